@@ -1,0 +1,116 @@
+#include <chrono>
+#include <cmath>
+
+#include "cli/commands.h"
+#include "common/fail.h"
+#include "demo/town.h"
+
+namespace rasterfeed::cli {
+namespace {
+
+constexpr const char* town_mark = ".rasterfeed-demo";
+
+/// A linear model that needs no framework: from where the subject's past boxes lie in the picture to where it will be.
+class Trainer {
+ public:
+  explicit Trainer(const Config& config)
+      : config_(config), weights_(2 * config.future_num_frames, std::vector<double>(2 * config.history_num_frames)) {}
+
+  /// Takes a step for each sample, and returns the mean error that it had before, in metres.
+  double learn(const Batch& batch) {
+    constexpr double rate = 0.0003;
+    const std::size_t outputs = weights_.size();
+    double error_sum = 0;
+    double count = 0;
+    for (std::int64_t row = 0; row < batch.size; ++row) {
+      const auto features = motion_in(static_cast<const std::uint8_t*>(batch["image"].data) + row * batch["image"].strides[0]);
+      const float* target = static_cast<const float*>(batch["target_positions"].data) + row * outputs;
+      const float* available = static_cast<const float*>(batch["target_availabilities"].data) + row * outputs / 2;
+      double energy = 1;
+      for (const double feature : features) energy += feature * feature;
+      for (std::size_t step = 0; step < outputs / 2; ++step) {
+        if (available[step] == 0) continue;
+        std::array<double, 2> miss = {target[2 * step], target[2 * step + 1]};
+        for (const int axis : {0, 1}) {
+          std::vector<double>& weights = weights_[2 * step + axis];
+          for (std::size_t i = 0; i < features.size(); ++i) miss[axis] -= weights[i] * features[i];
+          for (std::size_t i = 0; i < features.size(); ++i) weights[i] += rate * miss[axis] * features[i] / energy;
+        }
+        error_sum += std::hypot(miss[0], miss[1]);
+        ++count;
+      }
+    }
+    return error_sum / std::max(count, 1.0);
+  }
+
+ private:
+  /// How far each past box of the subject lies from the present one, in pixels.
+  std::vector<double> motion_in(const std::uint8_t* image) const {
+    constexpr int reach_x = 40;
+    constexpr int reach_y = 12;
+    const auto [width, height] = config_.raster_size;
+    const auto centre_x = static_cast<int>(config_.ego_center[0] * width);
+    const auto centre_y = static_cast<int>(config_.ego_center[1] * height);
+    std::vector<double> features;
+    for (int step = 1; step <= config_.history_num_frames; ++step) {
+      const std::uint8_t* plane = image + (config_.history_num_frames + 1 + step) * width * height;
+      std::array<int, 3> sums = {0, 0, 1};
+      for (int y = -reach_y; y <= reach_y; ++y) {
+        for (int x = -reach_x; x <= reach_y; ++x) {
+          const int value = plane[(centre_y + y) * width + centre_x + x];
+          sums = {sums[0] + value * x, sums[1] + value * y, sums[2] + value};
+        }
+      }
+      features.insert(features.end(), {1.0 * sums[0] / sums[2], 1.0 * sums[1] / sums[2]});
+    }
+    return features;
+  }
+
+  Config config_;
+  std::vector<std::vector<double>> weights_;
+};
+
+void make_town(const fs::path& folder) {
+  make_folders(folder);
+  if (!fs::is_empty(folder) && !fs::exists(folder / town_mark)) {
+    fail_input("{}: this folder holds other files, which the town could overwrite; name a new one with --out", folder.string());
+  }
+  write_file(folder / town_mark, "");
+  demo::write_town(folder);
+  fmt::print("{}: a generated town, in Lyft's formats\n", one_line(folder.string()));
+}
+
+}  // namespace
+
+void run_demo(LoaderOptions options, const fs::path& folder, int steps) {
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  make_town(folder);
+  const Input input{.config = folder / "config.yaml", .data = folder, .zarr = "scenes/town.zarr"};
+  run_preview(input, options, {}, 8, folder / "preview.png");
+
+  options.batch_size = 64;
+  options.shuffle = true;
+  options.image_dtype = DType::uint8;
+  Loader loader(open_samples(input), std::move(options));
+  Trainer trainer(load_config(input.config));
+  const int report_every = std::max(steps / 10, 1);
+  auto since = std::chrono::steady_clock::now();
+  double error = 0;
+  std::int64_t samples = 0;
+  for (int step = 0; step < steps;) {
+    for (const Batch& batch : loader) {
+      stop_if_interrupted();
+      error += trainer.learn(batch);
+      samples += batch.size;
+      if (++step % report_every == 0) {
+        const auto now = std::chrono::steady_clock::now();
+        const std::chrono::duration<double> elapsed = now - std::exchange(since, now);
+        fmt::print("step {:4}  error {:5.2f} m  {:6.0f} samples/s\n", step, std::exchange(error, 0) / report_every,
+                   static_cast<double>(std::exchange(samples, 0)) / elapsed.count());
+      }
+      if (step == steps) break;
+    }
+  }
+}
+
+}  // namespace rasterfeed::cli

@@ -1,0 +1,43 @@
+#include <algorithm>
+#include <deque>
+
+#include "cli/commands.h"
+#include "cli/gpu.h"
+#include "cli/npy.h"
+#include "cli/unfinished_file.h"
+
+namespace rasterfeed::cli {
+
+void run_export(const Input& input, LoaderOptions options, const fs::path& indices, const fs::path& out) {
+  const Dataset dataset = open_samples(input, indices);
+  const auto [channels, height, width] = dataset.image_shape();
+  const std::int64_t image_bytes = std::int64_t{channels} * height * width;
+  options.batch_size = std::clamp<std::int64_t>((64 << 20) / image_bytes, 1, 64);
+  options.image_dtype = DType::uint8;
+
+  make_folders(out);
+  std::error_code unknown;
+  if (const auto space = fs::space(out, unknown); !unknown && space.available / image_bytes < std::uint64_t(dataset.size())) {
+    fail_input("{}: {} images need {} MiB, and {} MiB are free; choose fewer with --indices", out.string(),
+               dataset.size(), dataset.size() * image_bytes >> 20, space.available >> 20);
+  }
+  std::deque<UnfinishedFile> files;
+  std::vector<std::byte> buffer;
+  for (const Batch& batch : Loader(dataset, std::move(options))) {
+    stop_if_interrupted();
+    for (std::size_t i = 0; i < batch.arrays.size(); ++i) {
+      const Array& array = batch.arrays[i];
+      if (i == files.size()) {
+        std::vector<std::int64_t> shape = array.shape;
+        shape[0] = dataset.size();
+        const std::string header = npy_header(array.dtype, shape);
+        files.emplace_back(out / (array.key + ".npy")).append(header.data(), header.size());
+      }
+      files[i].append(on_host(array, buffer), array.bytes());
+    }
+  }
+  for (const UnfinishedFile& file : files) file.finish();
+  fmt::print("{}: {} samples, in {} files\n", one_line(out.string()), dataset.size(), files.size());
+}
+
+}  // namespace rasterfeed::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "common/os/files.h"
+#include "rasterfeed/dtype.h"
+
+namespace rasterfeed::cli {
+
+/// What precedes the values in a C-ordered .npy file.
+std::string npy_header(DType dtype, std::span<const std::int64_t> shape);
+
+/// The integers of a one-dimensional .npy file, whose bytes these are.
+std::vector<std::int64_t> parse_npy_indices(std::string_view bytes, const std::string& file);
+std::vector<std::int64_t> read_npy_indices(const fs::path& file);
+
+}  // namespace rasterfeed::cli

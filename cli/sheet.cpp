@@ -1,0 +1,92 @@
+#include "cli/sheet.h"
+
+#include <png.h>
+
+#include <cmath>
+
+#include "cli/unfinished_file.h"
+#include "common/config/config.h"
+
+namespace rasterfeed::cli {
+namespace {
+
+constexpr int gap = 4;
+constexpr std::int64_t most_pixels = 1 << 27;
+
+}  // namespace
+
+Sheet::Sheet(const Config& config, int samples)
+    : config_(config),
+      width_(image_shape(config).width),
+      height_(image_shape(config).height),
+      columns_(std::min(samples, std::max(4, static_cast<int>(std::ceil(std::sqrt(samples)))))),
+      sheet_width_(columns_ * (width_ + gap) - gap),
+      sheet_height_((samples + columns_ - 1) / columns_ * (height_ + gap) - gap) {
+  if (std::int64_t{sheet_width_} * sheet_height_ > most_pixels) {
+    fail_input("a sheet of {} x {} pixels is past the limit of {}; show fewer samples", sheet_width_, sheet_height_, most_pixels);
+  }
+  pixels_.assign(std::size_t{1} * sheet_width_ * sheet_height_, {128, 128, 128});
+}
+
+void Sheet::add(const Batch& batch) {
+  const std::size_t steps = config_.future_num_frames;
+  for (std::int64_t row = 0; row < batch.size; ++row, ++cell_) {
+    paint_image(static_cast<const std::uint8_t*>(batch["image"].data) + row * batch["image"].strides[0]);
+    paint_target(static_cast<const double*>(batch["raster_from_agent"].data) + row * 9,
+                 static_cast<const float*>(batch["target_positions"].data) + row * steps * 2,
+                 static_cast<const float*>(batch["target_availabilities"].data) + row * steps);
+  }
+}
+
+void Sheet::paint_image(const std::uint8_t* image) {
+  const std::size_t plane = std::size_t{1} * width_ * height_;
+  const std::vector<int> steps = box_steps(config_);
+  const std::size_t boxes = image_shape(config_).channels - (config_.map_type == MapType::box_debug ? 0 : 3);
+  for (std::size_t at = 0; at < plane; ++at) {
+    Rgb& colour = pixel(at % width_, at / width_);
+    for (std::size_t i = 0; i < 3; ++i) colour[i] = draws_map(config_) ? image[(boxes + i) * plane + at] : 0;
+    // Of the boxes that cover a pixel the strongest shows, which is mostly the latest.
+    double strongest = 0;
+    bool subject = false;
+    for (std::size_t channel = 0; channel < boxes; ++channel) {
+      if (image[channel * plane + at] == 0) continue;
+      const int step = steps[channel % steps.size()];
+      const double strength = image[channel * plane + at] / 255.0 * (step == 0 ? 1 : 0.6 * std::pow(0.9, step));
+      if (strength < strongest) continue;
+      strongest = strength;
+      subject = channel >= boxes - steps.size();
+    }
+    const Rgb box = subject ? Rgb{0, 230, 80} : Rgb{60, 130, 255};
+    for (std::size_t i = 0; i < 3; ++i) colour[i] = static_cast<std::uint8_t>(std::lerp(colour[i], box[i], strongest));
+  }
+}
+
+void Sheet::paint_target(const double* raster_from_agent, const float* positions, const float* available) {
+  const double* m = raster_from_agent;
+  for (int step = 0; step < config_.future_num_frames; ++step) {
+    const double x = m[0] * positions[2 * step] + m[1] * positions[2 * step + 1] + m[2];
+    const double y = m[3] * positions[2 * step] + m[4] * positions[2 * step + 1] + m[5];
+    if (available[step] == 0 || !(x >= 0 && y >= 0 && x < width_ - 1 && y < height_ - 1)) continue;
+    for (int corner = 0; corner < 4; ++corner) pixel(int(x) + corner % 2, int(y) + corner / 2) = {255, 60, 220};
+  }
+}
+
+Sheet::Rgb& Sheet::pixel(int x, int y) {
+  const std::size_t top = cell_ / columns_ * (height_ + gap);
+  return pixels_[(top + y) * sheet_width_ + cell_ % columns_ * (width_ + gap) + x];
+}
+
+void Sheet::write_png(const fs::path& file) const {
+  png_image image{.version = PNG_IMAGE_VERSION, .width = png_uint_32(sheet_width_), .height = png_uint_32(sheet_height_),
+                  .format = PNG_FORMAT_RGB};
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
+  std::vector<std::byte> bytes(size);
+  if (png_image_write_to_memory(&image, bytes.data(), &size, 0, pixels_.data(), 0, nullptr) == 0) {
+    fail_system("{}: cannot encode it ({})", file.string(), image.message);
+  }
+  UnfinishedFile out(file);
+  out.append(bytes.data(), size);
+  out.finish();
+}
+
+}  // namespace rasterfeed::cli

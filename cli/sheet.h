@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "common/os/files.h"
+#include "rasterfeed/batch.h"
+#include "rasterfeed/config.h"
+
+namespace rasterfeed::cli {
+
+/// Samples side by side, for people: the map, other agents in blue and the subject in green, both fading into the past,
+/// and the target path in pink.
+class Sheet {
+ public:
+  Sheet(const Config& config, int samples);
+
+  /// The batch is on the CPU, with uint8 images.
+  void add(const Batch& batch);
+  void write_png(const fs::path& file) const;
+
+ private:
+  using Rgb = std::array<std::uint8_t, 3>;
+
+  void paint_image(const std::uint8_t* image);
+  void paint_target(const double* raster_from_agent, const float* positions, const float* available);
+  Rgb& pixel(int x, int y);
+
+  Config config_;
+  int width_, height_, columns_, sheet_width_, sheet_height_;
+  int cell_ = 0;
+  std::vector<Rgb> pixels_;
+};
+
+}  // namespace rasterfeed::cli

@@ -1,0 +1,69 @@
+#include "common/config/config.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "common/fail.h"
+#include "common/limits.h"
+
+namespace rasterfeed {
+
+void check_config(const Config& config, std::string_view name) {
+  const auto within = [name](std::string_view key, double value, double low, double high) {
+    if (!(value >= low && value <= high)) {
+      fail_input("{}: {} is {}; write a value from {} to {}", name, key, value, low, high);
+    }
+  };
+  within("model_params.history_num_frames", config.history_num_frames, 0, limits::history_frames);
+  within("model_params.future_num_frames", config.future_num_frames, 0, limits::future_frames);
+  within("model_params.history_step_size", config.history_step_size, 1, limits::step_size);
+  within("model_params.future_step_size", config.future_step_size, 1, limits::step_size);
+  within("model_params.step_time", config.step_time, 1e-6, 1e6);
+  for (const int axis : {0, 1}) {
+    within("raster_params.raster_size", config.raster_size[axis], 1, limits::raster_side);
+    within("raster_params.ego_center", config.ego_center[axis], -limits::ego_center, limits::ego_center);
+  }
+  within("raster_params.pixel_size", config.pixel_size, limits::min_pixel_size, limits::max_pixel_size);
+  within("raster_params.filter_agents_threshold", config.filter_agents_threshold, 0, 1);
+  within("raster_params.map_type", static_cast<int>(config.map_type), 0, map_type_names.size() - 1);
+  within("the length of raster_params.history_box_frames", config.history_box_frames.size(), 0, limits::channels);
+  within("the length of raster_params.box_classes", config.box_classes.size(), 0, limits::channels);
+  for (const int step : config.history_box_frames) {
+    if (step < 0 || step > config.history_num_frames) {
+      fail_input("{}: raster_params.history_box_frames has {}; write steps from 0 to history_num_frames, which is {}",
+                 name, step, config.history_num_frames);
+    }
+  }
+  for (const auto& group : config.box_classes) {
+    if (group.empty()) fail_input("{}: raster_params.box_classes has an empty group; name a class in it", name);
+    for (const AgentClass member : group) {
+      within("a class of raster_params.box_classes", static_cast<int>(member), 0, agent_class_names.size() - 1);
+    }
+  }
+  const ImageShape shape = image_shape(config);
+  if (shape.channels > limits::channels || shape.values() > limits::image_bytes) {
+    fail_input(
+        "{}: the image would be {} x {} x {}, and the limits are {} channels and {} values; lower "
+        "raster_params.raster_size or model_params.history_num_frames",
+        name, shape.channels, shape.height, shape.width, limits::channels, limits::image_bytes);
+  }
+}
+
+std::vector<int> box_steps(const Config& config) {
+  if (!draws_boxes(config)) return {};
+  if (!config.history_box_frames.empty()) return config.history_box_frames;
+  std::vector<int> steps(config.history_num_frames + 1);
+  std::iota(steps.begin(), steps.end(), 0);
+  return steps;
+}
+
+ImageShape image_shape(const Config& config) {
+  const auto [width, height] = config.raster_size;
+  // l5kit's stub alone takes raster_size as height, then width.
+  if (config.map_type == MapType::stub_debug) return {.channels = 3, .height = width, .width = height};
+  const std::size_t groups = std::max<std::size_t>(config.box_classes.size(), 1);
+  const auto box_channels = static_cast<int>(box_steps(config).size() * (groups + 1));
+  return {.channels = box_channels + (draws_map(config) ? 3 : 0), .height = height, .width = width};
+}
+
+}  // namespace rasterfeed

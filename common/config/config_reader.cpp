@@ -1,0 +1,108 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "common/config/config.h"
+#include "common/config/yaml_section.h"
+#include "common/fail.h"
+#include "common/limits.h"
+#include "common/log.h"
+#include "common/os/files.h"
+
+namespace rasterfeed {
+namespace {
+
+std::size_t position_among(const YamlValue& value, std::span<const std::string_view> names) {
+  const std::string word = value.text();
+  const auto found = std::ranges::find(names, word);
+  if (found != names.end()) return found - names.begin();
+  const auto meant = near_miss(word, std::vector<std::string>(names.begin(), names.end()));
+  value.refuse(fmt::format("one of {}{}", fmt::join(names, ", "), meant ? " (did you mean " + *meant + "?)" : ""));
+}
+
+std::vector<AgentClass> read_class_group(const YamlValue& group) {
+  std::vector<AgentClass> members;
+  for (const YamlValue& name : group.is_list() ? group.list() : std::vector{group}) {
+    members.push_back(static_cast<AgentClass>(position_among(name, agent_class_names)));
+  }
+  return members;
+}
+
+/// `assumed` gets a phrase for each key that configs older than l5kit 1.2 lack.
+void read_model(YamlSection model, Config& config, std::vector<std::string>& assumed) {
+  config.history_num_frames = model.require("history_num_frames", "10").integer();
+  config.future_num_frames = model.require("future_num_frames", "50").integer();
+  if (const auto step = model.find("history_step_size")) config.history_step_size = step->integer();
+  if (const auto step = model.find("future_step_size")) config.future_step_size = step->integer();
+  if (const auto time = model.find("step_time")) {
+    config.step_time = time->number();
+  } else {
+    if (const auto old_time = model.find("history_delta_time")) config.step_time = old_time->number();
+    assumed.push_back(fmt::format("step_time: {}", config.step_time));
+  }
+  if (const auto shown = model.find("render_ego_history")) {
+    config.render_ego_history = shown->boolean();
+  } else {
+    assumed.emplace_back("render_ego_history: true");
+  }
+  model.refuse_near_misses(std::array<std::string, 2>{"history_delta_time", "future_delta_time"});
+}
+
+void read_raster(YamlSection raster, Config& config, std::vector<std::string>& assumed) {
+  const auto size = raster.require("raster_size", "[224, 224]").pair();
+  config.raster_size = {size[0].integer(), size[1].integer()};
+  const auto pixel = raster.require("pixel_size", "[0.5, 0.5]").pair();
+  config.pixel_size = pixel[0].number();
+  if (pixel[1].number() != config.pixel_size) pixel[1].refuse("the same size for both axes: pixels are square");
+  const auto centre = raster.require("ego_center", "[0.25, 0.5]").pair();
+  config.ego_center = {centre[0].number(), centre[1].number()};
+  config.map_type = static_cast<MapType>(position_among(raster.require("map_type", "py_semantic"), map_type_names));
+  config.filter_agents_threshold = raster.require("filter_agents_threshold", "0.5").number();
+
+  const auto map_key = raster.find("semantic_map_key");
+  const auto meta_key = raster.find("dataset_meta_key");
+  if (map_key && draws_map(config)) config.semantic_map_key = map_key->text();
+  if (meta_key && draws_map(config)) config.dataset_meta_key = meta_key->text();
+  if (const auto off = raster.find("disable_traffic_light_faces")) config.disable_traffic_light_faces = off->boolean();
+  if (const auto flipped = raster.find("set_origin_to_bottom")) {
+    config.set_origin_to_bottom = flipped->boolean();
+  } else {
+    config.set_origin_to_bottom = false;
+    assumed.emplace_back("set_origin_to_bottom: false");
+  }
+  if (const auto steps = raster.find("history_box_frames")) {
+    for (const YamlValue& step : steps->list()) config.history_box_frames.push_back(step.integer());
+  }
+  if (const auto groups = raster.find("box_classes")) {
+    for (const YamlValue& group : groups->list()) config.box_classes.push_back(read_class_group(group));
+  }
+  raster.refuse_near_misses(std::array<std::string, 1>{"satellite_map_key"});
+}
+
+}  // namespace
+
+Config parse_config(std::string_view text, std::string_view name) {
+  const YAML::Node root = parse_yaml(text, name);
+  Config config;
+  std::vector<std::string> assumed;
+  const YamlSection model(root, std::string(name), "model_params");
+  const YamlSection raster(root, std::string(name), "raster_params");
+  read_model(model, config, assumed);
+  read_raster(raster, config, assumed);
+  check_config(config, name);
+  if (!assumed.empty()) {
+    log::warn_once(fmt::format("this config is older than l5kit 1.5.0: taking {}. Pictures follow 1.5.0",
+                               fmt::join(assumed, ", ")));
+  }
+  if (config.history_step_size != 1 || config.future_step_size != 1) {
+    log::warn_once("history_step_size and future_step_size are honoured; l5kit 1.5.0 takes both as 1");
+  }
+  return config;
+}
+
+Config load_config(const std::filesystem::path& file) {
+  return parse_config(read_file(file, limits::config_bytes), file.string());
+}
+
+}  // namespace rasterfeed

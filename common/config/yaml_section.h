@@ -1,0 +1,61 @@
+#pragma once
+
+#include <yaml-cpp/yaml.h>
+
+#include <array>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rasterfeed {
+
+/// Parses one YAML document within the limits of size and nesting.
+YAML::Node parse_yaml(std::string_view text, std::string_view file);
+
+/// The entry of `known` that `word` most likely misspells, if any.
+std::optional<std::string> near_miss(std::string_view word, std::span<const std::string> known);
+
+/// A value together with what an error must say about its place.
+class YamlValue {
+ public:
+  YamlValue(const YAML::Node& node, std::string file, std::string key)
+      : node_(node), file_(std::move(file)), key_(std::move(key)) {}
+
+  double number() const;
+  int integer() const;  ///< 10.0 counts as 10.
+  bool boolean() const;
+  std::string text() const;
+  bool is_list() const { return node_.IsSequence(); }
+  std::vector<YamlValue> list() const;
+  std::array<YamlValue, 2> pair() const;
+
+  [[noreturn]] void refuse(std::string_view wanted) const;
+
+ private:
+  YAML::Node node_;
+  std::string file_;
+  std::string key_;
+};
+
+/// A top-level section. It notes the keys that were asked for, so that it can tell misspelt ones from foreign ones.
+class YamlSection {
+ public:
+  YamlSection(const YAML::Node& root, std::string file, std::string name);
+
+  std::optional<YamlValue> find(const std::string& key);
+  YamlValue require(const std::string& key, std::string_view example);
+
+  /// Refuses a near miss of a key that is absent, because that key's default would apply in silence.
+  void refuse_near_misses(std::span<const std::string> unused_keys) const;
+
+ private:
+  std::string file_;
+  std::string name_;
+  std::vector<std::pair<std::string, YAML::Node>> entries_;
+  std::vector<std::string> asked_;
+  std::vector<std::string> absent_;
+};
+
+}  // namespace rasterfeed

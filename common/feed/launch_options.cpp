@@ -1,0 +1,29 @@
+#include "common/feed/launch_options.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "common/limits.h"
+#include "common/os/cores.h"
+
+namespace rasterfeed {
+
+LaunchOptions make_launch_options(const RendererOptions& renderers, int trainer_gpu) {
+  if (renderers.workers < 0 || renderers.workers > limits::workers) {
+    fail_input("workers is {}; give 1 to {}, or leave it out for one a core", renderers.workers, limits::workers);
+  }
+  if (renderers.gpus.size() > limits::workers || std::ranges::any_of(renderers.gpus, [](int gpu) { return gpu < 0; })) {
+    fail_input("the render GPUs must be CUDA device numbers, from 0");
+  }
+  if (renderers.kind == Renderer::cpu && !renderers.gpus.empty()) {
+    fail_input("the cpu renderer uses no GPU; leave out the render GPUs, or choose gl");
+  }
+  LaunchOptions options{renderers, cores_for_this_rank(), trainer_gpu};
+  if (const char* timeout = std::getenv("RASTERFEED_TIMEOUT")) {
+    options.job_timeout_s = std::atoi(timeout);
+    if (options.job_timeout_s < 1) fail_input("RASTERFEED_TIMEOUT is '{}'; give whole seconds, from 1", timeout);
+  }
+  return options;
+}
+
+}  // namespace rasterfeed

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rasterfeed/error.h"
+
+namespace rasterfeed {
+
+enum class MapType { py_semantic, box_debug, semantic_debug, stub_debug };
+
+/// Numbered as l5kit's PERCEPTION_LABELS.
+enum class AgentClass : std::uint8_t {
+  not_set,
+  unknown,
+  dontcare,
+  car,
+  van,
+  tram,
+  bus,
+  truck,
+  emergency_vehicle,
+  other_vehicle,
+  bicycle,
+  motorcycle,
+  cyclist,
+  motorcyclist,
+  pedestrian,
+  animal,
+  research_dontcare,
+};
+
+/// What a sample holds, under l5kit's names. docs/config.md explains each value.
+struct Config {
+  int history_num_frames = 10;
+  int history_step_size = 1;
+  int future_num_frames = 50;
+  int future_step_size = 1;
+  double step_time = 0.1;
+  bool render_ego_history = true;
+
+  std::array<int, 2> raster_size = {224, 224};  ///< Width, then height.
+  double pixel_size = 0.5;
+  std::array<double, 2> ego_center = {0.25, 0.5};
+  MapType map_type = MapType::py_semantic;
+  std::string semantic_map_key = "semantic_map/semantic_map.pb";
+  std::string dataset_meta_key = "meta.json";
+  double filter_agents_threshold = 0.5;
+  bool disable_traffic_light_faces = false;
+  bool set_origin_to_bottom = true;
+
+  /// The history steps that get box channels, in channel order. Empty means 0 to history_num_frames.
+  std::vector<int> history_box_frames = {};
+  /// One set of "other agents" channels for each group. Empty means one group of all classes.
+  std::vector<std::vector<AgentClass>> box_classes = {};
+
+  bool operator==(const Config&) const = default;
+};
+
+/// Reads an l5kit YAML config. Sections and keys that rasterfeed has no use for are passed over.
+RASTERFEED_API Config load_config(const std::filesystem::path& file);
+
+/// The same from YAML or JSON text. Errors call it `name`.
+RASTERFEED_API Config parse_config(std::string_view text, std::string_view name = "config");
+
+}  // namespace rasterfeed

@@ -1,0 +1,136 @@
+#include "common/os/process.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <spawn.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "common/fail.h"
+
+namespace rasterfeed {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& string : strings) pointers.push_back(string.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::vector<std::string> environment_with(const std::vector<std::string>& changes) {
+  std::vector<std::string> all = changes;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view name(*entry, std::strcspn(*entry, "=") + 1);
+    if (std::ranges::none_of(changes, [name](const auto& change) { return change.starts_with(name); })) {
+      all.emplace_back(*entry);
+    }
+  }
+  return all;
+}
+
+void close_all_from(posix_spawn_file_actions_t& actions, int first) {
+#if __GLIBC_PREREQ(2, 34)
+  posix_spawn_file_actions_addclosefrom_np(&actions, first);
+#else
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator("/proc/self/fd", ignored)) {
+    if (const int fd = std::stoi(entry.path().filename()); fd >= first) posix_spawn_file_actions_addclose(&actions, fd);
+  }
+#endif
+}
+
+fs::path find_own_file() {
+  Dl_info info{};
+  link_map* module = nullptr;
+  ::dladdr1(reinterpret_cast<void*>(&find_own_file), &info, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP);
+  const bool in_library = module != nullptr && module->l_name[0] != '\0';
+  std::error_code ignored;
+  return fs::canonical(in_library ? module->l_name : "/proc/self/exe", ignored);
+}
+
+// Found at load time: a library's path may be relative to a working folder that changes later.
+const fs::path own_file = find_own_file();
+
+}  // namespace
+
+Process::Process(const fs::path& program, const SpawnOptions& options) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  // Copies above the child's numbers, so that no dup2 overwrites another's source.
+  const Descriptor socket(::fcntl(options.parent_socket, F_DUPFD_CLOEXEC, parent_socket_fd + 1));
+  const Descriptor errors(::fcntl(options.error_output, F_DUPFD_CLOEXEC, parent_socket_fd + 1));
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  if (errors) posix_spawn_file_actions_adddup2(&actions, errors.get(), STDERR_FILENO);
+  if (socket) posix_spawn_file_actions_adddup2(&actions, socket.get(), parent_socket_fd);
+  close_all_from(actions, socket ? parent_socket_fd + 1 : parent_socket_fd);
+
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+  std::vector<std::string> arguments = options.arguments;
+  arguments.insert(arguments.begin(), program.string());
+  std::vector<std::string> environment = environment_with(options.environment);
+  const int error = ::posix_spawn(&id_, program.c_str(), &actions, &attributes, pointers_to(arguments).data(),
+                                  pointers_to(environment).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) fail_system("{}: cannot start it ({})", program.string(), errno_text(error));
+}
+
+bool Process::is_stopped() const {
+  siginfo_t info{};
+  return !ending_ && ::waitid(P_PID, id_, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid == id_;
+}
+
+bool Process::reap(int flags) {
+  int status = 0;
+  const pid_t result = ::waitpid(id_, &status, flags);
+  if (result == id_ && WIFSIGNALED(status)) {
+    ending_ = fmt::format("was killed by signal {} ({})", WTERMSIG(status), ::strsignal(WTERMSIG(status)));
+  } else if (result == id_) {
+    ending_ = fmt::format("exited with status {}", WEXITSTATUS(status));
+  } else if (result < 0 && errno != EINTR) {
+    ending_ = "ended";  // The host program reaps its children itself.
+  }
+  return ending_.has_value();
+}
+
+std::string Process::end(int grace_ms) {
+  if (ending_) return *ending_;
+  for (int waited = 0; !reap(WNOHANG) && waited < grace_ms; ++waited) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  if (!ending_) ::kill(id_, SIGKILL);
+  while (!ending_) reap(0);
+  return *ending_;
+}
+
+fs::path helper_program(const std::string& name) {
+  const fs::path folder = own_file.parent_path();
+  for (const fs::path& candidate : {folder / name, folder.parent_path() / "libexec/rasterfeed" / name}) {
+    if (::access(candidate.c_str(), X_OK) == 0) return candidate;
+  }
+  fail_system("{} is missing from {}; build or install rasterfeed again", name,
+              (folder.parent_path() / "libexec/rasterfeed").string());
+}
+
+Descriptor watch_process(pid_t id) { return Descriptor(static_cast<int>(::syscall(SYS_pidfd_open, id, 0))); }
+
+}  // namespace rasterfeed

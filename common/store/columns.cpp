@@ -1,0 +1,81 @@
+#include "common/store/columns.h"
+
+#include <fcntl.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "common/fail.h"
+
+namespace rasterfeed {
+namespace {
+
+std::uint64_t blocks_of(std::uint64_t bytes) { return (bytes + checksum_block_bytes - 1) / checksum_block_bytes; }
+
+[[noreturn]] void report_damage(const fs::path& file, std::string_view why) {
+  const Descriptor mark(::open((file.parent_path() / damage_mark_name).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+  fail_system("{}: the store is damaged ({}); {}", file.string(), why,
+              mark ? "start again, and it is rebuilt" : "delete its folder, and it is rebuilt");
+}
+
+}  // namespace
+
+std::uint64_t hash_bytes(const void* data, std::size_t size) { return XXH3_64bits(data, size); }
+
+ColumnBytes::ColumnBytes(const fs::path& folder, const std::string& name, std::uint64_t bytes)
+    : path_(folder / name), file_(path_), size_(bytes) {
+  const std::size_t file_size = file_.bytes().size();
+  if (bytes > file_size || file_size != bytes + blocks_of(bytes) * sizeof(std::uint64_t)) damaged("its size is wrong");
+  verified_ = std::make_unique<std::atomic<bool>[]>(blocks_of(bytes));
+}
+
+void ColumnBytes::damaged(std::string_view why) const { report_damage(path_, why); }
+
+void ColumnBytes::verify(std::uint64_t block) const {
+  const std::byte* data = file_.bytes().data();
+  const std::uint64_t begin = block * checksum_block_bytes;
+  std::uint64_t expected = 0;
+  std::memcpy(&expected, data + size_ + block * sizeof expected, sizeof expected);
+  if (hash_bytes(data + begin, std::min<std::uint64_t>(checksum_block_bytes, size_ - begin)) != expected) {
+    damaged(fmt::format("block {} fails its checksum", block));
+  }
+  verified_[block].store(true, std::memory_order_relaxed);
+}
+
+std::uint64_t Offsets::owner_of(std::uint64_t target, Rows candidates) const {
+  while (candidates.size() > 1) {
+    const std::uint64_t middle = candidates.begin + candidates.size() / 2;
+    (starts_[middle] <= target ? candidates.begin : candidates.end) = middle;
+  }
+  return candidates.begin;
+}
+
+ColumnFolder::ColumnFolder(fs::path folder, std::string_view kind) : folder_(std::move(folder)) {
+  const fs::path file = folder_ / manifest_name;
+  if (::access((folder_ / damage_mark_name).c_str(), F_OK) == 0) report_damage(file, "a reader marked it");
+  try {
+    const auto manifest = nlohmann::json::parse(read_file(file, 1 << 20));
+    if (manifest.at("format") != "rasterfeed " + std::string(kind)) report_damage(file, "it is of another kind");
+    if (const int version = manifest.at("version"); version != store_version) {
+      fail_input("{}: the store has format version {}, and this rasterfeed reads {}; upgrade rasterfeed", file.string(),
+                 version, store_version);
+    }
+    source_ = manifest.at("source");
+    for (const auto& [name, column] : manifest.at("columns").items()) {
+      columns_[name] = {column.at("rows"), column.at("row_bytes")};
+    }
+  } catch (const nlohmann::json::exception&) {
+    report_damage(file, "the manifest cannot be read");
+  }
+}
+
+ColumnBytes ColumnFolder::open(const std::string& name, std::size_t row_bytes) const {
+  const auto found = columns_.find(name);
+  if (found == columns_.end() || found->second.row_bytes != row_bytes || found->second.rows > (1ULL << 48)) {
+    report_damage(folder_ / name, "the manifest misstates this column");
+  }
+  return {folder_, name, found->second.rows * row_bytes};
+}
+
+}  // namespace rasterfeed

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "common/os/files.h"
+
+/// The container of everything that rasterfeed stores: a folder of flat, named, little-endian columns and a manifest.
+/// docs/store.md specifies it.
+namespace rasterfeed {
+
+inline constexpr int store_version = 1;
+inline constexpr std::size_t checksum_block_bytes = 1 << 16;
+inline constexpr const char* manifest_name = "manifest.json";
+inline constexpr const char* damage_mark_name = "damaged";
+
+std::uint64_t hash_bytes(const void* data, std::size_t size);
+
+/// A column's file, mapped. Each block is compared with its checksum when this process first reads it.
+class ColumnBytes {
+ public:
+  ColumnBytes(const fs::path& folder, const std::string& name, std::uint64_t bytes);
+
+  std::size_t size() const { return size_; }
+
+  const std::byte* checked(std::uint64_t begin, std::uint64_t end) const {
+    if (begin > end || end > size_) damaged("an offset points outside it");
+    for (std::uint64_t block = begin / checksum_block_bytes; block * checksum_block_bytes < end; ++block) {
+      if (!verified_[block].load(std::memory_order_relaxed)) verify(block);
+    }
+    return file_.bytes().data() + begin;
+  }
+
+  /// Marks the folder, so that it is built again, and throws.
+  [[noreturn]] void damaged(std::string_view why) const;
+
+ private:
+  void verify(std::uint64_t block) const;
+
+  fs::path path_;
+  MappedFile file_;
+  std::size_t size_;
+  std::unique_ptr<std::atomic<bool>[]> verified_;
+};
+
+template <typename Row>
+class Column {
+ public:
+  explicit Column(ColumnBytes bytes) : bytes_(std::move(bytes)) {}
+
+  std::uint64_t size() const { return bytes_.size() / sizeof(Row); }
+  std::span<const Row> rows(std::uint64_t begin, std::uint64_t end) const {
+    if (begin > end || end > size()) bytes_.damaged("an offset points outside it");
+    return {reinterpret_cast<const Row*>(bytes_.checked(begin * sizeof(Row), end * sizeof(Row))), end - begin};
+  }
+  std::span<const Row> all() const { return rows(0, size()); }
+  const Row& operator[](std::uint64_t row) const { return rows(row, row + 1)[0]; }
+
+ private:
+  ColumnBytes bytes_;
+};
+
+/// A run of rows.
+struct Rows {
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+  std::uint64_t size() const { return end - begin; }
+};
+
+/// A column of n + 1 offsets that gives each of n rows its run of rows in another column.
+class Offsets {
+ public:
+  explicit Offsets(ColumnBytes bytes) : starts_(std::move(bytes)) {}
+
+  std::uint64_t size() const { return starts_.size() - 1; }
+  std::uint64_t total() const { return starts_[size()]; }
+  Rows operator[](std::uint64_t row) const {
+    const auto ends = starts_.rows(row, row + 2);
+    return {ends[0], ends[1]};
+  }
+
+  /// The row among `candidates` whose run holds `target`.
+  std::uint64_t owner_of(std::uint64_t target, Rows candidates) const;
+  std::uint64_t owner_of(std::uint64_t target) const { return owner_of(target, {0, size()}); }
+
+ private:
+  Column<std::uint64_t> starts_;
+};
+
+class ColumnFolder {
+ public:
+  /// Throws unless the folder is a whole one of this kind and a known version.
+  ColumnFolder(fs::path folder, std::string_view kind);
+
+  /// The path of the user's data, for messages.
+  const std::string& source() const { return source_; }
+
+  template <typename Row>
+  ColumnBytes open(const std::string& name) const {
+    return open(name, sizeof(Row));
+  }
+
+ private:
+  ColumnBytes open(const std::string& name, std::size_t row_bytes) const;
+
+  struct Entry {
+    std::uint64_t rows;
+    std::uint64_t row_bytes;
+  };
+  fs::path folder_;
+  std::string source_;
+  std::map<std::string, Entry> columns_;
+};
+
+}  // namespace rasterfeed

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+
+#include "common/wire.h"
+
+/// What a consumer and the program rasterfeed-prepare, which builds stores, tell each other.
+namespace rasterfeed {
+
+struct SelectionRule {
+  double threshold = 0.5;
+  std::uint32_t min_frame_history = 0;
+  std::uint32_t min_frame_future = 0;
+  std::uint64_t chop_frames = 0;  ///< If not 0, only agents in each scene's frame of this number, counted from 1.
+};
+
+struct PrepareRequest {
+  std::string cache;
+  std::string zarr;
+  std::string map;  ///< Empty if no map is needed.
+  std::string meta;
+  std::uint32_t wants_selection = 0;
+  SelectionRule rule;
+};
+void members(PrepareRequest& r, auto& visit) { visit(r.cache, r.zarr, r.map, r.meta, r.wants_selection, r.rule); }
+
+struct PrepareReply {
+  std::string scenes;
+  std::string maps;
+  std::string selection;
+  ErrorKind error_kind = ErrorKind::internal;
+  std::string error;  ///< Empty on success.
+};
+void members(PrepareReply& r, auto& visit) { visit(r.scenes, r.maps, r.selection, r.error_kind, r.error); }
+
+}  // namespace rasterfeed

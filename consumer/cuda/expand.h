@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace rasterfeed::cuda {
+
+/// Consecutive samples in a slot's copy on the GPU.
+struct Run {
+  const std::byte* slot;
+  std::uint32_t first_record;     ///< In bytes from `slot`.
+  std::uint32_t first_directory;  ///< The same.
+  std::uint32_t first_row;        ///< In the batch.
+};
+
+/// Runs that make up consecutive rows of a batch. They travel as a kernel's argument, so a batch needs no extra copy.
+struct Runs {
+  static constexpr int capacity = 64;
+  Run runs[capacity];
+  int count;
+  std::uint32_t end_row;
+  std::uint32_t record_bytes;
+  std::uint32_t directory_bytes;
+};
+
+struct ImageTarget {
+  void* data;
+  const std::uint32_t* values;  ///< The value table, on the GPU.
+  int channels, height, width;
+  int value_bytes;
+  bool channels_last;
+};
+
+struct FieldTargets {
+  static constexpr int capacity = 16;
+  struct {
+    float* data;
+    std::uint32_t offset;  ///< In bytes from the record's start.
+    std::uint32_t values;
+  } fields[capacity];
+  int count;
+};
+
+/// Both only launch their kernel.
+cudaError_t expand_images(const Runs& runs, const ImageTarget& target, cudaStream_t stream);
+cudaError_t scatter_fields(const Runs& runs, const FieldTargets& targets, cudaStream_t stream);
+
+}  // namespace rasterfeed::cuda

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <list>
+#include <mutex>
+
+#include "common/cuda/cuda.h"
+
+/// GPU memory that is used again and again, because cudaFree would wait for the trainer's kernels.
+/// Every call needs a DeviceScope.
+namespace rasterfeed::cuda {
+
+/// A slot's copy on the GPU.
+struct Staging {
+  Memory memory;
+  std::size_t bytes;
+  std::vector<std::shared_ptr<Event>> readers = {};  ///< One after each kernel that reads it.
+};
+
+class StagingPool {
+ public:
+  /// No kernel reads it any more. It comes back when its last reference dies, which must be before the pool does.
+  std::shared_ptr<Staging> take(std::size_t bytes);
+  void add_reader(Staging& staging, std::shared_ptr<Event> done);
+
+ private:
+  std::mutex mutex_;
+  std::list<Staging> spare_;  ///< The oldest first.
+};
+
+/// Batches for a trainer that lends no allocator. A block is used again only on the stream that it was made for.
+class BatchPool : public std::enable_shared_from_this<BatchPool> {
+ public:
+  std::shared_ptr<void> take(std::size_t bytes, cudaStream_t stream);
+
+ private:
+  struct Block {
+    Memory memory;
+    std::size_t bytes;
+    cudaStream_t stream;
+  };
+
+  std::mutex mutex_;
+  std::list<Block> spare_;
+};
+
+}  // namespace rasterfeed::cuda

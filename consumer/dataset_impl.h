@@ -1,0 +1,20 @@
+#pragma once
+
+#include "common/feed/messages.h"
+#include "consumer/open_source.h"
+
+namespace rasterfeed {
+
+struct Dataset::Impl {
+  std::vector<std::shared_ptr<const OpenSource>> sources;
+  bool ego = false;
+  std::int64_t size = 0;
+  std::function<SampleRef(std::int64_t)> unchecked;
+  bool ascending = true;  ///< By source, then row.
+
+  /// From 0. Throws unless the index lies in the dataset.
+  std::int64_t normalised(std::int64_t index) const;
+  SampleRef operator[](std::int64_t index) const { return unchecked(normalised(index)); }
+};
+
+}  // namespace rasterfeed

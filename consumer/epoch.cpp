@@ -1,0 +1,53 @@
+#include "common/limits.h"
+#include "consumer/loader_impl.h"
+
+namespace rasterfeed {
+
+Epoch::Impl::~Impl() {
+  for (const Queued& queued : queue) {
+    if (queued.pending) loader->feed->cancel(queued.pending);
+  }
+}
+
+void Epoch::Impl::prefetch() {
+  const auto depth = [this] { return loader->prefetch_batches > 0 ? loader->prefetch_batches : loader->feed->depth(largest_batch); };
+  while (next_indices && queue.size() < depth()) {
+    std::optional<Indices> batch = next_indices();
+    if (!batch) {
+      next_indices = nullptr;
+      return;
+    }
+    try {
+      const std::size_t size = batch->indices.size();
+      if (size == 0 || size > limits::batch_size) fail_input("a batch has {} indices; give 1 to {}", size, limits::batch_size);
+      largest_batch = std::max(largest_batch, size);
+      const auto pending = std::make_shared<PendingBatch>();
+      pending->indices = std::move(batch->indices);
+      for (const std::int64_t index : pending->indices) pending->samples.push_back((*loader->dataset)[index]);
+      pending->batch = loader->format.make_batch(static_cast<std::int64_t>(size));
+      loader->feed->submit(pending);
+      queue.push_back({pending, batch->position_after, nullptr});
+    } catch (...) {
+      queue.push_back({nullptr, batch->position_after, std::make_exception_ptr(current_error())});
+    }
+  }
+}
+
+std::optional<Batch> Epoch::next() {
+  Loader::Impl& loader = *impl_->loader;
+  loader.refuse_forked_child();
+  impl_->prefetch();
+  if (impl_->queue.empty()) return std::nullopt;
+  if (const auto& pending = impl_->queue.front().pending) loader.feed->wait(*pending, loader.while_waiting);
+
+  const Impl::Queued front = std::move(impl_->queue.front());
+  impl_->queue.pop_front();
+  if (impl_->cursor) {
+    const std::lock_guard lock(loader.mutex);
+    impl_->cursor->position = front.position_after;
+  }
+  if (front.refusal) std::rethrow_exception(front.refusal);
+  return loader.feed->finish(*front.pending);
+}
+
+}  // namespace rasterfeed

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "rasterfeed/config.h"
+
+namespace rasterfeed {
+
+struct Source {
+  Config config = {};
+  std::filesystem::path data_root = {};  ///< Empty: the folder in L5KIT_DATA_FOLDER.
+  std::filesystem::path zarr = {};       ///< Within `data_root`, such as "scenes/train.zarr", or absolute.
+  /// Called about ten times a second while a store is built. If it throws, the build is abandoned.
+  std::function<void()> while_waiting = {};
+};
+
+struct AgentSelection {
+  int min_frame_history = 10;
+  int min_frame_future = 1;
+};
+
+/// The Lyft competition's validation set, as l5kit's create_chopped_dataset makes it.
+struct Chop {
+  int frames = 100;  ///< Each scene ends after this many, and its samples are the agents of the last.
+  int min_frame_future = 10;
+  bool keep_future = false;  ///< The same samples with their true targets, for scoring.
+};
+
+/// What a sample is of, known without drawing it.
+struct SampleInfo {
+  std::int64_t source;  ///< Which of the joined zarrs, in order of first appearance.
+  std::int64_t scene_index;
+  std::int64_t frame_index;  ///< Within its scene.
+  std::int64_t timestamp;
+  std::int64_t track_id;  ///< -1 for the recording vehicle.
+  AgentClass agent_class;
+};
+
+/// A numbered list of samples. It is immutable, cheap to copy, and safe to share between threads.
+/// Opening one builds its store if that is not in the cache.
+class RASTERFEED_API Dataset {
+ public:
+  /// l5kit's AgentDataset, with its length and numbering.
+  static Dataset agents(const Source& source, const AgentSelection& selection = {});
+  /// The agent rows whose byte in `mask` is not 0.
+  static Dataset masked_agents(const Source& source, std::span<const std::uint8_t> mask);
+  /// Every row of the agents table. Those under the threshold cannot be drawn.
+  static Dataset all_agents(const Source& source);
+  static Dataset chopped_agents(const Source& source, const Chop& chop = {});
+  /// l5kit's EgoDataset.
+  static Dataset ego(const Source& source);
+
+  /// One after another. The parts must give samples of the same shapes and types.
+  static Dataset concat(std::span<const Dataset> parts);
+  Dataset subset(std::vector<std::int64_t> indices) const;
+  /// The samples whose frame_index is a multiple of `n`.
+  Dataset every_nth_frame(std::int64_t n) const;
+
+  std::int64_t size() const;
+  /// Channels, height and width.
+  std::array<int, 3> image_shape() const;
+  /// Here and wherever an index is taken, a negative one counts from the end.
+  SampleInfo info(std::int64_t index) const;
+
+  /// The indices of the samples in one scene or frame of one zarr. Frames count through the whole zarr, as in l5kit.
+  std::vector<std::int64_t> scene_indices(std::int64_t scene, std::int64_t source = 0) const;
+  std::vector<std::int64_t> frame_indices(std::int64_t frame, std::int64_t source = 0) const;
+  /// The index of the first sample of that track, or of the recording vehicle for -1.
+  std::int64_t find(std::int64_t scene, std::int64_t frame_index, std::int64_t track_id, std::int64_t source = 0) const;
+
+  struct Impl;
+
+ private:
+  friend class Loader;
+  explicit Dataset(Impl impl);
+  std::shared_ptr<const Impl> impl_;
+};
+
+}  // namespace rasterfeed

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <functional>
+#include <iterator>
+#include <optional>
+
+#include "rasterfeed/batch.h"
+#include "rasterfeed/dataset.h"
+#include "rasterfeed/renderers.h"
+
+namespace rasterfeed {
+
+enum class ShardMode {
+  none,
+  train,  ///< Every rank gets as many batches, and none is empty.
+  eval,   ///< Every sample comes exactly once.
+};
+
+struct Shard {
+  ShardMode mode = ShardMode::none;
+  int rank = 0;
+  int world_size = 1;
+};
+
+/// How a framework lends its memory and streams. All are called on the thread that asks for a batch.
+struct Hooks {
+  /// Sets `data` and `owner` of a GPU array whose other members are given. Default: the loader's own pool, whose
+  /// memory may be used again on the same stream as soon as its owner dies.
+  std::function<void(Array&)> allocate = {};
+  /// The cudaStream_t on which the batch is to be ready. Default: the default stream.
+  std::function<void*()> current_stream = {};
+  /// Called about ten times a second while a batch is late. If it throws, the epoch can go on later.
+  std::function<void()> while_waiting = {};
+};
+
+struct LoaderOptions {
+  std::int64_t batch_size = 1;
+  bool shuffle = false;
+  std::uint64_t seed = 0;
+  bool drop_last = false;
+  /// One for each sample. With weights, an epoch draws with replacement.
+  std::vector<double> weights = {};
+  Shard shard = {};
+
+  Device device = {};                  ///< Takes the image and the float32 keys. The others stay on the CPU.
+  DType image_dtype = DType::float32;  ///< 0 to 255 as uint8, else 0 to 1.
+  bool channels_last = false;
+  std::vector<std::string> keys = {};  ///< Empty: all. Without "image", nothing is drawn.
+
+  RendererOptions renderers = {};
+  std::filesystem::path launcher = {};  ///< The folder of a `rasterfeed serve`. Empty: start a launcher of our own.
+  int prefetch_batches = 0;             ///< 0: enough to keep the renderers at work.
+  bool gl_direct = true;                ///< Lets gl on the trainer's GPU draw into its memory, and not the host's.
+  Hooks hooks = {};
+};
+
+/// A range-for over anything whose next() gives an optional.
+template <typename Batches>
+class BatchIterator {
+ public:
+  using value_type = typename decltype(std::declval<Batches>().next())::value_type;
+  using difference_type = std::ptrdiff_t;
+
+  explicit BatchIterator(Batches batches) : batches_(std::move(batches)), batch_(batches_.next()) {}
+  value_type& operator*() const { return *batch_; }
+  BatchIterator& operator++() {
+    batch_.reset();
+    batch_ = batches_.next();
+    return *this;
+  }
+  void operator++(int) { ++*this; }
+  bool operator==(std::default_sentinel_t) const { return !batch_; }
+
+ private:
+  Batches batches_;
+  mutable std::optional<value_type> batch_;
+};
+
+/// One pass over batches. Copies share their place. When the last one dies, what was prefetched is dropped.
+/// One thread may use it at a time; different epochs of one loader may run side by side.
+class RASTERFEED_API Epoch {
+ public:
+  /// Nothing at the end. A sample that cannot be drawn throws in its batch's turn, and the next call goes on after it.
+  std::optional<Batch> next();
+
+  BatchIterator<Epoch> begin() const { return BatchIterator<Epoch>(*this); }
+  std::default_sentinel_t end() const { return {}; }
+
+  struct Impl;
+
+ private:
+  friend class Loader;
+  explicit Epoch(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+  std::shared_ptr<Impl> impl_;
+};
+
+/// Gives a trainer batches. Its processes end when it and its epochs have died, or the trainer has.
+class RASTERFEED_API Loader {
+ public:
+  Loader(const Dataset& dataset, LoaderOptions options);
+
+  /// The batches in a whole epoch, for this rank.
+  std::int64_t size() const;
+
+  /// The next epoch. A shuffled one has a new order, which depends only on the seed and the epoch's number.
+  Epoch epoch();
+  BatchIterator<Epoch> begin() { return epoch().begin(); }
+  std::default_sentinel_t end() const { return {}; }
+
+  /// Batches of the caller's own indices. `next_indices` is called ahead of need, inside Epoch::next(), until it gives
+  /// nothing. The options for order and sharding play no part.
+  Epoch batches(std::function<std::optional<std::vector<std::int64_t>>()> next_indices);
+
+  /// Numbers the next epoch. A loaded state's place within that same epoch is kept.
+  void set_epoch(std::uint64_t epoch);
+
+  /// JSON that resumes at the first batch which the latest epoch has not given out, with any number of ranks.
+  std::string state() const;
+  void load_state(std::string_view state);
+
+  struct Impl;
+
+ private:
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace rasterfeed

@@ -1,0 +1,88 @@
+#pragma once
+
+// Header-only, so that one rasterfeed library serves every LibTorch version.
+#include <ATen/ATen.h>
+
+#include <map>
+
+#include "rasterfeed/loader.h"
+
+#if __has_include(<c10/cuda/impl/cuda_cmake_macros.h>) && __has_include(<cuda_runtime_api.h>)
+#include <c10/cuda/CUDAStream.h>
+#define RASTERFEED_TORCH_HAS_CUDA
+#endif
+
+namespace rasterfeed {
+
+using TorchBatch = std::map<std::string, at::Tensor>;
+
+/// An Epoch that gives tensors.
+class TorchEpoch {
+ public:
+  std::optional<TorchBatch> next() {
+    const std::optional<Batch> batch = epoch_.next();
+    if (!batch) return std::nullopt;
+    TorchBatch tensors;
+    for (const Array& array : batch->arrays) tensors[array.key] = tensor_of(array);
+    return tensors;
+  }
+
+  BatchIterator<TorchEpoch> begin() const { return BatchIterator<TorchEpoch>(*this); }
+  std::default_sentinel_t end() const { return {}; }
+
+ private:
+  friend class TorchLoader;
+  explicit TorchEpoch(Epoch epoch) : epoch_(std::move(epoch)) {}
+
+  static at::TensorOptions options_of(const Array& array) {
+    constexpr at::ScalarType types[] = {at::kByte, at::kHalf, at::kBFloat16, at::kFloat, at::kDouble, at::kLong};
+    const auto gpu = static_cast<at::DeviceIndex>(array.device.gpu);
+    return at::TensorOptions(types[static_cast<int>(array.dtype)])
+        .device(array.device.is_cuda() ? at::Device(at::kCUDA, gpu) : at::Device(at::kCPU));
+  }
+
+  static at::Tensor tensor_of(const Array& array) {
+    if (array.device.is_cuda()) return *static_cast<at::Tensor*>(array.owner.get());
+    return at::from_blob(array.data, array.shape, array.strides, [owner = array.owner](void*) {}, options_of(array));
+  }
+
+  Epoch epoch_;
+};
+
+/// A Loader that gives tensors. On a GPU they come from torch's allocator and are ready on torch's current stream.
+class TorchLoader : private Loader {
+ public:
+  TorchLoader(const Dataset& dataset, LoaderOptions options) : Loader(dataset, with_torch_hooks(std::move(options))) {}
+
+  TorchEpoch epoch() { return TorchEpoch(Loader::epoch()); }
+  TorchEpoch batches(std::function<std::optional<std::vector<std::int64_t>>()> next_indices) {
+    return TorchEpoch(Loader::batches(std::move(next_indices)));
+  }
+  BatchIterator<TorchEpoch> begin() { return epoch().begin(); }
+
+  using Loader::end;
+  using Loader::load_state;
+  using Loader::set_epoch;
+  using Loader::size;
+  using Loader::state;
+
+ private:
+  static LoaderOptions with_torch_hooks(LoaderOptions options) {
+    if (!options.device.is_cuda()) return options;
+#ifdef RASTERFEED_TORCH_HAS_CUDA
+    options.hooks.allocate = [](Array& array) {
+      auto tensor = std::make_shared<at::Tensor>(at::empty_strided(array.shape, array.strides, TorchEpoch::options_of(array)));
+      array.data = tensor->data_ptr();
+      array.owner = std::move(tensor);
+    };
+    options.hooks.current_stream = [gpu = static_cast<at::DeviceIndex>(options.device.gpu)]() -> void* {
+      return c10::cuda::getCurrentCUDAStream(gpu).stream();
+    };
+    return options;
+#else
+    throw Error(ErrorKind::input, "this program was built with a LibTorch that has no CUDA; use the device cpu");
+#endif
+  }
+};
+
+}  // namespace rasterfeed

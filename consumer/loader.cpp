@@ -1,0 +1,95 @@
+#include "consumer/loader_impl.h"
+#include "consumer/resume_state.h"
+
+namespace rasterfeed {
+
+Loader::Impl::Impl(std::shared_ptr<const Dataset::Impl> samples, LoaderOptions options)
+    : dataset(std::move(samples)),
+      order(dataset->size, options.shuffle, std::move(options.weights)),
+      batching(dataset->size, options.batch_size, options.drop_last, options.shard),
+      format(dataset->sources[0]->spec.config, dataset->ego, options),
+      prefetch_batches(options.prefetch_batches),
+      while_waiting(options.hooks.while_waiting),
+      next{.seed = options.seed} {
+  constexpr int most_prefetch = 1024;
+  if (options.prefetch_batches < 0 || options.prefetch_batches > most_prefetch) {
+    fail_input("the prefetch depth is {}; give 1 to {} batches, or leave it out", options.prefetch_batches, most_prefetch);
+  }
+  LinkOptions link{options.launcher.empty() ? "" : fs::absolute(options.launcher),
+                   make_launch_options(options.renderers, options.device.gpu), {}};
+  for (const auto& source : dataset->sources) link.spec.sources.push_back(source->spec);
+  link.spec.with_image = format.image_entry().has_value();
+  const SlotLayout layout = link.spec.slot();
+  feed.emplace(std::move(link), options.device.is_cuda() ? make_cuda_assembler(format, layout, options)
+                                                         : make_host_assembler(format, layout));
+}
+
+void Loader::Impl::refuse_forked_child() const {
+  if (::getpid() != process) fail_input("this loader was started before a fork, and is the parent's; make a new one in the child");
+}
+
+Loader::Loader(const Dataset& dataset, LoaderOptions options)
+    : impl_(owned_by_this_process(new Impl(dataset.impl_, std::move(options)))) {}
+
+std::int64_t Loader::size() const { return impl_->batching.batches(); }
+
+Epoch Loader::epoch() {
+  impl_->refuse_forked_child();
+  const std::lock_guard lock(impl_->mutex);
+  Cursor start = impl_->next;
+  // A state from the end of an epoch goes on with the next one, unless the user insists on that epoch.
+  if (start.position > 0 && !impl_->epoch_was_set && !impl_->batching.step_at(start.position)) {
+    start = {start.seed, start.epoch + 1};
+  }
+  impl_->next = {start.seed, start.epoch + 1};
+  impl_->epoch_was_set = false;
+  impl_->latest = std::make_shared<Cursor>(start);
+  auto next_indices = [&loader = *impl_, at = start]() mutable -> std::optional<Indices> {
+    const std::optional<Step> step = loader.batching.step_at(at.position);
+    if (!step) return std::nullopt;
+    Indices batch{{}, at.position = step->next};
+    for (std::int64_t position = step->begin; position < step->end; ++position) {
+      batch.indices.push_back(loader.order.at(at.seed, at.epoch, position));
+    }
+    return batch;
+  };
+  return Epoch(owned_by_this_process(new Epoch::Impl{impl_, next_indices, impl_->latest}));
+}
+
+Epoch Loader::batches(std::function<std::optional<std::vector<std::int64_t>>()> next_indices) {
+  auto with_no_position = [next = std::move(next_indices)]() -> std::optional<Indices> {
+    auto indices = next();
+    return indices ? std::optional(Indices{std::move(*indices)}) : std::nullopt;
+  };
+  return Epoch(owned_by_this_process(new Epoch::Impl{impl_, std::move(with_no_position), nullptr}));
+}
+
+void Loader::set_epoch(std::uint64_t epoch) {
+  impl_->refuse_forked_child();
+  const std::lock_guard lock(impl_->mutex);
+  if (impl_->next.epoch != epoch) impl_->next = {impl_->next.seed, epoch};
+  impl_->epoch_was_set = true;
+  impl_->latest = nullptr;
+}
+
+std::string Loader::state() const {
+  impl_->refuse_forked_child();
+  const std::lock_guard lock(impl_->mutex);
+  const Cursor& at = impl_->latest ? *impl_->latest : impl_->next;
+  return ResumeState{std::string(impl_->order.kind()), impl_->dataset->size, at.seed, at.epoch, at.position}.to_json();
+}
+
+void Loader::load_state(std::string_view state) {
+  impl_->refuse_forked_child();
+  const ResumeState saved = ResumeState::from_json(state);
+  if (saved.samples != impl_->dataset->size || saved.order != impl_->order.kind()) {
+    fail_input("the resume state is for {} samples, {}, but this loader has {}, {}; use the same dataset and order",
+               saved.samples, saved.order, impl_->dataset->size, impl_->order.kind());
+  }
+  const std::lock_guard lock(impl_->mutex);
+  impl_->next = {saved.seed, saved.epoch, saved.position};
+  impl_->epoch_was_set = false;
+  impl_->latest = nullptr;
+}
+
+}  // namespace rasterfeed

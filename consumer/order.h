@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "rasterfeed/loader.h"
+
+/// Which sample comes when, as pure functions. Stored resume states rely on them: their results may never change.
+namespace rasterfeed {
+
+/// The dataset index at each position of each epoch.
+class Order {
+ public:
+  Order(std::int64_t samples, bool shuffle, std::vector<double> weights);
+
+  std::string_view kind() const { return !cumulative_.empty() ? "weighted" : shuffle_ ? "shuffled" : "in order"; }
+  std::int64_t at(std::uint64_t seed, std::uint64_t epoch, std::int64_t position) const;
+
+ private:
+  std::int64_t samples_;
+  bool shuffle_;
+  std::vector<double> cumulative_;
+};
+
+/// One rank's positions in one step. A step is a run of positions that the ranks divide, so after any step the epoch's
+/// place is one number, whatever the ranks.
+struct Step {
+  std::int64_t begin;
+  std::int64_t end;
+  std::int64_t next;  ///< Where the next step starts.
+};
+
+class Batching {
+ public:
+  Batching(std::int64_t samples, std::int64_t batch_size, bool drop_last, Shard shard);
+
+  /// Nothing if this rank has no more batches from `position` on.
+  std::optional<Step> step_at(std::int64_t position) const;
+  std::int64_t batches() const;
+
+ private:
+  std::int64_t samples_;
+  std::int64_t full_step_;
+  bool drop_last_;
+  Shard shard_;
+};
+
+}  // namespace rasterfeed

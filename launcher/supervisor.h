@@ -1,0 +1,64 @@
+#pragma once
+
+#include <span>
+
+#include "launcher/renderer_process.h"
+#include "launcher/scheduler.h"
+
+namespace rasterfeed {
+
+/// Keeps a renderer in every seat. Its calls throw when that has become impossible.
+class Supervisor {
+ public:
+  using Announce = std::function<void(const message::Notice&)>;
+
+  Supervisor(LaunchOptions options, std::string folder, Scheduler& scheduler, Announce announce);
+  ~Supervisor();
+
+  message::Welcome welcome() const;
+  std::string description() const { return describe(seats_); }
+  bool all_ready() const;
+
+  /// Gives a stream's rings to every renderer, later ones too. The descriptors must stay open until close_stream().
+  void open_stream(const message::Open& open, std::vector<int> rings);
+  void close_stream(StreamId stream);
+
+  bool knows(RendererId id) const { return members_.contains(id); }
+  void on_message(RendererId id, std::string_view bytes);
+
+  void add_descriptors(std::vector<int>& descriptors) const;
+  void on_readable(std::span<const int> readable);
+
+  /// While this holds, call tick() each second. Counting ticks and not time, a suspended job loses no renderer.
+  bool is_watching() const;
+  void tick();
+
+ private:
+  struct Member {
+    Seat seat;
+    RendererProcess process;
+    int failures;  ///< Of this seat, since it last finished a job.
+    bool ready = false;
+    bool deaf = false;
+    int silent_ticks = 0;
+    int stopped_ticks = 0;
+  };
+
+  void fill_seats();
+  void start(const Seat& seat, int failures);
+  void replace(RendererId id, const std::string& verdict, bool blame_samples);
+  void give_up(const Seat& seat, ErrorKind kind, const std::string& why);
+  void tell_all(const Message& message, const std::vector<int>& descriptors);
+
+  LaunchOptions options_;
+  std::string folder_;
+  Scheduler& scheduler_;
+  Announce announce_;
+  std::vector<Seat> seats_;
+  std::map<RendererId, Member> members_;
+  std::map<StreamId, std::pair<message::Open, std::vector<int>>> streams_;
+  RendererId newest_ = 0;
+  bool ever_ready_ = false;
+};
+
+}  // namespace rasterfeed

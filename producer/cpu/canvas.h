@@ -1,0 +1,63 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "common/sample/tiles.h"
+#include "producer/draw_list.h"
+
+namespace rasterfeed {
+
+/// A layer while it is drawn. Packing puts back the background of the tiles that it reads, so it is never cleared.
+///
+/// Pixels lie column by column. The subject faces along x and so do most lanes, so the three pixels across a stroke
+/// are mostly neighbours in memory. A margin takes what strokes spill over the edge, and is never read.
+class Canvas {
+ public:
+  static constexpr int margin = 8;
+
+  Canvas(int width, int height, Colour background)
+      : width(width),
+        height(height),
+        background(background),
+        pitch(tiles_in(height) * tile_side + margin),
+        block_columns(blocks_in(width)),
+        block_rows(blocks_in(height)),
+        bit_pitch(block_rows * block_side + margin),
+        touched(std::size_t{1} * block_columns * block_rows),
+        parity(std::size_t{1} * (block_columns + 1) * bit_pitch),
+        cover(parity.size()),
+        pixels_(std::size_t{1} * (tiles_in(width) * tile_side + 2 * margin) * pitch, background) {}
+
+  Colour* at(int x, int y) { return pixels_.data() + (x + margin) * pitch + y; }
+
+  void touch(const PixelBox& box) {
+    const auto span_in_block = [](int block, int low, int high, int bits_a_tile) {
+      const int first = std::max(low / tile_side - block * tiles_across, 0);
+      const int end = std::min(high / tile_side - block * tiles_across + 1, tiles_across);
+      return (1U << (end * bits_a_tile)) - (1U << (first * bits_a_tile));
+    };
+    for (int y = box.top / block_side; y <= box.bottom / block_side; ++y) {
+      const unsigned rows = span_in_block(y, box.top, box.bottom, tiles_across);
+      for (int x = box.left / block_side; x <= box.right / block_side; ++x) {
+        touched[y * block_columns + x] |= rows & (span_in_block(x, box.left, box.right, 1) * 0x1111);
+      }
+    }
+  }
+
+  const int width, height;
+  const Colour background;
+  const std::ptrdiff_t pitch;
+  const int block_columns, block_rows;
+  const std::ptrdiff_t bit_pitch;
+
+  std::vector<std::uint16_t> touched;  ///< For each block, the tiles that may differ from the background.
+  // One bit a pixel, in words of 32 along x: word (x / 32) * bit_pitch + y.
+  std::vector<std::uint32_t> parity;  ///< The edges of the fill under way.
+  std::vector<std::uint32_t> cover;   ///< The insides of finished fills that are not painted yet.
+
+ private:
+  std::vector<Colour> pixels_;
+};
+
+}  // namespace rasterfeed

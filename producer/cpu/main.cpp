@@ -1,0 +1,44 @@
+// rasterfeed-cpu: a renderer that keeps one core busy.
+#include "producer/cpu/painter.h"
+#include "producer/worker/worker.h"
+
+namespace rasterfeed {
+namespace {
+
+class CpuBackend : public Backend {
+ public:
+  int threads() const override { return 1; }
+
+  Drawn draw(Stream& stream, std::span<const SampleRef> samples, std::uint32_t slot_number) override {
+    const SampleBuilder& builder = stream.builder();
+    const SlotLayout& layout = builder.slot_layout();
+    const std::span<std::byte> slot = stream.ring.slot(slot_number);
+    Drawn drawn{.bytes = layout.tiles_at(samples.size())};
+    TileWriter writer(slot, drawn.bytes);
+    for (const SampleRef sample : samples) {
+      try {
+        builder.build(sample, &slot[layout.record_at(drawn.count)], list_);
+      } catch (const Error&) {
+        if (drawn.count == 0) throw;
+        break;
+      }
+      std::byte* directory = slot.data() + layout.directory_at(samples.size(), drawn.count);
+      painter_.draw(list_, reinterpret_cast<BlockEntry*>(directory), writer);
+      if (!writer.fits()) break;
+      drawn = {.count = drawn.count + 1, .bytes = writer.used()};
+    }
+    return drawn;
+  }
+
+ private:
+  DrawList list_;
+  CpuPainter painter_;
+};
+
+}  // namespace
+}  // namespace rasterfeed
+
+int main() {
+  using namespace rasterfeed;
+  return run_worker([](const RendererSetup&, const Notify&) { return std::make_unique<CpuBackend>(); });
+}

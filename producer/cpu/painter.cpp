@@ -1,0 +1,78 @@
+#include "producer/cpu/painter.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "producer/cpu/painter.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "producer/cpu/fills-inl.h"
+#include "producer/cpu/pack-inl.h"
+#include "producer/cpu/strokes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace rasterfeed::HWY_NAMESPACE {
+
+/// Blending a colour into itself changes nothing. So within a run of one colour, a pixel inside any fill ends in that
+/// colour whatever the order, and all insides can be painted at once, at the run's end.
+void draw_run(Canvas& canvas, const DrawList& list, std::span<const Path> run) {
+  bool has_fill = false;
+  PixelBox fill_box{};
+  for (std::size_t i = 0; i < run.size(); ++i) {
+    const Path& path = run[i];
+    canvas.touch(path.box);
+    draw_strokes(canvas, list, path);
+    if (path.fill == 0) continue;
+    has_fill = true;
+    mark_crossings(canvas, list, path);
+    fill_box = i > 0 && run[i - 1].fill == path.fill ? merged(fill_box, path.box) : path.box;
+    if (i + 1 == run.size() || run[i + 1].fill != path.fill) close_fill(canvas, fill_box);
+  }
+  if (has_fill) paint_cover(canvas, run[0].colour);
+}
+
+void draw_layer(Canvas& canvas, const DrawList& list, const Layer& layer, BlockEntry* directory, TileWriter& writer) {
+  auto paths = list.paths().subspan(layer.first_path, layer.end_path - layer.first_path);
+  while (!paths.empty()) {
+    std::size_t length = 1;
+    while (length < paths.size() && paths[length].colour == paths[0].colour) ++length;
+    draw_run(canvas, list, paths.first(length));
+    paths = paths.subspan(length);
+  }
+  if (layer.channels == 1) {
+    pack_layer<1>(canvas, directory, writer);
+  } else {
+    pack_layer<3>(canvas, directory, writer);
+  }
+}
+
+}  // namespace rasterfeed::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace rasterfeed {
+
+HWY_EXPORT(draw_layer);
+
+void CpuPainter::draw(const DrawList& list, BlockEntry* directory, TileWriter& writer) {
+  for (const Layer& layer : list.layers()) {
+    Canvas& canvas = canvas_for(list, layer.background);
+    HWY_DYNAMIC_DISPATCH(draw_layer)(canvas, list, layer, directory + layer.first_channel * canvas.touched.size(), writer);
+  }
+}
+
+Canvas& CpuPainter::canvas_for(const DrawList& list, Colour background) {
+  constexpr std::size_t most_canvases = 6;  // Boxes and map, for three streams of different sizes.
+  const auto found = std::ranges::find_if(canvases_, [&](const Canvas& canvas) {
+    return canvas.width == list.width() && canvas.height == list.height() && canvas.background == background;
+  });
+  if (found != canvases_.end()) {
+    canvases_.splice(canvases_.begin(), canvases_, found);
+  } else {
+    if (canvases_.size() == most_canvases) canvases_.pop_back();
+    canvases_.emplace_front(list.width(), list.height(), background);
+  }
+  return canvases_.front();
+}
+
+}  // namespace rasterfeed
+#endif

@@ -1,0 +1,58 @@
+#include "producer/draw_list.h"
+
+#include <algorithm>
+
+#include "common/fail.h"
+
+namespace rasterfeed {
+
+void DrawList::reset(int width, int height) {
+  width_ = width;
+  height_ = height;
+  point_count_ = 0;
+  fills_ = 0;
+  paths_.clear();
+  layers_.clear();
+}
+
+void DrawList::begin_layer(int channels, Colour background) {
+  const auto first_path = static_cast<std::uint32_t>(paths_.size());
+  const int first_channel = layers_.empty() ? 0 : layers_.back().first_channel + layers_.back().channels;
+  layers_.push_back({first_path, first_path, background, static_cast<std::uint16_t>(first_channel),
+                     static_cast<std::uint16_t>(channels)});
+}
+
+void DrawList::add_path(std::uint32_t first_point, std::uint32_t points, Colour colour, std::uint32_t fill,
+                        PixelBox box) {
+  if (points > most_path_points) fail(ErrorKind::internal, "a path of {} points", points);
+  box = {std::max(box.left, 0), std::max(box.top, 0), std::min(box.right, width_ - 1), std::min(box.bottom, height_ - 1)};
+  if (box.left > box.right || box.top > box.bottom || points < 2) return;
+  paths_.push_back({first_point, points, colour, fill, box});
+  ++layers_.back().end_path;
+}
+
+void DrawList::grow(std::size_t count) {
+  constexpr std::size_t most_points = 1 << 23;
+  if (point_count_ + count > most_points) {
+    fail_input("a sample has more than {} points to draw; lower the history or the area of the raster", most_points);
+  }
+  const std::size_t size = 2 * (point_count_ + count + padding);
+  x_.resize(size);
+  y_.resize(size);
+}
+
+PixelBox DrawList::box_of(std::uint32_t first_point, std::uint32_t points) const {
+  std::int32_t min_x = most_coordinate;
+  std::int32_t min_y = most_coordinate;
+  std::int32_t max_x = -most_coordinate;
+  std::int32_t max_y = -most_coordinate;
+  for (std::uint32_t i = first_point; i < first_point + points; ++i) {
+    min_x = std::min(min_x, x_[i]);
+    min_y = std::min(min_y, y_[i]);
+    max_x = std::max(max_x, x_[i]);
+    max_y = std::max(max_y, y_[i]);
+  }
+  return box_around(min_x, min_y, max_x, max_y);
+}
+
+}  // namespace rasterfeed

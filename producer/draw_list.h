@@ -1,0 +1,103 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+/// The waist of the producer: all floating point lies above it, and all pixels below. docs/raster.md says what each
+/// path does to a pixel.
+namespace rasterfeed {
+
+inline constexpr int subpixel_bits = 9;
+inline constexpr std::int32_t most_coordinate = 1 << 30;  ///< In subpixels, either way from the origin.
+inline constexpr std::uint32_t most_path_points = 4096;
+
+/// 0x00BBGGRR. A layer of one channel uses R.
+using Colour = std::uint32_t;
+
+constexpr Colour rgb(Colour red, Colour green, Colour blue) { return red | green << 8 | blue << 16; }
+
+/// The pixels that a path may change, ends included.
+struct PixelBox {
+  std::int32_t left, top, right, bottom;
+};
+
+inline PixelBox merged(const PixelBox& a, const PixelBox& b) {
+  return {std::min(a.left, b.left), std::min(a.top, b.top), std::max(a.right, b.right), std::max(a.bottom, b.bottom)};
+}
+
+/// Strokes between consecutive points. A closed outline has its last point in front as well.
+struct Path {
+  std::uint32_t first_point;
+  std::uint32_t points;
+  Colour colour;
+  std::uint32_t fill;  ///< 0 for a line. Neighbours with the same other number are one even-odd fill.
+  PixelBox box;        ///< Within the image.
+};
+static_assert(sizeof(Path) == 32, "the shader reads this layout");
+
+/// One or three channels that are drawn together.
+struct Layer {
+  std::uint32_t first_path;
+  std::uint32_t end_path;
+  Colour background;
+  std::uint16_t first_channel;
+  std::uint16_t channels;
+};
+static_assert(sizeof(Layer) == 16, "the shader reads this layout");
+
+/// It keeps its memory from sample to sample.
+class DrawList {
+ public:
+  /// Vector code may read and write this many values past the last point.
+  static constexpr std::size_t padding = 32;
+
+  void reset(int width, int height);
+  void begin_layer(int channels, Colour background);
+
+  /// Room for `count` points, which the caller writes through x() and y(). Returns the first one's index.
+  std::uint32_t add_points(std::size_t count) {
+    if (point_count_ + count + padding > x_.size()) grow(count);
+    return std::exchange(point_count_, point_count_ + count);
+  }
+
+  /// Paths that cannot touch the image are left out.
+  void add_path(std::uint32_t first_point, std::uint32_t points, Colour colour, std::uint32_t fill, PixelBox box);
+  void add_path(std::uint32_t first_point, std::uint32_t points, Colour colour, std::uint32_t fill) {
+    add_path(first_point, points, colour, fill, box_of(first_point, points));
+  }
+  std::uint32_t new_fill() { return ++fills_; }
+
+  /// The pixels that strokes between points within these subpixel limits may change.
+  static PixelBox box_around(std::int32_t min_x, std::int32_t min_y, std::int32_t max_x, std::int32_t max_y) {
+    constexpr int spread = 3;  // A fill's rounding, the step past a stroke's end, and its width.
+    return {(min_x >> subpixel_bits) - spread, (min_y >> subpixel_bits) - spread, (max_x >> subpixel_bits) + spread,
+            (max_y >> subpixel_bits) + spread};
+  }
+
+  int width() const { return width_; }
+  int height() const { return height_; }
+  std::int32_t* x() { return x_.data(); }
+  std::int32_t* y() { return y_.data(); }
+  const std::int32_t* x() const { return x_.data(); }
+  const std::int32_t* y() const { return y_.data(); }
+  std::uint32_t point_count() const { return point_count_; }
+  std::span<const Path> paths() const { return paths_; }
+  std::span<const Layer> layers() const { return layers_; }
+
+ private:
+  void grow(std::size_t count);
+  PixelBox box_of(std::uint32_t first_point, std::uint32_t points) const;
+
+  int width_ = 0;
+  int height_ = 0;
+  std::uint32_t point_count_ = 0;
+  std::uint32_t fills_ = 0;
+  std::vector<std::int32_t> x_, y_;
+  std::vector<Path> paths_;
+  std::vector<Layer> layers_;
+};
+
+}  // namespace rasterfeed

@@ -1,0 +1,50 @@
+#include "producer/gl/cuda_link.h"
+
+#include "common/cuda/cuda.h"
+
+namespace rasterfeed::gl {
+namespace {
+
+class SharedBuffer : public CopiedBuffer {
+ public:
+  SharedBuffer(int device, std::unique_ptr<cuda::SharedMemory> memory, Buffer buffer)
+      : device_(device), memory_(std::move(memory)), buffer_(std::move(buffer)) {}
+
+  const Buffer& buffer() const override { return buffer_; }
+
+  void copy_out(std::size_t offset, std::span<std::byte> to) override {
+    const cuda::DeviceScope scope(device_);
+    cuda::check(cudaMemcpyAsync(to.data(), memory_->data() + offset, to.size(), cudaMemcpyDeviceToHost, stream_.get()),
+                "copy tiles into the ring");
+    cuda::check(cudaEventRecord(copied_.get(), stream_.get()), "record an event");
+    cuda::check(cudaEventSynchronize(copied_.get()), "copy tiles into the ring");
+  }
+
+ private:
+  int device_;
+  std::unique_ptr<cuda::SharedMemory> memory_;
+  Buffer buffer_;
+  cuda::Stream stream_ = cuda::make_stream();
+  cuda::Event copied_ = cuda::make_event();
+};
+
+}  // namespace
+
+std::optional<GpuUuid> find_gpu(int device) { return cuda::uuid_of(device); }
+
+std::shared_ptr<void> pin_for_copies(int device, std::span<std::byte> ring) {
+  const cuda::DeviceScope scope(device);
+  return {cuda::try_to_pin(ring).release(), [device](void* pinned) {
+            if (pinned != nullptr && cudaSetDevice(device) == cudaSuccess) cudaHostUnregister(pinned);
+          }};
+}
+
+std::unique_ptr<CopiedBuffer> CopiedBuffer::create(int device, std::size_t bytes) {
+  const cuda::DeviceScope scope(device);
+  auto memory = cuda::SharedMemory::create(device, bytes);
+  auto buffer = memory ? Buffer::import(memory->fd(), memory->size()) : std::nullopt;
+  if (!buffer) return nullptr;
+  return std::make_unique<SharedBuffer>(device, std::move(memory), std::move(*buffer));
+}
+
+}  // namespace rasterfeed::gl

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "common/feed/stream_spec.h"
+#include "producer/gl/buffer.h"
+
+/// What the GL renderer needs of CUDA. A build without the toolkit finds no GPU.
+namespace rasterfeed::gl {
+
+std::optional<GpuUuid> find_gpu(int device);
+
+/// Pins a ring for as long as the result lives. Empty if the driver refuses.
+std::shared_ptr<void> pin_for_copies(int device, std::span<std::byte> ring);
+
+/// A buffer that GL draws into and CUDA copies out of, many times faster than GL reads back.
+class CopiedBuffer {
+ public:
+  /// On the context's thread. Nothing if the driver cannot share memory between the two.
+  static std::unique_ptr<CopiedBuffer> create(int device, std::size_t bytes);
+  virtual ~CopiedBuffer() = default;
+
+  virtual const Buffer& buffer() const = 0;
+  /// On any thread, once GL has finished. It sleeps until the copy is done.
+  virtual void copy_out(std::size_t offset, std::span<std::byte> to) = 0;
+};
+
+}  // namespace rasterfeed::gl

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <deque>
+
+#include "producer/sample/box_layers.h"
+#include "producer/sample/map_layer.h"
+
+namespace rasterfeed {
+
+/// Turns a stream's samples into records and draw lists. Any number of threads may use it at once.
+class SampleBuilder {
+ public:
+  explicit SampleBuilder(const StreamSpec& spec);
+
+  ImageShape image() const { return image_; }
+  const SlotLayout& slot_layout() const { return slot_; }
+
+  void build(SampleRef sample, std::byte* record, DrawList& list) const;
+
+ private:
+  struct Source {
+    explicit Source(const SourceSpec& source);
+
+    SourceSpec spec;
+    Scenes scenes;
+    BoxLayers boxes;
+    std::optional<MapLayer> map;
+  };
+
+  ImageShape image_;
+  RecordLayout record_;
+  SlotLayout slot_;
+  std::deque<Source> sources_;
+};
+
+}  // namespace rasterfeed

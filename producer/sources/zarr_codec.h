@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace rasterfeed {
+
+enum class Codec { none, blosc, zlib, zstd };
+
+std::optional<Codec> codec_named(std::string_view id);
+
+/// False unless `packed` is sound and fills `out` exactly.
+bool decompress(Codec codec, std::string_view packed, std::span<std::byte> out);
+
+}  // namespace rasterfeed

@@ -1,0 +1,50 @@
+#include "producer/sources/zarr_field.h"
+
+#include <charconv>
+
+namespace rasterfeed {
+namespace {
+
+void append_utf8(std::string& text, std::uint32_t code) {
+  const int extra = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  constexpr std::uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};
+  text += static_cast<char>(lead[extra] | code >> (6 * extra));
+  for (int i = extra - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
+}
+
+}  // namespace
+
+std::optional<ZarrField> ZarrField::of_type(std::string_view type) {
+  if (type.size() < 3 || std::string_view("<>|").find(type[0]) == std::string_view::npos) return std::nullopt;
+  ZarrField field;
+  field.big_endian = type[0] == '>';
+  field.kind = type[1];
+  // A date's unit, as in "<M8[ns]", may follow the size.
+  const auto [end, error] = std::from_chars(type.begin() + 2, type.end(), field.value_bytes);
+  if (error != std::errc() || (end != type.end() && *end != '[') || field.value_bytes > 1 << 20) return std::nullopt;
+  if (field.kind == 'U') field.value_bytes *= 4;
+  return field;
+}
+
+std::int64_t ZarrField::integer(const std::byte* record, std::size_t index) const {
+  const bool is_signed = kind == 'i';
+  switch (value_bytes) {
+    case 1: return is_signed ? std::int64_t{load<std::int8_t>(record, index)} : load<std::uint8_t>(record, index);
+    case 2: return is_signed ? std::int64_t{load<std::int16_t>(record, index)} : load<std::uint16_t>(record, index);
+    case 4: return is_signed ? std::int64_t{load<std::int32_t>(record, index)} : load<std::uint32_t>(record, index);
+    default: return load<std::int64_t>(record, index);
+  }
+}
+
+std::string ZarrField::text(const std::byte* record) const {
+  std::string text;
+  if (kind == 'U') {
+    for (std::size_t i = 0; i < value_bytes / 4; ++i) append_utf8(text, load<std::uint32_t>(record, i));
+  } else {
+    text.assign(reinterpret_cast<const char*>(record + offset), value_bytes);
+  }
+  text.erase(text.find_last_not_of('\0') + 1);
+  return text;
+}
+
+}  // namespace rasterfeed

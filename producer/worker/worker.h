@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+
+#include "common/feed/launch_options.h"
+#include "common/feed/ring.h"
+#include "producer/sample/sample_builder.h"
+
+/// What the two renderer programs share: the talk with the launcher, and the streams that they serve.
+namespace rasterfeed {
+
+struct Stream {
+  Stream(Descriptor host_ring, RingShape shape, Descriptor device_ring)
+      : ring(std::move(host_ring), shape), spec(wire::decode<StreamSpec>(ring.spec())), device_ring(std::move(device_ring)) {}
+
+  /// Opens the stores on first use, so that a failure reaches the trainer as that of a sample.
+  const SampleBuilder& builder() {
+    const std::lock_guard lock(mutex_);
+    if (!builder_) builder_.emplace(spec);
+    return *builder_;
+  }
+
+  Ring ring;
+  StreamSpec spec;
+  Descriptor device_ring;
+  std::shared_ptr<void> backend_state;  ///< Destroyed before the ring.
+
+ private:
+  std::mutex mutex_;
+  std::optional<SampleBuilder> builder_;
+};
+
+struct Drawn {
+  std::size_t count = 0;
+  std::size_t bytes = 0;   ///< From the slot's start.
+  bool on_device = false;  ///< Directories and tiles are in the device ring's slot.
+};
+
+/// The backend cannot draw any more, whatever the sample.
+struct BackendLost : Error {
+  explicit BackendLost(const std::string& why) : Error(ErrorKind::system, why) {}
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// How many threads call draw() at once.
+  virtual int threads() const = 0;
+
+  /// Lays the slot out for all `samples`, and draws from the front until one does not fit or cannot be drawn. It
+  /// throws only if that is the first; the launcher hands out the others again.
+  virtual Drawn draw(Stream& stream, std::span<const SampleRef> samples, std::uint32_t slot) = 0;
+};
+
+/// Sends the user a line. Any thread may call it.
+using Notify = std::function<void(bool is_warning, const std::string& text)>;
+
+/// A renderer's main(). The process ends when the launcher's socket closes.
+int run_worker(const std::function<std::unique_ptr<Backend>(const RendererSetup&, const Notify&)>& make_backend);
+
+}  // namespace rasterfeed

@@ -1,0 +1,120 @@
+// Walks a layer's paths in order, and draws those that touch the block.
+//
+// llvmpipe silently ends a thread's loops after 65,535 turns in all. So a group counts its turns, and past
+// TURN_BUDGET it saves the block for the host to dispatch again.
+
+struct Progress {
+  uvec3 task;  // Block, layer and sample.
+  int path;
+  uint fill;
+  uint colour;
+};
+
+const uint SAVED_ROWS = 6u;
+const uint SAVED_CANVAS = SAVED_ROWS + 2u * uint(SIDE);
+
+int turns;
+
+void suspend(Progress progress) {
+  if (thread == 0) first_tile = atomicAdd(suspended_blocks, 1u);
+  meet();
+  if (first_tile >= MOST_SUSPENDED) {
+    if (thread == 0) atomicMin(first_incomplete_sample, progress.task.z);
+    return;
+  }
+  uint at = first_tile * SAVED_WORDS;
+  uint head[SAVED_ROWS] = {progress.task.x, progress.task.y, progress.task.z, uint(progress.path), progress.fill, progress.colour};
+  if (thread < int(SAVED_ROWS)) suspended[at + thread] = head[thread];
+  suspended[at + SAVED_ROWS + thread] = parity[thread];
+  suspended[at + SAVED_ROWS + SIDE + thread] = cover[thread];
+  for (int y = 0; y < SIDE; ++y) suspended[at + SAVED_CANVAS + y * SIDE + thread] = canvas[y * PITCH + thread];
+}
+
+Progress resume() {
+  uint at = gl_WorkGroupID.x * SAVED_WORDS;
+  parity[thread] = resumed[at + SAVED_ROWS + thread];
+  cover[thread] = resumed[at + SAVED_ROWS + SIDE + thread];
+  for (int y = 0; y < SIDE; ++y) canvas[y * PITCH + thread] = resumed[at + SAVED_CANVAS + y * SIDE + thread];
+  return Progress(uvec3(resumed[at], resumed[at + 1], resumed[at + 2]), int(resumed[at + 3]), resumed[at + 4], resumed[at + 5]);
+}
+
+void clear(uint background) {
+  parity[thread] = 0u;
+  cover[thread] = 0u;
+  for (int y = 0; y < SIDE; ++y) canvas[y * PITCH + thread] = background;
+}
+
+// `path` is its first point, number of points, colour and fill.
+void draw_path(ivec4 path, ivec2 points) {
+  for (int first = 0; first < path.y - 1; first += SIDE) {
+    bool drawn = false;
+    if (first + thread < path.y - 1) {
+      ivec2 at = points + path.x + first + thread;
+      ivec2 p = ivec2(list_words[at.x], list_words[at.y]);
+      ivec2 q = ivec2(list_words[at.x + 1], list_words[at.y + 1]);
+      if (path.w != 0) {
+        p.y = (p.y + 256) & ~511;
+        q.y = (q.y + 256) & ~511;
+        mark_crossings(p, q);
+      }
+      drawn = set_up_stroke(p, q);
+    }
+    uint rest = vote(drawn);
+    turns += SIDE + 4 + 6 * bitCount(rest);
+    meet();
+    for (; rest != 0u; rest &= rest - 1u) {
+      blend_stroke(strokes[findLSB(rest)], uint(path.z));
+      meet();
+    }
+  }
+}
+
+void main() {
+  thread = int(gl_LocalInvocationID.x);
+  turns = 0;
+  Progress progress = Progress(gl_WorkGroupID, 0, 0u, 0u);
+  if (resuming) progress = resume();
+  ivec2 blocks = (image_size + SIDE - 1) / SIDE;
+  corner = ivec2(int(progress.task.x) % blocks.x, int(progress.task.x) / blocks.x) * SIDE;
+  ivec4 offsets = list_quads[progress.task.z];
+  ivec4 layer = list_quads[offsets.w + int(progress.task.y)];
+  uint background = uint(layer.z);
+  progress.path = max(progress.path, layer.x);
+
+  bool started = resuming;
+  while (progress.path < layer.y && turns < TURN_BUDGET) {
+    int first = progress.path;
+    progress.path += SIDE;
+    turns += 2;
+    ivec4 box = list_quads[offsets.z + 2 * min(first + thread, layer.y - 1) + 1];
+    uint rest = vote(first + thread < layer.y && touches_block(box.xy, box.zw));
+    if (!started && (rest != 0u || turns >= TURN_BUDGET)) {
+      clear(background);
+      started = true;
+    }
+    for (; rest != 0u && turns < TURN_BUDGET; rest &= rest - 1u) {
+      ivec4 path = list_quads[offsets.z + 2 * (first + findLSB(rest))];
+      if (uint(path.w) != progress.fill) close_fill();
+      if (uint(path.z) != progress.colour) paint_cover(progress.colour);
+      progress.fill = uint(path.w);
+      progress.colour = uint(path.z);
+      turns += SIDE + 4;
+      meet();
+      draw_path(path, offsets.xy);
+    }
+    if (rest != 0u) progress.path = first + findLSB(rest);
+  }
+
+  int channels = layer.w >> 16;
+  uint block_count = uint(blocks.x * blocks.y);
+  uint entry = first_directory + progress.task.z * directory_entries + uint(layer.w & 0xffff) * block_count + progress.task.x;
+  if (progress.path < layer.y) {
+    suspend(progress);
+  } else if (started) {
+    close_fill();
+    paint_cover(progress.colour);
+    pack_block(progress.task.z, entry, block_count, channels, background);
+  } else if (thread < channels) {
+    slot[entry + uint(thread) * block_count] = uvec2(0u, ((background >> (8 * thread)) & 255u) << 16);
+  }
+}
