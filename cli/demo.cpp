@@ -23,7 +23,8 @@ class Trainer {
     double error_sum = 0;
     double count = 0;
     for (std::int64_t row = 0; row < batch.size; ++row) {
-      const auto features = motion_in(static_cast<const std::uint8_t*>(batch["image"].data) + row * batch["image"].strides[0]);
+      const auto features =
+          motion_in(static_cast<const std::uint8_t*>(batch["image"].data) + row * batch["image"].strides[0]);
       const float* target = static_cast<const float*>(batch["target_positions"].data) + row * outputs;
       const float* available = static_cast<const float*>(batch["target_availabilities"].data) + row * outputs / 2;
       double energy = 1;
@@ -73,7 +74,8 @@ class Trainer {
 void make_town(const fs::path& folder) {
   make_folders(folder);
   if (!fs::is_empty(folder) && !fs::exists(folder / town_mark)) {
-    fail_input("{}: this folder holds other files, which the town could overwrite; name a new one with --out", folder.string());
+    fail_input("{}: this folder holds other files, which the town could overwrite; name a new one with --out",
+               folder.string());
   }
   write_file(folder / town_mark, "");
   demo::write_town(folder);

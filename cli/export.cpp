@@ -17,7 +17,8 @@ void run_export(const Input& input, LoaderOptions options, const fs::path& indic
 
   make_folders(out);
   std::error_code unknown;
-  if (const auto space = fs::space(out, unknown); !unknown && space.available / image_bytes < std::uint64_t(dataset.size())) {
+  if (const auto space = fs::space(out, unknown);
+      !unknown && space.available / image_bytes < std::uint64_t(dataset.size())) {
     fail_input("{}: {} images need {} MiB, and {} MiB are free; choose fewer with --indices", out.string(),
                dataset.size(), dataset.size() * image_bytes >> 20, space.available >> 20);
   }

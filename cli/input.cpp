@@ -9,7 +9,8 @@ Dataset open_samples(const Input& input, const fs::path& indices) {
   if (!indices.empty() && chosen.empty()) fail_input("{}: it lists no index; list at least one", indices.string());
   const Source source{load_config(input.config), input.data, input.zarr, stop_if_interrupted};
   const Dataset dataset = input.ego ? Dataset::ego(source) : Dataset::agents(source, input.selection);
-  if (dataset.size() == 0 && input.ego) fail_input("{}: frames has no rows; name a zarr with scenes", input.zarr.string());
+  if (dataset.size() == 0 && input.ego)
+    fail_input("{}: frames has no rows; name a zarr with scenes", input.zarr.string());
   if (dataset.size() == 0) {
     fail_input("{}: no agent is selected; lower --min-frame-history, --min-frame-future or filter_agents_threshold",
                input.zarr.string());

@@ -23,7 +23,8 @@ struct Arguments {
 };
 
 template <typename Value>
-CLI::Option* add_choice(CLI::App* command, const char* flag, Value& value, const std::map<std::string, Value>& choices, const char* help) {
+CLI::Option* add_choice(CLI::App* command, const char* flag, Value& value, const std::map<std::string, Value>& choices,
+                        const char* help) {
   std::vector<std::string> names;
   names.reserve(choices.size());
   for (const auto& [name, meaning] : choices) names.push_back(name);
@@ -32,18 +33,23 @@ CLI::Option* add_choice(CLI::App* command, const char* flag, Value& value, const
 }
 
 CLI::Option* add_path(CLI::App* command, const char* flag, fs::path& path, const char* kind, const char* help) {
-  return command->add_option_function<std::string>(flag, [&path](const std::string& text) { path = text; }, help)->type_name(kind);
+  return command
+      ->add_option_function<std::string>(
+          flag, [&path](const std::string& text) { path = text; }, help)
+      ->type_name(kind);
 }
 
 /// CLI11 alone would read 010 as octal, and its message for a word names no fix.
 template <typename Number>
-CLI::Option* add_number(CLI::App* command, const char* flag, Number& number, double low, double high, const char* help) {
+CLI::Option* add_number(CLI::App* command, const char* flag, Number& number, double low, double high,
+                        const char* help) {
   const auto set = [&number, flag, low, high](const std::string& text) {
     char* end = nullptr;
     const long double value = std::strtold(text.c_str(), &end);
     const bool sound = !text.empty() && *end == '\0' && value >= low && value <= high;
     if (!sound || (std::is_integral_v<Number> && value != std::floor(value))) {
-      fail_input("{} is '{}'; give a {}number from {} to {}", flag, text, std::is_integral_v<Number> ? "whole " : "", low, high);
+      fail_input("{} is '{}'; give a {}number from {} to {}", flag, text, std::is_integral_v<Number> ? "whole " : "",
+                 low, high);
     }
     number = static_cast<Number>(value);
   };
@@ -57,31 +63,41 @@ void add_input(CLI::App* command, Input& input) {
   group(add_path(command, "--zarr", input.zarr, "KEY", "The zarr within it, such as scenes/train.zarr"))->required();
   group(add_choice(command, "--dataset", input.ego, {{"agent", false}, {"ego", true}},
                    "l5kit's AgentDataset (default) or EgoDataset"));
-  group(add_number(command, "--min-frame-history", input.selection.min_frame_history, 0, 1e6, "Past frames that an agent needs (default: 10)"));
-  group(add_number(command, "--min-frame-future", input.selection.min_frame_future, 0, 1e6, "Future frames that an agent needs (default: 1)"));
+  group(add_number(command, "--min-frame-history", input.selection.min_frame_history, 0, 1e6,
+                   "Past frames that an agent needs (default: 10)"));
+  group(add_number(command, "--min-frame-future", input.selection.min_frame_future, 0, 1e6,
+                   "Future frames that an agent needs (default: 1)"));
 }
 
 void add_renderers(CLI::App* command, RendererOptions& renderers) {
   const auto group = [](CLI::Option* option) { return option->group("Drawing"); };
-  group(add_choice(command, "--renderer", renderers.kind, {{"auto", Renderer::automatic}, {"cpu", Renderer::cpu}, {"gl", Renderer::gl}},
+  group(add_choice(command, "--renderer", renderers.kind,
+                   {{"auto", Renderer::automatic}, {"cpu", Renderer::cpu}, {"gl", Renderer::gl}},
                    "Who draws; the bytes are the same (default: auto)"));
   group(add_number(command, "--workers", renderers.workers, 1, limits::workers,
                    "Renderer processes (default: one a core, or one a GPU for gl)"));
   group(command->add_option("--render-gpus", renderers.gpus, "CUDA numbers of the GPUs that gl draws on, such as 0,1"))
-      ->delimiter(',')->type_name("N,N");
+      ->delimiter(',')
+      ->type_name("N,N");
 }
 
 void add_drawing(CLI::App* command, LoaderOptions& loader) {
   add_renderers(command, loader.renderers);
-  add_path(command, "--launcher", loader.launcher, "DIR", "Use the `rasterfeed serve` at this folder, and its renderers")
-      ->group("Drawing")->excludes("--renderer")->excludes("--workers")->excludes("--render-gpus");
+  add_path(command, "--launcher", loader.launcher, "DIR",
+           "Use the `rasterfeed serve` at this folder, and its renderers")
+      ->group("Drawing")
+      ->excludes("--renderer")
+      ->excludes("--workers")
+      ->excludes("--render-gpus");
 }
 
 void add_device(CLI::App* command, LoaderOptions& loader) {
   const auto set = [&loader](const std::string& name) { loader.device = Device::parse(name); };
-  command->add_option_function<std::string>("--device", set, "Where batches are made: cpu (default) or cuda:N")->type_name("D");
-  command->add_flag_callback("--no-gl-direct", [&loader] { loader.gl_direct = false; },
-                             "Send gl's pixels through the host, even on the trainer's GPU");
+  command->add_option_function<std::string>("--device", set, "Where batches are made: cpu (default) or cuda:N")
+      ->type_name("D");
+  command->add_flag_callback(
+      "--no-gl-direct", [&loader] { loader.gl_direct = false; },
+      "Send gl's pixels through the host, even on the trainer's GPU");
 }
 
 void add_commands(CLI::App& app, Arguments& a) {
@@ -103,7 +119,8 @@ void add_commands(CLI::App& app, Arguments& a) {
   add_path(command, "--indices", a.indices, "FILE", "Show the samples that this .npy file lists")->excludes("--count");
   add_input(command, a.input);
   add_drawing(command, a.loader);
-  command->callback([&a] { run_preview(a.input, a.loader, a.indices, a.count, a.out.empty() ? "preview.png" : a.out); });
+  command->callback(
+      [&a] { run_preview(a.input, a.loader, a.indices, a.count, a.out.empty() ? "preview.png" : a.out); });
 
   command = app.add_subcommand("export", "Write samples as one KEY.npy for each key; the image is uint8");
   add_path(command, "--out", a.out, "DIR", "The folder for the files")->required();
@@ -118,7 +135,10 @@ void add_commands(CLI::App& app, Arguments& a) {
   a.loader.image_dtype = DType::uint8;
   add_number(command, "--batch-size", a.loader.batch_size, 1, limits::batch_size, "Samples a batch (default: 64)");
   add_choice(command, "--dtype", a.loader.image_dtype,
-             {{"uint8", DType::uint8}, {"float16", DType::float16}, {"bfloat16", DType::bfloat16}, {"float32", DType::float32}},
+             {{"uint8", DType::uint8},
+              {"float16", DType::float16},
+              {"bfloat16", DType::bfloat16},
+              {"float32", DType::float32}},
              "The image's type (default: uint8)");
   command->add_flag("--channels-last", a.loader.channels_last, "The image's memory format");
   add_number(command, "--seconds", a.seconds, 0.01, 1e6, "How long to measure, after start-up (default: 10)");
@@ -129,7 +149,8 @@ void add_commands(CLI::App& app, Arguments& a) {
   command->callback([&a] { run_bench(a.input, a.loader, a.seconds, a.json); });
 
   command = app.add_subcommand("serve", "Run a launcher for any number of trainers, until Ctrl-C");
-  add_path(command, "--launcher", a.loader.launcher, "DIR", "A folder for its sockets, which trainers name too")->required();
+  add_path(command, "--launcher", a.loader.launcher, "DIR", "A folder for its sockets, which trainers name too")
+      ->required();
   add_renderers(command, a.loader.renderers);
   command->callback([&a] {
     if (a.loader.launcher.empty()) fail_input("--launcher is empty; name a folder");

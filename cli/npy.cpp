@@ -54,18 +54,21 @@ std::vector<std::int64_t> parse_npy_indices(std::string_view bytes, const std::s
   std::uint64_t count = 1;
   const std::string_view rest(std::from_chars(shape.begin(), shape.end(), count).ptr, shape.end());
   if (!rest.empty() && rest != ",") refuse(fmt::format("its shape is ({}), not one dimension", shape.substr(0, 40)));
-  const bool integers = type.size() == 3 && (type[1] == 'i' || type[1] == 'u') && std::string_view("1248").find(type[2]) < 4;
+  const bool integers =
+      type.size() == 3 && (type[1] == 'i' || type[1] == 'u') && std::string_view("1248").find(type[2]) < 4;
   if (count == 0) return {};  // NumPy makes an empty list float64.
   if (!integers) refuse(fmt::format("its dtype is '{}'", type.substr(0, 40)));
   const std::size_t size = type[2] - '0';
-  if (count != bytes.size() / size) refuse(fmt::format("it should hold {} values, and holds {}", count, bytes.size() / size));
+  if (count != bytes.size() / size)
+    refuse(fmt::format("it should hold {} values, and holds {}", count, bytes.size() / size));
 
   std::vector<std::int64_t> indices(count);
   const std::size_t unused_bits = 64 - 8 * size;
   for (std::size_t i = 0; i < count; ++i) {
     const std::uint64_t bits = read_unsigned(bytes.substr(i * size, size), type[0] == '>');
     if (type[1] == 'u' && bits > INT64_MAX) refuse(fmt::format("value {} is {}, which is no index", i, bits));
-    indices[i] = type[1] == 'u' ? static_cast<std::int64_t>(bits) : static_cast<std::int64_t>(bits << unused_bits) >> unused_bits;
+    indices[i] = type[1] == 'u' ? static_cast<std::int64_t>(bits)
+                                : static_cast<std::int64_t>(bits << unused_bits) >> unused_bits;
   }
   return indices;
 }

@@ -7,7 +7,8 @@ namespace rasterfeed::cli {
 void run_preview(const Input& input, LoaderOptions options, const fs::path& indices, int count, const fs::path& out) {
   const Dataset dataset = open_samples(input, indices);
   if (!indices.empty() && dataset.size() > most_previews) {
-    fail_input("{}: it lists {} samples, and a sheet holds {}; list fewer", indices.string(), dataset.size(), most_previews);
+    fail_input("{}: it lists {} samples, and a sheet holds {}; list fewer", indices.string(), dataset.size(),
+               most_previews);
   }
   const auto shown = static_cast<int>(indices.empty() ? std::min<std::int64_t>(count, dataset.size()) : dataset.size());
   Sheet sheet(load_config(input.config), shown);

@@ -23,7 +23,8 @@ Sheet::Sheet(const Config& config, int samples)
       sheet_width_(columns_ * (width_ + gap) - gap),
       sheet_height_((samples + columns_ - 1) / columns_ * (height_ + gap) - gap) {
   if (std::int64_t{sheet_width_} * sheet_height_ > most_pixels) {
-    fail_input("a sheet of {} x {} pixels is past the limit of {}; show fewer samples", sheet_width_, sheet_height_, most_pixels);
+    fail_input("a sheet of {} x {} pixels is past the limit of {}; show fewer samples", sheet_width_, sheet_height_,
+               most_pixels);
   }
   pixels_.assign(std::size_t{1} * sheet_width_ * sheet_height_, {128, 128, 128});
 }
@@ -77,7 +78,9 @@ Sheet::Rgb& Sheet::pixel(int x, int y) {
 }
 
 void Sheet::write_png(const fs::path& file) const {
-  png_image image{.version = PNG_IMAGE_VERSION, .width = png_uint_32(sheet_width_), .height = png_uint_32(sheet_height_),
+  png_image image{.version = PNG_IMAGE_VERSION,
+                  .width = png_uint_32(sheet_width_),
+                  .height = png_uint_32(sheet_height_),
                   .format = PNG_FORMAT_RGB};
   png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
   std::vector<std::byte> bytes(size);

@@ -19,7 +19,9 @@ class UnfinishedFile : public OutputFile {
   }
 
  private:
-  static std::string temporary_name(const fs::path& path) { return fmt::format("{}.{}.unfinished", path.string(), ::getpid()); }
+  static std::string temporary_name(const fs::path& path) {
+    return fmt::format("{}.{}.unfinished", path.string(), ::getpid());
+  }
 
   fs::path path_;
 };

@@ -14,7 +14,9 @@
 namespace rasterfeed::wire {
 
 template <typename T>
-concept Sequence = requires(T value) { value.resize(0); };
+concept Sequence = requires(T value) {
+  value.resize(0);
+};
 
 template <typename T>
 concept Plain = std::is_trivially_copyable_v<T>;

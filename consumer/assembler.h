@@ -62,6 +62,7 @@ class Assembler {
 };
 
 std::unique_ptr<Assembler> make_host_assembler(const BatchFormat& format, const SlotLayout& layout);
-std::unique_ptr<Assembler> make_cuda_assembler(const BatchFormat& format, const SlotLayout& layout, const LoaderOptions& options);
+std::unique_ptr<Assembler> make_cuda_assembler(const BatchFormat& format, const SlotLayout& layout,
+                                               const LoaderOptions& options);
 
 }  // namespace rasterfeed

@@ -12,7 +12,8 @@ Device Device::parse(std::string_view name) {
   if (name == "cuda") return {0};
   constexpr std::string_view prefix = "cuda:";
   int gpu = -1;
-  if (!name.starts_with(prefix) || std::from_chars(name.begin() + prefix.size(), name.end(), gpu).ptr != name.end() || gpu < 0) {
+  if (!name.starts_with(prefix) || std::from_chars(name.begin() + prefix.size(), name.end(), gpu).ptr != name.end() ||
+      gpu < 0) {
     fail_input("the device is '{}'; write cpu, cuda or cuda:N", name);
   }
   return {gpu};

@@ -31,7 +31,8 @@ BatchFormat::BatchFormat(const Config& config, bool ego, const LoaderOptions& op
     offer(field.key, field);
   }
   for (const std::string& key : options.keys) {
-    if (std::ranges::count(known, key) == 0) fail_input("a sample has no key '{}'; choose from {}", key, fmt::join(known, ", "));
+    if (std::ranges::count(known, key) == 0)
+      fail_input("a sample has no key '{}'; choose from {}", key, fmt::join(known, ", "));
   }
 }
 
@@ -63,7 +64,8 @@ void BatchFormat::scatter(const std::byte* record, const Batch& batch, std::size
   for (std::size_t i = 0; i < entries_.size(); ++i) {
     const auto& [field, device] = entries_[i];
     if (!field || device.is_cuda()) continue;
-    std::memcpy(static_cast<std::byte*>(batch.arrays[i].data) + row * field->bytes, record + field->offset, field->bytes);
+    std::memcpy(static_cast<std::byte*>(batch.arrays[i].data) + row * field->bytes, record + field->offset,
+                field->bytes);
   }
 }
 

@@ -12,7 +12,9 @@ using SharedSource = std::shared_ptr<const OpenSource>;
 Dataset::Impl every_row(const Source& source, bool ego) {
   const auto open = std::make_shared<const OpenSource>(source, std::nullopt);
   const auto size = static_cast<std::int64_t>(ego ? open->scenes.frame_ego.size() : open->scenes.agent_yaw.size());
-  return {{open}, ego, size, [ego](std::int64_t index) { return SampleRef{static_cast<std::uint64_t>(index), 0, ego}; }};
+  return {{open}, ego, size, [ego](std::int64_t index) {
+            return SampleRef{static_cast<std::uint64_t>(index), 0, ego};
+          }};
 }
 
 Dataset::Impl selected_agents(const Source& source, int history, int future, int chop_frames, bool keep_future) {
@@ -23,15 +25,17 @@ Dataset::Impl selected_agents(const Source& source, int history, int future, int
                            static_cast<std::uint32_t>(future), static_cast<std::uint64_t>(chop_frames)};
   const auto open = std::make_shared<const OpenSource>(source, rule, keep_future ? 0 : chop_frames);
   const auto selection = std::make_shared<const Selection>(open->folders.selection);
-  return {{open}, false, static_cast<std::int64_t>(selection->agent_row.size()),
-          [selection](std::int64_t index) { return SampleRef{selection->agent_row[index]}; }};
+  return {{open}, false, static_cast<std::int64_t>(selection->agent_row.size()), [selection](std::int64_t index) {
+            return SampleRef{selection->agent_row[index]};
+          }};
 }
 
 void require_same_samples(const Dataset::Impl& first, const Dataset::Impl& other) {
   const Config& a = first.sources[0]->spec.config;
   const Config& b = other.sources[0]->spec.config;
   if (first.ego != other.ego) {
-    fail_input("an agent dataset and an ego dataset cannot be joined, since their extents differ in type; use two loaders");
+    fail_input(
+        "an agent dataset and an ego dataset cannot be joined, since their extents differ in type; use two loaders");
   }
   if (image_shape(a) != image_shape(b) || a.history_num_frames != b.history_num_frames ||
       a.future_num_frames != b.future_num_frames) {
@@ -40,7 +44,8 @@ void require_same_samples(const Dataset::Impl& first, const Dataset::Impl& other
 }
 
 std::uint32_t number_of(const SharedSource& source, std::vector<SharedSource>& known) {
-  const auto found = std::ranges::find_if(known, [&](const SharedSource& other) { return other->spec == source->spec; });
+  const auto found =
+      std::ranges::find_if(known, [&](const SharedSource& other) { return other->spec == source->spec; });
   if (found != known.end()) return found - known.begin();
   if (known.size() == limits::sources) fail_input("at most {} zarrs can be joined; merge some first", limits::sources);
   known.push_back(source);
@@ -97,7 +102,8 @@ Dataset Dataset::concat(std::span<const Dataset> parts) {
     require_same_samples(*parts[0].impl_, *dataset.impl_);
     Part& part = table->emplace_back(Part{joined.size, dataset.impl_, {}});
     const std::size_t known = joined.sources.size();
-    for (const SharedSource& source : part.impl->sources) part.source_numbers.push_back(number_of(source, joined.sources));
+    for (const SharedSource& source : part.impl->sources)
+      part.source_numbers.push_back(number_of(source, joined.sources));
     joined.ascending &= part.impl->ascending && joined.sources.size() == known + part.impl->sources.size();
     joined.size += part.impl->size;
   }

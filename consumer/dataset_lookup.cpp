@@ -40,7 +40,8 @@ std::vector<std::int64_t> indices_of_rows(const Dataset::Impl& dataset, std::int
 }
 
 std::vector<std::int64_t> indices_of_frame(const Dataset::Impl& dataset, std::int64_t source, std::uint64_t frame) {
-  return indices_of_rows(dataset, source, dataset.ego ? Rows{frame, frame + 1} : scenes_of(dataset, source).frame_agents[frame]);
+  return indices_of_rows(dataset, source,
+                         dataset.ego ? Rows{frame, frame + 1} : scenes_of(dataset, source).frame_agents[frame]);
 }
 
 }  // namespace
@@ -77,7 +78,8 @@ std::vector<std::int64_t> Dataset::frame_indices(std::int64_t frame, std::int64_
   return indices_of_frame(*impl_, source, kept == 0 ? frame : scenes.scene_frames[frame / kept].begin + frame % kept);
 }
 
-std::int64_t Dataset::find(std::int64_t scene, std::int64_t frame_index, std::int64_t track_id, std::int64_t source) const {
+std::int64_t Dataset::find(std::int64_t scene, std::int64_t frame_index, std::int64_t track_id,
+                           std::int64_t source) const {
   const Scenes& scenes = scenes_of(*impl_, source);
   require_within(scene, scenes.scene_frames.size(), "scene");
   require_within(frame_index, scenes.scene_frames[scene].size(), "frame");

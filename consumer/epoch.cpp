@@ -10,7 +10,9 @@ Epoch::Impl::~Impl() {
 }
 
 void Epoch::Impl::prefetch() {
-  const auto depth = [this] { return loader->prefetch_batches > 0 ? loader->prefetch_batches : loader->feed->depth(largest_batch); };
+  const auto depth = [this] {
+    return loader->prefetch_batches > 0 ? loader->prefetch_batches : loader->feed->depth(largest_batch);
+  };
   while (next_indices && queue.size() < depth()) {
     std::optional<Indices> batch = next_indices();
     if (!batch) {
@@ -19,7 +21,8 @@ void Epoch::Impl::prefetch() {
     }
     try {
       const std::size_t size = batch->indices.size();
-      if (size == 0 || size > limits::batch_size) fail_input("a batch has {} indices; give 1 to {}", size, limits::batch_size);
+      if (size == 0 || size > limits::batch_size)
+        fail_input("a batch has {} indices; give 1 to {}", size, limits::batch_size);
       largest_batch = std::max(largest_batch, size);
       const auto pending = std::make_shared<PendingBatch>();
       pending->indices = std::move(batch->indices);

@@ -63,7 +63,8 @@ void Feed::run() try {
       const int timeout_s = options_.launch.job_timeout_s;
       ++fruitless_links_;
       if (own) {
-        if (fruitless_links_ == most_fruitless_starts) fail_system("the launcher {}, {} times in a row", lost.how, fruitless_links_);
+        if (fruitless_links_ == most_fruitless_starts)
+          fail_system("the launcher {}, {} times in a row", lost.how, fruitless_links_);
         log::warn("the launcher {}; starting another", lost.how);
         continue;
       }
@@ -72,7 +73,8 @@ void Feed::run() try {
       if (mute || fruitless_links_ > (was_linked_ ? std::chrono::seconds(timeout_s) / attach_pause : tries_to_find)) {
         fail_system("{}: the launcher {}; start `rasterfeed serve --launcher` with this folder", folder, lost.how);
       }
-      if (was_linked_ && fruitless_links_ == 1) log::warn("the launcher at {} {}; waiting {} s for its return", folder, lost.how, timeout_s);
+      if (was_linked_ && fruitless_links_ == 1)
+        log::warn("the launcher at {} {}; waiting {} s for its return", folder, lost.how, timeout_s);
       std::this_thread::sleep_for(attach_pause);
     }
   }
@@ -113,7 +115,8 @@ void Feed::obey(LauncherLink& link, const Command& command) {
 void Feed::ask(LauncherLink& link, const PendingBatch& pending) {
   for (std::size_t row = 0; row < pending.samples.size(); ++row) {
     message::Request request{pending.first + row, {}};
-    for (; row < pending.samples.size() && !pending.answered[row]; ++row) request.samples.push_back(pending.samples[row]);
+    for (; row < pending.samples.size() && !pending.answered[row]; ++row)
+      request.samples.push_back(pending.samples[row]);
     if (!request.samples.empty()) link.send(request);
   }
 }
@@ -140,7 +143,8 @@ std::vector<Piece> Feed::claim(Ticket first, std::size_t count) {
 
 void Feed::on_filled(LauncherLink& link, const message::Filled& filled) {
   const RingShape shape = link.rings()->host->shape();
-  if (filled.slot >= shape.slots || filled.bytes > shape.slot_bytes) fail(ErrorKind::internal, "a slot outside the ring");
+  if (filled.slot >= shape.slots || filled.bytes > shape.slot_bytes)
+    fail(ErrorKind::internal, "a slot outside the ring");
   std::vector<Piece> pieces = claim(filled.first, filled.count);
   if (pieces.empty()) return link.send(message::Release{filled.slot});
   drains_.post([this, filled, rings = link.rings(), pieces = std::move(pieces)] {

@@ -14,7 +14,8 @@ void show(const message::Notice& notice) {
   static std::mutex mutex;
   static auto* const shown = new std::set<std::string>;
   const std::lock_guard lock(mutex);
-  if (shown->insert(notice.text).second) log::write(notice.is_warning != 0 ? log::Level::warning : log::Level::info, notice.text);
+  if (shown->insert(notice.text).second)
+    log::write(notice.is_warning != 0 ? log::Level::warning : log::Level::info, notice.text);
 }
 
 }  // namespace

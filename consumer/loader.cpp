@@ -13,10 +13,12 @@ Loader::Impl::Impl(std::shared_ptr<const Dataset::Impl> samples, LoaderOptions o
       next{.seed = options.seed} {
   constexpr int most_prefetch = 1024;
   if (options.prefetch_batches < 0 || options.prefetch_batches > most_prefetch) {
-    fail_input("the prefetch depth is {}; give 1 to {} batches, or leave it out", options.prefetch_batches, most_prefetch);
+    fail_input("the prefetch depth is {}; give 1 to {} batches, or leave it out", options.prefetch_batches,
+               most_prefetch);
   }
   LinkOptions link{options.launcher.empty() ? "" : fs::absolute(options.launcher),
-                   make_launch_options(options.renderers, options.device.gpu), {}};
+                   make_launch_options(options.renderers, options.device.gpu),
+                   {}};
   for (const auto& source : dataset->sources) link.spec.sources.push_back(source->spec);
   link.spec.with_image = format.image_entry().has_value();
   const SlotLayout layout = link.spec.slot();
@@ -25,7 +27,8 @@ Loader::Impl::Impl(std::shared_ptr<const Dataset::Impl> samples, LoaderOptions o
 }
 
 void Loader::Impl::refuse_forked_child() const {
-  if (::getpid() != process) fail_input("this loader was started before a fork, and is the parent's; make a new one in the child");
+  if (::getpid() != process)
+    fail_input("this loader was started before a fork, and is the parent's; make a new one in the child");
 }
 
 Loader::Loader(const Dataset& dataset, LoaderOptions options)

@@ -72,7 +72,8 @@ Batching::Batching(std::int64_t samples, std::int64_t batch_size, bool drop_last
   if (shard.rank < 0 || shard.rank >= shard.world_size) {
     fail_input("rank {} is not among {} ranks; number them from 0", shard.rank, shard.world_size);
   }
-  if (shard.mode == ShardMode::none && shard.world_size > 1) fail_input("a shard has ranks but no mode; choose train or eval");
+  if (shard.mode == ShardMode::none && shard.world_size > 1)
+    fail_input("a shard has ranks but no mode; choose train or eval");
   if (shard.mode == ShardMode::eval && drop_last) fail_input("an eval shard gives every sample; leave out drop_last");
   full_step_ = batch_size * shard_.world_size;
 }

@@ -71,7 +71,8 @@ class Launcher {
   bool step() {
     std::vector<int> descriptors = {signals_.get(), door_.fd()};
     supervisor_.add_descriptors(descriptors);
-    for (const auto& [id, trainer] : trainers_) descriptors.insert(descriptors.end(), {trainer.side.fd(), trainer.exit.get()});
+    for (const auto& [id, trainer] : trainers_)
+      descriptors.insert(descriptors.end(), {trainer.side.fd(), trainer.exit.get()});
     const std::vector<int> readable = control_.wait(descriptors, supervisor_.is_watching() ? 250 : -1);
     const auto is_readable = [&readable](int fd) { return std::ranges::count(readable, fd) > 0; };
     if (is_readable(signals_.get())) return false;
@@ -79,7 +80,8 @@ class Launcher {
     // Before anything below opens a descriptor that takes a number from this list.
     std::vector<std::pair<StreamId, bool>> stirred;
     for (const auto& [id, trainer] : trainers_) {
-      if (is_readable(trainer.side.fd()) || is_readable(trainer.exit.get())) stirred.emplace_back(id, is_readable(trainer.exit.get()));
+      if (is_readable(trainer.side.fd()) || is_readable(trainer.exit.get()))
+        stirred.emplace_back(id, is_readable(trainer.exit.get()));
     }
     for (int turn = 0; turn < 256; ++turn) {
       const auto packet = control_.receive();
@@ -106,7 +108,8 @@ class Launcher {
     reported_ = true;
     if (shared_) log::info("serving at {} with {}", folder_.path().string(), supervisor_.description());
     if (!shared_ && automatic_) {
-      announce({0, fmt::format("auto chose {} for {} usable core{}", supervisor_.description(), cores_, cores_ == 1 ? "" : "s")});
+      announce({0, fmt::format("auto chose {} for {} usable core{}", supervisor_.description(), cores_,
+                               cores_ == 1 ? "" : "s")});
     }
   }
 

@@ -9,7 +9,8 @@ namespace rasterfeed {
 RendererProcess::RendererProcess(const Seat& seat, std::uint64_t id, const std::string& folder) {
   auto [own_end, child_end] = SideSocket::pair();
   side_ = std::move(own_end);
-  side_.send(wire::encode(RendererSetup{folder, id, seat.threads, seat.gpu, seat.gpu_required, seat.concurrent_jobs()}));
+  side_.send(
+      wire::encode(RendererSetup{folder, id, seat.threads, seat.gpu, seat.gpu_required, seat.concurrent_jobs()}));
   // Drivers and the dynamic loader print their own complaints. Those are kept for the one line that the user sees.
   int pipe_ends[2];
   if (::pipe2(pipe_ends, O_CLOEXEC) != 0) fail_system("cannot make a pipe ({}); raise `ulimit -n`", errno_text());

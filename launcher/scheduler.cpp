@@ -55,8 +55,9 @@ void Scheduler::remove_renderer(RendererId id, const std::string& crash, Rendere
     }
     const bool guilty = job.samples[0].strikes >= most_strikes;
     if (guilty) {
-      send_(job.stream, message::Failed{job.stream, job.samples[0].ticket, job.slot, ErrorKind::system,
-                                        fmt::format("it ended {} renderers in a row; the last {}", most_strikes, crash)});
+      send_(job.stream,
+            message::Failed{job.stream, job.samples[0].ticket, job.slot, ErrorKind::system,
+                            fmt::format("it ended {} renderers in a row; the last {}", most_strikes, crash)});
     }
     hand_back(stream, job, guilty ? 1 : 0);
   }
@@ -134,13 +135,15 @@ std::size_t Scheduler::job_size(const Stream& stream, const Renderer& renderer) 
   // Small enough that a few batches keep every renderer at work, and that a slot seldom overflows.
   const std::size_t lanes = renderers_.size() * renderer.concurrent_jobs;
   const std::size_t share = (stream.waiting.size() + stream.drawing + lanes - 1) / lanes;
-  const double fitting = stream.sample_bytes > 0 ? 0.85 * static_cast<double>(stream.slot_bytes) / stream.sample_bytes : 1e9;
+  const double fitting =
+      stream.sample_bytes > 0 ? 0.85 * static_cast<double>(stream.slot_bytes) / stream.sample_bytes : 1e9;
   return std::max<std::size_t>(std::min({share, renderer.job_samples, static_cast<std::size_t>(fitting)}), 1);
 }
 
 Scheduler::Job Scheduler::take_job(RendererId id, StreamId stream, std::uint32_t slot, std::size_t answered) {
   std::vector<Job>& jobs = renderers_.at(id).jobs;
-  const auto found = std::ranges::find_if(jobs, [&](const Job& job) { return job.stream == stream && job.slot == slot; });
+  const auto found =
+      std::ranges::find_if(jobs, [&](const Job& job) { return job.stream == stream && job.slot == slot; });
   if (found == jobs.end() || answered == 0 || answered > found->samples.size()) {
     fail_system("a renderer answered a job that it did not have");
   }

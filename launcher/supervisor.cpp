@@ -71,7 +71,8 @@ void Supervisor::on_message(RendererId id, std::string_view bytes) {
 }
 
 void Supervisor::add_descriptors(std::vector<int>& descriptors) const {
-  for (const auto& [id, member] : members_) std::ranges::copy(member.process.descriptors(), std::back_inserter(descriptors));
+  for (const auto& [id, member] : members_)
+    std::ranges::copy(member.process.descriptors(), std::back_inserter(descriptors));
 }
 
 void Supervisor::on_readable(std::span<const int> readable) {
@@ -87,7 +88,8 @@ void Supervisor::on_readable(std::span<const int> readable) {
 }
 
 bool Supervisor::is_watching() const {
-  return std::ranges::any_of(members_, [this](const auto& entry) { return !entry.second.ready || scheduler_.is_busy(entry.first); });
+  return std::ranges::any_of(
+      members_, [this](const auto& entry) { return !entry.second.ready || scheduler_.is_busy(entry.first); });
 }
 
 void Supervisor::tick() {
@@ -136,12 +138,14 @@ void Supervisor::replace(RendererId id, const std::string& verdict, bool blame_s
   const bool own_fault = fatal || (!member.ready && !from_outside);
   const int failures = member.failures + (own_fault ? 1 : 0);
   if (own_fault && (!ever_ready_ || failures >= most_failures)) {
-    const char* fix = member.seat.kind == Renderer::gl ? "; install libegl1, libgl1 and a driver, or use the cpu renderer" : "";
+    const char* fix =
+        member.seat.kind == Renderer::gl ? "; install libegl1, libgl1 and a driver, or use the cpu renderer" : "";
     give_up(member.seat, fatal ? fatal->kind : ErrorKind::system,
             fatal ? fatal->text : fmt::format("the {} renderer cannot start: it {}{}", member.seat.name(), how, fix));
     return;
   }
-  announce_({1, fmt::format("{} renderer {} {}; starting another", member.seat.name(), member.process.process_id(), how)});
+  announce_(
+      {1, fmt::format("{} renderer {} {}; starting another", member.seat.name(), member.process.process_id(), how)});
   start(member.seat, failures);
 }
 

@@ -93,7 +93,8 @@ std::unique_ptr<SharedMemory> SharedMemory::create(int device, std::size_t bytes
                     DRIVER(cuMemMap)(memory->address_, size, 0, handle, 0) == CUDA_SUCCESS;
   DRIVER(cuMemRelease)(handle);  // The mapping keeps the memory.
   const CUmemAccessDesc access{kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-  if (fd < 0 || !memory->mapped_ || DRIVER(cuMemSetAccess)(memory->address_, size, &access, 1) != CUDA_SUCCESS) return {};
+  if (fd < 0 || !memory->mapped_ || DRIVER(cuMemSetAccess)(memory->address_, size, &access, 1) != CUDA_SUCCESS)
+    return {};
   ::fcntl(fd, F_SETFD, FD_CLOEXEC);
   return memory;
 }

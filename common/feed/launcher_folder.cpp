@@ -100,6 +100,8 @@ std::string LauncherFolder::control_address() const {
   return fmt::format("/proc/self/fd/{}/{}", folder_.get(), control_name);
 }
 
-std::string LauncherFolder::side_address() const { return fmt::format("/proc/self/fd/{}/{}", folder_.get(), side_name); }
+std::string LauncherFolder::side_address() const {
+  return fmt::format("/proc/self/fd/{}/{}", folder_.get(), side_name);
+}
 
 }  // namespace rasterfeed

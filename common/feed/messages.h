@@ -43,8 +43,8 @@ struct Welcome {
 };
 void members(Welcome& m, auto& visit) { visit(m.folder, m.concurrent_jobs, m.job_samples, m.draws_with_gl); }
 
-/// Consumer to launcher, and launcher to renderer, with the descriptors of the ring and any device ring. The launcher numbers the stream, and
-/// sends the message back to tell the consumer.
+/// Consumer to launcher, and launcher to renderer, with the descriptors of the ring and any device ring. The launcher
+/// numbers the stream, and sends the message back to tell the consumer.
 struct Open {
   StreamId stream = 0;
   RingShape ring;

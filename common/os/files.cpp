@@ -64,7 +64,8 @@ void OutputFile::append(const void* data, std::size_t bytes) {
   while (bytes > 0) {
     const ssize_t written = ::write(file_.get(), next, bytes);
     if (written < 0 && errno == EINTR) continue;
-    if (written < 0) fail_system("{}: cannot write it ({}); free space or write elsewhere", path_.string(), errno_text());
+    if (written < 0)
+      fail_system("{}: cannot write it ({}); free space or write elsewhere", path_.string(), errno_text());
     next += written;
     bytes -= static_cast<std::size_t>(written);
   }

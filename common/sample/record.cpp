@@ -9,7 +9,8 @@ RecordLayout::RecordLayout(const Config& config)
     : future_steps(config.future_num_frames), history_steps(config.history_num_frames), bytes(sizeof(RecordHead)) {
   const auto floats = [this](int count) { return std::exchange(bytes, bytes + count * sizeof(float)); };
   const auto trajectory = [&](int poses, int velocities) {
-    return TrajectoryOffsets{floats(poses * 2), floats(poses), floats(velocities * 2), floats(poses), floats(poses * 2)};
+    return TrajectoryOffsets{floats(poses * 2), floats(poses), floats(velocities * 2), floats(poses),
+                             floats(poses * 2)};
   };
   future = trajectory(future_steps, future_steps);
   history = trajectory(history_steps + 1, history_steps);
@@ -40,7 +41,8 @@ std::vector<Field> RecordLayout::fields(bool ego) const {
   add("world_from_agent", float64, {3, 3}, offsetof(RecordHead, world_from_agent));
   add("centroid", float64, {2}, offsetof(RecordHead, centroid));
   add("yaw", float64, {}, offsetof(RecordHead, yaw));
-  add("extent", ego ? float64 : float32, {3}, ego ? offsetof(RecordHead, ego_extent) : offsetof(RecordHead, agent_extent));
+  add("extent", ego ? float64 : float32, {3},
+      ego ? offsetof(RecordHead, ego_extent) : offsetof(RecordHead, agent_extent));
   add("history_extents", float32, {history_steps + 1, 2}, history.extents);
   add("future_extents", float32, {future_steps, 2}, future.extents);
   if (history_steps > 0) add("curr_speed", float32, {}, offsetof(RecordHead, curr_speed));

@@ -26,7 +26,8 @@ struct Staged {
 GpuUuid require_gpu(int device) {
   int count = 0;
   if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
-    fail_system("cuda:{} cannot be used ({}); check nvidia-smi, or use the device cpu", device, cudaGetErrorString(status));
+    fail_system("cuda:{} cannot be used ({}); check nvidia-smi, or use the device cpu", device,
+                cudaGetErrorString(status));
   }
   const auto uuid = cuda::uuid_of(device);
   if (!uuid) fail_input("there is no cuda:{}: CUDA sees {} GPUs, numbered from 0", device, count);
@@ -48,7 +49,8 @@ class CudaAssembler : public Assembler {
     const auto table = value_table(format_.image_dtype);
     values_ = cuda::allocate(sizeof table);
     Lane& lane = idle_lanes_.front();
-    cuda::check(cudaMemcpyAsync(values_.get(), table.data(), sizeof table, cudaMemcpyHostToDevice, lane.stream.get()), "copy");
+    cuda::check(cudaMemcpyAsync(values_.get(), table.data(), sizeof table, cudaMemcpyHostToDevice, lane.stream.get()),
+                "copy");
     lane.wait();
   }
 
@@ -88,7 +90,8 @@ class CudaAssembler : public Assembler {
   void pin(Rings& rings) override {
     const cuda::DeviceScope scope(device_);
     cuda::Pinning pinning = cuda::try_to_pin(rings.host->all_slots());
-    if (!pinning) return log::warn_once("the driver would not pin the ring, so copies are staged and slower; raise `ulimit -l`");
+    if (!pinning)
+      return log::warn_once("the driver would not pin the ring, so copies are staged and slower; raise `ulimit -l`");
     rings.pinning = freed_in_scope(std::move(pinning));
   }
 
@@ -101,18 +104,21 @@ class CudaAssembler : public Assembler {
     auto* copy = static_cast<std::byte*>(staging->memory.get());
     std::list<Lane> lane = take_lane();
     const std::size_t from_host = filled.on_device != 0 ? layout_.directory_at(filled.planned, 0) : filled.bytes;
-    cuda::check(cudaMemcpyAsync(copy, slot, from_host, cudaMemcpyHostToDevice, lane.front().stream.get()), "copy a slot");
+    cuda::check(cudaMemcpyAsync(copy, slot, from_host, cudaMemcpyHostToDevice, lane.front().stream.get()),
+                "copy a slot");
     if (filled.on_device != 0) {
       const std::byte* tiles = rings.device + filled.slot * rings.host->shape().slot_bytes + from_host;
       cuda::check(cudaMemcpyAsync(copy + from_host, tiles, filled.bytes - from_host, cudaMemcpyDeviceToDevice,
-                                  lane.front().stream.get()), "copy a slot");
+                                  lane.front().stream.get()),
+                  "copy a slot");
     }
     for (const Piece& piece : pieces) {
       for (std::size_t i = 0; i < piece.count; ++i) {
         format_.scatter(slot + layout_.record_at(piece.first_in_slot + i), piece.pending->batch, piece.first_row + i);
       }
       const cuda::Run run{copy, std::uint32_t(layout_.record_at(piece.first_in_slot)),
-                          std::uint32_t(layout_.directory_at(filled.planned, piece.first_in_slot)), std::uint32_t(piece.first_row)};
+                          std::uint32_t(layout_.directory_at(filled.planned, piece.first_in_slot)),
+                          std::uint32_t(piece.first_row)};
       auto& staged = *static_cast<Staged*>(piece.pending->staged.get());
       const std::lock_guard lock(staged.mutex);
       staged.parts.emplace(piece.first_row, Staged::Part{staging, run, piece.count});
@@ -135,7 +141,8 @@ class CudaAssembler : public Assembler {
       array.data = array.owner.get();
     }
     const auto parts = std::move(static_cast<Staged*>(pending.staged.get())->parts);
-    cuda::Runs runs{.record_bytes = std::uint32_t(layout_.record_bytes), .directory_bytes = std::uint32_t(layout_.directory_bytes)};
+    cuda::Runs runs{.record_bytes = std::uint32_t(layout_.record_bytes),
+                    .directory_bytes = std::uint32_t(layout_.directory_bytes)};
     for (const auto& [row, part] : parts) {
       runs.runs[runs.count++] = part.run;
       runs.end_row = row + part.count;
@@ -189,8 +196,13 @@ class CudaAssembler : public Assembler {
                                          std::uint32_t(field->bytes / sizeof(float))};
       } else if (!field) {
         const auto [channels, height, width] = format_.image;
-        const cuda::ImageTarget image{batch.arrays[i].data, static_cast<const std::uint32_t*>(values_.get()), channels,
-                                      height, width, int(size_of(format_.image_dtype)), format_.channels_last};
+        const cuda::ImageTarget image{batch.arrays[i].data,
+                                      static_cast<const std::uint32_t*>(values_.get()),
+                                      channels,
+                                      height,
+                                      width,
+                                      int(size_of(format_.image_dtype)),
+                                      format_.channels_last};
         cuda::check(cuda::expand_images(runs, image, stream), "expand a batch");
       }
     }
@@ -212,7 +224,8 @@ class CudaAssembler : public Assembler {
 
 }  // namespace
 
-std::unique_ptr<Assembler> make_cuda_assembler(const BatchFormat& format, const SlotLayout& layout, const LoaderOptions& options) {
+std::unique_ptr<Assembler> make_cuda_assembler(const BatchFormat& format, const SlotLayout& layout,
+                                               const LoaderOptions& options) {
   return std::make_unique<CudaAssembler>(format, layout, options);
 }
 

@@ -137,7 +137,8 @@ void launch(const Runs& runs, const ImageTarget& image, cudaStream_t stream) {
   const bool aligned = image.width % tile_side == 0 && reinterpret_cast<std::uintptr_t>(image.data) % 16 == 0;
   if (!image.channels_last) {
     const int tiles = image.channels * tiles_in(image.height) * tiles_in(image.width);
-    expand_planar<T><<<dim3((tiles + threads - 1) / threads, rows_of(runs)), threads, 0, stream>>>(runs, image, aligned);
+    expand_planar<T>
+        <<<dim3((tiles + threads - 1) / threads, rows_of(runs)), threads, 0, stream>>>(runs, image, aligned);
     return;
   }
   constexpr int most_shared_bytes = 32 << 10;

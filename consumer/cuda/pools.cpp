@@ -7,7 +7,8 @@ namespace rasterfeed::cuda {
 namespace {
 
 bool is_unread(const Staging& staging) {
-  return std::ranges::all_of(staging.readers, [](const auto& done) { return cudaEventQuery(done->get()) == cudaSuccess; });
+  return std::ranges::all_of(staging.readers,
+                             [](const auto& done) { return cudaEventQuery(done->get()) == cudaSuccess; });
 }
 
 }  // namespace
@@ -33,7 +34,8 @@ std::shared_ptr<Staging> StagingPool::take(std::size_t bytes) {
     }
   }
   if (!staging) staging = std::make_unique<Staging>(Staging{allocate(std::bit_ceil(bytes)), std::bit_ceil(bytes)});
-  for (const auto& done : std::exchange(staging->readers, {})) check(cudaEventSynchronize(done->get()), "expand a batch");
+  for (const auto& done : std::exchange(staging->readers, {}))
+    check(cudaEventSynchronize(done->get()), "expand a batch");
   return {staging.release(), [this](Staging* returned) {
             const std::unique_ptr<Staging> owner(returned);
             const std::lock_guard lock(mutex_);

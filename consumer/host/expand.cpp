@@ -29,7 +29,8 @@ HWY_INLINE void stream_out(const T* from, std::size_t count, T* to) {
   const std::size_t body_end = head + (count - head) / line * line;
   const auto value = hn::Set(d, *from);
   plain(0, head);
-  for (std::size_t i = head; i < body_end; i += hn::Lanes(d)) hn::Stream(repeat ? value : hn::LoadU(d, from + i), d, to + i);
+  for (std::size_t i = head; i < body_end; i += hn::Lanes(d))
+    hn::Stream(repeat ? value : hn::LoadU(d, from + i), d, to + i);
   plain(body_end, count);
 }
 
@@ -76,10 +77,12 @@ class Expander {
     T* const blank_row = scratch((tile_side + 1) * row);
     T* const band = blank_row + row;
     for (std::size_t channel = 0; channel < channels; ++channel) blank_row[channel] = background_of(channel);
-    for (std::size_t done = channels; done < row; done *= 2) std::copy_n(blank_row, std::min(done, row - done), blank_row + done);
+    for (std::size_t done = channels; done < row; done *= 2)
+      std::copy_n(blank_row, std::min(done, row - done), blank_row + done);
     for (int y = 0; y < image_.height; y += tile_side) {
       for (int i = 0; i < rows_at(y); ++i) std::copy_n(blank_row, row, band + i * row);
-      for (int channel = 0; channel < image_.channels; ++channel) place_tiles<false>(channel, y, band + channel, channels);
+      for (int channel = 0; channel < image_.channels; ++channel)
+        place_tiles<false>(channel, y, band + channel, channels);
       stream_out<false>(band, rows_at(y) * row, out + y * row);
     }
   }
@@ -93,7 +96,9 @@ class Expander {
 
   int rows_at(int y) const { return std::min(tile_side, image_.height - y); }
   T background_of(std::size_t channel) const { return values_[directory_[channel * blocks_].background & 0xff]; }
-  const BlockEntry* entries_at(int channel, int y) const { return directory_ + channel * blocks_ + y / block_side * across_; }
+  const BlockEntry* entries_at(int channel, int y) const {
+    return directory_ + channel * blocks_ + y / block_side * across_;
+  }
   static int first_bit_at(int y) { return y % block_side / tile_side * tiles_across; }
 
   bool is_blank(int channel, int y) const {

@@ -27,7 +27,9 @@ std::shared_ptr<void> ImagePool::take(std::size_t bytes) {
   std::span<std::byte> block;
   {
     const std::lock_guard lock(mutex_);
-    const auto fits = [bytes](std::span<std::byte> spare) { return spare.size() >= bytes && spare.size() / 2 <= bytes; };
+    const auto fits = [bytes](std::span<std::byte> spare) {
+      return spare.size() >= bytes && spare.size() / 2 <= bytes;
+    };
     if (const auto found = std::find_if(spare_.rbegin(), spare_.rend(), fits); found != spare_.rend()) {
       block = *found;
       spare_.erase(std::next(found).base());

@@ -26,7 +26,8 @@ inline void mark_crossings(Canvas& canvas, const DrawList& list, const Path& pat
     const auto upward = edges.y1 < edges.y0;
     const Ints top = hn::ShiftRight<subpixel_bits>(hn::Min(edges.y0, edges.y1));
     const Ints bottom = hn::ShiftRight<subpixel_bits>(hn::Max(edges.y0, edges.y1));
-    const EdgeLanes lanes({hn::IfThenElse(upward, edges.x1, edges.x0), top, hn::IfThenElse(upward, edges.x0, edges.x1), bottom});
+    const EdgeLanes lanes(
+        {hn::IfThenElse(upward, edges.x1, edges.x0), top, hn::IfThenElse(upward, edges.x0, edges.x1), bottom});
     const auto crosses = hn::Max(top, hn::Zero(d)) < hn::Min(bottom, hn::Set(d, canvas.height));
     for (unsigned rest = bits_of(crosses) & first_bits(count - first); rest != 0; rest &= rest - 1) {
       const int i = std::countr_zero(rest);

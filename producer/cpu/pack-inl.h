@@ -47,7 +47,8 @@ HWY_INLINE void take_half_tile(Colour* pixels, std::ptrdiff_t pitch, Bytes backg
   }
   for (int pair = 0; pair < 2; ++pair) {
     Bytes rows[2][2];
-    for (int y = 0; y < 2; ++y) weave<std::uint32_t>(quads[0][2 * pair + y], quads[1][2 * pair + y], rows[y][0], rows[y][1]);
+    for (int y = 0; y < 2; ++y)
+      weave<std::uint32_t>(quads[0][2 * pair + y], quads[1][2 * pair + y], rows[y][0], rows[y][1]);
     weave<std::uint64_t>(rows[0][0], rows[1][0], planes[0][pair], planes[1][pair]);
     weave<std::uint64_t>(rows[0][1], rows[1][1], planes[2][pair], planes[3][pair]);
   }
@@ -69,7 +70,8 @@ HWY_INLINE void pack_block(Canvas& canvas, int block, unsigned touched, BlockEnt
   const ByteTag d;
   const Colour background = canvas.background;
   const std::ptrdiff_t pitch = canvas.pitch;
-  Colour* const corner = canvas.at(block % canvas.block_columns * block_side, block / canvas.block_columns * block_side);
+  Colour* const corner =
+      canvas.at(block % canvas.block_columns * block_side, block / canvas.block_columns * block_side);
   alignas(64) std::uint8_t tiles[channels][tiles_across * tiles_across][tile_bytes];
   unsigned present[channels] = {};
   int count[channels] = {};
@@ -79,7 +81,8 @@ HWY_INLINE void pack_block(Canvas& canvas, int block, unsigned touched, BlockEnt
     if (is_background(pixels, pitch, background)) continue;
     Bytes halves[2][4][2];
     for (int half = 0; half < 2; ++half) {
-      take_half_tile(pixels + 4 * half, pitch, hn::BitCast(d, hn::Set(hn::Full128<Colour>(), background)), halves[half]);
+      take_half_tile(pixels + 4 * half, pitch, hn::BitCast(d, hn::Set(hn::Full128<Colour>(), background)),
+                     halves[half]);
     }
     for (int channel = 0; channel < channels; ++channel) {
       Bytes difference = hn::Zero(d);

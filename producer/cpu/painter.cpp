@@ -56,7 +56,8 @@ HWY_EXPORT(draw_layer);
 void CpuPainter::draw(const DrawList& list, BlockEntry* directory, TileWriter& writer) {
   for (const Layer& layer : list.layers()) {
     Canvas& canvas = canvas_for(list, layer.background);
-    HWY_DYNAMIC_DISPATCH(draw_layer)(canvas, list, layer, directory + layer.first_channel * canvas.touched.size(), writer);
+    HWY_DYNAMIC_DISPATCH(draw_layer)
+    (canvas, list, layer, directory + layer.first_channel * canvas.touched.size(), writer);
   }
 }
 

@@ -117,7 +117,8 @@ HWY_INLINE void set_up_strokes(const Edges& edges, StrokeBatch& batch, std::size
   const Ints slope = slope_of((va ^ vb ^ v0) - v0, (u1 - u0) | set(1));
   // The product of the slope and u0's fraction needs 33 bits, so it is taken a byte at a time.
   const Ints down = hn::Neg(slope);
-  const Ints back = hn::ShiftRight<8>(down * (hn::ShiftRight<8>(u0) & set(255)) + hn::ShiftRight<8>(down * (u0 & set(255))));
+  const Ints back =
+      hn::ShiftRight<8>(down * (hn::ShiftRight<8>(u0) & set(255)) + hn::ShiftRight<8>(down * (u0 & set(255))));
   const Ints span = hn::ShiftRight<16>(u1) - hn::ShiftRight<16>(u0);
   batch.along_x |= std::uint64_t{bits_of(along_x)} << at;
   hn::Store(hn::ShiftRight<16>(u0), d, &batch.first_u[at]);

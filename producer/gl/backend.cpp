@@ -32,7 +32,8 @@ class GlBackend : public Backend {
         threads_(gpu_ ? static_cast<int>(setup.concurrent_jobs) : 1),
         builders_(gpu_ ? setup.threads - 1 : 0) {
     if (!gpu_ && setup.gpu_required != 0) {
-      fail_input("CUDA finds no GPU {} to draw on; check the number against nvidia-smi, or use the cpu renderer", device_);
+      fail_input("CUDA finds no GPU {} to draw on; check the number against nvidia-smi, or use the cpu renderer",
+                 device_);
     }
     ::setenv("LP_NUM_THREADS", std::to_string(setup.threads).c_str(), 0);
     gl_thread_.run([this] {
@@ -130,8 +131,10 @@ class GlBackend : public Backend {
     if (stream.backend_state) return *static_cast<const Route*>(stream.backend_state.get());
     const std::shared_ptr<Route> route(new Route, [this](Route* old) { gl_thread_.run([old] { delete old; }); });
     if (stream.device_ring && gpu_ == stream.spec.device_ring_gpu) {
-      on_gl_thread([&] { route->device_ring = Buffer::import(stream.device_ring.get(), stream.spec.device_ring_bytes); });
-      if (!route->device_ring) notify_(true, "this driver cannot draw into the trainer's memory, so gl uses the host ring");
+      on_gl_thread(
+          [&] { route->device_ring = Buffer::import(stream.device_ring.get(), stream.spec.device_ring_bytes); });
+      if (!route->device_ring)
+        notify_(true, "this driver cannot draw into the trainer's memory, so gl uses the host ring");
     }
     if (gpu_ && !route->device_ring) {
       or_lost([&] { route->pinning = pin_for_copies(device_, stream.ring.all_slots()); });
@@ -147,7 +150,8 @@ class GlBackend : public Backend {
     on_gl_thread([&] {
       lane.copied = gpu_ ? CopiedBuffer::create(device_, bytes) : nullptr;
       if (!lane.copied) lane.read_back = Buffer::on_device(bytes);
-      if (!lane.copied && gpu_) notify_(true, "this driver cannot share GL's memory with CUDA, so gl reads back slowly");
+      if (!lane.copied && gpu_)
+        notify_(true, "this driver cannot share GL's memory with CUDA, so gl reads back slowly");
     });
     return current();
   }

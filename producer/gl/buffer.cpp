@@ -13,7 +13,8 @@ Buffer::Buffer(std::size_t bytes, const void* contents, unsigned access) : size_
   glCreateBuffers(1, &name_);
   glNamedBufferStorage(name_, static_cast<GLsizeiptr>(bytes), contents,
                        access == 0 ? GL_DYNAMIC_STORAGE_BIT : mapping | GL_CLIENT_STORAGE_BIT);
-  if (access != 0) mapped_ = static_cast<std::byte*>(glMapNamedBufferRange(name_, 0, static_cast<GLsizeiptr>(bytes), mapping));
+  if (access != 0)
+    mapped_ = static_cast<std::byte*>(glMapNamedBufferRange(name_, 0, static_cast<GLsizeiptr>(bytes), mapping));
   check("making a buffer");
 }
 

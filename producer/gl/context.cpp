@@ -51,21 +51,25 @@ Context::Context(const std::optional<GpuUuid>& gpu) {
     release();
   }
   if (gpu) {
-    fail_system("no OpenGL driver serves the GPU; install NVIDIA's EGL library (in a container, add `graphics` to "
-                "NVIDIA_DRIVER_CAPABILITIES), or use the cpu renderer");
+    fail_system(
+        "no OpenGL driver serves the GPU; install NVIDIA's EGL library (in a container, add `graphics` to "
+        "NVIDIA_DRIVER_CAPABILITIES), or use the cpu renderer");
   }
-  fail_system("no OpenGL 4.5 driver was found; install Mesa's (apt install libegl-mesa0 libgl1-mesa-dri), or use the "
-              "cpu renderer");
+  fail_system(
+      "no OpenGL 4.5 driver was found; install Mesa's (apt install libegl-mesa0 libgl1-mesa-dri), or use the "
+      "cpu renderer");
 }
 
 Context::~Context() { release(); }
 
 bool Context::try_device(void* device, const std::optional<GpuUuid>& gpu) {
-  display_ = egl_function<PFNEGLGETPLATFORMDISPLAYEXTPROC>("eglGetPlatformDisplayEXT")(EGL_PLATFORM_DEVICE_EXT, device, nullptr);
+  display_ = egl_function<PFNEGLGETPLATFORMDISPLAYEXTPROC>("eglGetPlatformDisplayEXT")(EGL_PLATFORM_DEVICE_EXT, device,
+                                                                                       nullptr);
   if (display_ == EGL_NO_DISPLAY || eglInitialize(display_, nullptr, nullptr) == EGL_FALSE) return false;
   eglBindAPI(EGL_OPENGL_API);
-  const EGLint wanted[] = {EGL_CONTEXT_MAJOR_VERSION, 4, EGL_CONTEXT_MINOR_VERSION, 5, EGL_CONTEXT_OPENGL_PROFILE_MASK,
-                           EGL_CONTEXT_OPENGL_CORE_PROFILE_BIT, EGL_NONE};
+  const EGLint wanted[] = {
+      EGL_CONTEXT_MAJOR_VERSION,           4,       EGL_CONTEXT_MINOR_VERSION, 5, EGL_CONTEXT_OPENGL_PROFILE_MASK,
+      EGL_CONTEXT_OPENGL_CORE_PROFILE_BIT, EGL_NONE};
   context_ = eglCreateContext(display_, EGL_NO_CONFIG_KHR, EGL_NO_CONTEXT, wanted);
   if (context_ == EGL_NO_CONTEXT || eglMakeCurrent(display_, EGL_NO_SURFACE, EGL_NO_SURFACE, context_) == EGL_FALSE) {
     return false;
@@ -89,7 +93,8 @@ void Context::release() {
 
 void check(const char* action) {
   const GLenum error = glGetError();
-  if (error == GL_OUT_OF_MEMORY) fail_system("OpenGL ran out of memory while {}; free some, or use the cpu renderer", action);
+  if (error == GL_OUT_OF_MEMORY)
+    fail_system("OpenGL ran out of memory while {}; free some, or use the cpu renderer", action);
   if (error != GL_NO_ERROR) fail_system("OpenGL failed with error {:#x} while {}; use the cpu renderer", error, action);
 }
 

@@ -22,9 +22,11 @@ std::string shader_preamble(bool software) {
   // Past the budget, one more path of the greatest length must still fit llvmpipe's 65,535 turns.
   constexpr int software_turns = 30'000;
   std::string text = "#version 450\n#extension GL_ARB_gpu_shader_int64 : require\n";
-  if (GLEW_NV_shader_thread_group) text += "#extension GL_NV_shader_thread_group : require\n#define GROUP_IS_ONE_WARP\n";
-  return text + fmt::format("const int TURN_BUDGET = {};\nconst uint MOST_SUSPENDED = {}u;\nconst uint SAVED_WORDS = {}u;\n",
-                            software ? software_turns : INT32_MAX, most_suspended, saved_words);
+  if (GLEW_NV_shader_thread_group)
+    text += "#extension GL_NV_shader_thread_group : require\n#define GROUP_IS_ONE_WARP\n";
+  return text +
+         fmt::format("const int TURN_BUDGET = {};\nconst uint MOST_SUSPENDED = {}u;\nconst uint SAVED_WORDS = {}u;\n",
+                     software ? software_turns : INT32_MAX, most_suspended, saved_words);
 }
 
 Buffer make_tables() {
@@ -77,7 +79,9 @@ void Painter::start(Workspace& workspace, const Dispatch& dispatch) const {
 }
 
 void Painter::run(Workspace& workspace, const Dispatch& dispatch, std::uint32_t resumed_blocks) const {
-  const auto bind = [](GLuint binding, const Buffer& buffer) { glBindBufferBase(GL_SHADER_STORAGE_BUFFER, binding, buffer.name()); };
+  const auto bind = [](GLuint binding, const Buffer& buffer) {
+    glBindBufferBase(GL_SHADER_STORAGE_BUFFER, binding, buffer.name());
+  };
   glUseProgram(program_);
   bind(0, workspace.lists_);
   bind(1, workspace.lists_);
@@ -94,7 +98,8 @@ void Painter::run(Workspace& workspace, const Dispatch& dispatch, std::uint32_t 
   if (resumed_blocks > 0) {
     glDispatchCompute(resumed_blocks, 1, 1);
   } else {
-    glDispatchCompute(blocks_in(dispatch.image.width) * blocks_in(dispatch.image.height), dispatch.layers, dispatch.samples);
+    glDispatchCompute(blocks_in(dispatch.image.width) * blocks_in(dispatch.image.height), dispatch.layers,
+                      dispatch.samples);
   }
   glMemoryBarrier(GL_BUFFER_UPDATE_BARRIER_BIT | GL_SHADER_STORAGE_BARRIER_BIT);
   glCopyNamedBufferSubData(workspace.counters_.name(), workspace.download_.name(), 0, 0, sizeof(Counters));
@@ -111,7 +116,8 @@ std::optional<Painted> Painter::finish(Workspace& workspace, const Dispatch& dis
     Counters counters{};
     std::memcpy(&counters, workspace.download_.mapped(), sizeof counters);
     if (counters.suspended_blocks == 0) {
-      return Painted{counters.first_incomplete_sample, std::min(std::size_t{counters.next_tile} * tile_bytes, dispatch.slot_bytes)};
+      return Painted{counters.first_incomplete_sample,
+                     std::min(std::size_t{counters.next_tile} * tile_bytes, dispatch.slot_bytes)};
     }
     const std::uint32_t saved = std::min<std::uint32_t>(std::exchange(counters.suspended_blocks, 0), most_suspended);
     glNamedBufferSubData(workspace.counters_.name(), 0, sizeof counters, &counters);

@@ -10,7 +10,8 @@ namespace {
 constexpr Colour ground_colour = rgb(255, 255, 255);
 constexpr Colour road_colour = rgb(17, 17, 31);
 constexpr Colour crosswalk_colour = rgb(255, 117, 69);
-constexpr std::array<Colour, 4> boundary_colours = {rgb(255, 217, 82), rgb(0, 255, 0), rgb(255, 255, 0), rgb(255, 0, 0)};
+constexpr std::array<Colour, 4> boundary_colours = {rgb(255, 217, 82), rgb(0, 255, 0), rgb(255, 255, 0),
+                                                    rgb(255, 0, 0)};
 
 /// A closed outline in the draw list.
 struct Outline {
@@ -34,7 +35,8 @@ class MapPainter {
     const bool is_lane = maps_.shape_kind[shape] == ShapeKind::lane;
     const FaceColour light = is_lane ? light_of(shape) : FaceColour::none;
     // Lanes off the image count too in the order of the colours.
-    if (is_lane && std::find(lights_.begin(), lights_.begin() + light_count_, light) == lights_.begin() + light_count_) {
+    if (is_lane &&
+        std::find(lights_.begin(), lights_.begin() + light_count_, light) == lights_.begin() + light_count_) {
       lights_[light_count_++] = light;
     }
     if (is_off_image(bounds)) return;
@@ -54,7 +56,8 @@ class MapPainter {
         list_.add_path(lane.first_point + 1 + half, half, colour, 0, lane.halves[1]);
       }
     }
-    for (const Outline& walk : crosswalks_) list_.add_path(walk.first_point, walk.points, crosswalk_colour, 0, walk.box);
+    for (const Outline& walk : crosswalks_)
+      list_.add_path(walk.first_point, walk.points, crosswalk_colour, 0, walk.box);
   }
 
  private:
@@ -65,9 +68,10 @@ class MapPainter {
       if (std::ranges::find(active_faces_, maps_.face_id[face]) == active_faces_.end()) continue;
       const FaceColour colour = maps_.face_colour[face];
       if (colour == FaceColour::none || colour > FaceColour::red) {
-        fail_input("{}: the lane at ({:.0f}, {:.0f}) has an active face in traffic_controls that is not red, yellow or "
-                   "green; use the map that belongs to the scenes, or set disable_traffic_light_faces",
-                   maps_.folder.source(), maps_.shape_bounds[lane].min_x, maps_.shape_bounds[lane].min_y);
+        fail_input(
+            "{}: the lane at ({:.0f}, {:.0f}) has an active face in traffic_controls that is not red, yellow or "
+            "green; use the map that belongs to the scenes, or set disable_traffic_light_faces",
+            maps_.folder.source(), maps_.shape_bounds[lane].min_x, maps_.shape_bounds[lane].min_y);
       }
       light = std::max(light, colour);
     }

@@ -8,7 +8,8 @@ SampleBuilder::Source::Source(const SourceSpec& source) : spec(source), scenes(s
   if (draws_map(spec.config)) map.emplace(spec.maps_folder, spec.config);
 }
 
-SampleBuilder::SampleBuilder(const StreamSpec& spec) : image_(spec.image()), record_(spec.record()), slot_(spec.slot()) {
+SampleBuilder::SampleBuilder(const StreamSpec& spec)
+    : image_(spec.image()), record_(spec.record()), slot_(spec.slot()) {
   for (const SourceSpec& source : spec.sources) sources_.emplace_back(source);
 }
 

@@ -16,9 +16,10 @@ std::uint64_t first_passing_row(const Scenes& scenes, const Subject& subject, do
       return row;
     }
   }
-  fail_input("{}: agents row {} has label_probabilities of {}, not above filter_agents_threshold, {}; leave it out of "
-             "the selection, or lower the threshold",
-             scenes.folder.source(), subject.row, scenes.agent_probability[subject.row], threshold);
+  fail_input(
+      "{}: agents row {} has label_probabilities of {}, not above filter_agents_threshold, {}; leave it out of "
+      "the selection, or lower the threshold",
+      scenes.folder.source(), subject.row, scenes.agent_probability[subject.row], threshold);
 }
 
 }  // namespace

@@ -101,7 +101,8 @@ std::optional<fs::path> find_stored_mask(const fs::path& zarr, double threshold)
   for (const auto& entry : fs::directory_iterator(zarr / "agents_mask", ignored)) {
     const std::string name = entry.path().filename();
     double value = -1;
-    const bool is_number = std::from_chars(name.data(), name.data() + name.size(), value).ptr == name.data() + name.size();
+    const bool is_number =
+        std::from_chars(name.data(), name.data() + name.size(), value).ptr == name.data() + name.size();
     // Python prints the shortest form, so "0.5" wins over a copy named "0.50".
     if (is_number && value == threshold && (!found || entry.path() < *found)) found = entry.path();
   }

@@ -30,7 +30,8 @@ Matrix<4> read_world_from_ecef(const fs::path& meta) {
   matrix = inverse(matrix);
   for (const auto& row : matrix) {
     if (!std::isfinite(row[0] + row[1] + row[2] + row[3])) {
-      fail_input("{}: world_to_ecef must be an invertible 4 x 4 matrix; use the dataset's own meta.json", meta.string());
+      fail_input("{}: world_to_ecef must be an invertible 4 x 4 matrix; use the dataset's own meta.json",
+                 meta.string());
     }
   }
   return matrix;
@@ -119,7 +120,8 @@ void convert_lyft_map(const fs::path& map, const fs::path& meta, ColumnWriter& w
     if (!listed.shape) continue;
     const MapElement& element = *by_id.at(listed.id);
     if (element.shape != listed.shape) {
-      fail_input("{}: two elements of different kinds have the id '{}'; rename one", map.string(), listed.id.substr(0, 60));
+      fail_input("{}: two elements of different kinds have the id '{}'; rename one", map.string(),
+                 listed.id.substr(0, 60));
     }
     const bool is_lane = element.shape == ShapeKind::lane;
     check_points(map, element, element.left, is_lane ? limits::map_bytes : limits::points_a_shape);

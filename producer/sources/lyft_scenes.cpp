@@ -18,7 +18,10 @@ constexpr std::uint64_t rows_a_task = 100'000;
 
 struct Tables {
   explicit Tables(const fs::path& zarr)
-      : scenes(zarr / "scenes"), frames(zarr / "frames"), agents(zarr / "agents"), faces(zarr / "traffic_light_faces") {}
+      : scenes(zarr / "scenes"),
+        frames(zarr / "frames"),
+        agents(zarr / "agents"),
+        faces(zarr / "traffic_light_faces") {}
 
   ZarrArray scenes, frames, agents, faces;
   ZarrField frame_interval = scenes.integers("frame_index_interval", 2);
@@ -139,8 +142,8 @@ class TaskReader {
     rows_.frame_ego.push_back({at(0), at(1), at(2), points_straight_up ? 0 : std::atan2(sine, cosine)});
     rows_.frame_timestamp.push_back(tables_.timestamp.integer(record));
 
-    const Rows agents = read_interval(tables_.frames, frame, record, tables_.agent_interval, tables_.agents, next_agent_,
-                                      limits::agents_a_frame);
+    const Rows agents = read_interval(tables_.frames, frame, record, tables_.agent_interval, tables_.agents,
+                                      next_agent_, limits::agents_a_frame);
     for (; next_agent_ < agents.end; ++next_agent_) read_agent(agents_[next_agent_]);
     rows_.frame_agents.push_back(agents.size());
 
@@ -190,10 +193,12 @@ void require_lyft_zarr(const fs::path& zarr) {
   if (!fs::is_directory(zarr, ignored)) {
     for (const fs::path& tar : {zarr, fs::path(name + ".tar"), fs::path(zarr).replace_extension(".tar")}) {
       if (tar.extension() == ".tar" && fs::is_regular_file(tar, ignored)) {
-        fail_input("{}: the data is still in its tar; unpack it with `tar -xf`, and name the .zarr folder", tar.string());
+        fail_input("{}: the data is still in its tar; unpack it with `tar -xf`, and name the .zarr folder",
+                   tar.string());
       }
     }
-    fail_input("{}: there is no such folder; check the data folder and the zarr's key, such as scenes/train.zarr", name);
+    fail_input("{}: there is no such folder; check the data folder and the zarr's key, such as scenes/train.zarr",
+               name);
   }
   if (fs::exists(zarr / "zarr.json", ignored)) fail_input("{}: this is zarr version 3; write it as version 2", name);
   for (const char* table : lyft_tables) {

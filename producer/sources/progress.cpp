@@ -22,7 +22,9 @@ void stop_if_abandoned() {
 }
 
 Progress::Progress(std::string title, std::uint64_t total)
-    : title_(std::move(title)), total_(total), on_terminal_(::isatty(STDERR_FILENO) == 1 && log::shows(log::Level::info)) {}
+    : title_(std::move(title)),
+      total_(total),
+      on_terminal_(::isatty(STDERR_FILENO) == 1 && log::shows(log::Level::info)) {}
 
 Progress::~Progress() {
   if (drawn_) std::fputc('\n', stderr);

@@ -98,7 +98,8 @@ class Shelf {
     }
     for (int tries = 0; ::flock(lock.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
       if (errno != EWOULDBLOCK && errno != EINTR) {
-        fail_input("{}: cannot lock it ({}); set RASTERFEED_CACHE to a disk that has locks", folder_.string(), errno_text());
+        fail_input("{}: cannot lock it ({}); set RASTERFEED_CACHE to a disk that has locks", folder_.string(),
+                   errno_text());
       }
       if (tries == 100) log::info("waiting for another process that builds the store of {}", source_);
       stop_if_abandoned();
@@ -144,7 +145,8 @@ PrepareReply prepare_store(const PrepareRequest& request) {
   std::uint64_t stamp = 0;
   for (const char* table : lyft_tables) stamp += stamp_of_array(zarr / table);
   const Shelf shelf(request.cache, zarr, zarr.string(), stamp);
-  reply.scenes = shelf.find_or_build<Scenes>("scenes", [&](ColumnWriter& writer) { convert_lyft_scenes(zarr, writer); });
+  reply.scenes =
+      shelf.find_or_build<Scenes>("scenes", [&](ColumnWriter& writer) { convert_lyft_scenes(zarr, writer); });
   if (request.wants_selection == 0) return reply;
 
   const SelectionRule& rule = request.rule;

@@ -3,7 +3,8 @@
 #include "common/store/store.h"
 #include "producer/sources/column_writer.h"
 
-/// What any source makes of its data: whole scenes and whole maps, in the store's columns. Offsets are run lengths here.
+/// What any source makes of its data: whole scenes and whole maps, in the store's columns. Offsets are run lengths
+/// here.
 namespace rasterfeed {
 
 struct SceneRows {

@@ -26,7 +26,8 @@ struct Metadata {
     return found == root.end() ? absent : *found;
   }
 
-  std::vector<std::uint64_t> sizes(std::string_view key, const json& list, std::uint64_t low, std::uint64_t high) const {
+  std::vector<std::uint64_t> sizes(std::string_view key, const json& list, std::uint64_t low,
+                                   std::uint64_t high) const {
     std::vector<std::uint64_t> values;
     if (!list.is_array()) refuse(key, "it must hold a list of sizes");
     for (const json& value : list) {

@@ -47,8 +47,8 @@ class Worker {
       if (const auto* open = std::get_if<message::Open>(&message)) {
         packet->descriptors.resize(2);
         try {
-          streams_[open->stream] =
-              std::make_shared<Stream>(std::move(packet->descriptors[0]), open->ring, std::move(packet->descriptors[1]));
+          streams_[open->stream] = std::make_shared<Stream>(std::move(packet->descriptors[0]), open->ring,
+                                                            std::move(packet->descriptors[1]));
         } catch (const Error&) {
           // One trainer's bad ring must not end a renderer that serves others. Its jobs fail.
         }
@@ -76,8 +76,13 @@ class Worker {
       if (slot_bytes < layout.least_slot_bytes()) fail_system("the ring's slots are too small for a sample");
       const std::size_t planned = std::min(job.samples.size(), layout.most_planned(slot_bytes));
       const Drawn drawn = backend_.draw(*stream, std::span(job.samples).first(planned), job.slot);
-      return message::Filled{job.stream, job.first, job.slot, std::uint32_t(planned), std::uint32_t(drawn.count),
-                             std::uint32_t(drawn.bytes), drawn.on_device};
+      return message::Filled{job.stream,
+                             job.first,
+                             job.slot,
+                             std::uint32_t(planned),
+                             std::uint32_t(drawn.count),
+                             std::uint32_t(drawn.bytes),
+                             drawn.on_device};
     } catch (const BackendLost& lost) {
       give_up(launcher_, lost);
     } catch (...) {

@@ -12,7 +12,9 @@ namespace rasterfeed {
 
 struct Stream {
   Stream(Descriptor host_ring, RingShape shape, Descriptor device_ring)
-      : ring(std::move(host_ring), shape), spec(wire::decode<StreamSpec>(ring.spec())), device_ring(std::move(device_ring)) {}
+      : ring(std::move(host_ring), shape),
+        spec(wire::decode<StreamSpec>(ring.spec())),
+        device_ring(std::move(device_ring)) {}
 
   /// Opens the stores on first use, so that a failure reaches the trainer as that of a sample.
   const SampleBuilder& builder() {

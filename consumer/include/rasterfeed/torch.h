@@ -43,7 +43,8 @@ class TorchEpoch {
 
   static at::Tensor tensor_of(const Array& array) {
     if (array.device.is_cuda()) return *static_cast<at::Tensor*>(array.owner.get());
-    return at::from_blob(array.data, array.shape, array.strides, [owner = array.owner](void*) {}, options_of(array));
+    return at::from_blob(
+        array.data, array.shape, array.strides, [owner = array.owner](void*) {}, options_of(array));
   }
 
   Epoch epoch_;
@@ -71,7 +72,8 @@ class TorchLoader : private Loader {
     if (!options.device.is_cuda()) return options;
 #ifdef RASTERFEED_TORCH_HAS_CUDA
     options.hooks.allocate = [](Array& array) {
-      auto tensor = std::make_shared<at::Tensor>(at::empty_strided(array.shape, array.strides, TorchEpoch::options_of(array)));
+      auto tensor =
+          std::make_shared<at::Tensor>(at::empty_strided(array.shape, array.strides, TorchEpoch::options_of(array)));
       array.data = tensor->data_ptr();
       array.owner = std::move(tensor);
     };
