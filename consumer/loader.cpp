@@ -1,3 +1,4 @@
+#include "common/os/cores.h"
 #include "consumer/loader_impl.h"
 #include "consumer/resume_state.h"
 
@@ -19,6 +20,7 @@ Loader::Impl::Impl(std::shared_ptr<const Dataset::Impl> samples, LoaderOptions o
   LinkOptions link{options.launcher.empty() ? "" : fs::absolute(options.launcher),
                    make_launch_options(options.renderers, options.device.gpu),
                    {}};
+  if (options.ranks_on_host > 0) link.launch.cores = std::max(usable_cores() / options.ranks_on_host, 1);
   for (const auto& source : dataset->sources) link.spec.sources.push_back(source->spec);
   link.spec.with_image = format.image_entry().has_value();
   const SlotLayout layout = link.spec.slot();
@@ -35,6 +37,12 @@ Loader::Loader(const Dataset& dataset, LoaderOptions options)
     : impl_(owned_by_this_process(new Impl(dataset.impl_, std::move(options)))) {}
 
 std::int64_t Loader::size() const { return impl_->batching.batches(); }
+
+std::int64_t Loader::size_for(const Dataset& dataset, const LoaderOptions& options) {
+  [[maybe_unused]] const BatchFormat checked(dataset.impl_->sources[0]->spec.config, dataset.impl_->ego, options);
+  make_launch_options(options.renderers, options.device.gpu);
+  return Batching(dataset.size(), options.batch_size, options.drop_last, options.shard).batches();
+}
 
 Epoch Loader::epoch() {
   impl_->refuse_forked_child();

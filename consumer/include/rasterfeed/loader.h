@@ -52,6 +52,7 @@ struct LoaderOptions {
   int prefetch_batches = 0;             ///< 0: enough to keep the renderers at work.
   bool gl_direct = true;                ///< Lets gl on the trainer's GPU draw into its memory, and not the host's.
   Hooks hooks = {};
+  int ranks_on_host = 0;  ///< They divide the cores. 0: as torchrun, Slurm or Open MPI says.
 };
 
 /// A range-for over anything whose next() gives an optional.
@@ -101,6 +102,8 @@ class RASTERFEED_API Loader {
 
   /// The batches in a whole epoch, for this rank.
   std::int64_t size() const;
+  /// The same without starting a process or touching a GPU. It also checks the keys and the renderer options.
+  static std::int64_t size_for(const Dataset& dataset, const LoaderOptions& options);
 
   /// The next epoch. A shuffled one has a new order, which depends only on the seed and the epoch's number.
   Epoch epoch();

@@ -1,0 +1,22 @@
+find_package(Python 3.9 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE no_nanobind)
+if(no_nanobind)
+  message(FATAL_ERROR "nanobind is missing; run `${Python_EXECUTABLE} -m pip install nanobind`")
+endif()
+find_package(nanobind CONFIG REQUIRED)
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/rasterfeed)
+nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS native/dataset.cpp native/loader.cpp native/module.cpp)
+target_link_libraries(_native PRIVATE rasterfeed)
+target_compile_definitions(_native PRIVATE RASTERFEED_VERSION="${PROJECT_VERSION}")
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib")
+install(TARGETS _native DESTINATION . COMPONENT runtime)
+
+# Links make the build tree importable, with PYTHONPATH=BUILD/python.
+file(MAKE_DIRECTORY ${package})
+file(GLOB entries CONFIGURE_DEPENDS rasterfeed/*.py rasterfeed/*.pyi rasterfeed/py.typed rasterfeed/evaluation)
+foreach(entry IN LISTS entries ITEMS ${PROJECT_BINARY_DIR}/bin)
+  cmake_path(GET entry FILENAME name)
+  file(CREATE_LINK ${entry} ${package}/${name} SYMBOLIC)
+endforeach()

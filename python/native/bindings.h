@@ -1,0 +1,33 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include <memory>
+#include <vector>
+
+namespace rasterfeed::python {
+
+namespace nb = nanobind;
+
+void bind_dataset(nb::module_& module);
+void bind_loader(nb::module_& module);
+
+template <typename T>
+using Column = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+template <typename T>
+std::vector<T> copy_of(const Column<T>& column) {
+  return {column.data(), column.data() + column.size()};
+}
+
+/// A Python object that keeps `owner`'s memory alive.
+inline nb::capsule keeper_of(std::shared_ptr<void> owner) {
+  return nb::capsule(new std::shared_ptr<void>(std::move(owner)),
+                     [](void* kept) noexcept { delete static_cast<std::shared_ptr<void>*>(kept); });
+}
+
+/// nanobind's int64 arrays hold NumPy's longlong, which is not numpy.int64 to isinstance.
+inline nb::object as_int64(const nb::object& array) { return array.attr("view")("int64"); }
+
+}  // namespace rasterfeed::python

@@ -1,0 +1,101 @@
+#include "rasterfeed/dataset.h"
+
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "gil.h"
+
+namespace rasterfeed::python {
+namespace {
+
+nb::object numpy_of(std::vector<std::int64_t> values) {
+  values.reserve(1);  // An empty array needs an address too.
+  const auto kept = std::make_shared<std::vector<std::int64_t>>(std::move(values));
+  return as_int64(nb::cast(nb::ndarray<nb::numpy, std::int64_t>(kept->data(), {kept->size()}, keeper_of(kept))));
+}
+
+/// Opening may build a store, which takes minutes.
+template <typename Open>
+Dataset open_interruptibly(Source source, const Open& open) {
+  WithoutGil released;
+  source.while_waiting = [&released] { released.check_signals(); };
+  return open(source);
+}
+
+nb::dict describe_samples(const Dataset& dataset, std::int64_t begin, std::int64_t end) {
+  constexpr std::array keys = {"source", "scene_index", "frame_index", "timestamp", "track_id", "agent_class"};
+  constexpr std::int64_t between_checks = 1 << 18;
+  std::array<std::vector<std::int64_t>, keys.size()> columns;
+  {
+    WithoutGil released;
+    for (auto& column : columns) column.reserve(end - begin);
+    for (std::int64_t index = begin; index < end; ++index) {
+      if (index % between_checks == 0) released.check_signals();
+      const SampleInfo info = dataset.info(index);
+      const std::array row = {info.source,    info.scene_index, info.frame_index,
+                              info.timestamp, info.track_id,    static_cast<std::int64_t>(info.agent_class)};
+      for (std::size_t i = 0; i < row.size(); ++i) columns[i].push_back(row[i]);
+    }
+  }
+  nb::dict arrays;
+  for (std::size_t i = 0; i < keys.size(); ++i) arrays[keys[i]] = numpy_of(std::move(columns[i]));
+  return arrays;
+}
+
+void bind_source(nb::module_& module) {
+  nb::enum_<MapType>(module, "MapType")
+      .value("py_semantic", MapType::py_semantic)
+      .value("box_debug", MapType::box_debug)
+      .value("semantic_debug", MapType::semantic_debug)
+      .value("stub_debug", MapType::stub_debug);
+  nb::class_<Config>(module, "Config")
+      .def_ro("map_type", &Config::map_type)
+      .def_ro("history_num_frames", &Config::history_num_frames)
+      .def_ro("history_box_frames", &Config::history_box_frames);
+  module.def("parse_config", &parse_config);
+  nb::class_<Source>(module, "Source").def(nb::init<Config, std::filesystem::path, std::filesystem::path>());
+}
+
+}  // namespace
+
+void bind_dataset(nb::module_& module) {
+  bind_source(module);
+  nb::class_<Dataset>(module, "Dataset")
+      .def_static("ego", [](const Source& source) { return open_interruptibly(source, Dataset::ego); })
+      .def_static("all_agents", [](const Source& source) { return open_interruptibly(source, Dataset::all_agents); })
+      .def_static("agents",
+                  [](const Source& source, int history, int future) {
+                    return open_interruptibly(source, [&](const Source& waiting) {
+                      return Dataset::agents(waiting, {history, future});
+                    });
+                  })
+      .def_static("masked_agents",
+                  [](const Source& source, const Column<std::uint8_t>& mask) {
+                    return open_interruptibly(source, [&](const Source& waiting) {
+                      return Dataset::masked_agents(waiting, {mask.data(), mask.size()});
+                    });
+                  })
+      .def_static("chopped_agents",
+                  [](const Source& source, int frames, int future, bool keep_future) {
+                    return open_interruptibly(source, [&](const Source& waiting) {
+                      return Dataset::chopped_agents(waiting, {frames, future, keep_future});
+                    });
+                  })
+      .def_static("concat", [](const std::vector<Dataset>& parts) { return Dataset::concat(parts); })
+      .def("subset",
+           [](const Dataset& dataset, const Column<std::int64_t>& indices) { return dataset.subset(copy_of(indices)); })
+      .def("every_nth_frame", &Dataset::every_nth_frame, nb::call_guard<WithoutGil>())
+      .def("__len__", &Dataset::size)
+      .def("image_shape", &Dataset::image_shape)
+      .def("describe", &describe_samples)
+      .def("scene_indices", [](const Dataset& dataset, std::int64_t scene,
+                               std::int64_t source) { return numpy_of(dataset.scene_indices(scene, source)); })
+      .def("frame_indices", [](const Dataset& dataset, std::int64_t frame,
+                               std::int64_t source) { return numpy_of(dataset.frame_indices(frame, source)); })
+      .def("find", &Dataset::find);
+}
+
+}  // namespace rasterfeed::python

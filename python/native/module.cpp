@@ -1,0 +1,32 @@
+#include <cstring>
+
+#include "bindings.h"
+#include "rasterfeed/error.h"
+
+namespace {
+
+void raise_in_python(const std::exception_ptr& thrown, void*) {
+  using rasterfeed::ErrorKind;
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const rasterfeed::Error& error) {
+    PyObject* type = PyExc_RuntimeError;
+    if (error.kind() == ErrorKind::input) type = PyExc_ValueError;
+    if (error.kind() == ErrorKind::index) type = PyExc_IndexError;
+    // A path in the message need not be UTF-8.
+    const auto length = static_cast<Py_ssize_t>(std::strlen(error.what()));
+    const nanobind::object text = nanobind::steal(PyUnicode_DecodeUTF8(error.what(), length, "backslashreplace"));
+    if (text) PyErr_SetObject(type, text.ptr());
+  }
+}
+
+}  // namespace
+
+NB_MODULE(_native, module) {
+  // Daemon threads and forked children rightly leave objects behind.
+  nanobind::set_leak_warnings(false);
+  nanobind::register_exception_translator(raise_in_python);
+  module.attr("version") = RASTERFEED_VERSION;
+  rasterfeed::python::bind_dataset(module);
+  rasterfeed::python::bind_loader(module);
+}

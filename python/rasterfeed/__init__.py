@@ -1,0 +1,18 @@
+"""l5kit's datasets and a DataLoader for them, drawn by rasterfeed's renderers."""
+
+from . import _native, configs, evaluation, geometry, visualization
+from ._datasets import AgentDataset, EgoDataset
+from ._loader import DataLoader
+from .configs import load_config_data
+
+__version__: str = _native.version
+__all__ = [
+    "AgentDataset",
+    "DataLoader",
+    "EgoDataset",
+    "configs",
+    "evaluation",
+    "geometry",
+    "load_config_data",
+    "visualization",
+]

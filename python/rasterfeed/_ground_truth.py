@@ -1,0 +1,33 @@
+"""A dataset's gt.csv."""
+
+from __future__ import annotations
+
+import os
+
+import numpy as np
+
+from . import _native
+from .evaluation import write_gt_csv
+from .geometry import transform_points
+
+
+def write_ground_truth(csv_path: str | os.PathLike[str], dataset: _native.Dataset) -> None:
+    if len(dataset) == 0:
+        raise ValueError(f"cannot write {csv_path}: the dataset has no samples; lower chop or min_frame_future")
+    options = _native.Options()
+    options.keys = [
+        "timestamp",
+        "track_id",
+        "target_positions",
+        "target_availabilities",
+        "world_from_agent",
+        "centroid",
+    ]
+    options.set_renderers(_native.Renderer.cpu, 0, [])
+    chunks = iter(np.array_split(np.arange(len(dataset)), len(dataset) // 1024 + 1))
+    epoch = _native.Loader.start(dataset, options, np.empty(0)).batches()
+    parts = []
+    while batch := epoch.next(lambda: next(chunks, None)):
+        offsets = transform_points(batch["target_positions"], batch["world_from_agent"]) - batch["centroid"][:, None]
+        parts.append((batch["timestamp"], batch["track_id"], offsets, batch["target_availabilities"]))
+    write_gt_csv(csv_path, *(np.concatenate(column) for column in zip(*parts)))

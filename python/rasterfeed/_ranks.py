@@ -1,0 +1,74 @@
+"""This process's place in a distributed run."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import os
+import sys
+import warnings
+from typing import Any, NamedTuple
+
+# Slurm sets its step's count only under srun. SLURM_NTASKS is also there for a lone process in a batch script.
+_VARIABLES = (
+    ("RANK", "WORLD_SIZE"),
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+)
+_agreements: collections.Counter[int] = collections.Counter()
+
+
+class Ranks(NamedTuple):
+    rank: int
+    world_size: int
+
+
+def find_ranks() -> Ranks:
+    if group := _process_group():
+        return Ranks(group.get_rank(), group.get_world_size())
+    for names in _VARIABLES:
+        values = [os.environ.get(name, "") for name in names]
+        if all(value.isdecimal() for value in values):
+            return Ranks(*map(int, values))
+    return Ranks(0, 1)
+
+
+def guess_ranks_on_host() -> int:
+    """0 where a launcher says it. Lightning and torch.multiprocessing do not, and run a rank for each GPU."""
+    told = ("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "SLURM_STEP_NUM_TASKS")
+    world_size = find_ranks().world_size
+    if world_size == 1 or any(name in os.environ for name in told):
+        return 0
+    torch = sys.modules.get("torch")
+    gpus = torch.cuda.device_count() if torch else 0
+    return min(world_size, gpus or world_size)
+
+
+def agree_on_seed(own_seed: int, drawn: bool, samples: int) -> int:
+    """Rank 0's seed. Without a process group the ranks cannot talk, so a drawn seed gives way to 0."""
+    rank, world_size = find_ranks()
+    if world_size == 1:
+        return own_seed
+    group = _process_group()
+    if group is None:
+        return 0 if drawn else own_seed
+    # The store, because a collective needs a GPU under NCCL, and would take GPU 0 before the user has chosen one.
+    store = group.distributed_c10d._get_default_store()
+    _agreements[samples] += 1
+    key = f"rasterfeed/seed/{os.environ.get('TORCHELASTIC_RESTART_COUNT')}/{samples}/{_agreements[samples]}"
+    if rank == 0:
+        store.set(key, str(own_seed))
+    return int(store.get(key))
+
+
+@functools.cache
+def warn_of_equal_batches() -> None:
+    warnings.warn(
+        'this run has several ranks, and each reads every sample; give the DataLoader shard="train" or shard="eval"',
+        stacklevel=3,
+    )
+
+
+def _process_group() -> Any:
+    distributed = sys.modules.get("torch.distributed")
+    return distributed if distributed and distributed.is_available() and distributed.is_initialized() else None

@@ -1,0 +1,32 @@
+"""Reads l5kit's YAML configs."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import yaml
+
+__all__ = ["load_config_data"]
+
+
+class _Loader(yaml.SafeLoader):
+    """Also reads the tuples that yaml.dump writes."""
+
+    def construct_tuple(self, node: Any) -> tuple[Any, ...]:
+        return tuple(self.construct_sequence(node))
+
+
+_Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_tuple)
+
+
+def load_config_data(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Returns the file's sections as they are. A dataset checks them when it is made."""
+    with open(path, "rb") as file:
+        try:
+            config = yaml.load(file, _Loader)
+        except (yaml.YAMLError, RecursionError) as error:
+            raise ValueError(f"{path}: this is not valid YAML ({' '.join(str(error).split())}); correct it") from None
+    if not isinstance(config, dict):
+        raise ValueError(f"{path}: it has no sections; give an l5kit config, with model_params and raster_params")
+    return config
