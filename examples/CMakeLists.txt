@@ -1,0 +1,21 @@
+# This folder is also a project of its own:
+#   cmake -S examples -B build-examples -DCMAKE_PREFIX_PATH="RASTERFEED_PREFIX;LIBTORCH"
+cmake_minimum_required(VERSION 3.22)
+project(rasterfeed_examples LANGUAGES C CXX)
+
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(rasterfeed REQUIRED)
+  find_package(Torch REQUIRED)
+else()
+  find_package(Torch QUIET)
+  if(NOT Torch_FOUND)
+    message(STATUS "No LibTorch found: the C++ example is left out")
+    return()
+  endif()
+endif()
+
+add_executable(rasterfeed-train train.cpp)
+target_link_libraries(rasterfeed-train PRIVATE rasterfeed::rasterfeed ${TORCH_LIBRARIES})
+target_include_directories(rasterfeed-train SYSTEM PRIVATE ${TORCH_INCLUDE_DIRS})
+# The work is all inside LibTorch, whose headers are slow to optimise.
+target_compile_options(rasterfeed-train PRIVATE -O0)
