@@ -17,8 +17,8 @@ from ._arguments import as_choice, as_count
 from ._delivery import as_device_name, as_image_dtype, find_torch, gpu_of
 from ._iterator import BatchIterator
 from ._progress import Progress
-from ._ranks import agree_on_seed, find_ranks, guess_ranks_on_host, warn_of_equal_batches
-from ._sampling import Batches, sampler_within
+from ._ranks import agree_on_seed, find_ranks, guess_ranks_on_host, warn_of_no_shard
+from ._sampling import Batches, knows_of_ranks, sampler_within
 from ._wrappers import unwrap
 
 _FIXED = frozenset({"dataset", "batch_size", "sampler", "batch_sampler", "drop_last", "num_workers"})
@@ -134,8 +134,8 @@ class DataLoader:
         return _native.Loader.size_for(self._samples, self._options()) if batches is None else len(batches)
 
     def __iter__(self) -> BatchIterator:
-        if self._shard is None and self._batches is None and find_ranks().world_size > 1:
-            warn_of_equal_batches()
+        if self._shard is None and not knows_of_ranks(self._batches) and find_ranks().world_size > 1:
+            warn_of_no_shard()
         return BatchIterator(self, gpu_of(self._device))
 
     def __setattr__(self, name: str, value: Any) -> None:

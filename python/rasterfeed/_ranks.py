@@ -62,9 +62,10 @@ def agree_on_seed(own_seed: int, drawn: bool, samples: int) -> int:
 
 
 @functools.cache
-def warn_of_equal_batches() -> None:
+def warn_of_no_shard() -> None:
     warnings.warn(
-        'this run has several ranks, and each reads every sample; give the DataLoader shard="train" or shard="eval"',
+        "this run has several ranks, and the DataLoader does not divide the samples among them; "
+        'give it shard="train", shard="eval" or a DistributedSampler',
         stacklevel=3,
     )
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from . import _native
 
 _CHUNK = 256
-_PYTHON_NUMBERS = ("frame_index", "scene_index", "yaw")  # As in l5kit. Its other scalars are NumPy's.
+_PYTHON_NUMBERS = ("scene_index", "yaw")  # As in l5kit. Its other scalars are NumPy's.
 
 
 class Reader:

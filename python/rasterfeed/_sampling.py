@@ -39,6 +39,11 @@ def sampler_within(batches: Any) -> Any:
     return batches if hasattr(batches, "set_epoch") else getattr(batches, "sampler", batches)
 
 
+def knows_of_ranks(batches: Any) -> bool:
+    samplers = batches, getattr(batches, "sampler", None)
+    return any(hasattr(sampler, name) for sampler in samplers for name in ("rank", "num_replicas", "world_size"))
+
+
 class SamplerEpoch:
     """One pass over a batch sampler. The loader reads ahead, but `state` counts only what the trainer was given."""
 

@@ -42,7 +42,7 @@ def town(tmp_path_factory, cache):
 def shared():
     if not os.environ.get("RASTERFEED_SHARED"):
         pytest.skip("RASTERFEED_SHARED does not name the folder with the real scenes and golden files")
-    return Path(os.environ["RASTERFEED_SHARED"])
+    return Path(os.environ["RASTERFEED_SHARED"]).resolve()
 
 
 @pytest.fixture(scope="session")

@@ -23,7 +23,7 @@ def test_a_sample_has_l5kits_types(agents):
     assert sample["image"].dtype == np.float32 and sample["image"].max() == 1
     scalars = {key: type(value) for key, value in sample.items() if np.ndim(value) == 0}
     assert scalars == {
-        "frame_index": int,
+        "frame_index": np.int64,
         "scene_index": int,
         "yaw": float,
         "curr_speed": np.float32,

@@ -41,13 +41,14 @@ def test_slurm_tasks_are_ranks_only_under_srun(frames, monkeypatch):
     assert order_of(loader) == [2, 3, 6, 7]
 
 
-def test_unsharded_ranks_get_one_warning_and_divide_the_cores(town):
-    code = """
+@pytest.mark.parametrize("sampler", [None, range(4)])
+def test_unsharded_ranks_get_one_warning_and_divide_the_cores(town, sampler):
+    code = f"""
         import warnings
         warnings.simplefilter("always")
         os.environ.update(RANK="1", WORLD_SIZE="1000")
         for _ in range(2):
-            loader = rasterfeed.DataLoader(frames(4), 2)
+            loader = rasterfeed.DataLoader(frames(4), 2, sampler={sampler})
             print(order_of(loader), len(descendants()))
     """
     result = run_python("-c", script_of(town, code, with_torch=False))

@@ -1,0 +1,60 @@
+"""Installs what RASTERFEED_INSTALL names, a wheel or a URL such as git+file://$PWD, into a clean environment."""
+
+import os
+import subprocess
+import venv
+import zipfile
+from pathlib import Path
+
+import pytest
+from support import ROOT
+
+TARGET = os.environ.get("RASTERFEED_INSTALL", "")
+pytestmark = pytest.mark.skipif(not TARGET, reason="RASTERFEED_INSTALL does not name a wheel or a git URL")
+
+
+def run(folder, program, *arguments):
+    clean = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "LD_LIBRARY_PATH")}
+    command = [folder / "bin" / program, *arguments]
+    result = subprocess.run(command, cwd=folder, env=clean, capture_output=True, text=True, timeout=3600)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("environment")
+    venv.create(folder, with_pip=True, symlinks=True)
+    run(folder, "pip", "install", TARGET if "://" in TARGET else Path(TARGET).resolve())
+    return folder
+
+
+def test_the_demo_and_numpy_batches_need_nothing_else(installed):
+    assert "step    2" in run(installed, "rasterfeed", "demo", "--steps", "2", "--out", "town")
+    code = (
+        "import rasterfeed; dataset = rasterfeed.AgentDataset('town/config.yaml', 'scenes/town.zarr', 'town');"
+        "image = next(iter(rasterfeed.DataLoader(dataset, 2)))['image']; print(type(image).__name__, image.shape)"
+    )
+    assert run(installed, "python", "-c", code) == "ndarray (2, 25, 224, 224)\n"
+
+
+def test_with_torch_it_matches_a_golden_file_and_trains_on_the_real_scenes(installed, torch, shared):
+    pytest.importorskip("torchvision")
+    borrowed = next(installed.glob("lib/python*/site-packages")) / "torch.pth"
+    borrowed.write_text(f"{Path(torch.__file__).parents[1]}\n{Path(__file__).parent}\n")
+    try:
+        code = f"from support import *; check_golden(Path({str(shared)!r}), 'standard', 4); print(rasterfeed.__file__)"
+        assert run(installed, "python", "-c", code).startswith(str(installed))
+        flags = ["--config", shared / "cases/unflipped.yaml", "--data", shared / "data/lyft", "--steps", "2"]
+        flags += ["--train", "scenes/sample.zarr", "--validate", "scenes/sample.zarr", "--batch-size", "8"]
+        assert "neg_multi_log_likelihood" in run(installed, "python", ROOT / "examples/train_resnet.py", *flags)
+    finally:
+        borrowed.unlink()
+
+
+@pytest.mark.skipif("manylinux" not in TARGET, reason="RASTERFEED_INSTALL is not a repaired wheel")
+def test_the_wheel_carries_its_libraries_but_not_the_drivers_or_torch():
+    with zipfile.ZipFile(TARGET) as wheel:
+        libraries = {Path(name).name.split("-")[0] for name in wheel.namelist() if name.startswith("rasterfeed.libs/")}
+    assert {"libzmq", "libblosc"} <= libraries
+    assert not libraries & {"libGL", "libEGL", "libOpenGL", "libGLX", "libGLdispatch", "libcuda", "libtorch", "libc10"}
