@@ -1,3 +1,5 @@
+#include <fcntl.h>
+
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <map>
@@ -45,7 +47,7 @@ CLI::Option* add_number(CLI::App* command, const char* flag, Number& number, dou
                         const char* help) {
   const auto set = [&number, flag, low, high](const std::string& text) {
     char* end = nullptr;
-    const long double value = std::strtold(text.c_str(), &end);
+    const double value = std::strtod(text.c_str(), &end);
     const bool sound = !text.empty() && *end == '\0' && value >= low && value <= high;
     if (!sound || (std::is_integral_v<Number> && value != std::floor(value))) {
       fail_input("{} is '{}'; give a {}number from {} to {}", flag, text, std::is_integral_v<Number> ? "whole " : "",
@@ -170,6 +172,7 @@ int run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) fmt::print("{}", app.help());
+    if (std::fflush(stdout) != 0) fail_system("cannot write the standard output ({})", errno_text());
     return 0;
   } catch (const CLI::Success& request) {
     return app.exit(request);
@@ -193,6 +196,10 @@ void stop_if_interrupted() {
 
 int main(int argc, char** argv) {
   using rasterfeed::cli::stop_signal;
+  // Otherwise a socket or a file would take a closed stream's number, and receive its text.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+  }
   struct sigaction note {};
   note.sa_handler = [](int signal) { stop_signal = signal; };
   note.sa_flags = SA_RESETHAND;  // A second Ctrl-C ends the program at once.

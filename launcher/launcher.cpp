@@ -1,5 +1,6 @@
 #include "launcher/launcher.h"
 
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 
 #include <algorithm>
@@ -28,6 +29,14 @@ Descriptor stop_signals() {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   return Descriptor(::signalfd(-1, &signals, SFD_CLOEXEC));
+}
+
+/// Each renderer and trainer takes several descriptors, and ZeroMQ aborts when none is left.
+void allow_many_descriptors() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 8192));
+  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 struct Trainer {
@@ -204,9 +213,13 @@ class Launcher {
 
 }  // namespace
 
-void serve(const LaunchOptions& options, const fs::path& folder) { Launcher(options, folder).run(); }
+void serve(const LaunchOptions& options, const fs::path& folder) {
+  allow_many_descriptors();
+  Launcher(options, folder).run();
+}
 
 void serve_owner(const LaunchOptions& options, SideSocket owner) {
+  allow_many_descriptors();
   std::optional<Launcher> launcher;
   try {
     launcher.emplace(options, fs::path());

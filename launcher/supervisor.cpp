@@ -9,6 +9,7 @@ namespace rasterfeed {
 namespace {
 
 constexpr int most_failures = 3;
+constexpr std::size_t most_deaths_a_seat = 10;
 constexpr int most_stopped_ticks = 2;
 
 }  // namespace
@@ -58,6 +59,7 @@ void Supervisor::on_message(RendererId id, std::string_view bytes) {
     const Message message = decode_message(bytes);
     if (std::holds_alternative<message::Hello>(message)) {
       member.ready = ever_ready_ = true;
+      deaths_since_a_start_ = 0;
       scheduler_.add_renderer(id, member.seat.concurrent_jobs(), member.seat.job_samples());
     } else if (const auto* filled = std::get_if<message::Filled>(&message)) {
       scheduler_.filled(id, *filled);
@@ -137,7 +139,9 @@ void Supervisor::replace(RendererId id, const std::string& verdict, bool blame_s
   const auto& fatal = member.process.fatal();
   const bool own_fault = fatal || (!member.ready && !from_outside);
   const int failures = member.failures + (own_fault ? 1 : 0);
-  if (own_fault && (!ever_ready_ || failures >= most_failures)) {
+  // Yet the kernel may kill every new one for lack of memory.
+  const bool none_survives = ++deaths_since_a_start_ >= most_deaths_a_seat * seats_.size();
+  if (none_survives || (own_fault && (!ever_ready_ || failures >= most_failures))) {
     const char* fix =
         member.seat.kind == Renderer::gl ? "; install libegl1, libgl1 and a driver, or use the cpu renderer" : "";
     give_up(member.seat, fatal ? fatal->kind : ErrorKind::system,
@@ -156,6 +160,7 @@ void Supervisor::give_up(const Seat& seat, ErrorKind kind, const std::string& wh
     scheduler_.remove_renderer(id, "", newest_);
   }
   members_.clear();
+  deaths_since_a_start_ = 0;
   options_.renderers = {.kind = Renderer::cpu};
   fill_seats();
   announce_({1, fmt::format("{}. Going on with {}", why, description())});

@@ -59,6 +59,7 @@ class Supervisor {
   std::map<StreamId, std::pair<message::Open, std::vector<int>>> streams_;
   RendererId newest_ = 0;
   bool ever_ready_ = false;
+  std::size_t deaths_since_a_start_ = 0;
 };
 
 }  // namespace rasterfeed

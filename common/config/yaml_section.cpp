@@ -101,18 +101,49 @@ std::string hint_for(const std::string& key, const Entries& entries) {
   return {};
 }
 
+/// PyYAML takes a lone CR as a line's end, and yaml-cpp does not.
+std::string with_known_line_ends(std::string text) {
+  const bool is_wide = text.find('\0') != std::string::npos;
+  for (std::size_t i = 0; i < text.size() && !is_wide; ++i) {
+    if (text[i] == '\r' && text[i + 1] != '\n') text[i] = '\n';
+  }
+  return text;
+}
+
+constexpr std::string_view no_break_space = "\xc2\xa0";
+
+/// Refuses what pasting leaves in a config and the eye does not see. Some of it is valid YAML that means something
+/// else.
+void refuse_pasted_marks(const std::string& text, std::string_view file, bool is_valid) {
+  std::istringstream lines(text);
+  int number = 1;
+  for (std::string line; std::getline(lines, line); ++number) {
+    line.erase(0, line.find_first_not_of(' '));
+    line.erase(std::min(line.find('#'), line.size()));
+    if (line.starts_with(no_break_space) || (!is_valid && line.find(no_break_space) != std::string::npos)) {
+      fail_input("{}: line {} has a no-break space; type a plain one", file, number);
+    }
+    if (is_valid || line.find_first_not_of("\t\r ") == std::string::npos) continue;
+    if (line.starts_with('\t')) fail_input("{}: line {} is indented with a tab; use spaces", file, number);
+    if (line.starts_with("```")) fail_input("{}: line {} is a Markdown fence; delete it", file, number);
+  }
+}
+
 }  // namespace
 
 YAML::Node parse_yaml(std::string_view text, std::string_view file) {
   if (text.size() > limits::config_bytes) {
     fail_input("{}: it has {} bytes, and a config may have {}; shorten it", file, text.size(), limits::config_bytes);
   }
+  const std::string source = with_known_line_ends(std::string(text));
   try {
-    std::istringstream stream{std::string(text)};
+    std::istringstream stream(source);
     NestingGuard guard(file);
     YAML::Parser(stream).HandleNextDocument(guard);
-    return YAML::Load(std::string(text));
+    refuse_pasted_marks(source, file, true);
+    return YAML::Load(source);
   } catch (const YAML::Exception& error) {
+    refuse_pasted_marks(source, file, false);
     fail_input("{}: line {} is not valid YAML ({}); correct it", file, error.mark.line + 1, error.msg);
   }
 }

@@ -1,7 +1,9 @@
 #include "common/feed/launch_options.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cstdlib>
+#include <cstring>
 
 #include "common/limits.h"
 #include "common/os/cores.h"
@@ -20,8 +22,11 @@ LaunchOptions make_launch_options(const RendererOptions& renderers, int trainer_
   }
   LaunchOptions options{renderers, cores_for_this_rank(), trainer_gpu};
   if (const char* timeout = std::getenv("RASTERFEED_TIMEOUT")) {
-    options.job_timeout_s = std::atoi(timeout);
-    if (options.job_timeout_s < 1) fail_input("RASTERFEED_TIMEOUT is '{}'; give whole seconds, from 1", timeout);
+    const char* end = timeout + std::strlen(timeout);
+    const auto [stop, error] = std::from_chars(timeout, end, options.job_timeout_s);
+    if (error != std::errc() || stop != end || options.job_timeout_s < 1) {
+      fail_input("RASTERFEED_TIMEOUT is '{}'; give whole seconds, from 1", timeout);
+    }
   }
   return options;
 }

@@ -1,7 +1,9 @@
 #include "producer/worker/worker.h"
 
 #include <poll.h>
+#include <sys/prctl.h>
 
+#include <csignal>
 #include <map>
 
 #include "common/feed/control_socket.h"
@@ -115,6 +117,8 @@ int run_worker(const std::function<std::unique_ptr<Backend>(const RendererSetup&
     }
     leave(0);
   }).detach();
+  // A stopped process cannot watch. This follows the spawning thread, which is the launcher's main one.
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   try {
     const auto setup = wire::decode<RendererSetup>(first->bytes);
     const auto folder = LauncherFolder::open(setup.folder);
