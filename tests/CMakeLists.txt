@@ -26,3 +26,41 @@ endfunction()
 if(RASTERFEED_CUDA)
   rasterfeed_add_tests(rasterfeed_gpu_tests gpu/gpu_test.cpp)
 endif()
+
+# OpenCV is only the oracle. Debian's packages of single modules have no CMake files.
+find_path(OPENCV_INCLUDE_DIR opencv2/imgproc.hpp PATH_SUFFIXES opencv4 REQUIRED)
+find_library(OPENCV_CORE opencv_core REQUIRED)
+find_library(OPENCV_IMGPROC opencv_imgproc REQUIRED)
+rasterfeed_add_tests(rasterfeed_pixel_tests consumer/expand_test.cpp producer/painter_test.cpp)
+target_include_directories(rasterfeed_pixel_tests SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
+target_link_libraries(rasterfeed_pixel_tests PRIVATE rasterfeed_sample ${OPENCV_IMGPROC} ${OPENCV_CORE})
+
+rasterfeed_add_tests(rasterfeed_tests
+  cli/command_test.cpp
+  common/config_test.cpp common/feed_test.cpp
+  consumer/loader_test.cpp consumer/order_test.cpp
+  launcher/scheduler_test.cpp
+  producer/sample_test.cpp producer/store_test.cpp)
+target_link_libraries(rasterfeed_tests PRIVATE rasterfeed_cli_support rasterfeed_launcher PkgConfig::zlib PkgConfig::zstd)
+add_dependencies(rasterfeed_tests rasterfeed_cli)
+
+add_test(NAME Package.ServesAnotherCMakeProjectFromAMovedInstall
+  COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/package-scratch
+          -DCOMPILER=${CMAKE_CXX_COMPILER} -DGENERATOR=${CMAKE_GENERATOR} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
+set_tests_properties(Package.ServesAnotherCMakeProjectFromAMovedInstall PROPERTIES TIMEOUT 180)
+# Only so that clang-tidy finds this file's flags.
+add_library(rasterfeed_package_trainer OBJECT EXCLUDE_FROM_ALL package/trainer.cpp)
+target_link_libraries(rasterfeed_package_trainer PRIVATE rasterfeed)
+
+function(rasterfeed_add_golden_tests renderer step)
+  foreach(case standard large wide unflipped planning)
+    set(name Golden.ExportEqualsL5kit/${case}/${renderer})
+    add_test(NAME ${name} COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/golden.sh ${case} ${renderer})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77
+      ENVIRONMENT "RASTERFEED=$<TARGET_FILE:rasterfeed_cli>;RASTERFEED_CHECK_STEP=${step}")
+  endforeach()
+endfunction()
+rasterfeed_add_golden_tests(cpu 1)
+if(RASTERFEED_GL)
+  rasterfeed_add_golden_tests(gl 100)  # Software GL is slow.
+endif()

@@ -118,16 +118,19 @@ Picture crowded_picture() {
     return outline;
   };
   Picture picture{40, 36, {{3, rgb(255, 255, 255), {}}, {1, 0, {{Shape::Kind::filled, 255, {}}}}}};
-  for (int i = 0; i < 20; ++i) {
+  for (int i = 0; i < 36; ++i) {
     const auto colour = static_cast<Colour>(random.next() & 0xffffff);
     picture.planes[0].shapes.push_back({Shape::Kind::open, colour, {scribble(i < 4 ? most_path_points : 2000, 8, 16)}});
     // Each leaves a mark where no later one paints, so a lost path shows.
-    picture.planes[0].shapes.push_back({Shape::Kind::filled, colour, {random_box(random, 1 + 1.5 * i, 24, 3)}});
+    picture.planes[0].shapes.push_back(
+        {Shape::Kind::filled, colour, {random_box(random, 2 + 2 * (i % 18), i < 18 ? 22 : 30, 2)}});
   }
   // One fill that outlasts a dispatch: its parity must survive.
   auto& outlines = picture.planes[1].shapes[0].outlines;
   for (int i = 0; i < 3000; ++i) {
-    outlines.push_back(i % 500 == 0 ? random_box(random, 16, 20, 18) : scribble(12, 8, 16));
+    const int row = 8 + i % 8;
+    const int height = i % 20 == 0 ? 8 : 0;  // Most are level, since OpenCV's time grows with the square of the others.
+    outlines.push_back(i % 500 == 0 ? random_box(random, 16, 20, 18) : scribble(12, row, row + height));
   }
   return picture;
 }

@@ -1,0 +1,152 @@
+#include "common/config/config.h"
+
+#include "tests/support/sandbox.h"
+
+namespace rasterfeed::test {
+namespace {
+
+const std::string usual = R"(format_version: 4
+model_params:
+  model_architecture: resnet50
+  history_num_frames: 4
+  future_num_frames: 12
+  step_time: 0.2
+  render_ego_history: false
+raster_params:
+  raster_size: [300, 100]
+  pixel_size: [0.25, 0.25]
+  ego_center: [0.5, 0.75]
+  map_type: py_semantic
+  satellite_map_key: aerial_map/aerial_map.png
+  semantic_map_key: maps/a.pb
+  dataset_meta_key: maps/meta.json
+  filter_agents_threshold: 0.8
+  disable_traffic_light_faces: true
+  set_origin_to_bottom: true
+)";
+
+Config usual_values() {
+  return {.history_num_frames = 4,
+          .future_num_frames = 12,
+          .step_time = 0.2,
+          .render_ego_history = false,
+          .raster_size = {300, 100},
+          .pixel_size = 0.25,
+          .ego_center = {0.5, 0.75},
+          .semantic_map_key = "maps/a.pb",
+          .dataset_meta_key = "maps/meta.json",
+          .filter_agents_threshold = 0.8,
+          .disable_traffic_light_faces = true};
+}
+
+std::string with_line_ends(std::string_view ending) {
+  std::string text;
+  for (const char c : usual) text += c == '\n' ? ending : std::string_view(&c, 1);
+  return text;
+}
+
+TEST(Config, ReadsEveryValueAndPassesOverForeignOnes) {
+  EXPECT_EQ(parse_config(usual + "train_data_loader: {key: scenes/train.zarr, batch_size: 12}\n"), usual_values());
+}
+
+TEST(Config, ReadsWhatEditorsSave) {
+  std::string utf16 = "\xff\xfe";
+  for (const char c : usual) utf16 += {c, '\0'};
+  for (const std::string& text :
+       {"\xef\xbb\xbf" + usual, with_line_ends("\r\n"), with_line_ends("\r"), with_line_ends("  # note\n\n"),
+        "---\n" + usual + "...\n", usual.substr(0, usual.size() - 1), utf16}) {
+    EXPECT_EQ(parse_config(text), usual_values()) << text;
+  }
+}
+
+TEST(Config, ReadsOtherSpellingsOfAValue) {
+  for (const auto [from, to] : {std::array{"frames: 4", "frames: 4.0"},
+                                {"0.2\n", "2e-1\n"},
+                                {"0.8", "+.8"},
+                                {"false", "False"},
+                                {"faces: true", "faces: yes"},
+                                {"py_semantic", "\"py_semantic\""},
+                                {" [300, 100]", "\n    - 300\n    - 100"}}) {
+    EXPECT_EQ(parse_config(replaced(usual, from, to)), usual_values()) << to;
+  }
+}
+
+TEST(Config, FollowsMergesAndRepeatedKeysAsPyYamlDoes) {
+  const std::string merged = replaced(usual, "  future_num_frames: 12\n", "  <<: *base\n");
+  EXPECT_EQ(parse_config("base: &base {future_num_frames: 12, history_num_frames: 9}\n" + merged), usual_values());
+  EXPECT_EQ(parse_config(usual + "  filter_agents_threshold: 0.3\n").filter_agents_threshold, 0.3);
+}
+
+TEST(Config, TakesAnOldConfigAsItsOwnL5kitDid) {
+  const Config config = parse_config(R"({"model_params": {"history_num_frames": 5, "history_step_size": 2,
+      "history_delta_time": 0.3, "future_num_frames": 50, "future_step_size": 1, "future_delta_time": 0.3},
+    "raster_params": {"raster_size": [224, 224], "pixel_size": [0.5, 0.5], "ego_center": [0.25, 0.5],
+      "map_type": "py_semantic", "filter_agents_threshold": 0.5}})");
+  EXPECT_EQ(config,
+            (Config{.history_num_frames = 5, .history_step_size = 2, .step_time = 0.3, .set_origin_to_bottom = false}));
+}
+
+TEST(Config, NamesTheKeyThatANearMissMeant) {
+  for (const auto [key, typo] : {std::array{"raster_size", "rastersize"},
+                                 {"set_origin_to_bottom", "set_origin_to_botom"},
+                                 {"step_time", "Step_Time"},
+                                 {"raster_params", "raster_param"},
+                                 {"py_semantic", "py_sematic"}}) {
+    EXPECT_TRUE(
+        refuses([text = replaced(usual, key, typo)] { parse_config(text); }, std::string("did you mean ") + key));
+  }
+}
+
+TEST(Config, RefusesAWrongValueByItsKey) {
+  for (const auto [from, to, named] : {std::array{"frames: 4", "frames: -1", "history_num_frames is -1"},
+                                       {"frames: 4", "frames: 501", "from 0 to 500"},
+                                       {"frames: 4", "frames: 4.5", "a whole number"},
+                                       {"frames: 4", "frames: 010", "octal"},
+                                       {"frames: 12", "frames:", "future_num_frames is empty"},
+                                       {"0.2\n", "0\n", "step_time is 0"},
+                                       {"0.2\n", "0,2\n", "step_time is '0,2'"},
+                                       {"0.8", ".nan", "filter_agents_threshold"},
+                                       {"0.8", "80", "from 0 to 1"},
+                                       {"false", "maybe", "true or false"},
+                                       {"[300, 100]", "300", "two numbers"},
+                                       {"[300, 100]", "[0, 100]", "raster_size is 0"},
+                                       {"[300, 100]", "[4097, 100]", "from 1 to 4096"},
+                                       {"[300, 100]", "[4096, 4096]", "13 x 4096 x 4096"},
+                                       {"[0.25, 0.25]", "[0.25, 0.5]", "square"},
+                                       {"py_semantic", "lidar", "box_debug"},
+                                       {"[300, 100]", "[300, 100", "not valid YAML"}}) {
+    EXPECT_TRUE(refuses([text = replaced(usual, from, to)] { parse_config(text); }, named));
+  }
+  EXPECT_TRUE(refuses([] { parse_config("", "my.yaml"); }, "my.yaml: the section model_params is missing"));
+  EXPECT_TRUE(refuses([] { parse_config(usual + "  history_box_frames: [5]\n"); }, "history_box_frames has 5"));
+  EXPECT_TRUE(refuses([] { parse_config(usual + "  box_classes: [cars]\n"); }, "did you mean car"));
+}
+
+TEST(Config, NamesWhatPastingLeftInIt) {
+  for (const auto [from, to, named] : {std::array{"  step_time", "\tstep_time", "line 6 is indented with a tab"},
+                                       {"step_time: ", "step_time:\u00a0", "line 6 has a no-break space"},
+                                       {"  set_origin", "\u00a0\u00a0set_origin", "line 18 has a no-break space"},
+                                       {"format_version", "```yaml\nformat_version", "line 1 is a Markdown fence"}}) {
+    EXPECT_TRUE(refuses([text = replaced(usual, from, to)] { parse_config(text); }, named));
+  }
+  EXPECT_EQ(parse_config(usual + "name: a\u00a0b  # c\u00a0d\n"), usual_values());
+}
+
+TEST(Config, RefusesTextBeyondItsLimits) {
+  EXPECT_TRUE(refuses([] { parse_config(usual + std::string(1 << 20, '#')); }, "bytes"));
+  EXPECT_TRUE(refuses([] { parse_config("a: " + std::string(200, '[') + std::string(200, ']')); }, "nested"));
+  EXPECT_TRUE(refuses([] { parse_config("model_params: &self {<<: *self}"); }, "merges"));
+}
+
+TEST(Config, GivesTheImageItsChannels) {
+  const auto shape_of = [](const std::string& text) { return image_shape(parse_config(text)); };
+  EXPECT_EQ(shape_of(usual), (ImageShape{13, 100, 300}));
+  EXPECT_EQ(shape_of(replaced(usual, "py_semantic", "box_debug")), (ImageShape{10, 100, 300}));
+  EXPECT_EQ(shape_of(replaced(usual, "py_semantic", "semantic_debug")), (ImageShape{3, 100, 300}));
+  EXPECT_EQ(shape_of(replaced(usual, "py_semantic", "stub_debug")), (ImageShape{3, 300, 100}));
+  EXPECT_EQ(shape_of(usual + "  history_box_frames: [0, 4]\n  box_classes: [[car, bus], pedestrian]\n"),
+            (ImageShape{9, 100, 300}));
+}
+
+}  // namespace
+}  // namespace rasterfeed::test

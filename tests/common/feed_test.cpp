@@ -1,0 +1,124 @@
+#include <sys/stat.h>
+
+#include "common/feed/launcher_folder.h"
+#include "common/feed/messages.h"
+#include "common/feed/ring.h"
+#include "common/feed/side_socket.h"
+#include "common/feed/stream_spec.h"
+#include "common/os/cores.h"
+#include "common/wire.h"
+#include "tests/support/sandbox.h"
+
+namespace rasterfeed::test {
+namespace {
+
+std::string a_job() { return encode_message(message::Job{7, 1ULL << 40, 3, {{5, 1, 0}, {6, 0, 1}}}); }
+
+TEST(Messages, KeepTheirValues) {
+  const auto job = std::get<message::Job>(decode_message(a_job()));
+  EXPECT_EQ(job.stream, 7U);
+  EXPECT_EQ(job.first, 1ULL << 40);
+  EXPECT_EQ(job.slot, 3U);
+  EXPECT_EQ(job.samples, (std::vector<SampleRef>{{5, 1, 0}, {6, 0, 1}}));
+  const auto failed =
+      std::get<message::Failed>(decode_message(encode_message(message::Failed{1, 2, 3, ErrorKind::index, "why"})));
+  EXPECT_EQ(failed.kind, ErrorKind::index);
+  EXPECT_EQ(failed.text, "why");
+}
+
+TEST(Messages, AreRefusedWhenCutPaddedOrForeign) {
+  const std::string whole = a_job();
+  for (std::size_t size = 0; size < whole.size(); ++size) {
+    EXPECT_TRUE(refuses([&] { decode_message(whole.substr(0, size)); }, "malformed", ErrorKind::system)) << size;
+  }
+  EXPECT_TRUE(refuses([&] { decode_message(whole + 'x'); }, "malformed", ErrorKind::system));
+  EXPECT_TRUE(refuses([] { decode_message("some other bytes"); }, "not rasterfeed's", ErrorKind::system));
+  EXPECT_TRUE(refuses([] { wire::decode<std::string>(std::string(8, '\xff')); }, "malformed", ErrorKind::system));
+}
+
+TEST(Messages, OfAnotherVersionAreRefusedExceptForTheRefusalItself) {
+  constexpr std::size_t version_at = 4;
+  std::string job = a_job();
+  std::string fatal = encode_message(message::Fatal{ErrorKind::input, "no"});
+  job[version_at] = fatal[version_at] = 99;
+  EXPECT_TRUE(refuses([&] { decode_message(job); }, "version 99", ErrorKind::system));
+  EXPECT_EQ(std::get<message::Fatal>(decode_message(fatal)).text, "no");
+}
+
+TEST(Messages, CarryEveryValueOfAConfig) {
+  const SourceSpec source{{1,
+                           2,
+                           3,
+                           4,
+                           0.5,
+                           false,
+                           {6, 7},
+                           0.8,
+                           {0.9, 0.1},
+                           MapType::box_debug,
+                           "a",
+                           "b",
+                           0.2,
+                           true,
+                           false,
+                           {1, 0},
+                           {{AgentClass::bus}, {AgentClass::van, AgentClass::tram}}},
+                          "scenes",
+                          "maps",
+                          100};
+  EXPECT_EQ(wire::decode<StreamSpec>(wire::encode(StreamSpec{{source}})).sources.at(0), source);
+}
+
+TEST(Ring, HasNoNameAndIsSharedThroughASideSocket) {
+  const RingShape shape{3, 4096};
+  const auto ring = Ring::create(shape, "the spec");
+  struct stat status {};
+  ASSERT_EQ(::fstat(ring->fd(), &status), 0);
+  EXPECT_EQ(status.st_nlink, 0U);
+  EXPECT_EQ(status.st_mode & 0777, 0600U);
+
+  auto [sender, receiver] = SideSocket::pair();
+  ASSERT_TRUE(sender.send("open", {ring->fd()}));
+  sender = {};
+  const Ring other(std::move(receiver.receive().value().descriptors.at(0)), shape);
+  ring->slot(2)[4095] = std::byte{42};
+  EXPECT_EQ(other.slot(2)[4095], std::byte{42});
+  EXPECT_EQ(other.spec(), "the spec");
+  EXPECT_FALSE(receiver.receive());
+  EXPECT_TRUE(receiver.peer_closed());
+}
+
+using LauncherFolders = Sandbox;
+
+TEST_F(LauncherFolders, HoldOneLauncherAtAPathOfAnyLength) {
+  const fs::path path = folder / std::string(200, 'x');
+  {
+    const LauncherFolder claimed = LauncherFolder::claim(path);
+    const SideSocket door = SideSocket::listen(claimed.side_address());
+    EXPECT_TRUE(refuses([&] { LauncherFolder::claim(path); }, "already runs"));
+    LauncherFolder::remove_if_stale(path);
+    EXPECT_TRUE(SideSocket::connect(LauncherFolder::open(path).value().side_address()));
+  }
+  EXPECT_FALSE(fs::exists(path));
+}
+
+TEST_F(LauncherFolders, MustBePrivate) {
+  make_folders(data);
+  fs::permissions(data, fs::perms(0755));
+  EXPECT_TRUE(refuses([&] { LauncherFolder::claim(data); }, "0700"));
+  EXPECT_TRUE(fs::exists(data));
+}
+
+using Cores = Sandbox;
+
+TEST_F(Cores, AreCappedByTheTightestQuotaAboveTheGroup) {
+  make_folders(data / "a/b");
+  write_file(data / "cpu.max", "max 100000\n");
+  EXPECT_EQ(cgroup_quota(data, "/a/b"), std::nullopt);
+  write_file(data / "a/cpu.max", "250000 100000\n");
+  write_file(data / "a/b/cpu.max", "800000 100000\n");
+  EXPECT_EQ(cgroup_quota(data, "/a/b"), 2.5);
+}
+
+}  // namespace
+}  // namespace rasterfeed::test

@@ -1,0 +1,6 @@
+# A user's project. check.cmake builds it against an installed rasterfeed.
+cmake_minimum_required(VERSION 3.22)
+project(trainer CXX)
+find_package(rasterfeed 0.1 REQUIRED)
+add_executable(trainer trainer.cpp)
+target_link_libraries(trainer PRIVATE rasterfeed::rasterfeed)
