@@ -17,7 +17,7 @@ from ._arguments import as_choice, as_count
 from ._delivery import as_device_name, as_image_dtype, find_torch, gpu_of
 from ._iterator import BatchIterator
 from ._progress import Progress
-from ._ranks import agree_on_seed, find_ranks, guess_ranks_on_host, warn_of_no_shard
+from ._ranks import agree_on_seed, can_talk, find_ranks, guess_ranks_on_host, warn_of_no_shard
 from ._sampling import Batches, knows_of_ranks, sampler_within
 from ._wrappers import unwrap
 
@@ -114,6 +114,7 @@ class DataLoader:
         self._batches = batch_sampler if sampler is None else Batches(sampler, batch_size, self.drop_last)
         self._shuffle = bool(shuffle)
         self._seed = None if seed is None else as_count("seed", seed, -(2**63), 2**64 - 1) % 2**64
+        self._seed_is_agreed = False
         self._weights = _as_weights(weights, len(dataset))
         self._shard = shard
         self._device = as_device_name(device)
@@ -180,15 +181,15 @@ class DataLoader:
 
     def _settle_seed(self) -> None:
         state = self._progress.state
-        if "seed" in state:
-            return
-        seed = self._seed or 0
-        if state["order"] != "in order":
-            if self._seed is None:
-                seed = _draw_seed(self.generator)
-            if self._shard is not None:
-                seed = agree_on_seed(seed, self._seed is None, state["samples"])
-        state["seed"] = seed
+        is_random = state["order"] != "in order"
+        is_shared = is_random and self._shard is not None and find_ranks().world_size > 1
+        if "seed" not in state:
+            draws = is_random and self._seed is None and (can_talk() or not is_shared)
+            state["seed"] = _draw_seed(self.generator) if draws else self._seed or 0
+        # A look at one batch may have drawn the seed before there were ranks.
+        if is_shared and can_talk() and not self._seed_is_agreed:
+            state["seed"] = agree_on_seed(state["seed"], state["samples"])
+            self._seed_is_agreed = True
 
     def _options(self, gpu: int = -1) -> _native.Options:
         options = _native.Options()

@@ -44,19 +44,18 @@ def guess_ranks_on_host() -> int:
     return min(world_size, gpus or world_size)
 
 
-def agree_on_seed(own_seed: int, drawn: bool, samples: int) -> int:
-    """Rank 0's seed. Without a process group the ranks cannot talk, so a drawn seed gives way to 0."""
-    rank, world_size = find_ranks()
-    if world_size == 1:
-        return own_seed
+def can_talk() -> bool:
+    return _process_group() is not None
+
+
+def agree_on_seed(own_seed: int, samples: int) -> int:
+    """Rank 0's seed. Each rank calls this once for each loader, and only waits for rank 0."""
     group = _process_group()
-    if group is None:
-        return 0 if drawn else own_seed
     # The store, because a collective needs a GPU under NCCL, and would take GPU 0 before the user has chosen one.
     store = group.distributed_c10d._get_default_store()
     _agreements[samples] += 1
     key = f"rasterfeed/seed/{os.environ.get('TORCHELASTIC_RESTART_COUNT')}/{samples}/{_agreements[samples]}"
-    if rank == 0:
+    if group.get_rank() == 0:
         store.set(key, str(own_seed))
     return int(store.get(key))
 

@@ -68,10 +68,12 @@ def torchrun(ranks, script, *arguments):
 def test_two_ranks_stop_in_mid_epoch_and_resume_as_three(torch, town, tmp_path):
     code = """
         import itertools, json, torch
-        torch.distributed.init_process_group("gloo")
-        rank, ranks = torch.distributed.get_rank(), torch.distributed.get_world_size()
+        rank, ranks = int(os.environ.pop("RANK")), int(os.environ["WORLD_SIZE"])
         torch.manual_seed(100 * ranks + rank)
         dataset = frames(61)
+        early = rasterfeed.DataLoader(dataset, 4, shuffle=True, shard="eval")
+        next(iter(early))  # As a script does before Lightning has made it a rank.
+        torch.distributed.init_process_group("gloo", rank=rank)
         loader = rasterfeed.DataLoader(dataset, 4, shuffle=True, shard="train")
         if ranks == 3:
             loader.load_state_dict(torch.load("state.pt"))
@@ -82,7 +84,7 @@ def test_two_ranks_stop_in_mid_epoch_and_resume_as_three(torch, town, tmp_path):
         if (rank, ranks) == (0, 2):
             torch.save(loader.state_dict(), "state.pt")
         sampled = order_of(rasterfeed.DataLoader(dataset, 4, sampler=torch.utils.data.DistributedSampler(dataset)))
-        Path(f"{ranks}-{rank}.json").write_text(json.dumps([seen, sampled]))
+        Path(f"{ranks}-{rank}.json").write_text(json.dumps([seen, sampled, order_of(early)]))
         torch.distributed.barrier()
         torch.distributed.destroy_process_group()
     """
@@ -90,6 +92,7 @@ def test_two_ranks_stop_in_mid_epoch_and_resume_as_three(torch, town, tmp_path):
     script.write_text(script_of(town, code))
     for ranks in (2, 3):
         assert "shard=" not in torchrun(ranks, script).stderr
-    seen, sampled = zip(*(json.loads(path.read_text()) for path in sorted(tmp_path.glob("*.json"))))
+    seen, sampled, early = zip(*(json.loads(path.read_text()) for path in sorted(tmp_path.glob("*.json"))))
     assert sorted(sum(seen, [])) == list(range(61)) and len(seen[0]) == 12
     assert set(sampled[0] + sampled[1]) == set(range(61)) and len(sampled[0]) == 31
+    assert sorted(early[0] + early[1]) == list(range(61))
