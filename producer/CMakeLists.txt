@@ -23,6 +23,10 @@ target_link_libraries(rasterfeed_worker PUBLIC rasterfeed_sample)
 add_library(rasterfeed_cpu_painter STATIC cpu/painter.cpp)
 target_link_libraries(rasterfeed_cpu_painter PUBLIC rasterfeed_draw_list)
 rasterfeed_use_highway(rasterfeed_cpu_painter)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # Otherwise GCC builds each vector constant anew from an integer register, with three instructions.
+  target_compile_options(rasterfeed_cpu_painter PRIVATE -mtune=znver2 -mtune-ctrl=^inter_unit_moves_to_vec)
+endif()
 rasterfeed_add_helper(rasterfeed-cpu cpu/main.cpp)
 target_link_libraries(rasterfeed-cpu PRIVATE rasterfeed_cpu_painter rasterfeed_worker)
 

@@ -29,6 +29,7 @@ HWY_INLINE void stream_out(const T* from, std::size_t count, T* to) {
   const std::size_t body_end = head + (count - head) / line * line;
   const auto value = hn::Set(d, *from);
   plain(0, head);
+  HWY_UNROLL(8)
   for (std::size_t i = head; i < body_end; i += hn::Lanes(d))
     hn::Stream(repeat ? value : hn::LoadU(d, from + i), d, to + i);
   plain(body_end, count);
@@ -61,6 +62,7 @@ class Expander {
         stream_out<true>(&background, blank, out);
         out += std::exchange(blank, 0);
         const hn::ScalableTag<T> d;
+        HWY_UNROLL(8)
         for (std::size_t i = 0; i < count; i += hn::Lanes(d)) hn::StoreU(hn::Set(d, background), d, band + i);
         place_tiles<true>(channel, y, band, 1);
         stream_out<false>(band, count, out);
@@ -134,6 +136,7 @@ class Expander {
       if constexpr (dense && sizeof(T) == 1) {
         std::memcpy(to, tile, columns);
       } else {
+        HWY_UNROLL(8)
         for (int x = 0; x < columns; ++x) to[dense ? x : x * stride] = sizeof(T) == 1 ? tile[x] : values_[tile[x]];
       }
     }

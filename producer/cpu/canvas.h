@@ -15,6 +15,7 @@ namespace rasterfeed {
 class Canvas {
  public:
   static constexpr int margin = 8;
+  static constexpr int deep_rows = 5;
 
   Canvas(int width, int height, Colour background)
       : width(width),
@@ -27,9 +28,14 @@ class Canvas {
         touched(std::size_t{1} * block_columns * block_rows),
         parity(std::size_t{1} * (block_columns + 1) * bit_pitch),
         cover(parity.size()),
+        deep(2 * parity.size()),
         pixels_(std::size_t{1} * (tiles_in(width) * tile_side + 2 * margin) * pitch, background) {}
 
   Colour* at(int x, int y) { return pixels_.data() + (x + margin) * pitch + y; }
+
+  void cover_pixel(std::int64_t x, int y) {
+    if (x >= 0 && x < width) cover[(x >> 5) * bit_pitch + y] |= 1U << (x & 31);
+  }
 
   void touch(const PixelBox& box) {
     const auto span_in_block = [](int block, int low, int high, int bits_a_tile) {
@@ -55,6 +61,8 @@ class Canvas {
   // One bit a pixel, in words of 32 along x: word (x / 32) * bit_pitch + y.
   std::vector<std::uint32_t> parity;  ///< The edges of the fill under way.
   std::vector<std::uint32_t> cover;   ///< The insides of finished fills that are not painted yet.
+  /// Pixels that are covered for `deep_rows` rows downward. Here a word starts at every 16th x.
+  std::vector<std::uint32_t> deep;
 
  private:
   std::vector<Colour> pixels_;

@@ -22,6 +22,8 @@ using IntTag = hn::CappedTag<std::int32_t, 8>;
 using Ints = hn::Vec<IntTag>;
 inline constexpr std::size_t edge_lanes = hn::MaxLanes(IntTag());
 
+inline constexpr int to_fixed = 16 - subpixel_bits;
+
 struct Edges {
   Ints x0, y0, x1, y1;
 };

@@ -13,25 +13,33 @@ HWY_BEFORE_NAMESPACE();
 namespace rasterfeed::HWY_NAMESPACE {
 
 /// Blending a colour into itself changes nothing. So within a run of one colour, a pixel inside any fill ends in that
-/// colour whatever the order, and all insides can be painted at once, at the run's end.
+/// colour whatever the order: all insides are painted at once, and a stroke that lies under them need not be drawn.
 void draw_run(Canvas& canvas, const DrawList& list, std::span<const Path> run) {
-  bool has_fill = false;
+  int fills = 0;
   PixelBox fill_box{};
   for (std::size_t i = 0; i < run.size(); ++i) {
     const Path& path = run[i];
-    canvas.touch(path.box);
-    draw_strokes(canvas, list, path);
     if (path.fill == 0) continue;
-    has_fill = true;
     mark_crossings(canvas, list, path);
     fill_box = i > 0 && run[i - 1].fill == path.fill ? merged(fill_box, path.box) : path.box;
-    if (i + 1 == run.size() || run[i + 1].fill != path.fill) close_fill(canvas, fill_box);
+    if (i + 1 < run.size() && run[i + 1].fill == path.fill) continue;
+    close_fill(canvas, fill_box);
+    ++fills;
   }
-  if (has_fill) paint_cover(canvas, run[0].colour);
+  // Neighbouring lanes bury each other's edges. One fill cannot bury its own.
+  if (fills > 1) find_deep_cover(canvas);
+  for (const Path& path : run) draw_strokes(canvas, list, path, fills > 1 && path.fill != 0);
+  if (fills > 0) paint_cover(canvas, run[0].colour);
 }
 
 void draw_layer(Canvas& canvas, const DrawList& list, const Layer& layer, BlockEntry* directory, TileWriter& writer) {
   auto paths = list.paths().subspan(layer.first_path, layer.end_path - layer.first_path);
+  // With many paths, looking at every tile is quicker than noting which they touch.
+  if (paths.size() > 3 * canvas.touched.size()) {
+    canvas.touch({0, 0, canvas.width - 1, canvas.height - 1});
+  } else {
+    for (const Path& path : paths) canvas.touch(path.box);
+  }
   while (!paths.empty()) {
     std::size_t length = 1;
     while (length < paths.size() && paths[length].colour == paths[0].colour) ++length;

@@ -11,6 +11,7 @@
 #include "producer/cpu/canvas.h"
 #include "producer/cpu/clip.h"
 #include "producer/cpu/edges-inl.h"
+#include "producer/cpu/fills-inl.h"
 #include "producer/stroke_tables.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -81,7 +82,6 @@ HWY_INLINE unsigned clip_edges(Edges& edges, unsigned wanted, const Canvas& canv
   const Ints max_y = hn::Max(edges.y0, edges.y1);
   wanted &= ~bits_of((max_x | max_y | (right - min_x) | (bottom - min_y)) < zero);
   const unsigned crossing = wanted & bits_of((min_x | min_y | (right - max_x) | (bottom - max_y)) < zero);
-  constexpr int to_fixed = 16 - subpixel_bits;
   const Edges whole = edges;
   edges = {hn::ShiftLeft<to_fixed>(whole.x0), hn::ShiftLeft<to_fixed>(whole.y0), hn::ShiftLeft<to_fixed>(whole.x1),
            hn::ShiftLeft<to_fixed>(whole.y1)};
@@ -167,8 +167,10 @@ HWY_INLINE Pixels blend(Pixels pixels, Words colour, std::int32_t weight, std::i
   const hn::Rebind<std::uint8_t, WordTag> narrow;
   const auto bytes = hn::BitCast(hn::Full128<std::uint8_t>(), pixels);
   const std::uint16_t* falloff = falloff_lanes[(v >> 11) & 31].data();
-#if HWY_MAX_BYTES >= 32
-  return hn::BitCast(PixelTag(), hn::DemoteTo(narrow, blend_words(hn::PromoteTo(d, bytes), colour, weight, falloff)));
+#if HWY_ARCH_X86 && HWY_MAX_BYTES >= 32
+  const Words words = blend_words(hn::PromoteTo(d, bytes), colour, weight, falloff);
+  // Highway's own narrowing crosses the halves twice, which AMD's processors are slow at.
+  return Pixels{_mm_packus_epi16(_mm256_castsi256_si128(words.raw), _mm256_extracti128_si256(words.raw, 1))};
 #else
   const Words low = blend_words(hn::PromoteTo(d, hn::LowerHalf(narrow, bytes)), colour, weight, falloff);
   const Words high = blend_words(hn::PromoteTo(d, hn::UpperHalf(narrow, bytes)), colour, weight, falloff + 8);
@@ -209,7 +211,7 @@ HWY_INLINE void blend_stroke(const StrokeBatch& batch, int i, Words colour, Colo
   step(batch.last_weight[i]);
 }
 
-inline void draw_strokes(Canvas& canvas, const DrawList& list, const Path& path) {
+inline void draw_strokes(Canvas& canvas, const DrawList& list, const Path& path, bool skip_buried) {
   const WordTag d;
   const hn::Repartition<std::uint64_t, WordTag> d64;
   const std::uint64_t c = path.colour;
@@ -223,7 +225,8 @@ inline void draw_strokes(Canvas& canvas, const DrawList& list, const Path& path)
     batch.along_x = 0;
     for (std::size_t at = 0; at < std::min(count - first, strokes_a_batch); at += edge_lanes) {
       Edges edges = load_edges(list, path, first + at);
-      const unsigned visible = clip_edges(edges, first_bits(count - first - at), canvas);
+      const unsigned wanted = first_bits(count - first - at) & ~(skip_buried ? buried_edges(edges, canvas) : 0);
+      const unsigned visible = wanted == 0 ? 0 : clip_edges(edges, wanted, canvas);
       if (visible == 0) continue;
       batch.visible |= std::uint64_t{visible} << at;
       set_up_strokes(edges, batch, at);

@@ -15,11 +15,12 @@ constexpr std::array<Colour, 4> boundary_colours = {rgb(255, 217, 82), rgb(0, 25
 
 /// A closed outline in the draw list.
 struct Outline {
-  std::uint32_t first_point;
-  std::uint32_t points;
-  PixelBox box;
-  std::array<PixelBox, 2> halves;
+  std::uint64_t shape;
   FaceColour light;
+  std::uint32_t first_point = 0;
+  std::uint32_t points = 0;
+  PixelBox box = {};
+  std::array<PixelBox, 2> halves = {};
 };
 
 class MapPainter {
@@ -40,10 +41,12 @@ class MapPainter {
       lights_[light_count_++] = light;
     }
     if (is_off_image(bounds)) return;
-    (is_lane ? lanes_ : crosswalks_).push_back(project(shape, is_lane, light));
+    (is_lane ? lanes_ : crosswalks_).push_back({shape, light});
   }
 
   void paint() const {
+    project_all(lanes_, true);
+    project_all(crosswalks_, false);
     for (const Outline& lane : lanes_) {
       list_.add_path(lane.first_point, lane.points, road_colour, list_.new_fill(), lane.box);
     }
@@ -88,6 +91,19 @@ class MapPainter {
     return off(0, list_.width()) || off(1, list_.height());
   }
 
+  void project_all(std::vector<Outline>& outlines, bool in_halves) const {
+    // Shapes lie far apart in the store, so ask for their points ahead.
+    constexpr std::size_t ahead = 2;
+    for (std::size_t i = 0; i < outlines.size(); ++i) {
+      const Rows later = maps_.shape_points[outlines[std::min(i + ahead, outlines.size() - 1)].shape];
+      for (const auto points :
+           {maps_.point_x.rows(later.begin, later.end), maps_.point_y.rows(later.begin, later.end)}) {
+        for (std::size_t k = 0; k < points.size(); k += 8) __builtin_prefetch(&points[k]);
+      }
+      outlines[i] = project(outlines[i].shape, in_halves, outlines[i].light);
+    }
+  }
+
   Outline project(std::uint64_t shape, bool in_halves, FaceColour light) const {
     const Rows rows = maps_.shape_points[shape];
     const auto count = static_cast<std::uint32_t>(rows.size());
@@ -107,7 +123,7 @@ class MapPainter {
     const PixelBox back = in_halves ? project_part(count / 2, count) : front;
     list_.x()[first] = list_.x()[first + count];
     list_.y()[first] = list_.y()[first + count];
-    return {first, count + 1, merged(front, back), {front, back}, light};
+    return {shape, light, first, count + 1, merged(front, back), {front, back}};
   }
 
   const Maps& maps_;
@@ -145,18 +161,18 @@ void MapLayer::add(const Scenes& scenes, const Subject& subject, const Matrix<3>
 
   const Rows shapes = maps_.map_shapes[scenes.scene_map[subject.scene]];
   const auto all_bounds = maps_.shape_bounds.rows(shapes.begin, shapes.end);
-  const auto consider = [&](std::size_t i) {
-    const Bounds& bounds = all_bounds[i];
-    if (centre.x > bounds.min_x - reach_ && centre.x < bounds.max_x + reach_ && centre.y > bounds.min_y - reach_ &&
-        centre.y < bounds.max_y + reach_) {
-      painter.take(shapes.begin + i, bounds);
-    }
-  };
-  if (grid_) {
-    std::ranges::for_each(grid_->near(centre), consider);
-  } else {
-    for (std::size_t i = 0; i < all_bounds.size(); ++i) consider(i);
+  const std::span<const std::uint32_t> near = grid_ ? grid_->near(centre) : std::span<const std::uint32_t>();
+  const std::size_t candidates = grid_ ? near.size() : all_bounds.size();
+  // No branch on the bounds, so that their cache misses overlap.
+  static thread_local std::vector<std::uint32_t> taken;
+  taken.resize(std::max(taken.size(), candidates));
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < candidates; ++i) {
+    const Bounds& bounds = all_bounds[taken[count] = grid_ ? near[i] : i];
+    count += int{centre.x > bounds.min_x - reach_} & int{centre.x < bounds.max_x + reach_} &
+             int{centre.y > bounds.min_y - reach_} & int{centre.y < bounds.max_y + reach_};
   }
+  for (const std::uint32_t shape : std::span(taken).first(count)) painter.take(shapes.begin + shape, all_bounds[shape]);
   painter.paint();
 }
 

@@ -9,35 +9,36 @@ HWY_BEFORE_NAMESPACE();
 namespace rasterfeed::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// Writes one coordinate of `count` points, at least a vector's worth, and gives its least and greatest value.
-template <typename D>
-HWY_INLINE std::array<double, 2> project_axis(D d, const std::array<double, 3>& row, const double* world_x,
-                                              const double* world_y, std::size_t count, std::int32_t* out) {
-  const hn::Rebind<std::int32_t, D> d32;
-  // Scaling by a power of two commutes with rounding, so it can go into the matrix.
-  constexpr double subpixels = 1 << subpixel_bits;
-  const auto from_x = hn::Set(d, row[0] * subpixels);
-  const auto from_y = hn::Set(d, row[1] * subpixels);
-  const auto shift = hn::Set(d, row[2] * subpixels);
-  auto least = hn::Set(d, HUGE_VAL);
-  auto most = hn::Set(d, -HUGE_VAL);
-  for (std::size_t next = 0; next < count; next += hn::Lanes(d)) {
-    const std::size_t i = std::min(next, count - hn::Lanes(d));
-    const auto value = (from_x * hn::LoadU(d, world_x + i) + from_y * hn::LoadU(d, world_y + i)) + shift;
-    least = hn::Min(least, value);
-    most = hn::Max(most, value);
-    hn::StoreU(hn::DemoteTo(d32, value), d32, out + i);
-  }
-  return {hn::GetLane(hn::MinOfLanes(d, least)), hn::GetLane(hn::MaxOfLanes(d, most))};
-}
-
 template <typename D>
 HWY_INLINE std::optional<PixelBox> project_with(D d, const Matrix<3>& matrix, std::span<const double> world_x,
                                                 std::span<const double> world_y, std::int32_t* x, std::int32_t* y) {
-  const auto [left, right] = project_axis(d, matrix[0], world_x.data(), world_y.data(), world_x.size(), x);
-  const auto [top, bottom] = project_axis(d, matrix[1], world_x.data(), world_y.data(), world_x.size(), y);
-  if (!(std::max(std::max(-left, right), std::max(-top, bottom)) < most_coordinate)) return std::nullopt;
-  return DrawList::box_around(int(left), int(top), int(right), int(bottom));
+  const hn::Rebind<std::int32_t, D> d32;
+  // Scaling by a power of two commutes with rounding, so it can go into the matrix.
+  const auto entry = [&](int row, int column)
+                         HWY_ATTR { return hn::Set(d, matrix[row][column] * (1 << subpixel_bits)); };
+  const hn::Vec<D> rows[2][3] = {{entry(0, 0), entry(0, 1), entry(0, 2)}, {entry(1, 0), entry(1, 1), entry(1, 2)}};
+  auto left = hn::Set(d32, INT32_MAX), top = left;
+  auto right = hn::Set(d32, INT32_MIN), bottom = right;
+  for (std::size_t next = 0; next < world_x.size(); next += hn::Lanes(d)) {
+    const std::size_t i = std::min(next, world_x.size() - hn::Lanes(d));
+    const auto from_x = hn::LoadU(d, &world_x[i]);
+    const auto from_y = hn::LoadU(d, &world_y[i]);
+    // These saturate, so a point out of range shows in the box.
+    const auto to_x = hn::DemoteTo(d32, (rows[0][0] * from_x + rows[0][1] * from_y) + rows[0][2]);
+    const auto to_y = hn::DemoteTo(d32, (rows[1][0] * from_x + rows[1][1] * from_y) + rows[1][2]);
+    hn::StoreU(to_x, d32, x + i);
+    hn::StoreU(to_y, d32, y + i);
+    left = hn::Min(left, to_x);
+    right = hn::Max(right, to_x);
+    top = hn::Min(top, to_y);
+    bottom = hn::Max(bottom, to_y);
+  }
+  const std::int32_t min_x = hn::GetLane(hn::MinOfLanes(d32, left));
+  const std::int32_t min_y = hn::GetLane(hn::MinOfLanes(d32, top));
+  const std::int32_t max_x = hn::GetLane(hn::MaxOfLanes(d32, right));
+  const std::int32_t max_y = hn::GetLane(hn::MaxOfLanes(d32, bottom));
+  if (std::min(min_x, min_y) <= -most_coordinate || std::max(max_x, max_y) >= most_coordinate) return std::nullopt;
+  return DrawList::box_around(min_x, min_y, max_x, max_y);
 }
 
 std::optional<PixelBox> project(const Matrix<3>& matrix, std::span<const double> world_x,
