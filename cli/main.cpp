@@ -142,6 +142,8 @@ void add_commands(CLI::App& app, Arguments& a) {
               {"bfloat16", DType::bfloat16},
               {"float32", DType::float32}},
              "The image's type (default: uint8)");
+  add_number(command, "--shuffle-window", a.loader.shuffle_window, 1, 1e9,
+             "Mix only this many scenes at a time, for a store larger than memory");
   command->add_flag("--channels-last", a.loader.channels_last, "The image's memory format");
   add_number(command, "--seconds", a.seconds, 0.01, 1e6, "How long to measure, after start-up (default: 10)");
   command->add_flag("--json", a.json, "Print the result as JSON");

@@ -12,6 +12,8 @@ struct Dataset::Impl {
   std::function<SampleRef(std::int64_t)> unchecked;
   bool ascending = true;  ///< By source, then row.
 
+  /// The first index at or past that row of that source. Only if `ascending`.
+  std::int64_t first_from(std::int64_t source, std::uint64_t row) const;
   /// From 0. Throws unless the index lies in the dataset.
   std::int64_t normalised(std::int64_t index) const;
   SampleRef operator[](std::int64_t index) const { return unchecked(normalised(index)); }

@@ -17,22 +17,9 @@ const Scenes& scenes_of(const Dataset::Impl& dataset, std::int64_t source) {
 }
 
 std::vector<std::int64_t> indices_of_rows(const Dataset::Impl& dataset, std::int64_t source, Rows rows) {
-  const auto first_from = [&](std::uint64_t row) {
-    std::int64_t low = 0;
-    for (std::int64_t high = dataset.size; low < high;) {
-      const std::int64_t middle = std::midpoint(low, high);
-      const SampleRef sample = dataset.unchecked(middle);
-      if (sample.source < source || (sample.source == source && sample.row < row)) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
-    }
-    return low;
-  };
   std::vector<std::int64_t> indices;
-  const std::int64_t end = dataset.ascending ? first_from(rows.end) : dataset.size;
-  for (std::int64_t index = dataset.ascending ? first_from(rows.begin) : 0; index < end; ++index) {
+  const std::int64_t end = dataset.ascending ? dataset.first_from(source, rows.end) : dataset.size;
+  for (std::int64_t index = dataset.ascending ? dataset.first_from(source, rows.begin) : 0; index < end; ++index) {
     const SampleRef sample = dataset.unchecked(index);
     if (sample.source == source && sample.row >= rows.begin && sample.row < rows.end) indices.push_back(index);
   }
@@ -45,6 +32,20 @@ std::vector<std::int64_t> indices_of_frame(const Dataset::Impl& dataset, std::in
 }
 
 }  // namespace
+
+std::int64_t Dataset::Impl::first_from(std::int64_t source, std::uint64_t row) const {
+  std::int64_t low = 0;
+  for (std::int64_t high = size; low < high;) {
+    const std::int64_t middle = std::midpoint(low, high);
+    const SampleRef sample = unchecked(middle);
+    if (sample.source < source || (sample.source == source && sample.row < row)) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
 
 std::int64_t Dataset::size() const { return impl_->size; }
 

@@ -3,9 +3,24 @@
 #include "consumer/resume_state.h"
 
 namespace rasterfeed {
+namespace {
+
+std::int64_t checked_window(const LoaderOptions& options) {
+  if (options.shuffle_window < 0 || options.shuffle_window > INT32_MAX) {
+    fail_input("shuffle_window is {}; give a number of scenes, or 0 for all", options.shuffle_window);
+  }
+  if (options.shuffle_window > 0 && (!options.shuffle || !options.weights.empty())) {
+    fail_input("shuffle_window needs shuffle, and no weights; change those, or leave it out");
+  }
+  return options.shuffle_window;
+}
+
+}  // namespace
 
 Loader::Impl::Impl(std::shared_ptr<const Dataset::Impl> samples, LoaderOptions options)
     : dataset(std::move(samples)),
+      shuffle_window(checked_window(options)),
+      scene_runs(shuffle_window > 0 ? SceneWindows::runs_of(*dataset) : std::vector<SceneWindows::Run>()),
       order(dataset->size, options.shuffle, std::move(options.weights)),
       batching(dataset->size, options.batch_size, options.drop_last, options.shard),
       format(dataset->sources[0]->spec.config, dataset->ego, options),
@@ -28,6 +43,11 @@ Loader::Impl::Impl(std::shared_ptr<const Dataset::Impl> samples, LoaderOptions o
                                                          : make_host_assembler(format, layout));
 }
 
+std::string Loader::Impl::order_name() const {
+  return shuffle_window > 0 ? fmt::format("shuffled in windows of {} scenes", shuffle_window)
+                            : std::string(order.kind());
+}
+
 void Loader::Impl::refuse_forked_child() const {
   if (::getpid() != process)
     fail_input("this loader was started before a fork, and is the parent's; make a new one in the child");
@@ -41,6 +61,7 @@ std::int64_t Loader::size() const { return impl_->batching.batches(); }
 std::int64_t Loader::size_for(const Dataset& dataset, const LoaderOptions& options) {
   [[maybe_unused]] const BatchFormat checked(dataset.impl_->sources[0]->spec.config, dataset.impl_->ego, options);
   make_launch_options(options.renderers, options.device.gpu);
+  checked_window(options);
   return Batching(dataset.size(), options.batch_size, options.drop_last, options.shard).batches();
 }
 
@@ -55,12 +76,17 @@ Epoch Loader::epoch() {
   impl_->next = {start.seed, start.epoch + 1};
   impl_->epoch_was_set = false;
   impl_->latest = std::make_shared<Cursor>(start);
-  auto next_indices = [&loader = *impl_, at = start]() mutable -> std::optional<Indices> {
+  std::shared_ptr<SceneWindows> windows;
+  if (impl_->shuffle_window > 0) {
+    windows = std::make_shared<SceneWindows>(*impl_->dataset, impl_->scene_runs, impl_->shuffle_window,
+                                             epoch_key(start.seed, start.epoch));
+  }
+  auto next_indices = [&loader = *impl_, at = start, windows]() mutable -> std::optional<Indices> {
     const std::optional<Step> step = loader.batching.step_at(at.position);
     if (!step) return std::nullopt;
     Indices batch{{}, at.position = step->next};
     for (std::int64_t position = step->begin; position < step->end; ++position) {
-      batch.indices.push_back(loader.order.at(at.seed, at.epoch, position));
+      batch.indices.push_back(windows ? windows->at(position) : loader.order.at(at.seed, at.epoch, position));
     }
     return batch;
   };
@@ -87,15 +113,15 @@ std::string Loader::state() const {
   impl_->refuse_forked_child();
   const std::lock_guard lock(impl_->mutex);
   const Cursor& at = impl_->latest ? *impl_->latest : impl_->next;
-  return ResumeState{std::string(impl_->order.kind()), impl_->dataset->size, at.seed, at.epoch, at.position}.to_json();
+  return ResumeState{impl_->order_name(), impl_->dataset->size, at.seed, at.epoch, at.position}.to_json();
 }
 
 void Loader::load_state(std::string_view state) {
   impl_->refuse_forked_child();
   const ResumeState saved = ResumeState::from_json(state);
-  if (saved.samples != impl_->dataset->size || saved.order != impl_->order.kind()) {
+  if (saved.samples != impl_->dataset->size || saved.order != impl_->order_name()) {
     fail_input("the resume state is for {} samples, {}, but this loader has {}, {}; use the same dataset and order",
-               saved.samples, saved.order, impl_->dataset->size, impl_->order.kind());
+               saved.samples, saved.order, impl_->dataset->size, impl_->order_name());
   }
   const std::lock_guard lock(impl_->mutex);
   impl_->next = {saved.seed, saved.epoch, saved.position};

@@ -5,6 +5,7 @@
 #include "consumer/dataset_impl.h"
 #include "consumer/feed.h"
 #include "consumer/order.h"
+#include "consumer/scene_windows.h"
 
 namespace rasterfeed {
 
@@ -18,9 +19,12 @@ struct Cursor {
 struct Loader::Impl {
   Impl(std::shared_ptr<const Dataset::Impl> samples, LoaderOptions options);
   void refuse_forked_child() const;
+  std::string order_name() const;
 
   pid_t process = ::getpid();
   std::shared_ptr<const Dataset::Impl> dataset;
+  std::int64_t shuffle_window;
+  std::vector<SceneWindows::Run> scene_runs;
   Order order;
   Batching batching;
   BatchFormat format;

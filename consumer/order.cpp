@@ -19,7 +19,11 @@ std::uint64_t mix(std::uint64_t value) {
   return value ^ value >> 31;
 }
 
-/// A Feistel network permutes a power of four; walking its cycles narrows that to `count`.
+}  // namespace
+
+std::uint64_t epoch_key(std::uint64_t seed, std::uint64_t epoch) { return mix(mix(seed) ^ epoch); }
+
+// A Feistel network permutes a power of four; walking its cycles narrows that to `count`.
 std::uint64_t permute(std::uint64_t key, std::uint64_t count, std::uint64_t value) {
   constexpr int rounds = 6;
   constexpr int least_half_bits = 4;  // Narrower halves give visibly uneven orders.
@@ -35,8 +39,6 @@ std::uint64_t permute(std::uint64_t key, std::uint64_t count, std::uint64_t valu
   } while (value >= count);
   return value;
 }
-
-}  // namespace
 
 Order::Order(std::int64_t samples, bool shuffle, std::vector<double> weights)
     : samples_(samples), shuffle_(shuffle), cumulative_(std::move(weights)) {
@@ -56,7 +58,7 @@ Order::Order(std::int64_t samples, bool shuffle, std::vector<double> weights)
 }
 
 std::int64_t Order::at(std::uint64_t seed, std::uint64_t epoch, std::int64_t position) const {
-  const std::uint64_t key = mix(mix(seed) ^ epoch);
+  const std::uint64_t key = epoch_key(seed, epoch);
   if (!cumulative_.empty()) {
     const double draw = static_cast<double>(mix(key ^ mix(position)) >> 11) * 0x1p-53;
     return std::ranges::upper_bound(cumulative_, draw) - cumulative_.begin();

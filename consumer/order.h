@@ -9,6 +9,11 @@
 /// Which sample comes when, as pure functions. Stored resume states rely on them: their results may never change.
 namespace rasterfeed {
 
+std::uint64_t epoch_key(std::uint64_t seed, std::uint64_t epoch);
+
+/// Where a permutation of 0 to `count - 1` takes `value`. It needs no array.
+std::uint64_t permute(std::uint64_t key, std::uint64_t count, std::uint64_t value);
+
 /// The dataset index at each position of each epoch.
 class Order {
  public:

@@ -31,7 +31,8 @@ rasterfeed_add_helper(rasterfeed-cpu cpu/main.cpp)
 target_link_libraries(rasterfeed-cpu PRIVATE rasterfeed_cpu_painter rasterfeed_worker)
 
 if(RASTERFEED_GL)
-  add_library(rasterfeed_gl_painter STATIC gl/buffer.cpp gl/context.cpp gl/list_upload.cpp gl/painter.cpp)
+  add_library(rasterfeed_gl_painter STATIC
+    gl/buffer.cpp gl/context.cpp gl/list_upload.cpp gl/near_gpu.cpp gl/painter.cpp)
   target_link_libraries(rasterfeed_gl_painter
     PUBLIC rasterfeed_draw_list
     PRIVATE rasterfeed_shaders GLEW::GLEW OpenGL::OpenGL OpenGL::EGL)

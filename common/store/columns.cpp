@@ -1,6 +1,7 @@
 #include "common/store/columns.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <xxhash.h>
 
 #include <algorithm>
@@ -31,6 +32,14 @@ ColumnBytes::ColumnBytes(const fs::path& folder, const std::string& name, std::u
 }
 
 void ColumnBytes::damaged(std::string_view why) const { report_damage(path_, why); }
+
+void ColumnBytes::read_ahead(std::uint64_t begin, std::uint64_t end) const {
+  // Whole blocks, since those are verified, and one at a time, since the kernel cuts a long request short.
+  auto* data = const_cast<std::byte*>(file_.bytes().data());
+  for (std::uint64_t at = begin - begin % checksum_block_bytes; at < std::min(end, size_); at += checksum_block_bytes) {
+    ::madvise(data + at, std::min<std::uint64_t>(checksum_block_bytes, size_ - at), MADV_WILLNEED);
+  }
+}
 
 void ColumnBytes::verify(std::uint64_t block) const {
   const std::byte* data = file_.bytes().data();

@@ -35,6 +35,9 @@ class ColumnBytes {
     return file_.bytes().data() + begin;
   }
 
+  /// Asks the kernel to read these bytes from disk, and does not wait.
+  void read_ahead(std::uint64_t begin, std::uint64_t end) const;
+
   /// Marks the folder, so that it is built again, and throws.
   [[noreturn]] void damaged(std::string_view why) const;
 
@@ -56,6 +59,9 @@ class Column {
   std::span<const Row> rows(std::uint64_t begin, std::uint64_t end) const {
     if (begin > end || end > size()) bytes_.damaged("an offset points outside it");
     return {reinterpret_cast<const Row*>(bytes_.checked(begin * sizeof(Row), end * sizeof(Row))), end - begin};
+  }
+  void read_ahead(std::uint64_t begin, std::uint64_t end) const {
+    bytes_.read_ahead(begin * sizeof(Row), end * sizeof(Row));
   }
   std::span<const Row> all() const { return rows(0, size()); }
   const Row& operator[](std::uint64_t row) const { return rows(row, row + 1)[0]; }

@@ -4,6 +4,7 @@
 #include "producer/gl/context.h"
 #include "producer/gl/cuda_link.h"
 #include "producer/gl/list_upload.h"
+#include "producer/gl/near_gpu.h"
 #include "producer/gl/painter.h"
 
 namespace rasterfeed::gl {
@@ -179,6 +180,7 @@ class GlBackend : public Backend {
 }  // namespace
 
 std::unique_ptr<Backend> make_backend(const RendererSetup& setup, const Notify& notify) {
+  stay_near(pci_address(setup.gpu), setup.threads);
   return std::make_unique<GlBackend>(setup, notify);
 }
 

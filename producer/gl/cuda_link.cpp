@@ -32,6 +32,12 @@ class SharedBuffer : public CopiedBuffer {
 
 std::optional<GpuUuid> find_gpu(int device) { return cuda::uuid_of(device); }
 
+std::string pci_address(int device) {
+  cudaDeviceProp gpu{};
+  if (!find_gpu(device) || cudaGetDeviceProperties(&gpu, device) != cudaSuccess) return {};
+  return fmt::format("{:04x}:{:02x}:{:02x}.0", gpu.pciDomainID, gpu.pciBusID, gpu.pciDeviceID);
+}
+
 std::shared_ptr<void> pin_for_copies(int device, std::span<std::byte> ring) {
   const cuda::DeviceScope scope(device);
   return {cuda::try_to_pin(ring).release(), [device](void* pinned) {

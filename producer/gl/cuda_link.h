@@ -12,6 +12,9 @@ namespace rasterfeed::gl {
 
 std::optional<GpuUuid> find_gpu(int device);
 
+/// As sysfs writes it. Empty if there is no such GPU.
+std::string pci_address(int device);
+
 /// Pins a ring for as long as the result lives. Empty if the driver refuses.
 std::shared_ptr<void> pin_for_copies(int device, std::span<std::byte> ring);
 

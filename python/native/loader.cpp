@@ -149,6 +149,7 @@ void bind_options(nb::module_& module) {
       .def_rw("channels_last", &LoaderOptions::channels_last)
       .def_rw("keys", &LoaderOptions::keys)
       .def_rw("launcher", &LoaderOptions::launcher)
+      .def_rw("shuffle_window", &LoaderOptions::shuffle_window)
       .def_rw("gl_direct", &LoaderOptions::gl_direct)
       .def_rw("ranks_on_host", &LoaderOptions::ranks_on_host)
       .def("set_gpu", [](LoaderOptions& options, int gpu) { options.device = {gpu}; })

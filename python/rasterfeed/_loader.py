@@ -32,6 +32,7 @@ class DataLoader:
     Args:
         num_workers: renderer processes. None is one for each core, and 0 is one.
         seed: decides every epoch's order. None draws it from `generator`, or from torch's global one.
+        shuffle_window: with shuffle, mixes only this many scenes at a time, for a store larger than memory.
         weights: one for each sample. An epoch then draws len(dataset) samples with replacement.
         shard: this rank's part. "train" gives all ranks as many batches, and "eval" gives each sample once.
         device: takes the image and the float32 keys. "cuda" is torch's current GPU when iteration starts.
@@ -66,6 +67,7 @@ class DataLoader:
         pin_memory_device: str = "",
         in_order: bool = True,
         seed: int | None = None,
+        shuffle_window: int | None = None,
         weights: ArrayLike | None = None,
         shard: Literal["train", "eval"] | None = None,
         device: Any = None,
@@ -90,6 +92,8 @@ class DataLoader:
         sampled = sampler is not None or batch_sampler is not None
         if sampled and (shuffle or weights is not None or shard is not None):
             raise ValueError("a sampler decides the order and each rank's part; leave out shuffle, weights and shard")
+        if shuffle_window is not None and (not shuffle or weights is not None):
+            raise ValueError("shuffle_window needs shuffle, and no weights; change those, or leave it out")
         if shard not in (None, "train", "eval"):
             raise ValueError(f'shard is {shard!r}; choose "train" or "eval"')
         if shard == "eval" and weights is not None:
@@ -113,6 +117,7 @@ class DataLoader:
         self._running: tuple[object, _native.Loader] | None = None
         self._batches = batch_sampler if sampler is None else Batches(sampler, batch_size, self.drop_last)
         self._shuffle = bool(shuffle)
+        self._shuffle_window = 0 if shuffle_window is None else as_count("shuffle_window", shuffle_window, 1)
         self._seed = None if seed is None else as_count("seed", seed, -(2**63), 2**64 - 1) % 2**64
         self._seed_is_agreed = False
         self._weights = _as_weights(weights, len(dataset))
@@ -126,6 +131,8 @@ class DataLoader:
         self._launcher = None if launcher is None else Path(launcher).absolute()
         self._gl_direct = bool(gl_direct)
         order = "sampler" if sampled else "weighted" if len(self._weights) else "shuffled" if shuffle else "in order"
+        if self._shuffle_window:
+            order = f"shuffled in windows of {self._shuffle_window} scenes"
         self._progress = Progress(order, len(dataset))
         _native.Loader.size_for(self._samples, self._options())  # A mistake is raised at the line that made it.
 
@@ -195,6 +202,7 @@ class DataLoader:
         options = _native.Options()
         options.batch_size = self.batch_size or 1
         options.shuffle = self._shuffle
+        options.shuffle_window = self._shuffle_window
         options.drop_last = self.drop_last
         options.image_dtype = _native.DType[self._image_dtype]
         options.channels_last = self._channels_last

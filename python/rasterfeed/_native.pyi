@@ -70,6 +70,7 @@ class Options:
     channels_last: bool
     keys: list[str]
     launcher: Path
+    shuffle_window: int
     gl_direct: bool
     ranks_on_host: int
     def set_gpu(self, gpu: int, /) -> None: ...

@@ -4,6 +4,7 @@
 #include "producer/sample/project_points.h"
 #include "tests/support/pictures.h"
 #ifdef RASTERFEED_HAS_GL
+#include "producer/gl/near_gpu.h"
 #include "tests/support/gl_canvas.h"
 #endif
 
@@ -53,6 +54,24 @@ TEST(CpuPainter, DrawsRandomShapesAsOpenCvDoesOnEveryTarget) { expect_cpu_as_ope
 
 TEST(CpuPainter, DrawsShapesThatReachMillionsOfPixelsAway) { expect_cpu_as_opencv(15, 2'000'000); }
 
+// Few short strokes near the rim of large fills, so that one that is wrongly taken for buried shows.
+TEST(CpuPainter, SkipsOnlyStrokesThatFillsOfTheirColourHide) {
+  for (int seed = 0; seed < 1500 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const auto within = [&random](int pixels) { return static_cast<int>(random.below(pixels * 512)); };
+    const int left = within(16) - 2048, top = within(16) - 2048, right = left + within(48), bottom = top + within(32);
+    Plane plane{
+        3, 0xffffff, {{Shape::Kind::filled, 0x1f1111, {{{left, top}, {right, top}, {right, bottom}, {left, bottom}}}}}};
+    for (int i = 0; i < 12; ++i) {
+      const int x = left + within(48), y = top + within(32), size = i % 3 == 0 ? 16 : 4;
+      plane.shapes.push_back(
+          {Shape::Kind::filled, 0x1f1111, {{{x, y}, {x + within(size), y + within(size) - size * 256}}}});
+    }
+    expect_cpu_as_opencv(Picture{53, 37, {plane}});
+  }
+}
+
 TEST(CpuPainter, DrawsACrowdedTile) { expect_cpu_as_opencv(crowded_picture()); }
 
 TEST(CpuPainter, WritesNothingPastAFullSlotAndDrawsTheNextSampleRightly) {
@@ -71,6 +90,20 @@ TEST(CpuPainter, WritesNothingPastAFullSlotAndDrawsTheNextSampleRightly) {
 }
 
 #ifdef RASTERFEED_HAS_GL
+TEST(NearGpu, KeepsTheAllowedCoresOfTheNodeUnlessTheyAreTooFew) {
+  const auto cores = [](std::initializer_list<int> numbers) {
+    cpu_set_t set{};
+    for (const int number : numbers) CPU_SET(number, &set);
+    return set;
+  };
+  const cpu_set_t allowed = cores({1, 2, 3, 8, 9, 12});
+  const cpu_set_t near = cores({1, 2, 9, 12});
+  const cpu_set_t enough = gl::narrowed_cores(allowed, "0-2,9,11-99999", 4);
+  const cpu_set_t too_few = gl::narrowed_cores(allowed, "0-2,9,11-99999", 5);
+  EXPECT_TRUE(CPU_EQUAL(&enough, &near));
+  EXPECT_TRUE(CPU_EQUAL(&too_few, &allowed));
+}
+
 class SoftwareGl : public ::testing::Test {
  protected:
   void SetUp() override {

@@ -36,6 +36,8 @@ struct Hooks {
 struct LoaderOptions {
   std::int64_t batch_size = 1;
   bool shuffle = false;
+  /// If not 0, a shuffle mixes only this many scenes at a time, and reads ahead. For a store larger than memory.
+  std::int64_t shuffle_window = 0;
   std::uint64_t seed = 0;
   bool drop_last = false;
   /// One for each sample. With weights, an epoch draws with replacement.
