@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds, and runs every test. Tests that lack a GPU or the real data say that they skip.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+scripts/install-dependencies.sh --tests
+[[ -x .venv/bin/pip ]] || /usr/bin/python3 -m venv .venv
+.venv/bin/pip install --quiet --requirement tests/python/requirements.txt
+
+[[ -f build/CMakeCache.txt ]] || export CMAKE_GENERATOR=Ninja
+cmake -B build -DRASTERFEED_TESTS=ON -DRASTERFEED_PYTHON=ON -DPython_EXECUTABLE="$PWD/.venv/bin/python"
+cmake --build build --parallel "$(nproc)"
+
+export PATH="$PWD/.venv/bin:$PATH"
+ctest --test-dir build --output-on-failure --parallel "$(nproc)"
+PYTHONPATH="$PWD/build/python" pytest -rs tests/python
