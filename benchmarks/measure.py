@@ -30,7 +30,7 @@ def start_bench(args: argparse.Namespace, flags: Sequence[str], cores: int | Non
     """With `cores`, the feed and all its processes run on only that many."""
     pin = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))] if cores else []
     command = [*pin, PROGRAM, "bench", "--json", "--seconds", str(args.seconds), *input_flags(args), *flags]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env={"RASTERFEED_LOG": "off", **os.environ})
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env={"RASTERFEED_LOG": "warning", **os.environ})
 
 
 def result_of(bench: subprocess.Popen[str]) -> dict[str, float]:

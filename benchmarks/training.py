@@ -56,7 +56,11 @@ def describe_overlap(step: Callable[[Batch], None], batches: Iterator[Batch]) ->
         torch.cuda.synchronize()
     events = [event for event in profile.events() if event.device_type == torch.autograd.DeviceType.CUDA]
     copies = [event.time_range for event in events if "Pinned -> Device" in event.name]
-    kernels = [event.time_range for event in events if not event.name.startswith(("Memcpy", "Memset"))]
+    kernels = [
+        event.time_range
+        for event in events
+        if not event.name.startswith(("Memcpy", "Memset")) and "rasterfeed" not in event.name
+    ]
     expanding = sum(event.time_range.elapsed_us() for event in events if "rasterfeed" in event.name)
     copying = sum(copy.elapsed_us() for copy in copies)
     both = sum(max(min(copy.end, run.end) - max(copy.start, run.start), 0) for copy in copies for run in kernels)

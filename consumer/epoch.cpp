@@ -41,16 +41,23 @@ std::optional<Batch> Epoch::next() {
   loader.refuse_forked_child();
   impl_->prefetch();
   if (impl_->queue.empty()) return std::nullopt;
-  if (const auto& pending = impl_->queue.front().pending) loader.feed->wait(*pending, loader.while_waiting);
-
-  const Impl::Queued front = std::move(impl_->queue.front());
+  const Impl::Queued front = impl_->queue.front();
+  std::optional<Batch> batch;
+  if (front.pending) {
+    loader.feed->wait(*front.pending, loader.while_waiting);
+    // While the batch is still queued: if the trainer's allocator throws, the next call tries it again.
+    if (!front.pending->error) batch = loader.feed->finish(*front.pending);
+  }
   impl_->queue.pop_front();
   if (impl_->cursor) {
     const std::lock_guard lock(loader.mutex);
     impl_->cursor->position = front.position_after;
   }
   if (front.refusal) std::rethrow_exception(front.refusal);
-  return loader.feed->finish(*front.pending);
+  if (const auto& error = front.pending->error) {
+    fail(error->kind(), "sample {}: {}", front.pending->indices[front.pending->error_row], error->what());
+  }
+  return batch;
 }
 
 }  // namespace rasterfeed

@@ -43,9 +43,6 @@ void Feed::wait(const PendingBatch& pending, const std::function<void()>& while_
 }
 
 Batch Feed::finish(PendingBatch& pending) {
-  if (const auto& error = pending.error) {
-    throw Error(error->kind(), fmt::format("sample {}: {}", pending.indices[pending.error_row], error->what()));
-  }
   assembler_->finish(pending);
   return std::move(pending.batch);
 }

@@ -22,6 +22,7 @@ class Feed {
 
   /// Returns when the batch is whole or has an error. Throws if the feed itself has failed.
   void wait(const PendingBatch& pending, const std::function<void()>& while_waiting);
+  /// Only for a whole batch.
   Batch finish(PendingBatch& pending);
 
  private:

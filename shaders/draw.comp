@@ -59,9 +59,9 @@ void draw_path(ivec4 path, ivec2 points) {
       }
       drawn = set_up_stroke(p, q);
     }
+    meet();
     uint rest = vote(drawn);
     turns += SIDE + 4 + 6 * bitCount(rest);
-    meet();
     for (; rest != 0u; rest &= rest - 1u) {
       blend_stroke(strokes[findLSB(rest)], uint(path.z));
       meet();

@@ -140,7 +140,7 @@ class CudaAssembler : public Assembler {
       array.owner = batches_->take(std::max<std::size_t>(array.bytes(), 2), stream);
       array.data = array.owner.get();
     }
-    const auto parts = std::move(static_cast<Staged*>(pending.staged.get())->parts);
+    const auto& parts = static_cast<Staged*>(pending.staged.get())->parts;
     cuda::Runs runs{.record_bytes = std::uint32_t(layout_.record_bytes),
                     .directory_bytes = std::uint32_t(layout_.directory_bytes)};
     for (const auto& [row, part] : parts) {
@@ -174,17 +174,17 @@ class CudaAssembler : public Assembler {
     return lane;
   }
 
-  /// Rings die on any thread, where a bare CUDA call would make a context on GPU 0.
-  template <typename Owner>
-  std::shared_ptr<void> freed_in_scope(Owner owner) const {
-    return std::shared_ptr<Owner>(new Owner(std::move(owner)), [device = device_](Owner* dying) {
-      try {
-        const cuda::DeviceScope scope(device);
-        delete dying;
-      } catch (const Error& error) {
-        log::debug("{}", error.what());
-      }
-    });
+  /// Rings and kept batches die on any thread, where a bare CUDA call would make a context on GPU 0.
+  template <typename T, typename Deleter>
+  std::shared_ptr<T> freed_in_scope(std::unique_ptr<T, Deleter> owner) const {
+    return {owner.release(), [device = device_, destroy = owner.get_deleter()](T* dying) {
+              try {
+                const cuda::DeviceScope scope(device);
+                destroy(dying);
+              } catch (const Error& error) {
+                log::debug("{}", error.what());
+              }
+            }};
   }
 
   void launch(const cuda::Runs& runs, const Batch& batch, cudaStream_t stream) const {
@@ -219,7 +219,7 @@ class CudaAssembler : public Assembler {
   std::mutex lanes_mutex_;
   std::list<Lane> idle_lanes_;
   std::unique_ptr<cuda::StagingPool> staging_ = std::make_unique<cuda::StagingPool>();
-  std::shared_ptr<cuda::BatchPool> batches_ = std::make_shared<cuda::BatchPool>();
+  std::shared_ptr<cuda::BatchPool> batches_ = freed_in_scope(std::make_unique<cuda::BatchPool>());
 };
 
 }  // namespace

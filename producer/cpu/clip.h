@@ -17,8 +17,12 @@ inline bool clip_stroke(FixedPoint& p, FixedPoint& q, int width, int height) {
     if (end[axis] >= 0 && end[axis] <= limit[axis]) return;
     const std::int64_t target = end[axis] < 0 ? 0 : limit[axis];
     const int other = 1 - axis;
-    const __int128_t product = static_cast<__int128_t>(target - end[axis]) * (q[other] - p[other]);
-    end[other] += static_cast<std::int64_t>(product / (q[axis] - p[axis]));
+    const std::int64_t distance = target - end[axis];
+    const std::int64_t rise = q[other] - p[other];
+    const std::int64_t run = q[axis] - p[axis];
+    std::int64_t product = 0;
+    const bool is_huge = __builtin_mul_overflow(distance, rise, &product);
+    end[other] += is_huge ? static_cast<std::int64_t>(static_cast<__int128_t>(distance) * rise / run) : product / run;
     end[axis] = target;
   };
   if (both_beyond(0) || both_beyond(1)) return false;

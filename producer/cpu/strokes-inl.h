@@ -22,7 +22,8 @@ inline constexpr std::size_t strokes_a_batch = 64;
 /// A stroke advances along its long axis u, and touches three pixels across, along v.
 struct StrokeBatch {
   using Values = std::array<std::int32_t, strokes_a_batch>;
-  alignas(32) Values first_u, first_v, slope;
+  alignas(32) Values first_line;  ///< In pixels from the origin, to one before v = 0 at the first step.
+  alignas(32) Values first_v, slope;
   alignas(32) Values span;  ///< Steps, less two.
   // Each weight is times 128, in both halves of its word.
   alignas(32) Values first_weight, second_weight, middle_weight, penultimate_weight, last_weight;
@@ -103,7 +104,7 @@ HWY_INLINE unsigned clip_edges(Edges& edges, unsigned wanted, const Canvas& canv
   return wanted;
 }
 
-HWY_INLINE void set_up_strokes(const Edges& edges, StrokeBatch& batch, std::size_t at) {
+HWY_INLINE void set_up_strokes(const Edges& edges, std::int32_t pitch, StrokeBatch& batch, std::size_t at) {
   const IntTag d;
   const auto set = [d](std::int32_t value) HWY_ATTR { return hn::Set(d, value); };
   const auto along_x = hn::Abs(edges.x1 - edges.x0) > hn::Abs(edges.y1 - edges.y0);
@@ -121,7 +122,8 @@ HWY_INLINE void set_up_strokes(const Edges& edges, StrokeBatch& batch, std::size
       hn::ShiftRight<8>(down * (hn::ShiftRight<8>(u0) & set(255)) + hn::ShiftRight<8>(down * (u0 & set(255))));
   const Ints span = hn::ShiftRight<16>(u1) - hn::ShiftRight<16>(u0);
   batch.along_x |= std::uint64_t{bits_of(along_x)} << at;
-  hn::Store(hn::ShiftRight<16>(u0), d, &batch.first_u[at]);
+  const Ints first_u = hn::ShiftRight<16>(u0);
+  hn::Store(hn::IfThenElse(along_x, first_u * set(pitch) - set(1), first_u - set(pitch)), d, &batch.first_line[at]);
   hn::Store(v0 + back + set(32768), d, &batch.first_v[at]);
   hn::Store(slope, d, &batch.slope[at]);
   hn::Store(span, d, &batch.span[at]);
@@ -162,11 +164,12 @@ HWY_INLINE Words blend_words(Words values, Words colour, std::int32_t weight, co
   return rest + colour;
 }
 
-HWY_INLINE Pixels blend(Pixels pixels, Words colour, std::int32_t weight, std::int32_t v) {
+HWY_INLINE Pixels blend(Pixels pixels, Words colour, std::int32_t weight, std::int64_t v) {
   const WordTag d;
   const hn::Rebind<std::uint8_t, WordTag> narrow;
   const auto bytes = hn::BitCast(hn::Full128<std::uint8_t>(), pixels);
-  const std::uint16_t* falloff = falloff_lanes[(v >> 11) & 31].data();
+  const std::uint16_t* falloff = reinterpret_cast<const std::uint16_t*>(
+      reinterpret_cast<const char*>(&falloff_lanes) + (std::rotr(static_cast<std::uint32_t>(v), 6) & 31 << 5));
 #if HWY_ARCH_X86 && HWY_MAX_BYTES >= 32
   const Words words = blend_words(hn::PromoteTo(d, bytes), colour, weight, falloff);
   // Highway's own narrowing crosses the halves twice, which AMD's processors are slow at.
@@ -180,11 +183,13 @@ HWY_INLINE Pixels blend(Pixels pixels, Words colour, std::int32_t weight, std::i
 }
 
 template <bool along_x>
-HWY_INLINE void blend_stroke(const StrokeBatch& batch, int i, Words colour, Colour* origin, std::ptrdiff_t pitch) {
+HWY_INLINE void blend_stroke(const StrokeBatch& batch, std::size_t i, Words colour, Colour* origin,
+                             std::ptrdiff_t pitch) {
   const PixelTag d;
-  Colour* line = along_x ? origin + batch.first_u[i] * pitch - 1 : origin + batch.first_u[i] - pitch;
-  std::int32_t v = batch.first_v[i];
-  const std::int32_t slope = batch.slope[i];
+  Colour* line = origin + batch.first_line[i];
+  std::int64_t v = batch.first_v[i];
+  // Along x, v also carries the column, so that a step is one addition.
+  const std::int64_t slope = batch.slope[i] + (along_x ? pitch << 16 : 0);
   const auto step = [&](std::int32_t weight) HWY_ATTR __attribute__((always_inline)) {
     if constexpr (along_x) {
       Colour* at = line + (v >> 16);
@@ -197,7 +202,7 @@ HWY_INLINE void blend_stroke(const StrokeBatch& batch, int i, Words colour, Colo
       at[pitch] = hn::ExtractLane(after, 1);
       at[2 * pitch] = hn::ExtractLane(after, 2);
     }
-    line += along_x ? pitch : 1;
+    line += along_x ? 0 : 1;
     v += slope;
   };
   const std::int32_t span = batch.span[i];
@@ -229,10 +234,10 @@ inline void draw_strokes(Canvas& canvas, const DrawList& list, const Path& path,
       const unsigned visible = wanted == 0 ? 0 : clip_edges(edges, wanted, canvas);
       if (visible == 0) continue;
       batch.visible |= std::uint64_t{visible} << at;
-      set_up_strokes(edges, batch, at);
+      set_up_strokes(edges, static_cast<std::int32_t>(pitch), batch, at);
     }
     for (std::uint64_t rest = batch.visible; rest != 0; rest &= rest - 1) {
-      const int i = std::countr_zero(rest);
+      const std::size_t i = hwy::Num0BitsBelowLS1Bit_Nonzero64(rest);
       if ((batch.along_x >> i & 1) != 0) {
         blend_stroke<true>(batch, i, colour, origin, pitch);
       } else {

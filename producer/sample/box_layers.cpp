@@ -86,7 +86,9 @@ class Channel {
     }
     xs[0] = xs[4];
     ys[0] = ys[4];
-    list_.add_path(first, 5, box_colour, fill_);
+    const auto least = [](const std::int32_t* v) { return std::min(std::min(v[0], v[1]), std::min(v[2], v[3])); };
+    const auto most = [](const std::int32_t* v) { return std::max(std::max(v[0], v[1]), std::max(v[2], v[3])); };
+    list_.add_path(first, 5, box_colour, fill_, DrawList::box_around(least(xs), least(ys), most(xs), most(ys)));
     return true;
   }
 
