@@ -168,6 +168,16 @@ std::ostream& operator<<(std::ostream& out, const Route& route) { return out << 
 
 class GpuLoader : public Gpu, public ::testing::WithParamInterface<Route> {
  protected:
+  GpuLoader() { ::testing::internal::CaptureStderr(); }
+
+  /// A fallback gives the same bytes, so only its warning shows that the route under test was not taken.
+  ~GpuLoader() override {
+    const std::string said = ::testing::internal::GetCapturedStderr();
+    for (const char* fallback : {"this driver cannot", "would not pin", "draws in software"}) {
+      EXPECT_EQ(said.find(fallback), std::string::npos) << said;
+    }
+  }
+
   LoaderOptions on_gpu(LoaderOptions options) {
     if (!stream) stream = cuda::make_stream();
     options.device = {0};
