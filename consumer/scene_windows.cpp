@@ -48,11 +48,7 @@ std::size_t SceneWindows::run_at(std::int64_t position) const {
 
 void SceneWindows::read_ahead(std::size_t window) const {
   for (std::size_t i = window * window_; i < std::min((window + 1) * window_, shuffled_.size()); ++i) {
-    const Scenes& scenes = dataset_.sources[shuffled_[i].source]->scenes;
-    const Rows agents = scenes.scene_agents[shuffled_[i].scene];
-    const auto ask_for = [agents](const auto&... columns) { (columns.read_ahead(agents.begin, agents.end), ...); };
-    ask_for(scenes.agent_centroid, scenes.agent_extent, scenes.agent_yaw, scenes.agent_probability, scenes.agent_track,
-            scenes.agent_class);
+    dataset_.sources[shuffled_[i].source]->scenes.advise(Paging::read_ahead, shuffled_[i].scene);
   }
 }
 

@@ -33,11 +33,12 @@ ColumnBytes::ColumnBytes(const fs::path& folder, const std::string& name, std::u
 
 void ColumnBytes::damaged(std::string_view why) const { report_damage(path_, why); }
 
-void ColumnBytes::read_ahead(std::uint64_t begin, std::uint64_t end) const {
+void ColumnBytes::advise(Paging paging, std::uint64_t begin, std::uint64_t end) const {
   // Whole blocks, since those are verified, and one at a time, since the kernel cuts a long request short.
   auto* data = const_cast<std::byte*>(file_.bytes().data());
   for (std::uint64_t at = begin - begin % checksum_block_bytes; at < std::min(end, size_); at += checksum_block_bytes) {
-    ::madvise(data + at, std::min<std::uint64_t>(checksum_block_bytes, size_ - at), MADV_WILLNEED);
+    ::madvise(data + at, std::min<std::uint64_t>(checksum_block_bytes, size_ - at),
+              paging == Paging::read_ahead ? MADV_WILLNEED : MADV_DONTNEED);
   }
 }
 

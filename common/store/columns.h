@@ -20,6 +20,11 @@ inline constexpr const char* damage_mark_name = "damaged";
 
 std::uint64_t hash_bytes(const void* data, std::size_t size);
 
+enum class Paging {
+  read_ahead,  ///< Starts reading from disk, and does not wait.
+  let_go,      ///< The pages stay in the page cache, but no longer count as this process's memory.
+};
+
 /// A column's file, mapped. Each block is compared with its checksum when this process first reads it.
 class ColumnBytes {
  public:
@@ -35,8 +40,7 @@ class ColumnBytes {
     return file_.bytes().data() + begin;
   }
 
-  /// Asks the kernel to read these bytes from disk, and does not wait.
-  void read_ahead(std::uint64_t begin, std::uint64_t end) const;
+  void advise(Paging paging, std::uint64_t begin, std::uint64_t end) const;
 
   /// Marks the folder, so that it is built again, and throws.
   [[noreturn]] void damaged(std::string_view why) const;
@@ -60,8 +64,8 @@ class Column {
     if (begin > end || end > size()) bytes_.damaged("an offset points outside it");
     return {reinterpret_cast<const Row*>(bytes_.checked(begin * sizeof(Row), end * sizeof(Row))), end - begin};
   }
-  void read_ahead(std::uint64_t begin, std::uint64_t end) const {
-    bytes_.read_ahead(begin * sizeof(Row), end * sizeof(Row));
+  void advise(Paging paging, std::uint64_t begin, std::uint64_t end) const {
+    bytes_.advise(paging, begin * sizeof(Row), end * sizeof(Row));
   }
   std::span<const Row> all() const { return rows(0, size()); }
   const Row& operator[](std::uint64_t row) const { return rows(row, row + 1)[0]; }

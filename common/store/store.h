@@ -41,6 +41,13 @@ struct Scenes {
   std::uint64_t track_id_of(std::uint64_t scene, std::uint64_t row) const {
     return track_id[scene_tracks[scene].begin + agent_track[row]];
   }
+  void advise(Paging paging, std::uint64_t scene) const {
+    const auto each = [paging](Rows rows, const auto&... columns) {
+      (columns.advise(paging, rows.begin, rows.end), ...);
+    };
+    each(scene_frames[scene], frame_timestamp, frame_ego);
+    each(scene_agents[scene], agent_centroid, agent_extent, agent_yaw, agent_probability, agent_track, agent_class);
+  }
 
   ColumnFolder folder;
   Offsets scene_frames{folder.open<std::uint64_t>("scene_frames")};
