@@ -55,7 +55,7 @@ def run_all(args: argparse.Namespace) -> Iterator[Row]:
     for count in doublings(gpus) if gpus > 1 else []:
         yield "GPUs that draw for one trainer", count, rate("--render-gpus", ",".join(map(str, range(count))))
     for count in doublings(max(gpus, min(cores, 4))):
-        yield "trainers on one launcher, together", count, shared_launcher_rate(args, count, gpus)
+        yield "trainers on one launcher, together", count, round(shared_launcher_rate(args, count, gpus), 1)
 
 
 def plot(rows: list[Row], file: Path) -> None:

@@ -54,7 +54,9 @@ class GlBackend : public Backend {
     if (lane == nullptr) on_gl_thread([this, &own = lane] { own = &lanes_.emplace_back(); });
     const SampleBuilder& builder = stream.builder();
     const std::span<std::byte> slot = stream.ring.slot(slot_number);
-    Dispatch dispatch{builder.image(), builder.slot_layout(), samples.size(), samples.size()};
+    // Software takes up to seconds for a sample, and a whole job could outlast the launcher's patience.
+    const std::size_t drawn = gpu_ ? samples.size() : std::min<std::size_t>(samples.size(), 2);
+    Dispatch dispatch{builder.image(), builder.slot_layout(), samples.size(), drawn};
     build_lists(builder, samples, slot, lane->workspace, dispatch);
     const std::size_t first_byte = dispatch.layout.directory_at(dispatch.planned, 0);
     if (dispatch.layers == 0) return {dispatch.samples, first_byte};
