@@ -10,7 +10,7 @@ namespace rasterfeed {
 namespace {
 
 // docs/performance.md has the measurements behind these.
-constexpr int fewest_cores_for_cpu = 4;
+constexpr int fewest_cores_for_cpu = 6;
 constexpr int most_automatic_cpu_renderers = 32;
 constexpr int most_gl_threads = 16;
 
