@@ -8,10 +8,12 @@ else()
   target_sources(rasterfeed_cli_support PRIVATE gpu_absent.cpp)
 endif()
 
-add_executable(rasterfeed_cli bench.cpp demo.cpp export.cpp input.cpp main.cpp preview.cpp sheet.cpp)
+rasterfeed_sources_in(sources .)
+list(FILTER sources EXCLUDE REGEX "/(npy|gpu|gpu_absent)\\.cpp$")
+add_executable(rasterfeed_cli main.cpp ${sources})
 set_target_properties(rasterfeed_cli PROPERTIES OUTPUT_NAME rasterfeed INSTALL_RPATH "$ORIGIN/../lib")
-set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS RASTERFEED_VERSION="${PROJECT_VERSION}"
-                            COMPILE_OPTIONS -O1)
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS RASTERFEED_VERSION="${PROJECT_VERSION}"
+                            COMPILE_OPTIONS -O0)
 target_link_libraries(rasterfeed_cli PRIVATE
   rasterfeed rasterfeed_cli_support rasterfeed_demo rasterfeed_launcher PkgConfig::png)
 install(TARGETS rasterfeed_cli DESTINATION bin COMPONENT runtime)

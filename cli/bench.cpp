@@ -1,8 +1,10 @@
 #include <chrono>
 
-#include "cli/commands.h"
 #include "cli/gpu.h"
+#include "cli/input.h"
+#include "cli/loader_flags.h"
 #include "common/fail.h"
+#include "common/limits.h"
 
 namespace rasterfeed::cli {
 namespace {
@@ -10,8 +12,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
-
-}  // namespace
 
 void run_bench(const Input& input, LoaderOptions options, double seconds, bool json) {
   const Clock::time_point launch = Clock::now();
@@ -50,6 +50,35 @@ void run_bench(const Input& input, LoaderOptions options, double seconds, bool j
     fmt::print("{:.0f} samples/s ({} samples in {:.1f} s, batches of {}); the first batch took {:.2f} s\n", rate,
                samples, elapsed, batch_size, first_batch);
   }
+}
+
+}  // namespace
+
+void add_bench(CommandLine& line) {
+  struct Values {
+    Input input;
+    LoaderOptions loader{.batch_size = 64, .image_dtype = DType::uint8};
+    double seconds = 10;
+    bool json = false;
+  };
+  auto& v = line.keep<Values>();
+  const Command command = line.add("bench", "Measure how fast shuffled batches reach a trainer");
+  command.number("--batch-size", v.loader.batch_size, 1, limits::batch_size, "Samples a batch (default: 64)");
+  command.choice("--dtype", v.loader.image_dtype,
+                 {{"uint8", DType::uint8},
+                  {"float16", DType::float16},
+                  {"bfloat16", DType::bfloat16},
+                  {"float32", DType::float32}},
+                 "The image's type (default: uint8)");
+  command.number("--shuffle-window", v.loader.shuffle_window, 1, 1e9,
+                 "Mix only this many scenes at a time, for a store larger than memory");
+  command.toggle("--channels-last", v.loader.channels_last, "The image's memory format");
+  command.number("--seconds", v.seconds, 0.01, 1e6, "How long to measure, after start-up (default: 10)");
+  command.toggle("--json", v.json, "Print the result as JSON");
+  add_device_flags(command, v.loader);
+  add_input_flags(command, v.input);
+  add_drawing_flags(command, v.loader);
+  command.on_run([&v] { run_bench(v.input, v.loader, v.seconds, v.json); });
 }
 
 }  // namespace rasterfeed::cli

@@ -1,30 +1,19 @@
 #pragma once
 
-#include "common/os/files.h"
-#include "rasterfeed/loader.h"
+#include "cli/command_line.h"
 
 namespace rasterfeed::cli {
-
-inline constexpr int most_previews = 1024;
-
-struct Input {
-  fs::path config;
-  fs::path data;
-  fs::path zarr;
-  bool ego = false;
-  AgentSelection selection;
-};
 
 /// Throws after SIGINT or SIGTERM, so that a command cleans up on its way out.
 void stop_if_interrupted();
 
-/// The whole dataset, or the samples that the .npy file `indices` lists. There is at least one.
-Dataset open_samples(const Input& input, const fs::path& indices = {});
-
-void run_prepare(const Input& input);
-void run_export(const Input& input, LoaderOptions options, const fs::path& indices, const fs::path& out);
-void run_bench(const Input& input, LoaderOptions options, double seconds, bool json);
-void run_preview(const Input& input, LoaderOptions options, const fs::path& indices, int count, const fs::path& out);
-void run_demo(LoaderOptions options, const fs::path& folder, int steps);
+void add_demo(CommandLine& line);
+void add_prepare(CommandLine& line);
+void add_preview(CommandLine& line);
+void add_export(CommandLine& line);
+void add_bench(CommandLine& line);
+void add_serve(CommandLine& line);
+void add_stats(CommandLine& line);
+void add_doctor(CommandLine& line);
 
 }  // namespace rasterfeed::cli

@@ -1,7 +1,8 @@
 #include <chrono>
 #include <cmath>
 
-#include "cli/commands.h"
+#include "cli/loader_flags.h"
+#include "cli/preview.h"
 #include "common/fail.h"
 #include "demo/town.h"
 
@@ -82,8 +83,6 @@ void make_town(const fs::path& folder) {
   fmt::print("{}: a generated town, in Lyft's formats\n", one_line(folder.string()));
 }
 
-}  // namespace
-
 void run_demo(LoaderOptions options, const fs::path& folder, int steps) {
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   make_town(folder);
@@ -113,6 +112,22 @@ void run_demo(LoaderOptions options, const fs::path& folder, int steps) {
       if (step == steps) break;
     }
   }
+}
+
+}  // namespace
+
+void add_demo(CommandLine& line) {
+  struct Values {
+    LoaderOptions loader;
+    fs::path out;
+    int steps = 200;
+  };
+  auto& v = line.keep<Values>();
+  const Command command = line.add("demo", "Generate a town in Lyft's formats, and train a small model on it");
+  command.path("--out", v.out, "DIR", "The town's folder (default: rasterfeed-demo)");
+  command.number("--steps", v.steps, 0, 1e9, "Batches to train on (default: 200)");
+  add_drawing_flags(command, v.loader);
+  command.on_run([&v] { run_demo(v.loader, v.out.empty() ? "rasterfeed-demo" : v.out, v.steps); });
 }
 
 }  // namespace rasterfeed::cli

@@ -1,12 +1,14 @@
 #include <algorithm>
 #include <deque>
 
-#include "cli/commands.h"
 #include "cli/gpu.h"
+#include "cli/input.h"
+#include "cli/loader_flags.h"
 #include "cli/npy.h"
 #include "cli/unfinished_file.h"
 
 namespace rasterfeed::cli {
+namespace {
 
 void run_export(const Input& input, LoaderOptions options, const fs::path& indices, const fs::path& out) {
   const Dataset dataset = open_samples(input, indices);
@@ -39,6 +41,24 @@ void run_export(const Input& input, LoaderOptions options, const fs::path& indic
   }
   for (const UnfinishedFile& file : files) file.finish();
   fmt::print("{}: {} samples, in {} files\n", one_line(out.string()), dataset.size(), files.size());
+}
+
+}  // namespace
+
+void add_export(CommandLine& line) {
+  struct Values {
+    Input input;
+    LoaderOptions loader;
+    fs::path indices, out;
+  };
+  auto& v = line.keep<Values>();
+  const Command command = line.add("export", "Write samples as one KEY.npy for each key; the image is uint8");
+  command.path("--out", v.out, "DIR", "The folder for the files").required();
+  command.path("--indices", v.indices, "FILE", "A .npy file of the samples to write, in order (default: all)");
+  add_device_flags(command, v.loader);
+  add_input_flags(command, v.input);
+  add_drawing_flags(command, v.loader);
+  command.on_run([&v] { run_export(v.input, v.loader, v.indices, v.out); });
 }
 
 }  // namespace rasterfeed::cli

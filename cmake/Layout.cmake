@@ -2,6 +2,14 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
+# The .cpp files of these folders, but for each one's main.cpp.
+function(rasterfeed_sources_in variable)
+  list(TRANSFORM ARGN APPEND "/*.cpp")
+  file(GLOB found CONFIGURE_DEPENDS ${ARGN})
+  list(FILTER found EXCLUDE REGEX "/main\\.cpp$")
+  set(${variable} ${found} PARENT_SCOPE)
+endfunction()
+
 # A program that rasterfeed starts itself.
 function(rasterfeed_add_helper name)
   add_executable(${name} ${ARGN})

@@ -1,10 +1,5 @@
-add_library(rasterfeed_common STATIC
-  config/config.cpp
-  feed/control_socket.cpp feed/launch_options.cpp feed/launcher_folder.cpp feed/messages.cpp feed/ring.cpp feed/side_socket.cpp
-  os/cores.cpp os/files.cpp os/process.cpp os/thread_pool.cpp
-  sample/record.cpp
-  store/columns.cpp
-  fail.cpp log.cpp)
+rasterfeed_sources_in(sources . feed os sample store)
+add_library(rasterfeed_common STATIC config/config.cpp ${sources})
 target_include_directories(rasterfeed_common PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_link_libraries(rasterfeed_common
   PUBLIC fmt::fmt Threads::Threads

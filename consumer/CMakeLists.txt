@@ -1,8 +1,6 @@
 # The objects apart from the library, so that tests can reach what it does not export.
-add_library(rasterfeed_consumer OBJECT
-  batch.cpp batch_format.cpp dataset.cpp dataset_lookup.cpp epoch.cpp feed.cpp launcher_link.cpp loader.cpp
-  open_source.cpp order.cpp resume_state.cpp ring_sizing.cpp scene_windows.cpp
-  host/assembler.cpp host/expand.cpp host/image_pool.cpp)
+rasterfeed_sources_in(sources . host)
+add_library(rasterfeed_consumer OBJECT ${sources})
 target_include_directories(rasterfeed_consumer PUBLIC include)
 target_link_libraries(rasterfeed_consumer PUBLIC rasterfeed_common PRIVATE nlohmann_json::nlohmann_json)
 rasterfeed_use_highway(rasterfeed_consumer)

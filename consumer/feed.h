@@ -25,6 +25,8 @@ class Feed {
   /// Only for a whole batch.
   Batch finish(PendingBatch& pending);
 
+  std::string stats() { return "{}"; }
+
  private:
   struct Submit {
     std::shared_ptr<PendingBatch> pending;

@@ -116,6 +116,11 @@ std::string Loader::state() const {
   return ResumeState{impl_->order_name(), impl_->dataset->size, at.seed, at.epoch, at.position}.to_json();
 }
 
+std::string Loader::stats() const {
+  impl_->refuse_forked_child();
+  return impl_->feed->stats();
+}
+
 void Loader::load_state(std::string_view state) {
   impl_->refuse_forked_child();
   const ResumeState saved = ResumeState::from_json(state);

@@ -32,10 +32,9 @@ PrepareRequest make_request(const Source& source, const std::optional<SelectionR
     return (path.has_filename() ? path : path.parent_path()).string();
   };
   PrepareRequest request{.cache = cache_folder(), .zarr = locate(source.zarr)};
-  if (draws_map(source.config)) {
-    request.map = locate(source.config.semantic_map_key);
-    request.meta = locate(source.config.dataset_meta_key);
-  }
+  if (draws_map(source.config)) request.map = locate(source.config.semantic_map_key);
+  if (draws_photo(source.config)) request.photo = locate(source.config.satellite_map_key);
+  if (!request.map.empty() || !request.photo.empty()) request.meta = locate(source.config.dataset_meta_key);
   request.wants_selection = rule.has_value();
   request.rule = rule.value_or(SelectionRule{});
   return request;
@@ -68,7 +67,7 @@ PrepareReply prepare(const PrepareRequest& request, const std::function<void()>&
 
 OpenSource::OpenSource(const Source& source, const std::optional<SelectionRule>& rule, std::uint64_t frame_limit)
     : folders(prepare(make_request(source, rule), source.while_waiting)),
-      spec{source.config, folders.scenes, folders.maps, frame_limit},
+      spec{source.config, folders.scenes, folders.maps, frame_limit, folders.photo},
       scenes(folders.scenes) {}
 
 }  // namespace rasterfeed

@@ -1,23 +1,15 @@
-add_library(rasterfeed_sources STATIC
-  sources/agent_selection.cpp sources/column_writer.cpp sources/lyft_map.cpp sources/lyft_map_reader.cpp
-  sources/lyft_scenes.cpp sources/progress.cpp sources/store_cache.cpp sources/store_rows.cpp
-  sources/zarr_array.cpp sources/zarr_codec.cpp sources/zarr_field.cpp)
-target_link_libraries(rasterfeed_sources
-  PUBLIC rasterfeed_common
-  PRIVATE nlohmann_json::nlohmann_json PkgConfig::blosc PkgConfig::zlib PkgConfig::zstd)
-rasterfeed_add_helper(rasterfeed-prepare sources/main.cpp)
-target_link_libraries(rasterfeed-prepare PRIVATE rasterfeed_sources)
+add_subdirectory(sources)
 
 add_library(rasterfeed_draw_list STATIC draw_list.cpp)
 target_link_libraries(rasterfeed_draw_list PUBLIC rasterfeed_common)
 
-add_library(rasterfeed_sample STATIC
-  sample/box_layers.cpp sample/map_layer.cpp sample/numpy_math.cpp sample/project_points.cpp
-  sample/record_writer.cpp sample/sample_builder.cpp sample/shape_grid.cpp sample/subject.cpp)
+rasterfeed_sources_in(sources sample)
+add_library(rasterfeed_sample STATIC ${sources})
 target_link_libraries(rasterfeed_sample PUBLIC rasterfeed_draw_list)
 rasterfeed_use_highway(rasterfeed_sample)
 
-add_library(rasterfeed_worker STATIC worker/worker.cpp)
+rasterfeed_sources_in(sources worker)
+add_library(rasterfeed_worker STATIC ${sources})
 target_link_libraries(rasterfeed_worker PUBLIC rasterfeed_sample)
 
 add_library(rasterfeed_cpu_painter STATIC cpu/painter.cpp)

@@ -1,7 +1,8 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-add_library(rasterfeed_test_support STATIC support/pictures.cpp support/sandbox.cpp support/streams.cpp)
+rasterfeed_sources_in(sources support)
+add_library(rasterfeed_test_support STATIC ${sources})
 target_compile_options(rasterfeed_test_support PRIVATE -O1)
 target_include_directories(rasterfeed_test_support PUBLIC ${PROJECT_SOURCE_DIR}/consumer/include)
 target_link_libraries(rasterfeed_test_support PUBLIC rasterfeed_cpu_painter rasterfeed_demo GTest::gtest)
@@ -24,24 +25,23 @@ endfunction()
 
 # It needs neither OpenCV nor the source tree, so it can be copied to a machine with a GPU, together with libexec/.
 if(RASTERFEED_CUDA)
-  rasterfeed_add_tests(rasterfeed_gpu_tests gpu/gpu_test.cpp)
+  rasterfeed_sources_in(sources gpu)
+  rasterfeed_add_tests(rasterfeed_gpu_tests ${sources})
 endif()
 
 # OpenCV is only the oracle. Debian's packages of single modules have no CMake files.
 find_path(OPENCV_INCLUDE_DIR opencv2/imgproc.hpp PATH_SUFFIXES opencv4 REQUIRED)
 find_library(OPENCV_CORE opencv_core REQUIRED)
 find_library(OPENCV_IMGPROC opencv_imgproc REQUIRED)
-rasterfeed_add_tests(rasterfeed_pixel_tests consumer/expand_test.cpp producer/painter_test.cpp)
+rasterfeed_sources_in(sources pixels)
+rasterfeed_add_tests(rasterfeed_pixel_tests ${sources})
 target_include_directories(rasterfeed_pixel_tests SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
 target_link_libraries(rasterfeed_pixel_tests PRIVATE rasterfeed_sample ${OPENCV_IMGPROC} ${OPENCV_CORE})
 
-rasterfeed_add_tests(rasterfeed_tests
-  cli/command_test.cpp
-  common/config_test.cpp common/feed_test.cpp
-  consumer/loader_test.cpp consumer/order_test.cpp
-  launcher/scheduler_test.cpp
-  producer/sample_test.cpp producer/store_test.cpp)
-target_link_libraries(rasterfeed_tests PRIVATE rasterfeed_cli_support rasterfeed_launcher PkgConfig::zlib PkgConfig::zstd)
+rasterfeed_sources_in(sources cli common consumer launcher producer)
+rasterfeed_add_tests(rasterfeed_tests ${sources})
+target_link_libraries(rasterfeed_tests PRIVATE
+  rasterfeed_cli_support rasterfeed_launcher rasterfeed_sources PkgConfig::png PkgConfig::zlib PkgConfig::zstd)
 add_dependencies(rasterfeed_tests rasterfeed_cli)
 
 add_test(NAME Package.ServesAnotherCMakeProjectFromAMovedInstall

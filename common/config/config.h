@@ -7,8 +7,8 @@
 
 namespace rasterfeed {
 
-inline constexpr std::array<std::string_view, 4> map_type_names = {"py_semantic", "box_debug", "semantic_debug",
-                                                                   "stub_debug"};
+inline constexpr std::array<std::string_view, 6> map_type_names = {"py_semantic", "box_debug",    "semantic_debug",
+                                                                   "stub_debug",  "py_satellite", "py_sem_sat"};
 
 inline constexpr std::array<std::string_view, 17> agent_class_names = {
     "not_set",           "unknown",       "dontcare", "car",        "van",     "tram",         "bus",        "truck",
@@ -19,11 +19,16 @@ inline constexpr std::array<std::string_view, 17> agent_class_names = {
 void check_config(const Config& config, std::string_view name);
 
 inline bool draws_map(const Config& config) {
-  return config.map_type == MapType::py_semantic || config.map_type == MapType::semantic_debug;
+  const MapType type = config.map_type;
+  return type == MapType::py_semantic || type == MapType::semantic_debug || type == MapType::py_sem_sat;
+}
+
+inline bool draws_photo(const Config& config) {
+  return config.map_type == MapType::py_satellite || config.map_type == MapType::py_sem_sat;
 }
 
 inline bool draws_boxes(const Config& config) {
-  return config.map_type == MapType::py_semantic || config.map_type == MapType::box_debug;
+  return config.map_type != MapType::semantic_debug && config.map_type != MapType::stub_debug;
 }
 
 /// The history steps that have box channels, in channel order.

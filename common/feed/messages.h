@@ -22,6 +22,7 @@ struct SampleRef {
   std::uint64_t row = 0;     ///< An agent row, or a frame row if `ego`.
   std::uint32_t source = 0;  ///< In the stream spec.
   std::uint32_t ego = 0;
+  std::uint64_t random_key = 0;  ///< Decides its augmentation. 0 in a stream that has none.
   bool operator==(const SampleRef&) const = default;
 };
 

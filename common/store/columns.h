@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -112,6 +113,11 @@ class ColumnFolder {
   template <typename Row>
   ColumnBytes open(const std::string& name) const {
     return open(name, sizeof(Row));
+  }
+  /// For a column that only some sources have.
+  template <typename Row, typename Opened = Column<Row>>
+  std::optional<Opened> open_if_present(const std::string& name) const {
+    return columns_.contains(name) ? std::optional<Opened>(std::in_place, open<Row>(name)) : std::nullopt;
   }
 
  private:

@@ -17,20 +17,24 @@ struct SelectionRule {
 struct PrepareRequest {
   std::string cache;
   std::string zarr;
-  std::string map;  ///< Empty if no map is needed.
+  std::string map;    ///< Empty if no map is needed.
+  std::string photo;  ///< Likewise.
   std::string meta;
   std::uint32_t wants_selection = 0;
   SelectionRule rule;
 };
-void members(PrepareRequest& r, auto& visit) { visit(r.cache, r.zarr, r.map, r.meta, r.wants_selection, r.rule); }
+void members(PrepareRequest& r, auto& visit) {
+  visit(r.cache, r.zarr, r.map, r.photo, r.meta, r.wants_selection, r.rule);
+}
 
 struct PrepareReply {
   std::string scenes;
   std::string maps;
+  std::string photo;
   std::string selection;
   ErrorKind error_kind = ErrorKind::internal;
   std::string error;  ///< Empty on success.
 };
-void members(PrepareReply& r, auto& visit) { visit(r.scenes, r.maps, r.selection, r.error_kind, r.error); }
+void members(PrepareReply& r, auto& visit) { visit(r.scenes, r.maps, r.photo, r.selection, r.error_kind, r.error); }
 
 }  // namespace rasterfeed

@@ -22,6 +22,8 @@ struct EgoPose {
 using Extent = std::array<float, 3>;
 using HostName = std::array<char, host_id_bytes>;
 
+inline constexpr std::uint32_t no_track = 0xffffffff;
+
 /// Where a sample lies. All numbers count through the whole store.
 struct Place {
   std::uint64_t scene;
@@ -67,9 +69,24 @@ struct Scenes {
   Column<AgentClass> agent_class{folder.open<AgentClass>("agent_class")};
   Column<std::uint64_t> track_id{folder.open<std::uint64_t>("track_id")};
   Column<std::uint64_t> active_face{folder.open<std::uint64_t>("active_face")};
+
+  /// Where this column is present, the recording vehicle is among the agent rows, as this track, or is `no_track`.
+  /// Otherwise it is only in frame_ego, and has the size of Lyft's.
+  std::optional<Column<std::uint32_t>> scene_ego_track = folder.open_if_present<std::uint32_t>("scene_ego_track");
 };
 
-enum class ShapeKind : std::uint8_t { lane, crosswalk };
+/// A polygon's last point is not its first again. Only `lane` and `lane_centre` have faces.
+enum class ShapeKind : std::uint8_t {
+  lane,           ///< Two boundaries: see boundary_points.
+  crosswalk,      ///< A polygon.
+  drivable_area,  ///< A polygon.
+  lane_centre,    ///< A line.
+  road_line,      ///< A line.
+  road_edge,      ///< A line.
+  speed_bump,     ///< A polygon.
+  driveway,       ///< A polygon.
+  stop_sign,      ///< A polygon.
+};
 
 /// In rising priority: a lane shows the highest of its active faces.
 enum class FaceColour : std::uint8_t { none, green, yellow, red };

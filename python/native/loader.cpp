@@ -174,6 +174,11 @@ void bind_loader(nb::module_& module) {
       .def_static("size_for", &Loader::size_for)
       .def("resume", &resume)
       .def("batches", [](PyLoader& loader) { return PyEpoch(loader.value->batches(Call::next_indices)); })
+      .def("stats",
+           [](const PyLoader& loader) {
+             const WithoutGil released;
+             return loader.value->stats();
+           })
       .def("state", [](const PyLoader& loader) { return loader.value->state(); });
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import secrets
 import sys
@@ -174,6 +175,10 @@ class DataLoader:
             and state_dict.get("sampler_epoch") is not None
         ):
             self._set_sampler_epoch(state_dict["sampler_epoch"])
+
+    def stats(self) -> dict[str, Any]:
+        """How fast the feed is and what limits it, as `rasterfeed stats --json` says. Empty before the first epoch."""
+        return {} if self._running is None else dict(json.loads(self._running[1].stats()))
 
     @property
     def _samples(self) -> _native.Dataset:

@@ -11,7 +11,7 @@
 
 namespace rasterfeed {
 
-enum class MapType { py_semantic, box_debug, semantic_debug, stub_debug };
+enum class MapType { py_semantic, box_debug, semantic_debug, stub_debug, py_satellite, py_sem_sat };
 
 /// Numbered as l5kit's PERCEPTION_LABELS.
 enum class AgentClass : std::uint8_t {
@@ -32,6 +32,22 @@ enum class AgentClass : std::uint8_t {
   pedestrian,
   animal,
   research_dontcare,
+};
+
+struct Paint {
+  std::string element;  ///< A map element or an agent class. docs/config.md lists them.
+  std::array<int, 3> colour = {255, 255, 255};
+
+  bool operator==(const Paint&) const = default;
+};
+
+/// Channels that show chosen elements, each drawn over the ones before it.
+struct RasterLayer {
+  std::vector<Paint> paints;
+  int channels = 1;  ///< 3, or 1, which takes the first value of each colour.
+  std::array<int, 3> background = {};
+
+  bool operator==(const RasterLayer&) const = default;
 };
 
 /// What a sample holds, under l5kit's names. docs/config.md explains each value.
@@ -57,6 +73,10 @@ struct Config {
   std::vector<int> history_box_frames = {};
   /// One set of "other agents" channels for each group. Empty means one group of all classes.
   std::vector<std::vector<AgentClass>> box_classes = {};
+
+  std::string satellite_map_key = "aerial_map/aerial_map.png";
+  /// They take the place of the three channels of the semantic map. Empty means l5kit's.
+  std::vector<RasterLayer> layers = {};
 
   bool operator==(const Config&) const = default;
 };

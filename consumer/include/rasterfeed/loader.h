@@ -4,6 +4,7 @@
 #include <iterator>
 #include <optional>
 
+#include "rasterfeed/augmentation.h"
 #include "rasterfeed/batch.h"
 #include "rasterfeed/dataset.h"
 #include "rasterfeed/renderers.h"
@@ -55,6 +56,7 @@ struct LoaderOptions {
   bool gl_direct = true;                ///< Lets gl on the trainer's GPU draw into its memory, and not the host's.
   Hooks hooks = {};
   int ranks_on_host = 0;  ///< They divide the cores. 0: as torchrun, Slurm or Open MPI says.
+  Augmentation augment = {};
 };
 
 /// A range-for over anything whose next() gives an optional.
@@ -122,6 +124,9 @@ class RASTERFEED_API Loader {
   /// JSON that resumes at the first batch which the latest epoch has not given out, with any number of ranks.
   std::string state() const;
   void load_state(std::string_view state);
+
+  /// JSON that says how fast the feed is, and what limits it. Any thread may call it.
+  std::string stats() const;
 
   struct Impl;
 

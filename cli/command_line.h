@@ -1,0 +1,90 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/os/files.h"
+
+namespace CLI {
+class App;
+class Option;
+}  // namespace CLI
+
+/// CLI11 behind a small front: its header takes longer to compile than any command.
+namespace rasterfeed::cli {
+
+/// CLI11 alone would read 010 as octal, and its message for a word names no fix.
+double parse_number(std::string_view name, const std::string& word, double low, double high, bool whole);
+
+class Flag {
+ public:
+  explicit Flag(CLI::Option* option) : option_(option) {}
+  Flag required() const;
+  Flag group(const char* name) const;
+  Flag excludes(const char* earlier_flag) const;
+
+ private:
+  CLI::Option* option_;
+};
+
+/// The values that it is given must outlive the parsing.
+class Command {
+ public:
+  explicit Command(CLI::App* app) : app_(app) {}
+
+  void footer(const char* text) const;
+  void on_run(std::function<void()> run) const;
+
+  Flag text(const char* flag, const char* kind, const char* help,
+            const std::function<void(const std::string&)>& set) const;
+  Flag path(const char* flag, fs::path& path, const char* kind, const char* help) const;
+  Flag toggle(const char* flag, bool& value, const char* help, bool when_given = true) const;
+  Flag numbers(const char* flag, std::vector<int>& values, const char* help) const;
+
+  template <typename Number>
+  Flag number(const char* flag, Number& value, double low, double high, const char* help) const {
+    return text(flag, "N", help, [=, &value](const std::string& word) {
+      value = static_cast<Number>(parse_number(flag, word, low, high, std::is_integral_v<Number>));
+    });
+  }
+
+  template <typename Value>
+  Flag choice(const char* flag, Value& value, const std::map<std::string, Value>& choices, const char* help) const {
+    std::vector<std::string> names;
+    names.reserve(choices.size());
+    for (const auto& [name, meaning] : choices) names.push_back(name);
+    return one_of(flag, names, help, [&value, choices](const std::string& name) { value = choices.at(name); });
+  }
+
+ private:
+  Flag one_of(const char* flag, const std::vector<std::string>& names, const char* help,
+              const std::function<void(const std::string&)>& set) const;
+
+  CLI::App* app_;
+};
+
+class CommandLine {
+ public:
+  CommandLine();
+  ~CommandLine();
+
+  Command add(const char* name, const char* help);
+
+  /// A place for a command's values, which lasts as long as this object.
+  template <typename Values>
+  Values& keep() {
+    return *static_cast<Values*>(kept_.emplace_back(std::make_shared<Values>()).get());
+  }
+
+  /// Runs the command that is named, and lets its exceptions through. Returns the exit status.
+  int run(int argc, char** argv);
+
+ private:
+  std::unique_ptr<CLI::App> app_;
+  std::vector<std::shared_ptr<void>> kept_;
+};
+
+}  // namespace rasterfeed::cli

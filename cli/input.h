@@ -1,0 +1,22 @@
+#pragma once
+
+#include "cli/commands.h"
+#include "rasterfeed/dataset.h"
+
+namespace rasterfeed::cli {
+
+struct Input {
+  fs::path config;
+  fs::path data;
+  fs::path zarr;
+  bool ego = false;
+  AgentSelection selection;
+};
+
+/// Unless `required`, a command may be given no input at all, and `config` is then empty.
+void add_input_flags(Command command, Input& input, bool required = true);
+
+/// The whole dataset, or the samples that the .npy file `indices` lists. There is at least one.
+Dataset open_samples(const Input& input, const fs::path& indices = {});
+
+}  // namespace rasterfeed::cli

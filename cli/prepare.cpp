@@ -1,0 +1,24 @@
+#include "cli/input.h"
+#include "common/fail.h"
+
+namespace rasterfeed::cli {
+namespace {
+
+void run_prepare(const Input& input) {
+  const Dataset dataset = open_samples(input);
+  const auto [channels, height, width] = dataset.image_shape();
+  fmt::print("{}: the store is ready, with {} samples of {} x {} x {}\n", one_line(input.zarr.string()), dataset.size(),
+             channels, height, width);
+}
+
+}  // namespace
+
+void add_prepare(CommandLine& line) {
+  auto& input = line.keep<Input>();
+  const Command command = line.add("prepare", "Build a dataset's store now, and not on first use");
+  command.footer("The store goes to $RASTERFEED_CACHE, else ~/.cache/rasterfeed. The data is only read.");
+  add_input_flags(command, input);
+  command.on_run([&input] { run_prepare(input); });
+}
+
+}  // namespace rasterfeed::cli
