@@ -11,6 +11,7 @@ void DrawList::reset(int width, int height) {
   height_ = height;
   point_count_ = 0;
   fills_ = 0;
+  ready_size_ = 0;
   paths_.clear();
   layers_.clear();
 }
@@ -20,6 +21,15 @@ void DrawList::begin_layer(int channels, Colour background) {
   const int first_channel = layers_.empty() ? 0 : layers_.back().first_channel + layers_.back().channels;
   layers_.push_back({first_path, first_path, background, static_cast<std::uint16_t>(first_channel),
                      static_cast<std::uint16_t>(channels)});
+}
+
+std::uint8_t* DrawList::add_ready_layer(int channels) {
+  const std::size_t at =
+      std::exchange(ready_size_, ready_size_ + std::size_t{1} * channels * ready_rows() * ready_pitch());
+  ready_.resize(std::max(ready_.size(), ready_size_));
+  begin_layer(channels, Layer::ready);
+  layers_.back().first_path = layers_.back().end_path = static_cast<std::uint32_t>(at);
+  return ready_.data() + at;
 }
 
 void DrawList::add_path(std::uint32_t first_point, std::uint32_t points, Colour colour, std::uint32_t fill,

@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "common/sample/tiles.h"
+
 /// The waist of the producer: all floating point lies above it, and all pixels below. docs/raster.md says what each
 /// path does to a pixel.
 namespace rasterfeed {
@@ -45,6 +47,9 @@ struct Layer {
   Colour background;
   std::uint16_t first_channel;
   std::uint16_t channels;
+
+  /// A layer of ready bytes has this background and no paths. `first_path` is then its place in ready_bytes().
+  static constexpr Colour ready = 0xff000000;
 };
 static_assert(sizeof(Layer) == 16, "the shader reads this layout");
 
@@ -56,6 +61,12 @@ class DrawList {
 
   void reset(int width, int height);
   void begin_layer(int channels, Colour background);
+
+  /// A layer that the caller fills with bytes: by channel, ready_rows() rows of ready_pitch().
+  std::uint8_t* add_ready_layer(int channels);
+  int ready_pitch() const { return blocks_in(width_) * block_side; }
+  int ready_rows() const { return blocks_in(height_) * block_side; }
+  std::span<const std::uint8_t> ready_bytes() const { return std::span(ready_).first(ready_size_); }
 
   /// Room for `count` points, which the caller writes through x() and y(). Returns the first one's index.
   std::uint32_t add_points(std::size_t count) {
@@ -98,6 +109,8 @@ class DrawList {
   std::vector<std::int32_t> x_, y_;
   std::vector<Path> paths_;
   std::vector<Layer> layers_;
+  std::vector<std::uint8_t> ready_;
+  std::size_t ready_size_ = 0;
 };
 
 }  // namespace rasterfeed

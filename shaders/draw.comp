@@ -44,10 +44,26 @@ void clear(uint background) {
   for (int y = 0; y < SIDE; ++y) canvas[y * PITCH + thread] = background;
 }
 
+// Ready bytes lie by channel and row, in whole blocks.
+void copy_ready(int first_word, ivec2 blocks, int channels) {
+  int pitch = blocks.x * SIDE / 4;
+  for (int word = thread; word < SIDE * SIDE / 4; word += SIDE) {
+    ivec2 at = ivec2(word % (SIDE / 4), word / (SIDE / 4));
+    uvec4 pixels = uvec4(0u);
+    for (int channel = 0; channel < channels; ++channel) {
+      int row = channel * blocks.y * SIDE + corner.y + at.y;
+      uint bytes = uint(list_words[first_word + row * pitch + corner.x / 4 + at.x]);
+      pixels |= ((uvec4(bytes) >> uvec4(0, 8, 16, 24)) & 255u) << (8 * channel);
+    }
+    for (int i = 0; i < 4; ++i) canvas[at.y * PITCH + 4 * at.x + i] = pixels[i];
+  }
+}
+
 // `path` is its first point, number of points, colour and fill.
 void draw_path(ivec4 path, ivec2 points) {
   for (int first = 0; first < path.y - 1; first += SIDE) {
     bool drawn = false;
+    bool along_x = false;
     if (first + thread < path.y - 1) {
       ivec2 at = points + path.x + first + thread;
       ivec2 p = ivec2(list_words[at.x], list_words[at.y]);
@@ -57,23 +73,26 @@ void draw_path(ivec4 path, ivec2 points) {
         q.y = (q.y + 256) & ~511;
         mark_crossings(p, q);
       }
-      drawn = set_up_stroke(p, q);
+      ivec2 low = (min(p, q) >> 9) - 2;
+      ivec2 high = (max(p, q) >> 9) + 3;
+      drawn = touches_block(low, high) && !(path.w != 0 && is_buried(low, high)) && set_up_stroke(p, q, along_x);
     }
     meet();
-    uint rest = vote(drawn);
-    turns += SIDE + 4 + 6 * bitCount(rest);
-    for (; rest != 0u; rest &= rest - 1u) {
-      blend_stroke(strokes[findLSB(rest)], uint(path.z));
-      meet();
-    }
+    uint all_drawn = vote(drawn);
+    turns += 80 + 3 * bitCount(all_drawn);
+    if (all_drawn != 0u) blend_strokes(all_drawn, vote(along_x), uint(path.z));
   }
 }
 
 void main() {
   thread = int(gl_LocalInvocationID.x);
   turns = 0;
-  Progress progress = Progress(gl_WorkGroupID, 0, 0u, 0u);
-  if (resuming) progress = resume();
+  // The last layers come first: a busy block of the map takes longest, and the boxes fill in the time beside it.
+  Progress progress = Progress(uvec3(gl_WorkGroupID.x, gl_NumWorkGroups.z - 1u - gl_WorkGroupID.z, gl_WorkGroupID.y), 0, 0u, 0u);
+  if (resuming) {
+    progress = resume();
+    prepare_strokes();
+  }
   ivec2 blocks = (image_size + SIDE - 1) / SIDE;
   corner = ivec2(int(progress.task.x) % blocks.x, int(progress.task.x) / blocks.x) * SIDE;
   ivec4 offsets = list_quads[progress.task.z];
@@ -90,6 +109,7 @@ void main() {
     uint rest = vote(first + thread < layer.y && touches_block(box.xy, box.zw));
     if (!started && (rest != 0u || turns >= TURN_BUDGET)) {
       clear(background);
+      prepare_strokes();
       started = true;
     }
     for (; rest != 0u && turns < TURN_BUDGET; rest &= rest - 1u) {
@@ -110,6 +130,9 @@ void main() {
   uint entry = first_directory + progress.task.z * directory_entries + uint(layer.w & 0xffff) * block_count + progress.task.x;
   if (progress.path < layer.y) {
     suspend(progress);
+  } else if (background == READY) {
+    copy_ready(layer.x, blocks, channels);
+    pack_block(progress.task.z, entry, block_count, channels, 0u);
   } else if (started) {
     close_fill();
     paint_cover(progress.colour);

@@ -5,6 +5,8 @@ layout(local_size_x = 32) in;
 const int SIDE = 32;
 
 // The job's draw lists. Quad n has sample n's offsets: x and y in words, paths and layers in quads.
+// A layer of ready bytes has this background, and their offset in words for its first path.
+const uint READY = 0xff000000u;
 layout(std430, binding = 0) readonly restrict buffer ListWords { int list_words[]; };
 layout(std430, binding = 1) readonly restrict buffer ListQuads { ivec4 list_quads[]; };
 
@@ -19,7 +21,7 @@ layout(std430, binding = 3) restrict buffer Counters {
 
 layout(std430, binding = 4) readonly restrict buffer Tables {
   int gain[33];
-  int falloff[3 * 32];
+  uint falloff_table[32];  // A byte for each of the three pixels across a stroke.
 };
 
 layout(std430, binding = 5) readonly restrict buffer Resumed { uint resumed[]; };

@@ -1,7 +1,15 @@
-// Anti-aliased strokes. A thread sets one up; then the whole group blends them in order, a thread for each pixel.
+// Anti-aliased strokes. Each thread sets one up. Then thread n blends, in order, those that cross line n: column n for
+// strokes along x, and row n for the others. A path's strokes mostly lie end to end, so few cross any one line.
 
-// x: slope. y: v at the first step. z: first and last step. w: gain, the two ends' fractions, and the long axis.
+// x: slope. y: v at the first step. z: first and last step. w: the two ends' fractions, and the gain.
 shared ivec4 strokes[SIDE];
+shared uint crossing[SIDE];  // For each line, a bit for each stroke.
+shared uint falloff[32];
+
+void prepare_strokes() {
+  crossing[thread] = 0u;
+  falloff[thread] = falloff_table[thread];
+}
 
 // trunc(a * b / c) where the product may pass 64 bits. The estimate's remainder is small, so it survives the wrap.
 int64_t scaled(int64_t a, int64_t b, int64_t c) {
@@ -55,19 +63,20 @@ int slope_of(int rise, int run) {
   return rise < 0 ? -slope : slope;
 }
 
-// False if the stroke cannot touch the block.
-bool set_up_stroke(ivec2 p, ivec2 q) {
-  if (!touches_block((min(p, q) >> 9) - 2, (max(p, q) >> 9) + 3)) return false;
+// False if nothing of the stroke is on the image.
+bool set_up_stroke(ivec2 p, ivec2 q, inout bool along_x) {
   if (!clip_stroke(p, q)) return false;
-  bool along_x = abs(q.x - p.x) > abs(q.y - p.y);
+  along_x = abs(q.x - p.x) > abs(q.y - p.y);
   ivec4 ends = along_x ? ivec4(p, q) : ivec4(p.yx, q.yx);
   if (ends.z < ends.x) ends = ends.zwxy;
   int slope = slope_of(ends.w - ends.y, (ends.z - ends.x) | 1);
   int back = (-slope * ((ends.x >> 8) & 255) + ((-slope * (ends.x & 255)) >> 8)) >> 8;
-  int steps = (ends.x >> 16) | (((ends.z >> 16) + 1) << 16);
+  ivec2 steps = ivec2(ends.x >> 16, (ends.z >> 16) + 1);
   int fractions = ((ends.x >> 9) & 120) | (((ends.z >> 9) & 120) << 8);
   int weights = fractions | (gain[min((slope ^ (slope >> 31)) >> 11, 32)] << 16);
-  strokes[thread] = ivec4(slope, ends.y + back + 32768, steps, along_x ? weights | (1 << 30) : weights);
+  strokes[thread] = ivec4(slope, ends.y + back + 32768, steps.x | (steps.y << 16), weights);
+  steps -= along_x ? corner.x : corner.y;
+  for (int line = max(steps.x, 0); line <= min(steps.y, SIDE - 1); ++line) atomicOr(crossing[line], 1u << thread);
   return true;
 }
 
@@ -78,26 +87,40 @@ uint blend_pair(uint pair, uint colour, uint alpha) {
   return ((pair * (256u - alpha) + added) >> 8) & 0x00ff00ffu;
 }
 
-void blend_stroke(ivec4 stroke, uint colour) {
-  const int STEPS_AT_ONCE = SIDE / 3;
-  bool along_x = stroke.w >= (1 << 30);
+void blend_pixel(int at, uint colour, uint alpha) {
+  uint pixel = canvas[at];
+  canvas[at] = blend_pair(pixel & 0x00ff00ffu, colour & 0x00ff00ffu, alpha) |
+               ((blend_pair((pixel >> 8) & 255u, (colour >> 8) & 255u, alpha) & 255u) << 8);
+}
+
+// The stroke's three pixels on this thread's line.
+void blend_step(ivec4 stroke, bool along_x, uint colour) {
   ivec2 start = along_x ? corner : corner.yx;
-  int first = stroke.z & 0xffff;
-  int last = stroke.z >> 16;
-  int side = thread % 3;
-  int end = thread < 3 * STEPS_AT_ONCE ? min(last, start.x + SIDE - 1) : -1;
-  for (int u = max(first, start.x) + thread / 3; u <= end; u += STEPS_AT_ONCE) {
-    int v = stroke.y + stroke.x * (u - first);
-    int across = (v >> 16) + side - 1 - start.y;
-    if (uint(across) < uint(SIDE)) {
-      int head = min(124 + 128 * (u - first) - (stroke.w & 255), 256);
-      int tail = min(4 + 128 * (last - u) + ((stroke.w >> 8) & 255), 256);
-      int weight = head + tail - (max(head, tail) < 256 ? 252 : 256);
-      uint alpha = uint((((weight * ((stroke.w >> 16) & 511)) >> 8) * falloff[side * 32 + ((v >> 11) & 31)]) >> 8);
-      int at = along_x ? across * PITCH + (u - start.x) : (u - start.x) * PITCH + across;
-      uint pixel = canvas[at];
-      canvas[at] = blend_pair(pixel & 0x00ff00ffu, colour & 0x00ff00ffu, alpha) |
-                   ((blend_pair((pixel >> 8) & 255u, (colour >> 8) & 255u, alpha) & 255u) << 8);
-    }
+  int since_first = start.x + thread - (stroke.z & 0xffff);
+  int until_last = (stroke.z >> 16) - start.x - thread;
+  int v = stroke.y + stroke.x * since_first;
+  int head = min(124 + 128 * since_first - (stroke.w & 255), 256);
+  int tail = min(4 + 128 * until_last + ((stroke.w >> 8) & 255), 256);
+  uint weight = uint(((head + tail - (max(head, tail) < 256 ? 252 : 256)) * (stroke.w >> 16)) >> 8);
+  uvec3 alpha = (weight * ((uvec3(falloff[(v >> 11) & 31]) >> uvec3(0, 8, 16)) & 255u)) >> 8;
+  int middle = (v >> 16) - start.y;
+  int stride = along_x ? PITCH : 1;
+  int at = thread * (PITCH + 1 - stride) + middle * stride;
+  if (uint(middle - 1) < uint(SIDE)) blend_pixel(at - stride, colour, alpha.x);
+  if (uint(middle) < uint(SIDE)) blend_pixel(at, colour, alpha.y);
+  if (uint(middle + 1) < uint(SIDE)) blend_pixel(at + stride, colour, alpha.z);
+}
+
+// Both masks have a bit for each stroke. Threads trade pixels wherever the axis changes, so they meet there.
+void blend_strokes(uint rest, uint along_x, uint colour) {
+  uint own = crossing[thread];
+  crossing[thread] = 0u;
+  while (rest != 0u) {
+    bool run_along_x = (along_x & rest & (~rest + 1u)) != 0u;
+    uint others = rest & (run_along_x ? ~along_x : along_x);
+    uint run = rest & ~others & (others - 1u);
+    rest &= ~run;
+    for (uint due = own & run; due != 0u; due &= due - 1u) blend_step(strokes[findLSB(due)], run_along_x, colour);
+    meet();
   }
 }

@@ -61,23 +61,57 @@ namespace rasterfeed {
 
 HWY_EXPORT(draw_layer);
 
+namespace {
+
+void copy_ready_layer(const DrawList& list, const Layer& layer, BlockEntry* directory, TileWriter& writer) {
+  const std::size_t pitch = list.ready_pitch();
+  const std::uint8_t* plane = list.ready_bytes().data() + layer.first_path;
+  for (int channel = 0; channel < layer.channels; ++channel, plane += pitch * list.ready_rows()) {
+    for (int top = 0; top < list.height(); top += block_side) {
+      for (int left = 0; left < list.width(); left += block_side) {
+        std::uint8_t tiles[tiles_across * tiles_across][tile_bytes];
+        unsigned present = 0;
+        std::size_t count = 0;
+        for (int tile = 0; tile < tiles_across * tiles_across; ++tile) {
+          const int x = left + tile % tiles_across * tile_side;
+          const int y = top + tile / tiles_across * tile_side;
+          if (x >= list.width() || y >= list.height()) continue;
+          for (int row = 0; row < tile_side; ++row) {
+            std::memcpy(&tiles[count][row * tile_side], plane + (y + row) * pitch + x, tile_side);
+          }
+          present |= 1U << tile;
+          ++count;
+        }
+        *directory++ = {writer.append(tiles, count), static_cast<std::uint16_t>(present), 0};
+      }
+    }
+  }
+}
+
+}  // namespace
+
 void CpuPainter::draw(const DrawList& list, BlockEntry* directory, TileWriter& writer) {
+  const std::size_t blocks = std::size_t{1} * blocks_in(list.width()) * blocks_in(list.height());
   for (const Layer& layer : list.layers()) {
-    Canvas& canvas = canvas_for(list, layer.background);
-    HWY_DYNAMIC_DISPATCH(draw_layer)
-    (canvas, list, layer, directory + layer.first_channel * canvas.touched.size(), writer);
+    BlockEntry* entries = directory + layer.first_channel * blocks;
+    if (layer.background == Layer::ready) {
+      copy_ready_layer(list, layer, entries, writer);
+    } else {
+      HWY_DYNAMIC_DISPATCH(draw_layer)(canvas_for(list, layer.background), list, layer, entries, writer);
+    }
   }
 }
 
 Canvas& CpuPainter::canvas_for(const DrawList& list, Colour background) {
-  constexpr std::size_t most_canvases = 6;  // Boxes and map, for three streams of different sizes.
+  // One for each background of each stream, and fewer where they are large.
+  const std::size_t most_canvases = list.width() * list.height() > 512 * 512 ? 6 : 32;
   const auto found = std::ranges::find_if(canvases_, [&](const Canvas& canvas) {
     return canvas.width == list.width() && canvas.height == list.height() && canvas.background == background;
   });
   if (found != canvases_.end()) {
     canvases_.splice(canvases_.begin(), canvases_, found);
   } else {
-    if (canvases_.size() == most_canvases) canvases_.pop_back();
+    while (canvases_.size() >= most_canvases) canvases_.pop_back();
     canvases_.emplace_front(list.width(), list.height(), background);
   }
   return canvases_.front();

@@ -31,7 +31,7 @@ std::string shader_preamble(bool software) {
 
 Buffer make_tables() {
   std::vector<std::int32_t> values(stroke_gain.begin(), stroke_gain.end());
-  for (int i = 0; i < 3 * 32; ++i) values.push_back(falloff_at(i / 32 - 1, i % 32));
+  for (int i = 0; i < 32; ++i) values.push_back(falloff_at(-1, i) | falloff_at(0, i) << 8 | falloff_at(1, i) << 16);
   return Buffer::on_device(values.size() * sizeof(std::int32_t), values.data());
 }
 
@@ -98,8 +98,8 @@ void Painter::run(Workspace& workspace, const Dispatch& dispatch, std::uint32_t 
   if (resumed_blocks > 0) {
     glDispatchCompute(resumed_blocks, 1, 1);
   } else {
-    glDispatchCompute(blocks_in(dispatch.image.width) * blocks_in(dispatch.image.height), dispatch.layers,
-                      dispatch.samples);
+    glDispatchCompute(blocks_in(dispatch.image.width) * blocks_in(dispatch.image.height), dispatch.samples,
+                      dispatch.layers);
   }
   glMemoryBarrier(GL_BUFFER_UPDATE_BARRIER_BIT | GL_SHADER_STORAGE_BARRIER_BIT);
   glCopyNamedBufferSubData(workspace.counters_.name(), workspace.download_.name(), 0, 0, sizeof(Counters));
