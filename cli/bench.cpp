@@ -75,6 +75,7 @@ void add_bench(CommandLine& line) {
   command.toggle("--channels-last", v.loader.channels_last, "The image's memory format");
   command.number("--seconds", v.seconds, 0.01, 1e6, "How long to measure, after start-up (default: 10)");
   command.toggle("--json", v.json, "Print the result as JSON");
+  add_random_flags(command, v.loader);
   add_device_flags(command, v.loader);
   add_input_flags(command, v.input);
   add_drawing_flags(command, v.loader);

@@ -55,6 +55,7 @@ void add_export(CommandLine& line) {
   const Command command = line.add("export", "Write samples as one KEY.npy for each key; the image is uint8");
   command.path("--out", v.out, "DIR", "The folder for the files").required();
   command.path("--indices", v.indices, "FILE", "A .npy file of the samples to write, in order (default: all)");
+  add_random_flags(command, v.loader);
   add_device_flags(command, v.loader);
   add_input_flags(command, v.input);
   add_drawing_flags(command, v.loader);

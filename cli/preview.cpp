@@ -36,7 +36,7 @@ void add_preview(CommandLine& line) {
   const Command command = line.add("preview", "Write a PNG sheet of samples with their target paths");
   command.path("--out", v.out, "FILE", "The picture (default: preview.png)");
   command.number("--count", v.count, 1, most_previews, "Samples to pick at random (default: 16)");
-  command.number("--seed", v.loader.seed, 0, 1e15, "Picks other samples (default: 0)");
+  add_random_flags(command, v.loader);
   command.path("--indices", v.indices, "FILE", "Show the samples that this .npy file lists").excludes("--count");
   add_input_flags(command, v.input);
   add_drawing_flags(command, v.loader);

@@ -27,6 +27,10 @@ void Epoch::Impl::prefetch() {
       const auto pending = std::make_shared<PendingBatch>();
       pending->indices = std::move(batch->indices);
       for (const std::int64_t index : pending->indices) pending->samples.push_back((*loader->dataset)[index]);
+      for (std::size_t row = 0; loader->augments && row < size; ++row) {
+        pending->samples[row].random_key =
+            random_key(batch->first.seed, batch->first.epoch, batch->first.position + row);
+      }
       pending->batch = loader->format.make_batch(static_cast<std::int64_t>(size));
       loader->feed->submit(pending);
       queue.push_back({pending, batch->position_after, nullptr});

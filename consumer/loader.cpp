@@ -1,3 +1,4 @@
+#include "common/limits.h"
 #include "common/os/cores.h"
 #include "consumer/loader_impl.h"
 #include "consumer/resume_state.h"
@@ -15,6 +16,20 @@ std::int64_t checked_window(const LoaderOptions& options) {
   return options.shuffle_window;
 }
 
+bool checked_augments(const Augmentation& augment) {
+  const auto within = [](std::string_view name, double value, double most, std::string_view meaning) {
+    if (!(value >= 0 && value <= most))
+      fail_input("the augmentation's {} is {}; give {} from 0 to {}", name, value, meaning, most);
+  };
+  within("mirror", augment.mirror, 1, "a chance");
+  within("rotate", augment.rotate, 180, "degrees");
+  within("shift", augment.shift, 1000, "metres");
+  within("scale", augment.scale, 3, "a fraction");
+  within("drop_agents", augment.drop_agents, 1, "a chance");
+  within("drop_history", augment.drop_history, 1, "a chance");
+  return augment != Augmentation{};
+}
+
 }  // namespace
 
 Loader::Impl::Impl(std::shared_ptr<const Dataset::Impl> samples, LoaderOptions options)
@@ -25,6 +40,8 @@ Loader::Impl::Impl(std::shared_ptr<const Dataset::Impl> samples, LoaderOptions o
       batching(dataset->size, options.batch_size, options.drop_last, options.shard),
       format(dataset->sources[0]->spec.config, dataset->ego, options),
       prefetch_batches(options.prefetch_batches),
+      augments(checked_augments(options.augment)),
+      rank(options.shard.rank),
       while_waiting(options.hooks.while_waiting),
       next{.seed = options.seed} {
   constexpr int most_prefetch = 1024;
@@ -38,6 +55,7 @@ Loader::Impl::Impl(std::shared_ptr<const Dataset::Impl> samples, LoaderOptions o
   if (options.ranks_on_host > 0) link.launch.cores = std::max(usable_cores() / options.ranks_on_host, 1);
   for (const auto& source : dataset->sources) link.spec.sources.push_back(source->spec);
   link.spec.with_image = format.image_entry().has_value();
+  link.spec.augment = options.augment;
   const SlotLayout layout = link.spec.slot();
   feed.emplace(std::move(link), options.device.is_cuda() ? make_cuda_assembler(format, layout, options)
                                                          : make_host_assembler(format, layout));
@@ -62,6 +80,7 @@ std::int64_t Loader::size_for(const Dataset& dataset, const LoaderOptions& optio
   [[maybe_unused]] const BatchFormat checked(dataset.impl_->sources[0]->spec.config, dataset.impl_->ego, options);
   make_launch_options(options.renderers, options.device.gpu);
   checked_window(options);
+  checked_augments(options.augment);
   return Batching(dataset.size(), options.batch_size, options.drop_last, options.shard).batches();
 }
 
@@ -84,7 +103,7 @@ Epoch Loader::epoch() {
   auto next_indices = [&loader = *impl_, at = start, windows]() mutable -> std::optional<Indices> {
     const std::optional<Step> step = loader.batching.step_at(at.position);
     if (!step) return std::nullopt;
-    Indices batch{{}, at.position = step->next};
+    Indices batch{{}, {at.seed, at.epoch, step->begin}, at.position = step->next};
     for (std::int64_t position = step->begin; position < step->end; ++position) {
       batch.indices.push_back(windows ? windows->at(position) : loader.order.at(at.seed, at.epoch, position));
     }
@@ -93,10 +112,19 @@ Epoch Loader::epoch() {
   return Epoch(owned_by_this_process(new Epoch::Impl{impl_, next_indices, impl_->latest}));
 }
 
-Epoch Loader::batches(std::function<std::optional<std::vector<std::int64_t>>()> next_indices) {
-  auto with_no_position = [next = std::move(next_indices)]() -> std::optional<Indices> {
+Epoch Loader::batches(NextIndices next_indices) {
+  impl_->refuse_forked_child();
+  const std::lock_guard lock(impl_->mutex);
+  return batches(std::move(next_indices), epoch_key(impl_->next.seed, impl_->rank), impl_->own_orders++, 0);
+}
+
+Epoch Loader::batches(NextIndices next_indices, std::uint64_t seed, std::uint64_t epoch, std::int64_t first_batch) {
+  // Room for the largest batch, so that a batch's number alone says where it starts.
+  auto with_no_position = [next = std::move(next_indices), seed, epoch,
+                           number = std::uint64_t(first_batch)]() mutable -> std::optional<Indices> {
     auto indices = next();
-    return indices ? std::optional(Indices{std::move(*indices)}) : std::nullopt;
+    if (!indices) return std::nullopt;
+    return Indices{std::move(*indices), {seed, epoch, static_cast<std::int64_t>(number++ * limits::batch_size)}};
   };
   return Epoch(owned_by_this_process(new Epoch::Impl{impl_, std::move(with_no_position), nullptr}));
 }

@@ -29,18 +29,22 @@ struct Loader::Impl {
   Batching batching;
   BatchFormat format;
   std::size_t prefetch_batches;
+  bool augments;
+  std::uint64_t rank;
   std::function<void()> while_waiting;
   std::optional<Feed> feed;
 
-  std::mutex mutex;  ///< Guards the three below.
+  std::mutex mutex;  ///< Guards the four below.
   Cursor next;
   bool epoch_was_set = false;
+  std::uint64_t own_orders = 0;    ///< Calls of batches().
   std::shared_ptr<Cursor> latest;  ///< Of the last epoch that was started, unless `next` was changed since.
 };
 
 /// One batch's indices, and the epoch's position after it.
 struct Indices {
   std::vector<std::int64_t> indices;
+  Cursor first;  ///< Decides the augmentation.
   std::int64_t position_after = 0;
 };
 

@@ -7,21 +7,15 @@
 
 #include "common/fail.h"
 #include "common/limits.h"
+#include "common/random.h"
 
 namespace rasterfeed {
-namespace {
-
-/// The constants are SplitMix64's.
-std::uint64_t mix(std::uint64_t value) {
-  value += 0x9e3779b97f4a7c15;
-  value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
-  value = (value ^ value >> 27) * 0x94d049bb133111eb;
-  return value ^ value >> 31;
-}
-
-}  // namespace
 
 std::uint64_t epoch_key(std::uint64_t seed, std::uint64_t epoch) { return mix(mix(seed) ^ epoch); }
+
+std::uint64_t random_key(std::uint64_t seed, std::uint64_t epoch, std::uint64_t position) {
+  return mix(mix(~epoch_key(seed, epoch)) ^ position);
+}
 
 // A Feistel network permutes a power of four; walking its cycles narrows that to `count`.
 std::uint64_t permute(std::uint64_t key, std::uint64_t count, std::uint64_t value) {

@@ -11,6 +11,9 @@ namespace rasterfeed {
 
 std::uint64_t epoch_key(std::uint64_t seed, std::uint64_t epoch);
 
+/// Decides the augmentation of the sample at this position.
+std::uint64_t random_key(std::uint64_t seed, std::uint64_t epoch, std::uint64_t position);
+
 /// Where a permutation of 0 to `count - 1` takes `value`. It needs no array.
 std::uint64_t permute(std::uint64_t key, std::uint64_t count, std::uint64_t value);
 

@@ -53,7 +53,7 @@ add_library(rasterfeed_package_trainer OBJECT EXCLUDE_FROM_ALL package/trainer.c
 target_link_libraries(rasterfeed_package_trainer PRIVATE rasterfeed)
 
 function(rasterfeed_add_golden_tests renderer step)
-  foreach(case standard large wide unflipped planning)
+  foreach(case standard large wide unflipped planning satellite)
     set(name Golden.ExportEqualsL5kit/${case}/${renderer})
     add_test(NAME ${name} COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/golden.sh ${case} ${renderer})
     set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77

@@ -3,10 +3,45 @@
 #include <algorithm>
 #include <numeric>
 
+#include "common/config/elements.h"
 #include "common/fail.h"
 #include "common/limits.h"
 
 namespace rasterfeed {
+
+namespace {
+
+void check_layers(const Config& config, std::string_view name) {
+  if (!config.layers.empty() && !draws_map(config)) {
+    fail_input(
+        "{}: raster_params.layers takes the place of the semantic map, which this map_type lacks; write py_semantic",
+        name);
+  }
+  std::size_t paints = 0;
+  for (std::size_t i = 0; i < config.layers.size(); ++i) {
+    const RasterLayer& layer = config.layers[i];
+    const auto require = [&](bool sound, std::string_view fault, std::string_view fix) {
+      if (!sound) fail_input("{}: raster_params.layers[{}] {}; {}", name, i, fault, fix);
+    };
+    const auto check_colour = [&](const std::array<int, 3>& colour) {
+      require(std::ranges::min(colour) >= 0 && std::ranges::max(colour) <= 255, "has a colour out of range",
+              "write values from 0 to 255");
+    };
+    require(layer.channels == 1 || layer.channels == 3, fmt::format("has {} channels", layer.channels), "give 1 or 3");
+    require(!layer.paints.empty(), "shows nothing", "name an element in it");
+    require((paints += layer.paints.size()) <= most_paints,
+            fmt::format("takes the layers past {} elements", most_paints), "name fewer");
+    check_colour(layer.background);
+    for (const Paint& paint : layer.paints) {
+      require(
+          find_named<Element>(element_names, paint.element) || find_named<AgentClass>(agent_class_names, paint.element),
+          fmt::format("has '{}'", paint.element.substr(0, 60)), "name a map element or an agent class");
+      check_colour(paint.colour);
+    }
+  }
+}
+
+}  // namespace
 
 void check_config(const Config& config, std::string_view name) {
   const auto within = [name](std::string_view key, double value, double low, double high) {
@@ -40,6 +75,7 @@ void check_config(const Config& config, std::string_view name) {
       within("a class of raster_params.box_classes", static_cast<int>(member), 0, agent_class_names.size() - 1);
     }
   }
+  check_layers(config, name);
   const ImageShape shape = image_shape(config);
   if (shape.channels > limits::channels || shape.values() > limits::image_bytes) {
     fail_input(
@@ -63,7 +99,9 @@ ImageShape image_shape(const Config& config) {
   if (config.map_type == MapType::stub_debug) return {.channels = 3, .height = width, .width = height};
   const std::size_t groups = std::max<std::size_t>(config.box_classes.size(), 1);
   const auto box_channels = static_cast<int>(box_steps(config).size() * (groups + 1));
-  return {.channels = box_channels + (draws_map(config) ? 3 : 0), .height = height, .width = width};
+  return {.channels = box_channels + map_channels(config) + (draws_photo(config) ? 3 : 0),
+          .height = height,
+          .width = width};
 }
 
 }  // namespace rasterfeed

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "common/config/config.h"
+#include "common/config/elements.h"
 #include "common/config/yaml_section.h"
 #include "common/fail.h"
 #include "common/limits.h"
@@ -27,6 +27,20 @@ std::vector<AgentClass> read_class_group(const YamlValue& group) {
     members.push_back(static_cast<AgentClass>(position_among(name, agent_class_names)));
   }
   return members;
+}
+
+std::string read_element(const YamlValue& name) {
+  std::vector<std::string_view> names(element_names.begin(), element_names.end());
+  names.insert(names.end(), agent_class_names.begin(), agent_class_names.end());
+  return std::string(names[position_among(name, names)]);
+}
+
+RasterLayer read_layer(const YamlValue& value) {
+  RasterLayer layer;
+  for (const YamlValue& name : value.is_list() ? value.list() : std::vector{value}) {
+    layer.paints.push_back({read_element(name)});
+  }
+  return layer;
 }
 
 /// `assumed` gets a phrase for each key that configs older than l5kit 1.2 lack.
@@ -63,7 +77,9 @@ void read_raster(YamlSection raster, Config& config, std::vector<std::string>& a
   const auto map_key = raster.find("semantic_map_key");
   const auto meta_key = raster.find("dataset_meta_key");
   if (map_key && draws_map(config)) config.semantic_map_key = map_key->text();
-  if (meta_key && draws_map(config)) config.dataset_meta_key = meta_key->text();
+  const auto photo_key = raster.find("satellite_map_key");
+  if (photo_key && draws_photo(config)) config.satellite_map_key = photo_key->text();
+  if (meta_key && (draws_map(config) || draws_photo(config))) config.dataset_meta_key = meta_key->text();
   if (const auto off = raster.find("disable_traffic_light_faces")) config.disable_traffic_light_faces = off->boolean();
   if (const auto flipped = raster.find("set_origin_to_bottom")) {
     config.set_origin_to_bottom = flipped->boolean();
@@ -77,7 +93,10 @@ void read_raster(YamlSection raster, Config& config, std::vector<std::string>& a
   if (const auto groups = raster.find("box_classes")) {
     for (const YamlValue& group : groups->list()) config.box_classes.push_back(read_class_group(group));
   }
-  raster.refuse_near_misses(std::array<std::string, 1>{"satellite_map_key"});
+  if (const auto layers = raster.find("layers")) {
+    for (const YamlValue& layer : layers->list()) config.layers.push_back(read_layer(layer));
+  }
+  raster.refuse_near_misses({});
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "producer/draw_list.h"
-#include "producer/sample/subject.h"
+#include "producer/sample/box_painter.h"
 
 namespace rasterfeed {
 
@@ -10,13 +9,13 @@ class BoxLayers {
  public:
   explicit BoxLayers(const Config& config);
 
-  void add(const Scenes& scenes, const Subject& subject, const Matrix<3>& picture_from_world, DrawList& list) const;
+  void add(const View& view, DrawList& list) const;
 
  private:
   float threshold_;
   bool render_ego_history_;
   std::vector<std::uint64_t> frames_back_;
-  std::vector<std::uint32_t> class_masks_;
+  std::vector<ClassMask> class_masks_;
 };
 
 }  // namespace rasterfeed

@@ -1,22 +1,37 @@
 #pragma once
 
-#include "producer/draw_list.h"
+#include "producer/sample/box_painter.h"
+#include "producer/sample/map_painter.h"
 #include "producer/sample/shape_grid.h"
-#include "producer/sample/subject.h"
 
 namespace rasterfeed {
 
-/// The three map channels: road, lane boundaries in their lights' colours, and crosswalks.
+/// The three channels of the semantic map, or the config's layers in their place.
 class MapLayer {
  public:
-  MapLayer(const fs::path& maps_folder, const Config& config);
+  MapLayer(const fs::path& maps_folder, const Config& config, const Augmentation& augment);
 
-  void add(const Scenes& scenes, const Subject& subject, const Matrix<3>& picture_from_world, DrawList& list) const;
+  void add(const View& view, DrawList& list) const;
 
  private:
+  struct Coat {
+    Element element;
+    ClassMask classes;
+    Colour colour;
+  };
+  struct Plan {
+    int channels;
+    Colour background;
+    std::vector<Coat> coats = {};
+  };
+
+  void take_near_shapes(const View& view, MapPainter& painter) const;
+
   Maps maps_;
   double reach_;
   bool lights_;
+  float threshold_;
+  std::vector<Plan> plans_;
   std::optional<ShapeGrid> grid_;  ///< Only where all scenes share one map.
 };
 

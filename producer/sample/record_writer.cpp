@@ -13,19 +13,13 @@ struct State {
   float yaw, length, width;
 };
 
-/// The first row of the subject's track in that frame, whatever its probability.
-std::optional<std::uint64_t> row_in(const Scenes& scenes, const Subject& subject, std::uint64_t frame) {
-  const Rows agents = scenes.frame_agents[frame];
-  const auto tracks = scenes.agent_track.rows(agents.begin, agents.end);
-  const auto found = std::ranges::find(tracks, subject.track);
-  if (found == tracks.end()) return std::nullopt;
-  return agents.begin + (found - tracks.begin());
-}
-
-State state_of(const Scenes& scenes, bool ego, std::uint64_t row) {
-  if (ego) {
+State state_of(const Scenes& scenes, const Subject& subject, std::uint64_t row) {
+  if (subject.ego) {
     const EgoPose& pose = scenes.frame_ego[row];
-    return {{pose.x, pose.y}, static_cast<float>(pose.yaw), float(ego_extent[0]), float(ego_extent[1])};
+    return {{pose.x, pose.y},
+            static_cast<float>(pose.yaw),
+            float(subject.vehicle_extent[0]),
+            float(subject.vehicle_extent[1])};
   }
   const Extent& extent = scenes.agent_extent[row];
   return {scenes.agent_centroid[row], scenes.agent_yaw[row], extent[0], extent[1]};
@@ -40,14 +34,16 @@ struct Trajectory {
         extents(reinterpret_cast<float*>(record + at.extents)) {}
 
   /// Pose i is that of `first_step + i` steps of `stride` frames from the subject's. Absent ones stay zero.
-  void write_poses(const Scenes& scenes, const Subject& subject, const Matrix<3>& agent_from_world, int count,
-                   int first_step, std::int64_t stride) const {
+  void write_poses(const View& view, const Matrix<3>& agent_from_world, int count, int first_step,
+                   std::int64_t stride) const {
+    const Scenes& scenes = view.scenes;
+    const Subject& subject = view.subject;
     for (int i = 0; i < count; ++i) {
       const std::uint64_t frame = subject.frame + (first_step + i) * stride;
-      if (frame < subject.frames.begin || frame >= subject.frames.end) break;
+      if (frame < subject.frame - view.frames_before() || frame >= subject.frames.end) break;
       const std::optional<std::uint64_t> row = subject.ego ? frame : row_in(scenes, subject, frame);
       if (!row) continue;
-      const State state = state_of(scenes, subject.ego, *row);
+      const State state = state_of(scenes, subject, *row);
       for (const int axis : {0, 1}) {
         positions[2 * i + axis] = static_cast<float>(apply(agent_from_world, axis, state.position.x, state.position.y));
       }
@@ -61,6 +57,23 @@ struct Trajectory {
     }
   }
 
+  void follow(const Change& change, int poses, int velocity_count) const {
+    Matrix<3> matrix = change.matrix();
+    const auto move = [&matrix](float* point) {
+      const double x = point[0];
+      const double y = point[1];
+      for (const int axis : {0, 1}) point[axis] = static_cast<float>(apply(matrix, axis, x, y));
+    };
+    for (int i = 0; i < poses; ++i) {
+      if (availabilities[i] == 0) continue;
+      move(positions + 2 * i);
+      yaws[i] = wrapped_difference(change.mirrored ? -yaws[i] : yaws[i], static_cast<float>(-change.turn));
+      for (const int axis : {0, 1}) extents[2 * i + axis] *= static_cast<float>(change.scale);
+    }
+    matrix[0][2] = matrix[1][2] = 0;
+    for (int i = 0; i < velocity_count; ++i) move(velocities + 2 * i);
+  }
+
   float* positions;
   float* yaws;
   float* velocities;
@@ -72,22 +85,27 @@ void store(const Matrix<3>& matrix, double* to) { std::memcpy(to, matrix.data(),
 
 }  // namespace
 
-void write_record(const Scenes& scenes, const Config& config, const RecordLayout& layout, const Subject& subject,
-                  std::byte* record) {
+void write_record(const View& view, const Config& config, const RecordLayout& layout, std::byte* record) {
+  const Scenes& scenes = view.scenes;
+  const Subject& subject = view.subject;
+  const Change& change = view.change;
   std::memset(record, 0, layout.bytes);
   RecordHead& head = *reinterpret_cast<RecordHead*>(record);
-  const Matrix<3> world_from_agent = pose_matrix(subject.position, std::cos(subject.yaw), std::sin(subject.yaw));
-  const Matrix<3> agent_from_world = inverse(world_from_agent);
-  const Matrix<3> raster_from_world = product(raster_from_local(config), agent_from_world);
-  store(world_from_agent, head.world_from_agent);
-  store(agent_from_world, head.agent_from_world);
+  const Matrix<3> pose = pose_matrix(subject.position, std::cos(subject.yaw), std::sin(subject.yaw));
+  const Matrix<3> agent_from_world = inverse(pose);
+  const Matrix<3> sample_from_world = change.moves ? product(change.matrix(), agent_from_world) : agent_from_world;
+  const Matrix<3> world_from_sample = change.moves ? inverse(sample_from_world) : pose;
+  const Matrix<3> raster_from_world = product(raster_from_local(config), sample_from_world);
+  store(world_from_sample, head.world_from_agent);
+  store(sample_from_world, head.agent_from_world);
   store(raster_from_world, head.raster_from_world);
-  store(product(raster_from_world, world_from_agent), head.raster_from_agent);
+  store(product(raster_from_world, world_from_sample), head.raster_from_agent);
   head.centroid[0] = subject.position.x;
   head.centroid[1] = subject.position.y;
   head.yaw = subject.yaw;
   for (const int axis : {0, 1, 2}) {
-    head.ego_extent[axis] = subject.ego ? ego_extent[axis] : scenes.agent_extent[subject.row][axis];
+    head.ego_extent[axis] =
+        change.scale * (subject.ego ? subject.vehicle_extent[axis] : scenes.agent_extent[subject.row][axis]);
     head.agent_extent[axis] = static_cast<float>(head.ego_extent[axis]);
   }
   head.frame_index = static_cast<std::int64_t>(subject.frame - subject.frames.begin);
@@ -98,16 +116,20 @@ void write_record(const Scenes& scenes, const Config& config, const RecordLayout
 
   // Velocities are plain differences, also into and out of the zeros of absent poses, as in l5kit.
   const Trajectory future(record, layout.future);
-  future.write_poses(scenes, subject, agent_from_world, layout.future_steps, 1, config.future_step_size);
+  future.write_poses(view, agent_from_world, layout.future_steps, 1, config.future_step_size);
   const auto future_seconds = static_cast<float>(config.step_time * config.future_step_size);
   for (int i = 0; i < 2 * layout.future_steps; ++i) {
     future.velocities[i] = (future.positions[i] - (i < 2 ? 0 : future.positions[i - 2])) / future_seconds;
   }
   const Trajectory history(record, layout.history);
-  history.write_poses(scenes, subject, agent_from_world, layout.history_steps + 1, 0, -config.history_step_size);
+  history.write_poses(view, agent_from_world, layout.history_steps + 1, 0, -config.history_step_size);
   const auto history_seconds = static_cast<float>(config.step_time * config.history_step_size);
   for (int i = 0; i < 2 * layout.history_steps; ++i) {
     history.velocities[i] = (history.positions[i] - history.positions[i + 2]) / history_seconds;
+  }
+  if (change.moves) {
+    future.follow(change, layout.future_steps, layout.future_steps);
+    history.follow(change, layout.history_steps + 1, layout.history_steps);
   }
   if (const float* now = history.velocities; layout.history_steps > 0) {
     head.curr_speed = std::sqrt(now[0] * now[0] + now[1] * now[1]);

@@ -1,11 +1,9 @@
 #pragma once
 
-#include "producer/sample/subject.h"
+#include "producer/sample/view.h"
 
 namespace rasterfeed {
 
-/// Writes every key of the sample but its image.
-void write_record(const Scenes& scenes, const Config& config, const RecordLayout& layout, const Subject& subject,
-                  std::byte* record);
+void write_record(const View& view, const Config& config, const RecordLayout& layout, std::byte* record);
 
 }  // namespace rasterfeed

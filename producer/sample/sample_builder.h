@@ -4,6 +4,7 @@
 
 #include "producer/sample/box_layers.h"
 #include "producer/sample/map_layer.h"
+#include "producer/sample/photo_layer.h"
 
 namespace rasterfeed {
 
@@ -19,14 +20,16 @@ class SampleBuilder {
 
  private:
   struct Source {
-    explicit Source(const SourceSpec& source);
+    Source(const SourceSpec& source, const Augmentation& augment);
 
     SourceSpec spec;
     Scenes scenes;
     BoxLayers boxes;
     std::optional<MapLayer> map;
+    std::optional<PhotoLayer> photo;
   };
 
+  Augmentation augment_;
   ImageShape image_;
   RecordLayout record_;
   SlotLayout slot_;

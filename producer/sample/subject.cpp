@@ -1,6 +1,6 @@
 #include "producer/sample/subject.h"
 
-#include "producer/sample/numpy_math.h"
+#include <algorithm>
 
 namespace rasterfeed {
 namespace {
@@ -38,6 +38,10 @@ Subject find_subject(const Scenes& scenes, const SourceSpec& source, SampleRef s
     const EgoPose& pose = scenes.frame_ego[place.frame];
     subject.position = {pose.x, pose.y};
     subject.yaw = pose.yaw;
+    if (scenes.scene_ego_track) subject.track = (*scenes.scene_ego_track)[place.scene];
+    if (const auto row = subject.track == no_track ? std::nullopt : row_in(scenes, subject, place.frame)) {
+      std::ranges::copy(scenes.agent_extent[*row], subject.vehicle_extent.begin());
+    }
   } else {
     subject.track = scenes.agent_track[sample.row];
     subject.row = first_passing_row(scenes, subject, source.config.filter_agents_threshold);
@@ -50,6 +54,14 @@ Subject find_subject(const Scenes& scenes, const SourceSpec& source, SampleRef s
   return subject;
 }
 
+std::optional<std::uint64_t> row_in(const Scenes& scenes, const Subject& subject, std::uint64_t frame) {
+  const Rows agents = scenes.frame_agents[frame];
+  const auto tracks = scenes.agent_track.rows(agents.begin, agents.end);
+  const auto found = std::ranges::find(tracks, subject.track);
+  if (found == tracks.end()) return std::nullopt;
+  return agents.begin + (found - tracks.begin());
+}
+
 Matrix<3> raster_from_local(const Config& config) {
   const double scale = 1 / config.pixel_size;
   const auto [width, height] = config.raster_size;
@@ -57,13 +69,6 @@ Matrix<3> raster_from_local(const Config& config) {
   const double y = config.ego_center[1] * height;
   if (config.set_origin_to_bottom) return {{{scale, 0, x}, {0, -scale, height - y}, {0, 0, 1}}};
   return {{{scale, 0, x}, {0, scale, y}, {0, 0, 1}}};
-}
-
-Matrix<3> picture_from_world(const Config& config, const Subject& subject) {
-  const Turn turn = numpy_turn(static_cast<float>(subject.yaw));
-  const Matrix<3> pose = subject.ego ? pose_matrix(subject.position, std::cos(subject.yaw), std::sin(subject.yaw))
-                                     : pose_matrix(subject.position, turn.cosine, turn.sine);
-  return product(raster_from_local(config), inverse(pose));
 }
 
 void refuse_row(const Scenes& scenes, bool ego, std::uint64_t row) {

@@ -114,9 +114,12 @@ class RASTERFEED_API Loader {
   BatchIterator<Epoch> begin() { return epoch().begin(); }
   std::default_sentinel_t end() const { return {}; }
 
+  using NextIndices = std::function<std::optional<std::vector<std::int64_t>>()>;
   /// Batches of the caller's own indices. `next_indices` is called ahead of need, inside Epoch::next(), until it gives
-  /// nothing. The options for order and sharding play no part.
-  Epoch batches(std::function<std::optional<std::vector<std::int64_t>>()> next_indices);
+  /// nothing. The options for order and sharding play no part. Each call and `shard.rank` is augmented differently.
+  Epoch batches(NextIndices next_indices);
+  /// The same, augmented as batch number `first_batch` and those after it are for this seed and epoch. For resuming.
+  Epoch batches(NextIndices next_indices, std::uint64_t seed, std::uint64_t epoch, std::int64_t first_batch);
 
   /// Numbers the next epoch. A loaded state's place within that same epoch is kept.
   void set_epoch(std::uint64_t epoch);
