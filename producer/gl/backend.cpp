@@ -51,7 +51,10 @@ class GlBackend : public Backend {
 
   Drawn draw(Stream& stream, std::span<const SampleRef> samples, std::uint32_t slot_number) override {
     static thread_local Lane* lane = nullptr;
-    if (lane == nullptr) on_gl_thread([this, &own = lane] { own = &lanes_.emplace_back(); });
+    if (lane == nullptr)
+      on_gl_thread([this, &own = lane] {
+        own = &lanes_.emplace_back(Lane{Workspace(gpu_ ? std::optional(device_) : std::nullopt)});
+      });
     const SampleBuilder& builder = stream.builder();
     const std::span<std::byte> slot = stream.ring.slot(slot_number);
     // Software takes up to seconds for a sample, and a whole job could outlast the launcher's patience.
@@ -65,6 +68,7 @@ class GlBackend : public Backend {
     dispatch.slot_bytes = std::min(slot.size(), most_buffer_bytes);
     dispatch.slot = route.device_ring ? &*route.device_ring : &own_slot(*lane, dispatch.slot_bytes);
     dispatch.slot_offset = route.device_ring ? slot_number * slot.size() : 0;
+    or_lost([&] { lane->workspace.send_lists(dispatch.list_bytes); });
     const Painted painted = paint(lane->workspace, dispatch);
     if (!route.device_ring) copy_out(*lane, first_byte, slot.subspan(first_byte, painted.bytes - first_byte));
     return {painted.samples, painted.bytes, route.device_ring.has_value()};

@@ -13,17 +13,33 @@ class SharedBuffer : public CopiedBuffer {
   const Buffer& buffer() const override { return buffer_; }
 
   void copy_out(std::size_t offset, std::span<std::byte> to) override {
-    const cuda::DeviceScope scope(device_);
-    cuda::check(cudaMemcpyAsync(to.data(), memory_->data() + offset, to.size(), cudaMemcpyDeviceToHost, stream_.get()),
-                "copy tiles into the ring");
-    cuda::check(cudaEventRecord(copied_.get(), stream_.get()), "record an event");
-    cuda::check(cudaEventSynchronize(copied_.get()), "copy tiles into the ring");
+    copy(to.data(), memory_->data() + offset, to.size(), cudaMemcpyDeviceToHost);
   }
 
+  std::span<std::byte> staging() override {
+    if (!staging_) {
+      const cuda::DeviceScope scope(device_);
+      void* memory = nullptr;
+      if (cudaHostAlloc(&memory, memory_->size(), cudaHostAllocDefault) != cudaSuccess) return {};
+      staging_.reset(memory);
+    }
+    return {static_cast<std::byte*>(staging_.get()), memory_->size()};
+  }
+
+  void copy_in(std::size_t bytes) override { copy(memory_->data(), staging_.get(), bytes, cudaMemcpyHostToDevice); }
+
  private:
+  void copy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind way) {
+    const cuda::DeviceScope scope(device_);
+    cuda::check(cudaMemcpyAsync(to, from, bytes, way, stream_.get()), "copy between GL and the host");
+    cuda::check(cudaEventRecord(copied_.get(), stream_.get()), "record an event");
+    cuda::check(cudaEventSynchronize(copied_.get()), "copy between GL and the host");
+  }
+
   int device_;
   std::unique_ptr<cuda::SharedMemory> memory_;
   Buffer buffer_;
+  std::unique_ptr<void, decltype(&cudaFreeHost)> staging_{nullptr, cudaFreeHost};
   cuda::Stream stream_ = cuda::make_stream();
   cuda::Event copied_ = cuda::make_event();
 };

@@ -18,7 +18,7 @@ std::string pci_address(int device);
 /// Pins a ring for as long as the result lives. Empty if the driver refuses.
 std::shared_ptr<void> pin_for_copies(int device, std::span<std::byte> ring);
 
-/// A buffer that GL draws into and CUDA copies out of, many times faster than GL reads back.
+/// A buffer that GL uses and CUDA copies into or out of. Such copies are faster than GL's, and do not hold the GPU.
 class CopiedBuffer {
  public:
   /// On the context's thread. Nothing if the driver cannot share memory between the two.
@@ -28,6 +28,11 @@ class CopiedBuffer {
   virtual const Buffer& buffer() const = 0;
   /// On any thread, once GL has finished. It sleeps until the copy is done.
   virtual void copy_out(std::size_t offset, std::span<std::byte> to) = 0;
+
+  /// Pinned host memory of the buffer's size, made on first use. Empty if the driver refuses.
+  virtual std::span<std::byte> staging() = 0;
+  /// Copies the start of that memory into the buffer, likewise.
+  virtual void copy_in(std::size_t bytes) = 0;
 };
 
 }  // namespace rasterfeed::gl

@@ -37,15 +37,19 @@ Buffer make_tables() {
 
 }  // namespace
 
-Workspace::Workspace()
-    : counters_(Buffer::on_device(sizeof(Counters))),
+Workspace::Workspace(std::optional<int> device)
+    : device_(device),
+      counters_(Buffer::on_device(sizeof(Counters))),
       download_(Buffer::for_download(sizeof(Counters))),
       saved_blocks_{Buffer::on_device(4), Buffer::on_device(4)} {
   reserve_upload(1 << 20);
 }
 
 void Workspace::reserve_upload(std::size_t bytes) {
-  if (bytes <= upload_.size()) return;
+  if (bytes <= upload_memory().size()) return;
+  copied_lists_ = device_ ? CopiedBuffer::create(*device_, bytes) : nullptr;
+  if (copied_lists_ && !copied_lists_->staging().empty()) return;
+  copied_lists_ = nullptr;
   upload_ = Buffer::for_upload(bytes);
   lists_ = Buffer::on_device(bytes);
 }
@@ -74,7 +78,9 @@ void Painter::start(Workspace& workspace, const Dispatch& dispatch) const {
                           static_cast<std::uint32_t>(dispatch.samples), 0};
   glNamedBufferSubData(workspace.counters_.name(), 0, sizeof counters, &counters);
   // The shader reads each list many times, which over the bus would be slow.
-  glCopyNamedBufferSubData(workspace.upload_.name(), workspace.lists_.name(), 0, 0, dispatch.list_bytes);
+  if (!workspace.copied_lists_) {
+    glCopyNamedBufferSubData(workspace.upload_.name(), workspace.lists_.name(), 0, 0, dispatch.list_bytes);
+  }
   run(workspace, dispatch, 0);
 }
 
@@ -83,8 +89,9 @@ void Painter::run(Workspace& workspace, const Dispatch& dispatch, std::uint32_t 
     glBindBufferBase(GL_SHADER_STORAGE_BUFFER, binding, buffer.name());
   };
   glUseProgram(program_);
-  bind(0, workspace.lists_);
-  bind(1, workspace.lists_);
+  const Buffer& lists = workspace.copied_lists_ ? workspace.copied_lists_->buffer() : workspace.lists_;
+  bind(0, lists);
+  bind(1, lists);
   glBindBufferRange(GL_SHADER_STORAGE_BUFFER, 2, dispatch.slot->name(), dispatch.slot_offset, dispatch.slot_bytes);
   bind(3, workspace.counters_);
   bind(4, tables_);

@@ -4,7 +4,7 @@
 
 #include "common/config/config.h"
 #include "common/sample/tiles.h"
-#include "producer/gl/buffer.h"
+#include "producer/gl/cuda_link.h"
 
 struct __GLsync;
 
@@ -16,14 +16,23 @@ inline constexpr std::size_t most_buffer_bytes = 128 << 20;
 /// The buffers of one job under way.
 class Workspace {
  public:
-  Workspace();
+  /// With a CUDA device number, which must be the context's GPU, lists travel by CUDA where the driver allows it.
+  explicit Workspace(std::optional<int> device = std::nullopt);
 
   /// Where a ListUpload writes. Growing it loses its contents.
-  std::span<std::byte> upload_memory() const { return {upload_.mapped(), upload_.size()}; }
+  std::span<std::byte> upload_memory() const {
+    return copied_lists_ ? copied_lists_->staging() : std::span(upload_.mapped(), upload_.size());
+  }
   void reserve_upload(std::size_t bytes);
+  /// On any thread, before Painter::start().
+  void send_lists(std::size_t bytes) const {
+    if (copied_lists_) copied_lists_->copy_in(bytes);
+  }
 
  private:
   friend class Painter;
+  std::optional<int> device_;
+  std::unique_ptr<CopiedBuffer> copied_lists_;  ///< In place of the next two.
   Buffer upload_, lists_, counters_, download_;
   std::array<Buffer, 2> saved_blocks_;
   __GLsync* fence_ = nullptr;
