@@ -52,7 +52,8 @@ std::vector<std::int64_t> parse_npy_indices(std::string_view bytes, const std::s
   bytes.remove_prefix(header_bytes);
 
   std::uint64_t count = 1;
-  const std::string_view rest(std::from_chars(shape.begin(), shape.end(), count).ptr, shape.end());
+  const auto [end, error] = std::from_chars(shape.begin(), shape.end(), count);
+  const std::string_view rest(error == std::errc() ? end : shape.begin(), shape.end());
   if (!rest.empty() && rest != ",") refuse(fmt::format("its shape is ({}), not one dimension", shape.substr(0, 40)));
   const bool integers =
       type.size() == 3 && (type[1] == 'i' || type[1] == 'u') && std::string_view("1248").find(type[2]) < 4;
@@ -74,7 +75,14 @@ std::vector<std::int64_t> parse_npy_indices(std::string_view bytes, const std::s
 }
 
 std::vector<std::int64_t> read_npy_indices(const fs::path& file) {
-  return parse_npy_indices(read_file(file, std::size_t{1} << 32), file.string());
+  // So that a wrong file of any size is refused by its first bytes.
+  std::string start(magic.size(), '\0');
+  if (::read(open_for_reading(file).get(), start.data(), start.size()) >= 0 && start != magic) {
+    return parse_npy_indices(start, file.string());
+  }
+  const MappedFile mapped(file);
+  return parse_npy_indices({reinterpret_cast<const char*>(mapped.bytes().data()), mapped.bytes().size()},
+                           file.string());
 }
 
 }  // namespace rasterfeed::cli

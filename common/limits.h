@@ -17,6 +17,7 @@ inline constexpr double max_pixel_size = 1000;
 inline constexpr double ego_center = 100;
 inline constexpr std::size_t config_bytes = 1 << 20;
 inline constexpr int config_nesting = 64;
+inline constexpr int config_values = 100'000;
 
 inline constexpr std::size_t batch_size = 65536;
 inline constexpr int workers = 1024;
@@ -26,6 +27,8 @@ inline constexpr std::uint64_t agents_a_frame = 10000;
 inline constexpr std::uint64_t rows_a_scene = 4'000'000;
 inline constexpr std::size_t chunk_bytes = 1 << 30;
 inline constexpr std::size_t map_bytes = 1 << 30;
+inline constexpr std::size_t map_elements = 1'000'000;
+inline constexpr std::size_t map_points = 16'000'000;
 inline constexpr std::size_t points_a_shape = 4095;
 
 }  // namespace rasterfeed::limits

@@ -135,6 +135,11 @@ YAML::Node parse_yaml(std::string_view text, std::string_view file) {
   if (text.size() > limits::config_bytes) {
     fail_input("{}: it has {} bytes, and a config may have {}; shorten it", file, text.size(), limits::config_bytes);
   }
+  // The parser takes about a kilobyte for each value, and can read a whole [ ] before it reports any of it.
+  const auto separates = [](char mark) { return std::string_view(",:?-[{").find(mark) != std::string_view::npos; };
+  if (std::ranges::count_if(text, separates) > limits::config_values) {
+    fail_input("{}: it is past the limit of {} values; shorten it", file, limits::config_values);
+  }
   const std::string source = with_known_line_ends(std::string(text));
   try {
     std::istringstream stream(source);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "common/fail.h"
+#include "common/os/archive.h"
 
 namespace rasterfeed {
 namespace {
@@ -19,7 +20,13 @@ std::size_t size_of(const Descriptor& file) {
 
 Descriptor open_for_reading(const fs::path& path) {
   Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  if (!file) fail_input("{}: cannot open it ({}); check the path and its permissions", path.string(), errno_text());
+  if (const int cause = errno; !file) {
+    if (cause == EMFILE || cause == ENFILE) {
+      fail_system("{}: cannot open it ({}); raise `ulimit -n`", path.string(), errno_text(cause));
+    }
+    if (cause == ENOENT || cause == ENOTDIR) refuse_if_archived(path);
+    fail_input("{}: cannot open it ({}); check the path and its permissions", path.string(), errno_text(cause));
+  }
   struct stat status {};
   if (::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
     fail_input("{}: this is not a regular file; check the path", path.string());
@@ -34,7 +41,12 @@ std::string read_file(const fs::path& path, std::size_t max_bytes) {
     fail_input("{}: it has {} bytes, and the limit is {}; check that it is the right file", path.string(), size,
                max_bytes);
   }
-  std::string bytes(size, '\0');
+  std::string bytes;
+  try {
+    bytes.resize(size);
+  } catch (const std::bad_alloc&) {
+    fail_system("{}: there is no memory for its {} bytes; check that it is the right file", path.string(), size);
+  }
   std::size_t done = 0;
   while (done < size) {
     const ssize_t got = ::read(file.get(), bytes.data() + done, size - done);

@@ -8,16 +8,35 @@
 #include <nlohmann/json.hpp>
 
 #include "common/fail.h"
+#include "common/store/damage.h"
 
 namespace rasterfeed {
 namespace {
 
 std::uint64_t blocks_of(std::uint64_t bytes) { return (bytes + checksum_block_bytes - 1) / checksum_block_bytes; }
 
-[[noreturn]] void report_damage(const fs::path& file, std::string_view why) {
-  const Descriptor mark(::open((file.parent_path() / damage_mark_name).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
-  fail_system("{}: the store is damaged ({}); {}", file.string(), why,
-              mark ? "start again, and it is rebuilt" : "delete its folder, and it is rebuilt");
+/// What is seen on opening needs no mark, since the next start sees it too. A mark made then could land in the folder
+/// that another process has just built in this one's place.
+[[noreturn]] void report_damage(const fs::path& file, std::string_view why, bool will_be_seen = true) {
+  throw StoreDamaged(
+      one_line(fmt::format("{}: the store is damaged ({}); {}", file.string(), why,
+                           will_be_seen ? "start again, and it is rebuilt" : "delete its folder, and it is rebuilt")));
+}
+
+bool passes_checksum(const std::byte* data, std::uint64_t size, std::uint64_t block) {
+  const std::uint64_t begin = block * checksum_block_bytes;
+  std::uint64_t expected = 0;
+  std::memcpy(&expected, data + size + block * sizeof expected, sizeof expected);
+  return hash_bytes(data + begin, std::min<std::uint64_t>(checksum_block_bytes, size - begin)) == expected;
+}
+
+/// Whether the file of that name is no longer the damaged one that this process mapped.
+bool was_replaced(const fs::path& path, std::uint64_t size, std::uint64_t block) try {
+  const MappedFile now(path);
+  return now.bytes().size() == size + blocks_of(size) * sizeof(std::uint64_t) &&
+         passes_checksum(now.bytes().data(), size, block);
+} catch (const Error& error) {
+  return error.kind() == ErrorKind::input;
 }
 
 }  // namespace
@@ -27,11 +46,16 @@ std::uint64_t hash_bytes(const void* data, std::size_t size) { return XXH3_64bit
 ColumnBytes::ColumnBytes(const fs::path& folder, const std::string& name, std::uint64_t bytes)
     : path_(folder / name), file_(path_), size_(bytes) {
   const std::size_t file_size = file_.bytes().size();
-  if (bytes > file_size || file_size != bytes + blocks_of(bytes) * sizeof(std::uint64_t)) damaged("its size is wrong");
+  if (bytes > file_size || file_size != bytes + blocks_of(bytes) * sizeof(std::uint64_t)) {
+    report_damage(path_, "its size is wrong");
+  }
   verified_ = std::make_unique<std::atomic<bool>[]>(blocks_of(bytes));
 }
 
-void ColumnBytes::damaged(std::string_view why) const { report_damage(path_, why); }
+void ColumnBytes::damaged(std::string_view why) const {
+  const Descriptor mark(::open((path_.parent_path() / damage_mark_name).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+  report_damage(path_, why, static_cast<bool>(mark));
+}
 
 void ColumnBytes::advise(Paging paging, std::uint64_t begin, std::uint64_t end) const {
   // Whole blocks, since those are verified, and one at a time, since the kernel cuts a long request short.
@@ -43,12 +67,10 @@ void ColumnBytes::advise(Paging paging, std::uint64_t begin, std::uint64_t end) 
 }
 
 void ColumnBytes::verify(std::uint64_t block) const {
-  const std::byte* data = file_.bytes().data();
-  const std::uint64_t begin = block * checksum_block_bytes;
-  std::uint64_t expected = 0;
-  std::memcpy(&expected, data + size_ + block * sizeof expected, sizeof expected);
-  if (hash_bytes(data + begin, std::min<std::uint64_t>(checksum_block_bytes, size_ - begin)) != expected) {
-    damaged(fmt::format("block {} fails its checksum", block));
+  if (!passes_checksum(file_.bytes().data(), size_, block)) {
+    const std::string why = fmt::format("block {} fails its checksum", block);
+    if (was_replaced(path_, size_, block)) report_damage(path_, why);
+    damaged(why);
   }
   verified_[block].store(true, std::memory_order_relaxed);
 }

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "common/limits.h"
+#include "common/os/archive.h"
 #include "producer/matrix.h"
 #include "producer/sources/json_file.h"
 #include "producer/sources/lyft_map_reader.h"
@@ -15,6 +16,8 @@ namespace {
 
 using Point3 = std::array<double, 3>;
 using Line = std::vector<Point3>;
+
+constexpr double most_metres = 1e9;
 
 Matrix<4> read_world_from_ecef(const fs::path& meta) {
   const nlohmann::json root = read_json(meta);
@@ -98,6 +101,10 @@ Bounds bounds_of(const Line& first, const Line& second) {
 }
 
 void check_points(const fs::path& map, const MapElement& element, const Deltas& deltas, std::size_t most) {
+  if (std::abs(element.latitude_e7 / 1e7) > 90) {
+    fail_input("{}: element '{}' has a geo_frame at latitude {}; download or unpack the map again", map.string(),
+               element.id.substr(0, 60), element.latitude_e7 / 1e7);
+  }
   const auto& [x, y, z] = deltas.cm;
   if (x.empty() || x.size() > most || y.size() != x.size() || z.size() != x.size()) {
     fail_input("{}: element '{}' has {}, {} and {} deltas for x, y and z; give it 1 to {} of each", map.string(),
@@ -108,6 +115,7 @@ void check_points(const fs::path& map, const MapElement& element, const Deltas& 
 }  // namespace
 
 void convert_lyft_map(const fs::path& map, const fs::path& meta, ColumnWriter& writer) {
+  refuse_if_archived(map);
   const Matrix<4> world_from_ecef = read_world_from_ecef(meta);
   const std::string bytes = read_file(map, limits::map_bytes);
   const std::vector<MapElement> elements = parse_lyft_map(bytes, map.string());
@@ -116,6 +124,7 @@ void convert_lyft_map(const fs::path& map, const fs::path& meta, ColumnWriter& w
   for (const MapElement& element : elements) by_id[element.id] = &element;
 
   MapRows rows;
+  std::size_t points = 0;
   for (const MapElement& listed : elements) {
     if (!listed.shape) continue;
     const MapElement& element = *by_id.at(listed.id);
@@ -124,8 +133,13 @@ void convert_lyft_map(const fs::path& map, const fs::path& meta, ColumnWriter& w
                  listed.id.substr(0, 60));
     }
     const bool is_lane = element.shape == ShapeKind::lane;
-    check_points(map, element, element.left, is_lane ? limits::map_bytes : limits::points_a_shape);
-    if (is_lane) check_points(map, element, element.right, limits::map_bytes);
+    check_points(map, element, element.left, is_lane ? limits::map_points : limits::points_a_shape);
+    if (is_lane) check_points(map, element, element.right, limits::map_points);
+    points += element.left.cm[0].size() + element.right.cm[0].size() + element.controls.size();
+    if (points > limits::map_points) {
+      fail_input("{}: the map is past the limit of {} points and traffic controls; split it", map.string(),
+                 limits::map_points);
+    }
     Line outline = to_world(element, element.left, world_from_ecef);
     const Line right = to_world(element, element.right, world_from_ecef);
     rows.shape_kind.push_back(*element.shape);
@@ -137,6 +151,10 @@ void convert_lyft_map(const fs::path& map, const fs::path& meta, ColumnWriter& w
     }
     rows.shape_points.push_back(outline.size());
     for (const auto& [x, y, z] : outline) {
+      if (!(std::abs(x) + std::abs(y) < most_metres)) {
+        fail_input("{}: world_to_ecef puts element '{}' of {} at ({}, {}); use the dataset's own meta.json",
+                   meta.string(), element.id.substr(0, 60), map.filename().string(), x, y);
+      }
       rows.point_x.push_back(x);
       rows.point_y.push_back(y);
     }

@@ -4,6 +4,7 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "common/fail.h"
+#include "common/limits.h"
 
 // The numbers are the field numbers of Lyft's road_network.proto.
 namespace rasterfeed {
@@ -92,7 +93,7 @@ void read_traffic_control(std::string_view control, MapElement& element) {
 std::vector<MapElement> parse_lyft_map(std::string_view bytes, const std::string& file) {
   std::vector<MapElement> elements;
   try {
-    for_each_part(bytes, [&elements](unsigned number, std::string_view message) {
+    for_each_part(bytes, [&](unsigned number, std::string_view message) {
       if (number != 2) return;
       MapElement element;
       element.id = part(part(message, 1), 1);
@@ -101,6 +102,9 @@ std::vector<MapElement> parse_lyft_map(std::string_view bytes, const std::string
         if (type == 4) read_traffic_control(body, element);
       });
       if (!element.id.empty() || element.shape) elements.push_back(std::move(element));
+      if (elements.size() > limits::map_elements) {
+        fail_input("{}: the map is past the limit of {} elements; split it", file, limits::map_elements);
+      }
     });
   } catch (const protozero::exception&) {
     fail_input("{}: the map is cut or corrupt after {} elements; download or unpack it again", file, elements.size());

@@ -6,6 +6,7 @@
 
 #include "common/fail.h"
 #include "common/limits.h"
+#include "common/os/archive.h"
 #include "producer/sources/in_order.h"
 #include "producer/sources/store_rows.h"
 #include "producer/sources/zarr_array.h"
@@ -34,7 +35,7 @@ struct Tables {
   ZarrField centroid = agents.reals("centroid", 2, 8);
   ZarrField extent = agents.reals("extent", 3, 4);
   ZarrField yaw = agents.reals("yaw", 1, 4);
-  ZarrField track_id = agents.integers("track_id", 1);
+  ZarrField track_id = agents.number("track_id");
   ZarrField labels = agents.reals("label_probabilities", label_count, 4);
   ZarrField face_id = faces.text("face_id");
   ZarrField face_status = faces.reals("traffic_light_face_status", 3, 4);
@@ -57,6 +58,16 @@ Rows read_interval(const ZarrArray& table, std::uint64_t row, const std::byte* r
   if (expected_begin && rows.begin != *expected_begin) refuse(fmt::format("but must start at {}", *expected_begin));
   if (rows.size() > most_rows) refuse(fmt::format("which is past the limit of {} rows", most_rows));
   return rows;
+}
+
+Rows read_agent_rows(const Tables& tables, std::uint64_t frame, const std::byte* record, std::uint64_t first) {
+  return read_interval(tables.frames, frame, record, tables.agent_interval, tables.agents, first,
+                       limits::agents_a_frame);
+}
+
+Rows read_face_rows(const Tables& tables, std::uint64_t frame, const std::byte* record) {
+  return read_interval(tables.frames, frame, record, tables.face_interval, tables.faces, std::nullopt,
+                       limits::agents_a_frame);
 }
 
 /// Consecutive scenes that one thread converts.
@@ -83,6 +94,7 @@ std::vector<Task> plan_tasks(const Tables& tables) {
   std::vector<Task> tasks;
   std::uint64_t next_frame = 0;
   std::uint64_t next_agent = 0;
+  std::uint64_t last_face = 0;
   std::uint64_t task_rows = rows_a_task;
   for (std::uint64_t scene = 0; scene < tables.scenes.rows(); ++scene) {
     stop_if_abandoned();
@@ -95,21 +107,26 @@ std::vector<Task> plan_tasks(const Tables& tables) {
     tasks.back().scene_frames.push_back(rows);
     tasks.back().scene_host.push_back(read_host(tables, scenes[scene], scene));
     const std::uint64_t first_agent = next_agent;
+    std::uint64_t face_rows = 0;
     for (next_frame = rows.begin; next_frame < rows.end; ++next_frame) {
-      next_agent = read_interval(tables.frames, next_frame, frames[next_frame], tables.agent_interval, tables.agents,
-                                 next_agent, limits::agents_a_frame)
-                       .end;
+      next_agent = read_agent_rows(tables, next_frame, frames[next_frame], next_agent).end;
+      const Rows faces = read_face_rows(tables, next_frame, frames[next_frame]);
+      face_rows += faces.size();
+      if (faces.size() > 0) last_face = std::max(last_face, faces.end);
     }
-    if (next_agent - first_agent > limits::rows_a_scene) {
-      fail_input("{}: row {} has {} agent rows, and the limit is {}; split the scene", tables.scenes.folder().string(),
-                 scene, next_agent - first_agent, limits::rows_a_scene);
+    const std::uint64_t agent_rows = next_agent - first_agent;
+    if (std::max(agent_rows, face_rows) > limits::rows_a_scene) {
+      fail_input("{}: row {} has {} agent rows and {} light faces, and the limit is {} of each; split the scene",
+                 tables.scenes.folder().string(), scene, agent_rows, face_rows, limits::rows_a_scene);
     }
-    task_rows += 1 + rows.size() + next_agent - first_agent;
+    task_rows += 1 + rows.size() + agent_rows + face_rows;
   }
   if (next_frame != tables.frames.rows()) {
     fail_input("{}: frame_index_interval covers {} frames, but there are {}; repair the zarr or download it again",
                tables.scenes.folder().string(), next_frame, tables.frames.rows());
   }
+  tables.agents.require_chunks(next_agent);
+  tables.faces.require_chunks(last_face);
   return tasks;
 }
 
@@ -142,19 +159,28 @@ class TaskReader {
     rows_.frame_ego.push_back({at(0), at(1), at(2), points_straight_up ? 0 : std::atan2(sine, cosine)});
     rows_.frame_timestamp.push_back(tables_.timestamp.integer(record));
 
-    const Rows agents = read_interval(tables_.frames, frame, record, tables_.agent_interval, tables_.agents,
-                                      next_agent_, limits::agents_a_frame);
+    const Rows agents = read_agent_rows(tables_, frame, record, next_agent_);
     for (; next_agent_ < agents.end; ++next_agent_) read_agent(agents_[next_agent_]);
     rows_.frame_agents.push_back(agents.size());
 
-    const Rows faces = read_interval(tables_.frames, frame, record, tables_.face_interval, tables_.faces, std::nullopt,
-                                     limits::agents_a_frame);
+    const Rows faces = read_face_rows(tables_, frame, record);
     const std::size_t before = rows_.active_face.size();
     for (std::uint64_t row = faces.begin; row < faces.end; ++row) {
       const std::byte* face = faces_[row];
       if (tables_.face_status.real(face, 0) > 0) rows_.active_face.push_back(face_number(tables_.face_id.text(face)));
     }
     rows_.frame_faces.push_back(rows_.active_face.size() - before);
+  }
+
+  /// Ids that have passed through a data frame are often floats.
+  std::uint64_t read_track_id(const std::byte* record) const {
+    if (tables_.track_id.kind != 'f') return tables_.track_id.integer(record);
+    const double id = tables_.track_id.real(record);
+    if (id != std::floor(id) || std::abs(id) > 0x1p53) {
+      fail_input("{}: the field 'track_id' of row {} is {}; write it as uint64", tables_.agents.folder().string(),
+                 next_agent_, id);
+    }
+    return static_cast<std::int64_t>(id);
   }
 
   void read_agent(const std::byte* record) {
@@ -170,7 +196,7 @@ class TaskReader {
     rows_.agent_probability.push_back(probability);
     rows_.agent_class.push_back(static_cast<AgentClass>(std::ranges::max_element(labels) - labels.begin()));
 
-    const auto id = static_cast<std::uint64_t>(tables_.track_id.integer(record));
+    const std::uint64_t id = read_track_id(record);
     const auto [track, is_new] = tracks_.try_emplace(id, tracks_.size());
     if (is_new) rows_.track_id.push_back(id);
     rows_.agent_track.push_back(track->second);
@@ -190,22 +216,33 @@ class TaskReader {
 void require_lyft_zarr(const fs::path& zarr) {
   std::error_code ignored;
   const std::string name = zarr.string();
-  if (!fs::is_directory(zarr, ignored)) {
-    for (const fs::path& tar : {zarr, fs::path(name + ".tar"), fs::path(zarr).replace_extension(".tar")}) {
-      if (tar.extension() == ".tar" && fs::is_regular_file(tar, ignored)) {
-        fail_input("{}: the data is still in its tar; unpack it with `tar -xf`, and name the .zarr folder",
-                   tar.string());
-      }
-    }
+  const auto is_there = [](const fs::path& path) {
+    std::error_code error;
+    const bool found = fs::exists(path, error);
+    if (error)
+      fail_input("{}: cannot open it ({}); check the path and its permissions", path.string(), error.message());
+    return found;
+  };
+  if (!is_there(zarr) || !fs::is_directory(zarr, ignored)) {
+    refuse_if_archived(zarr);
     fail_input("{}: there is no such folder; check the data folder and the zarr's key, such as scenes/train.zarr",
                name);
   }
   if (fs::exists(zarr / "zarr.json", ignored)) fail_input("{}: this is zarr version 3; write it as version 2", name);
   for (const char* table : lyft_tables) {
-    if (!fs::exists(zarr / table / ".zarray", ignored)) {
+    if (!is_there(zarr / table / ".zarray")) {
       fail_input("{}: {}/.zarray is missing; name a whole Lyft zarr, copied with its hidden files", name, table);
     }
   }
+}
+
+std::uint64_t inspect_lyft_zarr(const fs::path& zarr) {
+  require_lyft_zarr(zarr);
+  const Tables tables(zarr);
+  for (const ZarrArray* table : {&tables.scenes, &tables.frames, &tables.agents, &tables.faces}) {
+    table->require_chunks(table->rows());
+  }
+  return tables.scenes.rows();
 }
 
 void convert_lyft_scenes(const fs::path& zarr, ColumnWriter& writer) {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <future>
 #include <string>
 
 namespace rasterfeed {
@@ -10,7 +11,18 @@ namespace rasterfeed {
 void stop_if_abandoned();
 void abandon();
 
-/// A bar on a terminal; in a log, a line for each tenth of a long step.
+/// Logs a line if it lives for some seconds. A step that fails at once then leaves only its error.
+class NoticeIfSlow {
+ public:
+  explicit NoticeIfSlow(std::string line);
+  ~NoticeIfSlow() { ended_.set_value(); }
+
+ private:
+  std::promise<void> ended_;
+  std::future<void> waiter_;
+};
+
+/// For a long step, a bar on a terminal; in a log, a line for each tenth.
 class Progress {
  public:
   Progress(std::string title, std::uint64_t total);

@@ -8,6 +8,7 @@
 
 #include "common/fail.h"
 #include "common/log.h"
+#include "common/store/damage.h"
 #include "common/store/store.h"
 #include "producer/sources/progress.h"
 
@@ -22,9 +23,35 @@ bool opens(void (*open)(const fs::path&), const fs::path& entry) {
   try {
     open(entry);
     return true;
-  } catch (const Error&) {
+  } catch (const StoreDamaged&) {
+    return false;
+  } catch (const Error& error) {
+    // A lack of memory or descriptors must not cost a sound store.
+    if (error.kind() == ErrorKind::system) throw;
     return false;
   }
+}
+
+/// Throws the current exception again, with the fix that applies to a build.
+[[noreturn]] void explain_failed_build(const fs::path& unfinished, const std::string& source) try {
+  throw;
+} catch (const std::bad_alloc&) {
+  fail_system("{}: there is no memory to build its store; allow more memory, or fewer cores", source);
+} catch (const Error& error) {
+  if (!std::string_view(error.what()).starts_with(one_line(unfinished.string()))) throw;
+  fail(error.kind(), "{} (RASTERFEED_CACHE says where stores go)", error.what());
+}
+
+std::uint64_t stamp_of_chunks(const fs::path& folder, bool is_nested) {
+  std::uint64_t stamp = 0;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(folder, ignored)) {
+    const std::string name = entry.path().filename();
+    if (name != ".zarray" && name.find_first_not_of("0123456789.") != std::string::npos) continue;
+    stamp += stamp_of_file(entry.path(), (entry.path().parent_path().filename() / name).string());
+    if (!is_nested && entry.is_directory(ignored)) stamp += stamp_of_chunks(entry.path(), true);
+  }
+  return stamp;
 }
 
 }  // namespace
@@ -35,17 +62,7 @@ std::uint64_t stamp_of_file(const fs::path& file, const std::string& name) {
   return hash_text(fmt::format("{} {} {} {}", name, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec));
 }
 
-std::uint64_t stamp_of_array(const fs::path& folder) {
-  std::uint64_t stamp = 0;
-  std::error_code ignored;
-  for (const auto& entry : fs::recursive_directory_iterator(folder, ignored)) {
-    const std::string name = entry.path().filename();
-    if (name == ".zarray" || name.find_first_not_of("0123456789.") == std::string::npos) {
-      stamp += stamp_of_file(entry.path(), (entry.path().parent_path().filename() / name).string());
-    }
-  }
-  return stamp;
-}
+std::uint64_t stamp_of_array(const fs::path& folder) { return stamp_of_chunks(folder, false); }
 
 fs::path resolved(const fs::path& path) {
   std::error_code error;
@@ -65,7 +82,7 @@ fs::path Shelf::find_or_build(const std::string& name, std::string_view kind, co
   const Descriptor lock = take_lock();
   if (opens(open, entry)) return entry;
 
-  if (kind == Scenes::kind) log::info("building the store of {} in {}", source_, folder_.string());
+  const NoticeIfSlow notice(fmt::format("building the store of {} in {}", source_, folder_.string()));
   remove_outdated(entry);
   const fs::path unfinished = folder_ / unfinished_name;
   try {
@@ -77,7 +94,7 @@ fs::path Shelf::find_or_build(const std::string& name, std::string_view kind, co
   } catch (...) {
     std::error_code ignored;
     fs::remove_all(unfinished, ignored);
-    throw;
+    explain_failed_build(unfinished, source_);
   }
   return entry;
 }
@@ -105,11 +122,16 @@ Descriptor Shelf::take_lock() const {
 // Other format versions stay: another rasterfeed may share the cache.
 void Shelf::remove_outdated(const fs::path& entry) const {
   const std::string version = fmt::format("v{}-", store_version);
+  const fs::path unfinished = folder_ / unfinished_name;
+  fs::remove_all(unfinished);
   for (const fs::path& other : std::vector<fs::path>(fs::directory_iterator(folder_), {})) {
     const std::string name = other.filename();
     const bool outdated = name.starts_with(version) && !name.starts_with(prefix_);
     if (other == entry) log::warn("{} is damaged, and is built again", entry.string());
-    if (outdated || other == entry || name == unfinished_name) fs::remove_all(other);
+    if (!outdated && other != entry) continue;
+    // In one step, so that nobody opens or marks an entry that is half gone.
+    fs::rename(other, unfinished);
+    fs::remove_all(unfinished);
   }
 }
 

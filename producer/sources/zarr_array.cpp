@@ -10,6 +10,7 @@ namespace {
 using nlohmann::json;
 
 constexpr std::uint64_t most_values_a_field = 1 << 16;
+constexpr std::size_t codec_overhead_bytes = 1 << 20;
 
 /// Reads .zarray, and names the key in each refusal.
 struct Metadata {
@@ -78,6 +79,12 @@ struct Metadata {
   json root;
 };
 
+/// A broken link or a file that may not be read is there, and opening it says what is wrong.
+bool is_absent(const fs::path& file) {
+  std::error_code ignored;
+  return fs::symlink_status(file, ignored).type() == fs::file_type::not_found;
+}
+
 }  // namespace
 
 ZarrArray::ZarrArray(fs::path folder) : folder_(std::move(folder)) {
@@ -104,56 +111,83 @@ ZarrArray::ZarrArray(fs::path folder) : folder_(std::move(folder)) {
     if (meta["dimension_separator"] == "/") separator_ = "/";
   }
   row_bytes_ = fields_.back().offset + fields_.back().count * fields_.back().value_bytes;
-  if (row_bytes_ == 0 || chunk_rows_ > limits::chunk_bytes / row_bytes_) {
+  const std::size_t widest_row = std::max<std::size_t>(row_bytes_, chunk_columns_ * fields_[0].value_bytes);
+  if (row_bytes_ == 0 || chunk_rows_ > limits::chunk_bytes / widest_row) {
     meta.refuse("chunks", fmt::format("a chunk may hold {} bytes: write smaller ones", limits::chunk_bytes));
   }
 }
 
-const ZarrField& ZarrArray::field(std::string_view name, std::string_view kinds, std::size_t count) const {
+const ZarrField& ZarrArray::field(std::string_view name, std::string_view kinds, std::size_t count,
+                                  std::string_view usual_type) const {
   const std::string file = (folder_ / ".zarray").string();
   const auto found = std::ranges::find(fields_, name, &ZarrField::name);
   if (found == fields_.end()) fail_input("{}: dtype has no field '{}'; use Lyft's data, version 1.1", file, name);
   const std::size_t bytes = found->value_bytes;
-  const bool sound_size = kinds == "US" || bytes == 4 || bytes == 8 || (kinds == "iu" && (bytes == 1 || bytes == 2));
+  const bool sound_size = kinds == "US" || bytes == 2 || bytes == 4 || bytes == 8 || (bytes == 1 && found->kind != 'f');
   if (kinds.find(found->kind) == std::string_view::npos || found->count != count || !sound_size) {
-    fail_input("{}: the field '{}' is {} x {}{}; write it as {} of NumPy's kind '{}'", file, name, found->count,
-               found->kind, bytes, count, kinds[0]);
+    fail_input("{}: {} is {} x {}; write it as {} x {}", file,
+               name.empty() ? "a row" : fmt::format("the field '{}'", name), found->count, found->type_name(), count,
+               usual_type);
   }
   return *found;
 }
 
 ZarrField ZarrArray::reals(std::string_view name, std::size_t count, std::size_t lyft_bytes) const {
-  const ZarrField& found = field(name, "f", count);
-  if (found.value_bytes != lyft_bytes) {
-    log::warn("{}: the field '{}' is float{}, and is taken as Lyft's float{}; l5kit would round differently",
-              folder_.string(), name, found.value_bytes * 8, lyft_bytes * 8);
+  const std::string lyft_type = ZarrField{.value_bytes = lyft_bytes}.type_name();
+  const ZarrField& found = field(name, "fiu", count, lyft_type);
+  if (found.type_name() != lyft_type) {
+    log::warn_once(fmt::format("{}: the field '{}' is {}, and is taken as Lyft's {}; l5kit may round differently",
+                               folder_.string(), name, found.type_name(), lyft_type));
   }
   return found;
 }
 
-ZarrField ZarrArray::integers(std::string_view name, std::size_t count) const { return field(name, "iu", count); }
+ZarrField ZarrArray::integers(std::string_view name, std::size_t count) const {
+  return field(name, "iu", count, "int64");
+}
 
-ZarrField ZarrArray::text(std::string_view name) const { return field(name, "US", 1); }
+ZarrField ZarrArray::number(std::string_view name) const { return field(name, "fiu", 1, "uint64"); }
 
-void ZarrArray::read_chunk(const std::string& name, std::span<std::byte> out) const {
-  const fs::path file = folder_ / name;
-  std::error_code ignored;
-  if (!fs::exists(file, ignored)) {
-    // Newer zarr leaves out chunks that hold only the fill value. No table of Lyft's has such a chunk; a mask may.
-    if (!fills_with_zero_) fail_input("{}: this chunk is missing; download or unpack the zarr again", file.string());
-    log::warn_once(fmt::format("{}: chunks are missing; as in l5kit, they count as zeros", folder_.string()));
-    std::ranges::fill(out, std::byte{0});
-  } else if (!decompress(codec_, read_file(file, 2 * limits::chunk_bytes), out)) {
-    fail_input("{}: this chunk is cut or corrupt; download or unpack the zarr again", file.string());
+ZarrField ZarrArray::text(std::string_view name) const { return field(name, "US", 1, "text"); }
+
+void ZarrArray::refuse_chunk(const fs::path& file, std::uint64_t chunk, std::string_view fault) const {
+  fail_input("{}: this chunk is {} (rows {} to {}); download or unpack the zarr again", file.string(), fault,
+             chunk * chunk_rows_, std::min((chunk + 1) * chunk_rows_, rows_) - 1);
+}
+
+void ZarrArray::require_chunks(std::uint64_t rows) const {
+  for (std::uint64_t chunk = 0; chunk * chunk_rows_ < rows; ++chunk) {
+    if (const fs::path file = folder_ / std::to_string(chunk); is_absent(file)) refuse_chunk(file, chunk, "missing");
   }
 }
 
-void ZarrArray::read_number_rows(std::uint64_t chunk, std::span<std::byte> out) const {
+void ZarrArray::read_chunk(std::uint64_t chunk, const std::string& name, std::size_t bytes,
+                           std::vector<std::byte>& out) const {
+  const fs::path file = folder_ / name;
+  if (is_absent(file)) {
+    // Newer zarr leaves out chunks that hold only the fill value. No table of Lyft's has such a chunk; a mask may.
+    if (!fills_with_zero_) refuse_chunk(file, chunk, "missing");
+    log::warn_once(fmt::format("{}: chunks are missing; as in l5kit, they count as zeros", folder_.string()));
+    out.assign(bytes, std::byte{0});
+    return;
+  }
+  const std::string packed = read_file(file, 2 * bytes + codec_overhead_bytes);
+  if (may_hold(codec_, packed, bytes)) out.resize(bytes);
+  if (out.size() != bytes || !decompress(codec_, packed, out)) {
+    refuse_chunk(file, chunk, "cut or corrupt, or does not fit the dtype and chunks in .zarray");
+  }
+}
+
+void ZarrArray::read_number_rows(std::uint64_t chunk, std::vector<std::byte>& out) const {
   const std::size_t bytes = fields_[0].value_bytes;
-  std::vector<std::byte> part(chunk_rows_ * chunk_columns_ * bytes);
+  std::vector<std::byte> part;
   for (std::size_t column = 0; column < fields_[0].count; ++column) {
     const std::size_t inner = column % chunk_columns_;
-    if (inner == 0) read_chunk(fmt::format("{}{}{}", chunk, separator_, column / chunk_columns_), part);
+    if (inner == 0) {
+      const std::string name = fmt::format("{}{}{}", chunk, separator_, column / chunk_columns_);
+      read_chunk(chunk, name, chunk_rows_ * chunk_columns_ * bytes, part);
+    }
+    out.resize(chunk_rows_ * row_bytes_);
     for (std::size_t row = 0; row < chunk_rows_; ++row) {
       const std::size_t from = column_major_ ? inner * chunk_rows_ + row : row * chunk_columns_ + inner;
       std::memcpy(&out[row * row_bytes_ + column * bytes], &part[from * bytes], bytes);
@@ -163,9 +197,8 @@ void ZarrArray::read_number_rows(std::uint64_t chunk, std::span<std::byte> out) 
 
 void ZarrArray::Cursor::load(std::uint64_t row) {
   const std::uint64_t chunk = row / array_.chunk_rows_;
-  chunk_.resize(array_.chunk_rows_ * array_.row_bytes_);
   if (array_.chunk_columns_ == 0) {
-    array_.read_chunk(std::to_string(chunk), chunk_);
+    array_.read_chunk(chunk, std::to_string(chunk), array_.chunk_rows_ * array_.row_bytes_, chunk_);
   } else {
     array_.read_number_rows(chunk, chunk_);
   }

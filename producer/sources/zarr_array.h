@@ -19,7 +19,11 @@ class ZarrArray {
   /// Each of these refuses a field that is absent, or of another kind or length.
   ZarrField reals(std::string_view name, std::size_t count, std::size_t lyft_bytes) const;
   ZarrField integers(std::string_view name, std::size_t count) const;
+  ZarrField number(std::string_view name) const;
   ZarrField text(std::string_view name) const;
+
+  /// Refuses a table that lacks a chunk of its first `rows` rows, without the minutes that reading up to it can take.
+  void require_chunks(std::uint64_t rows) const;
 
   /// Reads rows through one decoded chunk, so reading in order is fast. Each thread needs its own.
   class Cursor {
@@ -40,9 +44,11 @@ class ZarrArray {
   };
 
  private:
-  const ZarrField& field(std::string_view name, std::string_view kinds, std::size_t count) const;
-  void read_chunk(const std::string& name, std::span<std::byte> out) const;
-  void read_number_rows(std::uint64_t chunk, std::span<std::byte> out) const;
+  const ZarrField& field(std::string_view name, std::string_view kinds, std::size_t count,
+                         std::string_view usual_type) const;
+  [[noreturn]] void refuse_chunk(const fs::path& file, std::uint64_t chunk, std::string_view fault) const;
+  void read_chunk(std::uint64_t chunk, const std::string& name, std::size_t bytes, std::vector<std::byte>& out) const;
+  void read_number_rows(std::uint64_t chunk, std::vector<std::byte>& out) const;
 
   fs::path folder_;
   std::uint64_t rows_ = 0;

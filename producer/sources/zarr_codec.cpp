@@ -9,12 +9,6 @@
 namespace rasterfeed {
 namespace {
 
-bool decompress_blosc(std::string_view packed, std::span<std::byte> out) {
-  std::size_t size = 0;
-  return blosc_cbuffer_validate(packed.data(), packed.size(), &size) == 0 && size == out.size() &&
-         blosc_decompress_ctx(packed.data(), out.data(), out.size(), 1) == static_cast<int>(size);
-}
-
 bool decompress_zlib(std::string_view packed, std::span<std::byte> out) {
   z_stream stream{};
   constexpr int zlib_or_gzip = MAX_WBITS + 32;
@@ -37,14 +31,27 @@ std::optional<Codec> codec_named(std::string_view id) {
   return std::nullopt;
 }
 
-bool decompress(Codec codec, std::string_view packed, std::span<std::byte> out) {
+bool may_hold(Codec codec, std::string_view packed, std::size_t bytes) {
+  constexpr std::size_t best_zlib_ratio = 1032;
+  constexpr std::size_t best_zstd_ratio = 32768;
+  std::size_t stated = 0;
   switch (codec) {
-    case Codec::blosc: return decompress_blosc(packed, out);
+    case Codec::blosc: return blosc_cbuffer_validate(packed.data(), packed.size(), &stated) == 0 && stated == bytes;
+    case Codec::zlib: return bytes / best_zlib_ratio <= packed.size();
+    case Codec::zstd: return bytes / best_zstd_ratio <= packed.size();
+    case Codec::none: break;
+  }
+  return packed.size() == bytes;
+}
+
+bool decompress(Codec codec, std::string_view packed, std::span<std::byte> out) {
+  if (!may_hold(codec, packed, out.size())) return false;
+  switch (codec) {
+    case Codec::blosc: return blosc_decompress_ctx(packed.data(), out.data(), out.size(), 1) == std::ssize(out);
     case Codec::zlib: return decompress_zlib(packed, out);
     case Codec::zstd: return ZSTD_decompress(out.data(), out.size(), packed.data(), packed.size()) == out.size();
     case Codec::none: break;
   }
-  if (packed.size() != out.size()) return false;
   std::memcpy(out.data(), packed.data(), out.size());
   return true;
 }

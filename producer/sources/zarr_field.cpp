@@ -1,6 +1,7 @@
 #include "producer/sources/zarr_field.h"
 
 #include <charconv>
+#include <cmath>
 
 namespace rasterfeed {
 namespace {
@@ -24,6 +25,30 @@ std::optional<ZarrField> ZarrField::of_type(std::string_view type) {
   if (error != std::errc() || (end != type.end() && *end != '[') || field.value_bytes > 1 << 20) return std::nullopt;
   if (field.kind == 'U') field.value_bytes *= 4;
   return field;
+}
+
+std::string ZarrField::type_name() const {
+  const std::string bits = std::to_string(8 * value_bytes);
+  switch (kind) {
+    case 'f': return "float" + bits;
+    case 'i': return "int" + bits;
+    case 'u': return "uint" + bits;
+    case 'b': return "bool";
+    case 'U':
+    case 'S': return "text";
+    default: return kind + std::to_string(value_bytes);
+  }
+}
+
+double ZarrField::unusual_real(const std::byte* record, std::size_t index) const {
+  if (kind == 'i') return static_cast<double>(integer(record, index));
+  if (kind == 'u') return static_cast<double>(static_cast<std::uint64_t>(integer(record, index)));
+  const auto half = load<std::uint16_t>(record, index);
+  const int exponent = half >> 10 & 31;
+  const int fraction = half & 1023;
+  double size = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
+  if (exponent == 31) size = fraction == 0 ? INFINITY : NAN;
+  return half >> 15 != 0 ? -size : size;
 }
 
 std::int64_t ZarrField::integer(const std::byte* record, std::size_t index) const {

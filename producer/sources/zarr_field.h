@@ -22,7 +22,11 @@ struct ZarrField {
   /// From a type string such as "<f8".
   static std::optional<ZarrField> of_type(std::string_view type);
 
+  /// As NumPy prints it: "float64".
+  std::string type_name() const;
+
   double real(const std::byte* record, std::size_t index = 0) const {
+    if (kind != 'f' || value_bytes == 2) return unusual_real(record, index);
     return value_bytes == 4 ? load<float>(record, index) : load<double>(record, index);
   }
   /// An unsigned value above 2^63 keeps its bits.
@@ -31,6 +35,8 @@ struct ZarrField {
   std::string text(const std::byte* record) const;
 
  private:
+  double unusual_real(const std::byte* record, std::size_t index) const;
+
   template <typename T>
   T load(const std::byte* record, std::size_t index) const {
     std::array<std::byte, sizeof(T)> bytes;

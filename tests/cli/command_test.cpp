@@ -3,57 +3,13 @@
 #include <thread>
 
 #include "cli/npy.h"
-#include "common/os/process.h"
-#include "tests/support/streams.h"
+#include "tests/cli/program.h"
 
 namespace rasterfeed::test {
 namespace {
 
-using Words = std::vector<std::string>;
-
-constexpr int hang_ms = 120'000;
-
-class Command : public Sandbox {
+class Command : public Program {
  protected:
-  Command() {
-    write_file(config, replaced(replaced(text_of(config), "[224, 224]", "[72, 50]"), "history_num_frames: 10",
-                                "history_num_frames: 2"));
-    source.config = load_config(config);
-  }
-
-  /// Its output goes to the files NAME.out and NAME.err.
-  Process start(const Words& words, const std::string& name = "command") const {
-    Words arguments = {"-c", R"(exec >"$0.out" 2>"$0.err"; )" + prelude + "\nexec \"$@\"", folder / name, program};
-    arguments.insert(arguments.end(), words.begin(), words.end());
-    return {"/bin/sh", {arguments}};
-  }
-
-  Words on_town(Words words) const {
-    words.insert(words.end(), {"--config", config, "--data", data, "--zarr", source.zarr});
-    return words;
-  }
-
-  std::string output_of(const Words& words) const {
-    EXPECT_EQ(start(words).end(hang_ms), "exited with status 0") << text_of(folder / "command.err");
-    return text_of(folder / "command.out");
-  }
-
-  /// Progress may come before the one error line, but nothing after it, and nothing that is not ours.
-  void expect_error(const Words& words, std::string_view part) const {
-    const Variable quiet("RASTERFEED_LOG", "warning");
-    const std::string ending = start(words).end(hang_ms);
-    const std::string error = text_of(folder / "command.err");
-    EXPECT_TRUE(ending == "exited with status 1" || ending == "exited with status 2") << ending;
-    EXPECT_TRUE(error.starts_with("rasterfeed: error: ") && error.find('\n') == error.size() - 1) << error;
-    EXPECT_TRUE(contains(error, part));
-  }
-  void expect_export_error(std::string_view part, const Words& flags = {}) const {
-    Words words = on_town({"export", "--out", out});
-    words.insert(words.end(), flags.begin(), flags.end());
-    expect_error(words, part);
-    EXPECT_TRUE(!fs::exists(out) || fs::is_empty(out));
-  }
-
   fs::path write_indices(const std::vector<std::int64_t>& indices) const {
     const std::string values(reinterpret_cast<const char*>(indices.data()), indices.size() * sizeof(std::int64_t));
     write_file(folder / "indices.npy",
@@ -100,24 +56,11 @@ class Command : public Sandbox {
     EXPECT_EQ(text_of(folder / "command.err").find("error"), std::string::npos);
   }
 
-  /// Makes `serve` start this shell script as its cpu renderer.
-  void fake_renderer(const std::string& script) {
-    if (program.parent_path() != folder) fs::copy_file(program, folder / "rasterfeed");
-    program = folder / "rasterfeed";
-    write_file(folder / "rasterfeed-cpu", "#!/bin/sh\n" + script);
-    fs::permissions(folder / "rasterfeed-cpu", fs::perms::owner_all);
-  }
-
-  fs::path program = fs::read_symlink("/proc/self/exe").replace_filename("rasterfeed");
-  std::string prelude;  ///< Shell commands that come before the program.
-  Source source = write_small_town(data);
-  const fs::path config = data / "config.yaml";
-  const fs::path out = folder / "out";
   const fs::path launcher = folder / "launcher";
 };
 
 TEST_F(Command, ExplainsEachSubcommand) {
-  for (const char* name : {"demo", "prepare", "preview", "export", "bench", "serve"}) {
+  for (const char* name : {"demo", "prepare", "preview", "export", "bench", "serve", "doctor"}) {
     EXPECT_TRUE(contains(output_of({}), name));
     EXPECT_TRUE(contains(output_of({name, "--help"}), std::string("rasterfeed ") + name));
   }
@@ -221,6 +164,18 @@ TEST_F(Command, RefusesATimeoutWithAUnit) {
   expect_export_error("RASTERFEED_TIMEOUT is '2m'");
 }
 
+TEST_F(Command, WorksUnderLongAndUnusualFolders) {
+  fs::path odd = folder / "my files é 車";
+  for (int i = 0; i < 8; ++i) odd /= std::string(200, 'x');
+  make_folders(odd);
+  fs::create_directory_symlink(data, odd / "data");
+  const Variable long_temporary("TMPDIR", odd / "");
+  prelude = R"(export RASTERFEED_CACHE="$TMPDIR/cache/")";
+  EXPECT_TRUE(contains(output_of({"export", "--dataset", "ego", "--config", odd / "data/config.yaml", "--data",
+                                  odd / "data/", "--zarr", source.zarr / "", "--out", odd / "out/"}),
+                       "60 samples"));
+}
+
 TEST_F(Command, WorksWithClosedStandardStreams) {
   prelude = "exec <&- 2>&-";
   EXPECT_TRUE(contains(output_of(on_town({"export", "--dataset", "ego", "--out", out})), "60 samples"));
@@ -228,7 +183,8 @@ TEST_F(Command, WorksWithClosedStandardStreams) {
 
 TEST_F(Command, FailsWhenItsResultOrItsStoreCannotBeWritten) {
   prelude = "ulimit -f 8";
-  expect_export_error("cannot write it");
+  expect_export_error("cannot write it (File too large); free space or write elsewhere (RASTERFEED_CACHE");
+  for (const auto& entry : fs::recursive_directory_iterator(cache)) EXPECT_NE(entry.path().filename(), "unfinished");
   prelude = "exec >/dev/full";
   expect_error(on_town({"prepare"}), "standard output");
 }
@@ -245,7 +201,7 @@ TEST_F(Command, GivesUpOnRenderersThatCannotStart) {
        {std::array{"echo 'libfoo is missing' >&2; exit 127", "status 127 (libfoo is missing)"},
         {"kill -9 $$", "killed by signal 9"},
         {"exec sleep 100", "no answer for 1 s"}}) {
-    fake_renderer(script);
+    fake_helper("rasterfeed-cpu", script);
     EXPECT_EQ(start({"serve", "--launcher", launcher}).end(hang_ms), "exited with status 1");
     EXPECT_TRUE(contains(text_of(folder / "command.err"), cause));
     EXPECT_FALSE(fs::exists(launcher));
@@ -313,6 +269,7 @@ TEST(Npy, IndicesOfAnyIntegerTypeAreRead) {
   EXPECT_TRUE(refuses([&] { parse("<f4", "1,", "abcd"); }, "'<f4'"));
   EXPECT_TRUE(refuses([&] { parse("|u1", "2, 2", "abcd"); }, "one dimension"));
   EXPECT_TRUE(refuses([&] { parse("<i4", "2,", "abcd"); }, "should hold 2"));
+  EXPECT_TRUE(refuses([&] { parse("<i4", "99999999999999999999,", "abcd"); }, "its shape is"));
 }
 
 }  // namespace
