@@ -37,4 +37,13 @@ if(RASTERFEED_GL)
   endif()
   rasterfeed_add_helper(rasterfeed-gl gl/backend.cpp gl/main.cpp)
   target_link_libraries(rasterfeed-gl PRIVATE rasterfeed_gl_painter rasterfeed_worker)
+  rasterfeed_add_helper(rasterfeed-probe-gl probe/gl.cpp)
+  target_link_libraries(rasterfeed-probe-gl PRIVATE rasterfeed_gl_painter GLEW::GLEW OpenGL::OpenGL OpenGL::EGL)
+  target_compile_definitions(rasterfeed-probe-gl PRIVATE GLEW_NO_GLU)
+endif()
+
+# Apart from the GL probe, which cannot even start where EGL's library is missing.
+if(RASTERFEED_CUDA)
+  rasterfeed_add_helper(rasterfeed-probe-cuda probe/cuda.cpp)
+  target_link_libraries(rasterfeed-probe-cuda PRIVATE rasterfeed_cuda)
 endif()

@@ -1,0 +1,108 @@
+#include "cli/doctor/data.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "common/config/config.h"
+#include "common/fail.h"
+#include "common/os/archive.h"
+#include "producer/sources/lyft_scenes.h"
+#include "rasterfeed/loader.h"
+
+namespace rasterfeed::cli {
+namespace {
+
+/// `check` returns its finding, or throws an error that has the fix.
+template <typename Check>
+Verdict judge(const char* topic, const Check& check) try {
+  return {Health::ok, topic, check()};
+} catch (...) {
+  stop_if_interrupted();
+  return {Health::wrong, topic, current_error().what()};
+}
+
+std::string draw_some_samples(const Input& input) {
+  const Dataset dataset = open_samples(input);
+  const std::int64_t count = std::min<std::int64_t>(dataset.size(), 32);
+  std::vector<std::int64_t> spread(count);
+  for (std::int64_t i = 1; i < count; ++i) spread[i] = i * (dataset.size() - 1) / (count - 1);
+  LoaderOptions options{.batch_size = 1, .image_dtype = DType::uint8, .renderers = {Renderer::cpu, 1}};
+  options.hooks.while_waiting = stop_if_interrupted;
+  std::int64_t drawn = 0;
+  for (const Batch& batch : Loader(dataset.subset(spread), options)) drawn += batch.size;
+  const auto [channels, height, width] = dataset.image_shape();
+  return fmt::format("{} has {} samples of {} x {} x {}; {} were drawn", input.zarr.string(), dataset.size(), channels,
+                     height, width, drawn);
+}
+
+std::vector<fs::path> find_zarrs(const fs::path& root) {
+  std::vector<fs::path> zarrs;
+  std::error_code ignored;
+  for (const fs::path& folder : {root, root / "scenes"}) {
+    for (const auto& entry : fs::directory_iterator(folder, ignored)) {
+      if (entry.path().extension() == ".zarr" && entry.is_directory(ignored)) zarrs.push_back(entry);
+    }
+  }
+  std::ranges::sort(zarrs);
+  return zarrs;
+}
+
+std::string check_folder(const fs::path& root) {
+  std::error_code ignored;
+  refuse_if_archived(root);
+  if (!fs::is_directory(root, ignored)) {
+    fail_input("{}: there is no such folder; check --data or L5KIT_DATA_FOLDER", root.string());
+  }
+  if (!find_zarrs(root).empty()) return root.string();
+  for (const fs::path& folder : {root / "scenes", root}) {
+    for (const auto& entry : fs::directory_iterator(folder, ignored)) refuse_if_archived(entry.path());
+  }
+  fail_input("{}: it has no scenes/*.zarr; name the folder that holds scenes/, or give --config and --zarr",
+             root.string());
+}
+
+Verdict judge_zarr(const fs::path& zarr) {
+  return judge("data", [&] {
+    return fmt::format("{} has {} scenes, and lacks no chunk", zarr.string(), inspect_lyft_zarr(zarr));
+  });
+}
+
+Verdict judge_map(const fs::path& root, const Config& config) {
+  return judge("map", [&] {
+    open_for_reading(root / config.semantic_map_key);
+    open_for_reading(root / config.dataset_meta_key);
+    return fmt::format("{} and {} are there", config.semantic_map_key, config.dataset_meta_key);
+  });
+}
+
+}  // namespace
+
+Verdicts judge_data(const Input& input) {
+  if (!input.config.empty() && !input.zarr.empty()) return {judge("data", [&] { return draw_some_samples(input); })};
+  Verdicts verdicts;
+  std::optional<Config> config;
+  if (!input.config.empty()) {
+    verdicts.push_back(judge("config", [&] {
+      config = load_config(input.config);
+      return input.config.string();
+    }));
+  }
+  const char* usual_root = std::getenv("L5KIT_DATA_FOLDER");
+  const fs::path root = input.data.empty() && usual_root != nullptr ? usual_root : input.data;
+  if (!input.zarr.empty()) {
+    verdicts.push_back(judge_zarr(root / input.zarr));
+  } else if (!root.empty()) {
+    verdicts.push_back(judge("data folder", [&] { return check_folder(root); }));
+    if (verdicts.back().health == Health::wrong) return verdicts;
+    for (const fs::path& zarr : find_zarrs(root)) verdicts.push_back(judge_zarr(zarr));
+  }
+  if (!root.empty() && (!config || draws_map(*config))) {
+    Verdict& map = verdicts.emplace_back(judge_map(root, config.value_or(Config{})));
+    // The user's config may name another map, or draw none.
+    if (!config && map.health == Health::wrong) map.health = Health::note;
+  }
+  verdicts.push_back({Health::note, "data", "no sample was drawn", "to try that, give --config and --zarr"});
+  return verdicts;
+}
+
+}  // namespace rasterfeed::cli

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "cli/doctor/verdict.h"
+#include "common/probe.h"
+
+namespace rasterfeed::cli {
+
+struct GpuTrials {
+  probe::Trial context, pinning, drawing, to_ring, direct;
+};
+
+/// What the probes found. Judging it is a step of its own, so that it can be tested without the hardware.
+struct GpuSurvey {
+  bool built_with_cuda = true;
+  bool built_with_gl = true;
+  bool has_device_files = false;  ///< /dev/nvidia0 and so on, which a container has only if it was given a GPU.
+  bool has_pci_gpu = false;
+  bool hides_gpus = false;  ///< CUDA_VISIBLE_DEVICES is set.
+
+  std::string cuda_failure;  ///< Why there is no `cuda`.
+  probe::CudaList cuda;
+  std::string egl_failure;  ///< Why there is no `egl`.
+  std::vector<probe::EglDevice> egl;
+  std::vector<GpuTrials> trials;  ///< For each of CUDA's GPUs.
+  probe::Trial software;
+};
+
+/// Each step of a probe gets `limit_s`.
+GpuSurvey survey_gpus(int limit_s);
+
+/// Whether EGL has this GPU, and GL can reach it without trying one that CUDA_VISIBLE_DEVICES hides.
+bool may_try_gl(const GpuSurvey& survey, const probe::Gpu& gpu);
+
+Verdicts judge_gpus(const GpuSurvey& survey);
+
+}  // namespace rasterfeed::cli

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+
+#include "common/feed/side_socket.h"
+#include "common/os/process.h"
+#include "common/probe.h"
+
+namespace rasterfeed::cli {
+
+/// A probe program at work on one question. Nothing that it does can hold up the doctor for long.
+class ProbeProcess {
+ public:
+  ProbeProcess(const std::string& program, int limit_s, probe::Question question, const Descriptor& shared_memory = {});
+  ProbeProcess(const ProbeProcess&) = delete;
+  ~ProbeProcess() { end(); }
+
+  /// Nothing if it did not start, has died or stays silent; failure() then says which.
+  std::optional<SideSocket::Packet> next_answer();
+  /// `shared_memory` gets the descriptor that comes with it.
+  probe::Trial next_trial(Descriptor* shared_memory = nullptr);
+
+  const std::string& failure() const { return failure_; }
+
+ private:
+  std::string end();
+  std::string last_words() const;
+
+  std::string program_;
+  int limit_s_;
+  std::string failure_;
+  SideSocket socket_;
+  Descriptor error_output_;
+  std::unique_ptr<Process> process_;
+};
+
+}  // namespace rasterfeed::cli

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <sys/prctl.h>
+
+#include <csignal>
+
+#include "common/feed/side_socket.h"
+#include "common/os/process.h"
+#include "common/probe.h"
+
+namespace rasterfeed::probe {
+
+/// Bytes that memory does not hold by chance.
+inline std::vector<std::byte> pattern() {
+  std::vector<std::byte> bytes(1 << 16);
+  for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<std::byte>(i % 251);
+  return bytes;
+}
+
+/// Runs `step`, which returns its remark or throws.
+template <typename Step>
+Trial attempt(const Step& step) try {
+  return {Outcome::works, step()};
+} catch (...) {
+  return {Outcome::fails, current_error().what()};
+}
+
+/// A probe's main: `answer` gets the socket to the doctor, and its question.
+inline int run(void (*answer)(const SideSocket&, SideSocket::Packet)) {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  SideSocket doctor{Descriptor(parent_socket_fd)};
+  auto question = doctor.receive(10'000);
+  if (!question) {
+    fmt::print(stderr, "rasterfeed starts this program itself; run `rasterfeed doctor`\n");
+    return 2;
+  }
+  answer(doctor, std::move(*question));
+  return 0;
+}
+
+}  // namespace rasterfeed::probe

@@ -1,0 +1,88 @@
+// rasterfeed-probe-cuda: tries what a trainer needs of CUDA, apart from the doctor, which a driver could take down.
+#include "common/cuda/cuda.h"
+
+#include <poll.h>
+
+#include <algorithm>
+
+#include "common/feed/ring.h"
+#include "producer/probe/answers.h"
+
+namespace rasterfeed::probe {
+namespace {
+
+/// It makes no context.
+CudaList list_gpus() {
+  CudaList list{.runtime_version = CUDART_VERSION};
+  cudaDriverGetVersion(&list.driver_version);
+  int count = 0;
+  cudaError_t status = cudaGetDeviceCount(&count);
+  for (int device = 0; status == cudaSuccess && device < count; ++device) {
+    cudaDeviceProp properties{};
+    status = cudaGetDeviceProperties(&properties, device);
+    if (status != cudaSuccess) break;
+    list.gpus.push_back({properties.name, cuda::uuid_of(device).value_or(Uuid{}), 10 * properties.major + properties.minor});
+  }
+  if (status != cudaSuccess) list.error = cudaGetErrorString(status);
+  list.finds_none = status == cudaErrorNoDevice;
+  return list;
+}
+
+void copy_there_and_back(void* on_gpu, std::byte* on_host) {
+  const std::vector<std::byte> sent = pattern();
+  cuda::check(cudaMemcpy(on_gpu, sent.data(), sent.size(), cudaMemcpyHostToDevice), "copy to the GPU");
+  cuda::check(cudaMemcpy(on_host, on_gpu, sent.size(), cudaMemcpyDeviceToHost), "copy from the GPU");
+  if (!std::equal(sent.begin(), sent.end(), on_host)) fail_system("bytes came back from the GPU changed");
+}
+
+/// More than the usual `ulimit -l` of 8 MiB, as real rings are.
+std::string pin_a_ring(void* on_gpu) {
+  const auto ring = Ring::create({.slots = 1, .slot_bytes = 16 << 20}, "");
+  if (!ring) fail_system("/dev/shm has no room for a ring");
+  const cuda::Pinning pinning = cuda::try_to_pin(ring->all_slots());
+  if (!pinning) fail_system("the driver would not pin a ring");
+  copy_there_and_back(on_gpu, ring->all_slots().data());
+  return {};
+}
+
+void answer(const SideSocket& doctor, SideSocket::Packet packet) {
+  const int device = wire::decode<Question>(packet.bytes).gpu;
+  if (device == Question::list) {
+    doctor.send(wire::encode(list_gpus()));
+    return;
+  }
+  std::vector<std::byte> on_host(pattern().size());
+  std::optional<cuda::DeviceScope> scope;
+  cuda::Memory on_gpu(nullptr, cudaFree);
+  const Trial context = attempt([&] {
+    scope.emplace(device);
+    on_gpu = cuda::allocate(on_host.size());
+    copy_there_and_back(on_gpu.get(), on_host.data());
+    return "";
+  });
+  doctor.send(wire::encode(context));
+  if (context.outcome != Outcome::works) return;
+  doctor.send(wire::encode(attempt([&] { return pin_a_ring(on_gpu.get()); })));
+
+  std::unique_ptr<cuda::SharedMemory> shared;
+  Trial sharing = attempt([&] {
+    shared = cuda::SharedMemory::create(device, on_host.size());
+    if (!shared) fail_system("CUDA cannot share its memory");
+    copy_there_and_back(shared->data(), on_host.data());
+    return "";
+  });
+  if (sharing.outcome != Outcome::works) {
+    doctor.send(wire::encode(sharing));
+    return;
+  }
+  sharing.shared_bytes = shared->size();
+  doctor.send(wire::encode(sharing), {shared->fd()});
+  // It stands for the trainer while the GL probe imports its memory.
+  pollfd closing{.fd = doctor.fd(), .events = POLLIN, .revents = 0};
+  ::poll(&closing, 1, -1);
+}
+
+}  // namespace
+}  // namespace rasterfeed::probe
+
+int main() { return rasterfeed::probe::run(rasterfeed::probe::answer); }
