@@ -7,14 +7,19 @@ void add_serve(CommandLine& line) {
   struct Values {
     fs::path folder;
     RendererOptions renderers;
+    int share_window = LaunchOptions{}.share_window;
   };
   auto& v = line.keep<Values>();
   const Command command = line.add("serve", "Run a launcher for any number of trainers, until Ctrl-C");
   command.path("--launcher", v.folder, "DIR", "A folder for its sockets, which trainers name too").required();
+  command.number("--share-window", v.share_window, 0, 65536,
+                 "Trainers of one stream share their drawing while this few samples apart (default: 4096; 0: never)");
   add_renderer_flags(command, v.renderers);
   command.on_run([&v] {
     if (v.folder.empty()) fail_input("--launcher is empty; name a folder");
-    serve(make_launch_options(v.renderers, -1), v.folder);
+    LaunchOptions options = make_launch_options(v.renderers, -1);
+    options.share_window = v.share_window;
+    serve(options, v.folder);
   });
 }
 

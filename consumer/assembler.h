@@ -19,6 +19,7 @@ struct PendingBatch {
   std::size_t missing = 0;
   std::optional<Error> error;
   std::size_t error_row = 0;
+  bool dropped = false;
 };
 
 /// Consecutive samples of a slot that are consecutive rows of a batch.
@@ -47,6 +48,9 @@ class Assembler {
   virtual int drain_threads() const = 0;
   /// How many batches of this size to have under way, if the renderers want `samples` to work on.
   virtual std::size_t depth(std::size_t batch_size, std::size_t samples) const = 0;
+
+  /// Zeros for the CPU.
+  virtual GpuUuid gpu() const { return {}; }
 
   /// Adds a device ring to `rings` and `spec`, if it can.
   virtual void offer_device_ring(RingShape, Rings&, StreamSpec&) {}

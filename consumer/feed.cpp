@@ -1,6 +1,7 @@
 #include "consumer/feed.h"
 
 #include "common/log.h"
+#include "common/stats/trace.h"
 
 namespace rasterfeed {
 namespace {
@@ -11,11 +12,14 @@ constexpr int most_fruitless_starts = 10;
 constexpr auto attach_pause = 100ms;
 constexpr int tries_to_find = 30;  // A launcher that was started together with the trainer.
 
+bool is_ready(const PendingBatch& pending) { return pending.missing == 0 && !pending.error && !pending.dropped; }
+
 }  // namespace
 
 Feed::Feed(LinkOptions options, std::unique_ptr<Assembler> assembler)
     : options_(std::move(options)),
       assembler_(std::move(assembler)),
+      meter_({.drain_threads = std::uint64_t(assembler_->drain_threads()), .gpu = assembler_->gpu()}),
       drains_(assembler_->drain_threads()),
       thread_(background_thread([this] { run(); })) {}
 
@@ -32,7 +36,16 @@ void Feed::submit(const std::shared_ptr<PendingBatch>& pending) {
   commands_.post(Submit{pending});
 }
 
+void Feed::cancel(const std::shared_ptr<PendingBatch>& pending) {
+  commands_.post(Cancel{pending});
+  const std::lock_guard lock(mutex_);
+  if (is_ready(*pending)) meter_[&TrainerGauges::ready_samples] -= pending->samples.size();
+  pending->dropped = true;
+}
+
 void Feed::wait(const PendingBatch& pending, const std::function<void()>& while_waiting) {
+  const trace::Span span("rasterfeed wait");
+  const Meter::Wait waiting(meter_);
   std::unique_lock lock(mutex_);
   while (!arrived_.wait_for(lock, 100ms, [&] { return pending.missing == 0 || failure_; })) {
     lock.unlock();
@@ -43,7 +56,11 @@ void Feed::wait(const PendingBatch& pending, const std::function<void()>& while_
 }
 
 Batch Feed::finish(PendingBatch& pending) {
+  const trace::Span span("rasterfeed finish", pending.first, pending.samples.size());
   assembler_->finish(pending);
+  meter_[&TrainerGauges::finish_ns] += span.elapsed_ns();
+  meter_[&TrainerGauges::samples] += pending.samples.size();
+  meter_[&TrainerGauges::ready_samples] -= pending.samples.size();
   return std::move(pending.batch);
 }
 
@@ -52,13 +69,16 @@ void Feed::run() try {
   while (!stopping_) {
     try {
       LauncherLink link(options_, *assembler_, stopping_);
+      link.show_gauges(meter_.fd());
+      meter_[&TrainerGauges::pinned] = link.rings()->pinning ? 1 : 0;
+      meter_.attached(link.folder(), link.stream());
       if (!own) fruitless_links_ = 0;
       was_linked_ = true;
       serve(link);
     } catch (const LauncherLost& lost) {
       if (stopping_) return;
       const int timeout_s = options_.launch.job_timeout_s;
-      ++fruitless_links_;
+      if (++fruitless_links_ == 1) trace::mark("the launcher " + lost.how);
       if (own) {
         if (fruitless_links_ == most_fruitless_starts)
           fail_system("the launcher {}, {} times in a row", lost.how, fruitless_links_);
@@ -146,7 +166,9 @@ void Feed::on_filled(LauncherLink& link, const message::Filled& filled) {
   if (pieces.empty()) return link.send(message::Release{filled.slot});
   drains_.post([this, filled, rings = link.rings(), pieces = std::move(pieces)] {
     try {
+      const trace::Span span("rasterfeed drain", filled.first, filled.count);
       assembler_->drain(*rings, filled, pieces);
+      meter_[&TrainerGauges::drain_ns] += span.elapsed_ns();
       commands_.post(Release{rings, filled.slot});
       arrive(pieces, std::nullopt);
     } catch (...) {
@@ -167,6 +189,7 @@ void Feed::arrive(std::span<const Piece> pieces, const std::optional<Error>& err
         pending.error_row = piece.first_row;
       }
       whole |= (pending.missing -= piece.count) == 0;
+      if (is_ready(pending)) meter_[&TrainerGauges::ready_samples] += pending.samples.size();
     }
   }
   if (whole) arrived_.notify_all();

@@ -5,6 +5,7 @@
 #include "common/os/mailbox.h"
 #include "common/os/thread_pool.h"
 #include "consumer/launcher_link.h"
+#include "consumer/meter.h"
 
 namespace rasterfeed {
 
@@ -18,14 +19,14 @@ class Feed {
   std::size_t depth(std::size_t batch_size) const { return assembler_->depth(batch_size, wanted_samples_); }
 
   void submit(const std::shared_ptr<PendingBatch>& pending);
-  void cancel(const std::shared_ptr<PendingBatch>& pending) { commands_.post(Cancel{pending}); }
+  void cancel(const std::shared_ptr<PendingBatch>& pending);
 
   /// Returns when the batch is whole or has an error. Throws if the feed itself has failed.
   void wait(const PendingBatch& pending, const std::function<void()>& while_waiting);
   /// Only for a whole batch.
   Batch finish(PendingBatch& pending);
 
-  std::string stats() { return "{}"; }
+  std::string stats() { return meter_.stats(); }
 
  private:
   struct Submit {
@@ -53,6 +54,7 @@ class Feed {
 
   LinkOptions options_;
   std::unique_ptr<Assembler> assembler_;
+  Meter meter_;
   std::atomic<std::size_t> wanted_samples_ = 0;
   std::atomic<bool> stopping_ = false;
   Mailbox<Command> commands_;
@@ -62,7 +64,7 @@ class Feed {
   int fruitless_links_ = 0;
   bool was_linked_ = false;
 
-  std::mutex mutex_;  ///< Guards the failure, and each batch's `missing` and error.
+  std::mutex mutex_;  ///< Guards the failure, and each batch's `missing`, `dropped` and error.
   std::condition_variable arrived_;
   std::optional<Error> failure_;
 

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <set>
 
+#include "common/feed/spec_digest.h"
 #include "common/log.h"
 #include "consumer/ring_sizing.h"
 
@@ -14,6 +15,8 @@ void show(const message::Notice& notice) {
   static std::mutex mutex;
   static auto* const shown = new std::set<std::string>;
   const std::lock_guard lock(mutex);
+  constexpr std::size_t most_remembered = 256;  // Each death of a renderer has a text of its own.
+  if (shown->size() == most_remembered) shown->clear();
   if (shown->insert(notice.text).second)
     log::write(notice.is_warning != 0 ? log::Level::warning : log::Level::info, notice.text);
 }
@@ -50,8 +53,9 @@ LauncherLink::LauncherLink(const LinkOptions& options, Assembler& assembler, con
   rings_ = make_rings(options.spec, welcome_, assembler);
   std::vector<int> descriptors = {rings_->host->fd()};
   if (rings_->device_fd >= 0) descriptors.push_back(rings_->device_fd);
-  peer_.side.send(encode_message(message::Open{0, rings_->host->shape()}), descriptors);
-  control_.emplace(ControlSocket::connect(folder_->control_address(), await<message::Open>(stopping).stream));
+  peer_.side.send(encode_message(message::Open{0, rings_->host->shape(), digest_of(options.spec)}), descriptors);
+  stream_ = await<message::Open>(stopping).stream;
+  control_.emplace(ControlSocket::connect(folder_->control_address(), stream_));
 }
 
 template <typename Wanted>

@@ -29,8 +29,11 @@ class LauncherLink {
   LauncherLink(const LinkOptions& options, Assembler& assembler, const std::atomic<bool>& stopping);
 
   const std::shared_ptr<Rings>& rings() const { return rings_; }
+  const fs::path& folder() const { return folder_->path(); }
+  StreamId stream() const { return stream_; }
   std::size_t wanted_samples() const { return std::size_t{welcome_.concurrent_jobs} * welcome_.job_samples; }
 
+  void show_gauges(int memory) const { peer_.side.send(encode_message(message::Gauges{}), {memory}); }
   void send(const Message& message) { control_->send(message); }
   /// Sleeps until something comes or `wake_fd` is readable. While `expecting`, it checks that the launcher answers.
   std::vector<Message> wait(int wake_fd, bool expecting);
@@ -53,6 +56,7 @@ class LauncherLink {
   int timeout_s_;
   int silent_seconds_ = 0;
   message::Welcome welcome_;
+  StreamId stream_ = 0;
   std::shared_ptr<Rings> rings_;
   std::optional<LauncherFolder> folder_;
   std::optional<ControlSocket> control_;

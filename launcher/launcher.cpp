@@ -1,49 +1,36 @@
 #include "launcher/launcher.h"
 
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 
 #include <algorithm>
-#include <chrono>
 #include <csignal>
 
 #include "common/feed/control_socket.h"
 #include "common/feed/launcher_folder.h"
 #include "common/feed/ring.h"
 #include "common/log.h"
-#include "launcher/supervisor.h"
+#include "common/os/clock.h"
+#include "common/stats/trace.h"
+#include "launcher/descriptor_budget.h"
+#include "launcher/sharing.h"
+#include "launcher/trainer.h"
 
 namespace rasterfeed {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
+constexpr std::uint64_t tick_ns = 1'000'000'000;
 constexpr std::size_t most_trainers = 128;
 constexpr std::size_t most_kept_notices = 8;
 
-Descriptor stop_signals() {
+Descriptor watch_signals() {
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, signal);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGCONT}) sigaddset(&signals, signal);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   return Descriptor(::signalfd(-1, &signals, SFD_CLOEXEC));
 }
-
-/// Each renderer and trainer takes several descriptors, and ZeroMQ aborts when none is left.
-void allow_many_descriptors() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 8192));
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-struct Trainer {
-  SideSocket side;
-  Descriptor exit;  ///< Its socket stays open while a child that it forked lives.
-  std::vector<Descriptor> rings = {};
-};
 
 class Launcher {
  public:
@@ -51,16 +38,17 @@ class Launcher {
       : shared_(!folder.empty()),
         automatic_(options.renderers.kind == Renderer::automatic),
         cores_(options.cores),
+        budget_(options),
         folder_(LauncherFolder::claim(folder)),
         control_(ControlSocket::bind(folder_.control_address())),
-        door_(shared_ ? SideSocket::listen(folder_.side_address()) : SideSocket()),
-        supervisor_(options, folder_.path(), scheduler_, [this](const message::Notice& notice) { announce(notice); }) {}
+        door_(SideSocket::listen(folder_.side_address())),
+        supervisor_(options, folder_.path(), scheduler_, std::bind_front(&Launcher::announce, this)),
+        sharing_(options.share_window, scheduler_, supervisor_, std::bind_front(&Launcher::announce, this)) {}
 
   void admit(SideSocket side) {
-    // Far from renderers' numbers, and from those of an earlier launcher whose trainers may still be reconnecting.
     const StreamId id = next_stream_++;
-    Descriptor exit = watch_process(side.peer_process());
-    Trainer& trainer = trainers_.emplace(id, Trainer{std::move(side), std::move(exit)}).first->second;
+    if (!shared_ && owner_ == 0) owner_ = id;
+    Trainer& trainer = trainers_.emplace(id, std::move(side)).first->second;
     trainer.side.send(encode_message(supervisor_.welcome()));
     for (const message::Notice& notice : early_notices_) trainer.side.send(encode_message(notice));
   }
@@ -84,7 +72,10 @@ class Launcher {
       descriptors.insert(descriptors.end(), {trainer.side.fd(), trainer.exit.get()});
     const std::vector<int> readable = control_.wait(descriptors, supervisor_.is_watching() ? 250 : -1);
     const auto is_readable = [&readable](int fd) { return std::ranges::count(readable, fd) > 0; };
-    if (is_readable(signals_.get())) return false;
+    if (signalfd_siginfo signal{}; is_readable(signals_.get()) && ::read(signals_.get(), &signal, sizeof signal) > 0) {
+      if (signal.ssi_signo != SIGCONT) return false;
+      supervisor_.resume();
+    }
 
     // Before anything below opens a descriptor that takes a number from this list.
     std::vector<std::pair<StreamId, bool>> stirred;
@@ -104,13 +95,15 @@ class Launcher {
       if (exited) dismiss(id);
     }
     if (is_readable(door_.fd())) open_door();
-    if (Clock::now() - last_tick_ >= std::chrono::seconds(1)) {
-      last_tick_ = Clock::now();
+    if (now_ns() - last_tick_ns_ >= tick_ns) {
+      last_tick_ns_ = now_ns();
       supervisor_.tick();
     }
     if (!reported_ && supervisor_.all_ready()) report_ready();
     scheduler_.dispatch();
-    return shared_ || !trainers_.empty();
+    sharing_.close_spent_pools();
+    trace_progress();
+    return shared_ || trainers_.contains(owner_);
   }
 
   void report_ready() {
@@ -126,36 +119,76 @@ class Launcher {
     while (auto side = door_.accept()) {
       if (!side->peer_is_same_user()) {
         side->send(encode_message(message::Fatal{ErrorKind::input, "this launcher is another user's; start your own"}));
-      } else if (trainers_.size() >= most_trainers) {
-        const std::string text = fmt::format("this launcher already serves {} loaders; start another", most_trainers);
-        side->send(encode_message(message::Fatal{ErrorKind::system, text}));
+      } else if (!budget_.allows(trainers_.size() + 1, streams())) {
+        side->send(encode_message(message::Fatal{
+            ErrorKind::system, "this launcher has no descriptors left; raise its `ulimit -n`, or start another"}));
       } else {
         admit(std::move(*side));
       }
     }
   }
 
+  std::size_t streams() const {
+    return std::ranges::count_if(trainers_, [](const auto& entry) { return !entry.second.rings.empty(); });
+  }
+
   void listen_to(StreamId id) {
     Trainer& trainer = trainers_.at(id);
-    while (auto packet = trainer.side.receive()) {
+    // A few at a time, so that no peer can keep the launcher to itself.
+    for (int turn = 0; turn < 8; ++turn) {
+      auto packet = trainer.side.receive();
+      if (!packet) break;
       const Message message = decode_message(packet->bytes);
+      const auto* open = std::get_if<message::Open>(&message);
       if (std::holds_alternative<message::Ping>(message)) {
         trainer.side.send(packet->bytes);
-        continue;
-      }
-      const auto* asked = std::get_if<message::Open>(&message);
-      if (asked == nullptr || !trainer.rings.empty() || packet->descriptors.empty() || !is_valid(asked->ring)) {
+      } else if (std::holds_alternative<message::Query>(message)) {
+        trainer.side.send(encode_message(report()));
+      } else if (std::holds_alternative<message::Gauges>(message) && !trainer.rings.empty() &&
+                 !packet->descriptors.empty()) {
+        trainer.watch_gauges(std::move(packet->descriptors[0]));
+      } else if (open != nullptr && trainer.rings.empty() && !packet->descriptors.empty() && is_valid(open->ring)) {
+        open_stream({id, open->ring, open->digest}, std::move(packet->descriptors));
+      } else {
         fail_system("a message that does not open a ring");
       }
-      trainer.rings = std::move(packet->descriptors);
-      std::vector<int> rings(trainer.rings.size());
-      std::ranges::transform(trainer.rings, rings.begin(), &Descriptor::get);
-      const message::Open open{id, asked->ring};
-      scheduler_.add_stream(id, open.ring);
-      supervisor_.open_stream(open, std::move(rings));
-      trainer.side.send(encode_message(open));
     }
     if (trainer.side.peer_closed()) dismiss(id);
+  }
+
+  void open_stream(const message::Open& open, std::vector<Descriptor> rings) {
+    if (!shared_ && open.stream != owner_) fail_input("it is one trainer's own; start `rasterfeed serve` to share one");
+    if (streams() == most_trainers) fail_system("it already serves {} loaders; start another", most_trainers);
+    if (!budget_.allows(trainers_.size() + 1, streams() + 1)) {
+      fail_system("it has descriptors for only {} loaders; raise its `ulimit -n`, or start another", streams());
+    }
+    Trainer& trainer = trainers_.at(open.stream);
+    trainer.rings = std::move(rings);
+    std::vector<int> numbers(trainer.rings.size());
+    std::ranges::transform(trainer.rings, numbers.begin(), &Descriptor::get);
+    scheduler_.add_stream(open.stream, open.ring);
+    supervisor_.open_memory(open.stream, open, std::move(numbers));
+    sharing_.join(open, trainer.rings.size() > 1, next_stream_++);
+    trainer.side.send(encode_message(open));
+  }
+
+  Report report() const {
+    Report report{folder_.path(),     ::getpid(),           shared_,           now_ns() - start_ns_,
+                  use_of(::getpid()), supervisor_.report(), scheduler_.work(), sharing_.bytes()};
+    for (const auto& [id, trainer] : trainers_) {
+      if (trainer.rings.empty()) continue;
+      report.trainers.push_back(trainer.report());
+      report.trainers.back().stream = id;
+      scheduler_.report_on(report.trainers.back());
+    }
+    return report;
+  }
+
+  void trace_progress() {
+    if (!trace::is_recorded() || now_ns() - last_count_ns_ < tick_ns / 10) return;
+    last_count_ns_ = now_ns();
+    trace::count("samples drawn", scheduler_.work().drawn);
+    trace::count("samples reused", scheduler_.work().reused);
   }
 
   void on_order(StreamId id, std::string_view bytes) {
@@ -181,11 +214,13 @@ class Launcher {
 
   void dismiss(StreamId id) {
     scheduler_.remove_stream(id);
-    supervisor_.close_stream(id);
+    sharing_.leave(id);
+    supervisor_.close_memory(id);
     trainers_.erase(id);
   }
 
   void announce(const message::Notice& notice) {
+    trace::mark(notice.text);
     if (shared_) log::write(notice.is_warning != 0 ? log::Level::warning : log::Level::info, notice.text);
     if (!reported_ && early_notices_.size() < most_kept_notices) early_notices_.push_back(notice);
     tell_trainers(notice);
@@ -199,27 +234,29 @@ class Launcher {
   bool automatic_;
   int cores_;
   bool reported_ = false;
-  Descriptor signals_ = stop_signals();
+  DescriptorBudget budget_;
+  Descriptor signals_ = watch_signals();
   LauncherFolder folder_;
   ControlSocket control_;
   SideSocket door_;
   std::map<StreamId, Trainer> trainers_;
-  StreamId next_stream_ = (1ULL << 62) + Clock::now().time_since_epoch().count();
+  StreamId owner_ = 0;
+  // Far from renderers' numbers, and from those of an earlier launcher whose trainers may still be reconnecting.
+  StreamId next_stream_ = (1ULL << 62) + now_ns();
   std::vector<message::Notice> early_notices_;
-  Clock::time_point last_tick_ = Clock::now();
+  std::uint64_t start_ns_ = now_ns();
+  std::uint64_t last_tick_ns_ = start_ns_;
+  std::uint64_t last_count_ns_ = 0;
   Scheduler scheduler_{[this](std::uint64_t peer, const Message& message) { control_.send_to(peer, message); }};
   Supervisor supervisor_;
+  Sharing sharing_;
 };
 
 }  // namespace
 
-void serve(const LaunchOptions& options, const fs::path& folder) {
-  allow_many_descriptors();
-  Launcher(options, folder).run();
-}
+void serve(const LaunchOptions& options, const fs::path& folder) { Launcher(options, folder).run(); }
 
 void serve_owner(const LaunchOptions& options, SideSocket owner) {
-  allow_many_descriptors();
   std::optional<Launcher> launcher;
   try {
     launcher.emplace(options, fs::path());

@@ -1,15 +1,11 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <map>
 
-#include "common/feed/messages.h"
+#include "launcher/backlog.h"
 
 namespace rasterfeed {
-
-/// Later renderers have higher numbers.
-using RendererId = std::uint64_t;
 
 /// Decides who fills which slot with what. It is the only place that knows a slot's state, and it does no I/O.
 /// A call that breaks the protocol throws and changes nothing.
@@ -22,7 +18,9 @@ class Scheduler {
   explicit Scheduler(Send send) : send_(std::move(send)) {}
 
   void add_stream(StreamId id, RingShape ring);
-  void remove_stream(StreamId id) { streams_.erase(id); }
+  void remove_stream(StreamId id);
+  /// Null: the stream shares nothing.
+  void share_through(StreamId id, std::shared_ptr<SamplePool> pool);
   void request(StreamId id, const message::Request& request);
   void cancel(StreamId id, const message::Cancel& cancel);
   void release(StreamId id, std::uint32_t slot);
@@ -36,33 +34,34 @@ class Scheduler {
   bool is_busy(RendererId id) const;
 
   /// Hands out jobs while there are samples, free slots and renderers with room. A slow trainer has no free slots.
+  /// Streams that want more than they get have equal shares of the renderers' time.
   void dispatch();
+
+  const Work& work() const { return work_; }
+  /// Fills in the work and the ring.
+  void report_on(TrainerReport& trainer) const;
 
  private:
   enum class Slot { free, filling, reading };
 
-  struct Wanted {
-    Ticket ticket;
-    SampleRef sample;
-    int strikes = 0;
-    RendererId not_until = 0;  ///< A suspect waits for a newer renderer: an older one may be dying of the same cause.
-  };
-
   struct Stream {
-    std::vector<Slot> slots;
-    std::vector<std::uint32_t> free_slots;  ///< The last is the warmest in the caches.
+    Backlog backlog;
+    std::vector<Slot> slots = {};
+    std::vector<std::uint32_t> free_slots = {};  ///< The last is the warmest in the caches.
     std::size_t slot_bytes = 0;
-    double sample_bytes = 0;  ///< A moving mean.
-    std::deque<Wanted> waiting;
-    std::deque<Wanted> suspects;
+    double sample_bytes = 0;  ///< A moving mean, as is the next.
+    double sample_ns = 0;
+    std::uint64_t served_ns = 0;  ///< Renderers' time, on the scale of `fair_ns_`.
     std::size_t drawing = 0;
     Ticket next_ticket = 0;
+    Work work = {};
   };
 
   struct Job {
     StreamId stream;
     std::uint32_t slot;
-    std::vector<Wanted> samples;
+    Run run;
+    std::shared_ptr<SamplePool::Parcel> kept = nullptr;
   };
 
   struct Renderer {
@@ -74,6 +73,7 @@ class Scheduler {
   };
 
   void assign(RendererId id, Renderer& renderer);
+  void start(RendererId id, StreamId stream_id, Run run);
   std::size_t job_size(const Stream& stream, const Renderer& renderer) const;
   Job take_job(RendererId id, StreamId stream, std::uint32_t slot, std::size_t answered);
   static void hand_back(Stream& stream, const Job& job, std::size_t answered);
@@ -82,7 +82,8 @@ class Scheduler {
   Send send_;
   std::map<StreamId, Stream> streams_;
   std::map<RendererId, Renderer> renderers_;
-  StreamId last_served_ = 0;
+  std::uint64_t fair_ns_ = 0;  ///< A stream that was idle or is new starts from here, and so has saved up nothing.
+  Work work_;
 };
 
 }  // namespace rasterfeed

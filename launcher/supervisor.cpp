@@ -34,13 +34,25 @@ bool Supervisor::all_ready() const {
   return std::ranges::all_of(members_, [](const auto& entry) { return entry.second.ready; });
 }
 
-void Supervisor::open_stream(const message::Open& open, std::vector<int> rings) {
-  tell_all(open, rings);
-  streams_[open.stream] = {open, std::move(rings)};
+RenderersReport Supervisor::report() const {
+  RenderersReport report{
+      .gl = seats_.at(0).kind == Renderer::gl, .restarts = restarts_, .use = use_of_ended_children()};
+  for (const auto& [id, member] : members_) {
+    ++report.count;
+    report.starting += member.ready ? 0 : 1;
+    report.threads += member.threads;
+    report.use += use_of(member.process.process_id());
+  }
+  return report;
 }
 
-void Supervisor::close_stream(StreamId stream) {
-  if (streams_.erase(stream) > 0) tell_all(message::Close{stream}, {});
+void Supervisor::open_memory(StreamId id, const Message& open, std::vector<int> descriptors) {
+  tell_all(open, descriptors);
+  memories_[id] = {open, std::move(descriptors)};
+}
+
+void Supervisor::close_memory(StreamId id) {
+  if (memories_.erase(id) > 0) tell_all(message::Close{id}, {});
 }
 
 void Supervisor::tell_all(const Message& message, const std::vector<int>& descriptors) {
@@ -57,7 +69,8 @@ void Supervisor::on_message(RendererId id, std::string_view bytes) {
   member.silent_ticks = 0;
   try {
     const Message message = decode_message(bytes);
-    if (std::holds_alternative<message::Hello>(message)) {
+    if (const auto* hello = std::get_if<message::Hello>(&message)) {
+      member.threads = hello->threads;
       member.ready = ever_ready_ = true;
       deaths_since_a_start_ = 0;
       scheduler_.add_renderer(id, member.seat.concurrent_jobs(), member.seat.job_samples());
@@ -109,6 +122,14 @@ void Supervisor::tick() {
   }
 }
 
+void Supervisor::resume() {
+  for (auto& [id, member] : members_) member.stopped_ticks = -1;
+}
+
+bool Supervisor::can_fall_back(const Seat& seat) const {
+  return seat.kind == Renderer::gl && options_.renderers.kind == Renderer::automatic;
+}
+
 void Supervisor::fill_seats() {
   seats_ = plan_seats(options_);
   try {
@@ -121,7 +142,7 @@ void Supervisor::fill_seats() {
 void Supervisor::start(const Seat& seat, int failures) {
   const RendererId id = ++newest_;
   const Member& member = members_.emplace(id, Member{seat, RendererProcess(seat, id, folder_), failures}).first->second;
-  for (const auto& [stream, rings] : streams_) member.process.send(rings.first, rings.second);
+  for (const auto& [number, memory] : memories_) member.process.send(memory.first, memory.second);
   log::debug("started {} renderer {}", seat.name(), member.process.process_id());
 }
 
@@ -130,23 +151,27 @@ void Supervisor::replace(RendererId id, const std::string& verdict, bool blame_s
   Member& member = node.mapped();
   const std::string ending = member.process.end();
   const std::string how = verdict.empty() ? ending : verdict;
-  scheduler_.remove_renderer(id, blame_samples ? how : "", newest_);
+  ++restarts_;
 
   // A signal from outside says nothing about whether the next renderer can work.
   const bool from_outside = verdict.empty() ? ending.starts_with(fmt::format("was killed by signal {} ", SIGKILL)) ||
                                                   ending.starts_with(fmt::format("was killed by signal {} ", SIGTERM))
                                             : !blame_samples;
   const auto& fatal = member.process.fatal();
-  const bool own_fault = fatal || (!member.ready && !from_outside);
+  // A broken driver crashes or hangs on any sample. Where the CPU can take over, no sample need take the blame.
+  const bool own_fault = fatal || (!from_outside && (!member.ready || can_fall_back(member.seat)));
   const int failures = member.failures + (own_fault ? 1 : 0);
   // Yet the kernel may kill every new one for lack of memory.
   const bool none_survives = ++deaths_since_a_start_ >= most_deaths_a_seat * seats_.size();
-  if (none_survives || (own_fault && (!ever_ready_ || failures >= most_failures))) {
+  const bool hopeless = none_survives || (own_fault && (!ever_ready_ || failures >= most_failures));
+  scheduler_.remove_renderer(id, blame_samples && !hopeless ? how : "", newest_);
+  if (hopeless) {
     const char* fix =
         member.seat.kind == Renderer::gl ? "; install libegl1, libgl1 and a driver, or use the cpu renderer" : "";
-    give_up(member.seat, fatal ? fatal->kind : ErrorKind::system,
-            fatal ? fatal->text : fmt::format("the {} renderer cannot start: it {}{}", member.seat.name(), how, fix));
-    return;
+    const std::string why = member.ready
+                                ? fmt::format("the {} renderer keeps failing: it {}", member.seat.name(), how)
+                                : fmt::format("the {} renderer cannot start: it {}{}", member.seat.name(), how, fix);
+    return give_up(member.seat, fatal ? fatal->kind : ErrorKind::system, fatal ? fatal->text : why);
   }
   announce_(
       {1, fmt::format("{} renderer {} {}; starting another", member.seat.name(), member.process.process_id(), how)});
@@ -154,7 +179,7 @@ void Supervisor::replace(RendererId id, const std::string& verdict, bool blame_s
 }
 
 void Supervisor::give_up(const Seat& seat, ErrorKind kind, const std::string& why) {
-  if (seat.kind != Renderer::gl || options_.renderers.kind != Renderer::automatic) throw Error(kind, one_line(why));
+  if (!can_fall_back(seat)) throw Error(kind, one_line(why));
   for (auto& [id, member] : members_) {
     member.process.end();
     scheduler_.remove_renderer(id, "", newest_);

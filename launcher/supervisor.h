@@ -18,10 +18,12 @@ class Supervisor {
   message::Welcome welcome() const;
   std::string description() const { return describe(seats_); }
   bool all_ready() const;
+  RenderersReport report() const;
 
-  /// Gives a stream's rings to every renderer, later ones too. The descriptors must stay open until close_stream().
-  void open_stream(const message::Open& open, std::vector<int> rings);
-  void close_stream(StreamId stream);
+  /// Gives a stream's rings, or a pool, to every renderer, later ones too. The descriptors must stay open until
+  /// close_memory().
+  void open_memory(StreamId id, const Message& open, std::vector<int> descriptors);
+  void close_memory(StreamId id);
 
   bool knows(RendererId id) const { return members_.contains(id); }
   void on_message(RendererId id, std::string_view bytes);
@@ -32,6 +34,8 @@ class Supervisor {
   /// While this holds, call tick() each second. Counting ticks and not time, a suspended job loses no renderer.
   bool is_watching() const;
   void tick();
+  /// The launcher was itself stopped, so renderers that it saw stopped were probably suspended with it.
+  void resume();
 
  private:
   struct Member {
@@ -40,10 +44,12 @@ class Supervisor {
     int failures;  ///< Of this seat, since it last finished a job.
     bool ready = false;
     bool deaf = false;
+    std::uint32_t threads = 0;
     int silent_ticks = 0;
     int stopped_ticks = 0;
   };
 
+  bool can_fall_back(const Seat& seat) const;
   void fill_seats();
   void start(const Seat& seat, int failures);
   void replace(RendererId id, const std::string& verdict, bool blame_samples);
@@ -56,8 +62,9 @@ class Supervisor {
   Announce announce_;
   std::vector<Seat> seats_;
   std::map<RendererId, Member> members_;
-  std::map<StreamId, std::pair<message::Open, std::vector<int>>> streams_;
+  std::map<StreamId, std::pair<Message, std::vector<int>>> memories_;
   RendererId newest_ = 0;
+  std::uint64_t restarts_ = 0;
   bool ever_ready_ = false;
   std::size_t deaths_since_a_start_ = 0;
 };

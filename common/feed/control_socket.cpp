@@ -3,6 +3,7 @@
 #include <zmq.hpp>
 
 #include "common/fail.h"
+#include "common/os/resources.h"
 
 namespace rasterfeed {
 namespace {
@@ -11,6 +12,15 @@ constexpr std::int64_t most_message_bytes = 4 << 20;
 
 /// ZeroMQ keeps routing ids that start with a zero byte for itself.
 std::string routing_id(std::uint64_t peer) { return "p" + wire::encode(peer); }
+
+/// ZeroMQ aborts the process where it cannot get a descriptor or a thread.
+void require_room_for_zmq() {
+  if (spare_descriptors(ControlSocket::descriptors) < ControlSocket::descriptors) {
+    fail_system("too few descriptors are left for a socket; raise `ulimit -n`");
+  }
+  if (!can_start_threads(2))
+    fail_system("cannot start a thread; raise `ulimit -u`, or the container's limit on processes");
+}
 
 template <typename Call>
 auto retry_on_signal(const Call& call) {
@@ -52,6 +62,7 @@ ControlSocket::ControlSocket(ControlSocket&&) noexcept = default;
 ControlSocket::~ControlSocket() = default;
 
 ControlSocket ControlSocket::bind(const std::string& path) try {
+  require_room_for_zmq();
   auto zmq = std::make_unique<Zmq>(zmq::socket_type::router);
   zmq->socket.set(zmq::sockopt::router_mandatory, true);
   zmq->socket.bind("ipc://" + path);
@@ -61,6 +72,7 @@ ControlSocket ControlSocket::bind(const std::string& path) try {
 }
 
 ControlSocket ControlSocket::connect(const std::string& path, std::uint64_t self) try {
+  require_room_for_zmq();
   auto zmq = std::make_unique<Zmq>(zmq::socket_type::dealer);
   zmq->socket.set(zmq::sockopt::routing_id, routing_id(self));
   zmq->socket.connect("ipc://" + path);

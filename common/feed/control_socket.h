@@ -13,6 +13,9 @@ namespace rasterfeed {
 /// The ZeroMQ socket that carries jobs and slots. Only the thread that made it may use it.
 class ControlSocket {
  public:
+  /// What one takes, apart from one for each peer of the launcher.
+  static constexpr int descriptors = 8;
+
   struct Packet {
     std::uint64_t peer = 0;  ///< Only at the launcher.
     std::string bytes;

@@ -13,8 +13,11 @@ struct LaunchOptions {
   int cores = 1;
   int trainer_gpu = -1;
   int job_timeout_s = 120;
+  int share_window = 4096;  ///< How many samples apart trainers may be, and still share their drawing. 0: never.
 };
-void members(LaunchOptions& o, auto& visit) { visit(o.renderers, o.cores, o.trainer_gpu, o.job_timeout_s); }
+void members(LaunchOptions& o, auto& visit) {
+  visit(o.renderers, o.cores, o.trainer_gpu, o.job_timeout_s, o.share_window);
+}
 
 /// Refuses counts out of range, and adds what the machine and the environment say.
 LaunchOptions make_launch_options(const RendererOptions& renderers, int trainer_gpu);

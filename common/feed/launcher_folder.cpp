@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <cstdlib>
+#include <vector>
 
 #include "common/fail.h"
 
@@ -24,15 +25,25 @@ bool is_private(const Descriptor& folder) {
   return ::fstat(folder.get(), &status) == 0 && status.st_uid == ::geteuid() && (status.st_mode & 077) == 0;
 }
 
-fs::path make_temporary_folder() {
-  for (const char* parent : std::initializer_list<const char*>{std::getenv("TMPDIR"), "/tmp", "/dev/shm"}) {
-    if (parent == nullptr || *parent == '\0') continue;
-    std::error_code ignored;
-    for (fs::directory_iterator entry(parent, ignored), end; entry != end; entry.increment(ignored)) {
-      if (entry->path().filename().string().starts_with(temporary_prefix) && !entry->is_symlink(ignored)) {
-        LauncherFolder::remove_if_stale(entry->path());
-      }
+std::vector<fs::path> temporary_places() {
+  std::vector<fs::path> places = {"/tmp", "/dev/shm"};
+  if (const char* chosen = std::getenv("TMPDIR"); chosen != nullptr && *chosen != '\0')
+    places.emplace(places.begin(), chosen);
+  return places;
+}
+
+void remove_stale_folders(const fs::path& parent) {
+  std::error_code ignored;
+  for (fs::directory_iterator entry(parent, ignored), end; entry != end; entry.increment(ignored)) {
+    if (entry->path().filename().string().starts_with(temporary_prefix) && !entry->is_symlink(ignored)) {
+      LauncherFolder::remove_if_stale(entry->path());
     }
+  }
+}
+
+fs::path make_temporary_folder() {
+  for (const fs::path& parent : temporary_places()) {
+    remove_stale_folders(parent);
     std::string name = (fs::absolute(parent) / temporary_prefix).string() + "XXXXXX";
     if (::mkdtemp(name.data()) != nullptr) return name;
   }
@@ -62,12 +73,15 @@ LauncherFolder LauncherFolder::claim(const fs::path& path) {
   if (!folder.lock()) fail_input("{}: a launcher already runs here; use it, or name another folder", path.string());
   folder.keep_folder_ = !made;
   folder.remove_sockets();
+  remove_stale_folders(temporary_places().front());
   return folder;
 }
 
 std::optional<LauncherFolder> LauncherFolder::open(const fs::path& path) {
   Descriptor folder = open_folder(path);
   if (!folder && errno == ENOENT) return std::nullopt;
+  if (!folder && errno == EMFILE)
+    fail_system("{}: cannot open it ({}); raise `ulimit -n`", path.string(), errno_text());
   if (!is_private(folder)) {
     fail_input("{}: this is not the folder of a launcher that you started; check the path", path.string());
   }
@@ -77,6 +91,11 @@ std::optional<LauncherFolder> LauncherFolder::open(const fs::path& path) {
 void LauncherFolder::remove_if_stale(const fs::path& path) {
   LauncherFolder folder(path, open_folder(path));
   if (is_private(folder.folder_)) folder.lock();
+}
+
+bool LauncherFolder::has_sockets(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_socket(path / side_name, ignored);
 }
 
 LauncherFolder::~LauncherFolder() {

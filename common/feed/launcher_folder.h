@@ -17,6 +17,7 @@ class LauncherFolder {
   static std::optional<LauncherFolder> open(const fs::path& path);
   /// Removes what a killed launcher left at `path`, and nothing of a live one.
   static void remove_if_stale(const fs::path& path);
+  static bool has_sockets(const fs::path& path);
 
   LauncherFolder(LauncherFolder&&) noexcept = default;
   ~LauncherFolder();

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "common/feed/report.h"
 #include "common/wire.h"
 #include "rasterfeed/error.h"
 
@@ -13,7 +15,7 @@
 namespace rasterfeed {
 
 /// Raise it with any change to a message, the stream spec, the record or the tile format.
-inline constexpr std::uint16_t protocol_version = 1;
+inline constexpr std::uint16_t protocol_version = 2;
 
 using StreamId = std::uint64_t;
 using Ticket = std::uint64_t;
@@ -29,6 +31,17 @@ struct SampleRef {
 struct RingShape {
   std::uint64_t slots = 0;
   std::uint64_t slot_bytes = 0;
+};
+
+/// Equal for streams whose equal SampleRefs give equal bytes. Zeros: the stream shares nothing.
+using SpecDigest = std::array<std::uint64_t, 2>;
+
+/// Where a slot's copy lies in a *pool*: memory of the launcher's, through which streams share samples.
+struct PoolPlace {
+  StreamId pool = 0;  ///< 0: nowhere.
+  std::uint64_t offset = 0;
+  std::uint32_t planned = 0;  ///< As in the slot's Filled.
+  std::uint32_t bytes = 0;
 };
 
 namespace message {
@@ -49,9 +62,26 @@ void members(Welcome& m, auto& visit) { visit(m.folder, m.concurrent_jobs, m.job
 struct Open {
   StreamId stream = 0;
   RingShape ring;
+  SpecDigest digest{};
 };
 
-/// Launcher to renderer.
+/// Launcher to renderer, with the pool's descriptor. Pools and streams are numbered together.
+struct OpenPool {
+  StreamId pool = 0;
+  RingShape pages;
+};
+
+/// Consumer to launcher, with the descriptor of memory that holds its TrainerGauges.
+struct Gauges {
+  std::uint32_t unused = 0;
+};
+
+/// Anyone to the launcher, which answers with a Report.
+struct Query {
+  std::uint32_t unused = 0;
+};
+
+/// Launcher to renderer, for a stream or a pool.
 struct Close {
   StreamId stream = 0;
 };
@@ -79,7 +109,7 @@ struct Ping {
 
 /// Renderer to launcher: it is ready for jobs.
 struct Hello {
-  std::uint32_t unused = 0;
+  std::uint32_t threads = 1;  ///< How many jobs it works on at once.
 };
 
 /// Consumer to launcher.
@@ -101,8 +131,12 @@ struct Job {
   Ticket first = 0;
   std::uint32_t slot = 0;
   std::vector<SampleRef> samples;
+  /// With `pool_rows`, one for each sample, the samples are copied from there. Without, the filled slot is copied to
+  /// there.
+  PoolPlace place = {};
+  std::vector<std::uint32_t> pool_rows = {};
 };
-void members(Job& m, auto& visit) { visit(m.stream, m.first, m.slot, m.samples); }
+void members(Job& m, auto& visit) { visit(m.stream, m.first, m.slot, m.samples, m.place, m.pool_rows); }
 
 /// Renderer to launcher to consumer, which then owns the slot until Release. It holds the job's first `count` samples.
 struct Filled {
@@ -113,7 +147,8 @@ struct Filled {
   std::uint32_t count = 0;
   std::uint32_t bytes = 0;
   std::uint32_t on_device = 0;  ///< Directories and tiles are in the device ring; records are always on the host.
-  std::uint32_t unused = 0;
+  std::uint32_t pooled = 0;     ///< The job's copy to or from the pool was made.
+  StageTimes times = {};
 };
 
 /// Renderer to launcher to consumer: this ticket cannot be drawn.
@@ -134,9 +169,10 @@ struct Release {
 }  // namespace message
 
 /// Fatal keeps its place and form in every protocol version, so that any two builds can refuse each other.
-using Message = std::variant<message::Fatal, message::Welcome, message::Open, message::Close, message::Notice,
-                             message::Ping, message::Hello, message::Request, message::Cancel, message::Job,
-                             message::Filled, message::Failed, message::Release>;
+using Message =
+    std::variant<message::Fatal, message::Welcome, message::Open, message::Close, message::Notice, message::Ping,
+                 message::Hello, message::Request, message::Cancel, message::Job, message::Filled, message::Failed,
+                 message::Release, message::OpenPool, message::Gauges, message::Query, Report>;
 
 std::string encode_message(const Message& message);
 

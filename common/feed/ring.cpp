@@ -5,6 +5,7 @@
 
 #include <boost/interprocess/mapped_region.hpp>
 #include <boost/interprocess/shared_memory_object.hpp>
+#include <filesystem>
 #include <random>
 
 #include "common/fail.h"
@@ -14,19 +15,36 @@ namespace {
 
 namespace ipc = boost::interprocess;
 
+constexpr std::string_view name_prefix = "rasterfeed-ring-";
+
 /// Lets Boost map shared memory that is known only by its descriptor.
 struct Mappable {
   int fd;
   ipc::mapping_handle_t get_mapping_handle() const { return ipc::ipcdetail::mapping_handle_from_file_handle(fd); }
 };
 
+/// A ring has a name for a moment, and a process may be killed just then. A live one loses nothing with its name.
+void remove_left_names() {
+  std::error_code ignored;
+  for (std::filesystem::directory_iterator entry("/dev/shm", ignored), end; entry != end; entry.increment(ignored)) {
+    if (entry->path().filename().string().starts_with(name_prefix) && entry->file_size(ignored) == 0) {
+      ::unlink(entry->path().c_str());
+    }
+  }
+}
+
 Descriptor nameless_shared_memory() try {
+  remove_left_names();
   std::random_device random;
-  const std::string name = fmt::format("rasterfeed-{:08x}{:08x}", random(), random());
+  const std::string name = fmt::format("{}{:08x}{:08x}", name_prefix, random(), random());
   const ipc::shared_memory_object memory(ipc::create_only, name.c_str(), ipc::read_write, ipc::permissions(0600));
   ipc::shared_memory_object::remove(name.c_str());
-  return Descriptor(::fcntl(memory.get_mapping_handle().handle, F_DUPFD_CLOEXEC, 0));
+  Descriptor copy(::fcntl(memory.get_mapping_handle().handle, F_DUPFD_CLOEXEC, 0));
+  if (!copy) fail_system("cannot make shared memory ({}); raise `ulimit -n`", errno_text());
+  return copy;
 } catch (const ipc::interprocess_exception& error) {
+  if (error.get_native_error() == EMFILE)
+    fail_system("cannot make shared memory ({}); raise `ulimit -n`", error.what());
   fail_system("/dev/shm: cannot make shared memory ({}); mount a writable tmpfs there", error.what());
 }
 

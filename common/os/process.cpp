@@ -64,11 +64,14 @@ const fs::path own_file = find_own_file();
 }  // namespace
 
 Process::Process(const fs::path& program, const SpawnOptions& options) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
   // Copies above the child's numbers, so that no dup2 overwrites another's source.
   const Descriptor socket(::fcntl(options.parent_socket, F_DUPFD_CLOEXEC, parent_socket_fd + 1));
   const Descriptor errors(::fcntl(options.error_output, F_DUPFD_CLOEXEC, parent_socket_fd + 1));
+  if ((options.parent_socket >= 0 && !socket) || (options.error_output >= 0 && !errors)) {
+    fail_system("{}: too few descriptors are left to start it; raise `ulimit -n`", program.string());
+  }
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
   if (errors) posix_spawn_file_actions_adddup2(&actions, errors.get(), STDERR_FILENO);
@@ -91,7 +94,8 @@ Process::Process(const fs::path& program, const SpawnOptions& options) {
                                   pointers_to(environment).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) fail_system("{}: cannot start it ({})", program.string(), errno_text(error));
+  const char* fix = error == EAGAIN ? "; raise `ulimit -u`, or the container's limit on processes" : "";
+  if (error != 0) fail_system("{}: cannot start it ({}){}", program.string(), errno_text(error), fix);
 }
 
 bool Process::is_stopped() const {

@@ -17,7 +17,12 @@ std::thread background_thread(std::function<void()> body) {
     ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
     sigset_t before{};
   } const blocked;
-  return std::thread(std::move(body));
+  try {
+    return std::thread(std::move(body));
+  } catch (const std::system_error& error) {
+    throw std::system_error(error.code(),
+                            "cannot start a thread; raise `ulimit -u`, or the container's limit on processes");
+  }
 }
 
 ThreadPool::ThreadPool(int threads) {

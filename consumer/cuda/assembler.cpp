@@ -67,6 +67,7 @@ class CudaAssembler : public Assembler {
   }
 
   int drain_threads() const override { return copy_streams; }
+  GpuUuid gpu() const override { return uuid_; }
 
   std::size_t depth(std::size_t batch_size, std::size_t samples) const override {
     constexpr std::size_t most_dense_bytes = 4ULL << 30;  // Staged tiles are about a tenth of that.

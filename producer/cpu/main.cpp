@@ -1,4 +1,5 @@
 // rasterfeed-cpu: a renderer that keeps one core busy.
+#include "common/os/clock.h"
 #include "producer/cpu/painter.h"
 #include "producer/worker/worker.h"
 
@@ -17,7 +18,9 @@ class CpuBackend : public Backend {
     TileWriter writer(slot, drawn.bytes);
     for (const SampleRef sample : samples) {
       try {
+        const std::uint64_t start = now_ns();
         builder.build(sample, &slot[layout.record_at(drawn.count)], list_);
+        drawn.build_ns += now_ns() - start;
       } catch (const Error&) {
         if (drawn.count == 0) throw;
         break;
@@ -25,7 +28,8 @@ class CpuBackend : public Backend {
       std::byte* directory = slot.data() + layout.directory_at(samples.size(), drawn.count);
       painter_.draw(list_, reinterpret_cast<BlockEntry*>(directory), writer);
       if (!writer.fits()) break;
-      drawn = {.count = drawn.count + 1, .bytes = writer.used()};
+      ++drawn.count;
+      drawn.bytes = writer.used();
     }
     return drawn;
   }

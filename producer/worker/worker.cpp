@@ -1,5 +1,6 @@
 #include "producer/worker/worker.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 
@@ -12,6 +13,7 @@
 #include "common/os/mailbox.h"
 #include "common/os/process.h"
 #include "common/os/thread_pool.h"
+#include "producer/worker/fill_slot.h"
 
 namespace rasterfeed {
 namespace {
@@ -30,10 +32,10 @@ class Worker {
       : launcher_(launcher),
         backend_(backend),
         control_(ControlSocket::connect(folder.control_address(), setup.id)),
-        pool_(backend.threads()) {}
+        threads_(backend.threads()) {}
 
   [[noreturn]] void run() {
-    control_.send(message::Hello{});
+    control_.send(message::Hello{static_cast<std::uint32_t>(backend_.threads())});
     const std::array descriptors = {launcher_.fd(), answers_.fd()};
     while (true) {
       if (std::ranges::count(control_.wait(descriptors, -1), launcher_.fd()) > 0) update_streams();
@@ -54,37 +56,40 @@ class Worker {
         } catch (const Error&) {
           // One trainer's bad ring must not end a renderer that serves others. Its jobs fail.
         }
+      } else if (const auto* pool = std::get_if<message::OpenPool>(&message)) {
+        packet->descriptors.resize(1);
+        try {
+          pools_[pool->pool] = std::make_shared<Ring>(std::move(packet->descriptors[0]), pool->pages);
+        } catch (const Error& error) {
+          const std::string text = fmt::format("a renderer draws for each trainer separately: {}", error.what());
+          launcher_.send(encode_message(message::Notice{1, text}));
+        }
       } else if (const auto* close = std::get_if<message::Close>(&message)) {
         streams_.erase(close->stream);
+        pools_.erase(close->stream);
       }
     }
     if (launcher_.peer_closed()) leave(0);
   }
 
-  void start(message::Job job) {
-    // The launcher sent the ring before the job, but on the other socket.
-    if (!streams_.contains(job.stream)) update_streams();
-    const auto found = streams_.find(job.stream);
-    pool_.post([this, job = std::move(job), stream = found == streams_.end() ? nullptr : found->second] {
-      answers_.post(answer(job, stream.get()));
+  template <typename Shared>
+  std::shared_ptr<Shared> find(const std::map<StreamId, std::shared_ptr<Shared>>& open, StreamId id) {
+    // The launcher sent the memory before the job, but on the other socket.
+    if (!open.contains(id)) update_streams();
+    return open.contains(id) ? open.at(id) : nullptr;
+  }
+
+  void start(const message::Job& job) {
+    threads_.post([this, job, stream = find(streams_, job.stream),
+                   pool = job.place.pool != 0 ? find(pools_, job.place.pool) : nullptr] {
+      answers_.post(answer(job, stream.get(), pool.get()));
     });
   }
 
-  Message answer(const message::Job& job, Stream* stream) {
+  Message answer(const message::Job& job, Stream* stream, const Ring* pool) {
     try {
       if (stream == nullptr) fail_system("a renderer could not open the ring; check `ulimit -n` and `ulimit -v`");
-      const SlotLayout& layout = stream->builder().slot_layout();
-      const std::size_t slot_bytes = stream->ring.shape().slot_bytes;
-      if (slot_bytes < layout.least_slot_bytes()) fail_system("the ring's slots are too small for a sample");
-      const std::size_t planned = std::min(job.samples.size(), layout.most_planned(slot_bytes));
-      const Drawn drawn = backend_.draw(*stream, std::span(job.samples).first(planned), job.slot);
-      return message::Filled{job.stream,
-                             job.first,
-                             job.slot,
-                             std::uint32_t(planned),
-                             std::uint32_t(drawn.count),
-                             std::uint32_t(drawn.bytes),
-                             drawn.on_device};
+      return fill_slot(job, *stream, pool, backend_);
     } catch (const BackendLost& lost) {
       give_up(launcher_, lost);
     } catch (...) {
@@ -97,11 +102,20 @@ class Worker {
   Backend& backend_;
   ControlSocket control_;
   std::map<StreamId, std::shared_ptr<Stream>> streams_;
+  std::map<StreamId, std::shared_ptr<const Ring>> pools_;
   Mailbox<Message> answers_;
-  ThreadPool pool_;
+  ThreadPool threads_;
 };
 
 }  // namespace
+
+Stream& Stream::on_host() {
+  if (!device_ring) return *this;
+  const std::lock_guard lock(mutex_);
+  if (!on_host_)
+    on_host_ = std::make_unique<Stream>(Descriptor(::fcntl(ring.fd(), F_DUPFD_CLOEXEC, 0)), ring.shape(), Descriptor());
+  return *on_host_;
+}
 
 int run_worker(const std::function<std::unique_ptr<Backend>(const RendererSetup&, const Notify&)>& make_backend) {
   SideSocket launcher{Descriptor(parent_socket_fd)};
@@ -110,16 +124,16 @@ int run_worker(const std::function<std::unique_ptr<Backend>(const RendererSetup&
     fmt::print(stderr, "the launcher starts this program itself; run `rasterfeed serve`\n");
     return 2;
   }
-  // From the start, because a driver can take long to load and this process must not outlive its launcher.
-  std::thread([] {
-    pollfd closing{.fd = parent_socket_fd, .events = POLLRDHUP, .revents = 0};
-    while (::poll(&closing, 1, -1) <= 0) {
-    }
-    leave(0);
-  }).detach();
   // A stopped process cannot watch. This follows the spawning thread, which is the launcher's main one.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   try {
+    // From the start, because a driver can take long to load and this process must not outlive its launcher.
+    background_thread([] {
+      pollfd closing{.fd = parent_socket_fd, .events = POLLRDHUP, .revents = 0};
+      while (::poll(&closing, 1, -1) <= 0) {
+      }
+      leave(0);
+    }).detach();
     const auto setup = wire::decode<RendererSetup>(first->bytes);
     const auto folder = LauncherFolder::open(setup.folder);
     if (!folder) fail_system("{}: the launcher's folder was deleted; start the launcher again", setup.folder);

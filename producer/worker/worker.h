@@ -23,6 +23,9 @@ struct Stream {
     return *builder_;
   }
 
+  /// The same stream without its device ring, for samples that the host must be able to read.
+  Stream& on_host();
+
   Ring ring;
   StreamSpec spec;
   Descriptor device_ring;
@@ -31,12 +34,16 @@ struct Stream {
  private:
   std::mutex mutex_;
   std::optional<SampleBuilder> builder_;
+  std::unique_ptr<Stream> on_host_;
 };
 
 struct Drawn {
   std::size_t count = 0;
   std::size_t bytes = 0;   ///< From the slot's start.
   bool on_device = false;  ///< Directories and tiles are in the device ring's slot.
+  // Parts of the call's time, for `rasterfeed stats`. The rest counts as drawing.
+  std::uint64_t build_ns = 0;
+  std::uint64_t read_back_ns = 0;
 };
 
 /// The backend cannot draw any more, whatever the sample.

@@ -1,0 +1,92 @@
+#include "common/os/resources.h"
+
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <fstream>
+#include <future>
+#include <iterator>
+#include <sstream>
+#include <vector>
+
+#include "common/fail.h"
+#include "common/os/thread_pool.h"
+
+namespace rasterfeed {
+namespace {
+
+/// The numbers of /proc/PID/stat, at the places that proc(5) gives them.
+std::vector<std::uint64_t> status_of(pid_t process) {
+  std::ostringstream text;
+  text << std::ifstream(fmt::format("/proc/{}/stat", process)).rdbuf();
+  std::istringstream words(text.str().substr(text.str().rfind(')') + 1));
+  std::vector<std::uint64_t> numbers(3);
+  for (std::string word; words >> word;) numbers.push_back(std::strtoull(word.c_str(), nullptr, 10));
+  numbers.resize(16);
+  return numbers;
+}
+
+std::uint64_t nanoseconds_of(timeval time) { return time.tv_sec * 1'000'000'000ULL + time.tv_usec * 1000ULL; }
+
+}  // namespace
+
+int spare_descriptors(int most) {
+  std::vector<Descriptor> taken;
+  while (std::ssize(taken) < most) {
+    Descriptor another(::eventfd(0, EFD_CLOEXEC));
+    if (!another) break;
+    taken.push_back(std::move(another));
+  }
+  return static_cast<int>(taken.size());
+}
+
+bool can_start_threads(int count) {
+  std::promise<void> finish;
+  const std::shared_future<void> finished = finish.get_future();
+  std::vector<std::thread> threads;
+  bool can = true;
+  try {
+    while (std::ssize(threads) < count) threads.push_back(background_thread([finished] { finished.wait(); }));
+  } catch (const std::system_error&) {
+    can = false;
+  }
+  finish.set_value();
+  for (std::thread& thread : threads) thread.join();
+  return can;
+}
+
+Descriptor anonymous_memory(const char* name, std::size_t bytes) {
+  Descriptor memory(::memfd_create(name, MFD_CLOEXEC));
+  if (!memory || ::fchmod(memory.get(), 0600) != 0 || ::ftruncate(memory.get(), static_cast<off_t>(bytes)) != 0) {
+    fail_system("cannot make {} bytes of shared memory ({}); check `ulimit -n` and `ulimit -f`", bytes, errno_text());
+  }
+  return memory;
+}
+
+ProcessUse& ProcessUse::operator+=(const ProcessUse& other) {
+  cpu_ns += other.cpu_ns;
+  disk_faults += other.disk_faults;
+  private_bytes += other.private_bytes;
+  return *this;
+}
+
+ProcessUse use_of(pid_t process) {
+  constexpr int major_faults = 12, user_ticks = 14, system_ticks = 15;
+  const std::vector<std::uint64_t> status = status_of(process);
+  std::uint64_t size = 0, resident = 0, shared = 0;
+  std::ifstream(fmt::format("/proc/{}/statm", process)) >> size >> resident >> shared;
+  return {(status[user_ticks] + status[system_ticks]) * (1'000'000'000 / ::sysconf(_SC_CLK_TCK)), status[major_faults],
+          (resident - std::min(shared, resident)) * ::sysconf(_SC_PAGESIZE)};
+}
+
+ProcessUse use_of_ended_children() {
+  rusage use{};
+  ::getrusage(RUSAGE_CHILDREN, &use);
+  return {nanoseconds_of(use.ru_utime) + nanoseconds_of(use.ru_stime), static_cast<std::uint64_t>(use.ru_majflt), 0};
+}
+
+pid_t parent_of(pid_t process) { return static_cast<pid_t>(status_of(process)[4]); }
+
+}  // namespace rasterfeed

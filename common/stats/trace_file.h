@@ -1,0 +1,33 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+
+#include "common/os/descriptor.h"
+
+namespace rasterfeed {
+
+/// A JSON array with one event a line, to which any number of processes add. Each addition closes the array again, so
+/// no process has to end in order.
+class TraceFile {
+ public:
+  static constexpr off_t most_bytes = 256 << 20;
+
+  explicit TraceFile(std::string path) : path_(std::move(path)) {}
+
+  /// Any thread may call it. After a failure, which it warns of, it does nothing.
+  void add(std::string_view event);
+
+ private:
+  bool lock();
+  void write_held();
+  off_t end_of_events() const;
+
+  std::string path_;
+  std::mutex mutex_;
+  Descriptor file_;
+  std::string held_;  ///< Events that found the file locked.
+  bool ended_ = false;
+};
+
+}  // namespace rasterfeed

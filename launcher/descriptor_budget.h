@@ -1,0 +1,20 @@
+#pragma once
+
+#include "common/feed/launch_options.h"
+
+namespace rasterfeed {
+
+/// ZeroMQ aborts when a peer connects and no descriptor is left, so the launcher counts them before it admits anyone.
+class DescriptorBudget {
+ public:
+  /// Before the launcher opens any. Raises the soft limit, and throws if there is no room for one trainer.
+  explicit DescriptorBudget(const LaunchOptions& options);
+
+  /// `streams` of the `connections` have opened a ring.
+  bool allows(std::size_t connections, std::size_t streams) const;
+
+ private:
+  int for_trainers_;
+};
+
+}  // namespace rasterfeed

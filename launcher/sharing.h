@@ -1,0 +1,45 @@
+#pragma once
+
+#include <set>
+
+#include "launcher/supervisor.h"
+
+namespace rasterfeed {
+
+/// Gives streams of one spec a pool, from when there are two until the last has had what the others left.
+class Sharing {
+ public:
+  Sharing(std::size_t window, Scheduler& scheduler, Supervisor& supervisor, Supervisor::Announce announce)
+      : window_(window), scheduler_(scheduler), supervisor_(supervisor), announce_(std::move(announce)) {}
+
+  /// After the scheduler has the stream. A new pool takes the number `spare_id`.
+  void join(const message::Open& open, bool has_device_ring, StreamId spare_id);
+  /// After the scheduler has dropped it.
+  void leave(StreamId stream);
+
+  /// Closes the pools that have nothing left for their one stream.
+  void close_spent_pools();
+
+  /// The memory that pools have really taken.
+  std::uint64_t bytes() const;
+
+ private:
+  struct Group {
+    std::set<StreamId> streams;
+    std::uint64_t largest_slot = 0;
+    bool has_device_ring = false;
+    StreamId pool_id = 0;
+    Descriptor memory;
+    std::shared_ptr<SamplePool> pool;
+  };
+
+  void open_pool(Group& group, StreamId id);
+
+  std::size_t window_;
+  Scheduler& scheduler_;
+  Supervisor& supervisor_;
+  Supervisor::Announce announce_;
+  std::map<SpecDigest, Group> groups_;
+};
+
+}  // namespace rasterfeed

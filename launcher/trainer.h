@@ -1,0 +1,29 @@
+#pragma once
+
+#include "common/feed/report.h"
+#include "common/feed/side_socket.h"
+
+namespace rasterfeed {
+
+/// A process at the launcher's side socket. Until it opens a ring it may be only `rasterfeed stats`.
+class Trainer {
+ public:
+  explicit Trainer(SideSocket socket);
+
+  void watch_gauges(Descriptor gauges);
+  /// All that the scheduler does not know.
+  TrainerReport report() const;
+
+  SideSocket side;
+  Descriptor exit;  ///< Its socket stays open while a child that it forked lives.
+  std::vector<Descriptor> rings;
+
+ private:
+  TrainerGauges read_gauges() const;
+
+  Descriptor gauges_;
+  TrainerReport at_start_;
+  std::uint64_t start_ns_;
+};
+
+}  // namespace rasterfeed
