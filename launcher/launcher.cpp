@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <functional>
 
 #include "common/feed/control_socket.h"
 #include "common/feed/launcher_folder.h"

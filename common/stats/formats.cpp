@@ -50,6 +50,7 @@ Figures figures_of(const Summary& feed) {
           {"renderer_restarts", now.renderers.restarts},
           {"renderers_busy", feed.renderers_busy},
           {"renderer_cores", feed.renderer_cores},
+          {"renderer_cpu_seconds", static_cast<double>(now.renderers.use.cpu_ns) / 1e9},
           {"renderer_memory_bytes", now.renderers.use.private_bytes},
           {"disk_faults_per_second", feed.disk_faults_per_second},
           {"gpu_note", feed.gpus.why_none}};
