@@ -30,6 +30,7 @@ def parser_with_feed(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--no-gl-direct", dest="gl_direct", action="store_false")
     parser.add_argument("--batch-size", type=int, default=8)
+    parser.set_defaults(check_images=True)
     return parser
 
 
@@ -132,7 +133,9 @@ def train(args: argparse.Namespace) -> None:
 
     def checksum(batch: dict[str, Any]) -> int:
         crc = 0
-        for value in batch.values():
+        for key, value in batch.items():
+            if key == "image" and not args.check_images:
+                continue
             crc = zlib.crc32(np.ascontiguousarray(value.cpu() if hasattr(value, "cpu") else value), crc)
         return crc
 

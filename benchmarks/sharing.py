@@ -42,7 +42,7 @@ def cost_of(args: argparse.Namespace, seeds: list[int]) -> tuple[float, float]:
 
 def main() -> None:
     parser = parser_with_feed(__doc__)
-    parser.set_defaults(batch_size=32)
+    parser.set_defaults(batch_size=32, check_images=False)
     args = parser.parse_args()
     os.environ.setdefault("RASTERFEED_LOG", "warning")
     alone = None

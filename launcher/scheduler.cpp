@@ -112,6 +112,10 @@ bool Scheduler::is_busy(RendererId id) const {
   return found != renderers_.end() && !found->second.jobs.empty();
 }
 
+bool Scheduler::holds_last_chance(RendererId id) const {
+  return is_busy(id) && renderers_.at(id).jobs[0].run.samples[0].strikes + 1 >= most_strikes;
+}
+
 void Scheduler::report_on(TrainerReport& trainer) const {
   const Stream& stream = streams_.at(trainer.stream);
   trainer.work = stream.work;

@@ -32,6 +32,8 @@ class Scheduler {
   void filled(RendererId id, const message::Filled& filled);
   void failed(RendererId id, const message::Failed& failed);
   bool is_busy(RendererId id) const;
+  /// Whether its crash would fail a sample.
+  bool holds_last_chance(RendererId id) const;
 
   /// Hands out jobs while there are samples, free slots and renderers with room. A slow trainer has no free slots.
   /// Streams that want more than they get have equal shares of the renderers' time.

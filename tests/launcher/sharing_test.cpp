@@ -1,4 +1,5 @@
 // The scheduler among several streams, with renderers and pool memory that are only imagined.
+#include <algorithm>
 #include <set>
 
 #include "demo/random.h"
