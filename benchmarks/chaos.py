@@ -192,7 +192,7 @@ def main() -> None:
             done = chaos.run()
         finally:
             chaos.end()
-        if left := [path.name for path in Path(scratch).iterdir() if path.name.startswith(("rasterfeed", "serve"))]:
+        if left := list(Path(scratch).rglob("rasterfeed*")):
             raise SystemExit(f"left behind: {left}")
     for name, count in done.most_common():
         print(f"{count:6} {name.replace('_', ' ')}")
