@@ -4,39 +4,69 @@
 #include "common/fail.h"
 
 namespace rasterfeed::cli {
+namespace {
+
+/// A minimum that the user states holds at a present frame too.
+void add_minimum(Command command, const char* flag, int& at_any_frame, int& at_present, const char* help) {
+  const auto set = [flag, &at_any_frame, &at_present](const std::string& word) {
+    at_any_frame = at_present = static_cast<int>(parse_number(flag, word, 0, 1e6, true));
+  };
+  command.text(flag, "N", help, set).group("Input");
+}
+
+}  // namespace
 
 void add_input_flags(Command command, Input& input, bool required) {
   const Flag config = command.path("--config", input.config, "FILE", "An l5kit YAML config").group("Input");
   command.path("--data", input.data, "DIR", "The dataset's folder (default: $L5KIT_DATA_FOLDER)").group("Input");
-  const Flag zarr =
-      command.path("--zarr", input.zarr, "KEY", "The zarr within it, such as scenes/train.zarr").group("Input");
+  const Flag source =
+      command
+          .path("--source,--zarr", input.zarr, "PATH",
+                "A Lyft zarr, an Argoverse 2 split, Waymo TFRecords or your own logs; it may be in --data")
+          .group("Input");
   if (required) {
     config.required();
-    zarr.required();
+    source.required();
   }
   command
       .choice("--dataset", input.ego, {{"agent", false}, {"ego", true}}, "l5kit's AgentDataset (default) or EgoDataset")
       .group("Input");
+  AgentSelection& selection = input.selection;
+  add_minimum(command, "--min-frame-history", selection.min_frame_history, selection.min_present_history,
+              "Past frames that an agent needs (default: 10; 0 at a scenario's present frame)");
+  add_minimum(command, "--min-frame-future", selection.min_frame_future, selection.min_present_future,
+              "Future frames that an agent needs (default: 1; 0 at a scenario's present frame)");
   command
-      .number("--min-frame-history", input.selection.min_frame_history, 0, 1e6,
-              "Past frames that an agent needs (default: 10)")
+      .choice("--tracks", selection.tracks,
+              {{"scored", Tracks::scored}, {"focal", Tracks::focal}, {"all", Tracks::all}},
+              "Which of a scenario's tracks are samples (default: scored)")
       .group("Input");
   command
-      .number("--min-frame-future", input.selection.min_frame_future, 0, 1e6,
-              "Future frames that an agent needs (default: 1)")
+      .toggle("--every-frame", selection.every_frame, "Take samples at every frame, not only at a scenario's present")
       .group("Input");
+  command.toggle("--skip-broken", input.skip_broken, "Leave broken scenarios out; `prepare` lists them").group("Input");
+}
+
+Source source_of(const Input& input) {
+  return {.config = load_config(input.config),
+          .data_root = input.data,
+          .while_waiting = stop_if_interrupted,
+          .path = input.zarr,
+          .skip_broken = input.skip_broken};
 }
 
 Dataset open_samples(const Input& input, const fs::path& indices) {
   std::vector<std::int64_t> chosen = indices.empty() ? std::vector<std::int64_t>() : read_npy_indices(indices);
   if (!indices.empty() && chosen.empty()) fail_input("{}: it lists no index; list at least one", indices.string());
-  const Source source{load_config(input.config), input.data, input.zarr, stop_if_interrupted};
+  const Source source = source_of(input);
   const Dataset dataset = input.ego ? Dataset::ego(source) : Dataset::agents(source, input.selection);
   if (dataset.size() == 0 && input.ego)
-    fail_input("{}: frames has no rows; name a zarr with scenes", input.zarr.string());
+    fail_input("{}: frames has no rows; name a dataset with scenes", input.zarr.string());
   if (dataset.size() == 0) {
-    fail_input("{}: no agent is selected; lower --min-frame-history, --min-frame-future or filter_agents_threshold",
-               input.zarr.string());
+    fail_input(
+        "{}: no agent is selected; lower --min-frame-history, --min-frame-future or filter_agents_threshold, or widen "
+        "--tracks",
+        input.zarr.string());
   }
   try {
     return indices.empty() ? dataset : dataset.subset(std::move(chosen));

@@ -8,13 +8,16 @@ namespace rasterfeed::cli {
 struct Input {
   fs::path config;
   fs::path data;
-  fs::path zarr;
+  fs::path zarr;  ///< The path of any kind of dataset.
   bool ego = false;
   AgentSelection selection;
+  bool skip_broken = false;
 };
 
 /// Unless `required`, a command may be given no input at all, and `config` is then empty.
 void add_input_flags(Command command, Input& input, bool required = true);
+
+Source source_of(const Input& input);
 
 /// The whole dataset, or the samples that the .npy file `indices` lists. There is at least one.
 Dataset open_samples(const Input& input, const fs::path& indices = {});

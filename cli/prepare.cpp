@@ -9,6 +9,9 @@ void run_prepare(const Input& input) {
   const auto [channels, height, width] = dataset.image_shape();
   fmt::print("{}: the store is ready, with {} samples of {} x {} x {}\n", one_line(input.zarr.string()), dataset.size(),
              channels, height, width);
+  const std::vector<std::string> skipped = dataset.skipped();
+  if (!skipped.empty()) fmt::print("broken scenarios left out: {}\n", skipped.size());
+  for (const std::string& line : skipped) fmt::print("  {}\n", line);
 }
 
 }  // namespace

@@ -9,20 +9,42 @@ namespace {
 
 using SharedSource = std::shared_ptr<const OpenSource>;
 
+void require_recording_vehicle(const OpenSource& source) {
+  if (!source.scenarios || !source.scenes.scene_ego_track) return;
+  const auto tracks = source.scenes.scene_ego_track->all();
+  if (const auto lacking = std::ranges::find(tracks, no_track); lacking != tracks.end()) {
+    fail_input("{}: scenario {} names no recording vehicle; use an agent dataset", source.scenes.folder.source(),
+               source.scenarios->scene_name[lacking - tracks.begin()]);
+  }
+}
+
 Dataset::Impl every_row(const Source& source, bool ego) {
   const auto open = std::make_shared<const OpenSource>(source, std::nullopt);
+  if (ego) require_recording_vehicle(*open);
   const auto size = static_cast<std::int64_t>(ego ? open->scenes.frame_ego.size() : open->scenes.agent_yaw.size());
   return {{open}, ego, size, [ego](std::int64_t index) {
             return SampleRef{static_cast<std::uint64_t>(index), 0, ego};
           }};
 }
 
-Dataset::Impl selected_agents(const Source& source, int history, int future, int chop_frames, bool keep_future) {
-  if (history < 0 || future < 0) {
-    fail_input("min_frame_history is {} and min_frame_future is {}; give counts from 0", history, future);
-  }
-  const SelectionRule rule{source.config.filter_agents_threshold, static_cast<std::uint32_t>(history),
-                           static_cast<std::uint32_t>(future), static_cast<std::uint64_t>(chop_frames)};
+SelectionRule rule_of(const Config& config, const AgentSelection& selection, int chop_frames) {
+  const auto count = [](const char* name, int value) {
+    if (value < 0) fail_input("{} is {}; give counts from 0", name, value);
+    return static_cast<std::uint32_t>(value);
+  };
+  const TrackRole unless_all = selection.tracks == Tracks::focal ? TrackRole::focal : TrackRole::scored;
+  return {.threshold = config.filter_agents_threshold,
+          .min_frame_history = count("min_frame_history", selection.min_frame_history),
+          .min_frame_future = count("min_frame_future", selection.min_frame_future),
+          .chop_frames = static_cast<std::uint64_t>(chop_frames),
+          .min_present_history = count("min_present_history", selection.min_present_history),
+          .min_present_future = count("min_present_future", selection.min_present_future),
+          .every_frame = selection.every_frame,
+          .least_role = selection.tracks == Tracks::all ? TrackRole::context : unless_all};
+}
+
+Dataset::Impl selected_agents(const Source& source, const AgentSelection& wanted, int chop_frames, bool keep_future) {
+  const SelectionRule rule = rule_of(source.config, wanted, chop_frames);
   const auto open = std::make_shared<const OpenSource>(source, rule, keep_future ? 0 : chop_frames);
   const auto selection = std::make_shared<const Selection>(open->folders.selection);
   return {{open}, false, static_cast<std::int64_t>(selection->agent_row.size()), [selection](std::int64_t index) {
@@ -47,7 +69,8 @@ std::uint32_t number_of(const SharedSource& source, std::vector<SharedSource>& k
   const auto found =
       std::ranges::find_if(known, [&](const SharedSource& other) { return other->spec == source->spec; });
   if (found != known.end()) return found - known.begin();
-  if (known.size() == limits::sources) fail_input("at most {} zarrs can be joined; merge some first", limits::sources);
+  if (known.size() == limits::sources)
+    fail_input("at most {} sources can be joined; merge some first", limits::sources);
   known.push_back(source);
   return known.size() - 1;
 }
@@ -64,12 +87,12 @@ std::int64_t Dataset::Impl::normalised(std::int64_t index) const {
 Dataset::Dataset(Impl impl) : impl_(std::make_shared<const Impl>(std::move(impl))) {}
 
 Dataset Dataset::agents(const Source& source, const AgentSelection& selection) {
-  return Dataset(selected_agents(source, selection.min_frame_history, selection.min_frame_future, 0, true));
+  return Dataset(selected_agents(source, selection, 0, true));
 }
 
 Dataset Dataset::chopped_agents(const Source& source, const Chop& chop) {
   if (chop.frames < 1) fail_input("scenes cannot be chopped after {} frames; give a count from 1", chop.frames);
-  return Dataset(selected_agents(source, 0, chop.min_frame_future, chop.frames, chop.keep_future));
+  return Dataset(selected_agents(source, {0, chop.min_frame_future, chop.tracks}, chop.frames, chop.keep_future));
 }
 
 Dataset Dataset::all_agents(const Source& source) { return Dataset(every_row(source, false)); }
@@ -80,7 +103,7 @@ Dataset Dataset::masked_agents(const Source& source, std::span<const std::uint8_
   const Dataset all = all_agents(source);
   if (std::ssize(mask) != all.size()) {
     fail_input("agents_mask has {} values, but {} has {} agent rows; use the mask that was made for this zarr",
-               mask.size(), source.zarr.string(), all.size());
+               mask.size(), (source.path.empty() ? source.zarr : source.path).string(), all.size());
   }
   std::vector<std::int64_t> rows;
   for (std::int64_t row = 0; row < all.size(); ++row) {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <numeric>
 
 #include "consumer/dataset_impl.h"
@@ -88,6 +89,35 @@ std::int64_t Dataset::find(std::int64_t scene, std::int64_t frame_index, std::in
     if (info(index).track_id == track_id) return index;
   }
   fail(ErrorKind::index, "track {} has no sample in frame {} of scene {}", track_id, frame_index, scene);
+}
+
+std::string Dataset::scenario_id(std::int64_t scene, std::int64_t source) const {
+  require_within(scene, scenes_of(*impl_, source).scene_frames.size(), "scene");
+  const auto& scenarios = impl_->sources[source]->scenarios;
+  return scenarios ? scenarios->scene_name[scene] : std::to_string(scene);
+}
+
+std::string Dataset::original_track_id(std::int64_t scene, std::int64_t track_id, std::int64_t source) const {
+  const Scenes& scenes = scenes_of(*impl_, source);
+  require_within(scene, scenes.scene_frames.size(), "scene");
+  const auto& scenarios = impl_->sources[source]->scenarios;
+  if (!scenarios && track_id == -1) return "-1";
+  const Rows tracks = scenes.scene_tracks[scene];
+  const auto ids = scenes.track_id.rows(tracks.begin, tracks.end);
+  std::uint64_t track = std::ranges::find(ids, static_cast<std::uint64_t>(track_id)) - ids.begin();
+  if (track_id == -1 && scenes.scene_ego_track) track = (*scenes.scene_ego_track)[scene];
+  if (track >= ids.size()) fail(ErrorKind::index, "there is no track {} in scene {}", track_id, scene);
+  return scenarios ? scenarios->track_name[tracks.begin + track] : std::to_string(ids[track]);
+}
+
+std::vector<std::string> Dataset::skipped() const {
+  std::vector<std::string> lines;
+  for (const auto& source : impl_->sources) {
+    for (std::uint64_t i = 0; source->scenarios && i < source->scenarios->skipped_error.size(); ++i) {
+      lines.push_back(source->scenarios->skipped_error[i]);
+    }
+  }
+  return lines;
 }
 
 }  // namespace rasterfeed

@@ -20,23 +20,43 @@ fs::path cache_folder() {
   fail_input("there is no folder for the store, since HOME is not set; set RASTERFEED_CACHE");
 }
 
+fs::path locate_source(const Source& source, const fs::path& root) {
+  if (!source.path.empty() && !source.zarr.empty()) fail_input("the source has a path and a zarr; give only one");
+  const fs::path& key = source.path.empty() ? source.zarr : source.path;
+  if (key.empty()) fail_input("no dataset is named; give its path, such as scenes/train.zarr");
+  std::error_code ignored;
+  const bool is_here = source.data_root.empty() && !fs::exists(root / key, ignored) && fs::exists(key, ignored);
+  const fs::path path = fs::absolute(is_here ? key : root / key);
+  return path.has_filename() ? path : path.parent_path();
+}
+
+/// Lyft's download has its zarrs one or two folders below meta.json. Empty if it is in neither.
+fs::path lyft_root_above(const fs::path& zarr, const Config& config) {
+  std::error_code ignored;
+  for (const fs::path& folder : {zarr.parent_path(), zarr.parent_path().parent_path()}) {
+    if (fs::exists(folder / config.dataset_meta_key, ignored)) return folder;
+  }
+  return {};
+}
+
 PrepareRequest make_request(const Source& source, const std::optional<SelectionRule>& rule) {
   check_config(source.config, "config");
-  const fs::path root = source.data_root.empty() ? from_environment("L5KIT_DATA_FOLDER") : source.data_root;
+  fs::path root = source.data_root.empty() ? from_environment("L5KIT_DATA_FOLDER") : source.data_root;
+  PrepareRequest request{.cache = cache_folder(), .source = locate_source(source, root)};
+  root = root.empty() ? lyft_root_above(request.source, source.config) : fs::absolute(root);
   const auto locate = [&root](const fs::path& key) {
-    if (key.empty()) fail_input("no zarr is named; give one, such as scenes/train.zarr");
-    if (root.empty() && key.is_relative()) {
-      fail_input("{}: no data folder is named to find this in; give one, or set L5KIT_DATA_FOLDER", key.string());
-    }
-    const fs::path path = fs::absolute(root / key);
-    return (path.has_filename() ? path : path.parent_path()).string();
+    if (key.empty())
+      fail_input("the config has an empty semantic_map_key, satellite_map_key or dataset_meta_key; fill it");
+    return (root / key).string();
   };
-  PrepareRequest request{.cache = cache_folder(), .zarr = locate(source.zarr)};
   if (draws_map(source.config)) request.map = locate(source.config.semantic_map_key);
   if (draws_photo(source.config)) request.photo = locate(source.config.satellite_map_key);
   if (!request.map.empty() || !request.photo.empty()) request.meta = locate(source.config.dataset_meta_key);
   request.wants_selection = rule.has_value();
   request.rule = rule.value_or(SelectionRule{});
+  request.skip_broken = source.skip_broken;
+  request.python = source.python.empty() ? from_environment("RASTERFEED_PYTHON") : source.python;
+  if (request.python.empty()) request.python = "python3";
   return request;
 }
 
@@ -57,7 +77,7 @@ PrepareReply prepare(const PrepareRequest& request, const std::function<void()>&
     throw;
   }
   const std::string ending = process.end(clean_up_ms);
-  if (!packet) fail_system("{}: the process that builds its store {}; try again", request.zarr, ending);
+  if (!packet) fail_system("{}: the process that builds its store {}; try again", request.source, ending);
   auto reply = wire::decode<PrepareReply>(packet->bytes);
   if (!reply.error.empty()) throw Error(reply.error_kind, reply.error);
   return reply;
@@ -68,6 +88,7 @@ PrepareReply prepare(const PrepareRequest& request, const std::function<void()>&
 OpenSource::OpenSource(const Source& source, const std::optional<SelectionRule>& rule, std::uint64_t frame_limit)
     : folders(prepare(make_request(source, rule), source.while_waiting)),
       spec{source.config, folders.scenes, folders.maps, frame_limit, folders.photo},
-      scenes(folders.scenes) {}
+      scenes(folders.scenes),
+      scenarios(ScenarioColumns::of(scenes)) {}
 
 }  // namespace rasterfeed

@@ -17,6 +17,7 @@ struct OpenSource {
   PrepareReply folders;
   SourceSpec spec;
   Scenes scenes;
+  std::optional<ScenarioColumns> scenarios;  ///< Nothing for Lyft.
 };
 
 }  // namespace rasterfeed

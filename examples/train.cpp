@@ -1,6 +1,8 @@
 // Trains a small CNN to predict agents' paths, with the Lyft competition's loss.
 //
-//   rasterfeed-train CONFIG DATA ZARR [STEPS [DEVICE [BATCH_SIZE]]]
+//   rasterfeed-train CONFIG DATA SOURCE [STEPS [DEVICE [BATCH_SIZE]]]
+//
+// SOURCE is any dataset within the folder DATA: scenes/train.zarr for Lyft, train for Argoverse 2, training for Waymo.
 #include <rasterfeed/torch.h>
 #include <torch/nn/modules/activation.h>
 #include <torch/nn/modules/batchnorm.h>
@@ -104,11 +106,11 @@ void train(const rasterfeed::Source& source, int steps, const std::string& devic
 
 int main(int argc, char** argv) {
   if (argc < 4 || argc > 7) {
-    std::fprintf(stderr, "usage: %s CONFIG DATA ZARR [STEPS=300 [DEVICE=cpu [BATCH_SIZE=32]]]\n", argv[0]);
+    std::fprintf(stderr, "usage: %s CONFIG DATA SOURCE [STEPS=300 [DEVICE=cpu [BATCH_SIZE=32]]]\n", argv[0]);
     return 2;
   }
   try {
-    train({.config = rasterfeed::load_config(argv[1]), .data_root = argv[2], .zarr = argv[3]},
+    train({.config = rasterfeed::load_config(argv[1]), .data_root = argv[2], .path = argv[3]},
           argc > 4 ? positive(argv[4], "STEPS") : 300, argc > 5 ? argv[5] : "cpu",
           argc > 6 ? positive(argv[6], "BATCH_SIZE") : 32);
   } catch (const std::exception& error) {

@@ -1,8 +1,10 @@
-"""Trains a ResNet to predict agents' motion, writes a submission CSV for the chopped validation set, and scores it.
+"""Trains a ResNet to predict agents' motion, writes its predictions for the validation set, and scores them.
 
     rasterfeed demo --steps 0 --out town
     python train_resnet.py --config town/config.yaml --data town --train scenes/town.zarr --validate scenes/town.zarr
+    python train_resnet.py --config argoverse.yaml --train av2/train --validate av2/val
 
+A Lyft zarr is chopped, and gets the competition's CSV. Any other dataset gets pred.npz, with its own ids.
 It needs torch and torchvision. It also runs under torchrun, and resumes from its checkpoint on any number of ranks.
 """
 
@@ -28,13 +30,13 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--config", required=True)
     parser.add_argument("--data", help="default: L5KIT_DATA_FOLDER")
-    parser.add_argument("--train", default="scenes/train.zarr")
+    parser.add_argument("--train", default="scenes/train.zarr", help="any dataset's path")
     parser.add_argument("--validate", default="scenes/validate.zarr")
     parser.add_argument("--model", default="resnet18", choices=["resnet18", "resnet34", "resnet50"])
     parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--batch-size", type=int, default=64, help="for each rank")
     parser.add_argument("--renderer", default="auto", choices=["auto", "cpu", "gl"])
-    parser.add_argument("--out", type=Path, default=Path("run"), help="for checkpoint.pt, pred.csv and gt.csv")
+    parser.add_argument("--out", type=Path, default=Path("run"), help="for the checkpoint and the predictions")
     return parser.parse_args()
 
 
@@ -81,19 +83,42 @@ def train(model: nn.Module, loader: rasterfeed.DataLoader, steps: int, checkpoin
 
 
 @torch.no_grad()
-def forecast(model: nn.Module, loader: rasterfeed.DataLoader) -> list[tuple[np.ndarray, ...]]:
-    """Every rank's timestamps, track ids and offsets along the world's axes, which the competition asks for."""
+def forecast(model: nn.Module, loader: rasterfeed.DataLoader) -> dict[str, np.ndarray]:
+    """Every rank's predictions and targets in world coordinates, with the keys that say whose they are."""
     model.eval()
-    rows = []
+    parts = []
     for batch in loader:
-        in_world = transform_points(predict(model, batch["image"]).cpu().numpy(), batch["world_from_agent"].numpy())
-        offsets = in_world - batch["centroid"].numpy()[:, None]
-        rows.append((batch["timestamp"].numpy(), batch["track_id"].numpy(), offsets))
-    if not distributed.is_initialized():
-        return rows
-    gathered = [[] for _ in range(distributed.get_world_size())]
-    distributed.all_gather_object(gathered, rows)
-    return [row for part in gathered for row in part]
+        keys = "scene_index", "frame_index", "timestamp", "track_id", "centroid", "target_availabilities"
+        part = {key: batch[key].cpu().numpy() for key in keys}
+        for key, points in ("predicted", predict(model, batch["image"])), ("true", batch["target_positions"]):
+            part[key] = transform_points(points.cpu().numpy(), batch["world_from_agent"].numpy())
+        parts.append(part)
+    if distributed.is_initialized():
+        gathered = [[] for _ in range(distributed.get_world_size())]
+        distributed.all_gather_object(gathered, parts)
+        parts = [part for of_rank in gathered for part in of_rank]
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+
+def score_lyft(dataset: rasterfeed.AgentDataset, rows: dict[str, np.ndarray], out: Path) -> None:
+    offsets = rows["predicted"] - rows["centroid"][:, None]
+    write_pred_csv(out / "pred.csv", rows["timestamp"], rows["track_id"], offsets)
+    dataset.write_gt_csv(out / "gt.csv")
+    scores = compute_metrics_csv(out / "gt.csv", out / "pred.csv", [neg_multi_log_likelihood, time_displace])
+    print(f"neg_multi_log_likelihood {scores['neg_multi_log_likelihood']:.2f}")
+    print(f"mean displacement {scores['time_displace'].mean():.2f} m")
+
+
+def score_scenarios(dataset: rasterfeed.AgentDataset, rows: dict[str, np.ndarray], out: Path) -> None:
+    np.savez(
+        out / "pred.npz",
+        scenario_id=[dataset.scenario_id(scene) for scene in rows["scene_index"]],
+        track_id=[dataset.original_track_id(*track) for track in zip(rows["scene_index"], rows["track_id"])],
+        frame_index=rows["frame_index"],
+        positions=rows["predicted"],
+    )
+    errors = np.linalg.norm(rows["predicted"] - rows["true"], axis=-1)[rows["target_availabilities"] > 0]
+    print(f"mean displacement {errors.mean():.2f} m" if len(errors) else "there is no future to score against")
 
 
 def main() -> None:
@@ -118,20 +143,19 @@ def main() -> None:
         "renderer": args.renderer,
     }
     training = rasterfeed.AgentDataset(args.config, args.train, data_root=args.data)
+    if len(training) == 0:
+        raise SystemExit(f"{args.train} has no samples to train on")
     model = make_model(args.model, training).to(device, memory_format=torch.channels_last)
     loader = rasterfeed.DataLoader(training, shuffle=True, shard="train", **options)
     train(model, loader, args.steps, args.out / "checkpoint.pt", rank)
 
-    validation = rasterfeed.AgentDataset(args.config, args.validate, data_root=args.data, chop=100)
+    is_lyft = Path(args.validate).suffix == ".zarr"
+    validation = rasterfeed.AgentDataset(args.config, args.validate, data_root=args.data, chop=100 if is_lyft else None)
+    if len(validation) == 0:
+        raise SystemExit(f"{args.validate} has no samples to predict")
     rows = forecast(model, rasterfeed.DataLoader(validation, shard="eval", **options))
     if rank == 0:
-        write_pred_csv(args.out / "pred.csv", *(np.concatenate(column) for column in zip(*rows)))
-        validation.write_gt_csv(args.out / "gt.csv")
-        scores = compute_metrics_csv(
-            args.out / "gt.csv", args.out / "pred.csv", [neg_multi_log_likelihood, time_displace]
-        )
-        print(f"neg_multi_log_likelihood {scores['neg_multi_log_likelihood']:.2f}")
-        print(f"mean displacement {scores['time_displace'].mean():.2f} m")
+        (score_lyft if is_lyft else score_scenarios)(validation, rows, args.out)
     if distributed.is_initialized():
         distributed.destroy_process_group()
 

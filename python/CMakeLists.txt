@@ -7,8 +7,11 @@ endif()
 find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/rasterfeed)
-nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS native/dataset.cpp native/loader.cpp native/module.cpp)
-target_link_libraries(_native PRIVATE rasterfeed)
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
+target_link_libraries(_native PRIVATE rasterfeed rasterfeed_sources)
+# It takes only the store's writer from the sources, so none of their decoders is loaded into the trainer.
+target_link_options(_native PRIVATE LINKER:--as-needed)
 target_compile_definitions(_native PRIVATE RASTERFEED_VERSION="${PROJECT_VERSION}")
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib")
 install(TARGETS _native DESTINATION . COMPONENT runtime)

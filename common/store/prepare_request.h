@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "common/store/scenario_columns.h"
 #include "common/wire.h"
 
 /// What a consumer and the program rasterfeed-prepare, which builds stores, tell each other.
@@ -12,19 +13,26 @@ struct SelectionRule {
   std::uint32_t min_frame_history = 0;
   std::uint32_t min_frame_future = 0;
   std::uint64_t chop_frames = 0;  ///< If not 0, only agents in each scene's frame of this number, counted from 1.
+  // The rest is only for scenarios.
+  std::uint32_t min_present_history = 0;
+  std::uint32_t min_present_future = 0;
+  std::uint32_t every_frame = 0;
+  TrackRole least_role = TrackRole::scored;
 };
 
 struct PrepareRequest {
   std::string cache;
-  std::string zarr;
-  std::string map;    ///< Empty if no map is needed.
+  std::string source;
+  std::string map;    ///< Empty if no map is needed; relative if no data folder is known. Only Lyft reads it.
   std::string photo;  ///< Likewise.
   std::string meta;
   std::uint32_t wants_selection = 0;
   SelectionRule rule;
+  std::uint32_t skip_broken = 0;
+  std::string python;
 };
 void members(PrepareRequest& r, auto& visit) {
-  visit(r.cache, r.zarr, r.map, r.photo, r.meta, r.wants_selection, r.rule);
+  visit(r.cache, r.source, r.map, r.photo, r.meta, r.wants_selection, r.rule, r.skip_broken, r.python);
 }
 
 struct PrepareReply {

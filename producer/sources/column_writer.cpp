@@ -37,6 +37,21 @@ void ColumnWriter::append_runs(const std::string& name, const std::vector<std::u
   append(name, ends);
 }
 
+void ColumnWriter::append_texts(const std::string& name, const std::vector<std::string>& texts) {
+  OpenColumn& bytes = column(name + "_text", 1);
+  std::vector<std::uint64_t> lengths;
+  for (const std::string& text : texts) {
+    bytes.append(std::as_bytes(std::span(text)));
+    lengths.push_back(text.size());
+  }
+  append_runs(name, lengths);
+}
+
+ColumnWriter ColumnWriter::nested(const std::string& name, std::string_view kind) const {
+  make_folders(folder_ / name);
+  return {folder_ / name, kind, source_};
+}
+
 void ColumnWriter::finish() {
   nlohmann::json manifest = {{"format", "rasterfeed " + kind_}, {"version", store_version}, {"source", source_}};
   for (auto& [name, open] : columns_) {

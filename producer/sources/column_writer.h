@@ -22,6 +22,12 @@ class ColumnWriter {
   /// Adds runs of these lengths to a column of offsets.
   void append_runs(const std::string& name, const std::vector<std::uint64_t>& lengths);
 
+  /// Adds strings to the pair of columns that Texts reads.
+  void append_texts(const std::string& name, const std::vector<std::string>& texts);
+
+  /// The writer of a new folder within this one.
+  ColumnWriter nested(const std::string& name, std::string_view kind) const;
+
   void finish();
 
  private:

@@ -1,10 +1,15 @@
 #include "producer/sources/store_cache.h"
 
 #include "producer/sources/agent_selection.h"
+#include "producer/sources/argoverse.h"
+#include "producer/sources/logs.h"
 #include "producer/sources/lyft_map.h"
 #include "producer/sources/lyft_photo.h"
 #include "producer/sources/lyft_scenes.h"
 #include "producer/sources/shelf.h"
+#include "producer/sources/source_kind.h"
+#include "producer/sources/track_selection.h"
+#include "producer/sources/waymo.h"
 
 namespace rasterfeed {
 namespace {
@@ -19,15 +24,21 @@ std::string prepare_map(const PrepareRequest& request) {
   return shelf.find_or_build<Maps>("maps", [&](ColumnWriter& writer) { convert_lyft_map(map, meta, writer); });
 }
 
-}  // namespace
-
-PrepareReply prepare_store(const PrepareRequest& request) {
+PrepareReply prepare_lyft(const PrepareRequest& request) {
   PrepareReply reply;
-  require_lyft_zarr(request.zarr);
+  require_lyft_zarr(request.source);
+  for (const std::string& key : {request.map, request.photo, request.meta}) {
+    if (key.empty() || fs::path(key).is_absolute()) continue;
+    fail_input("{}: no data folder is named to find this in; give one, or set L5KIT_DATA_FOLDER", key);
+  }
+  if (request.rule.least_role != TrackRole::scored) {
+    fail_input("{}: a Lyft zarr marks no tracks, and l5kit's rule selects its agents; leave out tracks (--tracks)",
+               request.source);
+  }
   if (!request.map.empty()) reply.maps = prepare_map(request);
   if (!request.photo.empty()) reply.photo = prepare_photo(request);
 
-  const fs::path zarr = resolved(request.zarr);
+  const fs::path zarr = resolved(request.source);
   std::uint64_t stamp = 0;
   for (const char* table : lyft_tables) stamp += stamp_of_array(zarr / table);
   const Shelf shelf(request.cache, zarr, zarr.string(), stamp);
@@ -42,6 +53,50 @@ PrepareReply prepare_store(const PrepareRequest& request) {
   reply.selection = shelf.find_or_build<Selection>(
       name, [&](ColumnWriter& writer) { select_agents(Scenes(reply.scenes), mask, rule, writer); });
   return reply;
+}
+
+PrepareReply reply_with(const PrepareRequest& request, const Shelf& shelf, const ImportedFolders& folders) {
+  PrepareReply reply{.scenes = folders.scenes, .maps = request.map.empty() ? fs::path() : folders.maps};
+  if (request.wants_selection == 0) return reply;
+  const SelectionRule& rule = request.rule;
+  // With the store's own stamp, because a store that left scenarios out is built again when they are repaired.
+  const std::uint64_t stamp = stamp_of_file(folders.scenes / manifest_name, "");
+  const std::string name = fmt::format("tracks-{}-{}-{}-{}-{}-{}-{}-{:x}", static_cast<int>(rule.least_role),
+                                       rule.every_frame, rule.min_frame_history, rule.min_frame_future,
+                                       rule.min_present_history, rule.min_present_future, rule.chop_frames, stamp);
+  reply.selection = shelf.find_or_build<Selection>(
+      name, [&](ColumnWriter& writer) { select_tracks(Scenes(reply.scenes), rule, writer); });
+  return reply;
+}
+
+PrepareReply prepare_scenarios(const PrepareRequest& request, SourceKind kind) {
+  if (!request.photo.empty()) {
+    fail_input("{}: only Lyft's data has an aerial photograph; set map_type to py_semantic", request.source);
+  }
+  const fs::path source = resolved(request.source);
+  const auto imported = [&](std::uint64_t stamp, const auto& open) {
+    const Shelf shelf(request.cache, source, source.string(), stamp);
+    return reply_with(request, shelf, find_or_import(shelf, open, request.skip_broken != 0));
+  };
+  if (kind == SourceKind::argoverse) {
+    const ArgoverseSplit split(source);
+    return imported(split.stamp(), [&] { return open_argoverse(split, request.python); });
+  }
+  if (kind == SourceKind::waymo) {
+    const std::vector<fs::path> shards = list_shards(source);
+    std::uint64_t stamp = 0;
+    for (const fs::path& shard : shards) stamp += stamp_of_file(shard, shard.filename());
+    return imported(stamp, [&] { return open_waymo(shards); });
+  }
+  const ImportedFolders folders = open_logs(source);
+  return reply_with(request, Shelf(request.cache, source, source.string(), stamp_of_logs(source)), folders);
+}
+
+}  // namespace
+
+PrepareReply prepare_store(const PrepareRequest& request) {
+  const SourceKind kind = recognise_source(request.source);
+  return kind == SourceKind::lyft ? prepare_lyft(request) : prepare_scenarios(request, kind);
 }
 
 }  // namespace rasterfeed

@@ -12,6 +12,7 @@ namespace nb = nanobind;
 
 void bind_dataset(nb::module_& module);
 void bind_loader(nb::module_& module);
+void bind_logs(nb::module_& module);
 
 template <typename T>
 using Column = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;

@@ -17,6 +17,11 @@ nb::object numpy_of(std::vector<std::int64_t> values) {
   return as_int64(nb::cast(nb::ndarray<nb::numpy, std::int64_t>(kept->data(), {kept->size()}, keeper_of(kept))));
 }
 
+/// Names and paths need not be UTF-8.
+nb::object text_of(const std::string& bytes) {
+  return nb::bytes(bytes.data(), bytes.size()).attr("decode")("utf-8", "backslashreplace");
+}
+
 /// Opening may build a store, which takes minutes.
 template <typename Open>
 Dataset open_interruptibly(Source source, const Open& open) {
@@ -50,13 +55,25 @@ void bind_source(nb::module_& module) {
       .value("py_semantic", MapType::py_semantic)
       .value("box_debug", MapType::box_debug)
       .value("semantic_debug", MapType::semantic_debug)
-      .value("stub_debug", MapType::stub_debug);
+      .value("stub_debug", MapType::stub_debug)
+      .value("py_satellite", MapType::py_satellite)
+      .value("py_sem_sat", MapType::py_sem_sat);
   nb::class_<Config>(module, "Config")
       .def_ro("map_type", &Config::map_type)
       .def_ro("history_num_frames", &Config::history_num_frames)
       .def_ro("history_box_frames", &Config::history_box_frames);
   module.def("parse_config", &parse_config);
-  nb::class_<Source>(module, "Source").def(nb::init<Config, std::filesystem::path, std::filesystem::path>());
+  using Path = const std::filesystem::path&;
+  nb::class_<Source>(module, "Source")
+      .def("__init__", [](Source* source, const Config& config, Path root, Path path, bool skip_broken, Path python) {
+        new (source)
+            Source{.config = config, .data_root = root, .path = path, .skip_broken = skip_broken, .python = python};
+      });
+  nb::enum_<Tracks>(module, "Tracks")
+      .value("scored", Tracks::scored)
+      .value("focal", Tracks::focal)
+      .value("all", Tracks::all);
+  nb::class_<AgentSelection>(module, "AgentSelection").def(nb::init<int, int, Tracks, bool, int, int>());
 }
 
 }  // namespace
@@ -67,10 +84,9 @@ void bind_dataset(nb::module_& module) {
       .def_static("ego", [](const Source& source) { return open_interruptibly(source, Dataset::ego); })
       .def_static("all_agents", [](const Source& source) { return open_interruptibly(source, Dataset::all_agents); })
       .def_static("agents",
-                  [](const Source& source, int history, int future) {
-                    return open_interruptibly(source, [&](const Source& waiting) {
-                      return Dataset::agents(waiting, {history, future});
-                    });
+                  [](const Source& source, const AgentSelection& selection) {
+                    return open_interruptibly(
+                        source, [&](const Source& waiting) { return Dataset::agents(waiting, selection); });
                   })
       .def_static("masked_agents",
                   [](const Source& source, const Column<std::uint8_t>& mask) {
@@ -79,9 +95,9 @@ void bind_dataset(nb::module_& module) {
                     });
                   })
       .def_static("chopped_agents",
-                  [](const Source& source, int frames, int future, bool keep_future) {
+                  [](const Source& source, int frames, int future, bool keep_future, Tracks tracks) {
                     return open_interruptibly(source, [&](const Source& waiting) {
-                      return Dataset::chopped_agents(waiting, {frames, future, keep_future});
+                      return Dataset::chopped_agents(waiting, {frames, future, keep_future, tracks});
                     });
                   })
       .def_static("concat", [](const std::vector<Dataset>& parts) { return Dataset::concat(parts); })
@@ -95,7 +111,18 @@ void bind_dataset(nb::module_& module) {
                                std::int64_t source) { return numpy_of(dataset.scene_indices(scene, source)); })
       .def("frame_indices", [](const Dataset& dataset, std::int64_t frame,
                                std::int64_t source) { return numpy_of(dataset.frame_indices(frame, source)); })
-      .def("find", &Dataset::find);
+      .def("find", &Dataset::find)
+      .def("scenario_id", [](const Dataset& dataset, std::int64_t scene,
+                             std::int64_t source) { return text_of(dataset.scenario_id(scene, source)); })
+      .def("original_track_id",
+           [](const Dataset& dataset, std::int64_t scene, std::int64_t track, std::int64_t source) {
+             return text_of(dataset.original_track_id(scene, track, source));
+           })
+      .def("skipped", [](const Dataset& dataset) {
+        nb::list lines;
+        for (const std::string& line : dataset.skipped()) lines.append(text_of(line));
+        return lines;
+      });
 }
 
 }  // namespace rasterfeed::python

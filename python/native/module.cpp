@@ -29,4 +29,5 @@ NB_MODULE(_native, module) {
   module.attr("version") = RASTERFEED_VERSION;
   rasterfeed::python::bind_dataset(module);
   rasterfeed::python::bind_loader(module);
+  rasterfeed::python::bind_logs(module);
 }

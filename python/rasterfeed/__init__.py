@@ -1,6 +1,6 @@
 """l5kit's datasets and a DataLoader for them, drawn by rasterfeed's renderers."""
 
-from . import _native, configs, evaluation, geometry, visualization
+from . import _native, configs, evaluation, geometry, logs, visualization
 from ._datasets import AgentDataset, EgoDataset
 from ._loader import DataLoader
 from .configs import load_config_data
@@ -14,5 +14,6 @@ __all__ = [
     "evaluation",
     "geometry",
     "load_config_data",
+    "logs",
     "visualization",
 ]

@@ -10,6 +10,8 @@ def main() -> None:
     # Python ignores these, and exec would pass that on.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
+    if not os.environ.get("RASTERFEED_PYTHON"):
+        os.environ["RASTERFEED_PYTHON"] = sys.executable
     program = str(Path(__file__).parent / "bin" / "rasterfeed")
     os.execv(program, [program, *sys.argv[1:]])
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Union
+from typing import Any, Literal, Union
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arguments import as_count, as_index, as_indices
+from ._arguments import as_choice, as_count, as_index, as_indices
 from ._ground_truth import write_ground_truth
 from ._rasterizer import Rasterizer
 from ._reader import Reader
@@ -86,6 +86,19 @@ class Dataset:
         """Every sample's source, scene_index, frame_index, timestamp, track_id and agent_class, without drawing."""
         return self._samples.describe(0, len(self))
 
+    def scenario_id(self, scene_index: int, *, source: int = 0) -> str:
+        """The dataset's own name for a sample's scene_index. For Lyft it is that number."""
+        return self._samples.scenario_id(as_index("scene_index", scene_index), as_index("source", source))
+
+    def original_track_id(self, scene_index: int, track_id: int, *, source: int = 0) -> str:
+        """The dataset's own name for a sample's track_id, such as "AV"."""
+        place = as_index("scene_index", scene_index), as_index("track_id", track_id)
+        return self._samples.original_track_id(*place, as_index("source", source))
+
+    def skipped(self) -> list[str]:
+        """For each scenario that `skip_broken` left out, a line with its file and its fault."""
+        return self._samples.skipped()
+
     @property
     def _samples(self) -> _native.Dataset:
         return self._reader().dataset
@@ -110,10 +123,12 @@ class EgoDataset(Dataset):
 
     Args:
         cfg: an l5kit config, or the path of one.
-        zarr: its key within `data_root`, such as "scenes/train.zarr", or a list of keys to join.
+        zarr: the path of a Lyft zarr, an Argoverse 2 split, Waymo TFRecords or your own logs, or a list of paths to
+            join. It may be within `data_root`, such as "scenes/train.zarr".
         data_root: the data folder. By default, L5KIT_DATA_FOLDER.
         every_nth_frame: keeps the samples whose frame_index is a multiple of this.
         indices: of those, keeps these, in this order.
+        skip_broken: leaves broken scenarios out, and lists them in `skipped()`.
     """
 
     def __init__(
@@ -124,8 +139,9 @@ class EgoDataset(Dataset):
         *,
         every_nth_frame: int = 1,
         indices: ArrayLike | None = None,
+        skip_broken: bool = False,
     ) -> None:
-        super().__init__(*_ego_recipe(cfg, zarr, data_root, every_nth_frame, indices))
+        super().__init__(*_ego_recipe(cfg, zarr, data_root, every_nth_frame, indices, skip_broken))
 
 
 class AgentDataset(Dataset):
@@ -133,9 +149,11 @@ class AgentDataset(Dataset):
 
     Args:
         agents_mask: a bool for each agent row, in place of the two minimums. With a list of zarrs, a list of masks.
-        min_frame_history: by default 10.
-        min_frame_future: by default 1, or 10 with `chop`.
+        min_frame_history: by default 10, or 0 at a scenario's present frame.
+        min_frame_future: by default 1, or 0 at a scenario's present frame, or 10 with `chop`.
         chop: ends each scene after this many frames, and selects the last frame's agents. The competition took 100.
+        tracks: which of a scenario's tracks are samples. Waymo's tracks to predict are the "scored" ones.
+        every_frame: takes samples at every frame, not only at a scenario's present one.
     """
 
     def __init__(
@@ -145,17 +163,22 @@ class AgentDataset(Dataset):
         data_root: FilePath | None = None,
         *,
         agents_mask: ArrayLike | Sequence[ArrayLike] | None = None,
-        min_frame_history: int = 10,
+        min_frame_history: int | None = None,
         min_frame_future: int | None = None,
         chop: int | None = None,
         every_nth_frame: int = 1,
         indices: ArrayLike | None = None,
+        tracks: Literal["scored", "focal", "all"] = "scored",
+        every_frame: bool = False,
+        skip_broken: bool = False,
     ) -> None:
-        sections, recipe = _ego_recipe(cfg, zarr, data_root, every_nth_frame, indices)
+        sections, recipe = _ego_recipe(cfg, zarr, data_root, every_nth_frame, indices, skip_broken)
         if chop is not None and agents_mask is not None:
             raise ValueError("chop selects its own agents; leave out agents_mask or chop")
-        if min_frame_future is None:
-            min_frame_future = 1 if chop is None else 10
+        if agents_mask is not None and tracks != "scored":
+            raise ValueError("agents_mask selects its own agents; leave out agents_mask or tracks")
+        if chop is not None and every_frame:
+            raise ValueError("chop selects one frame; leave out every_frame or chop")
         masks: Any = [] if agents_mask is None else agents_mask if isinstance(zarr, (list, tuple)) else [agents_mask]
         if agents_mask is not None and len(masks) != len(recipe.zarrs):
             raise ValueError(
@@ -165,9 +188,11 @@ class AgentDataset(Dataset):
             recipe,
             ego=False,
             masks=tuple(Mask.of(mask) for mask in masks),
-            min_frame_history=as_count("min_frame_history", min_frame_history),
-            min_frame_future=as_count("min_frame_future", min_frame_future),
+            min_frame_history=None if min_frame_history is None else as_count("min_frame_history", min_frame_history),
+            min_frame_future=None if min_frame_future is None else as_count("min_frame_future", min_frame_future),
             chop=None if chop is None else as_count("chop", chop, 1),
+            tracks=as_choice("tracks", tracks, _native.Tracks).name,
+            every_frame=bool(every_frame),
         )
         super().__init__(sections, recipe)
 
@@ -177,7 +202,7 @@ class AgentDataset(Dataset):
 
 
 def _ego_recipe(
-    cfg: Any, zarr: Any, data_root: Any, every_nth_frame: int, indices: ArrayLike | None
+    cfg: Any, zarr: Any, data_root: Any, every_nth_frame: int, indices: ArrayLike | None, skip_broken: bool
 ) -> tuple[Mapping[str, Any], Recipe]:
     name = "config"
     if isinstance(cfg, (str, os.PathLike)):
@@ -185,6 +210,7 @@ def _ego_recipe(
     if not isinstance(cfg, Mapping):
         raise TypeError(f"cfg is a {type(cfg).__name__}; give an l5kit config as a dict, or its path")
     zarrs = list(zarr) if isinstance(zarr, (list, tuple)) else [zarr]
+    is_root_given = data_root is not None
     if data_root is None:
         data_root = os.environ.get("L5KIT_DATA_FOLDER", "")
     for path in (*zarrs, data_root):
@@ -193,13 +219,23 @@ def _ego_recipe(
                 f"got a {type(path).__name__} for a path; rasterfeed needs no ChunkedDataset or rasterizer, "
                 'so write (cfg, "scenes/train.zarr", data_root=folder)'
             )
+    # A copy may be opened in another working folder.
+    root = os.path.join(os.getcwd(), os.path.expanduser(data_root)) if data_root else ""
     return cfg, Recipe(
         config=config_json(cfg),
         config_name=name,
-        # A copy may be opened in another working folder.
-        data_root=os.path.join(os.getcwd(), os.path.expanduser(data_root)) if data_root else "",
-        zarrs=tuple(map(os.fspath, zarrs)),
+        data_root=root,
+        zarrs=tuple(_locate(os.fspath(path), root, is_root_given) for path in zarrs),
         ego=True,
         every_nth_frame=as_count("every_nth_frame", every_nth_frame, 1),
         indices=None if indices is None else as_indices("indices", indices).copy(),
+        skip_broken=bool(skip_broken),
     )
+
+
+def _locate(path: str, root: str, is_root_given: bool) -> str:
+    """A path that is in the working folder, and not in the default data folder, becomes absolute."""
+    if root and os.path.exists(os.path.join(root, path)):
+        return path
+    path = os.path.expanduser(path)
+    return os.path.join(os.getcwd(), path) if not is_root_given and os.path.exists(path) else path

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -60,11 +61,14 @@ class Recipe:
     zarrs: tuple[str, ...]
     ego: bool
     masks: tuple[Mask, ...] = ()
-    min_frame_history: int = 0
-    min_frame_future: int = 0
+    min_frame_history: int | None = None
+    min_frame_future: int | None = None
     chop: int | None = None
     every_nth_frame: int = 1
     indices: NDArray[np.int64] | None = None
+    tracks: str = "scored"
+    every_frame: bool = False
+    skip_broken: bool = False
 
     def parse_config(self) -> _native.Config:
         return _native.parse_config(self.config, self.config_name)
@@ -72,20 +76,29 @@ class Recipe:
     def source(self, number: int) -> _native.Source:
         if not 0 <= number < len(self.zarrs):
             raise IndexError(f"there is no source {number}: they are numbered from 0, and there are {len(self.zarrs)}")
-        return _native.Source(self.parse_config(), self.data_root, self.zarrs[number])
+        python = os.environ.get("RASTERFEED_PYTHON") or sys.executable or ""
+        return _native.Source(self.parse_config(), self.data_root, self.zarrs[number], self.skip_broken, python)
 
     def open(self, keep_future: bool = False) -> _native.Dataset:
-        parts = [self._open_zarr(number, keep_future) for number in range(len(self.zarrs))]
+        parts = [self._open_source(number, keep_future) for number in range(len(self.zarrs))]
         dataset = (parts[0] if len(parts) == 1 else _native.Dataset.concat(parts)).every_nth_frame(self.every_nth_frame)
         return dataset if self.indices is None else dataset.subset(self.indices)
 
-    def _open_zarr(self, number: int, keep_future: bool) -> _native.Dataset:
+    def _open_source(self, number: int, keep_future: bool) -> _native.Dataset:
         source = self.source(number)
         if self.ego:
             return _native.Dataset.ego(source)
         if self.masks:
             mask = self.masks[number]
             return _native.Dataset.masked_agents(source, np.unpackbits(mask.bits, count=mask.rows))
+        tracks, history, future = _native.Tracks[self.tracks], self.min_frame_history, self.min_frame_future
         if self.chop is not None:
-            return _native.Dataset.chopped_agents(source, self.chop, self.min_frame_future, keep_future)
-        return _native.Dataset.agents(source, self.min_frame_history, self.min_frame_future)
+            return _native.Dataset.chopped_agents(source, self.chop, _given_or(future, 10), keep_future, tracks)
+        selection = _native.AgentSelection(
+            _given_or(history, 10), _given_or(future, 1), tracks, self.every_frame, history or 0, future or 0
+        )
+        return _native.Dataset.agents(source, selection)
+
+
+def _given_or(count: int | None, default: int) -> int:
+    return default if count is None else count

@@ -16,7 +16,7 @@ if importlib.util.find_spec("rasterfeed") is None:
     if importlib.util.find_spec("rasterfeed") is None:
         raise pytest.UsageError("rasterfeed is not built; configure with -DRASTERFEED_PYTHON=ON, or pip install it")
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "scenario_files")
 from support import ZARR, small_config  # noqa: E402
 
 from rasterfeed import AgentDataset, EgoDataset  # noqa: E402

@@ -13,17 +13,36 @@
 
 namespace rasterfeed {
 
+/// A Lyft zarr, an Argoverse 2 split, Waymo Open Motion records or your own logs: docs/datasets.md tells them apart.
 struct Source {
   Config config = {};
   std::filesystem::path data_root = {};  ///< Empty: the folder in L5KIT_DATA_FOLDER.
-  std::filesystem::path zarr = {};       ///< Within `data_root`, such as "scenes/train.zarr", or absolute.
+  std::filesystem::path zarr = {};       ///< The same as `path`. Give one of them.
   /// Called about ten times a second while a store is built. If it throws, the build is abandoned.
   std::function<void()> while_waiting = {};
+  /// Absolute, or within `data_root`. If `data_root` is empty, it may also be within the working folder.
+  std::filesystem::path path = {};
+  bool skip_broken = false;  ///< Leaves broken scenarios out, and lists them in Dataset::skipped.
+  /// It imports Argoverse 2. Empty: the one in RASTERFEED_PYTHON, else python3.
+  std::filesystem::path python = {};
+};
+
+/// Which of a scenario's tracks are samples.
+enum class Tracks {
+  scored,  ///< Argoverse's scored and focal tracks; Waymo's tracks to predict; for Lyft, l5kit's selection.
+  focal,
+  all,
 };
 
 struct AgentSelection {
   int min_frame_history = 10;
   int min_frame_future = 1;
+  Tracks tracks = Tracks::scored;
+  /// A scenario with a present frame has its samples only there, unless this is set.
+  bool every_frame = false;
+  /// At a present frame these take the place of the two minimums above, so that no track of a submission is lost.
+  int min_present_history = 0;
+  int min_present_future = 0;
 };
 
 /// The Lyft competition's validation set, as l5kit's create_chopped_dataset makes it.
@@ -31,11 +50,12 @@ struct Chop {
   int frames = 100;  ///< Each scene ends after this many, and its samples are the agents of the last.
   int min_frame_future = 10;
   bool keep_future = false;  ///< The same samples with their true targets, for scoring.
+  Tracks tracks = Tracks::scored;
 };
 
 /// What a sample is of, known without drawing it.
 struct SampleInfo {
-  std::int64_t source;  ///< Which of the joined zarrs, in order of first appearance.
+  std::int64_t source;  ///< Which of the joined sources, in order of first appearance.
   std::int64_t scene_index;
   std::int64_t frame_index;  ///< Within its scene.
   std::int64_t timestamp;
@@ -47,7 +67,7 @@ struct SampleInfo {
 /// Opening one builds its store if that is not in the cache.
 class RASTERFEED_API Dataset {
  public:
-  /// l5kit's AgentDataset, with its length and numbering.
+  /// l5kit's AgentDataset, with its length and numbering. For scenarios, the tracks that `selection` names.
   static Dataset agents(const Source& source, const AgentSelection& selection = {});
   /// The agent rows whose byte in `mask` is not 0.
   static Dataset masked_agents(const Source& source, std::span<const std::uint8_t> mask);
@@ -74,6 +94,12 @@ class RASTERFEED_API Dataset {
   std::vector<std::int64_t> frame_indices(std::int64_t frame, std::int64_t source = 0) const;
   /// The index of the first sample of that track, or of the recording vehicle for -1.
   std::int64_t find(std::int64_t scene, std::int64_t frame_index, std::int64_t track_id, std::int64_t source = 0) const;
+
+  /// The dataset's own names, for a submission. For Lyft they are the numbers as text.
+  std::string scenario_id(std::int64_t scene, std::int64_t source = 0) const;
+  std::string original_track_id(std::int64_t scene, std::int64_t track_id, std::int64_t source = 0) const;
+  /// For each scenario that Source::skip_broken left out, a line with its file and its fault.
+  std::vector<std::string> skipped() const;
 
   struct Impl;
 

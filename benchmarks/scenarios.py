@@ -1,0 +1,153 @@
+"""Imports many copies of a few Argoverse 2 and Waymo scenarios, and feeds from them beside Lyft.
+
+Each copy gets its own map in the store. Times are CPU seconds of all processes, which other load disturbs less than
+the clock. It needs pyarrow, and takes its copies from the page cache, so a slow disk adds its own time.
+"""
+
+from __future__ import annotations
+
+import os
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import measure
+
+FULL_SIZES = {"Argoverse 2": 250_000, "Waymo": 490_000}
+RECORDS_A_SHARD = 50
+
+
+def copy_argoverse(split: Path, folder: Path, count: int) -> None:
+    scenarios = sorted(table.parent.resolve() for table in split.glob("*/scenario_*.parquet"))
+    if len(scenarios) < 2:
+        raise SystemExit(f"{split} needs two scenarios or more, since neighbours with one map would share it")
+    for number in range(count):
+        (folder / f"{number:07}").symlink_to(scenarios[number % len(scenarios)])
+
+
+def copy_waymo(shard: Path, folder: Path, count: int) -> None:
+    with open(shard, "rb") as file:
+        scenario = file.read(struct.unpack("<Q4x", file.read(12))[0])
+    pair = b"".join(as_record(scenario + road_line_to(x)) for x in (1, 2))
+    (folder / "records").write_bytes(pair * (RECORDS_A_SHARD // 2))
+    for number in range(count // RECORDS_A_SHARD):
+        (folder / f"{number:07}.tfrecord").symlink_to("records")
+
+
+def road_line_to(x: float) -> bytes:
+    """One more map feature, so that neighbours' maps differ."""
+
+    def field(number: int, body: bytes) -> bytes:
+        return bytes([number << 3 | 2, len(body)]) + body
+
+    return field(8, field(4, field(2, b"") + field(2, b"\x09" + struct.pack("<d", x))))
+
+
+def as_record(body: bytes) -> bytes:
+    table = list(range(256))
+    for _ in range(8):
+        table = [value >> 1 ^ 0x82F63B78 * (value & 1) for value in table]
+
+    def with_checksum(data: bytes) -> bytes:
+        crc = 0xFFFFFFFF
+        for byte in data:
+            crc = table[(crc ^ byte) & 255] ^ crc >> 8
+        crc ^= 0xFFFFFFFF
+        return data + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+
+    return with_checksum(struct.pack("<Q", len(body))) + with_checksum(body)
+
+
+def family_of(process: int) -> Iterator[int]:
+    yield process
+    for children in Path(f"/proc/{process}/task").glob("*/children"):
+        for child in children.read_text().split():
+            yield from family_of(int(child))
+
+
+def resident_megabytes(process: int) -> float:
+    try:
+        pages = sum(int(Path(f"/proc/{member}/statm").read_text().split()[1]) for member in family_of(process))
+    except OSError:
+        return 0  # A member has just ended.
+    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def cpu_seconds(process: int) -> float:
+    stats = (Path(f"/proc/{member}/stat").read_text().rpartition(")")[2].split() for member in family_of(process))
+    return sum(int(ticks) for stat in stats for ticks in stat[11:15]) / os.sysconf("SC_CLK_TCK")
+
+
+def prepare(flags: list[str]) -> tuple[float, float]:
+    """CPU seconds, and the most megabytes that all its processes held at once."""
+    process = subprocess.Popen([measure.PROGRAM, "prepare", *flags], stdout=subprocess.DEVNULL)
+    peak = 0.0
+    while (ending := os.wait4(process.pid, os.WNOHANG))[0] == 0:
+        peak = max(peak, resident_megabytes(process.pid))
+        time.sleep(0.02)
+    process.returncode = os.waitstatus_to_exitcode(ending[1])
+    if process.returncode != 0:
+        raise SystemExit(process.returncode)
+    return ending[2].ru_utime + ending[2].ru_stime, peak
+
+
+def feed(flags: list[str], seconds: float) -> tuple[float, float]:
+    """Samples a second, and samples a second of one core."""
+    command = [measure.PROGRAM, "bench", "--json", "--renderer", "cpu", "--dtype", "uint8", "--seconds", str(seconds)]
+    bench = subprocess.Popen([*command, *flags], stdout=subprocess.PIPE, text=True)
+    time.sleep(1.5)  # Its warm-up.
+    start, used = time.perf_counter(), cpu_seconds(bench.pid)
+    time.sleep(max(seconds - 1, 0.1))
+    cores = (cpu_seconds(bench.pid) - used) / (time.perf_counter() - start)
+    rate = measure.result_of(bench)["samples_per_second"]
+    return rate, rate / cores
+
+
+def import_at_scale(name: str, copy: Callable[[Path, int], None], config: str, most: int, scratch: Path) -> list[str]:
+    """Returns the flags that name the largest copy."""
+    times = {}
+    for count in most // 4, most // 2, most:
+        folder = scratch / f"{name} {count}"
+        folder.mkdir()
+        copy(folder, count)
+        flags = ["--config", config, "--source", str(folder)]
+        times[count], peak = prepare(flags)
+        size = sum(path.stat().st_size for path in scratch.glob(f"cache/{folder.name}-*/**/*")) / count
+        print(f"{name}, {count} scenarios: {times[count]:.2f} CPU s, peak {peak:.0f} MB, {size / 1e3:.0f} kB each")
+    each, full = (times[most] - times[most // 4]) / (most - most // 4), FULL_SIZES[name]
+    print(
+        f"{name}, {full} scenarios, at {each * 1e3:.2f} ms: {each * full / 60:.0f} CPU min, {size * full / 1e9:.0f} GB"
+    )
+    return flags
+
+
+def main() -> None:
+    parser = measure.parser_with_input(__doc__)
+    parser.add_argument("--argoverse", type=Path, required=True, help="a folder of scenario folders")
+    parser.add_argument("--waymo", type=Path, required=True, help="a TFRecord file, whose first record is used")
+    parser.add_argument("--scenarios", type=int, default=2000, help="a multiple of 200")
+    args = parser.parse_args()
+    if args.scenarios < 1 or args.scenarios % (4 * RECORDS_A_SHARD) != 0:
+        parser.error("--scenarios must be a multiple of 200")
+    copiers: dict[str, Callable[[Path, int], None]] = {
+        "Argoverse 2": lambda folder, count: copy_argoverse(args.argoverse, folder, count),
+        "Waymo": lambda folder, count: copy_waymo(args.waymo, folder, count),
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ.update(RASTERFEED_CACHE=f"{scratch}/cache", RASTERFEED_LOG="warning")
+        os.environ.setdefault("RASTERFEED_PYTHON", sys.executable)
+        sources = {"Lyft": measure.input_flags(args)}
+        prepare(sources["Lyft"])
+        for name, copy in copiers.items():
+            sources[name] = import_at_scale(name, copy, args.config, args.scenarios, Path(scratch))
+        speeds = {name: feed(flags, args.seconds) for name, flags in sources.items()}
+    for name, (rate, of_a_core) in speeds.items():
+        print(f"{name}: {rate:.0f} samples/s, {of_a_core:.0f} a CPU s, {of_a_core / speeds['Lyft'][1]:.2f} of Lyft's")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "common/store/store.h"
+
+/// What a store of scenarios has beyond a Lyft zarr's. Each member is the column of that name.
+namespace rasterfeed {
+
+/// In rising order: a focal track is scored too.
+enum class TrackRole : std::uint8_t { context, scored, focal };
+
+inline constexpr std::uint32_t no_frame = 0xffffffff;
+
+/// Strings: the column NAME holds offsets into the bytes of NAME_text.
+class Texts {
+ public:
+  Texts(const ColumnFolder& folder, const std::string& name)
+      : offsets_(folder.open<std::uint64_t>(name)), bytes_(folder.open<char>(name + "_text")) {}
+
+  std::uint64_t size() const { return offsets_.size(); }
+  std::string operator[](std::uint64_t row) const {
+    const auto bytes = bytes_.rows(offsets_[row].begin, offsets_[row].end);
+    return {bytes.begin(), bytes.end()};
+  }
+
+ private:
+  Offsets offsets_;
+  Column<char> bytes_;
+};
+
+struct ScenarioColumns {
+  static std::optional<ScenarioColumns> of(const Scenes& scenes) {
+    if (!scenes.folder.open_if_present<std::uint32_t>("scene_present")) return std::nullopt;
+    return ScenarioColumns(scenes.folder);
+  }
+  explicit ScenarioColumns(const ColumnFolder& folder)
+      : scene_name(folder, "scene_name"),
+        scene_present(folder.open<std::uint32_t>("scene_present")),
+        track_name(folder, "track_name"),
+        track_role(folder.open<TrackRole>("track_role")),
+        skipped_error(folder, "skipped_error") {}
+
+  Texts scene_name;
+  Column<std::uint32_t> scene_present;  ///< The last frame of the past, within its scene, or `no_frame`.
+  Texts track_name;
+  Column<TrackRole> track_role;
+  Texts skipped_error;  ///< One for each broken scenario that the import left out.
+};
+
+}  // namespace rasterfeed

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "common/os/files.h"
+
+/// TensorFlow's container: for each record a length, its checksum, the bytes and theirs. Input errors name no file.
+namespace rasterfeed::tfrecord {
+
+std::uint32_t crc32c(std::string_view bytes);
+
+/// Whether it is a regular file that starts with a sound length.
+bool recognise(const fs::path& file);
+
+/// Where each record starts. A record whose length is cut or corrupt is the last, and read() refuses it.
+std::vector<std::uint64_t> list(const fs::path& file);
+
+/// A record's bytes, verified.
+std::string read(const fs::path& file, std::uint64_t start);
+
+}  // namespace rasterfeed::tfrecord

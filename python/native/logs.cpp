@@ -1,0 +1,19 @@
+#include "producer/sources/logs.h"
+
+#include <nanobind/stl/filesystem.h>
+
+#include "bindings.h"
+
+namespace rasterfeed::python {
+
+void bind_logs(nb::module_& module) {
+  nb::class_<ScenarioRows>(module, "SceneRows").def("__init__", [](ScenarioRows* rows, const nb::bytes& encoded) {
+    new (rows) ScenarioRows(wire::decode<Scenario>({encoded.c_str(), encoded.size()}));
+  });
+  nb::class_<LogsWriter>(module, "LogsWriter")
+      .def(nb::init<fs::path, fs::path>())
+      .def("append", &LogsWriter::append)
+      .def("finish", &LogsWriter::finish);
+}
+
+}  // namespace rasterfeed::python

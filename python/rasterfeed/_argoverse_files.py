@@ -1,0 +1,177 @@
+"""An Argoverse 2 scenario's table and map, as a Scene. A ValueError names the file and the field."""
+
+from __future__ import annotations
+
+import dataclasses
+import fnmatch
+import json
+import os
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import pyarrow
+import pyarrow.parquet
+from numpy.typing import NDArray
+
+from ._scene import Lane, Scene, Shape, Track
+
+_Content = TypeVar("_Content")
+
+_MOST_BYTES = 1 << 28
+_MOST_STATES = 4_000_000
+_RECORDING_VEHICLE = "AV"
+# The dataset has no sizes: these are length, width and height in metres.
+_OBJECT_TYPES = {
+    "vehicle": ("car", (4.6, 1.9, 1.7)),
+    "bus": ("bus", (12.0, 2.8, 3.2)),
+    "motorcyclist": ("motorcyclist", (2.1, 0.8, 1.6)),
+    "cyclist": ("cyclist", (1.8, 0.7, 1.7)),
+    "riderless_bicycle": ("bicycle", (1.7, 0.6, 1.1)),
+    "pedestrian": ("pedestrian", (0.7, 0.7, 1.7)),
+    "construction": ("unknown", (0.5, 0.5, 1.0)),
+    "static": ("unknown", (1.0, 1.0, 1.0)),
+    "background": ("unknown", (1.0, 1.0, 1.0)),
+    "unknown": ("unknown", (1.0, 1.0, 1.0)),
+}
+_ROLES: dict[int, Literal["context", "scored", "focal"]] = {0: "context", 1: "context", 2: "scored", 3: "focal"}
+_IS_OF_KIND = {
+    "bools": pyarrow.types.is_boolean,
+    "whole numbers": pyarrow.types.is_integer,
+    "numbers": lambda kind: pyarrow.types.is_integer(kind) or pyarrow.types.is_floating(kind),
+    "strings": lambda kind: pyarrow.types.is_string(kind) or pyarrow.types.is_large_string(kind),
+}
+_COLUMNS = {
+    "observed": "bools",
+    **dict.fromkeys(("object_category", "timestep", "num_timestamps"), "whole numbers"),
+    **dict.fromkeys(("position_x", "position_y", "heading", "start_timestamp", "end_timestamp"), "numbers"),
+    **dict.fromkeys(("track_id", "object_type", "scenario_id", "city"), "strings"),
+}
+
+
+def read_scenario(folder: str) -> Scene:
+    names = os.listdir(folder)
+    scene = _read_one(folder, names, "scenario_*.parquet", lambda content: _scene_of(_table_of(content)))
+    lanes, shapes = _read_one(folder, names, "log_map_archive_*.json", _map_of)
+    return dataclasses.replace(scene, lanes=lanes, shapes=shapes)
+
+
+def _read_one(folder: str, names: list[str], pattern: str, parse: Callable[[bytes], _Content]) -> _Content:
+    found = fnmatch.filter(names, pattern)
+    if len(found) != 1:
+        raise ValueError(f"it has {len(found)} files named {pattern}, and must have one")
+    path = os.path.join(folder, found[0])
+    if not os.path.isfile(path) or os.path.getsize(path) > _MOST_BYTES:
+        raise ValueError(f"{found[0]} must be a regular file of at most {_MOST_BYTES} bytes")
+    with open(path, "rb") as file:
+        content = file.read()
+    try:
+        return parse(content)
+    except ValueError as error:
+        raise ValueError(f"{found[0]}: {error}") from None
+
+
+def _table_of(content: bytes) -> Any:
+    try:
+        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content), pre_buffer=False)
+        if not 0 < file.metadata.num_rows <= _MOST_STATES:
+            raise ValueError(f"it has {file.metadata.num_rows} rows, and must have 1 to {_MOST_STATES}")
+        table = file.read(list(_COLUMNS), use_threads=False)
+        table.validate(full=True)
+    except MemoryError:
+        raise
+    except (pyarrow.ArrowException, OSError) as error:
+        raise ValueError(f"it is cut or no Parquet file ({str(error).strip()})") from None
+    for name, kind in _COLUMNS.items():
+        if table.column_names.count(name) != 1:
+            raise ValueError(f"the column {name} is missing")
+        if not _IS_OF_KIND[kind](table[name].type) or table[name].null_count > 0:
+            raise ValueError(
+                f"the column {name} is {table[name].type} with {table[name].null_count} nulls, "
+                f"and must be {kind} with none"
+            )
+    return table
+
+
+def _scene_of(table: Any) -> Scene:
+    steps = table["timestep"].to_numpy().astype(np.int64)
+    count = table["num_timestamps"][0].as_py()
+    if not 0 <= steps.min() <= steps.max() < count:
+        raise ValueError(f"timestep runs from {steps.min()} to {steps.max()}, but num_timestamps is {count}")
+    observed = table["observed"].to_numpy()
+    if not observed.any():
+        raise ValueError("no row is observed, so there is no past")
+    frames = int(steps.max()) + 1  # In a test split, fewer than num_timestamps.
+    tracks = list(_tracks_of(table, steps, frames))
+    return Scene(
+        id=table["scenario_id"][0].as_py(),
+        timestamps=_timestamps_of(table, count, frames),
+        tracks=tracks,
+        ego=_RECORDING_VEHICLE if any(track.id == _RECORDING_VEHICLE for track in tracks) else None,
+        present_frame=int(steps[observed].max()),
+        host=table["city"][0].as_py(),
+    )
+
+
+def _timestamps_of(table: Any, count: int, frames: int) -> list[int]:
+    start, end = table["start_timestamp"][0].as_py(), table["end_timestamp"][0].as_py()
+    if not 0 <= start <= end < 2**63:
+        raise ValueError(f"start_timestamp is {start} and end_timestamp {end}, which is no span of nanoseconds")
+    return [int(start) + (int(end) - int(start)) * frame // max(count - 1, 1) for frame in range(frames)]
+
+
+def _tracks_of(table: Any, steps: NDArray[np.int64], frames: int) -> Iterator[Track]:
+    encoded = table["track_id"].combine_chunks().dictionary_encode()
+    ids, numbers = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    if len(ids) * frames > _MOST_STATES:
+        raise ValueError(
+            f"it has {len(ids)} tracks and {frames} timesteps, and their product's limit is {_MOST_STATES}"
+        )
+    valid = np.zeros((len(ids), frames), bool)
+    valid[numbers, steps] = True
+    if np.count_nonzero(valid) != len(steps):
+        raise ValueError("two rows have the same track_id and timestep")
+    poses = np.zeros((len(ids), frames, 3))
+    for axis, name in enumerate(("position_x", "position_y", "heading")):
+        poses[numbers, steps, axis] = table[name].to_numpy()
+    types, categories = table["object_type"], table["object_category"].to_numpy()
+    for number, row in enumerate(np.unique(numbers, return_index=True)[1].tolist()):
+        agent_class, extent = _look_up("object_type", types[row].as_py(), _OBJECT_TYPES)
+        role = _look_up("object_category", int(categories[row]), _ROLES)
+        yield Track(ids[number], agent_class, poses[number, :, :2], poses[number, :, 2], extent, valid[number], role)
+
+
+def _look_up(column: str, value: Any, table: dict[Any, _Content]) -> _Content:
+    if value not in table:
+        raise ValueError(f"{column} has {value!r}, and must be one of {', '.join(map(str, table))}")
+    return table[value]
+
+
+def _map_of(content: bytes) -> tuple[list[Lane], list[Shape]]:
+    try:
+        root = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"it is cut or not JSON ({error})") from None
+    boundaries = _lines_of(root, "lane_segments", "left_lane_boundary", "right_lane_boundary")
+    lanes = [Lane(left, right) for left, right in boundaries]
+    shapes = [Shape("drivable_area", outline) for (outline,) in _lines_of(root, "drivable_areas", "area_boundary")]
+    for first, second in _lines_of(root, "pedestrian_crossings", "edge1", "edge2"):  # Both run the same way.
+        shapes.append(Shape("crosswalk", np.concatenate([first, second[::-1]])))
+    return lanes, shapes
+
+
+def _lines_of(root: Any, section: str, *fields: str) -> Iterator[list[NDArray[np.float64]]]:
+    elements = root.get(section) if isinstance(root, dict) else None
+    if not isinstance(elements, dict):
+        raise ValueError(f"{section} is missing, or is no object")
+    for key, element in elements.items():
+        try:
+            lines = [np.array([(point["x"], point["y"]) for point in element[field]]) for field in fields]
+            sound = all(line.ndim == 2 and len(line) > 1 and line.dtype.kind in "if" for line in lines)
+        except (KeyError, TypeError, ValueError):
+            sound = False
+        if not sound:
+            raise ValueError(
+                f"{section} {key[:60]!r} must have {' and '.join(fields)}, of two or more points with x and y"
+            )
+        yield lines
