@@ -20,16 +20,6 @@ void mark_crossings(ivec2 p, ivec2 q) {
   }
 }
 
-// Whether a stroke of the fill's colour, within these pixels, will be painted over. It may miss some.
-bool is_buried(ivec2 low, ivec2 high) {
-  low = max(low - corner, 0);
-  high = min(high - corner, SIDE - 1);
-  if (high.y - low.y > 9) return false;
-  uint bare = 0u;
-  for (int row = low.y; row <= high.y; ++row) bare |= ~cover[row];
-  return (bare & (~0u << low.x) & (~0u >> (SIDE - 1 - high.x))) == 0u;
-}
-
 void close_fill() {
   cover[thread] |= parity[thread];
   parity[thread] = 0u;

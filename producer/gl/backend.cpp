@@ -60,6 +60,7 @@ class GlBackend : public Backend {
     // Software takes up to seconds for a sample, and a whole job could outlast the launcher's patience.
     const std::size_t drawn = gpu_ ? samples.size() : std::min<std::size_t>(samples.size(), 2);
     Dispatch dispatch{builder.image(), builder.slot_layout(), samples.size(), drawn};
+    dispatch.sparse_layers = builder.box_layers();
     build_lists(builder, samples, slot, lane->workspace, dispatch);
     const std::size_t first_byte = dispatch.layout.directory_at(dispatch.planned, 0);
     if (dispatch.layers == 0) return {dispatch.samples, first_byte};
