@@ -32,15 +32,7 @@ std::uint8_t* DrawList::add_ready_layer(int channels) {
   return ready_.data() + at;
 }
 
-void DrawList::add_path(std::uint32_t first_point, std::uint32_t points, Colour colour, std::uint32_t fill,
-                        PixelBox box) {
-  if (points > most_path_points) fail(ErrorKind::internal, "a path of {} points", points);
-  box = {std::max(box.left, 0), std::max(box.top, 0), std::min(box.right, width_ - 1),
-         std::min(box.bottom, height_ - 1)};
-  if (box.left > box.right || box.top > box.bottom || points < 2) return;
-  paths_.push_back({first_point, points, colour, fill, box});
-  ++layers_.back().end_path;
-}
+void DrawList::refuse_path(std::uint32_t points) { fail(ErrorKind::internal, "a path of {} points", points); }
 
 void DrawList::grow(std::size_t count) {
   constexpr std::size_t most_points = 1 << 23;

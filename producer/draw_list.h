@@ -75,7 +75,14 @@ class DrawList {
   }
 
   /// Paths that cannot touch the image are left out.
-  void add_path(std::uint32_t first_point, std::uint32_t points, Colour colour, std::uint32_t fill, PixelBox box);
+  void add_path(std::uint32_t first_point, std::uint32_t points, Colour colour, std::uint32_t fill, PixelBox box) {
+    if (points > most_path_points) refuse_path(points);
+    box = {std::max(box.left, 0), std::max(box.top, 0), std::min(box.right, width_ - 1),
+           std::min(box.bottom, height_ - 1)};
+    if (box.left > box.right || box.top > box.bottom || points < 2) return;
+    paths_.emplace_back() = {first_point, points, colour, fill, box};
+    ++layers_.back().end_path;
+  }
   void add_path(std::uint32_t first_point, std::uint32_t points, Colour colour, std::uint32_t fill) {
     add_path(first_point, points, colour, fill, box_of(first_point, points));
   }
@@ -99,6 +106,7 @@ class DrawList {
   std::span<const Layer> layers() const { return layers_; }
 
  private:
+  [[noreturn]] static void refuse_path(std::uint32_t points);
   void grow(std::size_t count);
   PixelBox box_of(std::uint32_t first_point, std::uint32_t points) const;
 

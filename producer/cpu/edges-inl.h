@@ -49,7 +49,40 @@ HWY_INLINE unsigned bits_of(hn::Mask<IntTag> mask) {
   return bits[0];
 }
 
-HWY_INLINE unsigned first_bits(std::size_t count) { return (1U << std::min(count, edge_lanes)) - 1; }
+/// For each mask, the numbers of its lanes. Highway's own Compress copies its table on every call under GCC.
+inline constexpr auto lanes_of_mask = [] {
+  std::array<std::array<std::uint8_t, edge_lanes>, 1 << edge_lanes> table{};
+  for (unsigned mask = 0; mask < table.size(); ++mask) {
+    for (unsigned rest = mask, at = 0; rest != 0; rest &= rest - 1) table[mask][at++] = std::countr_zero(rest);
+  }
+  return table;
+}();
+
+/// Gathers the edges that matter from several vectors or paths, so that the work on them runs on full vectors.
+struct EdgeQueue {
+  static constexpr std::size_t capacity = 64;
+
+  HWY_INLINE void push(const Edges& edges, hn::Mask<IntTag> wanted) {
+    const IntTag d;
+    const unsigned bits = bits_of(wanted);
+    const auto order = hn::IndicesFromVec(
+        d, hn::PromoteTo(d, hn::LoadU(hn::Rebind<std::uint8_t, IntTag>(), lanes_of_mask[bits].data())));
+    const std::size_t at = count;
+    hn::StoreU(hn::TableLookupLanes(edges.x0, order), d, x0 + at);
+    hn::StoreU(hn::TableLookupLanes(edges.y0, order), d, y0 + at);
+    hn::StoreU(hn::TableLookupLanes(edges.x1, order), d, x1 + at);
+    hn::StoreU(hn::TableLookupLanes(edges.y1, order), d, y1 + at);
+    count = at + hwy::PopCount(bits);
+  }
+  bool is_full() const { return count > capacity - edge_lanes; }
+  HWY_INLINE Edges load(std::size_t at) const {
+    return {hn::Load(IntTag(), x0 + at), hn::Load(IntTag(), y0 + at), hn::Load(IntTag(), x1 + at),
+            hn::Load(IntTag(), y1 + at)};
+  }
+
+  alignas(32) std::int32_t x0[capacity] = {}, y0[capacity] = {}, x1[capacity] = {}, y1[capacity] = {};
+  std::size_t count = 0;
+};
 
 /// In subpixels. A fill's points are rounded to whole rows.
 HWY_INLINE Edges load_edges(const DrawList& list, const Path& path, std::size_t first) {

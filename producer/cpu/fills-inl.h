@@ -66,27 +66,39 @@ HWY_INLINE void mark_near_crossings(Canvas& canvas, const Edges& edges, Ints y, 
   }
 }
 
-/// On each row that an edge crosses, flips the parity from there to the end of that word.
-inline void mark_crossings(Canvas& canvas, const DrawList& list, const Path& path) {
+/// On each row that an edge crosses, flips the parity from there to the end of that word. It empties the queue.
+HWY_NOINLINE inline void mark_crossings(Canvas& canvas, EdgeQueue& queue) {
   const IntTag d;
-  const std::size_t count = path.points - 1;
+  const std::size_t count = std::exchange(queue.count, 0);
   for (std::size_t first = 0; first < count; first += edge_lanes) {
-    const Edges edges = load_edges(list, path, first);
+    const Edges edges = queue.load(first);
     const auto upward = edges.y1 < edges.y0;
     const Edges down = {
         hn::IfThenElse(upward, edges.x1, edges.x0), hn::ShiftRight<subpixel_bits>(hn::Min(edges.y0, edges.y1)),
         hn::IfThenElse(upward, edges.x0, edges.x1), hn::ShiftRight<subpixel_bits>(hn::Max(edges.y0, edges.y1))};
     const Ints top = hn::Max(down.y0, hn::Zero(d));
-    const Ints end = hn::IfThenElseZero(hn::FirstN(d, std::min(count - first, edge_lanes)),
-                                        hn::Min(down.y1, hn::Set(d, canvas.height)));
+    const Ints end = hn::IfThenElseZero(hn::FirstN(d, count - first), hn::Min(down.y1, hn::Set(d, canvas.height)));
     const unsigned crossing = bits_of(top < end);
-    if (crossing == 0) continue;
     const Ints reach = hn::Abs(edges.x0) | hn::Abs(edges.x1) | hn::Abs(edges.y0) | hn::Abs(edges.y1);
     if (HWY_LIKELY((crossing & bits_of(reach > hn::Set(d, (1 << 22) - 1))) == 0)) {
       mark_near_crossings(canvas, down, top, end);
     } else {
       mark_far_crossings(canvas, EdgeLanes(down), crossing);
     }
+  }
+}
+
+/// Queues the edges of a fill's path that cross a row of the image.
+HWY_INLINE void queue_crossings(Canvas& canvas, const DrawList& list, const Path& path, EdgeQueue& queue) {
+  const IntTag d;
+  const std::size_t count = path.points - 1;
+  const Ints bottom = hn::Set(d, canvas.height << subpixel_bits);
+  for (std::size_t first = 0; first < count; first += edge_lanes) {
+    const Edges edges = load_edges(list, path, first);
+    const auto crosses =
+        hn::Max(hn::Min(edges.y0, edges.y1), hn::Zero(d)) < hn::Min(hn::Max(edges.y0, edges.y1), bottom);
+    queue.push(edges, hn::And(crosses, hn::FirstN(d, count - first)));
+    if (queue.is_full()) mark_crossings(canvas, queue);
   }
 }
 
@@ -125,8 +137,8 @@ inline void find_deep_cover(Canvas& canvas) {
   }
 }
 
-/// The bits of a fill's edges whose strokes lie wholly under the cover, by `canvas.deep`. It may miss some.
-HWY_INLINE unsigned buried_edges(const Edges& edges, const Canvas& canvas) {
+/// A fill's edges whose strokes lie wholly under the cover, by `canvas.deep`. It may miss some.
+HWY_INLINE hn::Mask<IntTag> buried_edges(const Edges& edges, const Canvas& canvas) {
   const IntTag d;
   const auto pixel = [d](Ints subpixels, int spread, int size) HWY_ATTR {
     return hn::Min(hn::Max(hn::ShiftRight<subpixel_bits>(subpixels) + hn::Set(d, spread), hn::Zero(d)),
@@ -143,7 +155,7 @@ HWY_INLINE unsigned buried_edges(const Edges& edges, const Canvas& canvas) {
   const Ints covered = hn::GatherIndex(d, deep, column + top) & hn::GatherIndex(d, deep, column + lower);
   const Ints needed = ((hn::Set(d, 2) << (breadth & fifteen)) - hn::Set(d, 1)) << (left & fifteen);
   const Ints too_large = (fifteen - breadth) | (hn::Set(d, Canvas::deep_rows) + top - lower);
-  return bits_of((hn::AndNot(covered, needed) | hn::BroadcastSignBit(too_large)) == hn::Zero(d));
+  return (hn::AndNot(covered, needed) | hn::BroadcastSignBit(too_large)) == hn::Zero(d);
 }
 
 inline void paint_cover(Canvas& canvas, Colour colour) {

@@ -17,103 +17,104 @@
 HWY_BEFORE_NAMESPACE();
 namespace rasterfeed::HWY_NAMESPACE {
 
-using ByteTag = hn::Full128<std::uint8_t>;
-using Bytes = hn::Vec<ByteTag>;
+using ColumnTag = hn::RebindToUnsigned<IntTag>;
+using Column = hn::Vec<ColumnTag>;
 
-/// Interleaves the lanes of type T of `a` and `b`.
-template <typename T>
-HWY_INLINE void weave(Bytes a, Bytes b, Bytes& low, Bytes& high) {
-  const hn::Full128<T> d;
-  low = hn::BitCast(ByteTag(), hn::InterleaveLower(d, hn::BitCast(d, a), hn::BitCast(d, b)));
-  high = hn::BitCast(ByteTag(), hn::InterleaveUpper(d, hn::BitCast(d, a), hn::BitCast(d, b)));
-}
-
-/// Turns four rows of a tile from columns of whole pixels into two vectors for each channel.
-HWY_INLINE void take_half_tile(Colour* pixels, std::ptrdiff_t pitch, Bytes background, Bytes (&planes)[4][2]) {
-  const ByteTag d;
-  Bytes quads[2][4];  // Four columns of one row, channel by channel.
-  for (int side = 0; side < 2; ++side) {
-    Bytes columns[4];
-    for (int x = 0; x < 4; ++x) {
-      auto* column = reinterpret_cast<std::uint8_t*>(pixels + (4 * side + x) * pitch);
-      columns[x] = hn::LoadU(d, column);
-      hn::StoreU(background, d, column);
-    }
-    Bytes pairs[4];
-    weave<std::uint8_t>(columns[0], columns[1], pairs[0], pairs[1]);
-    weave<std::uint8_t>(columns[2], columns[3], pairs[2], pairs[3]);
-    weave<std::uint16_t>(pairs[0], pairs[2], quads[side][0], quads[side][1]);
-    weave<std::uint16_t>(pairs[1], pairs[3], quads[side][2], quads[side][3]);
-  }
-  for (int pair = 0; pair < 2; ++pair) {
-    Bytes rows[2][2];
-    for (int y = 0; y < 2; ++y)
-      weave<std::uint32_t>(quads[0][2 * pair + y], quads[1][2 * pair + y], rows[y][0], rows[y][1]);
-    weave<std::uint64_t>(rows[0][0], rows[1][0], planes[0][pair], planes[1][pair]);
-    weave<std::uint64_t>(rows[0][1], rows[1][1], planes[2][pair], planes[3][pair]);
-  }
-}
-
-HWY_INLINE bool is_background(const Colour* pixels, std::ptrdiff_t pitch, Colour background) {
-  const hn::RebindToUnsigned<IntTag> d;
-  auto difference = hn::Zero(d);
-  for (int x = 0; x < tile_side; ++x) {
-    for (std::size_t y = 0; y < tile_side; y += edge_lanes) {
-      difference |= hn::LoadU(d, pixels + x * pitch + y) ^ hn::Set(d, background);
-    }
-  }
-  return hn::AllTrue(d, difference == hn::Zero(d));
-}
-
+/// From four columns of whole pixels to, for each channel, each row's four bytes.
 template <int channels>
-HWY_INLINE void pack_block(Canvas& canvas, int block, unsigned touched, BlockEntry* directory, TileWriter& writer) {
-  const ByteTag d;
+HWY_INLINE void join_columns(const Column* columns, Column (&rows)[channels]) {
+  if constexpr (channels == 1) {
+    rows[0] = columns[0] | hn::ShiftLeft<8>(columns[1]) | hn::ShiftLeft<16>(columns[2]) | hn::ShiftLeft<24>(columns[3]);
+  } else {
+    const Column even = hn::Set(ColumnTag(), 0x00ff00ff);
+    const Column low = hn::Set(ColumnTag(), 0xffff);
+    Column red_blue[2], green[2];
+    for (int pair = 0; pair < 2; ++pair) {
+      const Column left = columns[2 * pair];
+      const Column right = columns[2 * pair + 1];
+      red_blue[pair] = (left & even) | hn::ShiftLeft<8>(right & even);
+      green[pair] = hn::ShiftRight<8>(hn::AndNot(even, left)) | hn::AndNot(even, right);
+    }
+    rows[0] = (red_blue[0] & low) | hn::ShiftLeft<16>(red_blue[1]);
+    rows[1] = green[0] | hn::ShiftLeft<16>(green[1]);
+    rows[2] = hn::ShiftRight<16>(red_blue[0]) | hn::AndNot(low, red_blue[1]);
+  }
+}
+
+/// For each row, ones in the byte of each of the four low bits that is set.
+HWY_INLINE Column bytes_of_bits(Column bits) {
+  alignas(16) static constexpr std::uint8_t low_byte[16] = {0, 0, 0, 0, 4, 4, 4, 4, 8, 8, 8, 8, 12, 12, 12, 12};
+  const hn::Repartition<std::uint8_t, ColumnTag> d8;
+  const auto spread = hn::TableLookupBytes(hn::BitCast(d8, bits), hn::LoadDup128(d8, low_byte));
+  return hn::BitCast(ColumnTag(),
+                     hn::VecFromMask(d8, hn::TestBit(spread, hn::BitCast(d8, hn::Set(ColumnTag(), 0x08040201)))));
+}
+
+/// No branch asks whether a tile is present: that is too random to predict.
+template <int channels>
+HWY_INLINE void pack_block(Canvas& canvas, int block_x, int block_y, Colour cover_colour, BlockEntry* entry,
+                           TileWriter& writer) {
+  const ColumnTag d;
   const Colour background = canvas.background;
   const std::ptrdiff_t pitch = canvas.pitch;
-  Colour* const corner =
-      canvas.at(block % canvas.block_columns * block_side, block / canvas.block_columns * block_side);
-  alignas(64) std::uint8_t tiles[channels][tiles_across * tiles_across][tile_bytes];
+  Colour* const corner = canvas.at(block_x * block_side, block_y * block_side);
+  std::uint32_t* const cover = canvas.cover.data() + block_x * canvas.bit_pitch + block_y * block_side;
+  alignas(64) std::uint32_t tiles[channels][tiles_across * tiles_across][tile_bytes / 4];
   unsigned present[channels] = {};
-  int count[channels] = {};
-  for (; touched != 0; touched &= touched - 1) {
-    const int tile = std::countr_zero(touched);
-    Colour* pixels = corner + (tile % tiles_across * pitch + tile / tiles_across) * tile_side;
-    if (is_background(pixels, pitch, background)) continue;
-    Bytes halves[2][4][2];
-    for (int half = 0; half < 2; ++half) {
-      take_half_tile(pixels + 4 * half, pitch, hn::BitCast(d, hn::Set(hn::Full128<Colour>(), background)),
-                     halves[half]);
+  std::size_t count[channels] = {};
+  for (unsigned rest = std::exchange(canvas.touched[block_y * canvas.block_columns + block_x], 0); rest != 0;
+       rest &= rest - 1) {
+    const unsigned tile = std::countr_zero(rest);
+    const unsigned x = tile % tiles_across * tile_side;
+    const unsigned top = tile / tiles_across * tile_side;
+    Column difference[channels];
+    for (Column& value : difference) value = hn::Zero(d);
+    for (std::size_t y = 0; y < tile_side; y += edge_lanes) {
+      Column columns[tile_side], left[channels], right[channels];
+      for (int i = 0; i < tile_side; ++i) {
+        Colour* pixels = corner + (x + i) * pitch + top + y;
+        columns[i] = hn::LoadU(d, pixels);
+        hn::StoreU(hn::Set(d, background), d, pixels);
+      }
+      join_columns<channels>(columns, left);
+      join_columns<channels>(columns + 4, right);
+      if constexpr (channels == 1) {
+        const Column bits = hn::ShiftRightSame(hn::LoadU(d, cover + top + y), static_cast<int>(x));
+        const Column paint = hn::Set(d, cover_colour * 0x01010101);
+        left[0] = hn::IfVecThenElse(bytes_of_bits(bits), paint, left[0]);
+        right[0] = hn::IfVecThenElse(bytes_of_bits(hn::ShiftRight<4>(bits)), paint, right[0]);
+      }
+      for (int channel = 0; channel < channels; ++channel) {
+        const Column plain = hn::Set(d, (background >> (8 * channel) & 0xff) * 0x01010101);
+        hn::StoreInterleaved2(left[channel], right[channel], d, tiles[channel][count[channel]] + 2 * y);
+        difference[channel] |= (left[channel] ^ plain) | (right[channel] ^ plain);
+      }
     }
     for (int channel = 0; channel < channels; ++channel) {
-      Bytes difference = hn::Zero(d);
-      for (int part = 0; part < 4; ++part) {
-        const Bytes values = halves[part / 2][channel][part % 2];
-        hn::Store(values, d, tiles[channel][count[channel]] + 16 * part);
-        difference |= values ^ hn::Set(d, static_cast<std::uint8_t>(background >> (8 * channel)));
-      }
-      const unsigned differs = channels == 1 || !hn::AllTrue(d, difference == hn::Zero(d));
+      const unsigned differs = hn::AllTrue(d, difference[channel] == hn::Zero(d)) ? 0 : 1;
       present[channel] |= differs << tile;
       count[channel] += differs;
     }
   }
-  for (int channel = 0; channel < channels; ++channel) {
-    BlockEntry& entry = directory[channel * canvas.touched.size() + block];
-    entry.present = present[channel];
-    entry.first_tile = writer.append(tiles[channel], count[channel]);
+  if constexpr (channels == 1) std::fill_n(cover, block_side, 0);
+  for (int channel = 0; channel < channels; ++channel, entry += canvas.touched.size()) {
+    entry->present = present[channel];
+    entry->first_tile = writer.append(tiles[channel], count[channel]);
   }
 }
 
-/// `directory` is that of the layer's first channel.
+/// `directory` is that of the layer's first channel. A layer of one channel takes its cover along, in `cover_colour`.
 template <int channels>
-void pack_layer(Canvas& canvas, BlockEntry* directory, TileWriter& writer) {
+void pack_layer(Canvas& canvas, Colour cover_colour, BlockEntry* directory, TileWriter& writer) {
   const auto blocks = static_cast<int>(canvas.touched.size());
   for (int channel = 0; channel < channels; ++channel) {
     const auto background = static_cast<std::uint16_t>(canvas.background >> (8 * channel) & 0xff);
     std::fill_n(directory + channel * blocks, blocks, BlockEntry{0, 0, background});
   }
-  for (int block = 0; block < blocks; ++block) {
-    if (canvas.touched[block] == 0) continue;
-    pack_block<channels>(canvas, block, std::exchange(canvas.touched[block], 0), directory, writer);
+  for (int y = 0, block = 0; y < canvas.block_rows; ++y) {
+    for (int x = 0; x < canvas.block_columns; ++x, ++block) {
+      if (canvas.touched[block] != 0) pack_block<channels>(canvas, x, y, cover_colour, directory + block, writer);
+    }
   }
 }
 

@@ -1,5 +1,7 @@
 #include "producer/cpu/painter.h"
 
+#include <optional>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "producer/cpu/painter.cpp"
 #include <hwy/foreach_target.h>
@@ -14,22 +16,25 @@ namespace rasterfeed::HWY_NAMESPACE {
 
 /// Blending a colour into itself changes nothing. So within a run of one colour, a pixel inside any fill ends in that
 /// colour whatever the order: all insides are painted at once, and a stroke that lies under them need not be drawn.
-void draw_run(Canvas& canvas, const DrawList& list, std::span<const Path> run) {
+/// Returns whether it left any insides in the cover.
+bool draw_run(Canvas& canvas, const DrawList& list, std::span<const Path> run, EdgeQueue& queue) {
   int fills = 0;
   PixelBox fill_box{};
   for (std::size_t i = 0; i < run.size(); ++i) {
     const Path& path = run[i];
     if (path.fill == 0) continue;
-    mark_crossings(canvas, list, path);
+    queue_crossings(canvas, list, path, queue);
     fill_box = i > 0 && run[i - 1].fill == path.fill ? merged(fill_box, path.box) : path.box;
     if (i + 1 < run.size() && run[i + 1].fill == path.fill) continue;
+    mark_crossings(canvas, queue);
     close_fill(canvas, fill_box);
     ++fills;
   }
   // Neighbouring lanes bury each other's edges. One fill cannot bury its own.
   if (fills > 1) find_deep_cover(canvas);
-  for (const Path& path : run) draw_strokes(canvas, list, path, fills > 1 && path.fill != 0);
-  if (fills > 0) paint_cover(canvas, run[0].colour);
+  for (const Path& path : run) queue_strokes(canvas, list, path, fills > 1 && path.fill != 0, queue);
+  draw_strokes(canvas, queue, run[0].colour);
+  return fills > 0;
 }
 
 void draw_layer(Canvas& canvas, const DrawList& list, const Layer& layer, BlockEntry* directory, TileWriter& writer) {
@@ -40,17 +45,18 @@ void draw_layer(Canvas& canvas, const DrawList& list, const Layer& layer, BlockE
   } else {
     for (const Path& path : paths) canvas.touch(path.box);
   }
+  static thread_local EdgeQueue queue;
+  std::optional<Colour> cover;
   while (!paths.empty()) {
     std::size_t length = 1;
     while (length < paths.size() && paths[length].colour == paths[0].colour) ++length;
-    draw_run(canvas, list, paths.first(length));
+    if (cover) paint_cover(canvas, *cover);
+    cover = draw_run(canvas, list, paths.first(length), queue) ? std::optional(paths[0].colour) : std::nullopt;
     paths = paths.subspan(length);
   }
-  if (layer.channels == 1) {
-    pack_layer<1>(canvas, directory, writer);
-  } else {
-    pack_layer<3>(canvas, directory, writer);
-  }
+  if (layer.channels == 1) return pack_layer<1>(canvas, cover.value_or(0), directory, writer);
+  if (cover) paint_cover(canvas, *cover);
+  pack_layer<3>(canvas, 0, directory, writer);
 }
 
 }  // namespace rasterfeed::HWY_NAMESPACE

@@ -17,17 +17,14 @@
 HWY_BEFORE_NAMESPACE();
 namespace rasterfeed::HWY_NAMESPACE {
 
-inline constexpr std::size_t strokes_a_batch = 64;
-
 /// A stroke advances along its long axis u, and touches three pixels across, along v.
 struct StrokeBatch {
-  using Values = std::array<std::int32_t, strokes_a_batch>;
+  using Values = std::array<std::int32_t, EdgeQueue::capacity>;
   alignas(32) Values first_line;  ///< In pixels from the origin, to one before v = 0 at the first step.
   alignas(32) Values first_v, slope;
   alignas(32) Values span;  ///< Steps, less two.
   // Each weight is times 128, in both halves of its word.
   alignas(32) Values first_weight, second_weight, middle_weight, penultimate_weight, last_weight;
-  std::uint64_t visible;
   std::uint64_t along_x;
 };
 
@@ -74,15 +71,11 @@ HWY_INLINE Ints slope_of(Ints rise, Ints run) {
 /// Takes the edges from subpixels to 16.16 within the image. Returns the bits of those, among `wanted`, that remain.
 HWY_INLINE unsigned clip_edges(Edges& edges, unsigned wanted, const Canvas& canvas) {
   const IntTag d;
-  const Ints zero = hn::Zero(d);
   const Ints right = hn::Set(d, (canvas.width << subpixel_bits) - 1);
   const Ints bottom = hn::Set(d, (canvas.height << subpixel_bits) - 1);
-  const Ints min_x = hn::Min(edges.x0, edges.x1);
-  const Ints max_x = hn::Max(edges.x0, edges.x1);
-  const Ints min_y = hn::Min(edges.y0, edges.y1);
-  const Ints max_y = hn::Max(edges.y0, edges.y1);
-  wanted &= ~bits_of((max_x | max_y | (right - min_x) | (bottom - min_y)) < zero);
-  const unsigned crossing = wanted & bits_of((min_x | min_y | (right - max_x) | (bottom - max_y)) < zero);
+  const Ints beyond = edges.x0 | edges.y0 | edges.x1 | edges.y1 | (right - hn::Max(edges.x0, edges.x1)) |
+                      (bottom - hn::Max(edges.y0, edges.y1));
+  const unsigned crossing = wanted & bits_of(beyond < hn::Zero(d));
   const Edges whole = edges;
   edges = {hn::ShiftLeft<to_fixed>(whole.x0), hn::ShiftLeft<to_fixed>(whole.y0), hn::ShiftLeft<to_fixed>(whole.x1),
            hn::ShiftLeft<to_fixed>(whole.y1)};
@@ -216,34 +209,47 @@ HWY_INLINE void blend_stroke(const StrokeBatch& batch, std::size_t i, Words colo
   step(batch.last_weight[i]);
 }
 
-inline void draw_strokes(Canvas& canvas, const DrawList& list, const Path& path, bool skip_buried) {
+/// It empties the queue.
+HWY_NOINLINE inline void draw_strokes(Canvas& canvas, EdgeQueue& queue, Colour paint) {
   const WordTag d;
   const hn::Repartition<std::uint64_t, WordTag> d64;
-  const std::uint64_t c = path.colour;
+  const std::uint64_t c = paint;
   const Words colour = hn::BitCast(d, hn::Set(d64, (c & 0xff) | (c & 0xff00) << 8 | (c & 0xff0000) << 16));
   Colour* const origin = canvas.at(0, 0);
   const std::ptrdiff_t pitch = canvas.pitch;
+  const std::size_t count = std::exchange(queue.count, 0);
+  StrokeBatch batch;
+  batch.along_x = 0;
+  std::uint64_t visible = 0;
+  for (std::size_t at = 0; at < count; at += edge_lanes) {
+    Edges edges = queue.load(at);
+    visible |= std::uint64_t{clip_edges(edges, (1U << std::min(count - at, edge_lanes)) - 1, canvas)} << at;
+    set_up_strokes(edges, static_cast<std::int32_t>(pitch), batch, at);
+  }
+  for (; visible != 0; visible &= visible - 1) {
+    const std::size_t i = hwy::Num0BitsBelowLS1Bit_Nonzero64(visible);
+    if ((batch.along_x >> i & 1) != 0) {
+      blend_stroke<true>(batch, i, colour, origin, pitch);
+    } else {
+      blend_stroke<false>(batch, i, colour, origin, pitch);
+    }
+  }
+}
+
+/// Queues a path's strokes that may show. Those already queued have its colour.
+HWY_INLINE void queue_strokes(Canvas& canvas, const DrawList& list, const Path& path, bool skip_buried,
+                              EdgeQueue& queue) {
+  const IntTag d;
+  const Ints right = hn::Set(d, (canvas.width << subpixel_bits) - 1);
+  const Ints bottom = hn::Set(d, (canvas.height << subpixel_bits) - 1);
   const std::size_t count = path.points - 1;
-  for (std::size_t first = 0; first < count; first += strokes_a_batch) {
-    StrokeBatch batch;
-    batch.visible = 0;
-    batch.along_x = 0;
-    for (std::size_t at = 0; at < std::min(count - first, strokes_a_batch); at += edge_lanes) {
-      Edges edges = load_edges(list, path, first + at);
-      const unsigned wanted = first_bits(count - first - at) & ~(skip_buried ? buried_edges(edges, canvas) : 0);
-      const unsigned visible = wanted == 0 ? 0 : clip_edges(edges, wanted, canvas);
-      if (visible == 0) continue;
-      batch.visible |= std::uint64_t{visible} << at;
-      set_up_strokes(edges, static_cast<std::int32_t>(pitch), batch, at);
-    }
-    for (std::uint64_t rest = batch.visible; rest != 0; rest &= rest - 1) {
-      const std::size_t i = hwy::Num0BitsBelowLS1Bit_Nonzero64(rest);
-      if ((batch.along_x >> i & 1) != 0) {
-        blend_stroke<true>(batch, i, colour, origin, pitch);
-      } else {
-        blend_stroke<false>(batch, i, colour, origin, pitch);
-      }
-    }
+  for (std::size_t first = 0; first < count; first += edge_lanes) {
+    const Edges edges = load_edges(list, path, first);
+    const Ints beyond = (edges.x0 & edges.x1) | (edges.y0 & edges.y1) | (right - hn::Min(edges.x0, edges.x1)) |
+                        (bottom - hn::Min(edges.y0, edges.y1));
+    const auto wanted = hn::AndNot(beyond < hn::Zero(d), hn::FirstN(d, count - first));
+    queue.push(edges, skip_buried ? hn::AndNot(buried_edges(edges, canvas), wanted) : wanted);
+    if (queue.is_full()) draw_strokes(canvas, queue, path.colour);
   }
 }
 

@@ -4,6 +4,21 @@
 
 namespace rasterfeed {
 
+namespace {
+
+/// The frame before is mostly the next to be drawn, and its rows end where these begin.
+template <typename... Row>
+void prefetch_before(std::span<const Row>... columns) {
+  const auto each = [](std::span<const std::byte> bytes) {
+    const auto first = reinterpret_cast<std::uintptr_t>(bytes.data());
+    for (std::size_t back = 64; back <= bytes.size(); back += 64)
+      __builtin_prefetch(reinterpret_cast<void*>(first - back));
+  };
+  (each(std::as_bytes(columns)), ...);
+}
+
+}  // namespace
+
 void BoxPainter::add_others(std::uint64_t frame, ClassMask classes, Colour colour) {
   const Scenes& scenes = view_.scenes;
   const Subject& subject = view_.subject;
@@ -17,17 +32,31 @@ void BoxPainter::add_others(std::uint64_t frame, ClassMask classes, Colour colou
   const auto tracks = scenes.agent_track.rows(begin, end);
   const auto agent_classes =
       classes == all_classes ? std::span<const AgentClass>() : scenes.agent_class.rows(begin, end);
+  prefetch_before(centroids, extents, yaws, probabilities, tracks);
+  // Which rows pass and which lie on the image is too random for a branch, so they are sifted without one.
+  static thread_local std::vector<std::uint32_t> kept;
+  kept.resize(std::max(kept.size(), tracks.size()));
+  std::uint32_t* const rows = kept.data();
+  std::size_t passing = 0;
+  for (std::uint32_t i = 0; i < tracks.size(); ++i) {
+    rows[passing] = i;
+    passing += probabilities[i] > threshold_ ? 1 : 0;
+  }
+  const auto box_at = [&](std::size_t i) { return Box{centroids[i], extents[i][0], extents[i][1], yaws[i]}; };
   // l5kit takes out the subject's first row and its exact copies. Other rows of the same track stay in.
   std::optional<Box> own;
-  for (std::size_t i = 0; i < tracks.size(); ++i) {
-    if (!(probabilities[i] > threshold_)) continue;
-    const Box box{centroids[i], extents[i][0], extents[i][1], yaws[i]};
-    if (tracks[i] == subject.track && (!own || *own == box)) {
-      own = box;
+  std::size_t shown = 0;
+  for (const std::uint32_t i : std::span(rows, passing)) {
+    if (tracks[i] == subject.track && (!own || *own == box_at(i))) {
+      own = box_at(i);
       continue;
     }
+    rows[shown] = i;
+    shown += is_off_image(box_at(i)) ? 0 : 1;
+  }
+  for (const std::uint32_t i : std::span(rows, shown)) {
     if (classes != all_classes && (classes & mask_of(agent_classes[i])) == 0) continue;
-    if (!is_off_image(box) && !view_.change.drops(tracks[i]) && !add(box)) refuse_row(scenes, false, begin + i);
+    if (!view_.change.drops(tracks[i]) && !add(box_at(i))) refuse_row(scenes, false, begin + i);
   }
   const bool vehicle_is_apart = !subject.ego && !scenes.scene_ego_track;
   if (vehicle_is_apart && (classes & mask_of(AgentClass::car)) != 0 && !view_.change.drops(no_track))
@@ -41,8 +70,8 @@ void BoxPainter::add_subject(std::uint64_t frame, Colour colour) {
   if (view_.subject.ego) return add_vehicle(frame);
   const auto [begin, end] = scenes.frame_agents[frame];
   const auto tracks = scenes.agent_track.rows(begin, end);
-  for (auto at = tracks.begin(); (at = std::find(at, tracks.end(), view_.subject.track)) != tracks.end(); ++at) {
-    const std::uint64_t row = begin + (at - tracks.begin());
+  for (std::size_t at = 0; (at += find_track(tracks.subspan(at), view_.subject.track)) < tracks.size(); ++at) {
+    const std::uint64_t row = begin + at;
     if (!(scenes.agent_probability[row] > threshold_)) continue;
     const Extent& extent = scenes.agent_extent[row];
     const Box box{scenes.agent_centroid[row], extent[0], extent[1], scenes.agent_yaw[row]};
@@ -63,7 +92,7 @@ inline bool BoxPainter::is_off_image(const Box& box) const {
   const double x = apply(matrix_, 0, box.centre.x, box.centre.y);
   const double y = apply(matrix_, 1, box.centre.x, box.centre.y);
   const double beyond = std::max(std::max(-x, x - list_.width()), std::max(-y, y - list_.height()));
-  return beyond > reach && std::isfinite(x + y);
+  return (int{beyond > reach} & int{std::isfinite(x + y)}) != 0;
 }
 
 bool BoxPainter::add(const Box& box) {

@@ -88,7 +88,7 @@ void MapLayer::take_near_shapes(const View& view, MapPainter& painter) const {
     count += int{centre.x > bounds.min_x - reach} & int{centre.x < bounds.max_x + reach} &
              int{centre.y > bounds.min_y - reach} & int{centre.y < bounds.max_y + reach};
   }
-  for (const std::uint32_t shape : std::span(taken).first(count)) painter.take(shapes.begin + shape, all_bounds[shape]);
+  painter.take(shapes, std::span(taken).first(count));
 }
 
 }  // namespace rasterfeed

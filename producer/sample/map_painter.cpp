@@ -22,16 +22,26 @@ MapPainter::MapPainter(const Maps& maps, const View& view, std::span<const std::
       matrix_(view.picture_from_world),
       active_faces_(active_faces),
       list_(list),
-      outlines_(emptied<std::array<std::vector<Outline>, kinds>>()) {}
+      outlines_(emptied<std::array<std::vector<Outline>, kinds>>()) {
+  for (const std::uint64_t face : active_faces) maybe_active_[face % maybe_active_.size()] = true;
+}
 
-void MapPainter::take(std::uint64_t shape, const Bounds& bounds) {
-  const ShapeKind kind = maps_.shape_kind[shape];
-  const bool is_lane = kind == ShapeKind::lane || kind == ShapeKind::lane_centre;
-  const FaceColour light = is_lane ? light_of(shape) : FaceColour::none;
-  if (is_lane && std::ranges::count(lights(), light) == 0) lights_[light_count_++] = light;
-  // Kinds that a later version adds are passed over, as its columns are.
-  if (!is_off_image(bounds) && static_cast<std::size_t>(kind) < kinds) {
-    outlines_[static_cast<std::size_t>(kind)].push_back({shape, light});
+void MapPainter::take(Rows map, std::span<const std::uint32_t> shapes) {
+  const auto shape_kinds = maps_.shape_kind.rows(map.begin, map.end);
+  const auto bounds = maps_.shape_bounds.rows(map.begin, map.end);
+  unsigned lights_seen = 0;
+  for (const std::uint32_t shape : shapes) {
+    const ShapeKind kind = shape_kinds[shape];
+    const bool is_lane = kind == ShapeKind::lane || kind == ShapeKind::lane_centre;
+    const FaceColour light = is_lane && !active_faces_.empty() ? light_of(map.begin + shape) : FaceColour::none;
+    if (const unsigned bit = 1U << static_cast<unsigned>(light); (lights_seen & bit) == 0 && is_lane) {
+      lights_seen |= bit;
+      lights_[light_count_++] = light;
+    }
+    // Kinds that a later version adds are passed over, as its columns are.
+    if (!is_off_image(bounds[shape]) && static_cast<std::size_t>(kind) < kinds) {
+      outlines_[static_cast<std::size_t>(kind)].push_back({map.begin + shape, light});
+    }
   }
 }
 
@@ -103,10 +113,11 @@ void MapPainter::add_middle(const Outline& lane, Colour colour) {
 
 FaceColour MapPainter::light_of(std::uint64_t lane) const {
   FaceColour light = FaceColour::none;
-  const Rows faces = active_faces_.empty() ? Rows{} : maps_.shape_faces[lane];
-  for (std::uint64_t face = faces.begin; face < faces.end; ++face) {
-    if (std::ranges::find(active_faces_, maps_.face_id[face]) == active_faces_.end()) continue;
-    const FaceColour colour = maps_.face_colour[face];
+  const Rows faces = maps_.shape_faces[lane];
+  const auto ids = maps_.face_id.rows(faces.begin, faces.end);
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    if (!maybe_active_[ids[i] % maybe_active_.size()] || std::ranges::count(active_faces_, ids[i]) == 0) continue;
+    const FaceColour colour = maps_.face_colour[faces.begin + i];
     if (colour == FaceColour::none || colour > FaceColour::red) {
       fail_input(
           "{}: the lane at ({:.0f}, {:.0f}) has an active face in traffic_controls that is not red, yellow or "
@@ -118,52 +129,49 @@ FaceColour MapPainter::light_of(std::uint64_t lane) const {
   return light;
 }
 
-bool MapPainter::is_off_image(const Bounds& bounds) const {
+inline bool MapPainter::is_off_image(const Bounds& bounds) const {
   const auto off = [&](int axis, int size) {
     const double middle = apply(matrix_, axis, (bounds.min_x + bounds.max_x) / 2, (bounds.min_y + bounds.max_y) / 2);
     const double breadth = std::abs(matrix_[axis][0]) * (bounds.max_x - bounds.min_x) +
                            std::abs(matrix_[axis][1]) * (bounds.max_y - bounds.min_y);
     return std::abs(2 * middle - size) > size + breadth + 8;
   };
-  return off(0, list_.width()) || off(1, list_.height());
+  return (int{off(0, list_.width())} | int{off(1, list_.height())}) != 0;
 }
 
 const std::vector<MapPainter::Outline>& MapPainter::projected(ShapeKind kind) {
   std::vector<Outline>& outlines = outlines_[static_cast<std::size_t>(kind)];
   if (outlines.empty() || outlines.back().points > 0) return outlines;
-  // Shapes lie far apart in the store, so ask for their points ahead.
-  constexpr std::size_t ahead = 2;
+  // Shapes lie far apart in the store. Asking for all their starts at once overlaps the walks of the page table.
+  for (Outline& outline : outlines) {
+    const Rows rows = maps_.shape_points[outline.shape];
+    outline.x = maps_.point_x.rows(rows.begin, rows.end);
+    outline.y = maps_.point_y.rows(rows.begin, rows.end);
+    __builtin_prefetch(outline.x.data(), 0, 2);
+    __builtin_prefetch(outline.y.data(), 0, 2);
+  }
   for (std::size_t i = 0; i < outlines.size(); ++i) {
-    const Rows later = maps_.shape_points[outlines[std::min(i + ahead, outlines.size() - 1)].shape];
-    for (const auto points : {maps_.point_x.rows(later.begin, later.end), maps_.point_y.rows(later.begin, later.end)}) {
-      for (std::size_t k = 0; k < points.size(); k += 8) __builtin_prefetch(&points[k]);
+    const Outline& later = outlines[std::min(i + 2, outlines.size() - 1)];
+    for (std::size_t k = 0; k < later.x.size(); k += 8) {
+      __builtin_prefetch(&later.x[k]);
+      __builtin_prefetch(&later.y[k]);
     }
-    project(outlines[i], kind == ShapeKind::lane);
+    Outline& outline = outlines[i];
+    const auto count = static_cast<std::uint32_t>(outline.x.size());
+    outline.points = count + 1;
+    outline.first_point = list_.add_points(outline.points);
+    std::int32_t* x = list_.x() + outline.first_point;
+    std::int32_t* y = list_.y() + outline.first_point;
+    if (!project_points(matrix_, outline.x, outline.y, kind == ShapeKind::lane ? count / 2 : 0, x + 1, y + 1,
+                        outline.halves)) {
+      const Bounds& bounds = maps_.shape_bounds[outline.shape];
+      fail_input("{}: the shape at ({:.0f}, {:.0f}) reaches over {} pixels from the image; raise pixel_size",
+                 maps_.folder.source(), bounds.min_x, bounds.min_y, most_coordinate >> subpixel_bits);
+    }
+    x[0] = x[count];
+    y[0] = y[count];
   }
   return outlines;
-}
-
-void MapPainter::project(Outline& outline, bool in_halves) const {
-  const std::uint64_t shape = outline.shape;
-  const Rows rows = maps_.shape_points[shape];
-  const auto count = static_cast<std::uint32_t>(rows.size());
-  const std::uint32_t first = list_.add_points(count + 1);
-  const auto project_part = [&](std::uint64_t begin, std::uint64_t end) {
-    const auto box = project_points(matrix_, maps_.point_x.rows(rows.begin + begin, rows.begin + end),
-                                    maps_.point_y.rows(rows.begin + begin, rows.begin + end),
-                                    list_.x() + first + 1 + begin, list_.y() + first + 1 + begin);
-    if (!box) {
-      fail_input("{}: the shape at ({:.0f}, {:.0f}) reaches over {} pixels from the image; raise pixel_size",
-                 maps_.folder.source(), maps_.shape_bounds[shape].min_x, maps_.shape_bounds[shape].min_y,
-                 most_coordinate >> subpixel_bits);
-    }
-    return *box;
-  };
-  const PixelBox front = project_part(0, in_halves ? count / 2 : count);
-  const PixelBox back = in_halves ? project_part(count / 2, count) : front;
-  list_.x()[first] = list_.x()[first + count];
-  list_.y()[first] = list_.y()[first + count];
-  outline = {shape, outline.light, first, count + 1, {front, back}};
 }
 
 }  // namespace rasterfeed

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bitset>
+
 #include "common/config/elements.h"
 #include "producer/draw_list.h"
 #include "producer/sample/view.h"
@@ -12,8 +14,8 @@ class MapPainter {
  public:
   MapPainter(const Maps& maps, const View& view, std::span<const std::uint64_t> active_faces, DrawList& list);
 
-  /// In map order.
-  void take(std::uint64_t shape, const Bounds& bounds);
+  /// `shapes` count from the map's first, and ascend.
+  void take(Rows map, std::span<const std::uint32_t> shapes);
 
   void add(Element element, Colour colour);
   /// Lanes' boundaries, or the middle lines of lanes that have none.
@@ -26,6 +28,7 @@ class MapPainter {
   struct Outline {
     std::uint64_t shape;
     FaceColour light;
+    std::span<const double> x = {}, y = {};
     std::uint32_t first_point = 0;
     std::uint32_t points = 0;
     std::array<PixelBox, 2> halves = {};
@@ -37,7 +40,6 @@ class MapPainter {
   FaceColour light_of(std::uint64_t lane) const;
   bool is_off_image(const Bounds& bounds) const;
   const std::vector<Outline>& projected(ShapeKind kind);
-  void project(Outline& outline, bool in_halves) const;
 
   void add_areas(ShapeKind kind, Colour colour);
   void add_outlines(ShapeKind kind, Colour colour);
@@ -48,6 +50,7 @@ class MapPainter {
   const Maps& maps_;
   const Matrix<3> matrix_;
   std::span<const std::uint64_t> active_faces_;
+  std::bitset<4096> maybe_active_;  ///< By the low bits of a face's id, which is a hash.
   DrawList& list_;
   std::array<FaceColour, 4> lights_{};
   std::size_t light_count_ = 0;

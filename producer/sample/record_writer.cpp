@@ -38,10 +38,20 @@ struct Trajectory {
                    std::int64_t stride) const {
     const Scenes& scenes = view.scenes;
     const Subject& subject = view.subject;
+    // Each frame's row lies in other cache lines, so all are asked for before any is used.
+    static thread_local std::vector<std::optional<std::uint64_t>> rows;
+    rows.assign(count, std::nullopt);
     for (int i = 0; i < count; ++i) {
       const std::uint64_t frame = subject.frame + (first_step + i) * stride;
       if (frame < subject.frame - view.frames_before() || frame >= subject.frames.end) break;
-      const std::optional<std::uint64_t> row = subject.ego ? frame : row_in(scenes, subject, frame);
+      const std::optional<std::uint64_t> row = rows[i] = subject.ego ? frame : row_in(scenes, subject, frame);
+      if (subject.ego || !row) continue;
+      __builtin_prefetch(&scenes.agent_centroid[*row]);
+      __builtin_prefetch(&scenes.agent_extent[*row]);
+      __builtin_prefetch(&scenes.agent_yaw[*row]);
+    }
+    for (int i = 0; i < count; ++i) {
+      const std::optional<std::uint64_t> row = rows[i];
       if (!row) continue;
       const State state = state_of(scenes, subject, *row);
       for (const int axis : {0, 1}) {

@@ -1,6 +1,7 @@
 #include "producer/sample/subject.h"
 
 #include <algorithm>
+#include <cwchar>
 
 namespace rasterfeed {
 namespace {
@@ -54,12 +55,18 @@ Subject find_subject(const Scenes& scenes, const SourceSpec& source, SampleRef s
   return subject;
 }
 
+std::size_t find_track(std::span<const std::uint32_t> tracks, std::uint32_t track) {
+  static_assert(sizeof(wchar_t) == sizeof track, "wmemchr is the C library's vector search for 32 bits");
+  const auto* first = reinterpret_cast<const wchar_t*>(tracks.data());
+  const wchar_t* found = tracks.empty() ? nullptr : std::wmemchr(first, static_cast<wchar_t>(track), tracks.size());
+  return found == nullptr ? tracks.size() : found - first;
+}
+
 std::optional<std::uint64_t> row_in(const Scenes& scenes, const Subject& subject, std::uint64_t frame) {
   const Rows agents = scenes.frame_agents[frame];
   const auto tracks = scenes.agent_track.rows(agents.begin, agents.end);
-  const auto found = std::ranges::find(tracks, subject.track);
-  if (found == tracks.end()) return std::nullopt;
-  return agents.begin + (found - tracks.begin());
+  const std::size_t found = find_track(tracks, subject.track);
+  return found == tracks.size() ? std::nullopt : std::optional(agents.begin + found);
 }
 
 Matrix<3> raster_from_local(const Config& config) {

@@ -26,6 +26,8 @@ inline Matrix<3> pose_matrix(Point position, double cosine, double sine) {
   return {{{cosine, -sine, position.x}, {sine, cosine, position.y}, {0, 0, 1}}};
 }
 
+/// Its first place among them, or their count.
+std::size_t find_track(std::span<const std::uint32_t> tracks, std::uint32_t track);
 /// The first row of the subject's track in that frame, whatever its probability.
 std::optional<std::uint64_t> row_in(const Scenes& scenes, const Subject& subject, std::uint64_t frame);
 

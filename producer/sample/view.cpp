@@ -27,9 +27,7 @@ Change::Change(const Augmentation& augment, const Config& config, std::uint64_t 
   }
 }
 
-bool Change::drops(std::uint32_t track) const {
-  return drop_chance_ > 0 && uniform(key_, first_track + std::uint64_t{track}) < drop_chance_;
-}
+double Change::draw_for(std::uint32_t track) const { return uniform(key_, first_track + std::uint64_t{track}); }
 
 Matrix<3> Change::matrix() const {
   const double cosine = scale * std::cos(turn);

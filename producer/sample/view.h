@@ -11,7 +11,7 @@ class Change {
   Change() = default;
   Change(const Augmentation& augment, const Config& config, std::uint64_t random_key);
 
-  bool drops(std::uint32_t track) const;
+  bool drops(std::uint32_t track) const { return drop_chance_ > 0 && draw_for(track) < drop_chance_; }
   Matrix<3> matrix() const;
 
   bool moves = false;
@@ -24,6 +24,8 @@ class Change {
   std::uint64_t frames_remembered = UINT64_MAX;
 
  private:
+  double draw_for(std::uint32_t track) const;
+
   double drop_chance_ = 0;
   std::uint64_t key_ = 0;
 };

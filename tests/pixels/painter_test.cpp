@@ -156,7 +156,9 @@ TEST(ProjectPoints, TruncatesAsTheScalarFormulaDoesOnEveryTarget) {
       for (double& value : world_y) value = random.between(-3000, 3000);
       std::array<std::vector<std::int32_t>, 2> got;
       got.fill(std::vector<std::int32_t>(count + DrawList::padding));
-      const PixelBox box = project_points(matrix, world_x, world_y, got[0].data(), got[1].data()).value();
+      const std::size_t split = random.below(count);
+      std::array<PixelBox, 2> boxes{};
+      ASSERT_TRUE(project_points(matrix, world_x, world_y, split, got[0].data(), got[1].data(), boxes));
       for (const int axis : {0, 1}) {
         got[axis].resize(count);
         for (std::size_t i = 0; i < count; ++i) {
@@ -164,15 +166,16 @@ TEST(ProjectPoints, TruncatesAsTheScalarFormulaDoesOnEveryTarget) {
           ASSERT_EQ(got[axis][i], static_cast<std::int32_t>(pixels * 512));
         }
       }
-      const auto [left, right] = std::ranges::minmax(got[0]);
-      const auto [top, bottom] = std::ranges::minmax(got[1]);
-      const PixelBox least = DrawList::box_around(left, top, right, bottom);
-      EXPECT_TRUE(box.left <= least.left && box.top <= least.top && box.right >= least.right &&
-                  box.bottom >= least.bottom);
+      for (std::size_t i = 0; i < count; ++i) {
+        const PixelBox& box = boxes[i < split ? 0 : 1];
+        const PixelBox least = DrawList::box_around(got[0][i], got[1][i], got[0][i], got[1][i]);
+        EXPECT_TRUE(box.left <= least.left && box.top <= least.top && box.right >= least.right &&
+                    box.bottom >= least.bottom);
+      }
 
       world_x[random.below(count)] = 1e12;
       got.fill(std::vector<std::int32_t>(count + DrawList::padding));
-      EXPECT_FALSE(project_points(matrix, world_x, world_y, got[0].data(), got[1].data()));
+      EXPECT_FALSE(project_points(matrix, world_x, world_y, split, got[0].data(), got[1].data(), boxes));
     }
   });
 }
