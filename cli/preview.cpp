@@ -1,12 +1,36 @@
 #include "cli/preview.h"
 
+#include "cli/animation.h"
 #include "cli/loader_flags.h"
 #include "cli/sheet.h"
 #include "common/fail.h"
 
 namespace rasterfeed::cli {
 
+namespace {
+
 constexpr int most_previews = 1024;
+
+void animate_scene(Input input, LoaderOptions options, std::int64_t scene, const fs::path& out) {
+  input.ego = true;
+  const Dataset frames = open_samples(input);
+  const Dataset dataset = frames.subset(frames.scene_indices(scene));
+  if (dataset.size() == 0) fail_input("scene {} has no frame of the recording vehicle; name another", scene);
+  const Config config = load_config(input.config);
+  options.batch_size = 1;
+  options.image_dtype = DType::uint8;
+  Animation animation(out, dataset.size(), config.step_time);
+  for (const Batch& batch : Loader(dataset, std::move(options))) {
+    stop_if_interrupted();
+    Sheet sheet(config, 1);
+    sheet.add(batch);
+    animation.add(sheet.png());
+  }
+  animation.finish();
+  fmt::print("{}: {} frames\n", one_line(out.string()), dataset.size());
+}
+
+}  // namespace
 
 void run_preview(const Input& input, LoaderOptions options, const fs::path& indices, int count, const fs::path& out) {
   const Dataset dataset = open_samples(input, indices);
@@ -21,7 +45,10 @@ void run_preview(const Input& input, LoaderOptions options, const fs::path& indi
   options.image_dtype = DType::uint8;
   Epoch epoch = Loader(dataset, std::move(options)).epoch();
   for (int i = 0; i < shown; ++i) sheet.add(epoch.next().value());
-  sheet.write_png(out);
+  const std::string png = sheet.png();
+  UnfinishedFile file(out);
+  file.append(png.data(), png.size());
+  file.finish();
   fmt::print("{}: {} samples\n", one_line(out.string()), shown);
 }
 
@@ -31,16 +58,25 @@ void add_preview(CommandLine& line) {
     LoaderOptions loader;
     fs::path indices, out;
     int count = 16;
+    std::int64_t scene = -1;
   };
   auto& v = line.keep<Values>();
-  const Command command = line.add("preview", "Write a PNG sheet of samples with their target paths");
+  const Command command =
+      line.add("preview", "Write a PNG sheet of samples with their target paths, or animate a scene");
   command.path("--out", v.out, "FILE", "The picture (default: preview.png)");
   command.number("--count", v.count, 1, most_previews, "Samples to pick at random (default: 16)");
   add_random_flags(command, v.loader);
   command.path("--indices", v.indices, "FILE", "Show the samples that this .npy file lists").excludes("--count");
+  command.number("--scene", v.scene, 0, 1e12, "Write this scene as an animated PNG, seen from the recording vehicle")
+      .excludes("--count")
+      .excludes("--indices");
   add_input_flags(command, v.input);
   add_drawing_flags(command, v.loader);
-  command.on_run([&v] { run_preview(v.input, v.loader, v.indices, v.count, v.out.empty() ? "preview.png" : v.out); });
+  command.on_run([&v] {
+    const fs::path out = v.out.empty() ? "preview.png" : v.out;
+    if (v.scene >= 0) return animate_scene(v.input, v.loader, v.scene, out);
+    run_preview(v.input, v.loader, v.indices, v.count, out);
+  });
 }
 
 }  // namespace rasterfeed::cli

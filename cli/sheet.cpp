@@ -4,14 +4,20 @@
 
 #include <cmath>
 
-#include "cli/unfinished_file.h"
-#include "common/config/config.h"
+#include "common/config/elements.h"
+#include "common/fail.h"
 
 namespace rasterfeed::cli {
 namespace {
 
 constexpr int gap = 4;
 constexpr std::int64_t most_pixels = 1 << 27;
+
+std::array<std::uint8_t, 3> blended(std::array<std::uint8_t, 3> under, std::array<std::uint8_t, 3> over,
+                                    double strength) {
+  for (std::size_t i = 0; i < 3; ++i) under[i] = static_cast<std::uint8_t>(std::lerp(under[i], over[i], strength));
+  return under;
+}
 
 }  // namespace
 
@@ -26,6 +32,7 @@ Sheet::Sheet(const Config& config, int samples)
     fail_input("a sheet of {} x {} pixels is past the limit of {}; show fewer samples", sheet_width_, sheet_height_,
                most_pixels);
   }
+  if (draws_map(config) && config.layers.empty()) config_.layers = {{.channels = 3, .background = {255, 255, 255}}};
   pixels_.assign(std::size_t{1} * sheet_width_ * sheet_height_, {128, 128, 128});
 }
 
@@ -39,13 +46,34 @@ void Sheet::add(const Batch& batch) {
   }
 }
 
+/// `value` is the pixel's in the first channel after the boxes.
+Sheet::Rgb Sheet::ground_at(const std::uint8_t* value, std::size_t plane) const {
+  constexpr std::array<Rgb, 8> tints = {{{110, 110, 120},
+                                         {255, 217, 82},
+                                         {255, 117, 69},
+                                         {0, 200, 220},
+                                         {190, 120, 255},
+                                         {255, 255, 255},
+                                         {170, 220, 60},
+                                         {255, 70, 70}}};
+  const auto colour_at = [plane](const std::uint8_t* red) { return Rgb{red[0], red[plane], red[2 * plane]}; };
+  const bool has_photo = draws_photo(config_);
+  Rgb ground = has_photo ? colour_at(value + map_channels(config_) * plane) : Rgb{};
+  for (std::size_t i = 0; i < config_.layers.size(); value += config_.layers[i++].channels * plane) {
+    const RasterLayer& layer = config_.layers[i];
+    const Rgb colour = layer.channels == 3 ? colour_at(value) : tints[i % tints.size()];
+    double strength = std::abs(value[0] - layer.background[0]) / 255.0;
+    if (layer.channels == 3) strength = (i == 0 && !has_photo) || !std::ranges::equal(colour, layer.background) ? 1 : 0;
+    ground = blended(ground, colour, has_photo ? 0.55 * strength : strength);
+  }
+  return ground;
+}
+
 void Sheet::paint_image(const std::uint8_t* image) {
   const std::size_t plane = std::size_t{1} * width_ * height_;
   const std::vector<int> steps = box_steps(config_);
-  const std::size_t boxes = image_shape(config_).channels - (config_.map_type == MapType::box_debug ? 0 : 3);
+  const std::size_t boxes = steps.size() * (std::max<std::size_t>(config_.box_classes.size(), 1) + 1);
   for (std::size_t at = 0; at < plane; ++at) {
-    Rgb& colour = pixel(at % width_, at / width_);
-    for (std::size_t i = 0; i < 3; ++i) colour[i] = draws_map(config_) ? image[(boxes + i) * plane + at] : 0;
     // Of the boxes that cover a pixel the strongest shows, which is mostly the latest.
     double strongest = 0;
     bool subject = false;
@@ -58,7 +86,7 @@ void Sheet::paint_image(const std::uint8_t* image) {
       subject = channel >= boxes - steps.size();
     }
     const Rgb box = subject ? Rgb{0, 230, 80} : Rgb{60, 130, 255};
-    for (std::size_t i = 0; i < 3; ++i) colour[i] = static_cast<std::uint8_t>(std::lerp(colour[i], box[i], strongest));
+    pixel(at % width_, at / width_) = blended(ground_at(image + boxes * plane + at, plane), box, strongest);
   }
 }
 
@@ -77,19 +105,18 @@ Sheet::Rgb& Sheet::pixel(int x, int y) {
   return pixels_[(top + y) * sheet_width_ + cell_ % columns_ * (width_ + gap) + x];
 }
 
-void Sheet::write_png(const fs::path& file) const {
+std::string Sheet::png() const {
   png_image image{.version = PNG_IMAGE_VERSION,
                   .width = png_uint_32(sheet_width_),
                   .height = png_uint_32(sheet_height_),
                   .format = PNG_FORMAT_RGB};
   png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
-  std::vector<std::byte> bytes(size);
+  std::string bytes(size, '\0');
   if (png_image_write_to_memory(&image, bytes.data(), &size, 0, pixels_.data(), 0, nullptr) == 0) {
-    fail_system("{}: cannot encode it ({})", file.string(), image.message);
+    fail_system("cannot encode the picture ({})", image.message);
   }
-  UnfinishedFile out(file);
-  out.append(bytes.data(), size);
-  out.finish();
+  bytes.resize(size);
+  return bytes;
 }
 
 }  // namespace rasterfeed::cli

@@ -36,7 +36,7 @@ find_library(OPENCV_IMGPROC opencv_imgproc REQUIRED)
 rasterfeed_sources_in(sources pixels)
 rasterfeed_add_tests(rasterfeed_pixel_tests ${sources})
 target_include_directories(rasterfeed_pixel_tests SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
-target_link_libraries(rasterfeed_pixel_tests PRIVATE rasterfeed_sample ${OPENCV_IMGPROC} ${OPENCV_CORE})
+target_link_libraries(rasterfeed_pixel_tests PRIVATE rasterfeed_sample PkgConfig::png ${OPENCV_IMGPROC} ${OPENCV_CORE})
 
 rasterfeed_sources_in(sources cli common consumer launcher producer)
 rasterfeed_add_tests(rasterfeed_tests ${sources})

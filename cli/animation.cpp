@@ -1,0 +1,61 @@
+#include "cli/animation.h"
+
+#include <algorithm>
+#include <boost/crc.hpp>
+#include <cmath>
+
+namespace rasterfeed::cli {
+namespace {
+
+constexpr std::size_t signature_bytes = 8;
+
+std::string big_endian(std::uint32_t value) {
+  return {static_cast<char>(value >> 24), static_cast<char>(value >> 16), static_cast<char>(value >> 8),
+          static_cast<char>(value)};
+}
+
+std::uint32_t number_at(std::string_view bytes) {
+  std::uint32_t value = 0;
+  for (const char byte : bytes.substr(0, 4)) value = value << 8 | static_cast<std::uint8_t>(byte);
+  return value;
+}
+
+}  // namespace
+
+Animation::Animation(const fs::path& file, std::uint32_t frames, double seconds_a_frame)
+    : file_(file), frames_(frames), milliseconds_(std::lround(std::clamp(seconds_a_frame, 0.02, 60.0) * 1000)) {}
+
+void Animation::add(std::string_view png) {
+  const bool is_first = sequence_ == 0;
+  if (is_first) file_.append(png.data(), signature_bytes);
+  png.remove_prefix(signature_bytes);
+  while (!png.empty()) {
+    const std::string_view type = png.substr(4, 4);
+    const std::string data(png.substr(8, number_at(png)));
+    png.remove_prefix(12 + data.size());
+    if (type == "IHDR") {
+      if (is_first) write_chunk(type, data);
+      if (is_first) write_chunk("acTL", big_endian(frames_) + big_endian(0));
+      // Size, no offset, the delay as a fraction of a second, and plain replacement of the frame before.
+      write_chunk("fcTL", big_endian(sequence_++) + data.substr(0, 8) + std::string(8, '\0') +
+                              big_endian(milliseconds_ << 16 | 1000) + std::string(2, '\0'));
+    } else if (type == "IDAT") {
+      write_chunk(is_first ? type : "fdAT", is_first ? data : big_endian(sequence_++) + data);
+    }
+  }
+}
+
+void Animation::finish() {
+  write_chunk("IEND", "");
+  file_.finish();
+}
+
+void Animation::write_chunk(std::string_view type, const std::string& data) {
+  const std::string body = std::string(type) + data;
+  boost::crc_32_type crc;
+  crc.process_bytes(body.data(), body.size());
+  const std::string chunk = big_endian(data.size()) + body + big_endian(crc.checksum());
+  file_.append(chunk.data(), chunk.size());
+}
+
+}  // namespace rasterfeed::cli
