@@ -106,8 +106,9 @@ TEST_F(Photograph, ReachesTheTrainerAfterTheBoxesAndTheMapFromEitherRenderer) {
   source.config.raster_size = {75, 41};
   const Batch alone = whole_batch(Dataset::ego(source));
   const Bytes wanted = crop_with_opencv(photo, source.config, OpenSource(source, std::nullopt).scenes.frame_ego[0]);
-  if (CV_VERSION_MAJOR == 4)
+  if (CV_VERSION_MAJOR == 4) {
     EXPECT_TRUE((Sample{alone, 0}.channels(2, 3) == std::string(wanted.begin(), wanted.end())));
+  }
 
   demo::write_map(folder / "map", {.crosswalks = {{"w", {{0, 0, 0}, {5, 0, 0}, {0, 5, 0}}}}});
   source.config.semantic_map_key = folder / "map/semantic_map/semantic_map.pb";

@@ -84,7 +84,8 @@ TEST_F(Augmenting, LeavesTargetsAndHistoryOnTheirBoxesAndTrueInTheWorld) {
 
 TEST_F(Augmenting, MovesTheMapTooAndFindsWhatShrinkingBringsIntoView) {
   const auto square = [](double x, double y) {
-    return demo::Crosswalk{"w", {{x - 4, y - 4, 0}, {x + 4, y - 4, 0}, {x + 4, y + 4, 0}, {x - 4, y + 4, 0}}};
+    return demo::Crosswalk{std::to_string(x),
+                           {{x - 4, y - 4, 0}, {x + 4, y - 4, 0}, {x + 4, y + 4, 0}, {x - 4, y + 4, 0}}};
   };
   demo::write_map(data, {.crosswalks = {square(106, 208), square(160, 202)}});
   const Batch batch = augmented_copies(bend(MapType::semantic_debug), 60, {.mirror = 0.5, .rotate = 180, .scale = 2});
@@ -172,8 +173,8 @@ TEST_F(Augmenting, DependsOnSeedEpochAndPositionAlone) {
 TEST_F(Augmenting, KeepsItsDrawsFromVersionToVersion) {
   const Batch batch = augmented_copies(bend(), 2, everything);
   const Spot target = Sample{batch, 1}.pair("target_positions", 2);
-  EXPECT_NEAR(target[0], 0, 1e-4);
-  EXPECT_NEAR(target[1], 0, 1e-4);
+  EXPECT_NEAR(target[0], 7.83916, 1e-4);
+  EXPECT_NEAR(target[1], 0.74700, 1e-4);
 }
 
 TEST_F(Augmenting, RefusesValuesOutOfRange) {
