@@ -64,6 +64,7 @@ class Reader {
   void get(T& value) {
     if constexpr (Plain<T>) {
       expect(rest_.size() >= sizeof value);
+      if constexpr (std::is_same_v<T, bool>) expect(rest_[0] == 0 || rest_[0] == 1);
       std::memcpy(static_cast<void*>(&value), rest_.data(), sizeof value);
       rest_.remove_prefix(sizeof value);
     } else if constexpr (Sequence<T>) {

@@ -37,6 +37,24 @@ bool keeps_its_size(const Extent& before, const Extent& now) {
   return (first > second ? first / second : second / first) < most_area_ratio;
 }
 
+/// Checksums show that each column is as it was written, and not that the columns belong together.
+void require_agreeing_columns(const Scenes& scenes, std::uint64_t scene) {
+  const Rows frames = scenes.scene_frames[scene];
+  const Rows agents = scenes.scene_agents[scene];
+  const std::uint64_t tracks = scenes.scene_tracks[scene].size();
+  const auto is_known = [tracks](std::uint32_t track) { return track < tracks; };
+  bool agree = tracks <= scenes.track_id.size() && frames.begin <= frames.end &&
+               std::ranges::all_of(scenes.agent_track.rows(agents.begin, agents.end), is_known);
+  for (std::uint64_t frame = frames.begin; agree && frame < frames.end; ++frame) {
+    const Rows own = scenes.frame_agents[frame];
+    agree = agents.begin <= own.begin && own.begin <= own.end && own.end <= agents.end;
+  }
+  if (!agree) {
+    fail_system("{}: the columns of its store disagree on scene {}; delete the store, and it is rebuilt",
+                scenes.folder.source(), scene);
+  }
+}
+
 std::vector<Reach> compute_reach(const Scenes& scenes, std::uint64_t scene, float threshold) {
   constexpr std::size_t nothing = SIZE_MAX;
   struct Latest {
@@ -61,7 +79,7 @@ std::vector<Reach> compute_reach(const Scenes& scenes, std::uint64_t scene, floa
       const double dx = ego.x - centroid[row].x;
       const double dy = ego.y - centroid[row].y;
       const bool sound = probability[row] > threshold && std::sqrt(dx * dx + dy * dy) < most_metres_from_ego;
-      const Latest before = std::exchange(latest.at(track[row]), sound ? Latest{row, frame} : Latest{});
+      const Latest before = std::exchange(latest[track[row]], sound ? Latest{row, frame} : Latest{});
       if (sound && before.row != nothing && before.frame + 1 == frame && turns_smoothly(yaw[before.row], yaw[row]) &&
           keeps_its_size(extent[before.row], extent[row])) {
         predecessor[row] = before.row;
@@ -122,6 +140,7 @@ void select_agents(const Scenes& scenes, const std::optional<fs::path>& stored_m
     std::optional<ZarrArray::Cursor> cursor(mask);
     std::vector<std::uint64_t> selected;
     for (std::uint64_t scene = task * scenes_a_task; scene < std::min(count, (task + 1) * scenes_a_task); ++scene) {
+      require_agreeing_columns(scenes, scene);
       const Rows agents = scenes.scene_agents[scene];
       const std::vector<Reach> reach =
           mask ? read_reach(*cursor, field, agents) : compute_reach(scenes, scene, static_cast<float>(rule.threshold));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "common/fail.h"
@@ -14,10 +15,14 @@ inline nlohmann::json read_json(const fs::path& file) {
     if (depth > most_nesting) fail_input("{}: it is nested more than {} deep; restore it", file.string(), most_nesting);
     return true;
   };
+  const std::string text = read_file(file, 1 << 20);
   try {
-    return nlohmann::json::parse(read_file(file, 1 << 20), limit_nesting);
+    return nlohmann::json::parse(text, limit_nesting);
   } catch (const nlohmann::json::parse_error& error) {
-    fail_input("{}: it is cut or not JSON, at byte {}; download or unpack it again", file.string(), error.byte);
+    const std::size_t at = std::clamp<std::size_t>(error.byte, 1, text.size() + 1) - 1;
+    fail_input("{}: it is cut or not JSON: line {} has {}; correct that, or download or unpack it again", file.string(),
+               std::count(text.begin(), text.begin() + at, '\n') + 1,
+               at == text.size() ? "an early end" : fmt::format("an unexpected '{}'", text.substr(at, 1)));
   } catch (const nlohmann::json::out_of_range&) {
     fail_input("{}: it holds a number too large for a float; download or unpack it again", file.string());
   }

@@ -72,6 +72,12 @@ TEST_F(Store, IsNotMarkedAgainByAReaderOfTheOneThatItReplaced) {
   EXPECT_FALSE(fs::exists(store() / damage_mark_name));
 }
 
+TEST_F(Store, WhoseColumnsDoNotBelongTogetherIsNotReadOutOfBounds) {
+  expect_two_scenes();
+  fs::copy_file(store() / "scene_frames", store() / "scene_agents", fs::copy_options::overwrite_existing);
+  EXPECT_TRUE(refuses([this] { Dataset::agents(source); }, "disagree on scene 0", ErrorKind::system));
+}
+
 TEST_F(Store, OfALaterFormatIsNotMisread) {
   expect_two_scenes();
   replace_in_file(store() / "manifest.json", "\"version\": 1", "\"version\": 2");

@@ -104,7 +104,7 @@ TEST_F(Zarr, IsRefusedByTheKeyThatIsWrong) {
                                        {"        14", "13", "agents has 13 rows"},
                                        {"        50", "0", "chunks"},
                                        {"        50", "51", "cut or corrupt"},
-                                       {"{", "[", "not JSON"}}) {
+                                       {"{", "[", "not JSON: line 2 has an unexpected ':'"}}) {
     const std::string sound = text_of(zarr / "agents/.zarray");
     replace_in_file(zarr / "agents/.zarray", from, to);
     EXPECT_TRUE(is_refused(named));

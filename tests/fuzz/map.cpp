@@ -1,0 +1,40 @@
+// A map, into a store. The parts are meta.json and semantic_map.pb.
+#include <cmath>
+
+#include "demo/map_writer.h"
+#include "producer/sample/shape_grid.h"
+#include "producer/sources/lyft_map.h"
+#include "tests/fuzz/harness.h"
+#include "tests/fuzz/small_zarr.h"
+
+namespace rasterfeed::fuzz {
+
+std::vector<std::string> seeds() {
+  const fs::path data = scratch("seed");
+  demo::write_map(data, {{{"lane", {{0, 4, 0}, {9, 4, 0}, {30, 5, 1}}, {{0, -4, 0}, {30, -4, 0}}, {"red"}}},
+                         {{"walk", {{10, 8, 0}, {20, 8, 0}, {20, 12, 0}}}},
+                         {{"red", demo::Colour::red}}});
+  return {join_parts({compact_json(data / "meta.json"), read_file(data / "semantic_map/semantic_map.pb", 1 << 20)})};
+}
+
+void read(std::string_view input) {
+  const std::vector<std::string_view> parts = split_parts(input);
+  if (parts.size() != 2) return;
+  static const fs::path data = scratch("data");
+  static const fs::path store = scratch("store");
+  write_file(data / "meta.json", parts[0]);
+  write_file(data / "map.pb", parts[1]);
+  ColumnWriter writer(store, Maps::kind, "");
+  convert_lyft_map(data / "map.pb", data / "meta.json", writer);
+  writer.finish();
+
+  const Maps maps(store);
+  require(maps.shape_points.total() == maps.point_x.size(), "the shapes own all points");
+  for (const Bounds& bounds : maps.shape_bounds.all()) {
+    require(std::isfinite(bounds.min_x + bounds.min_y + bounds.max_x + bounds.max_y), "bounds are finite");
+  }
+  for (const double x : maps.point_x.all()) require(std::isfinite(x), "points are finite");
+  ShapeGrid(maps.shape_bounds.all(), 80).near({0, 0});
+}
+
+}  // namespace rasterfeed::fuzz
