@@ -40,7 +40,7 @@ void add_doctor(CommandLine& line) {
   auto& input = line.keep<Input>();
   const Command command = line.add("doctor", "Check the machine and the data, and say how to fix what is wrong");
   command.footer(
-      "With --config and --zarr it builds the store and draws some samples. The exit status is 1 if something is "
+      "With --config and --source it builds the store and draws some samples. The exit status is 1 if something is "
       "wrong.");
   add_input_flags(command, input, false);
   command.on_run([&input] { run_doctor(input); });

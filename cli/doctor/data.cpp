@@ -7,6 +7,7 @@
 #include "common/fail.h"
 #include "common/os/archive.h"
 #include "producer/sources/lyft_scenes.h"
+#include "producer/sources/source_kind.h"
 #include "rasterfeed/loader.h"
 
 namespace rasterfeed::cli {
@@ -57,14 +58,12 @@ std::string check_folder(const fs::path& root) {
   for (const fs::path& folder : {root / "scenes", root}) {
     for (const auto& entry : fs::directory_iterator(folder, ignored)) refuse_if_archived(entry.path());
   }
-  fail_input("{}: it has no scenes/*.zarr; name the folder that holds scenes/, or give --config and --zarr",
+  fail_input("{}: it has no scenes/*.zarr; name the folder that holds scenes/, or give --config and --source",
              root.string());
 }
 
-Verdict judge_zarr(const fs::path& zarr) {
-  return judge("data", [&] {
-    return fmt::format("{} has {} scenes, and lacks no chunk", zarr.string(), inspect_lyft_zarr(zarr));
-  });
+std::string describe_zarr(const fs::path& zarr) {
+  return fmt::format("{} has {} scenes, and lacks no chunk", zarr.string(), inspect_lyft_zarr(zarr));
 }
 
 Verdict judge_map(const fs::path& root, const Config& config) {
@@ -89,19 +88,26 @@ Verdicts judge_data(const Input& input) {
   }
   const char* usual_root = std::getenv("L5KIT_DATA_FOLDER");
   const fs::path root = input.data.empty() && usual_root != nullptr ? usual_root : input.data;
+  bool is_lyft = true;
   if (!input.zarr.empty()) {
-    verdicts.push_back(judge_zarr(root / input.zarr));
+    verdicts.push_back(judge("data", [&] {
+      const fs::path source = root / input.zarr;
+      is_lyft = recognise_source(source) == SourceKind::lyft;
+      return is_lyft ? describe_zarr(source) : source.string() + " holds scenarios";
+    }));
   } else if (!root.empty()) {
     verdicts.push_back(judge("data folder", [&] { return check_folder(root); }));
     if (verdicts.back().health == Health::wrong) return verdicts;
-    for (const fs::path& zarr : find_zarrs(root)) verdicts.push_back(judge_zarr(zarr));
+    for (const fs::path& zarr : find_zarrs(root)) {
+      verdicts.push_back(judge("data", [&] { return describe_zarr(zarr); }));
+    }
   }
-  if (!root.empty() && (!config || draws_map(*config))) {
+  if (is_lyft && !root.empty() && (!config || draws_map(*config))) {
     Verdict& map = verdicts.emplace_back(judge_map(root, config.value_or(Config{})));
     // The user's config may name another map, or draw none.
     if (!config && map.health == Health::wrong) map.health = Health::note;
   }
-  verdicts.push_back({Health::note, "data", "no sample was drawn", "to try that, give --config and --zarr"});
+  verdicts.push_back({Health::note, "data", "no sample was drawn", "to try that, give --config and --source"});
   return verdicts;
 }
 

@@ -36,9 +36,9 @@ struct Tables {
   ZarrField extent = agents.reals("extent", 3, 4);
   ZarrField yaw = agents.reals("yaw", 1, 4);
   ZarrField track_id = agents.number("track_id");
-  ZarrField labels = agents.reals("label_probabilities", label_count, 4);
+  ZarrField labels = agents.reals("label_probabilities", label_count, 4, "fiu");
   ZarrField face_id = faces.text("face_id");
-  ZarrField face_status = faces.reals("traffic_light_face_status", 3, 4);
+  ZarrField face_status = faces.reals("traffic_light_face_status", 3, 4, "fiu");
 };
 
 /// The rows of `target` that row `row` of `table` names. l5kit's numbering needs them to start at `expected_begin`.

@@ -132,9 +132,10 @@ const ZarrField& ZarrArray::field(std::string_view name, std::string_view kinds,
   return *found;
 }
 
-ZarrField ZarrArray::reals(std::string_view name, std::size_t count, std::size_t lyft_bytes) const {
+ZarrField ZarrArray::reals(std::string_view name, std::size_t count, std::size_t lyft_bytes,
+                           std::string_view kinds) const {
   const std::string lyft_type = ZarrField{.value_bytes = lyft_bytes}.type_name();
-  const ZarrField& found = field(name, "fiu", count, lyft_type);
+  const ZarrField& found = field(name, kinds, count, lyft_type);
   if (found.type_name() != lyft_type) {
     log::warn_once(fmt::format("{}: the field '{}' is {}, and is taken as Lyft's {}; l5kit may round differently",
                                folder_.string(), name, found.type_name(), lyft_type));

@@ -17,7 +17,7 @@ class ZarrArray {
   std::uint64_t rows() const { return rows_; }
 
   /// Each of these refuses a field that is absent, or of another kind or length.
-  ZarrField reals(std::string_view name, std::size_t count, std::size_t lyft_bytes) const;
+  ZarrField reals(std::string_view name, std::size_t count, std::size_t lyft_bytes, std::string_view kinds = "f") const;
   ZarrField integers(std::string_view name, std::size_t count) const;
   ZarrField number(std::string_view name) const;
   ZarrField text(std::string_view name) const;

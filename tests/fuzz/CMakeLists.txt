@@ -31,6 +31,9 @@ add_part(zarr
   producer/sources/zarr_codec.cpp producer/sources/zarr_field.cpp)
 add_part(map producer/sources/lyft_map.cpp producer/sources/lyft_map_reader.cpp producer/sample/shape_grid.cpp)
 add_part(messages common/config/config.cpp common/feed/messages.cpp common/sample/record.cpp)
+add_part(scenarios
+  producer/sources/outlines.cpp producer/sources/scenario.cpp producer/sources/scenario_rows.cpp
+  producer/sources/tfrecord.cpp producer/sources/track_selection.cpp producer/sources/waymo_scenario.cpp)
 add_part(npy cli/npy.cpp)
 # These only write seeds.
 add_part(writers demo/map_writer.cpp demo/zarr_writer.cpp tests/fuzz/small_zarr.cpp)
@@ -45,5 +48,6 @@ add_fuzzer(zarr_array writers zarr)
 add_fuzzer(zarr_tables writers zarr store)
 add_fuzzer(map writers map store)
 add_fuzzer(store writers zarr store)
+add_fuzzer(scenario scenarios zarr store)
 add_fuzzer(messages messages)
 add_fuzzer(npy npy)

@@ -97,7 +97,7 @@ TEST_F(Zarr, IsRefusedByTheKeyThatIsWrong) {
                                        {"\"centroid\"", "\"centre\"", "no field 'centroid'"},
                                        {"\"<u8\"", "\"<f8\"", "'track_id' of row 0"},
                                        {"\"<u8\"", "\"<U2\"", "'track_id' is 1 x text; write it as 1 x uint64"},
-                                       {"\"<f8\"", "\"<c8\"", "'centroid' is 2 x c8; write it as 2 x float64"},
+                                       {"\"<f8\"", "\"<i8\"", "'centroid' is 2 x int64; write it as 2 x float64"},
                                        {"17", "16", "'label_probabilities' is 16 x float32"},
                                        {"        50", "10000000", "a chunk may hold"},
                                        {"\"<u8\"", "8", "dtype"},
@@ -157,10 +157,11 @@ TEST_F(Zarr, IsRefusedByTheRowOfAWrongInterval) {
 TEST_F(Zarr, IsReadWithOtherTypesOfNumber) {
   plain_agents();
   for (std::size_t row = 0; row < 14; ++row) {
-    overwrite(zarr / "agents/0", row * 116, std::array<std::int64_t, 2>{std::int64_t(row), -2});
+    overwrite(zarr / "agents/0", row * 116 + 48, std::array<std::int32_t, 17>{0, 0, 0, 1});
     overwrite(zarr / "agents/0", row * 116 + 40, row % 2 == 0 ? 3.0 : 0x1p40);
   }
-  replace_in_file(zarr / "agents/.zarray", "<f8", "<i8");
+  std::string header = text_of(zarr / "agents/.zarray");
+  write_file(zarr / "agents/.zarray", header.replace(header.rfind("<f4"), 3, "<i4"));
   replace_in_file(zarr / "agents/.zarray", "<u8", "<f8");
   expect_two_scenes();
 

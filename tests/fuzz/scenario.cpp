@@ -1,0 +1,93 @@
+// The first byte says what follows: a TFRecord file, a Waymo message, or a scene as the Python importer sends it.
+#include <bit>
+#include <protozero/pbf_writer.hpp>
+
+#include "producer/sources/scenario_rows.h"
+#include "producer/sources/tfrecord.h"
+#include "producer/sources/track_selection.h"
+#include "producer/sources/waymo_scenario.h"
+#include "tests/fuzz/harness.h"
+
+namespace rasterfeed::fuzz {
+namespace {
+
+using protozero::pbf_writer;
+
+std::string waymo_message() {
+  std::string bytes;
+  pbf_writer scenario(bytes);
+  scenario.add_string(5, "name");
+  for (const double seconds : {0.0, 0.1}) scenario.add_double(1, seconds);
+  scenario.add_int32(6, 0);
+  pbf_writer(scenario, 11).add_int32(1, 0);
+  {
+    pbf_writer track(scenario, 2);
+    track.add_int32(1, 7);
+    track.add_int32(2, 1);
+    for (const double x : {1.0, 2.0}) {
+      pbf_writer state(track, 3);
+      state.add_double(2, x);
+      for (const int field : {5, 6, 8}) state.add_float(field, 2);
+      state.add_bool(11, true);
+    }
+  }
+  for (const auto [kind, points] : {std::array{3, 8}, {5, 2}, {7, 2}, {8, 1}}) {
+    pbf_writer feature(scenario, 8);
+    feature.add_int32(1, kind);
+    pbf_writer body(feature, kind);
+    for (const double x : {0.0, 5.0, 9.0}) {
+      pbf_writer point(body, points);
+      point.add_double(1, x);
+      point.add_double(2, x * x);
+    }
+  }
+  pbf_writer signals(scenario, 7);
+  pbf_writer signal(signals, 1);
+  for (const int field : {1, 2}) signal.add_int32(field, 3);
+  signal.commit();
+  signals.commit();
+  return bytes;
+}
+
+std::string with_checksum(const std::string& bytes) {
+  return bytes + wire::encode(std::rotr(tfrecord::crc32c(bytes), 15) + 0xa282ead8U);
+}
+
+void read_records(std::string_view bytes) {
+  static const fs::path file = scratch("records") / "a.tfrecord";
+  write_file(file, bytes);
+  tfrecord::recognise(file);
+  for (const std::uint64_t start : tfrecord::list(file)) tfrecord::read(file, start);
+}
+
+void store(const Scenario& scenario) {
+  const ScenarioRows rows(scenario);
+  static const std::array folders = {scratch("scenes"), scratch("maps"), scratch("selection")};
+  ColumnWriter scenes(folders[0], Scenes::kind, "");
+  ColumnWriter maps(folders[1], Maps::kind, "");
+  ScenarioWriter(scenes, maps).append(rows);
+  for (const char* name : {"skipped_error", "skipped_path"}) scenes.append_texts(name, {});
+  scenes.finish();
+  maps.finish();
+  const Maps stored(folders[1]);
+  require(stored.shape_points.total() == stored.point_x.size(), "the shapes own all points");
+  ColumnWriter selection(folders[2], Selection::kind, "");
+  select_tracks(Scenes(folders[0]), {}, selection);
+}
+
+}  // namespace
+
+std::vector<std::string> seeds() {
+  const std::string record = with_checksum(wire::encode(std::uint64_t{3})) + with_checksum("abc");
+  Scenario scenario = parse_waymo_scenario(waymo_message());
+  scenario.shapes.push_back({"lane", ShapeKind::lane, {{0, 0}, {9, 0}}, {{0, 3}, {9, 3}}});
+  return {"t" + record + record, "w" + waymo_message(), "s" + wire::encode(scenario)};
+}
+
+void read(std::string_view input) {
+  if (input.starts_with('t')) read_records(input.substr(1));
+  if (input.starts_with('w') && !is_tf_example(input.substr(1))) store(parse_waymo_scenario(input.substr(1)));
+  if (input.starts_with('s')) store(wire::decode<Scenario>(input.substr(1)));
+}
+
+}  // namespace rasterfeed::fuzz
