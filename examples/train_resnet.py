@@ -149,7 +149,8 @@ def main() -> None:
     loader = rasterfeed.DataLoader(training, shuffle=True, shard="train", **options)
     train(model, loader, args.steps, args.out / "checkpoint.pt", rank)
 
-    is_lyft = Path(args.validate).suffix == ".zarr"
+    folder = Path(args.data or os.environ.get("L5KIT_DATA_FOLDER", ""), args.validate)
+    is_lyft = folder.suffix == ".zarr" or (folder / "agents/.zarray").exists()
     validation = rasterfeed.AgentDataset(args.config, args.validate, data_root=args.data, chop=100 if is_lyft else None)
     if len(validation) == 0:
         raise SystemExit(f"{args.validate} has no samples to predict")
