@@ -26,15 +26,15 @@ Trial attempt(const Step& step) try {
 }
 
 /// A probe's main: `answer` gets the socket to the doctor, and its question.
-inline int run(void (*answer)(const SideSocket&, SideSocket::Packet)) {
+inline int run(void (*answer)(const SideSocket&, const SideSocket::Packet&)) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   SideSocket doctor{Descriptor(parent_socket_fd)};
-  auto question = doctor.receive(10'000);
+  const auto question = doctor.receive(10'000);
   if (!question) {
     fmt::print(stderr, "rasterfeed starts this program itself; run `rasterfeed doctor`\n");
     return 2;
   }
-  answer(doctor, std::move(*question));
+  answer(doctor, *question);
   return 0;
 }
 

@@ -21,7 +21,8 @@ CudaList list_gpus() {
     cudaDeviceProp properties{};
     status = cudaGetDeviceProperties(&properties, device);
     if (status != cudaSuccess) break;
-    list.gpus.push_back({properties.name, cuda::uuid_of(device).value_or(Uuid{}), 10 * properties.major + properties.minor});
+    list.gpus.push_back(
+        {properties.name, cuda::uuid_of(device).value_or(Uuid{}), 10 * properties.major + properties.minor});
   }
   if (status != cudaSuccess) list.error = cudaGetErrorString(status);
   list.finds_none = status == cudaErrorNoDevice;
@@ -45,7 +46,7 @@ std::string pin_a_ring(void* on_gpu) {
   return {};
 }
 
-void answer(const SideSocket& doctor, SideSocket::Packet packet) {
+void answer(const SideSocket& doctor, const SideSocket::Packet& packet) {
   const int device = wire::decode<Question>(packet.bytes).gpu;
   if (device == Question::list) {
     doctor.send(wire::encode(list_gpus()));

@@ -27,7 +27,9 @@ std::vector<EglDevice> list_egl_devices() {
   std::vector<EglDevice> devices(count);
   for (EGLint i = 0; i < count; ++i) {
     const char* extensions = query_text(handles[i], EGL_EXTENSIONS);
-    const auto has = [&](const char* name) { return extensions != nullptr && std::strstr(extensions, name) != nullptr; };
+    const auto has = [&](const char* name) {
+      return extensions != nullptr && std::strstr(extensions, name) != nullptr;
+    };
     if (has("EGL_MESA_device_software")) devices[i].kind = EglKind::software;
     if (!has("EGL_NV_device_cuda")) continue;
     devices[i].kind = EglKind::nvidia;
@@ -68,7 +70,7 @@ std::string read_from_trainer(const Descriptor& memory, std::size_t bytes) {
   return {};
 }
 
-void answer(const SideSocket& doctor, SideSocket::Packet packet) {
+void answer(const SideSocket& doctor, const SideSocket::Packet& packet) {
   const auto question = wire::decode<Question>(packet.bytes);
   if (question.gpu == Question::list) {
     doctor.send(wire::encode(list_egl_devices()));
