@@ -44,7 +44,8 @@ class Launcher {
         control_(ControlSocket::bind(folder_.control_address())),
         door_(SideSocket::listen(folder_.side_address())),
         supervisor_(options, folder_.path(), scheduler_, std::bind_front(&Launcher::announce, this)),
-        sharing_(options.share_window, scheduler_, supervisor_, std::bind_front(&Launcher::announce, this)) {}
+        sharing_(shared_ ? options.share_window : 0, scheduler_, supervisor_,
+                 std::bind_front(&Launcher::announce, this)) {}
 
   void admit(SideSocket side) {
     const StreamId id = next_stream_++;

@@ -46,6 +46,10 @@ void SamplePool::leave(StreamId stream) {
   }
 }
 
+bool SamplePool::is_spent() const {
+  return index_.empty() && members_.size() == 1 && members_.begin()->second.clock >= window_;
+}
+
 const SamplePool::Row* SamplePool::find(StreamId stream, const SampleRef& sample) const {
   const Row* oldest = nullptr;
   for (auto [entry, end] = index_.equal_range(sample); entry != end; ++entry) {
@@ -70,7 +74,9 @@ std::optional<SamplePool::Row> SamplePool::take(StreamId stream, const SampleRef
 std::shared_ptr<SamplePool::Parcel> SamplePool::keep(StreamId stream, const std::vector<SampleRef>& samples,
                                                      std::size_t slot_bytes, std::size_t under_way) {
   Member& member = members_.at(stream);
-  if (members_.size() == 1 || (member.credit == 0 && ++member.jobs % jobs_a_probe != 0)) return nullptr;
+  // A lone stream's first samples are kept for trainers that were started with it and attach a little later.
+  if (members_.size() == 1 && member.clock + under_way >= window_) return nullptr;
+  if (member.credit == 0 && ++member.jobs % jobs_a_probe != 0) return nullptr;
   const std::optional<std::size_t> page = page_with_room(slot_bytes);
   if (!page) return nullptr;
   auto parcel = std::make_shared<Parcel>();

@@ -58,7 +58,8 @@ class SamplePool {
   void join(StreamId stream) { members_[stream].credit = static_cast<std::int64_t>(window_); }
   void leave(StreamId stream);
 
-  bool is_empty() const { return index_.empty(); }
+  /// It holds nothing, and will keep nothing until another stream joins.
+  bool is_spent() const;
   bool offers(StreamId stream, const SampleRef& sample) const { return find(stream, sample) != nullptr; }
   /// The parcel may still be being drawn.
   std::optional<Row> take(StreamId stream, const SampleRef& sample);

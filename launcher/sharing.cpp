@@ -24,13 +24,14 @@ void Sharing::join(const message::Open& open, bool has_device_ring, StreamId spa
   group.streams.insert(open.stream);
   group.largest_slot = std::max(group.largest_slot, open.ring.slot_bytes);
   group.has_device_ring |= has_device_ring;
-  if (group.streams.size() == 1) return;
+  const bool alone = group.streams.size() == 1;
+  if (alone && has_device_ring) return;  // It keeps the direct path until there is someone to share with.
   if (group.pool) {
     scheduler_.share_through(open.stream, group.pool);
   } else {
     open_pool(group, spare_id);
   }
-  if (group.pool && group.has_device_ring) {
+  if (group.pool && group.has_device_ring && !alone) {
     announce_({0, "trainers of one config share their drawing; gl sends what they share through the host, not direct"});
   }
 }
@@ -61,7 +62,7 @@ void Sharing::leave(StreamId stream) {
 
 void Sharing::close_spent_pools() {
   for (auto& [digest, group] : groups_) {
-    if (!group.pool || group.streams.size() > 1 || !group.pool->is_empty()) continue;
+    if (!group.pool || !group.pool->is_spent()) continue;
     scheduler_.share_through(*group.streams.begin(), nullptr);
     supervisor_.close_memory(group.pool_id);
     group.pool = nullptr;

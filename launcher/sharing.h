@@ -6,7 +6,7 @@
 
 namespace rasterfeed {
 
-/// Gives streams of one spec a pool, from when there are two until the last has had what the others left.
+/// Gives streams of one spec a pool, for as long as it can be of use.
 class Sharing {
  public:
   Sharing(std::size_t window, Scheduler& scheduler, Supervisor& supervisor, Supervisor::Announce announce)

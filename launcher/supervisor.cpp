@@ -163,8 +163,10 @@ void Supervisor::replace(RendererId id, const std::string& verdict, bool blame_s
   const int failures = member.failures + (own_fault ? 1 : 0);
   // Yet the kernel may kill every new one for lack of memory.
   const bool none_survives = ++deaths_since_a_start_ >= most_deaths_a_seat * seats_.size();
+  // The first renderer's own account is believed at once. A signal may be chance.
+  const bool never_will = !ever_ready_ && (fatal || !how.starts_with("was killed by signal"));
   const bool last_chance = can_fall_back(member.seat) && scheduler_.holds_last_chance(id);
-  const bool hopeless = none_survives || (own_fault && (!ever_ready_ || failures >= most_failures || last_chance));
+  const bool hopeless = none_survives || (own_fault && (never_will || failures >= most_failures || last_chance));
   scheduler_.remove_renderer(id, blame_samples && !hopeless ? how : "", newest_);
   if (hopeless) {
     const char* fix =

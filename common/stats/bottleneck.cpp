@@ -42,7 +42,8 @@ std::string cause_of_waiting(const Summary& feed, const TrainerSummary& trainer)
     return "The renderers have finished no job in this time";
   if (trainer.draining > saturated && trainer.draining > feed.renderers_busy) {
     if (trainer.gpu_uuid.empty()) {
-      return "Expanding images on the CPU is the bottleneck, so ask for uint8, or for batches on a GPU";
+      return "Expanding images on the CPU is the bottleneck, so ask for a smaller dtype or for batches on a GPU, or "
+             "add cores";
     }
     return trainer.now.gauges.pinned != 0
                ? "Copying to the GPU is the bottleneck, so run the trainer on that GPU's NUMA node, or use gl direct"

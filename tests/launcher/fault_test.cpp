@@ -169,6 +169,13 @@ TEST_F(Faults, AKilledRendererIsOneWarning) {
   EXPECT_EQ(log.find("warning"), log.rfind("warning"));
 }
 
+TEST_F(Faults, TheFirstRendererMayCrashAsItStarts) {
+  fake_renderer("rasterfeed-cpu", R"([ -e "$0.tried" ] && exec "$CPU"; : >"$0.tried"; ulimit -c 0; kill -SEGV $$)");
+  serve({"--renderer", "cpu", "--workers", "1"});
+  EXPECT_EQ(attach(options).epoch().next().value().size, options.batch_size);
+  EXPECT_EQ(report().renderers.restarts, 1U);
+}
+
 TEST_F(Faults, ASampleThatEndsThreeRenderersIsNamedAndTheLauncherGoesOn) {
   fake_renderer("rasterfeed-cpu", crashes_on_any_job());
   serve({"--renderer", "cpu", "--workers", "1"});

@@ -64,6 +64,14 @@ TEST_F(Serving, DrawsEachSampleOnceForFourTrainersInStep) {
   EXPECT_TRUE(eventually([this] { return report().pool_bytes == 0; }));
 }
 
+TEST_F(Serving, SharesWithATrainerThatAttachesLater) {
+  serve();
+  Loader first = attach(options);
+  const Stream wanted = read_all(first.epoch());
+  EXPECT_TRUE(same_stream(read_all(attach(options).epoch()), wanted));
+  EXPECT_EQ(report().work.drawn, std::uint64_t(dataset.size()));
+}
+
 TEST_F(Serving, SharesWhatGlDraws) {
   dataset = dataset.subset({0, 7, 14, 21, 28, 35, 42, 49, 56, 59});
   const Stream wanted = read_all(Loader(dataset, options).epoch());
@@ -101,7 +109,7 @@ TEST_F(Serving, SharesNothingWithAWindowOfZero) {
 }
 
 TEST_F(Serving, DrawsEverySampleAnewForALoneTrainer) {
-  serve();
+  serve({"--renderer", "cpu", "--share-window", "200"});
   Loader loader = attach(options);
   for (int epoch = 0; epoch < 2; ++epoch) read_all(loader.epoch());
   EXPECT_EQ(report().work.drawn, 2U * dataset.size());

@@ -146,8 +146,15 @@ TEST_F(SeveralStreams, TakeWhatALeaderLeftAndThenEmptyThePool) {
   scheduler.remove_stream(a);
   run({b}, 0, 48);
   EXPECT_EQ(drawn(), 48U);
-  run({b}, 48, window);
-  EXPECT_TRUE(pool->is_empty());
+  run({b}, 48, 2 * window);
+  EXPECT_TRUE(pool->is_spent());
+}
+
+TEST_F(SeveralStreams, AreKeptForOnlyOneWindowWhileAlone) {
+  attach({a});
+  run({a}, 0, 1600);
+  EXPECT_EQ(kept, window);
+  EXPECT_TRUE(pool->is_spent());
 }
 
 TEST_F(SeveralStreams, AreNotHeldUpByOneThatHasStopped) {
