@@ -1,7 +1,8 @@
 """Shows that a feed's memory, descriptors and threads stay flat.
 
 One `rasterfeed serve` feeds one paced trainer throughout. In each period a second trainer of the same stream attaches
-and is killed, so is a renderer, and `rasterfeed stats` is called. The run fails if its last third exceeds its middle third.
+and is killed, so is a renderer, and `rasterfeed stats` is called. The run fails if a figure is higher in its last
+third than in its middle one.
 """
 
 from __future__ import annotations
@@ -67,11 +68,9 @@ def main() -> None:
                 uses = [use_of(group) for group in ([server.pid], descendants(server.pid), [trainers[0].process.pid])]
                 rows.append([figure for use in uses for figure in use])
                 if period % 6 == 5:
-                    figures = " | ".join("{:6.1f} {:3} {:3}".format(*use) for use in uses)
-                    print(
-                        f"{(time.monotonic() - start) / 60:7.1f} {trainers[0].position * args.batch_size:7} | {figures}",
-                        flush=True,
-                    )
+                    minutes, samples = (time.monotonic() - start) / 60, trainers[0].position * args.batch_size
+                    shown = " | ".join("{:6.1f} {:3} {:3}".format(*use) for use in uses)
+                    print(f"{minutes:7.1f} {samples:7} | {shown}", flush=True)
         finally:
             for trainer in trainers:
                 trainer.kill()

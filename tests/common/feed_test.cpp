@@ -4,7 +4,7 @@
 #include "common/feed/messages.h"
 #include "common/feed/ring.h"
 #include "common/feed/side_socket.h"
-#include "common/feed/stream_spec.h"
+#include "common/feed/spec_digest.h"
 #include "common/os/cores.h"
 #include "common/wire.h"
 #include "tests/support/sandbox.h"
@@ -67,6 +67,14 @@ TEST(Messages, CarryEveryValueOfAConfig) {
                           "maps",
                           100};
   EXPECT_EQ(wire::decode<StreamSpec>(wire::encode(StreamSpec{{source}})).sources.at(0), source);
+}
+
+TEST(SpecDigest, DependsOnAllButTheDeviceRing) {
+  const StreamSpec spec{{SourceSpec{}}};
+  EXPECT_EQ(digest_of({.sources = spec.sources, .device_ring_gpu = {1}, .device_ring_bytes = 4096}), digest_of(spec));
+  EXPECT_NE(digest_of({.sources = spec.sources, .with_image = 0}), digest_of(spec));
+  EXPECT_NE(digest_of({.sources = spec.sources, .augment = {.mirror = 0.5}}), digest_of(spec));
+  EXPECT_NE(digest_of({{SourceSpec{.scenes_folder = "other"}}}), digest_of(spec));
 }
 
 TEST(Ring, HasNoNameAndIsSharedThroughASideSocket) {

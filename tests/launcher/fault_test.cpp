@@ -124,14 +124,16 @@ TEST_F(Faults, AJobThatIsSuspendedForLongerThanTheTimeoutLosesNoProcess) {
   };
   ASSERT_TRUE(eventually([&] { return drawn() > 0; }));
   const std::vector<pid_t> job = processes();
+  const auto signal_then_sleep = [](const std::vector<pid_t>& ids, int signal, std::chrono::milliseconds time) {
+    for (const pid_t id : ids) ::kill(id, signal);
+    std::this_thread::sleep_for(time);
+  };
   // The worst order: the launcher sees its renderers stopped both before and after.
-  signal_all("rasterfeed-cpu", SIGSTOP);
-  std::this_thread::sleep_for(500ms);
-  signal_all("rasterfeed", SIGSTOP);
-  std::this_thread::sleep_for(3500ms);
-  signal_all("rasterfeed-launcher", SIGCONT);
-  std::this_thread::sleep_for(100ms);
-  signal_all("rasterfeed", SIGCONT);
+  const std::vector<pid_t> launchers = processes("rasterfeed-launcher");
+  signal_then_sleep(processes("rasterfeed-cpu"), SIGSTOP, 500ms);
+  signal_then_sleep(job, SIGSTOP, 3500ms);
+  signal_then_sleep(launchers, SIGCONT, 100ms);
+  signal_then_sleep(job, SIGCONT, 0ms);
   const std::uint64_t before = drawn();
   EXPECT_TRUE(eventually([&] { return drawn() > before + 1000; }));
   EXPECT_EQ(processes(), job);
