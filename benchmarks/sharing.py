@@ -12,6 +12,7 @@ from pathlib import Path
 from measure import PROGRAM
 from puppets import CYCLE, Trainer, parser_with_feed, start_serve, take
 
+TARGET = 1.3
 STEP = 4  # Batches, after which the trainers wait for each other.
 
 
@@ -45,14 +46,13 @@ def main() -> None:
     parser.set_defaults(batch_size=32, check_images=False)
     args = parser.parse_args()
     os.environ.setdefault("RASTERFEED_LOG", "warning")
-    alone = None
+    costs = {}
     for name, seeds in {"one trainer": [0], "four in step": [0] * 4, "two seeds": [0, 1]}.items():
-        microseconds, drawn = cost_of(args, seeds)
-        alone = alone or microseconds
-        print(
-            f"{name:13} {drawn:5.2f} drawings and {microseconds:5.0f} us a sample: {microseconds / alone:.2f} times",
-            flush=True,
-        )
+        costs[name], drawn = cost_of(args, seeds)
+        times = costs[name] / costs["one trainer"]
+        print(f"{name:13} {drawn:5.2f} drawings and {costs[name]:5.0f} us a sample: {times:.2f} times", flush=True)
+    if args.renderer == "cpu" and costs["four in step"] > TARGET * costs["one trainer"]:
+        raise SystemExit(f"four in step should cost under {TARGET} times one")
 
 
 if __name__ == "__main__":

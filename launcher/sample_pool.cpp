@@ -7,6 +7,7 @@
 namespace rasterfeed {
 namespace {
 
+constexpr std::size_t most_opening_samples = 1024;
 constexpr std::int64_t credit_a_take = 4;   // So sharing stays on while a fifth of the samples find a taker.
 constexpr std::uint64_t jobs_a_probe = 16;  // Without credit: to notice when streams fall into step.
 
@@ -31,7 +32,11 @@ std::size_t SamplePool::Hash::operator()(const SampleRef& sample) const {
 }
 
 SamplePool::SamplePool(StreamId id, RingShape pages, std::size_t window)
-    : id_(id), page_bytes_(pages.slot_bytes), window_(window), pages_(pages.slots) {
+    : id_(id),
+      page_bytes_(pages.slot_bytes),
+      window_(window),
+      opening_(std::min(window, most_opening_samples)),
+      pages_(pages.slots) {
   std::ranges::generate(pages_, [] { return std::make_shared<Page>(); });
 }
 
@@ -47,7 +52,7 @@ void SamplePool::leave(StreamId stream) {
 }
 
 bool SamplePool::is_spent() const {
-  return index_.empty() && members_.size() == 1 && members_.begin()->second.clock >= window_;
+  return index_.empty() && members_.size() == 1 && members_.begin()->second.clock >= opening_;
 }
 
 const SamplePool::Row* SamplePool::find(StreamId stream, const SampleRef& sample) const {
@@ -74,8 +79,8 @@ std::optional<SamplePool::Row> SamplePool::take(StreamId stream, const SampleRef
 std::shared_ptr<SamplePool::Parcel> SamplePool::keep(StreamId stream, const std::vector<SampleRef>& samples,
                                                      std::size_t slot_bytes, std::size_t under_way) {
   Member& member = members_.at(stream);
-  // A lone stream's first samples are kept for trainers that were started with it and attach a little later.
-  if (members_.size() == 1 && member.clock + under_way >= window_) return nullptr;
+  const bool is_opening = member.clock + under_way < opening_;
+  if (members_.size() == 1 && !is_opening) return nullptr;
   if (member.credit == 0 && ++member.jobs % jobs_a_probe != 0) return nullptr;
   const std::optional<std::size_t> page = page_with_room(slot_bytes);
   if (!page) return nullptr;
@@ -84,6 +89,7 @@ std::shared_ptr<SamplePool::Parcel> SamplePool::keep(StreamId stream, const std:
   parcel->page_->being_written = true;
   parcel->place_ = {id_, *page * page_bytes_ + parcel->page_->used};
   parcel->drawn_for_ = stream;
+  parcel->is_opening_ = is_opening;
   parcel->samples_ = samples;
   parcel->count_ = samples.size();
   parcel->number_ = ++parcels_;
@@ -105,19 +111,37 @@ std::optional<std::size_t> SamplePool::page_with_room(std::size_t bytes) {
       return entry.second.kept.empty() ? UINT64_MAX : entry.second.kept.front()->number_;
     });
     if (oldest->second.kept.empty()) return std::nullopt;
-    expire_oldest(oldest->second);
+    expire(oldest->second, 0);
   }
+}
+
+// Streams in step then use a few pages again and again, which are in the caches and cost no page faults.
+void SamplePool::copied(Parcel& parcel, std::size_t count) {
+  parcel.copied_ += count;
+  const auto keeper = members_.find(parcel.drawn_for_);
+  if (parcel.is_opening_ || keeper == members_.end()) return;
+  std::size_t taken = 0;
+  for (const auto& [stream, rows] : parcel.taken_) taken += std::ranges::count(rows, true);
+  if (parcel.copied_ < taken) return;
+  for (const auto& [stream, member] : members_) {
+    for (std::uint32_t row = 0; row < parcel.count_; ++row) {
+      if (parcel.offers(stream, row)) return;
+    }
+  }
+  const auto& kept = keeper->second.kept;
+  const auto found = std::ranges::find_if(kept, [&parcel](const auto& other) { return other.get() == &parcel; });
+  if (found != kept.end()) expire(keeper->second, found - kept.begin());
 }
 
 void SamplePool::advance(StreamId stream, std::size_t count) {
   Member& member = members_.at(stream);
   member.clock += count;
-  while (!member.kept.empty() && member.kept.front()->expiry_ < member.clock) expire_oldest(member);
+  while (!member.kept.empty() && member.kept.front()->expiry_ < member.clock) expire(member, 0);
 }
 
-void SamplePool::expire_oldest(Member& member) {
-  const std::shared_ptr<Parcel> parcel = std::move(member.kept.front());
-  member.kept.pop_front();
+void SamplePool::expire(Member& keeper, std::size_t position) {
+  const std::shared_ptr<Parcel> parcel = std::move(keeper.kept[position]);
+  keeper.kept.erase(keeper.kept.begin() + static_cast<std::ptrdiff_t>(position));
   const auto giver = members_.find(parcel->drawn_for_);
   for (std::uint32_t row = 0; row < parcel->samples_.size(); ++row) {
     const auto [first, end] = index_.equal_range(parcel->samples_[row]);

@@ -12,8 +12,8 @@ namespace rasterfeed {
 
 /// Knows which samples of streams with one spec lie where in their pool, and who has had them. It does no I/O.
 ///
-/// A sample stays until the stream that it was drawn for has had `window` more. No stream gets one copy twice, nor one
-/// that was drawn for itself, so a pool is never a cache.
+/// A sample stays until every other stream has copied it, or the stream that it was drawn for has had `window` more.
+/// No stream gets one copy twice, nor one that was drawn for itself, so a pool is never a cache.
 class SamplePool {
   struct Page {
     std::uint64_t used = 0;
@@ -43,7 +43,9 @@ class SamplePool {
     std::vector<SampleRef> samples_;
     std::map<StreamId, std::vector<bool>> taken_;
     std::size_t count_ = 0;
+    std::size_t copied_ = 0;  ///< Of the taken rows.
     bool being_drawn_ = true;
+    bool is_opening_ = false;
     std::uint64_t number_ = 0;
     std::uint64_t expiry_ = 0;  ///< By its keeper's clock.
   };
@@ -69,6 +71,8 @@ class SamplePool {
   std::shared_ptr<Parcel> keep(StreamId stream, const std::vector<SampleRef>& samples, std::size_t slot_bytes,
                                std::size_t under_way);
 
+  /// A job has copied `count` rows out.
+  void copied(Parcel& parcel, std::size_t count);
   /// The stream got `count` more samples.
   void advance(StreamId stream, std::size_t count);
 
@@ -88,11 +92,13 @@ class SamplePool {
 
   const Row* find(StreamId stream, const SampleRef& sample) const;
   std::optional<std::size_t> page_with_room(std::size_t bytes);
-  void expire_oldest(Member& member);
+  void expire(Member& keeper, std::size_t position);
 
   StreamId id_;
   std::size_t page_bytes_;
   std::size_t window_;
+  /// A stream's first samples are kept for trainers that were started with it and attach a little later.
+  std::size_t opening_;
   std::vector<std::shared_ptr<Page>> pages_;
   std::map<StreamId, Member> members_;
   std::unordered_multimap<SampleRef, Row, Hash> index_;

@@ -91,7 +91,10 @@ void Scheduler::filled(RendererId id, const message::Filled& filled) {
   count(stream.work, filled, reused);
   blend(stream.sample_bytes, static_cast<double>(filled.bytes) / filled.count);
   if (!reused) blend(stream.sample_ns, static_cast<double>(filled.times.total()) / filled.count);
-  if (SamplePool* pool = stream.backlog.pool()) pool->advance(job.stream, filled.count);
+  if (SamplePool* pool = stream.backlog.pool()) {
+    if (job.run.source) pool->copied(*job.run.source, filled.count);
+    pool->advance(job.stream, filled.count);
+  }
   stream.slots[job.slot] = Slot::reading;
   hand_back(stream, job, filled.count);
   send_(job.stream, filled);

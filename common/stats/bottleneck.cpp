@@ -40,7 +40,10 @@ std::string cause_of_waiting(const Summary& feed, const TrainerSummary& trainer)
   if (renderers.starting == renderers.count) return "The renderers are still starting";
   if (trainer.samples_per_second == 0 && feed.drawn_per_second == 0)
     return "The renderers have finished no job in this time";
-  if (trainer.draining > saturated && trainer.draining > feed.renderers_busy) {
+  // A drain's time counts when it ends, so a very slow one shows only as a ring that stays full.
+  const bool ring_is_full = trainer.now.free_slots == 0 && trainer.now.slots > 2 * std::uint64_t{renderers.threads};
+  if ((trainer.draining > saturated && trainer.draining > feed.renderers_busy) ||
+      (ring_is_full && feed.renderers_busy <= saturated)) {
     if (trainer.gpu_uuid.empty()) {
       return "Expanding images on the CPU is the bottleneck, so ask for a smaller dtype or for batches on a GPU, or "
              "add cores";

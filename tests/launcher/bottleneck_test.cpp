@@ -12,7 +12,8 @@ Report waiting_trainer() {
   const TrainerReport trainer{.age_ns = second,
                               .gauges = {.samples = 1000, .waited_ns = second / 2, .drain_threads = 2},
                               .work = {.drawn = 1000},
-                              .slots = 7};
+                              .slots = 7,
+                              .free_slots = 5};
   return {.process = 1,
           .age_ns = second,
           .renderers = {.count = 2, .threads = 2},
@@ -25,6 +26,8 @@ TEST(Bottleneck, IsTheFirstStageThatHasNoTimeToSpare) {
   TrainerReport& trainer = report.trainers[0];
   const auto named = [&report] { return summarise({}, report, {}).bottleneck; };
   EXPECT_TRUE(contains(named(), "prefetch more"));
+  trainer.free_slots = 0;
+  EXPECT_TRUE(contains(named(), "Expanding images"));
   trainer.slots = 2;
   EXPECT_TRUE(contains(named(), "The ring is"));
   report.use.cpu_ns = second;

@@ -109,6 +109,14 @@ TEST_F(SeveralStreams, InStepHaveEachSampleDrawnOnce) {
   for (const StreamId stream : {a, b, c, d}) EXPECT_EQ(answered(stream), 1600U);
 }
 
+TEST_F(SeveralStreams, InStepUseLittleOfThePool) {
+  pool = std::make_shared<SamplePool>(100, RingShape{200, 64 * sample_bytes}, 8000);
+  attach({a, b, c});
+  run({a, b, c}, 0, 6400);
+  EXPECT_EQ(drawn(), 6400U);
+  EXPECT_LT(memory.size(), 1024U + 400);  // The opening, which waits for latecomers, and a few pages.
+}
+
 TEST_F(SeveralStreams, ShareAWholeWindowApart) {
   attach({a, b});
   run({a}, 0, window);
@@ -150,7 +158,7 @@ TEST_F(SeveralStreams, TakeWhatALeaderLeftAndThenEmptyThePool) {
   EXPECT_TRUE(pool->is_spent());
 }
 
-TEST_F(SeveralStreams, AreKeptForOnlyOneWindowWhileAlone) {
+TEST_F(SeveralStreams, HaveOnlyTheirOpeningKeptWhileAlone) {
   attach({a});
   run({a}, 0, 1600);
   EXPECT_EQ(kept, window);
