@@ -1,12 +1,35 @@
 #include "producer/worker/fill_slot.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#include <algorithm>
 #include <bit>
 #include <cstring>
+#include <functional>
 
 #include "common/stats/trace.h"
 
 namespace rasterfeed {
 namespace {
+
+/// Multiples of a tile, for another process to read. Ordinary stores would first fetch every line that they overwrite.
+void copy_past_caches(std::byte* to, const std::byte* from, std::size_t bytes) {
+#ifdef __SSE2__
+  for (std::size_t at = 0; at < bytes; at += sizeof(__m128i)) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(to + at), _mm_load_si128(reinterpret_cast<const __m128i*>(from + at)));
+  }
+#else
+  std::memcpy(to, from, bytes);
+#endif
+}
+
+void finish_copies() {
+#ifdef __SSE2__
+  _mm_sfence();
+#endif
+}
 
 std::span<std::byte> part_of(const Ring& pool, const PoolPlace& place, std::size_t bytes) {
   const std::span<std::byte> all = pool.all_slots();
@@ -23,7 +46,7 @@ bool copy_tiles(std::span<const std::byte> from, std::span<const BlockEntry> dir
   std::size_t run_bytes = 0;
   const auto copy_run = [&] {
     if (run_at + run_bytes > from.size()) fail(ErrorKind::internal, "a shared sample's tiles lie outside its slot");
-    std::memcpy(to.data() + used - run_bytes, from.data() + run_at, run_bytes);
+    copy_past_caches(to.data() + used - run_bytes, from.data() + run_at, run_bytes);
   };
   for (const BlockEntry entry : directory) {
     *new_directory++ = {static_cast<std::uint32_t>(used / tile_bytes), entry.present, entry.background};
@@ -46,6 +69,12 @@ bool copy_tiles(std::span<const std::byte> from, std::span<const BlockEntry> dir
 /// Like Backend::draw(), from these rows of a slot's copy.
 Drawn copy_samples(const SampleBuilder& builder, std::span<const std::byte> from, std::size_t from_planned,
                    std::span<const std::uint32_t> rows, std::span<std::byte> to) {
+  const bool whole =
+      rows.size() == from_planned && std::ranges::adjacent_find(rows, std::greater_equal()) == rows.end();
+  if (whole && from.size() <= to.size()) {
+    copy_past_caches(to.data(), from.data(), from.size());
+    return {rows.size(), from.size()};
+  }
   const SlotLayout& layout = builder.slot_layout();
   const ImageShape image = builder.image();
   const std::size_t entries = std::size_t{1} * image.channels * blocks_in(image.height) * blocks_in(image.width);
@@ -75,6 +104,7 @@ message::Filled fill_slot(const message::Job& job, Stream& stream, const Ring* p
     const trace::Span span("rasterfeed reuse", job.first, planned);
     drawn = copy_samples(builder, part_of(*pool, job.place, job.place.bytes), job.place.planned,
                          std::span(job.pool_rows).first(planned), slot);
+    finish_copies();
     times.share_ns = span.elapsed_ns();
   } else {
     Stream& target = pool != nullptr ? stream.on_host() : stream;
