@@ -17,7 +17,9 @@ namespace {
 /// Multiples of a tile, for another process to read. Ordinary stores would first fetch every line that they overwrite.
 void copy_past_caches(std::byte* to, const std::byte* from, std::size_t bytes) {
 #ifdef __SSE2__
+  constexpr std::size_t ahead = 2048;  // The processor's own prefetch stops at each page's end.
   for (std::size_t at = 0; at < bytes; at += sizeof(__m128i)) {
+    if (at % tile_bytes == 0) __builtin_prefetch(from + std::min(at + ahead, bytes));
     _mm_stream_si128(reinterpret_cast<__m128i*>(to + at), _mm_load_si128(reinterpret_cast<const __m128i*>(from + at)));
   }
 #else
