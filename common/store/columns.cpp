@@ -15,9 +15,17 @@ namespace {
 
 std::uint64_t blocks_of(std::uint64_t bytes) { return (bytes + checksum_block_bytes - 1) / checksum_block_bytes; }
 
+/// A user's own logs are no cache: nothing builds them again, and nothing is written into them.
+bool is_in_own_logs(const fs::path& file) {
+  return ::access((file.parent_path().parent_path() / "rasterfeed-logs.json").c_str(), F_OK) == 0;
+}
+
 /// What is seen on opening needs no mark, since the next start sees it too. A mark made then could land in the folder
 /// that another process has just built in this one's place.
 [[noreturn]] void report_damage(const fs::path& file, std::string_view why, bool will_be_seen = true) {
+  if (is_in_own_logs(file)) {
+    fail_system("{}: the logs are damaged ({}); restore their folder, or write them again", file.string(), why);
+  }
   throw StoreDamaged(
       one_line(fmt::format("{}: the store is damaged ({}); {}", file.string(), why,
                            will_be_seen ? "start again, and it is rebuilt" : "delete its folder, and it is rebuilt")));
@@ -53,6 +61,7 @@ ColumnBytes::ColumnBytes(const fs::path& folder, const std::string& name, std::u
 }
 
 void ColumnBytes::damaged(std::string_view why) const {
+  if (is_in_own_logs(path_)) report_damage(path_, why);
   const Descriptor mark(::open((path_.parent_path() / damage_mark_name).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
   report_damage(path_, why, static_cast<bool>(mark));
 }

@@ -136,7 +136,11 @@ def test_logs_of_a_later_version_or_with_damage_are_refused_and_kept(tmp_path):
     (later / "rasterfeed-logs.json").write_text('{"format": "rasterfeed logs", "version": 2}')
     with pytest.raises(ValueError, match="format version 2.*upgrade"):
         AgentDataset(small_config(), later)
-    os.truncate(tmp_path / "logs/scenes/agent_yaw", 8)
-    with pytest.raises(RuntimeError, match="agent_yaw: .* damaged"):
-        AgentDataset(small_config(), tmp_path / "logs")
-    assert (tmp_path / "logs/scenes/agent_centroid").exists()
+    column = tmp_path / "logs/scenes/agent_yaw"
+    sound = column.read_bytes()
+    for damaged in sound[:8], b"\1" + sound[1:]:
+        column.write_bytes(damaged)
+        with pytest.raises(RuntimeError, match="agent_yaw: the logs are damaged .*; restore their folder"):
+            AgentDataset(small_config(), tmp_path / "logs")[0]
+    column.write_bytes(sound)
+    assert AgentDataset(small_config(), tmp_path / "logs")[0]["yaw"] == 0
