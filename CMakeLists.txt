@@ -7,6 +7,9 @@ option(RASTERFEED_TESTS "Build the tests and the benchmarks" ON)
 option(RASTERFEED_EXAMPLES "Build the LibTorch example, if LibTorch is found" ON)
 option(RASTERFEED_PYTHON "Build the Python module; pip sets this" OFF)
 
+option(CMAKE_UNITY_BUILD "Compile sources in groups: a fresh build takes half as long, and an edit longer" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 14)
+
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()

@@ -20,6 +20,13 @@ endfunction()
 
 # A target with Highway code. It needs 128-bit vectors of fixed size, which SSSE3 and NEON give.
 function(rasterfeed_use_highway name)
+  get_target_property(sources ${name} SOURCES)
+  foreach(source IN LISTS sources)
+    file(STRINGS ${source} includes_itself REGEX "hwy/foreach_target.h")
+    if(includes_itself)
+      set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    endif()
+  endforeach()
   target_link_libraries(${name} PRIVATE PkgConfig::highway)
   target_compile_definitions(${name} PRIVATE
     "HWY_DISABLED_TARGETS=(HWY_SCALAR|HWY_EMU128|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")

@@ -46,7 +46,7 @@ SelectionRule rule_of(const Config& config, const AgentSelection& selection, int
 Dataset::Impl selected_agents(const Source& source, const AgentSelection& wanted, int chop_frames, bool keep_future) {
   const SelectionRule rule = rule_of(source.config, wanted, chop_frames);
   const auto open = std::make_shared<const OpenSource>(source, rule, keep_future ? 0 : chop_frames);
-  const auto selection = std::make_shared<const Selection>(open->folders.selection);
+  const auto selection = std::make_shared<const Selection>(open->folders.selection, open->rebuilder());
   return {{open}, false, static_cast<std::int64_t>(selection->agent_row.size()), [selection](std::int64_t index) {
             return SampleRef{selection->agent_row[index]};
           }};

@@ -4,6 +4,7 @@
 
 #include "common/feed/side_socket.h"
 #include "common/os/process.h"
+#include "common/store/photo.h"
 
 namespace rasterfeed {
 namespace {
@@ -86,9 +87,36 @@ PrepareReply prepare(const PrepareRequest& request, const std::function<void()>&
 }  // namespace
 
 OpenSource::OpenSource(const Source& source, const std::optional<SelectionRule>& rule, std::uint64_t frame_limit)
-    : folders(prepare(make_request(source, rule), source.while_waiting)),
+    : request(make_request(source, rule)),
+      folders(prepare(request, source.while_waiting)),
       spec{source.config, folders.scenes, folders.maps, frame_limit, folders.photo},
-      scenes(folders.scenes),
-      scenarios(ScenarioColumns::of(scenes)) {}
+      scenes(folders.scenes, rebuilder()),
+      scenarios(ScenarioColumns::of(scenes)) {
+  if (scenarios && !folders.maps.empty()) scene_maps.emplace(folders.maps, rebuilder());
+}
+
+Rebuild OpenSource::rebuilder(std::function<void()> while_waiting) const {
+  return [request = request, before = folders, while_waiting = std::move(while_waiting)] {
+    const PrepareReply now = prepare(request, while_waiting);
+    if (now.scenes != before.scenes || now.maps != before.maps || now.photo != before.photo) {
+      fail_input("{}: the data has changed while it was in use, and its old store is gone; start again",
+                 request.source);
+    }
+  };
+}
+
+bool OpenSource::is_sound() const try {
+  const Scenes opened(folders.scenes);
+  if (!folders.maps.empty()) const Maps maps(folders.maps);
+  if (!folders.photo.empty()) const Photo photo(folders.photo);
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
+void OpenSource::read_ahead(std::uint64_t scene) const {
+  scenes.advise(Paging::read_ahead, scene);
+  if (scene_maps) scene_maps->read_ahead(scenes.scene_map[scene]);
+}
 
 }  // namespace rasterfeed

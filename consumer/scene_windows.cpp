@@ -48,7 +48,7 @@ std::size_t SceneWindows::run_at(std::int64_t position) const {
 
 void SceneWindows::read_ahead(std::size_t window) const {
   for (std::size_t i = window * window_; i < std::min((window + 1) * window_, shuffled_.size()); ++i) {
-    dataset_.sources[shuffled_[i].source]->scenes.advise(Paging::read_ahead, shuffled_[i].scene);
+    dataset_.sources[shuffled_[i].source]->read_ahead(shuffled_[i].scene);
   }
 }
 

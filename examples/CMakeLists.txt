@@ -17,5 +17,6 @@ endif()
 add_executable(rasterfeed-train train.cpp)
 target_link_libraries(rasterfeed-train PRIVATE rasterfeed::rasterfeed ${TORCH_LIBRARIES})
 target_include_directories(rasterfeed-train SYSTEM PRIVATE ${TORCH_INCLUDE_DIRS})
+set_target_properties(rasterfeed-train PROPERTIES UNITY_BUILD OFF)
 # The work is all inside LibTorch, whose headers are slow to optimise.
 target_compile_options(rasterfeed-train PRIVATE -O0)

@@ -14,13 +14,18 @@ mkdir -p build/lint
 sed 's/ -mtune-ctrl=[^ ]*//' build/compile_commands.json >build/lint/compile_commands.json
 tidy=(clang-tidy -p build/lint --quiet --extra-arg=-DHWY_COMPILE_ONLY_STATIC --extra-arg=-w)
 
-# The largest first, so that the cores finish together. Sources that this build leaves out take a neighbour's flags,
-# except those that need a library which is not installed.
-sources=$(git ls-files '*.cpp' ':!examples' | xargs ls -S)
-if ! grep -q 'common/cuda/cuda.cpp' build/compile_commands.json; then
+# The build's groups of sources, since most of clang-tidy's time goes to headers. Then every source that is in none:
+# those that this build leaves out take a neighbour's flags, unless they need a library which is not installed.
+groups=$(sed -n 's/^ *"file": "\(.*\/Unity\/.*\.cxx\)",\?$/\1/p' build/compile_commands.json)
+grouped=$(xargs -r -d '\n' sed -n 's/^#include "\(.*\)"$/\1/p' <<<"$groups" | xargs -r -d '\n' realpath --relative-to=.)
+sources=$(git ls-files '*.cpp' ':!examples' | grep -vxFf <(echo "$grouped"))
+if ! grep -q '/common/cuda/cuda.cpp\|rasterfeed_cuda.dir' build/compile_commands.json; then
   sources=$(xargs grep -LE '#include [<"](common/cuda/|consumer/cuda/|cuda_)' <<<"$sources")
 fi
-if grep -q 'examples/train.cpp' build/compile_commands.json; then
-  sources="--extra-arg=-include../scripts/lint-libtorch.h examples/train.cpp"$'\n'$sources
-fi
-xargs -P "$(nproc)" -L 1 "${tidy[@]}" <<<"$sources" 2>&1 | { grep -v 'warnings\? generated' || true; }
+{
+  if grep -q 'rasterfeed-train' build/compile_commands.json; then
+    echo "--extra-arg=-include../scripts/lint-libtorch.h examples/train.cpp"
+  fi
+  tac <<<"$groups" | sed 's/.*/"&"/'
+  echo "$sources"
+} | xargs -P "$(nproc)" -L 1 "${tidy[@]}" 2>&1 | { grep -v 'warnings\? generated' || true; }

@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 
 scripts/install-dependencies.sh --tests
 [[ -x .venv/bin/pip ]] || /usr/bin/python3 -m venv .venv
-.venv/bin/pip install --quiet --requirement tests/python/requirements.txt
+.venv/bin/pip install --quiet --no-compile --requirement tests/python/requirements.txt
 
 [[ -f build/CMakeCache.txt ]] || export CMAKE_GENERATOR=Ninja
 cmake -B build -DRASTERFEED_TESTS=ON -DRASTERFEED_PYTHON=ON -DPython_EXECUTABLE="$PWD/.venv/bin/python"

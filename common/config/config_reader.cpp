@@ -35,10 +35,30 @@ std::string read_element(const YamlValue& name) {
   return std::string(names[position_among(name, names)]);
 }
 
+std::array<int, 3> read_colour(const YamlValue& colour, int channels) {
+  const std::vector<YamlValue> values = colour.is_list() ? colour.list() : std::vector{colour};
+  if (std::ssize(values) != channels)
+    colour.refuse("every colour of a layer as [red, green, blue], or every one as one number");
+  return {values[0].integer(), values[channels / 2].integer(), values.back().integer()};
+}
+
+/// A name, a list of names, or a mapping of names to colours.
 RasterLayer read_layer(const YamlValue& value) {
   RasterLayer layer;
-  for (const YamlValue& name : value.is_list() ? value.list() : std::vector{value}) {
-    layer.paints.push_back({read_element(name)});
+  if (!value.is_mapping()) {
+    for (const YamlValue& name : value.is_list() ? value.list() : std::vector{value}) {
+      layer.paints.push_back({read_element(name)});
+    }
+    return layer;
+  }
+  const auto entries = value.mapping();
+  layer.channels = entries[0].second.is_list() ? 3 : 1;
+  for (const auto& [name, colour] : entries) {
+    if (name.text() == "background") {
+      layer.background = read_colour(colour, layer.channels);
+    } else {
+      layer.paints.push_back({read_element(name), read_colour(colour, layer.channels)});
+    }
   }
   return layer;
 }

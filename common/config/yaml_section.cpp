@@ -211,6 +211,18 @@ std::array<YamlValue, 2> YamlValue::pair() const {
   return {items[0], items[1]};
 }
 
+std::vector<std::pair<YamlValue, YamlValue>> YamlValue::mapping() const {
+  if (!node_.IsMap() || node_.size() == 0 || node_.size() > limits::channels) {
+    refuse(fmt::format("a mapping of 1 to {} entries", limits::channels));
+  }
+  std::vector<std::pair<YamlValue, YamlValue>> entries;
+  for (const auto& entry : node_) {
+    const YamlValue name(entry.first, file_, "a key of " + key_);
+    entries.emplace_back(name, YamlValue(entry.second, file_, key_ + "." + name.text().substr(0, 60)));
+  }
+  return entries;
+}
+
 void YamlValue::refuse(std::string_view wanted) const {
   std::string found = node_.IsMap() ? "a mapping" : "empty";
   if (node_.IsScalar()) found = fmt::format("'{}'", node_.Scalar().substr(0, 60));

@@ -30,6 +30,9 @@ class YamlValue {
   bool is_list() const { return node_.IsSequence(); }
   std::vector<YamlValue> list() const;
   std::array<YamlValue, 2> pair() const;
+  bool is_mapping() const { return node_.IsMap(); }
+  /// Keys and values, in the order written.
+  std::vector<std::pair<YamlValue, YamlValue>> mapping() const;
 
   [[noreturn]] void refuse(std::string_view wanted) const;
 

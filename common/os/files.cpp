@@ -98,6 +98,12 @@ MappedFile::MappedFile(const fs::path& path) {
   bytes_ = {static_cast<const std::byte*>(data), size};
 }
 
+bool MappedFile::replace_with(const fs::path& path) const {
+  const Descriptor file = open_for_reading(path);
+  return size_of(file) == bytes_.size() && ::mmap(const_cast<std::byte*>(bytes_.data()), bytes_.size(), PROT_READ,
+                                                  MAP_SHARED | MAP_FIXED, file.get(), 0) != MAP_FAILED;
+}
+
 MappedFile::~MappedFile() {
   if (!bytes_.empty()) ::munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
 }

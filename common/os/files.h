@@ -44,6 +44,8 @@ class MappedFile {
   ~MappedFile();
 
   std::span<const std::byte> bytes() const { return bytes_; }
+  /// Puts a file of the same size at the same address, in one step. False if the size differs.
+  bool replace_with(const fs::path& path) const;
 
  private:
   std::span<const std::byte> bytes_;

@@ -51,8 +51,8 @@ bool was_replaced(const fs::path& path, std::uint64_t size, std::uint64_t block)
 
 std::uint64_t hash_bytes(const void* data, std::size_t size) { return XXH3_64bits(data, size); }
 
-ColumnBytes::ColumnBytes(const fs::path& folder, const std::string& name, std::uint64_t bytes)
-    : path_(folder / name), file_(path_), size_(bytes) {
+ColumnBytes::ColumnBytes(const fs::path& folder, const std::string& name, std::uint64_t bytes, Rebuild rebuild)
+    : path_(folder / name), rebuild_(std::move(rebuild)), file_(path_), size_(bytes) {
   const std::size_t file_size = file_.bytes().size();
   if (bytes > file_size || file_size != bytes + blocks_of(bytes) * sizeof(std::uint64_t)) {
     report_damage(path_, "its size is wrong");
@@ -76,10 +76,17 @@ void ColumnBytes::advise(Paging paging, std::uint64_t begin, std::uint64_t end) 
 }
 
 void ColumnBytes::verify(std::uint64_t block) const {
-  if (!passes_checksum(file_.bytes().data(), size_, block)) {
-    const std::string why = fmt::format("block {} fails its checksum", block);
-    if (was_replaced(path_, size_, block)) report_damage(path_, why);
-    damaged(why);
+  const auto passes = [&] { return passes_checksum(file_.bytes().data(), size_, block); };
+  try {
+    if (!passes()) {
+      const std::string why = fmt::format("block {} fails its checksum", block);
+      if (was_replaced(path_, size_, block)) report_damage(path_, why);
+      damaged(why);
+    }
+  } catch (const StoreDamaged&) {
+    if (!rebuild_) throw;
+    rebuild_();
+    if (::access(path_.c_str(), F_OK) != 0 || !file_.replace_with(path_) || !passes()) throw;
   }
   verified_[block].store(true, std::memory_order_relaxed);
 }
@@ -92,7 +99,8 @@ std::uint64_t Offsets::owner_of(std::uint64_t target, Rows candidates) const {
   return candidates.begin;
 }
 
-ColumnFolder::ColumnFolder(fs::path folder, std::string_view kind) : folder_(std::move(folder)) {
+ColumnFolder::ColumnFolder(fs::path folder, std::string_view kind, Rebuild rebuild)
+    : folder_(std::move(folder)), rebuild_(std::move(rebuild)) {
   const fs::path file = folder_ / manifest_name;
   if (::access((folder_ / damage_mark_name).c_str(), F_OK) == 0) report_damage(file, "a reader marked it");
   try {
@@ -116,7 +124,7 @@ ColumnBytes ColumnFolder::open(const std::string& name, std::size_t row_bytes) c
   if (found == columns_.end() || found->second.row_bytes != row_bytes || found->second.rows > (1ULL << 48)) {
     report_damage(folder_ / name, "the manifest misstates this column");
   }
-  return {folder_, name, found->second.rows * row_bytes};
+  return {folder_, name, found->second.rows * row_bytes, rebuild_};
 }
 
 }  // namespace rasterfeed

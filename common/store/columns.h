@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -26,10 +27,13 @@ enum class Paging {
   let_go,      ///< The pages stay in the page cache, but no longer count as this process's memory.
 };
 
+/// Builds a damaged folder again, in its place. The same source gives the same bytes, so readers can go on.
+using Rebuild = std::function<void()>;
+
 /// A column's file, mapped. Each block is compared with its checksum when this process first reads it.
 class ColumnBytes {
  public:
-  ColumnBytes(const fs::path& folder, const std::string& name, std::uint64_t bytes);
+  ColumnBytes(const fs::path& folder, const std::string& name, std::uint64_t bytes, Rebuild rebuild);
 
   std::size_t size() const { return size_; }
 
@@ -50,6 +54,7 @@ class ColumnBytes {
   void verify(std::uint64_t block) const;
 
   fs::path path_;
+  Rebuild rebuild_;
   MappedFile file_;
   std::size_t size_;
   std::unique_ptr<std::atomic<bool>[]> verified_;
@@ -105,7 +110,7 @@ class Offsets {
 class ColumnFolder {
  public:
   /// Throws unless the folder is a whole one of this kind and a known version.
-  ColumnFolder(fs::path folder, std::string_view kind);
+  ColumnFolder(fs::path folder, std::string_view kind, Rebuild rebuild = {});
 
   /// The path of the user's data, for messages.
   const std::string& source() const { return source_; }
@@ -128,6 +133,7 @@ class ColumnFolder {
     std::uint64_t row_bytes;
   };
   fs::path folder_;
+  Rebuild rebuild_;
   std::string source_;
   std::map<std::string, Entry> columns_;
 };

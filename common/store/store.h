@@ -33,7 +33,7 @@ struct Place {
 /// A recording. It is the same for any config.
 struct Scenes {
   static constexpr std::string_view kind = "scenes";
-  explicit Scenes(const fs::path& path) : folder(path, kind) {}
+  explicit Scenes(const fs::path& path, Rebuild rebuild = {}) : folder(path, kind, std::move(rebuild)) {}
 
   Place place_of_frame(std::uint64_t frame) const { return {scene_frames.owner_of(frame), frame}; }
   Place place_of_agent(std::uint64_t row) const {
@@ -100,7 +100,16 @@ inline constexpr std::size_t boundary_points = 20;
 
 struct Maps {
   static constexpr std::string_view kind = "maps";
-  explicit Maps(const fs::path& path) : folder(path, kind) {}
+  explicit Maps(const fs::path& path, Rebuild rebuild = {}) : folder(path, kind, std::move(rebuild)) {}
+
+  void read_ahead(std::uint64_t map) const {
+    const Rows shapes = map_shapes[map];
+    if (shapes.size() == 0) return;
+    shape_bounds.advise(Paging::read_ahead, shapes.begin, shapes.end);
+    for (const auto* axis : {&point_x, &point_y}) {
+      axis->advise(Paging::read_ahead, shape_points[shapes.begin].begin, shape_points[shapes.end - 1].end);
+    }
+  }
 
   ColumnFolder folder;
   Offsets map_shapes{folder.open<std::uint64_t>("map_shapes")};
@@ -117,7 +126,7 @@ struct Maps {
 /// The agent rows of an AgentDataset, ascending.
 struct Selection {
   static constexpr std::string_view kind = "selection";
-  explicit Selection(const fs::path& path) : folder(path, kind) {}
+  explicit Selection(const fs::path& path, Rebuild rebuild = {}) : folder(path, kind, std::move(rebuild)) {}
 
   ColumnFolder folder;
   Column<std::uint64_t> agent_row{folder.open<std::uint64_t>("agent_row")};

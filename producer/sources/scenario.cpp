@@ -53,9 +53,13 @@ void check_tracks(const Scenario& scenario) {
   for (const ScenarioTrack& track : scenario.tracks) {
     check_name("a track's id", track.name);
     if (!names.insert(track.name).second) fail_input("two tracks have the id '{}'", track.name);
+    const auto is_outside = [&agents](std::uint32_t frame) { return frame >= agents.size(); };
+    if (track.frames.size() != track.states.size() || std::ranges::any_of(track.frames, is_outside)) {
+      fail_input("track '{}' has states outside the scenario's {} frames", track.name, agents.size());
+    }
     for (std::size_t i = 0; i < track.states.size(); ++i) {
       check_state(track, i);
-      if (++agents.at(track.frames.at(i)) > limits::agents_a_frame) {
+      if (++agents[track.frames[i]] > limits::agents_a_frame) {
         fail_input("frame {} has over {} agents, which is the limit", track.frames[i], limits::agents_a_frame);
       }
     }

@@ -1,5 +1,6 @@
 #include "producer/sources/store_cache.h"
 
+#include "common/store/damage.h"
 #include "producer/sources/agent_selection.h"
 #include "producer/sources/argoverse.h"
 #include "producer/sources/logs.h"
@@ -96,7 +97,14 @@ PrepareReply prepare_scenarios(const PrepareRequest& request, SourceKind kind) {
 
 PrepareReply prepare_store(const PrepareRequest& request) {
   const SourceKind kind = recognise_source(request.source);
-  return kind == SourceKind::lyft ? prepare_lyft(request) : prepare_scenarios(request, kind);
+  const auto prepare = [&] {
+    return kind == SourceKind::lyft ? prepare_lyft(request) : prepare_scenarios(request, kind);
+  };
+  try {
+    return prepare();
+  } catch (const StoreDamaged&) {
+    return prepare();  // Building a selection met a bad block of the scenes, and marked them.
+  }
 }
 
 }  // namespace rasterfeed

@@ -61,7 +61,11 @@ void bind_source(nb::module_& module) {
   nb::class_<Config>(module, "Config")
       .def_ro("map_type", &Config::map_type)
       .def_ro("history_num_frames", &Config::history_num_frames)
-      .def_ro("history_box_frames", &Config::history_box_frames);
+      .def_ro("history_box_frames", &Config::history_box_frames)
+      .def_prop_ro("box_groups",
+                   [](const Config& config) { return std::max<std::size_t>(config.box_classes.size(), 1); })
+      .def_prop_ro("last_layer_channels",
+                   [](const Config& config) { return config.layers.empty() ? 3 : config.layers.back().channels; });
   module.def("parse_config", &parse_config);
   using Path = const std::filesystem::path&;
   nb::class_<Source>(module, "Source")

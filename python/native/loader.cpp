@@ -152,6 +152,9 @@ void bind_options(nb::module_& module) {
       .def_rw("shuffle_window", &LoaderOptions::shuffle_window)
       .def_rw("gl_direct", &LoaderOptions::gl_direct)
       .def_rw("ranks_on_host", &LoaderOptions::ranks_on_host)
+      .def("set_augment",
+           [](LoaderOptions& options, double mirror, double rotate, double shift, double scale, double drop_agents,
+              double drop_history) { options.augment = {mirror, rotate, shift, scale, drop_agents, drop_history}; })
       .def("set_gpu", [](LoaderOptions& options, int gpu) { options.device = {gpu}; })
       .def("set_shard",
            [](LoaderOptions& options, ShardMode mode, int rank, int world_size) {
@@ -173,7 +176,12 @@ void bind_loader(nb::module_& module) {
       .def_static("start", &start)
       .def_static("size_for", &Loader::size_for)
       .def("resume", &resume)
-      .def("batches", [](PyLoader& loader) { return PyEpoch(loader.value->batches(Call::next_indices)); })
+      .def(
+          "batches",
+          [](PyLoader& loader, std::uint64_t seed, std::uint64_t epoch, std::int64_t first_batch) {
+            return PyEpoch(loader.value->batches(Call::next_indices, seed, epoch, first_batch));
+          },
+          "seed"_a = 0, "epoch"_a = 0, "first_batch"_a = 0)
       .def("stats",
            [](const PyLoader& loader) {
              const WithoutGil released;

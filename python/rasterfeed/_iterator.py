@@ -14,6 +14,8 @@ from ._sampling import SamplerEpoch
 if TYPE_CHECKING:
     from ._loader import DataLoader
 
+_ODD = 0x9E3779B97F4A7C15  # Keeps the seeds of ranks apart from those that users count up.
+
 
 class BatchIterator:
     """Its epoch begins with the first batch, so an iterator that is never used takes no epoch and no resume state."""
@@ -45,11 +47,13 @@ class BatchIterator:
     def _begin(self) -> _native.Epoch:
         loader = self._loader
         self._running = loader._start(self._gpu)
+        loader._settle_seed()
         if loader._batches is not None:
-            self._sampled = SamplerEpoch(loader._batches, *loader._progress.begin())
-            self._epoch = self._running.batches()
+            state, epoch_was_set = loader._progress.begin()
+            self._sampled = SamplerEpoch(loader._batches, state, epoch_was_set)
+            own_seed = (state.get("seed", 0) + state["rank"] * _ODD) % 2**64
+            self._epoch = self._running.batches(own_seed, state["epoch"], state["position"])
         else:
-            loader._settle_seed()
             self._state, epoch_was_set = loader._progress.begin()
             self._epoch = self._running.resume(json.dumps(self._state), epoch_was_set, self._state["epoch"])
         return self._epoch

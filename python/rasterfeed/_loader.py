@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._arguments import as_choice, as_count
+from ._augment import as_augment
 from ._delivery import as_device_name, as_image_dtype, find_torch, gpu_of
 from ._iterator import BatchIterator
 from ._progress import Progress
@@ -32,7 +33,7 @@ class DataLoader:
 
     Args:
         num_workers: renderer processes. None is one for each core, and 0 is one.
-        seed: decides every epoch's order. None draws it from `generator`, or from torch's global one.
+        seed: decides every epoch's order and augmentation. None draws it from `generator`, or from torch's global one.
         shuffle_window: with shuffle, mixes only this many scenes at a time, for a store larger than memory.
         weights: one for each sample. An epoch then draws len(dataset) samples with replacement.
         shard: this rank's part. "train" gives all ranks as many batches, and "eval" gives each sample once.
@@ -45,6 +46,7 @@ class DataLoader:
         render_gpus: the CUDA numbers of the GPUs that gl draws on. By default, the trainer's.
         launcher: the folder of a `rasterfeed serve`. By default the loader starts its own renderers.
         gl_direct: lets gl on the trainer's GPU draw straight into that GPU's memory.
+        augment: any of mirror, rotate, shift, scale, drop_agents and drop_history: see docs/augmentation.md.
     """
 
     def __init__(
@@ -80,6 +82,7 @@ class DataLoader:
         render_gpus: Sequence[int] = (),
         launcher: str | os.PathLike[str] | None = None,
         gl_direct: bool = True,
+        augment: Mapping[str, float] | None = None,
     ) -> None:
         if collate_fn is not None:
             raise TypeError(
@@ -131,6 +134,7 @@ class DataLoader:
         self._render_gpus = [as_count("a number in render_gpus", gpu) for gpu in render_gpus]
         self._launcher = None if launcher is None else Path(launcher).absolute()
         self._gl_direct = bool(gl_direct)
+        self._augment = as_augment(augment)
         order = "sampler" if sampled else "weighted" if len(self._weights) else "shuffled" if shuffle else "in order"
         if self._shuffle_window:
             order = f"shuffled in windows of {self._shuffle_window} scenes"
@@ -162,8 +166,7 @@ class DataLoader:
 
     def state_dict(self) -> dict[str, Any]:
         """Plain data that resumes at the first batch which the latest epoch has not given out."""
-        if self._batches is None:
-            self._settle_seed()
+        self._settle_seed()
         return dict(self._progress.state)
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
@@ -193,7 +196,9 @@ class DataLoader:
 
     def _settle_seed(self) -> None:
         state = self._progress.state
-        is_random = state["order"] != "in order"
+        if self._batches is not None and not any(self._augment):
+            return
+        is_random = state["order"] != "in order" or any(self._augment)
         is_shared = is_random and self._shard is not None and find_ranks().world_size > 1
         if "seed" not in state:
             draws = is_random and self._seed is None and (can_talk() or not is_shared)
@@ -217,6 +222,7 @@ class DataLoader:
             options.launcher = self._launcher
         if self._shard is not None:
             options.set_shard(_native.ShardMode[self._shard], *find_ranks())
+        options.set_augment(*self._augment)
         options.set_gpu(gpu)
         gpus = self._render_gpus
         torch = sys.modules.get("torch")

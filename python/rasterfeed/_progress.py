@@ -53,7 +53,9 @@ class Progress:
             _require_count(saved, "seed")
             _require_count(saved, "position", saved["samples"])
         else:
-            _require_count(saved, "position")
+            _require_count(saved, "position", 2**63 - 1)
+            if "seed" in saved:
+                _require_count(saved, "seed")
             if saved["position"] > 0:
                 for key in ("rank", "world_size", "checksum"):
                     _require_count(saved, key)

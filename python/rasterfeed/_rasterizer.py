@@ -19,9 +19,10 @@ class Rasterizer:
     def __init__(self, config: _native.Config, channels: int) -> None:
         kind = config.map_type
         self._channels = channels
-        self._has_map = kind in (_native.MapType.py_semantic, _native.MapType.semantic_debug)
-        has_boxes = kind in (_native.MapType.py_semantic, _native.MapType.box_debug)
+        has_boxes = kind not in (_native.MapType.semantic_debug, _native.MapType.stub_debug)
         self._box_steps = (len(config.history_box_frames) or config.history_num_frames + 1) if has_boxes else 0
+        self._box_channels = self._box_steps * (config.box_groups + 1)
+        self._ends_in_colour = kind == _native.MapType.py_sem_sat or config.last_layer_channels == 3
 
     def num_channels(self) -> int:
         return self._channels
@@ -29,7 +30,10 @@ class Rasterizer:
     def to_rgb(
         self, in_im: ArrayLike, *, agent_color: Sequence[float] = (0, 0, 1), ego_color: Sequence[float] = (0, 1, 0)
     ) -> NDArray[np.uint8]:
-        """From (height, width, channels) to a (height, width, 3) picture in which older boxes are darker."""
+        """From (height, width, channels) to a (height, width, 3) picture in which older boxes are darker.
+
+        Under them lie the last three channels if those are a colour picture, and otherwise all layers in grey.
+        """
         image = np.asarray(in_im)
         if image.ndim != 3 or image.shape[-1] != self._channels:
             raise ValueError(
@@ -37,8 +41,9 @@ class Rasterizer:
                 'such as sample["image"].transpose(1, 2, 0)'
             )
         picture = np.zeros((*image.shape[:2], 3), np.uint8)
-        if self._has_map:
-            image, colours = image[..., :-3], image[..., -3:]
+        image, ground = image[..., : self._box_channels], image[..., self._box_channels :]
+        if ground.size > 0:
+            colours = ground[..., -3:] if self._ends_in_colour else ground.max(axis=-1, keepdims=True)
             picture[:] = colours if colours.dtype == np.uint8 else colours * 255
         if self._box_steps > 0:
             groups: Any = (image > 0).reshape(*image.shape[:2], -1, self._box_steps)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from . import _native
 
 _SECTIONS = ("model_params", "raster_params")
-_DEEPEST_VALUE = 4  # A class's name, in a group, in box_classes, in its section.
+_DEEPEST_VALUE = 5  # A number, in a colour, in a layer, in layers, in its section.
 
 
 def config_json(cfg: Mapping[str, Any]) -> str:

@@ -88,15 +88,7 @@ void read(std::string_view input) {
   if (input.starts_with('t')) read_records(input.substr(1));
   if (input.starts_with('w') && !is_tf_example(input.substr(1))) store(parse_waymo_scenario(input.substr(1)));
   if (!input.starts_with('s')) return;
-  const auto scenario = wire::decode<Scenario>(input.substr(1));
-  // The importer makes these lists itself, so a fault in them is rightly called a bug.
-  for (const ScenarioTrack& track : scenario.tracks) {
-    if (track.frames.size() != track.states.size()) return;
-    for (const std::uint32_t frame : track.frames) {
-      if (frame >= scenario.timestamps.size()) return;
-    }
-  }
-  store(scenario);
+  store(wire::decode<Scenario>(input.substr(1)));
 }
 
 }  // namespace rasterfeed::fuzz

@@ -80,13 +80,24 @@ raster_params: {raster_size: [8, 8], pixel_size: [1, 1], ego_center: [0, 0], fil
 }
 
 TEST(LayersConfig, TakesNamesListsAndColours) {
-  const std::vector<RasterLayer> wanted = {{{{"crosswalk"}}}, {{{"car"}, {"bus"}}}};
-  EXPECT_EQ(read_layers("[crosswalk, [car, bus]]"), wanted);
+  const std::vector<RasterLayer> wanted = {{{{"crosswalk"}}},
+                                           {{{"car"}, {"bus"}}},
+                                           {{{"red_light", {9, 9, 9}}, {"agents", {7, 7, 7}}}},
+                                           {{{"subject", {4, 5, 6}}}, 3, {1, 2, 3}}};
+  EXPECT_EQ(
+      read_layers("[crosswalk, [car, bus], {red_light: 9, agents: 7}, {background: [1, 2, 3], subject: [4, 5, 6]}]"),
+      wanted);
 }
 
 TEST(LayersConfig, RefusesWhatCannotBeDrawn) {
   EXPECT_TRUE(refuses([] { read_layers("[crosswlak]"); }, "did you mean crosswalk?"));
   EXPECT_TRUE(refuses([] { read_layers("[car]", "box_debug"); }, "write py_semantic"));
+  EXPECT_TRUE(refuses([] { read_layers("[car, {bus: 256}]"); }, "layers[1] has a colour out of range"));
+  EXPECT_TRUE(refuses([] { read_layers("[{car: [1, 2, 3], bus: 4}]"); }, "layers[0].bus is '4'; write every colour"));
+  EXPECT_TRUE(refuses([] { read_layers("[{car: [1, 2]}]"); }, "layers[0].car is a list of 2"));
+  EXPECT_TRUE(refuses([] { read_layers("[{car: red}]"); }, "layers[0].car is 'red'"));
+  EXPECT_TRUE(refuses([] { read_layers("[{background: 4}]"); }, "layers[0] shows nothing"));
+  EXPECT_TRUE(refuses([] { read_layers("[{}]"); }, "layers[0] is a mapping; write a mapping of 1 to"));
 }
 
 }  // namespace

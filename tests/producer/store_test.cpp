@@ -53,13 +53,36 @@ TEST_F(Store, IsRebuiltWhenAFileIsCutOrMissing) {
   }
 }
 
-TEST_F(Store, ReportsAChangedByteToTheTrainerAndIsThenRebuilt) {
-  expect_two_scenes();
-  std::string bytes = text_of(store() / "agent_centroid");
-  bytes[20] ^= 1;
-  write_file(store() / "agent_centroid", bytes);
-  EXPECT_TRUE(refuses([this] { whole_batch(Dataset::all_agents(source)); }, "damaged", ErrorKind::system));
-  expect_two_scenes();
+TEST_F(Store, IsRebuiltUnderARunningTrainerWhicheverFileHasAChangedByte) {
+  const auto read = [this] {
+    return read_all(
+        Loader(Dataset::agents(source, {1, 1}), {.batch_size = 2, .renderers = {Renderer::cpu, 2}}).epoch());
+  };
+  const Stream wanted = read();
+  // The trainer's process reads the first two, and only renderers the others.
+  for (const fs::path& file : {entries("-1-1-0-0").at(0) / "agent_row", store() / "frame_agents",
+                               store() / "agent_centroid", store() / "scene_host"}) {
+    const std::string sound = text_of(file);
+    write_file(file, char(sound[0] ^ 1) + sound.substr(1));
+    EXPECT_TRUE(same_stream(read(), wanted)) << file;
+    EXPECT_EQ(text_of(file), sound);
+  }
+  replace_in_file(store() / "scene_host", "host-a", "host-b");
+  const Dataset dataset = Dataset::agents(source, {1, 1});
+  write_file(store() / "frame_timestamp", std::string(fs::file_size(store() / "frame_timestamp"), 'x'));
+  EXPECT_EQ(dataset.info(0).timestamp, 100'001'000);
+  EXPECT_TRUE(same_stream(read(), wanted));
+}
+
+TEST_F(Store, IsRebuiltWhenTheCacheIsDeletedInUseUnlessTheDataHasChanged) {
+  const Dataset dataset = Dataset::agents(source, {1, 1});
+  const auto read = [&] { return read_all(Loader(dataset, {.renderers = {Renderer::cpu, 1}}).epoch()); };
+  const Stream wanted = read();
+  fs::remove_all(cache);
+  EXPECT_TRUE(same_stream(read(), wanted));
+  demo::write_zarr(zarr, two_scenes(100));
+  fs::remove_all(cache);
+  EXPECT_TRUE(refuses(read, "the data has changed while it was in use"));
 }
 
 TEST_F(Store, IsNotMarkedAgainByAReaderOfTheOneThatItReplaced) {

@@ -11,7 +11,7 @@ import numpy as np
 import rasterfeed
 
 ZARR = "scenes/town.zarr"
-CASES = ["standard", "large", "wide", "unflipped", "planning"]
+CASES = ["standard", "large", "wide", "unflipped", "planning", "satellite"]
 ROOT = Path(__file__).resolve().parents[2]
 
 

@@ -1,0 +1,26 @@
+"""A DataLoader's `augment`."""
+
+from __future__ import annotations
+
+import difflib
+import numbers
+from collections.abc import Mapping
+
+_NAMES = ("mirror", "rotate", "shift", "scale", "drop_agents", "drop_history")
+
+
+def as_augment(augment: Mapping[str, float] | None) -> tuple[float, ...]:
+    """The values in the order of the C++ struct, which checks their ranges."""
+    if augment is None:
+        augment = {}
+    if not isinstance(augment, Mapping):
+        raise TypeError(f'augment is a {type(augment).__name__}; give a dict, such as {{"mirror": 0.5, "rotate": 10}}')
+    for name, value in augment.items():
+        if name not in _NAMES:
+            meant = difflib.get_close_matches(str(name), _NAMES, 1)
+            fix = f"did you mean {meant[0]}?" if meant else f"choose among {', '.join(_NAMES)}"
+            raise ValueError(f"augment has {name!r}; {fix}")
+        # True would mirror every sample, which is no augmentation.
+        if isinstance(value, bool) or not isinstance(value, numbers.Real):
+            raise TypeError(f"augment's {name} is {value!r}; give a number, such as 0.5")
+    return tuple(float(augment.get(name, 0)) for name in _NAMES)
