@@ -1,5 +1,6 @@
 #include "producer/gl/backend.h"
 
+#include "common/os/clock.h"
 #include "common/os/thread_pool.h"
 #include "producer/gl/context.h"
 #include "producer/gl/cuda_link.h"
@@ -61,9 +62,11 @@ class GlBackend : public Backend {
     const std::size_t drawn = gpu_ ? samples.size() : std::min<std::size_t>(samples.size(), 2);
     Dispatch dispatch{builder.image(), builder.slot_layout(), samples.size(), drawn};
     dispatch.sparse_layers = builder.box_layers();
+    const std::uint64_t start = now_ns();
     build_lists(builder, samples, slot, lane->workspace, dispatch);
+    const std::uint64_t build_ns = now_ns() - start;
     const std::size_t first_byte = dispatch.layout.directory_at(dispatch.planned, 0);
-    if (dispatch.layers == 0) return {dispatch.samples, first_byte};
+    if (dispatch.layers == 0) return {dispatch.samples, first_byte, false, build_ns};
 
     const Route& route = route_of(stream);
     dispatch.slot_bytes = std::min(slot.size(), most_buffer_bytes);
@@ -71,8 +74,9 @@ class GlBackend : public Backend {
     dispatch.slot_offset = route.device_ring ? slot_number * slot.size() : 0;
     or_lost([&] { lane->workspace.send_lists(dispatch.list_bytes); });
     const Painted painted = paint(lane->workspace, dispatch);
+    const std::uint64_t painted_at = now_ns();
     if (!route.device_ring) copy_out(*lane, first_byte, slot.subspan(first_byte, painted.bytes - first_byte));
-    return {painted.samples, painted.bytes, route.device_ring.has_value()};
+    return {painted.samples, painted.bytes, route.device_ring.has_value(), build_ns, now_ns() - painted_at};
   }
 
  private:
