@@ -16,9 +16,10 @@ bool is_ready(const PendingBatch& pending) { return pending.missing == 0 && !pen
 
 }  // namespace
 
-Feed::Feed(LinkOptions options, std::unique_ptr<Assembler> assembler)
+Feed::Feed(LinkOptions options, std::unique_ptr<Assembler> assembler, StoreWatch stores)
     : options_(std::move(options)),
       assembler_(std::move(assembler)),
+      stores_(std::move(stores)),
       meter_({.drain_threads = std::uint64_t(assembler_->drain_threads()), .gpu = assembler_->gpu()}),
       drains_(assembler_->drain_threads()),
       thread_(background_thread([this] { run(); })) {}
@@ -100,12 +101,16 @@ void Feed::run() try {
 }
 
 void Feed::serve(LauncherLink& link) {
+  const auto unless_stopping = [this] {
+    if (stopping_) fail_system("the loader has ended");
+  };
   wanted_samples_ = link.wanted_samples();
   for (const auto& [first, pending] : unanswered_) ask(link, *pending);
   while (!stopping_) {
     for (const Message& message : link.wait(commands_.fd(), !unanswered_.empty())) {
       fruitless_links_ = 0;
       if (const auto* failed = std::get_if<message::Failed>(&message)) {
+        if (stores_.mend(unless_stopping)) return;
         arrive(claim(failed->ticket, 1), Error(failed->kind, failed->text));
       } else {
         on_filled(link, std::get<message::Filled>(message));

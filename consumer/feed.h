@@ -6,13 +6,14 @@
 #include "common/os/thread_pool.h"
 #include "consumer/launcher_link.h"
 #include "consumer/meter.h"
+#include "consumer/store_watch.h"
 
 namespace rasterfeed {
 
 /// Gets batches filled in the background, and outlives launchers. Any thread may call it.
 class Feed {
  public:
-  Feed(LinkOptions options, std::unique_ptr<Assembler> assembler);
+  Feed(LinkOptions options, std::unique_ptr<Assembler> assembler, StoreWatch stores);
   ~Feed();
 
   /// How many batches of this size to have under way.
@@ -43,6 +44,7 @@ class Feed {
 
   // These run on the feed's own thread.
   void run();
+  /// Returns when the feed stops, or needs a new link because a store was built again.
   void serve(LauncherLink& link);
   void obey(LauncherLink& link, const Command& command);
   static void ask(LauncherLink& link, const PendingBatch& pending);
@@ -54,6 +56,7 @@ class Feed {
 
   LinkOptions options_;
   std::unique_ptr<Assembler> assembler_;
+  StoreWatch stores_;
   Meter meter_;
   std::atomic<std::size_t> wanted_samples_ = 0;
   std::atomic<bool> stopping_ = false;

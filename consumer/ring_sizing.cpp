@@ -9,7 +9,8 @@
 namespace rasterfeed {
 namespace {
 
-constexpr std::size_t usual_budget = 192 << 20;
+constexpr std::size_t cpu_budget = 192 << 20;
+constexpr std::size_t gl_budget = 288 << 20;  // Its jobs are whole batches.
 constexpr std::size_t page_bytes = 4096;
 
 std::size_t bytes_of(RingShape shape) { return shape.slots * shape.slot_bytes; }
@@ -40,7 +41,8 @@ std::shared_ptr<Rings> make_rings(StreamSpec spec, const message::Welcome& rende
   // Large images need room for a slot for each renderer, up to a point.
   const std::size_t for_large =
       std::min<std::size_t>(spec.slot().least_slot_bytes() * renderers.concurrent_jobs, 1 << 30);
-  const RingShape wanted = choose_ring_shape(spec, renderers, std::max(usual_budget, for_large));
+  const RingShape wanted =
+      choose_ring_shape(spec, renderers, std::max(renderers.draws_with_gl != 0 ? gl_budget : cpu_budget, for_large));
   // Half, to leave room for a validation loader and for other programs.
   for (std::size_t budget = std::min(bytes_of(wanted), free_shared_memory() / 2);; budget /= 2) {
     const RingShape shape = budget >= bytes_of(wanted) ? wanted : choose_ring_shape(spec, renderers, budget);

@@ -184,9 +184,9 @@ void Scheduler::start(RendererId id, StreamId stream_id, Run run) {
 }
 
 std::size_t Scheduler::job_size(const Stream& stream, const Renderer& renderer) const {
-  // Small enough that a few batches keep every renderer at work, and that a slot seldom overflows.
-  const std::size_t lanes = renderers_.size() * renderer.concurrent_jobs;
-  const std::size_t share = (stream.backlog.size() + stream.drawing + lanes - 1) / lanes;
+  // Small enough that one batch keeps every renderer at work, and that a slot seldom overflows. No smaller, because
+  // each job on the trainer's GPU interrupts the trainer.
+  const std::size_t share = (stream.backlog.size() + stream.drawing + renderers_.size() - 1) / renderers_.size();
   const double fitting =
       stream.sample_bytes > 0 ? 0.85 * static_cast<double>(stream.slot_bytes) / stream.sample_bytes : 1e9;
   return std::max<std::size_t>(std::min({share, renderer.job_samples, static_cast<std::size_t>(fitting)}), 1);
