@@ -7,6 +7,7 @@ third than in its middle one.
 
 from __future__ import annotations
 
+import json
 import os
 import signal
 import subprocess
@@ -46,7 +47,7 @@ def pace(trainers: list[Trainer], seconds: float, pause: float) -> None:
 def main() -> None:
     parser = parser_with_feed(__doc__)
     parser.set_defaults(seconds=1200)
-    parser.add_argument("--pause", type=float, default=0.1, help="seconds after each batch")
+    parser.add_argument("--pause", type=float, default=0.02, help="seconds after each batch")
     args = parser.parse_args()
     os.environ.setdefault("RASTERFEED_LOG", "off")
     rows = []
@@ -55,7 +56,7 @@ def main() -> None:
         server = start_serve(args, folder)
         trainers = [Trainer(args, 0, folder)]
         try:
-            print("minutes samples | MiB, descriptors, threads: launcher | renderers | trainer")
+            print("minutes samples | MiB, descriptors, threads: launcher | renderers | trainer | MiB of kept samples")
             start = time.monotonic()
             for period in range(PERIODS):
                 trainers.append(Trainer(args, 0, folder, trainers[0].position))
@@ -63,14 +64,14 @@ def main() -> None:
                 send(descendants(server.pid)[:1], signal.SIGKILL)
                 trainers.pop().kill()
                 stats = [PROGRAM, "stats", "--launcher", str(folder), "--count", "1", "--interval", "0.05"]
-                subprocess.run(stats, check=True, stdout=subprocess.DEVNULL)
+                pool = json.loads(subprocess.check_output([*stats, "--json"]))["pool_bytes"] / 2**20
                 pace(trainers, args.seconds / PERIODS / 2, args.pause)
                 uses = [use_of(group) for group in ([server.pid], descendants(server.pid), [trainers[0].process.pid])]
-                rows.append([figure for use in uses for figure in use])
+                rows.append([*(figure for use in uses for figure in use), pool])
                 if period % 6 == 5:
                     minutes, samples = (time.monotonic() - start) / 60, trainers[0].position * args.batch_size
                     shown = " | ".join("{:6.1f} {:3} {:3}".format(*use) for use in uses)
-                    print(f"{minutes:7.1f} {samples:7} | {shown}", flush=True)
+                    print(f"{minutes:7.1f} {samples:7} | {shown} | {pool:.0f}", flush=True)
         finally:
             for trainer in trainers:
                 trainer.kill()
@@ -78,7 +79,8 @@ def main() -> None:
             server.wait()
     for column, figures in enumerate(zip(*rows)):
         middle, last = max(figures[PERIODS // 3 : -PERIODS // 3]), max(figures[-PERIODS // 3 :])
-        if last > middle + (MEMORY_SLACK_MIB if column % 3 == 0 else 0):
+        is_pool = column == len(rows[0]) - 1  # It varies with the scenes that it holds.
+        if last > middle + (middle / 4 if is_pool else MEMORY_SLACK_MIB if column % 3 == 0 else 0):
             raise SystemExit(f"figure {column + 1} grew from {middle:g} to {last:g}")
     print("flat")
 

@@ -11,11 +11,20 @@ namespace {
 
 constexpr int most_previews = 1024;
 
-void animate_scene(Input input, LoaderOptions options, std::int64_t scene, const fs::path& out) {
-  input.ego = true;
-  const Dataset frames = open_samples(input);
-  const Dataset dataset = frames.subset(frames.scene_indices(scene));
-  if (dataset.size() == 0) fail_input("scene {} has no frame of the recording vehicle; name another", scene);
+/// The recording vehicle's samples in the scene, or those of the track that has most.
+Dataset follow_through(Input input, std::int64_t scene) {
+  input.selection.min_frame_history = input.selection.min_frame_future = 0;
+  input.selection.every_frame = true;
+  const Dataset all = open_samples(input);
+  std::map<std::int64_t, std::vector<std::int64_t>> tracks;
+  for (const std::int64_t index : all.scene_indices(scene)) tracks[all.info(index).track_id].push_back(index);
+  if (tracks.empty()) fail_input("scene {} has no sample; name another", scene);
+  return all.subset(
+      std::ranges::max_element(tracks, {}, [](const auto& track) { return track.second.size(); })->second);
+}
+
+void animate_scene(const Input& input, LoaderOptions options, std::int64_t scene, const fs::path& out) {
+  const Dataset dataset = follow_through(input, scene);
   const Config config = load_config(input.config);
   options.batch_size = 1;
   options.image_dtype = DType::uint8;
@@ -67,7 +76,9 @@ void add_preview(CommandLine& line) {
   command.number("--count", v.count, 1, most_previews, "Samples to pick at random (default: 16)");
   add_random_flags(command, v.loader);
   command.path("--indices", v.indices, "FILE", "Show the samples that this .npy file lists").excludes("--count");
-  command.number("--scene", v.scene, 0, 1e12, "Write this scene as an animated PNG, seen from the recording vehicle")
+  command
+      .number("--scene", v.scene, 0, 1e12,
+              "Write this scene as an animated PNG, around its longest track or the --dataset ego")
       .excludes("--count")
       .excludes("--indices");
   add_input_flags(command, v.input);

@@ -10,7 +10,8 @@
 
 namespace rasterfeed {
 
-/// Escapes control characters, so that text from a user's file cannot break the line or drive the terminal.
+/// Escapes control characters and what is not UTF-8, so that text from a user's file cannot break the line or drive the
+/// terminal.
 std::string one_line(std::string_view text);
 
 /// Any exception as an Error, for sending to another thread or process. Call it inside a catch block.

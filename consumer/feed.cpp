@@ -72,7 +72,7 @@ void Feed::run() try {
       LauncherLink link(options_, *assembler_, stopping_);
       link.show_gauges(meter_.fd());
       meter_[&TrainerGauges::pinned] = link.rings()->pinning ? 1 : 0;
-      meter_.attached(link.folder(), link.stream());
+      meter_.attached(link.folder(), link.stream(), !own);
       if (!own) fruitless_links_ = 0;
       was_linked_ = true;
       serve(link);

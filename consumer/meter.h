@@ -31,7 +31,7 @@ class Meter {
     return std::atomic_ref(gauges_->*gauge);
   }
 
-  void attached(const fs::path& launcher, std::uint64_t stream);
+  void attached(const fs::path& launcher, std::uint64_t stream, bool is_shared);
 
   /// JSON, over the time since an earlier call. Calls in quick succession reach back at least a second.
   std::string stats();

@@ -3,7 +3,9 @@
 #include <cstdlib>
 
 #include "common/feed/side_socket.h"
+#include "common/log.h"
 #include "common/os/process.h"
+#include "common/store/contents.h"
 #include "common/store/photo.h"
 
 namespace rasterfeed {
@@ -84,24 +86,40 @@ PrepareReply prepare(const PrepareRequest& request, const std::function<void()>&
   return reply;
 }
 
+SourceSpec spec_of(const Config& config, const PrepareReply& folders, std::uint64_t frame_limit) {
+  SourceSpec spec{config, folders.scenes, folders.maps, frame_limit, folders.photo};
+  spec.contents = contents_of(spec);
+  return spec;
+}
+
+void compare_step_time(const Scenes& scenes, double step_time) {
+  const Rows frames = scenes.scene_frames.size() > 0 ? scenes.scene_frames[0] : Rows{};
+  if (frames.size() < 2) return;
+  const double span = static_cast<double>(scenes.frame_timestamp[frames.end - 1]) -
+                      static_cast<double>(scenes.frame_timestamp[frames.begin]);
+  const double seconds = span / 1e9 / static_cast<double>(frames.size() - 1);
+  if (std::abs(seconds / step_time - 1) < 0.2) return;
+  log::warn_once(one_line(fmt::format(
+      "{}: its first scene has frames {:.3g} s apart, and step_time is {}; correct that, or velocities are wrong",
+      scenes.folder.source(), seconds, step_time)));
+}
+
 }  // namespace
 
 OpenSource::OpenSource(const Source& source, const std::optional<SelectionRule>& rule, std::uint64_t frame_limit)
     : request(make_request(source, rule)),
       folders(prepare(request, source.while_waiting)),
-      spec{source.config, folders.scenes, folders.maps, frame_limit, folders.photo},
+      spec(spec_of(source.config, folders, frame_limit)),
       scenes(folders.scenes, rebuilder()),
       scenarios(ScenarioColumns::of(scenes)) {
+  if (scenarios) compare_step_time(scenes, spec.config.step_time);
   if (scenarios && !folders.maps.empty()) scene_maps.emplace(folders.maps, rebuilder());
 }
 
 Rebuild OpenSource::rebuilder(std::function<void()> while_waiting) const {
-  return [request = request, before = folders, while_waiting = std::move(while_waiting)] {
-    const PrepareReply now = prepare(request, while_waiting);
-    if (now.scenes != before.scenes || now.maps != before.maps || now.photo != before.photo) {
-      fail_input("{}: the data has changed while it was in use, and its old store is gone; start again",
-                 request.source);
-    }
+  return [request = request, spec = spec, while_waiting = std::move(while_waiting)] {
+    prepare(request, while_waiting);
+    require_same_contents(spec, request.source);
   };
 }
 

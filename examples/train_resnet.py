@@ -32,6 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--data", help="default: L5KIT_DATA_FOLDER")
     parser.add_argument("--train", default="scenes/train.zarr", help="any dataset's path")
     parser.add_argument("--validate", default="scenes/validate.zarr")
+    parser.add_argument("--skip-broken", action="store_true", help="leave broken scenarios out")
     parser.add_argument("--model", default="resnet18", choices=["resnet18", "resnet34", "resnet50"])
     parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--batch-size", type=int, default=64, help="for each rank")
@@ -142,7 +143,7 @@ def main() -> None:
         "channels_last": True,
         "renderer": args.renderer,
     }
-    training = rasterfeed.AgentDataset(args.config, args.train, data_root=args.data)
+    training = rasterfeed.AgentDataset(args.config, args.train, data_root=args.data, skip_broken=args.skip_broken)
     if len(training) == 0:
         raise SystemExit(f"{args.train} has no samples to train on")
     model = make_model(args.model, training).to(device, memory_format=torch.channels_last)
@@ -151,7 +152,9 @@ def main() -> None:
 
     folder = Path(args.data or os.environ.get("L5KIT_DATA_FOLDER", ""), args.validate)
     is_lyft = folder.suffix == ".zarr" or (folder / "agents/.zarray").exists()
-    validation = rasterfeed.AgentDataset(args.config, args.validate, data_root=args.data, chop=100 if is_lyft else None)
+    validation = rasterfeed.AgentDataset(
+        args.config, args.validate, data_root=args.data, chop=100 if is_lyft else None, skip_broken=args.skip_broken
+    )
     if len(validation) == 0:
         raise SystemExit(f"{args.validate} has no samples to predict")
     rows = forecast(model, rasterfeed.DataLoader(validation, shard="eval", **options))

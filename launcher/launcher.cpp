@@ -27,6 +27,9 @@ Descriptor watch_signals() {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGCONT}) sigaddset(&signals, signal);
+  // A blocked signal arrives even if it is ignored, as under nohup.
+  if (struct sigaction now{}; ::sigaction(SIGHUP, nullptr, &now) == 0 && now.sa_handler == SIG_IGN)
+    sigdelset(&signals, SIGHUP);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
@@ -105,7 +108,7 @@ class Launcher {
     scheduler_.dispatch();
     sharing_.close_spent_pools();
     trace_progress();
-    return shared_ || trainers_.contains(owner_);
+    return shared_ || (trainers_.contains(owner_) && !lost_sockets_);
   }
 
   void report_ready() {
@@ -223,6 +226,8 @@ class Launcher {
 
   void announce(const message::Notice& notice) {
     trace::mark(notice.text);
+    // After a cleaner of /tmp, no new renderer can connect. A loader whose own launcher ends starts another.
+    lost_sockets_ = ::access(folder_.control_address().c_str(), F_OK) != 0;
     if (shared_) log::write(notice.is_warning != 0 ? log::Level::warning : log::Level::info, notice.text);
     if (!reported_ && early_notices_.size() < most_kept_notices) early_notices_.push_back(notice);
     tell_trainers(notice);
@@ -236,6 +241,7 @@ class Launcher {
   bool automatic_;
   int cores_;
   bool reported_ = false;
+  bool lost_sockets_ = false;
   DescriptorBudget budget_;
   Descriptor signals_ = watch_signals();
   LauncherFolder folder_;

@@ -49,6 +49,13 @@ void SamplePool::leave(StreamId stream) {
     parcel->expiry_ = heir.clock + window_;
     heir.kept.push_back(parcel);
   }
+  // The heir's clock may stand still, so it keeps only the newest window of all that it has inherited.
+  std::size_t inherited = 0;
+  for (std::size_t position = heir.kept.size(); position-- > 0;) {
+    const Parcel& parcel = *heir.kept[position];
+    if (members_.contains(parcel.drawn_for_)) continue;
+    if (std::exchange(inherited, inherited + parcel.samples_.size()) >= window_) expire(heir, position);
+  }
 }
 
 bool SamplePool::is_spent() const {

@@ -11,6 +11,7 @@ namespace {
 constexpr int most_failures = 3;
 constexpr std::size_t most_deaths_a_seat = 10;
 constexpr int most_stopped_ticks = 2;
+constexpr int most_vacant_ticks = 60;
 
 }  // namespace
 
@@ -103,11 +104,18 @@ void Supervisor::on_readable(std::span<const int> readable) {
 }
 
 bool Supervisor::is_watching() const {
-  return std::ranges::any_of(
-      members_, [this](const auto& entry) { return !entry.second.ready || scheduler_.is_busy(entry.first); });
+  return !vacancies_.empty() || std::ranges::any_of(members_, [this](const auto& entry) {
+    return !entry.second.ready || scheduler_.is_busy(entry.first);
+  });
 }
 
 void Supervisor::tick() {
+  // One at a time, because giving up on GL clears them all.
+  for (std::size_t left = vacancies_.size(); left > 0 && !vacancies_.empty(); --left) {
+    const Vacancy vacancy = vacancies_.front();
+    vacancies_.erase(vacancies_.begin());
+    refill(vacancy);
+  }
   std::vector<std::pair<RendererId, bool>> stuck;
   for (auto& [id, member] : members_) {
     const bool awaited = !member.ready || scheduler_.is_busy(id);
@@ -146,6 +154,17 @@ void Supervisor::start(const Seat& seat, int failures) {
   log::debug("started {} renderer {}", seat.name(), member.process.process_id());
 }
 
+void Supervisor::refill(Vacancy vacancy) {
+  try {
+    start(vacancy.seat, vacancy.failures);
+  } catch (const Error& error) {
+    if (vacancy.ticks >= std::min(options_.job_timeout_s, most_vacant_ticks))
+      return give_up(vacancy.seat, error.kind(), error.what());
+    if (vacancy.ticks++ == 0) announce_({1, fmt::format("{}; trying again", error.what())});
+    vacancies_.push_back(vacancy);
+  }
+}
+
 void Supervisor::replace(RendererId id, const std::string& verdict, bool blame_samples) {
   auto node = members_.extract(id);
   Member& member = node.mapped();
@@ -178,7 +197,7 @@ void Supervisor::replace(RendererId id, const std::string& verdict, bool blame_s
   }
   announce_(
       {1, fmt::format("{} renderer {} {}; starting another", member.seat.name(), member.process.process_id(), how)});
-  start(member.seat, failures);
+  refill({member.seat, failures});
 }
 
 void Supervisor::give_up(const Seat& seat, ErrorKind kind, const std::string& why) {
@@ -188,6 +207,7 @@ void Supervisor::give_up(const Seat& seat, ErrorKind kind, const std::string& wh
     scheduler_.remove_renderer(id, "", newest_);
   }
   members_.clear();
+  vacancies_.clear();
   deaths_since_a_start_ = 0;
   options_.renderers = {.kind = Renderer::cpu};
   fill_seats();

@@ -49,9 +49,17 @@ class Supervisor {
     int stopped_ticks = 0;
   };
 
+  /// A seat whose renderer could not be started, perhaps only for the moment.
+  struct Vacancy {
+    Seat seat;
+    int failures;
+    int ticks = 0;
+  };
+
   bool can_fall_back(const Seat& seat) const;
   void fill_seats();
   void start(const Seat& seat, int failures);
+  void refill(Vacancy vacancy);
   void replace(RendererId id, const std::string& verdict, bool blame_samples);
   void give_up(const Seat& seat, ErrorKind kind, const std::string& why);
   void tell_all(const Message& message, const std::vector<int>& descriptors);
@@ -62,6 +70,7 @@ class Supervisor {
   Announce announce_;
   std::vector<Seat> seats_;
   std::map<RendererId, Member> members_;
+  std::vector<Vacancy> vacancies_;
   std::map<StreamId, std::pair<Message, std::vector<int>>> memories_;
   RendererId newest_ = 0;
   std::uint64_t restarts_ = 0;

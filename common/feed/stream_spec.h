@@ -29,11 +29,12 @@ struct SourceSpec {
   std::string maps_folder;        ///< Empty if the config draws no map.
   std::uint64_t frame_limit = 0;  ///< If not 0, every scene ends after this many frames.
   std::string photo_folder = {};  ///< Empty if the config draws no photograph.
+  std::uint64_t contents = 0;     ///< Of those folders, since other data may come to lie there.
 
   bool operator==(const SourceSpec&) const = default;
 };
 void members(SourceSpec& s, auto& visit) {
-  visit(s.config, s.scenes_folder, s.maps_folder, s.frame_limit, s.photo_folder);
+  visit(s.config, s.scenes_folder, s.maps_folder, s.frame_limit, s.photo_folder, s.contents);
 }
 
 /// All that a renderer needs to serve a stream. The sources agree on the shapes of a sample.

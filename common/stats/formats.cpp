@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/fail.h"
 #include "common/stats/quote.h"
 
 namespace rasterfeed {
@@ -168,13 +169,13 @@ std::string as_view(const Summary& summary) {
   std::string text = fmt::format(
       "{} launcher {} at {}: {:.2f} cores, {}, and {} of shared samples\n"
       "renderers: {} {}, drawing {:.0f} samples/s, busy {}, {:.1f} cores, {}, {} restarts\n",
-      now.shared != 0 ? "shared" : "private", now.process, printable(now.folder), summary.launcher_cores,
+      now.shared != 0 ? "shared" : "private", now.process, one_line(now.folder), summary.launcher_cores,
       mib(now.use.private_bytes), mib(now.pool_bytes), now.renderers.count, renderer_name(now),
       summary.drawn_per_second, percent(summary.renderers_busy), summary.renderer_cores,
       mib(now.renderers.use.private_bytes), now.renderers.restarts);
   for (const TrainerSummary& trainer : summary.trainers) text += view_of(trainer);
   for (const GpuUse& gpu : summary.gpus.all) {
-    text += fmt::format("{} ({}): busy {}, {} of {}\n", printable(gpu.name), printable(gpu.uuid.substr(0, 12)),
+    text += fmt::format("{} ({}): busy {}, {} of {}\n", one_line(gpu.name), one_line(gpu.uuid.substr(0, 12)),
                         percent(gpu.busy), mib(gpu.used_bytes), mib(gpu.total_bytes));
   }
   if (summary.gpus.all.empty()) text += summary.gpus.why_none + '\n';

@@ -111,6 +111,7 @@ ColumnFolder::ColumnFolder(fs::path folder, std::string_view kind, Rebuild rebui
                  version, store_version);
     }
     source_ = manifest.at("source");
+    digest_ = manifest.value("digest", std::uint64_t{0});
     for (const auto& [name, column] : manifest.at("columns").items()) {
       columns_[name] = {column.at("rows"), column.at("row_bytes")};
     }

@@ -114,6 +114,8 @@ class ColumnFolder {
 
   /// The path of the user's data, for messages.
   const std::string& source() const { return source_; }
+  /// Of all its bytes. 0 if the manifest states none.
+  std::uint64_t digest() const { return digest_; }
 
   template <typename Row>
   ColumnBytes open(const std::string& name) const {
@@ -135,6 +137,7 @@ class ColumnFolder {
   fs::path folder_;
   Rebuild rebuild_;
   std::string source_;
+  std::uint64_t digest_ = 0;
   std::map<std::string, Entry> columns_;
 };
 

@@ -6,7 +6,7 @@ namespace rasterfeed {
 namespace {
 
 /// l5kit's picture, and under and over it the kinds of shape that Lyft's map lacks.
-void add_default_map(MapPainter& painter, DrawList& list) {
+void add_default_map(MapPainter& painter, bool is_lyft, DrawList& list) {
   constexpr Colour road = rgb(17, 17, 31);
   constexpr Colour marking = rgb(255, 217, 82);
   constexpr std::array<Colour, 4> light_colours = {marking, rgb(0, 255, 0), rgb(255, 255, 0), rgb(255, 0, 0)};
@@ -16,7 +16,8 @@ void add_default_map(MapPainter& painter, DrawList& list) {
   painter.add(Element::lane_area, road);
   painter.add(Element::road_line, marking);
   painter.add(Element::road_edge, rgb(140, 70, 170));
-  for (const FaceColour light : painter.lights()) {
+  constexpr std::array rising = {FaceColour::none, FaceColour::green, FaceColour::yellow, FaceColour::red};
+  for (const FaceColour light : is_lyft ? painter.lights() : rising) {
     const Colour colour = light_colours[static_cast<std::size_t>(light)];
     painter.add_lanes_with(light, colour, light == FaceColour::none ? road : colour);
   }
@@ -56,7 +57,7 @@ void MapLayer::add(const View& view, DrawList& list) const {
   const Rows faces = lights_ ? view.scenes.frame_faces[view.subject.frame] : Rows{};
   MapPainter map(maps_, view, view.scenes.active_face.rows(faces.begin, faces.end), list);
   take_near_shapes(view, map);
-  if (plans_.empty()) return add_default_map(map, list);
+  if (plans_.empty()) return add_default_map(map, !view.scenes.scene_ego_track, list);
   BoxPainter boxes(view, threshold_, BoxPainter::Overlap::filled, list);
   for (const Plan& plan : plans_) {
     list.begin_layer(plan.channels, plan.background);

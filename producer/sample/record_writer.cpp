@@ -137,6 +137,15 @@ void write_record(const View& view, const Config& config, const RecordLayout& la
   for (int i = 0; i < 2 * layout.history_steps; ++i) {
     history.velocities[i] = (history.positions[i] - history.positions[i + 2]) / history_seconds;
   }
+  // Scenarios have many gaps, and no l5kit to agree with.
+  for (int i = 0; scenes.scene_ego_track && i < layout.future_steps; ++i) {
+    if (future.availabilities[i] == 0 || (i > 0 && future.availabilities[i - 1] == 0))
+      std::fill_n(future.velocities + 2 * i, 2, 0);
+  }
+  for (int i = 0; scenes.scene_ego_track && i < layout.history_steps; ++i) {
+    if (history.availabilities[i] == 0 || history.availabilities[i + 1] == 0)
+      std::fill_n(history.velocities + 2 * i, 2, 0);
+  }
   if (change.moves) {
     future.follow(change, layout.future_steps, layout.future_steps);
     history.follow(change, layout.history_steps + 1, layout.history_steps);

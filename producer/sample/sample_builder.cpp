@@ -1,5 +1,6 @@
 #include "producer/sample/sample_builder.h"
 
+#include "common/store/contents.h"
 #include "producer/sample/record_writer.h"
 
 namespace rasterfeed {
@@ -8,6 +9,7 @@ SampleBuilder::Source::Source(const SourceSpec& source, const Augmentation& augm
     : spec(source), scenes(spec.scenes_folder), boxes(spec.config) {
   if (draws_map(spec.config)) map.emplace(spec.maps_folder, spec.config, augment);
   if (draws_photo(spec.config)) photo.emplace(spec.photo_folder, spec.config);
+  require_same_contents(spec, scenes.folder.source());
 }
 
 SampleBuilder::SampleBuilder(const StreamSpec& spec)

@@ -80,6 +80,12 @@ Matrix<3> raster_from_local(const Config& config) {
 
 void refuse_row(const Scenes& scenes, bool ego, std::uint64_t row) {
   constexpr const char* fix = "one of them is not finite or is too large: repair the row, or leave its scene out";
+  if (ego && scenes.scene_ego_track) {
+    const std::uint64_t scene = scenes.scene_frames.owner_of(row);
+    fail_input(
+        "{}: the recording vehicle is not valid in frame {} of scene {}; use an agent dataset, or leave that scene out",
+        scenes.folder.source(), row - scenes.scene_frames[scene].begin, scene);
+  }
   if (ego) {
     const EgoPose& pose = scenes.frame_ego[row];
     fail_input("{}: frames row {} has ego_translation ({}, {}) and an ego_rotation of yaw {}; {}",

@@ -54,12 +54,16 @@ ColumnWriter ColumnWriter::nested(const std::string& name, std::string_view kind
 
 void ColumnWriter::finish() {
   nlohmann::json manifest = {{"format", "rasterfeed " + kind_}, {"version", store_version}, {"source", source_}};
+  std::string contents;
   for (auto& [name, open] : columns_) {
     open.flush_block();
+    contents += name + ' ' +
+                std::to_string(hash_bytes(open.checksums.data(), open.checksums.size() * sizeof(std::uint64_t))) + '\n';
     open.file.append(open.checksums.data(), open.checksums.size() * sizeof(std::uint64_t));
     open.file.sync();
     manifest["columns"][name] = {{"rows", open.bytes / open.row_bytes}, {"row_bytes", open.row_bytes}};
   }
+  manifest["digest"] = hash_bytes(contents.data(), contents.size());
   const std::string text = manifest.dump(1, ' ', false, nlohmann::json::error_handler_t::replace);
   OutputFile file(folder_ / manifest_name);
   file.append(text.data(), text.size());

@@ -15,6 +15,9 @@
 namespace rasterfeed {
 namespace {
 
+/// Raise it when an importer takes other scenarios or stores other values, so that caches are built again.
+constexpr std::uint64_t importer_revision = 1;
+
 std::string prepare_map(const PrepareRequest& request) {
   open_for_reading(request.map);
   open_for_reading(request.meta);
@@ -76,7 +79,7 @@ PrepareReply prepare_scenarios(const PrepareRequest& request, SourceKind kind) {
   }
   const fs::path source = resolved(request.source);
   const auto imported = [&](std::uint64_t stamp, const auto& open) {
-    const Shelf shelf(request.cache, source, source.string(), stamp);
+    const Shelf shelf(request.cache, source, source.string(), stamp + importer_revision);
     return reply_with(request, shelf, find_or_import(shelf, open, request.skip_broken != 0));
   };
   if (kind == SourceKind::argoverse) {

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "common/log.h"
 #include "producer/sources/in_order.h"
 #include "producer/sources/tfrecord.h"
 #include "producer/sources/waymo_scenario.h"
@@ -70,6 +71,11 @@ std::vector<fs::path> list_shards(const fs::path& source) {
     if (is_shard_name(entry.path().filename())) shards.push_back(entry.path());
   }
   std::ranges::sort(shards);
+  const std::string last = shards.empty() ? "" : shards.back().filename();
+  if (const std::size_t at = last.rfind("-of-"); at != std::string::npos) {
+    const std::uint64_t whole = std::strtoull(last.c_str() + at + 4, nullptr, 10);
+    if (shards.size() < whole) log::info("{} holds {} of {} shards", one_line(source.string()), shards.size(), whole);
+  }
   return shards;
 }
 

@@ -41,6 +41,7 @@ Value look_up(const std::array<Value, count>& table, std::int64_t number, Value 
   return static_cast<std::uint64_t>(number) < count ? table[number] : otherwise;
 }
 
+/// A few of the dataset's boxes have a negative side.
 std::optional<TrackState> read_state(pbf_reader message) {
   TrackState state{};
   bool valid = false;
@@ -49,9 +50,9 @@ std::optional<TrackState> read_state(pbf_reader message) {
     switch (message.tag_and_type()) {
       case as_double(2): state.x = message.get_double(); break;
       case as_double(3): state.y = message.get_double(); break;
-      case as_float(5): state.length = message.get_float(); break;
-      case as_float(6): state.width = message.get_float(); break;
-      case as_float(7): state.height = message.get_float(); break;
+      case as_float(5): state.length = std::abs(message.get_float()); break;
+      case as_float(6): state.width = std::abs(message.get_float()); break;
+      case as_float(7): state.height = std::abs(message.get_float()); break;
       case as_float(8): state.yaw = message.get_float(); break;
       case as_varint(11): valid = message.get_uint64() != 0; break;
       default: message.skip();
@@ -61,6 +62,7 @@ std::optional<TrackState> read_state(pbf_reader message) {
   return valid ? std::optional(state) : std::nullopt;
 }
 
+/// In the 20 s split some tracks have a few states more or fewer than there are timestamps.
 ScenarioTrack read_track(pbf_reader message, std::size_t frames) {
   using enum AgentClass;
   ScenarioTrack track{
@@ -74,7 +76,6 @@ ScenarioTrack read_track(pbf_reader message, std::size_t frames) {
     }
     ++frame;
   });
-  if (frame != frames) fail_input("track {} has {} states for {} timestamps_seconds", track.name, frame, frames);
   return track;
 }
 
@@ -141,7 +142,7 @@ void read_map(pbf_reader message, Scenario& scenario) {
   std::size_t frame = 0;
   std::size_t light_states = 0;
   for_each_message(message, 7, [&](pbf_reader signals) {
-    if (frame == frames) fail_input("there are more dynamic_map_states than the {} timestamps_seconds", frames);
+    if (frame == frames) return;
     for_each_message(signals, 1, [&](pbf_reader signal) {
       const auto lane = lanes.find(integer_in(signal, 1));
       if (lane == lanes.end()) return;
@@ -168,7 +169,7 @@ std::uint32_t index_within(std::int64_t index, std::size_t count, std::string_vi
 
 Scenario read_scenario(pbf_reader message) {
   Scenario scenario;
-  std::optional<std::int64_t> ego;
+  std::optional<std::int64_t> ego, present;
   for (pbf_reader field = message; field.next();) {
     if (field.tag_and_type() == as_bytes(5)) {
       scenario.name = field.get_string();
@@ -178,6 +179,8 @@ Scenario read_scenario(pbf_reader message) {
       for (const double seconds : field.get_packed_double()) scenario.timestamps.push_back(nanoseconds(seconds));
     } else if (field.tag_and_type() == as_varint(6)) {
       ego = field.get_int64();
+    } else if (field.tag_and_type() == as_varint(10)) {
+      present = field.get_int64();
     } else {
       field.skip();
     }
@@ -186,7 +189,7 @@ Scenario read_scenario(pbf_reader message) {
   if (scenario.name.empty() || frames == 0) {
     fail_input("it lacks scenario_id or timestamps_seconds, so it is no Scenario of the Motion dataset");
   }
-  scenario.present = index_within(integer_in(message, 10), frames, "current_time_index");
+  scenario.present = present ? index_within(*present, frames, "current_time_index") : no_frame;
   for_each_message(message, 2, [&](pbf_reader track) {
     if (scenario.tracks.size() == limits::rows_a_scene) fail_input("it has over {} tracks", limits::rows_a_scene);
     scenario.tracks.push_back(read_track(track, frames));
@@ -202,6 +205,7 @@ Scenario read_scenario(pbf_reader message) {
 
 /// A test split may keep the future's timestamps, with no valid state.
 void drop_empty_future(Scenario& scenario) {
+  if (scenario.present == no_frame) return;
   std::uint32_t last = scenario.present;
   for (const ScenarioTrack& track : scenario.tracks)
     last = track.frames.empty() ? last : std::max(last, track.frames.back());

@@ -152,6 +152,8 @@ def _map_of(content: bytes) -> tuple[list[Lane], list[Shape]]:
         root = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"it is cut or not JSON ({error})") from None
+    if isinstance(root, dict):
+        root.setdefault("pedestrian_crossings", {})  # A map with none may leave the section out.
     boundaries = _lines_of(root, "lane_segments", "left_lane_boundary", "right_lane_boundary")
     lanes = [Lane(left, right) for left, right in boundaries]
     shapes = [Shape("drivable_area", outline) for (outline,) in _lines_of(root, "drivable_areas", "area_boundary")]
@@ -167,11 +169,9 @@ def _lines_of(root: Any, section: str, *fields: str) -> Iterator[list[NDArray[np
     for key, element in elements.items():
         try:
             lines = [np.array([(point["x"], point["y"]) for point in element[field]]) for field in fields]
-            sound = all(line.ndim == 2 and len(line) > 1 and line.dtype.kind in "if" for line in lines)
+            sound = all(line.ndim == 2 and len(line) > 0 and line.dtype.kind in "if" for line in lines)
         except (KeyError, TypeError, ValueError):
             sound = False
         if not sound:
-            raise ValueError(
-                f"{section} {key[:60]!r} must have {' and '.join(fields)}, of two or more points with x and y"
-            )
-        yield lines
+            raise ValueError(f"{section} {key[:60]!r} must have {' and '.join(fields)}, of points with x and y")
+        yield [line if len(line) > 1 else line.repeat(2, axis=0) for line in lines]  # As at a dead end.

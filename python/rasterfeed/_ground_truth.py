@@ -14,6 +14,13 @@ from .geometry import transform_points
 def write_ground_truth(csv_path: str | os.PathLike[str], dataset: _native.Dataset) -> None:
     if len(dataset) == 0:
         raise ValueError(f"cannot write {csv_path}: the dataset has no samples; lower chop or min_frame_future")
+    info = dataset.describe(0, len(dataset))
+    ids = np.stack([info["timestamp"], info["track_id"], info["scene_index"]], axis=1)
+    if len(np.unique(ids[:, :2], axis=0)) < len(np.unique(ids, axis=0)):
+        raise ValueError(
+            f"cannot write {csv_path}: it names a row by timestamp and track_id, and those repeat between these "
+            "scenes; score target_positions directly, with scenario_id and original_track_id"
+        )
     options = _native.Options()
     options.keys = [
         "timestamp",

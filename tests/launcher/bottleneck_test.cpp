@@ -1,3 +1,4 @@
+#include "common/fail.h"
 #include "common/stats/quote.h"
 #include "common/stats/summary.h"
 #include "tests/support/sandbox.h"
@@ -62,7 +63,7 @@ TEST(Summary, IsOfTheTimeBetweenTwoReportsOfOneLauncher) {
 }
 
 TEST(Quoting, KeepsAnyBytesText) {
-  EXPECT_EQ(printable("é\x1b[2J\xff\xc2\x9b\xed\xa0\x80\xe2\x82"), R"(é\x1b[2J\xff\xc2\x9b\xed\xa0\x80\xe2\x82)");
+  EXPECT_EQ(one_line("é\x1b[2J\xff\xc2\x9b\xed\xa0\x80\xe2\x82"), R"(é\x1b[2J\xff\xc2\x9b\xed\xa0\x80\xe2\x82)");
   EXPECT_EQ(json_string("a\"\n\\"), R"("a\"\\x0a\\")");
   EXPECT_EQ(csv_cell("=1,\"2"), R"("'=1,""2")");
 }

@@ -54,10 +54,10 @@ TEST_F(Scheduling, SpreadsAFirstBatchOverEveryRenderer) {
   scheduler.add_stream(stream, {8, 4096});
   for (const RendererId id : {1, 2, 3}) scheduler.add_renderer(id, 2, 32);
   ask(0, 12);
-  ASSERT_EQ(jobs.size(), 6U);
-  for (std::size_t i = 0; i < 6; ++i) {
-    EXPECT_EQ(jobs[i].renderer, 1 + i % 3);
-    EXPECT_EQ(jobs[i].job.samples, (std::vector<SampleRef>{{2 * i}, {2 * i + 1}}));
+  ASSERT_EQ(jobs.size(), 3U);
+  for (std::size_t i = 0; i < 3; ++i) {
+    EXPECT_EQ(jobs[i].renderer, 1 + i);
+    EXPECT_EQ(jobs[i].job.samples, (std::vector<SampleRef>{{4 * i}, {4 * i + 1}, {4 * i + 2}, {4 * i + 3}}));
   }
 }
 

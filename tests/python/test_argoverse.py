@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -64,6 +65,17 @@ def test_one_scenarios_folder_is_a_dataset_and_the_folder_of_splits_is_not(split
     assert AgentDataset(CONFIG, split / "scenario-1").scenario_id(0) == "scenario-1"
     with pytest.raises(ValueError, match=re.escape(f"such as {split}")):
         AgentDataset(CONFIG, split.parent)
+
+
+def test_a_map_may_lack_crossings_and_a_boundary_may_be_one_point(tmp_path):
+    file = write_argoverse(tmp_path, 0)[1]
+    archive = json.loads(file.read_text())
+    del archive["pedestrian_crossings"], archive["lane_segments"]["1"]["left_lane_boundary"][1]
+    file.write_text(json.dumps(archive))
+    image = AgentDataset(small_config(map_type="semantic_debug", layers=["lane_area", "crosswalk"]), tmp_path)[0][
+        "image"
+    ]
+    assert image[0].sum() > 30 and image[1].sum() == 0
 
 
 def test_broken_scenarios_stop_the_import_or_are_listed_until_they_are_repaired(tmp_path):

@@ -98,15 +98,18 @@ def test_export_augments_as_the_loader_does(town, tmp_path):
     assert "--augment has 'flip=1'" in command(town, *flags, "flip=1").stderr
 
 
-def test_preview_writes_a_scene_as_an_animated_png(town, tmp_path):
-    assert command(town, "preview", "--scene", "1", "--out", tmp_path / "scene.png").returncode == 0
+@pytest.mark.parametrize("subject", ["ego", "agent"])
+def test_preview_writes_a_scene_as_an_animated_png(town, tmp_path, subject):
+    done = command(town, "preview", "--scene", "1", "--dataset", subject, "--out", tmp_path / "scene.png")
+    count = int(done.stdout.split()[-2])
+    assert count == 248 if subject == "ego" else 100 < count <= 248
     rest, chunks = (tmp_path / "scene.png").read_bytes()[8:], []
     while rest:
         (size,) = struct.unpack(">I", rest[:4])
         assert struct.pack(">I", zlib.crc32(rest[4 : 8 + size])) == rest[8 + size : 12 + size]
         chunks.append((rest[4:8], rest[8 : 8 + size]))
         rest = rest[12 + size :]
-    assert chunks[1] == (b"acTL", struct.pack(">II", 248, 0)) and chunks[-1][0] == b"IEND"
+    assert chunks[1] == (b"acTL", struct.pack(">II", count, 0)) and chunks[-1][0] == b"IEND"
     numbers = [struct.unpack(">I", data[:4])[0] for kind, data in chunks if kind in (b"fcTL", b"fdAT")]
     assert numbers == list(range(len(numbers)))
     frames = []
@@ -115,5 +118,5 @@ def test_preview_writes_a_scene_as_an_animated_png(town, tmp_path):
             frames.append(b"")
         else:
             frames[-1] += data[4:] if kind == b"fdAT" else data
-    assert [len(zlib.decompress(frame)) for frame in frames] == [224 * (1 + 3 * 224)] * 248
+    assert [len(zlib.decompress(frame)) for frame in frames] == [224 * (1 + 3 * 224)] * count
     assert len(set(frames)) > 100

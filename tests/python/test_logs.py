@@ -2,6 +2,8 @@ import gc
 import os
 import re
 import shutil
+import subprocess
+import sys
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +12,7 @@ import numpy as np
 import pytest
 from support import assert_same, small_config
 
-from rasterfeed import AgentDataset, EgoDataset
+from rasterfeed import AgentDataset, DataLoader, EgoDataset
 from rasterfeed.logs import Lane, Scene, Shape, Track, Writer
 
 FRAMES = 14
@@ -30,6 +32,26 @@ def write(path, scenes=SCENES):
         for scene in scenes:
             writer.add(scene)
     return path
+
+
+def test_logs_that_are_written_again_are_never_mixed_with_the_old_ones(tmp_path):
+    def first_x(loader):
+        return float(next(iter(loader))["centroid"][0, 0])
+
+    path, launcher = write(tmp_path / "logs"), tmp_path / "launcher"
+    server = subprocess.Popen([sys.executable, "-m", "rasterfeed", "serve", "--workers", "1", "--launcher", launcher])
+    try:
+        old = AgentDataset(small_config(), path)
+        attached = DataLoader(old, 5, launcher=launcher)
+        assert first_x(attached) == 15
+        shutil.rmtree(path)
+        write(path, [replace(scene, tracks=[replace(CAR, positions=PATH + 5000), WALKER]) for scene in SCENES])
+        assert first_x(DataLoader(AgentDataset(small_config(), path), 5, launcher=launcher)) == 5015
+        with pytest.raises(ValueError, match="the data has changed while it was in use"):
+            first_x(DataLoader(old, num_workers=1))
+    finally:
+        server.terminate()
+        server.wait()
 
 
 def test_scenes_come_back_as_samples(tmp_path):

@@ -59,6 +59,32 @@ def test_the_selection_follows_the_present_the_minimums_and_the_chop(shards):
         chosen(chop=6)
 
 
+def test_the_oddities_of_the_full_download_are_taken(tmp_path):
+    odd = waymo_scenario(0)
+    odd.tracks[0].states[4].length *= -1
+    odd.tracks[0].states.pop()
+    odd.tracks[2].states.add(center_x=1, center_y=1, valid=True)
+    dataset = AgentDataset(CONFIG, write_tfrecord(tmp_path / "a.tfrecord", odd))
+    assert dataset[0]["extent"][0] == 4 and [dataset[i]["target_availabilities"].sum() for i in (0, 1)] == [6, 3]
+    odd.ClearField("current_time_index")
+    dataset = AgentDataset(CONFIG, write_tfrecord(tmp_path / "b.tfrecord", odd), min_frame_history=8)
+    assert dataset.sample_info()["frame_index"].tolist() == [8, 9]
+
+
+def test_a_velocity_needs_both_of_its_poses(shards):
+    sample = AgentDataset(CONFIG, shards[0])[1]
+    assert sample["target_availabilities"][:5].tolist() == [1, 0, 0, 1, 1]
+    assert np.linalg.norm(sample["target_velocities"][:5], axis=1).round().tolist() == [11, 0, 0, 0, 11]
+    assert np.linalg.norm(sample["history_velocities"][:2], axis=1).round().tolist() == [11, 0]
+
+
+def test_what_only_suits_lyft_is_pointed_out(shards, tmp_path, capfd):
+    with pytest.raises(ValueError, match="repeat between these scenes"):
+        AgentDataset(CONFIG, shards[0].parent).write_gt_csv(tmp_path / "gt.csv")
+    AgentDataset({**CONFIG, "model_params": {**CONFIG["model_params"], "step_time": 1.0}}, shards[0])
+    assert "frames 0.1 s apart, and step_time is 1" in capfd.readouterr().err
+
+
 def test_a_lane_shows_its_signal_in_each_frame(tmp_path):
     scenario = waymo_scenario(0)
     for state in range(10):
@@ -107,7 +133,6 @@ def test_any_changed_or_lost_byte_is_found(tmp_path):
 
 def test_a_broken_record_is_named_by_its_field_and_the_command_lists_it(tmp_path):
     faults = {
-        "track 17 has 11 states for 12": lambda scenario: scenario.tracks[0].states.pop(),
         "current_time_index has -1": lambda scenario: setattr(scenario, "current_time_index", -1),
         "sdc_track_index has 5": lambda scenario: setattr(scenario, "sdc_track_index", 5),
         "tracks_to_predict has 7": lambda scenario: scenario.tracks_to_predict.add(track_index=7),
@@ -124,7 +149,7 @@ def test_a_broken_record_is_named_by_its_field_and_the_command_lists_it(tmp_path
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(CONFIG))
     command = [sys.executable, "-m", "rasterfeed", "prepare", "--config", tmp_path / "config.yaml", "--source", path]
     lines = subprocess.check_output([*command, "--skip-broken", "--tracks", "all"], text=True).splitlines()
-    assert "with 4 samples" in lines[0] and lines[1] == "broken scenarios left out: 10" and len(lines) == 12
+    assert "with 4 samples" in lines[0] and lines[1] == "broken scenarios left out: 9" and len(lines) == 11
     for number, (fault, line) in enumerate(zip([*faults, "no Scenario message"], lines[2:])):
         assert f"{path}: record {number}: " in line and fault in line
     with pytest.raises(ValueError, match="no scenario is sound"):

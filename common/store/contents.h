@@ -1,0 +1,13 @@
+#pragma once
+
+#include "common/feed/stream_spec.h"
+
+namespace rasterfeed {
+
+/// What `SourceSpec::contents` must be for its folders as they are now.
+std::uint64_t contents_of(const SourceSpec& source);
+
+/// Throws if the folders no longer hold what they did when the spec was made.
+void require_same_contents(const SourceSpec& source, std::string_view name);
+
+}  // namespace rasterfeed
