@@ -50,7 +50,6 @@ void measure(const Source& source) {
       gl::Dispatch dispatch{builder.image(), builder.slot_layout(), samples, samples,
                             upload.layers(), upload.needed(),       &slot,   0,
                             slot.size()};
-      dispatch.sparse_layers = builder.box_layers();
       const auto draw = [&] {
         painter.start(workspace, dispatch);
         while (!painter.finish(workspace, dispatch, 0)) {

@@ -10,7 +10,7 @@ namespace rasterfeed {
 namespace {
 
 constexpr std::size_t cpu_budget = 192 << 20;
-constexpr std::size_t gl_budget = 288 << 20;  // Its jobs are whole batches.
+constexpr std::size_t gl_budget = 360 << 20;  // Its jobs are whole batches.
 constexpr std::size_t page_bytes = 4096;
 
 std::size_t bytes_of(RingShape shape) { return shape.slots * shape.slot_bytes; }

@@ -14,7 +14,7 @@ struct Seat {
   bool gpu_required = false;
   int threads = 1;
 
-  std::uint32_t concurrent_jobs() const { return kind == Renderer::gl ? 4 : 2; }
+  std::uint32_t concurrent_jobs() const { return kind == Renderer::gl ? 6 : 2; }
   std::uint32_t job_samples() const { return kind == Renderer::gl ? 256 : 32; }
   std::string name() const { return kind == Renderer::gl ? "gl" : "cpu"; }
 };

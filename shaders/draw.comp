@@ -1,4 +1,4 @@
-// Walks each layer's paths in order, and draws those that touch the block.
+// Walks a layer's paths in order, and draws those that touch the block.
 //
 // llvmpipe silently ends a thread's loops after 65,535 turns in all. So a group counts its turns, and past
 // TURN_BUDGET it saves the block for the host to dispatch again.
@@ -82,19 +82,32 @@ void draw_path(ivec4 path, ivec2 points) {
   }
 }
 
-// False if it ran out of turns. With `started`, the canvas holds the layer's earlier paths.
-bool draw_layer(inout Progress progress, ivec4 offsets, ivec2 blocks, bool started) {
+void main() {
+  thread = int(gl_LocalInvocationID.x);
+  turns = 0;
+  // The last layers come first: a busy block of the map takes longest, and the boxes fill in the time beside it.
+  Progress progress = Progress(uvec3(gl_WorkGroupID.x, gl_NumWorkGroups.z - 1u - gl_WorkGroupID.z, gl_WorkGroupID.y), 0, 0u, 0u);
+  if (resuming) {
+    progress = resume();
+    prepare_strokes();
+  }
+  ivec2 blocks = (image_size + SIDE - 1) / SIDE;
+  corner = ivec2(int(progress.task.x) % blocks.x, int(progress.task.x) / blocks.x) * SIDE;
+  ivec4 offsets = list_quads[progress.task.z];
   ivec4 layer = list_quads[offsets.w + int(progress.task.y)];
   uint background = uint(layer.z);
-  if (!started) progress = Progress(progress.task, layer.x, 0u, 0u);
+  progress.path = max(progress.path, layer.x);
+
+  bool started = resuming;
   while (progress.path < layer.y && turns < TURN_BUDGET) {
     int first = progress.path;
     progress.path += SIDE;
     turns += 2;
     ivec4 box = list_quads[offsets.z + 2 * min(first + thread, layer.y - 1) + 1];
     uint rest = vote(first + thread < layer.y && touches_block(box.xy, box.zw));
-    if (!started && rest != 0u) {
+    if (!started && (rest != 0u || turns >= TURN_BUDGET)) {
       clear(background);
+      prepare_strokes();
       started = true;
     }
     for (; rest != 0u && turns < TURN_BUDGET; rest &= rest - 1u) {
@@ -109,44 +122,20 @@ bool draw_layer(inout Progress progress, ivec4 offsets, ivec2 blocks, bool start
     }
     if (rest != 0u) progress.path = first + findLSB(rest);
   }
-  if (progress.path < layer.y) {
-    if (!started) clear(background);
-    return false;
-  }
 
   int channels = layer.w >> 16;
   uint block_count = uint(blocks.x * blocks.y);
   uint entry = first_directory + progress.task.z * directory_entries + uint(layer.w & 0xffff) * block_count + progress.task.x;
-  if (started) {
-    close_fill();
-    paint_cover(progress.colour);
+  if (progress.path < layer.y) {
+    suspend(progress);
   } else if (background == READY) {
     copy_ready(layer.x, blocks, channels);
-  } else {
-    if (thread < channels) slot[entry + uint(thread) * block_count] = uvec2(0u, ((background >> (8 * thread)) & 255u) << 16);
-    return true;
+    pack_block(progress.task.z, entry, block_count, channels, 0u);
+  } else if (started) {
+    close_fill();
+    paint_cover(progress.colour);
+    pack_block(progress.task.z, entry, block_count, channels, background);
+  } else if (thread < channels) {
+    slot[entry + uint(thread) * block_count] = uvec2(0u, ((background >> (8 * thread)) & 255u) << 16);
   }
-  pack_block(progress.task.z, entry, block_count, channels, background & ~READY);
-  turns += 200;
-  meet();
-  return true;
-}
-
-void main() {
-  thread = int(gl_LocalInvocationID.x);
-  turns = 0;
-  // The last layers come first: a busy block of the map takes longest, and the boxes fill in the time beside it.
-  uint run = gl_NumWorkGroups.z - 1u - gl_WorkGroupID.z;
-  uint sparse_runs = (sparse_layers + LAYERS_A_RUN - 1u) / LAYERS_A_RUN;
-  uint layer = run < sparse_runs ? run * LAYERS_A_RUN : sparse_layers + run - sparse_runs;
-  Progress progress = Progress(uvec3(gl_WorkGroupID.x, layer, gl_WorkGroupID.y), 0, 0u, 0u);
-  if (resuming) progress = resume();
-  prepare_strokes();
-  ivec2 blocks = (image_size + SIDE - 1) / SIDE;
-  corner = ivec2(int(progress.task.x) % blocks.x, int(progress.task.x) / blocks.x) * SIDE;
-  ivec4 offsets = list_quads[progress.task.z];
-  uint end_layer = max(min((progress.task.y / LAYERS_A_RUN + 1u) * LAYERS_A_RUN, sparse_layers), progress.task.y + 1u);
-  bool started = resuming;
-  for (; progress.task.y < end_layer && draw_layer(progress, offsets, blocks, started); ++progress.task.y) started = false;
-  if (progress.task.y < end_layer) suspend(progress);
 }

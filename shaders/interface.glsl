@@ -1,7 +1,6 @@
 // What the host gives the shader. producer/gl/painter.cpp fills these in.
 
-// One group draws one 32 x 32 block of one sample: of one layer, or of a run of the sparse layers at the front. Most
-// blocks of those are empty, and starting a group for each takes longer than drawing the rest.
+// One group draws one 32 x 32 block of one layer of one sample.
 layout(local_size_x = 32) in;
 const int SIDE = 32;
 
@@ -33,4 +32,3 @@ layout(location = 1) uniform uint first_directory;    // In entries.
 layout(location = 2) uniform uint directory_entries;  // From one sample to the next.
 layout(location = 3) uniform uint slot_tiles;
 layout(location = 4) uniform bool resuming;
-layout(location = 5) uniform uint sparse_layers;

@@ -61,7 +61,6 @@ class GlBackend : public Backend {
     // Software takes up to seconds for a sample, and a whole job could outlast the launcher's patience.
     const std::size_t drawn = gpu_ ? samples.size() : std::min<std::size_t>(samples.size(), 2);
     Dispatch dispatch{builder.image(), builder.slot_layout(), samples.size(), drawn};
-    dispatch.sparse_layers = builder.box_layers();
     const std::uint64_t start = now_ns();
     build_lists(builder, samples, slot, lane->workspace, dispatch);
     const std::uint64_t build_ns = now_ns() - start;

@@ -15,7 +15,6 @@ struct Counters {
   std::uint32_t suspended_blocks;
 };
 
-constexpr std::size_t layers_a_run = 16;
 constexpr std::size_t most_suspended = 2048;
 constexpr std::size_t saved_words = 6 + 2 * block_side + block_side * block_side;
 
@@ -25,10 +24,9 @@ std::string shader_preamble(bool software) {
   std::string text = "#version 450\n#extension GL_ARB_gpu_shader_int64 : require\n";
   if (GLEW_NV_shader_thread_group)
     text += "#extension GL_NV_shader_thread_group : require\n#define GROUP_IS_ONE_WARP\n";
-  return text + fmt::format(
-                    "const int TURN_BUDGET = {};\nconst uint MOST_SUSPENDED = {}u;\nconst uint SAVED_WORDS = {}u;\n"
-                    "const uint LAYERS_A_RUN = {}u;\n",
-                    software ? software_turns : INT32_MAX, most_suspended, saved_words, layers_a_run);
+  return text +
+         fmt::format("const int TURN_BUDGET = {};\nconst uint MOST_SUSPENDED = {}u;\nconst uint SAVED_WORDS = {}u;\n",
+                     software ? software_turns : INT32_MAX, most_suspended, saved_words);
 }
 
 Buffer make_tables() {
@@ -104,13 +102,11 @@ void Painter::run(Workspace& workspace, const Dispatch& dispatch, std::uint32_t 
   glUniform1ui(2, dispatch.layout.directory_bytes / sizeof(BlockEntry));
   glUniform1ui(3, dispatch.slot_bytes / tile_bytes);
   glUniform1i(4, resumed_blocks > 0 ? 1 : 0);
-  const std::size_t sparse = std::min(dispatch.sparse_layers, dispatch.layers);
-  glUniform1ui(5, sparse);
   if (resumed_blocks > 0) {
     glDispatchCompute(resumed_blocks, 1, 1);
   } else {
     glDispatchCompute(blocks_in(dispatch.image.width) * blocks_in(dispatch.image.height), dispatch.samples,
-                      (sparse + layers_a_run - 1) / layers_a_run + dispatch.layers - sparse);
+                      dispatch.layers);
   }
   glMemoryBarrier(GL_BUFFER_UPDATE_BARRIER_BIT | GL_SHADER_STORAGE_BARRIER_BIT);
   glCopyNamedBufferSubData(workspace.counters_.name(), workspace.download_.name(), 0, 0, sizeof(Counters));

@@ -48,7 +48,6 @@ struct Dispatch {
   const Buffer* slot = nullptr;
   std::size_t slot_offset = 0;
   std::size_t slot_bytes = 0;
-  std::size_t sparse_layers = 0;  ///< How many at the front are mostly empty. It changes only the speed.
 };
 
 struct Painted {

@@ -9,7 +9,6 @@ class BoxLayers {
  public:
   explicit BoxLayers(const Config& config);
 
-  std::size_t count() const { return (class_masks_.size() + 1) * frames_back_.size(); }
   void add(const View& view, DrawList& list) const;
 
  private:

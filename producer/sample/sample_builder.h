@@ -16,9 +16,6 @@ class SampleBuilder {
   ImageShape image() const { return image_; }
   const SlotLayout& slot_layout() const { return slot_; }
 
-  /// They come first in a list.
-  std::size_t box_layers() const { return sources_.at(0).boxes.count(); }
-
   void build(SampleRef sample, std::byte* record, DrawList& list) const;
 
  private:

@@ -154,7 +154,7 @@ TEST_F(Gpu, ShaderDrawsShapesThatReachMillionsOfPixelsAway) {
 }
 
 TEST_F(Gpu, ShaderDrawsACrowdedTile) {
-  EXPECT_TRUE(GlCanvas(gl::find_gpu(0).value()).matches(std::array{deep_picture()}, paint_on_cpu));
+  EXPECT_TRUE(GlCanvas(gl::find_gpu(0).value()).matches(std::array{crowded_picture()}, paint_on_cpu));
 }
 #endif
 

@@ -131,7 +131,9 @@ TEST_F(SoftwareGl, DrawsShapesThatReachMillionsOfPixelsAway) {
 }
 
 // Far more turns than llvmpipe allows one invocation, so the shader must suspend and resume.
-TEST_F(SoftwareGl, DrawsACrowdedTile) { EXPECT_TRUE(canvas->matches(std::array{deep_picture()}, paint_with_opencv)); }
+TEST_F(SoftwareGl, DrawsACrowdedTile) {
+  EXPECT_TRUE(canvas->matches(std::array{crowded_picture()}, paint_with_opencv));
+}
 
 TEST_F(SoftwareGl, ReportsOnlyWholeSamplesWhenTheSlotOverflows) {
   const Picture full{40, 40, {{1, 0, {{Shape::Kind::filled, 9, {{{-900, -900}, {90000, -900}, {-900, 90000}}}}}}}};

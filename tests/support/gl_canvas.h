@@ -30,7 +30,6 @@ class GlCanvas {
     std::vector<std::byte> slot(dispatch.layout.tiles_at(count) + room * dispatch.layout.most_tile_bytes,
                                 std::byte{0xa5});
     const gl::Buffer buffer = gl::Buffer::on_device(slot.size(), slot.data());
-    dispatch.sparse_layers = count % 2 == 0 ? dispatch.layers - 1 : dispatch.layers;
     dispatch.slot = &buffer;
     dispatch.slot_bytes = slot.size();
     painter_.start(workspace_, dispatch);

@@ -135,16 +135,6 @@ Picture crowded_picture() {
   return picture;
 }
 
-Picture deep_picture() {
-  Picture picture = crowded_picture();
-  Random random(6);
-  for (int i = 0; i < 37; ++i) {
-    const Plane plane{1, 0, {random_shape(random, picture.width, picture.height, 100, 255)}};
-    picture.planes.insert(i < 5 ? picture.planes.begin() : picture.planes.end(), plane);
-  }
-  return picture;
-}
-
 Bytes paint_on_cpu(const Picture& picture) {
   static CpuPainter painter;  // As in a renderer, what one picture leaves must not show in the next.
   const ImageShape shape = picture.shape();

@@ -43,9 +43,6 @@ std::vector<Picture> random_pictures(std::uint64_t seed, int count, int reach = 
 /// Tens of thousands of strokes over one tile, with fills among them.
 Picture crowded_picture();
 
-/// More planes than one group of the shader draws, with a crowded one in the middle of a group's run.
-Picture deep_picture();
-
 Bytes paint_on_cpu(const Picture& picture);
 
 /// The tile format, read a pixel at a time.
