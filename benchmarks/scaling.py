@@ -23,12 +23,14 @@ def device_flags(gpu: int | None) -> list[str]:
     return [] if gpu is None else ["--device", f"cuda:{gpu}", "--dtype", "bfloat16", "--batch-size", "256"]
 
 
-def shared_launcher_rate(args: argparse.Namespace, trainers: int, gpus: int) -> float:
+def shared_launcher_rate(args: argparse.Namespace, trainers: int, gpus: int, one_stream: bool) -> float:
     with tempfile.TemporaryDirectory() as folder:
         launcher = subprocess.Popen([measure.PROGRAM, "serve", "--renderer", "cpu", "--launcher", folder])
         try:
             flags = [["--launcher", folder, *device_flags(i % gpus if gpus else None)] for i in range(trainers)]
-            benches = [measure.start_bench(args, own) for own in flags]
+            benches = [
+                measure.start_bench(args, [*own, "--seed", str(0 if one_stream else i)]) for i, own in enumerate(flags)
+            ]
             return sum(measure.result_of(bench)["samples_per_second"] for bench in benches)
         finally:
             launcher.terminate()
@@ -54,8 +56,12 @@ def run_all(args: argparse.Namespace) -> Iterator[Row]:
             yield "llvmpipe instances, one a core", count, rate(*flags, "--batch-size", "2", cores=count)
     for count in doublings(gpus) if gpus > 1 else []:
         yield "GPUs that draw for one trainer", count, rate("--render-gpus", ",".join(map(str, range(count))))
-    for count in doublings(max(gpus, min(cores, 4))):
-        yield "trainers on one launcher, together", count, round(shared_launcher_rate(args, count, gpus), 1)
+    for series, one_stream in (
+        ("trainers of one stream, together", True),
+        ("trainers with own seeds, together", False),
+    ):
+        for count in doublings(max(gpus, min(cores, 4))):
+            yield series, count, round(shared_launcher_rate(args, count, gpus, one_stream), 1)
 
 
 def plot(rows: list[Row], file: Path) -> None:

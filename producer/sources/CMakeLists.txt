@@ -1,5 +1,10 @@
 rasterfeed_sources_in(sources .)
 add_library(rasterfeed_sources STATIC ${sources})
+# The Python module links the writer alone, and so loads no decoder into the trainer.
+set_target_properties(rasterfeed_sources PROPERTIES UNITY_BUILD_MODE GROUP)
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP readers)
+list(FILTER sources INCLUDE REGEX "/(column_writer|logs|outlines|progress|scenario|scenario_rows|shelf|store_rows)\\.cpp$")
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP writer)
 target_link_libraries(rasterfeed_sources
   PUBLIC rasterfeed_common
   PRIVATE Boost::headers nlohmann_json::nlohmann_json PkgConfig::blosc PkgConfig::png PkgConfig::zlib PkgConfig::zstd)
