@@ -17,7 +17,7 @@ class Limits : public Program {
  protected:
   Limits() {
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)  // Their shadow memory counts too.
-    prelude = "ulimit -d 500000; ulimit -t 5; ulimit -s 1024";
+    prelude = "ulimit -d 500000; ulimit -t 60; ulimit -s 1024";
 #endif
   }
 

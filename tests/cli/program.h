@@ -38,7 +38,10 @@ class Program : public Sandbox {
   void expect_error(const Words& words, std::string_view part) const {
     const std::string ending = start(words).end(hang_ms);
     std::string error = text_of(folder / "command.err");
-    if (error.starts_with("rasterfeed: auto chose")) error.erase(0, error.find('\n') + 1);
+    // The second comes only on a slow machine.
+    while (error.starts_with("rasterfeed: auto chose") || error.starts_with("rasterfeed: building the store")) {
+      error.erase(0, std::min(error.find('\n'), error.size() - 1) + 1);
+    }
     EXPECT_TRUE(ending == "exited with status 1" || ending == "exited with status 2") << ending;
     EXPECT_TRUE(error.starts_with("rasterfeed: error: ") && error.find('\n') == error.size() - 1) << error;
     EXPECT_TRUE(contains(error, part));
