@@ -6,7 +6,7 @@
 namespace rasterfeed {
 namespace {
 
-constexpr std::uint64_t scenarios_a_task = 64;
+constexpr std::uint64_t selections_a_task = 64;
 
 /// For each agent row of a scene, how many frames on end before it, or after it, have its track.
 std::vector<std::uint32_t> unbroken_frames(const Scenes& scenes, std::uint64_t scene, bool after) {
@@ -75,18 +75,18 @@ void select_tracks(const Scenes& scenes, const SelectionRule& rule, ColumnWriter
   if (count > 0) require_role(scenes, columns, rule.least_role);
   const auto select = [&](std::size_t task) {
     std::vector<std::uint64_t> selected;
-    const std::uint64_t first = task * scenarios_a_task;
-    const std::uint64_t end = std::min(count, first + scenarios_a_task);
+    const std::uint64_t first = task * selections_a_task;
+    const std::uint64_t end = std::min(count, first + selections_a_task);
     for (std::uint64_t scene = first; scene < end; ++scene) select_in(scenes, columns, scene, rule, selected);
     // With a margin, because a page fault also maps the pages around it.
-    const std::uint64_t margin = std::min(first, 2 * scenarios_a_task);
+    const std::uint64_t margin = std::min(first, 2 * selections_a_task);
     scenes.agent_track.advise(Paging::let_go, scenes.scene_agents[first - margin].begin,
                               scenes.scene_agents[end - 1].end);
     return selected;
   };
   const auto append = [&writer](const std::vector<std::uint64_t>& rows) { writer.append("agent_row", rows); };
   append({});
-  make_in_order("selecting agents", (count + scenarios_a_task - 1) / scenarios_a_task, select, append);
+  make_in_order("selecting agents", (count + selections_a_task - 1) / selections_a_task, select, append);
 }
 
 }  // namespace rasterfeed
