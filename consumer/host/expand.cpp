@@ -16,24 +16,56 @@ HWY_BEFORE_NAMESPACE();
 namespace rasterfeed::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// Writes `count` values: those at `from`, or `*from` again and again.
-template <bool repeat, typename T>
-HWY_INLINE void stream_out(const T* from, std::size_t count, T* to) {
-  const hn::ScalableTag<T> d;
-  constexpr std::size_t line = 64 / sizeof(T);
-  const auto plain = [&](std::size_t begin, std::size_t end) HWY_ATTR {
-    for (std::size_t i = begin; i < end; ++i) to[i] = from[repeat ? 0 : i];
-  };
-  // Only whole cache lines: a line that is streamed in part is written slowly.
-  const std::size_t head = std::min(count, (line - reinterpret_cast<std::uintptr_t>(to) / sizeof(T) % line) % line);
-  const std::size_t body_end = head + (count - head) / line * line;
-  const auto value = hn::Set(d, *from);
-  plain(0, head);
-  HWY_UNROLL(8)
-  for (std::size_t i = head; i < body_end; i += hn::Lanes(d))
-    hn::Stream(repeat ? value : hn::LoadU(d, from + i), d, to + i);
-  plain(body_end, count);
-}
+/// Writes an image front to back, past the caches. A line that is written in parts must first be read from memory, so
+/// the end of one run waits here for the start of the next.
+template <typename T>
+class LineStream {
+ public:
+  explicit LineStream(T* to) : to_(to) {}
+  LineStream(const LineStream&) = delete;
+  ~LineStream() { std::copy_n(waiting_, waiting_count_, to_); }
+
+  /// `count` values: those at `from`, or `*from` again and again.
+  template <bool repeat>
+  HWY_INLINE void write(const T* from, std::size_t count) {
+    const auto take = [&](std::size_t some, T* place) HWY_ATTR {
+      repeat ? std::fill_n(place, some, *from) : std::copy_n(from, some, place);
+      from += repeat ? 0 : some;
+      count -= some;
+    };
+    if (const std::size_t into_line = reinterpret_cast<std::uintptr_t>(to_) / sizeof(T) % line; into_line != 0) {
+      const std::size_t head = std::min(count, line - into_line);
+      take(head, std::exchange(to_, to_ + head));
+    } else if (waiting_count_ > 0) {
+      const std::size_t missing = std::min(count, line - waiting_count_);
+      take(missing, waiting_ + waiting_count_);
+      if ((waiting_count_ += missing) < line) return;
+      stream<false>(waiting_, line);
+    }
+    const std::size_t body = count / line * line;
+    stream<repeat>(from, body);
+    from += repeat ? 0 : body;
+    waiting_count_ = count - body;
+    if (waiting_count_ > 0) take(waiting_count_, waiting_);
+  }
+
+ private:
+  static constexpr std::size_t line = 64 / sizeof(T);
+
+  template <bool repeat>
+  HWY_INLINE void stream(const T* from, std::size_t count) {
+    const hn::ScalableTag<T> d;
+    const auto value = repeat ? hn::Set(d, *from) : hn::Zero(d);
+    T* const to = std::exchange(to_, to_ + count);
+    HWY_UNROLL(8)
+    for (std::size_t i = 0; i < count; i += hn::Lanes(d))
+      hn::Stream(repeat ? value : hn::LoadU(d, from + i), d, to + i);
+  }
+
+  T* to_;
+  T waiting_[line] = {};
+  std::size_t waiting_count_ = 0;
+};
 
 /// Builds the image a band at a time: eight rows, in a buffer that stays in the cache.
 template <typename T>
@@ -47,7 +79,7 @@ class Expander {
         across_(blocks_in(image_.width)),
         blocks_(across_ * blocks_in(image_.height)) {}
 
-  void planar(T* out) const {
+  void planar(LineStream<T>& out) const {
     const std::size_t width = image_.width;
     T* const band = scratch(tile_side * width);
     for (int channel = 0; channel < image_.channels; ++channel) {
@@ -59,21 +91,18 @@ class Expander {
           blank += count;
           continue;
         }
-        stream_out<true>(&background, blank, out);
-        out += std::exchange(blank, 0);
+        out.template write<true>(&background, std::exchange(blank, 0));
         const hn::ScalableTag<T> d;
         HWY_UNROLL(8)
         for (std::size_t i = 0; i < count; i += hn::Lanes(d)) hn::StoreU(hn::Set(d, background), d, band + i);
         place_tiles<true>(channel, y, band, 1);
-        stream_out<false>(band, count, out);
-        out += count;
+        out.template write<false>(band, count);
       }
-      stream_out<true>(&background, blank, out);
-      out += blank;
+      out.template write<true>(&background, blank);
     }
   }
 
-  void interleaved(T* out) const {
+  void interleaved(LineStream<T>& out) const {
     const std::size_t channels = image_.channels;
     const std::size_t row = image_.width * channels;
     T* const blank_row = scratch((tile_side + 1) * row);
@@ -85,7 +114,7 @@ class Expander {
       for (int i = 0; i < rows_at(y); ++i) std::copy_n(blank_row, row, band + i * row);
       for (int channel = 0; channel < image_.channels; ++channel)
         place_tiles<false>(channel, y, band + channel, channels);
-      stream_out<false>(band, rows_at(y) * row, out + y * row);
+      out.template write<false>(band, rows_at(y) * row);
     }
   }
 
@@ -153,7 +182,8 @@ class Expander {
 template <typename T>
 void expand_as(const Expansion& expansion, const std::byte* slot, const BlockEntry* directory, void* image) {
   const Expander<T> expander(expansion, slot, directory);
-  expansion.channels_last ? expander.interleaved(static_cast<T*>(image)) : expander.planar(static_cast<T*>(image));
+  LineStream<T> out(static_cast<T*>(image));
+  expansion.channels_last ? expander.interleaved(out) : expander.planar(out);
 }
 
 void expand(const Expansion& expansion, const std::byte* slot, const BlockEntry* directory, void* image) {
