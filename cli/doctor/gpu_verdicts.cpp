@@ -119,7 +119,8 @@ void judge_gpu(const GpuSurvey& survey, std::size_t number, Verdicts& verdicts) 
   if (!may_try_gl(survey, gpu)) verdicts.push_back(judge_absent_gl(survey, gpu, topic(" GL")));
   judge(" GL", trials.drawing, "in hardware: " + trials.drawing.text, "", update_driver);
   judge(" gl to ring", trials.to_ring, "CUDA copies out what GL draws", ", so gl reads back slowly", update_driver);
-  judge(" gl direct", trials.direct, "GL shares a trainer's GPU memory", ", so gl goes through the host", update_driver);
+  judge(" gl direct", trials.direct, "GL shares a trainer's GPU memory", ", so gl goes through the host",
+        update_driver);
 }
 
 void judge_software(const probe::Trial& trial, Verdicts& verdicts) {
