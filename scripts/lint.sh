@@ -9,9 +9,9 @@ git ls-files -z '*.h' '*.cpp' '*.cu' | xargs -0 clang-format --dry-run --Werror
 .venv/bin/ruff check .
 .venv/bin/mypy
 
-# Clang refuses one of GCC's tuning flags. One vector target stands for all, since they share their source.
+# Clang refuses two of GCC's flags. One vector target stands for all, since they share their source.
 mkdir -p build/lint
-sed 's/ -mtune-ctrl=[^ ]*//' build/compile_commands.json >build/lint/compile_commands.json
+sed -E 's/ [^ ]*-m(tune-ctrl|tls-dialect)=[^ ]*//g' build/compile_commands.json >build/lint/compile_commands.json
 tidy=(clang-tidy -p build/lint --quiet --extra-arg=-DHWY_COMPILE_ONLY_STATIC --extra-arg=-w)
 
 # The build's groups of sources, since most of clang-tidy's time goes to headers. Then every source that is in none:
