@@ -54,7 +54,7 @@ Order::Order(std::int64_t samples, bool shuffle, std::vector<double> weights)
 std::int64_t Order::at(std::uint64_t seed, std::uint64_t epoch, std::int64_t position) const {
   const std::uint64_t key = epoch_key(seed, epoch);
   if (!cumulative_.empty()) {
-    const double draw = static_cast<double>(mix(key ^ mix(position)) >> 11) * 0x1p-53;
+    const double draw = fraction_of(mix(key ^ mix(position)));
     return std::ranges::upper_bound(cumulative_, draw) - cumulative_.begin();
   }
   return shuffle_ ? static_cast<std::int64_t>(permute(key, samples_, position)) : position;

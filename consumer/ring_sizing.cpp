@@ -1,7 +1,5 @@
 #include "consumer/ring_sizing.h"
 
-#include <sys/statvfs.h>
-
 #include <algorithm>
 
 #include "common/log.h"
@@ -14,11 +12,6 @@ constexpr std::size_t gl_budget = 360 << 20;  // Its jobs are whole batches.
 constexpr std::size_t page_bytes = 4096;
 
 std::size_t bytes_of(RingShape shape) { return shape.slots * shape.slot_bytes; }
-
-std::size_t free_shared_memory() {
-  struct statvfs status {};
-  return ::statvfs("/dev/shm", &status) == 0 && status.f_blocks > 0 ? status.f_bavail * status.f_frsize : SIZE_MAX;
-}
 
 }  // namespace
 

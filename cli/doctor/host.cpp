@@ -1,7 +1,5 @@
 #include "cli/doctor/host.h"
 
-#include <sys/statvfs.h>
-
 #include "common/feed/ring.h"
 #include "common/os/cores.h"
 
@@ -41,9 +39,7 @@ Verdict judge_shared_memory(const HostSurvey& survey) {
 
 HostSurvey survey_host() {
   HostSurvey survey{static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN)), usable_cores(), cores_for_this_rank()};
-  struct statvfs status {};
-  const bool has_limit = ::statvfs("/dev/shm", &status) == 0 && status.f_blocks > 0;
-  survey.free_shared_bytes = has_limit ? status.f_bavail * status.f_frsize : UINT64_MAX;
+  survey.free_shared_bytes = free_shared_memory();
   try {
     if (!Ring::create({.slots = 1, .slot_bytes = 1 << 20}, "")) survey.free_shared_bytes = 0;
   } catch (const Error& error) {

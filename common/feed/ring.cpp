@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/statvfs.h>
 
 #include <boost/interprocess/mapped_region.hpp>
 #include <boost/interprocess/shared_memory_object.hpp>
@@ -93,6 +94,11 @@ std::span<std::byte> Ring::all_slots() const {
 std::string_view Ring::spec() const {
   return std::string_view(static_cast<const char*>(region_->get_address()), region_->get_size())
       .substr(all_slots().size());
+}
+
+std::size_t free_shared_memory() {
+  struct statvfs status {};
+  return ::statvfs("/dev/shm", &status) == 0 && status.f_blocks > 0 ? status.f_bavail * status.f_frsize : SIZE_MAX;
 }
 
 }  // namespace rasterfeed

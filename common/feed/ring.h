@@ -38,4 +38,7 @@ class Ring {
 
 bool is_valid(RingShape shape);
 
+/// The bytes free in /dev/shm, or SIZE_MAX if it has no limit.
+std::size_t free_shared_memory();
+
 }  // namespace rasterfeed

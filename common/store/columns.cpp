@@ -17,7 +17,7 @@ std::uint64_t blocks_of(std::uint64_t bytes) { return (bytes + checksum_block_by
 
 /// A user's own logs are no cache: nothing builds them again, and nothing is written into them.
 bool is_in_own_logs(const fs::path& file) {
-  return ::access((file.parent_path().parent_path() / "rasterfeed-logs.json").c_str(), F_OK) == 0;
+  return ::access((file.parent_path().parent_path() / logs_marker_name).c_str(), F_OK) == 0;
 }
 
 /// What is seen on opening needs no mark, since the next start sees it too. A mark made then could land in the folder

@@ -19,6 +19,7 @@ inline constexpr int store_version = 1;
 inline constexpr std::size_t checksum_block_bytes = 1 << 16;
 inline constexpr const char* manifest_name = "manifest.json";
 inline constexpr const char* damage_mark_name = "damaged";
+inline constexpr const char* logs_marker_name = "rasterfeed-logs.json";
 
 std::uint64_t hash_bytes(const void* data, std::size_t size);
 

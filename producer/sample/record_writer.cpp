@@ -124,27 +124,23 @@ void write_record(const View& view, const Config& config, const RecordLayout& la
   head.track_id = subject.ego ? -1 : static_cast<std::int64_t>(scenes.track_id_of(subject.scene, subject.row));
   std::memcpy(head.host_id, scenes.scene_host[subject.scene].data(), host_id_bytes);
 
-  // Velocities are plain differences, also into and out of the zeros of absent poses, as in l5kit.
+  // Velocities are plain differences, also into and out of the zeros of absent poses, as in l5kit. Scenarios
+  // have many gaps and no l5kit to agree with, so theirs stay zero there.
+  const bool zero_at_gaps = scenes.scene_ego_track.has_value();
   const Trajectory future(record, layout.future);
   future.write_poses(view, agent_from_world, layout.future_steps, 1, config.future_step_size);
   const auto future_seconds = static_cast<float>(config.step_time * config.future_step_size);
   for (int i = 0; i < 2 * layout.future_steps; ++i) {
+    if (zero_at_gaps && (future.availabilities[i / 2] == 0 || (i >= 2 && future.availabilities[i / 2 - 1] == 0)))
+      continue;
     future.velocities[i] = (future.positions[i] - (i < 2 ? 0 : future.positions[i - 2])) / future_seconds;
   }
   const Trajectory history(record, layout.history);
   history.write_poses(view, agent_from_world, layout.history_steps + 1, 0, -config.history_step_size);
   const auto history_seconds = static_cast<float>(config.step_time * config.history_step_size);
   for (int i = 0; i < 2 * layout.history_steps; ++i) {
+    if (zero_at_gaps && (history.availabilities[i / 2] == 0 || history.availabilities[i / 2 + 1] == 0)) continue;
     history.velocities[i] = (history.positions[i] - history.positions[i + 2]) / history_seconds;
-  }
-  // Scenarios have many gaps, and no l5kit to agree with.
-  for (int i = 0; scenes.scene_ego_track && i < layout.future_steps; ++i) {
-    if (future.availabilities[i] == 0 || (i > 0 && future.availabilities[i - 1] == 0))
-      std::fill_n(future.velocities + 2 * i, 2, 0);
-  }
-  for (int i = 0; scenes.scene_ego_track && i < layout.history_steps; ++i) {
-    if (history.availabilities[i] == 0 || history.availabilities[i + 1] == 0)
-      std::fill_n(history.velocities + 2 * i, 2, 0);
   }
   if (change.moves) {
     future.follow(change, layout.future_steps, layout.future_steps);

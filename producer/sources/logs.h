@@ -6,8 +6,6 @@
 /// A user's own logs: a store outside the cache, which nothing can build again.
 namespace rasterfeed {
 
-inline constexpr const char* logs_marker_name = "rasterfeed-logs.json";
-
 /// Fills an empty folder. The caller gives it its final name after finish().
 class LogsWriter {
  public:

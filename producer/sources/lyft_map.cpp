@@ -6,7 +6,7 @@
 #include "common/limits.h"
 #include "common/os/archive.h"
 #include "producer/matrix.h"
-#include "producer/sources/json_file.h"
+#include "producer/sources/json_matrix.h"
 #include "producer/sources/lyft_map_reader.h"
 #include "producer/sources/store_rows.h"
 
@@ -20,17 +20,7 @@ using Line = std::vector<Point3>;
 constexpr double most_metres = 1e9;
 
 Matrix<4> read_world_from_ecef(const fs::path& meta) {
-  const nlohmann::json root = read_json(meta);
-  Matrix<4> matrix{};
-  try {
-    const auto rows = root.at("world_to_ecef").get<std::vector<std::vector<double>>>();
-    for (std::size_t i = 0; i < 4 && rows.size() == 4 && rows[i].size() == 4; ++i) {
-      std::ranges::copy(rows[i], matrix[i].begin());
-    }
-  } catch (const nlohmann::json::exception&) {
-    matrix = {};
-  }
-  matrix = inverse(matrix);
+  const Matrix<4> matrix = inverse(matrix_in(read_json(meta), "world_to_ecef").value_or(Matrix<4>{}));
   for (const auto& row : matrix) {
     if (!std::isfinite(row[0] + row[1] + row[2] + row[3])) {
       fail_input("{}: world_to_ecef must be an invertible 4 x 4 matrix; use the dataset's own meta.json",

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "common/store/prepare_request.h"
+#include "producer/sources/column_writer.h"
 
 namespace rasterfeed {
 
-/// Finds or builds the store of the request's aerial photograph, and returns its folder.
-std::string prepare_photo(const PrepareRequest& request);
+/// Decodes the aerial photograph, and places it by the matrices in meta.json.
+void convert_lyft_photo(const fs::path& photo, const fs::path& meta, ColumnWriter& writer);
 
 }  // namespace rasterfeed

@@ -1,6 +1,7 @@
 #include "producer/sources/store_cache.h"
 
 #include "common/store/damage.h"
+#include "common/store/photo.h"
 #include "producer/sources/agent_selection.h"
 #include "producer/sources/argoverse.h"
 #include "producer/sources/logs.h"
@@ -18,14 +19,17 @@ namespace {
 /// Raise it when an importer takes other scenarios or stores other values, so that caches are built again.
 constexpr std::uint64_t importer_revision = 1;
 
-std::string prepare_map(const PrepareRequest& request) {
-  open_for_reading(request.map);
+/// For the map and the photograph: each is one file, which meta.json places in the world.
+template <typename Kind>
+std::string prepare_with_meta(const PrepareRequest& request, const fs::path& path, const std::string& name,
+                              void (*convert)(const fs::path&, const fs::path&, ColumnWriter&)) {
+  open_for_reading(path);
   open_for_reading(request.meta);
-  const fs::path map = resolved(request.map);
+  const fs::path file = resolved(path);
   const fs::path meta = resolved(request.meta);
-  const Shelf shelf(request.cache, map, map.string() + '\n' + meta.string(),
-                    stamp_of_file(map, "map") + stamp_of_file(meta, "meta"));
-  return shelf.find_or_build<Maps>("maps", [&](ColumnWriter& writer) { convert_lyft_map(map, meta, writer); });
+  const Shelf shelf(request.cache, file, file.string() + '\n' + meta.string(),
+                    stamp_of_file(file, name) + stamp_of_file(meta, "meta"));
+  return shelf.find_or_build<Kind>(std::string(Kind::kind), [&](ColumnWriter& writer) { convert(file, meta, writer); });
 }
 
 PrepareReply prepare_lyft(const PrepareRequest& request) {
@@ -39,8 +43,10 @@ PrepareReply prepare_lyft(const PrepareRequest& request) {
     fail_input("{}: a Lyft zarr marks no tracks, and l5kit's rule selects its agents; leave out tracks (--tracks)",
                request.source);
   }
-  if (!request.map.empty()) reply.maps = prepare_map(request);
-  if (!request.photo.empty()) reply.photo = prepare_photo(request);
+  if (!request.map.empty()) reply.maps = prepare_with_meta<Maps>(request, request.map, "map", convert_lyft_map);
+  if (!request.photo.empty()) {
+    reply.photo = prepare_with_meta<Photo>(request, request.photo, "photo", convert_lyft_photo);
+  }
 
   const fs::path zarr = resolved(request.source);
   std::uint64_t stamp = 0;
