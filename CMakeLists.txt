@@ -26,11 +26,14 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Layout.cmake)
+include(cmake/Parts.cmake)
 
 # A fused multiply-add in the geometry would move points across l5kit's 1/512 px steps.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-Wall;-Wextra;-Wno-missing-field-initializers>")
 # GCC 12 sees overlaps in std::string that are not there.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>)
+# A program loads only the libraries that it calls: no decoder reaches the trainer, and no YAML reader a renderer.
+add_link_options(LINKER:--as-needed)
 
 add_subdirectory(common)
 add_subdirectory(shaders)

@@ -1,13 +1,13 @@
-set(parts rasterfeed_consumer rasterfeed_config_reader rasterfeed_sample rasterfeed_cpu_painter)
+set(parts consumer/loader producer/cpu producer/sample)
 
 add_executable(rasterfeed-stages stages.cpp)
-target_link_libraries(rasterfeed-stages PRIVATE ${parts})
+rasterfeed_use(rasterfeed-stages PRIVATE ${parts})
 
 if(RASTERFEED_CUDA AND RASTERFEED_GL)
   add_executable(rasterfeed-shader shader.cpp)
-  target_link_libraries(rasterfeed-shader PRIVATE ${parts} rasterfeed_gl_painter)
+  rasterfeed_use(rasterfeed-shader PRIVATE ${parts} producer/gl)
 
   add_executable(rasterfeed-transfer transfer.cpp)
-  target_link_libraries(rasterfeed-transfer PRIVATE ${parts} rasterfeed_gl_painter GLEW::GLEW OpenGL::OpenGL)
-  target_compile_definitions(rasterfeed-transfer PRIVATE GLEW_NO_GLU)
+  rasterfeed_use(rasterfeed-transfer PRIVATE ${parts} producer/gl)
+  target_link_libraries(rasterfeed-transfer PRIVATE GLEW::GLEW OpenGL::OpenGL)
 endif()

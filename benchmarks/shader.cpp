@@ -6,7 +6,7 @@
 #include <functional>
 #include <random>
 
-#include "consumer/open_source.h"
+#include "consumer/dataset/open_source.h"
 #include "producer/gl/context.h"
 #include "producer/gl/list_upload.h"
 #include "producer/gl/painter.h"

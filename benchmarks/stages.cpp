@@ -4,10 +4,10 @@
 #include <ctime>
 #include <random>
 
-#include "consumer/batch_format.h"
-#include "consumer/host/expand.h"
-#include "consumer/host/image_pool.h"
-#include "consumer/open_source.h"
+#include "consumer/assemble/batch_format.h"
+#include "consumer/assemble/host/expand.h"
+#include "consumer/assemble/host/image_pool.h"
+#include "consumer/dataset/open_source.h"
 #include "producer/cpu/painter.h"
 #include "producer/sample/sample_builder.h"
 

@@ -11,9 +11,9 @@
 #include <random>
 
 #include "common/cuda/cuda.h"
-#include "consumer/batch_format.h"
-#include "consumer/cuda/expand.h"
-#include "consumer/open_source.h"
+#include "consumer/assemble/batch_format.h"
+#include "consumer/assemble/cuda/expand.h"
+#include "consumer/dataset/open_source.h"
 #include "producer/cpu/painter.h"
 #include "producer/gl/buffer.h"
 #include "producer/gl/context.h"

@@ -1,21 +1,24 @@
-add_library(rasterfeed_cli_support STATIC doctor/gpu_verdicts.cpp doctor/host.cpp npy.cpp)
-target_link_libraries(rasterfeed_cli_support PUBLIC rasterfeed_common)
-target_include_directories(rasterfeed_cli_support PUBLIC ${PROJECT_SOURCE_DIR}/consumer/include)
+rasterfeed_part(
+  SOURCES animation.cpp bench.cpp command_line.cpp demo.cpp doctor.cpp export.cpp input.cpp loader_flags.cpp npy.cpp
+          prepare.cpp preview.cpp serve.cpp sheet.cpp stats.cpp
+          doctor/data.cpp doctor/gpu_survey.cpp doctor/gpu_verdicts.cpp doctor/host.cpp doctor/probe_process.cpp
+  USES consumer/stats demo launcher producer/sources
+  LIBRARIES PkgConfig::png)
+target_include_directories(rasterfeed_cli PUBLIC ${PROJECT_SOURCE_DIR}/consumer/include)
+set_target_properties(rasterfeed_cli PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 if(RASTERFEED_CUDA)
-  target_sources(rasterfeed_cli_support PRIVATE gpu.cpp)
-  target_link_libraries(rasterfeed_cli_support PRIVATE rasterfeed_cuda)
+  target_sources(rasterfeed_cli PRIVATE gpu.cpp)
+  rasterfeed_use(rasterfeed_cli PRIVATE common/cuda)
 else()
-  target_sources(rasterfeed_cli_support PRIVATE gpu_absent.cpp)
+  target_sources(rasterfeed_cli PRIVATE gpu_absent.cpp)
 endif()
+target_compile_definitions(rasterfeed_cli PRIVATE RASTERFEED_VERSION="${PROJECT_VERSION}"
+  RASTERFEED_WITH_CUDA=$<BOOL:${RASTERFEED_CUDA}> RASTERFEED_WITH_GL=$<BOOL:${RASTERFEED_GL}>)
+# CLI11 is slow to optimise, and runs once.
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-rasterfeed_sources_in(sources . doctor)
-list(FILTER sources EXCLUDE REGEX "/(npy|gpu|gpu_absent|gpu_verdicts|host)\\.cpp$")
-add_executable(rasterfeed_cli main.cpp ${sources})
-set_target_properties(rasterfeed_cli PROPERTIES OUTPUT_NAME rasterfeed INSTALL_RPATH "$ORIGIN/../lib")
-set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS RASTERFEED_VERSION="${PROJECT_VERSION}"
-                            COMPILE_OPTIONS -O0)
-set_source_files_properties(doctor/gpu_survey.cpp PROPERTIES COMPILE_DEFINITIONS
-  "RASTERFEED_WITH_CUDA=$<BOOL:${RASTERFEED_CUDA}>;RASTERFEED_WITH_GL=$<BOOL:${RASTERFEED_GL}>")
-target_link_libraries(rasterfeed_cli PRIVATE
-  rasterfeed rasterfeed_cli_support rasterfeed_demo rasterfeed_launcher rasterfeed_sources PkgConfig::png)
-install(TARGETS rasterfeed_cli DESTINATION bin COMPONENT runtime)
+add_executable(rasterfeed_program main.cpp)
+set_target_properties(rasterfeed_program PROPERTIES OUTPUT_NAME rasterfeed INSTALL_RPATH "$ORIGIN/../lib")
+rasterfeed_use(rasterfeed_program PRIVATE cli)
+target_link_libraries(rasterfeed_program PRIVATE rasterfeed)
+install(TARGETS rasterfeed_program DESTINATION bin COMPONENT runtime)

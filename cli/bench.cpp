@@ -3,8 +3,8 @@
 #include "cli/gpu.h"
 #include "cli/input.h"
 #include "cli/loader_flags.h"
-#include "common/fail.h"
-#include "common/limits.h"
+#include "common/base/fail.h"
+#include "common/base/limits.h"
 
 namespace rasterfeed::cli {
 namespace {

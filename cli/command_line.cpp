@@ -2,7 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "common/fail.h"
+#include "common/base/fail.h"
 
 namespace rasterfeed::cli {
 

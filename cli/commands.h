@@ -1,11 +1,19 @@
 #pragma once
 
+#include <csignal>
+
 #include "cli/command_line.h"
+#include "common/base/fail.h"
 
 namespace rasterfeed::cli {
 
+/// The signal that asked the program to stop, or 0.
+inline volatile std::sig_atomic_t stop_signal = 0;
+
 /// Throws after SIGINT or SIGTERM, so that a command cleans up on its way out.
-void stop_if_interrupted();
+inline void stop_if_interrupted() {
+  if (stop_signal != 0) fail_system("interrupted");
+}
 
 void add_demo(CommandLine& line);
 void add_prepare(CommandLine& line);

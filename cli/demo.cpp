@@ -3,7 +3,7 @@
 
 #include "cli/loader_flags.h"
 #include "cli/preview.h"
-#include "common/fail.h"
+#include "common/base/fail.h"
 #include "demo/town.h"
 
 namespace rasterfeed::cli {

@@ -3,7 +3,7 @@
 #include "cli/doctor/data.h"
 #include "cli/doctor/gpus.h"
 #include "cli/doctor/host.h"
-#include "common/feed/launch_options.h"
+#include "common/protocol/launch_options.h"
 
 namespace rasterfeed::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include "cli/input.h"
 
 #include "cli/npy.h"
-#include "common/fail.h"
+#include "common/base/fail.h"
 
 namespace rasterfeed::cli {
 namespace {

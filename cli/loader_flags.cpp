@@ -2,8 +2,8 @@
 
 #include <sstream>
 
-#include "common/fail.h"
-#include "common/limits.h"
+#include "common/base/fail.h"
+#include "common/base/limits.h"
 
 namespace rasterfeed::cli {
 namespace {

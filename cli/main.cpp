@@ -3,12 +3,10 @@
 #include <csignal>
 
 #include "cli/commands.h"
-#include "common/fail.h"
+#include "common/base/fail.h"
 
 namespace rasterfeed::cli {
 namespace {
-
-volatile std::sig_atomic_t stop_signal = 0;
 
 int run(int argc, char** argv) try {
   CommandLine line;
@@ -24,11 +22,6 @@ int run(int argc, char** argv) try {
 }
 
 }  // namespace
-
-void stop_if_interrupted() {
-  if (stop_signal != 0) fail_system("interrupted");
-}
-
 }  // namespace rasterfeed::cli
 
 int main(int argc, char** argv) {

@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "common/fail.h"
+#include "common/base/fail.h"
 
 namespace rasterfeed::cli {
 namespace {

@@ -1,5 +1,5 @@
 #include "cli/input.h"
-#include "common/fail.h"
+#include "common/base/fail.h"
 
 namespace rasterfeed::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include "cli/animation.h"
 #include "cli/loader_flags.h"
 #include "cli/sheet.h"
-#include "common/fail.h"
+#include "common/base/fail.h"
 
 namespace rasterfeed::cli {
 

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
+#include "common/base/fail.h"
 #include "common/config/elements.h"
-#include "common/fail.h"
 
 namespace rasterfeed::cli {
 namespace {

@@ -1,11 +1,11 @@
 #include <thread>
 
 #include "cli/commands.h"
-#include "common/fail.h"
-#include "common/log.h"
+#include "common/base/fail.h"
+#include "common/base/log.h"
 #include "common/os/clock.h"
-#include "common/stats/formats.h"
-#include "common/stats/query.h"
+#include "consumer/stats/formats.h"
+#include "consumer/stats/query.h"
 
 namespace rasterfeed::cli {
 namespace {

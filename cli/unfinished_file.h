@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/fail.h"
+#include "common/base/fail.h"
 #include "common/os/files.h"
 
 namespace rasterfeed::cli {

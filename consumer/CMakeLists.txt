@@ -1,19 +1,18 @@
-# The objects apart from the library, so that tests can reach what it does not export.
-rasterfeed_sources_in(sources . host)
-add_library(rasterfeed_consumer OBJECT ${sources})
-target_include_directories(rasterfeed_consumer PUBLIC include)
-target_link_libraries(rasterfeed_consumer PUBLIC rasterfeed_common PRIVATE nlohmann_json::nlohmann_json)
-rasterfeed_use_highway(rasterfeed_consumer)
-if(RASTERFEED_CUDA)
-  target_sources(rasterfeed_consumer PRIVATE cuda/assembler.cpp cuda/expand.cu cuda/pools.cpp)
-  target_link_libraries(rasterfeed_consumer PUBLIC rasterfeed_cuda)
-else()
-  target_sources(rasterfeed_consumer PRIVATE cuda/absent.cpp)
-endif()
+add_subdirectory(dataset)
+add_subdirectory(order)
+add_subdirectory(stats)
+add_subdirectory(assemble)
+add_subdirectory(assemble/host)
+add_subdirectory(assemble/cuda)
+add_subdirectory(feed)
+add_subdirectory(loader)
 
-add_library(rasterfeed SHARED)
+# The parts that define the public API go in whole, because nothing within the library calls that.
+add_library(rasterfeed SHARED
+  $<TARGET_OBJECTS:rasterfeed_common_config> $<TARGET_OBJECTS:rasterfeed_consumer_assemble>
+  $<TARGET_OBJECTS:rasterfeed_consumer_dataset> $<TARGET_OBJECTS:rasterfeed_consumer_loader>)
 add_library(rasterfeed::rasterfeed ALIAS rasterfeed)
-target_link_libraries(rasterfeed PRIVATE rasterfeed_consumer rasterfeed_config_reader)
+rasterfeed_use(rasterfeed PRIVATE consumer/loader)
 target_include_directories(rasterfeed INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/common/include>
   $<INSTALL_INTERFACE:include>)

@@ -6,7 +6,7 @@
 #include <protozero/pbf_writer.hpp>
 #include <span>
 
-#include "common/fail.h"
+#include "common/base/fail.h"
 
 namespace rasterfeed::demo {
 namespace {

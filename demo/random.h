@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "common/random.h"
+#include "common/base/random.h"
 
 namespace rasterfeed::demo {
 

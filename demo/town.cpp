@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "common/fail.h"
+#include "common/base/fail.h"
 #include "demo/map_writer.h"
 #include "demo/recorder.h"
 #include "demo/streets.h"

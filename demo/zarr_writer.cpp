@@ -6,7 +6,7 @@
 #include <bit>
 #include <nlohmann/json.hpp>
 
-#include "common/fail.h"
+#include "common/base/fail.h"
 
 namespace rasterfeed::demo {
 namespace {

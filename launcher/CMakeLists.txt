@@ -1,5 +1,10 @@
-rasterfeed_sources_in(sources .)
-add_library(rasterfeed_launcher STATIC ${sources})
-target_link_libraries(rasterfeed_launcher PUBLIC rasterfeed_common)
+add_subdirectory(share)
+add_subdirectory(schedule)
+add_subdirectory(supervise)
+
+rasterfeed_part(
+  SOURCES descriptor_budget.cpp launcher.cpp sharing.cpp trainer.cpp
+  USES common/trace launcher/supervise)
+
 rasterfeed_add_helper(rasterfeed-launcher main.cpp)
-target_link_libraries(rasterfeed-launcher PRIVATE rasterfeed_launcher)
+rasterfeed_use(rasterfeed-launcher PRIVATE launcher)

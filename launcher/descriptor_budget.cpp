@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "common/feed/control_socket.h"
+#include "common/ipc/control_socket.h"
 #include "common/os/resources.h"
-#include "launcher/plan.h"
+#include "launcher/supervise/plan.h"
 
 namespace rasterfeed {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/feed/launch_options.h"
+#include "common/protocol/launch_options.h"
 
 namespace rasterfeed {
 

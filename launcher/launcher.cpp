@@ -6,12 +6,12 @@
 #include <csignal>
 #include <functional>
 
-#include "common/feed/control_socket.h"
-#include "common/feed/launcher_folder.h"
-#include "common/feed/ring.h"
-#include "common/log.h"
+#include "common/base/log.h"
+#include "common/ipc/control_socket.h"
+#include "common/ipc/launcher_folder.h"
+#include "common/ipc/ring.h"
 #include "common/os/clock.h"
-#include "common/stats/trace.h"
+#include "common/trace/trace.h"
 #include "launcher/descriptor_budget.h"
 #include "launcher/sharing.h"
 #include "launcher/trainer.h"

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "common/feed/launch_options.h"
-#include "common/feed/side_socket.h"
+#include "common/ipc/side_socket.h"
 #include "common/os/files.h"
+#include "common/protocol/launch_options.h"
 
 namespace rasterfeed {
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "launcher/supervisor.h"
+#include "launcher/supervise/supervisor.h"
 
 namespace rasterfeed {
 

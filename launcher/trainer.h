@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/feed/report.h"
-#include "common/feed/side_socket.h"
+#include "common/ipc/side_socket.h"
+#include "common/protocol/report.h"
 
 namespace rasterfeed {
 

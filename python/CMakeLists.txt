@@ -7,18 +7,18 @@ endif()
 find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/rasterfeed)
-file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
-nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(_native PRIVATE rasterfeed rasterfeed_sources)
-# It takes only the store's writer from the sources, so none of their decoders is loaded into the trainer.
-target_link_options(_native PRIVATE LINKER:--as-needed)
+nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS
+  native/dataset.cpp native/loader.cpp native/logs.cpp native/module.cpp)
+target_link_libraries(_native PRIVATE rasterfeed)
+rasterfeed_use(_native PRIVATE producer/sources/scenario)
 target_compile_definitions(_native PRIVATE RASTERFEED_VERSION="${PROJECT_VERSION}")
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib")
 install(TARGETS _native DESTINATION . COMPONENT runtime)
 
 # Links make the build tree importable, with PYTHONPATH=BUILD/python.
 file(MAKE_DIRECTORY ${package})
-file(GLOB entries CONFIGURE_DEPENDS rasterfeed/*.py rasterfeed/*.pyi rasterfeed/py.typed rasterfeed/evaluation)
+file(GLOB entries CONFIGURE_DEPENDS rasterfeed/*)
+list(REMOVE_ITEM entries ${CMAKE_CURRENT_SOURCE_DIR}/rasterfeed/__pycache__)
 foreach(entry IN LISTS entries ITEMS ${PROJECT_BINARY_DIR}/bin)
   cmake_path(GET entry FILENAME name)
   file(CREATE_LINK ${entry} ${package}/${name} SYMBOLIC)

@@ -12,7 +12,7 @@ esac
 build=build-$1
 cmake -B "$build" -G Ninja -DCMAKE_CXX_FLAGS="$flags" -DCMAKE_CXX_FLAGS_RELEASE="-O1 -g1" \
   -DRASTERFEED_CUDA=OFF -DRASTERFEED_EXAMPLES=OFF
-cmake --build "$build" --parallel "$(nproc)" --target rasterfeed_tests rasterfeed_pixel_tests
+cmake --build "$build" --parallel "$(nproc)" --target rasterfeed_tests
 
 # Into files, because a renderer that a sanitizer ends is replaced, and its test would pass.
 reports=$PWD/$build/reports

@@ -1,53 +1,49 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-rasterfeed_sources_in(sources support)
-add_library(rasterfeed_test_support STATIC ${sources})
-target_compile_options(rasterfeed_test_support PRIVATE -O1)
-target_include_directories(rasterfeed_test_support PUBLIC ${PROJECT_SOURCE_DIR}/consumer/include)
-target_link_libraries(rasterfeed_test_support PUBLIC rasterfeed_cpu_painter rasterfeed_demo GTest::gtest)
-rasterfeed_use_highway(rasterfeed_test_support)
-if(RASTERFEED_GL)
-  target_link_libraries(rasterfeed_test_support PUBLIC rasterfeed_gl_painter)
-  target_compile_definitions(rasterfeed_test_support PUBLIC RASTERFEED_HAS_GL)
-endif()
-
-function(rasterfeed_add_tests name)
-  add_executable(${name} ${ARGN})
-  # Optimising tests takes longer than running them.
-  target_compile_options(${name} PRIVATE -O0)
-  target_link_libraries(${name} PRIVATE
-    rasterfeed_test_support rasterfeed_consumer rasterfeed_config_reader GTest::gtest_main)
-  get_property(helpers GLOBAL PROPERTY RASTERFEED_HELPERS)
-  add_dependencies(${name} ${helpers})
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 180)
-endfunction()
-
-# It needs neither OpenCV nor the source tree, so it can be copied to a machine with a GPU, together with libexec/.
-if(RASTERFEED_CUDA)
-  rasterfeed_sources_in(sources gpu)
-  rasterfeed_add_tests(rasterfeed_gpu_tests ${sources})
-endif()
+add_subdirectory(support)
 
 # OpenCV is only the oracle. Debian's packages of single modules have no CMake files.
 find_path(OPENCV_INCLUDE_DIR opencv2/imgproc.hpp PATH_SUFFIXES opencv4 REQUIRED)
 find_library(OPENCV_CORE opencv_core REQUIRED)
 find_library(OPENCV_IMGPROC opencv_imgproc REQUIRED)
-rasterfeed_sources_in(sources pixels)
-rasterfeed_add_tests(rasterfeed_pixel_tests ${sources})
-target_include_directories(rasterfeed_pixel_tests SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
-target_link_libraries(rasterfeed_pixel_tests PRIVATE rasterfeed_sample PkgConfig::png ${OPENCV_IMGPROC} ${OPENCV_CORE})
+add_library(opencv INTERFACE)
+target_include_directories(opencv SYSTEM INTERFACE ${OPENCV_INCLUDE_DIR})
+target_link_libraries(opencv INTERFACE ${OPENCV_IMGPROC} ${OPENCV_CORE})
 
-rasterfeed_sources_in(sources cli common consumer launcher producer)
-rasterfeed_add_tests(rasterfeed_tests ${sources})
-target_link_libraries(rasterfeed_tests PRIVATE
-  rasterfeed_cli_support rasterfeed_launcher rasterfeed_sources PkgConfig::png PkgConfig::zlib PkgConfig::zstd)
-add_dependencies(rasterfeed_tests rasterfeed_cli)
+add_custom_target(rasterfeed_tests)
+
+# One program for the calling folder: tests/system/cli gives test_system_cli. The LABEL is for `ctest -L`: a `unit` test
+# runs in one process, a `system` test starts the real programs, and a `gpu` test needs an NVIDIA card.
+function(rasterfeed_tests)
+  cmake_parse_arguments(PARSE_ARGV 0 tests "" "LABEL" "SOURCES;USES;LIBRARIES")
+  cmake_path(RELATIVE_PATH CMAKE_CURRENT_SOURCE_DIR BASE_DIRECTORY ${PROJECT_SOURCE_DIR}/tests OUTPUT_VARIABLE folder)
+  string(REPLACE "/" "_" name test/${folder})
+  add_executable(${name} ${tests_SOURCES})
+  # Optimising tests takes longer than running them.
+  target_compile_options(${name} PRIVATE -O0)
+  rasterfeed_use(${name} PRIVATE tests/support ${tests_USES})
+  target_link_libraries(${name} PRIVATE GTest::gtest_main ${tests_LIBRARIES})
+  if(NOT tests_LABEL STREQUAL unit)
+    add_dependencies(${name} rasterfeed_program)
+  endif()
+  add_dependencies(rasterfeed_tests ${name})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                       PROPERTIES TIMEOUT 180 LABELS ${tests_LABEL})
+endfunction()
+
+foreach(folder common consumer launcher producer
+               system/cli system/faults system/loader system/samples system/serve system/sources)
+  add_subdirectory(${folder})
+endforeach()
+if(RASTERFEED_CUDA)
+  add_subdirectory(gpu)
+endif()
 
 add_test(NAME Package.ServesAnotherCMakeProjectFromAMovedInstall
   COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/package-scratch
           -DCOMPILER=${CMAKE_CXX_COMPILER} -DGENERATOR=${CMAKE_GENERATOR} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
-set_tests_properties(Package.ServesAnotherCMakeProjectFromAMovedInstall PROPERTIES TIMEOUT 180)
+set_tests_properties(Package.ServesAnotherCMakeProjectFromAMovedInstall PROPERTIES TIMEOUT 180 LABELS system)
 # Only so that clang-tidy finds this file's flags.
 add_library(rasterfeed_package_trainer OBJECT EXCLUDE_FROM_ALL package/trainer.cpp)
 target_link_libraries(rasterfeed_package_trainer PRIVATE rasterfeed)
@@ -56,8 +52,8 @@ function(rasterfeed_add_golden_tests renderer step)
   foreach(case standard large wide unflipped planning satellite)
     set(name Golden.ExportEqualsL5kit/${case}/${renderer})
     add_test(NAME ${name} COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/golden.sh ${case} ${renderer})
-    set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77
-      ENVIRONMENT "RASTERFEED=$<TARGET_FILE:rasterfeed_cli>;RASTERFEED_CHECK_STEP=${step}")
+    set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77 LABELS system
+      ENVIRONMENT "RASTERFEED=$<TARGET_FILE:rasterfeed_program>;RASTERFEED_CHECK_STEP=${step}")
   endforeach()
 endfunction()
 rasterfeed_add_golden_tests(cpu 1)

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "common/base/fail.h"
 #include "common/config/config.h"
-#include "common/fail.h"
 #include "common/os/archive.h"
-#include "producer/sources/lyft_scenes.h"
+#include "producer/sources/lyft/lyft_scenes.h"
 #include "producer/sources/source_kind.h"
 #include "rasterfeed/loader.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/doctor/verdict.h"
-#include "common/probe.h"
+#include "common/protocol/probe.h"
 
 namespace rasterfeed::cli {
 

@@ -1,6 +1,6 @@
 #include "cli/doctor/host.h"
 
-#include "common/feed/ring.h"
+#include "common/ipc/ring.h"
 #include "common/os/cores.h"
 
 namespace rasterfeed::cli {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "common/base/fail.h"
+#include "common/base/limits.h"
 #include "common/config/elements.h"
-#include "common/fail.h"
-#include "common/limits.h"
 
 namespace rasterfeed {
 

@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
+#include "common/base/fail.h"
+#include "common/base/limits.h"
+#include "common/base/log.h"
 #include "common/config/elements.h"
 #include "common/config/yaml_section.h"
-#include "common/fail.h"
-#include "common/limits.h"
-#include "common/log.h"
 #include "common/os/files.h"
 
 namespace rasterfeed {

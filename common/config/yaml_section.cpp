@@ -8,8 +8,8 @@
 #include <numeric>
 #include <sstream>
 
-#include "common/fail.h"
-#include "common/limits.h"
+#include "common/base/fail.h"
+#include "common/base/limits.h"
 
 namespace rasterfeed {
 namespace {

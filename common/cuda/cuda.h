@@ -6,8 +6,8 @@
 #include <optional>
 #include <span>
 
-#include "common/feed/stream_spec.h"
 #include "common/os/descriptor.h"
+#include "common/protocol/stream_spec.h"
 
 /// Owners of CUDA resources. The runtime is linked statically and finds the driver when first called.
 namespace rasterfeed::cuda {

@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "common/fail.h"
+#include "common/base/fail.h"
 
 namespace rasterfeed {
 namespace {

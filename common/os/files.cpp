@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "common/fail.h"
+#include "common/base/fail.h"
 #include "common/os/archive.h"
 
 namespace rasterfeed {

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "common/fail.h"
+#include "common/base/fail.h"
 #include "common/os/descriptor.h"
 
 namespace rasterfeed {

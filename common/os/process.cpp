@@ -12,7 +12,7 @@
 #include <cstring>
 #include <thread>
 
-#include "common/fail.h"
+#include "common/base/fail.h"
 
 namespace rasterfeed {
 namespace {

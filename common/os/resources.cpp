@@ -11,7 +11,7 @@
 #include <sstream>
 #include <vector>
 
-#include "common/fail.h"
+#include "common/base/fail.h"
 #include "common/os/thread_pool.h"
 
 namespace rasterfeed {

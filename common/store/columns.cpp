@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "common/fail.h"
+#include "common/base/fail.h"
 #include "common/store/damage.h"
 
 namespace rasterfeed {

@@ -1,6 +1,6 @@
 #include "common/store/contents.h"
 
-#include "common/random.h"
+#include "common/base/random.h"
 #include "common/store/photo.h"
 #include "common/store/store.h"
 

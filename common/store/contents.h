@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/feed/stream_spec.h"
+#include "common/protocol/stream_spec.h"
 
 namespace rasterfeed {
 

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "common/base/wire.h"
 #include "common/store/scenario_columns.h"
-#include "common/wire.h"
 
 /// What a consumer and the program rasterfeed-prepare, which builds stores, tell each other.
 namespace rasterfeed {

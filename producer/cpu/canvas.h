@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "common/sample/tiles.h"
-#include "producer/draw_list.h"
+#include "producer/draw_list/draw_list.h"
 
 namespace rasterfeed {
 

@@ -11,7 +11,7 @@
 #include <array>
 #include <bit>
 
-#include "producer/draw_list.h"
+#include "producer/draw_list/draw_list.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace rasterfeed::HWY_NAMESPACE {

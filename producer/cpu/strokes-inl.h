@@ -12,7 +12,7 @@
 #include "producer/cpu/clip.h"
 #include "producer/cpu/edges-inl.h"
 #include "producer/cpu/fills-inl.h"
-#include "producer/stroke_tables.h"
+#include "producer/draw_list/stroke_tables.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace rasterfeed::HWY_NAMESPACE {

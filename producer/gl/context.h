@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "common/feed/stream_spec.h"
+#include "common/protocol/stream_spec.h"
 
 namespace rasterfeed::gl {
 

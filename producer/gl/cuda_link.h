@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "common/feed/stream_spec.h"
+#include "common/protocol/stream_spec.h"
 #include "producer/gl/buffer.h"
 
 /// What the GL renderer needs of CUDA. A build without the toolkit finds no GPU.

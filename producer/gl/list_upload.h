@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "producer/draw_list.h"
+#include "producer/draw_list/draw_list.h"
 
 namespace rasterfeed::gl {
 

@@ -3,8 +3,8 @@
 #include <GL/glew.h>
 #include <draw_shader.h>
 
+#include "producer/draw_list/stroke_tables.h"
 #include "producer/gl/context.h"
-#include "producer/stroke_tables.h"
 
 namespace rasterfeed::gl {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <csignal>
 
-#include "common/feed/side_socket.h"
+#include "common/ipc/side_socket.h"
 #include "common/os/process.h"
-#include "common/probe.h"
+#include "common/protocol/probe.h"
 
 namespace rasterfeed::probe {
 

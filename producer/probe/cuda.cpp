@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "common/feed/ring.h"
-#include "producer/probe/answers.h"
+#include "answers.h"
+#include "common/ipc/ring.h"
 
 namespace rasterfeed::probe {
 namespace {

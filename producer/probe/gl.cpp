@@ -4,10 +4,10 @@
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
 
+#include "answers.h"
 #include "producer/gl/context.h"
 #include "producer/gl/cuda_link.h"
 #include "producer/gl/painter.h"
-#include "producer/probe/answers.h"
 
 namespace rasterfeed::probe {
 namespace {

@@ -1,7 +1,7 @@
 #include "producer/sample/sample_builder.h"
 
 #include "common/store/contents.h"
-#include "producer/sample/record_writer.h"
+#include "producer/sample/fields/record_writer.h"
 
 namespace rasterfeed {
 

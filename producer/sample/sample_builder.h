@@ -2,9 +2,9 @@
 
 #include <deque>
 
-#include "producer/sample/box_layers.h"
-#include "producer/sample/map_layer.h"
-#include "producer/sample/photo_layer.h"
+#include "producer/sample/layers/box_layers.h"
+#include "producer/sample/layers/map_layer.h"
+#include "producer/sample/layers/photo_layer.h"
 
 namespace rasterfeed {
 

@@ -4,9 +4,9 @@
 #include <csignal>
 #include <thread>
 
-#include "common/feed/side_socket.h"
+#include "common/ipc/side_socket.h"
 #include "common/os/process.h"
-#include "producer/sources/progress.h"
+#include "producer/sources/store/progress.h"
 #include "producer/sources/store_cache.h"
 
 using namespace rasterfeed;

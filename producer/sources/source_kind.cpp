@@ -1,10 +1,10 @@
 #include "producer/sources/source_kind.h"
 
 #include "common/os/archive.h"
-#include "producer/sources/argoverse.h"
-#include "producer/sources/logs.h"
-#include "producer/sources/tfrecord.h"
-#include "producer/sources/waymo.h"
+#include "producer/sources/argoverse/argoverse.h"
+#include "producer/sources/formats/tfrecord.h"
+#include "producer/sources/scenario/logs.h"
+#include "producer/sources/waymo/waymo.h"
 
 namespace rasterfeed {
 namespace {

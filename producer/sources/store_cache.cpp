@@ -2,16 +2,16 @@
 
 #include "common/store/damage.h"
 #include "common/store/photo.h"
-#include "producer/sources/agent_selection.h"
-#include "producer/sources/argoverse.h"
-#include "producer/sources/logs.h"
-#include "producer/sources/lyft_map.h"
-#include "producer/sources/lyft_photo.h"
-#include "producer/sources/lyft_scenes.h"
-#include "producer/sources/shelf.h"
+#include "producer/sources/argoverse/argoverse.h"
+#include "producer/sources/lyft/agent_selection.h"
+#include "producer/sources/lyft/lyft_map.h"
+#include "producer/sources/lyft/lyft_photo.h"
+#include "producer/sources/lyft/lyft_scenes.h"
+#include "producer/sources/scenario/logs.h"
+#include "producer/sources/scenario/track_selection.h"
 #include "producer/sources/source_kind.h"
-#include "producer/sources/track_selection.h"
-#include "producer/sources/waymo.h"
+#include "producer/sources/store/shelf.h"
+#include "producer/sources/waymo/waymo.h"
 
 namespace rasterfeed {
 namespace {

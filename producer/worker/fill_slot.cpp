@@ -9,7 +9,7 @@
 #include <cstring>
 #include <functional>
 
-#include "common/stats/trace.h"
+#include "common/trace/trace.h"
 
 namespace rasterfeed {
 namespace {

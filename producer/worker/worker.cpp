@@ -7,9 +7,9 @@
 #include <csignal>
 #include <map>
 
-#include "common/feed/control_socket.h"
-#include "common/feed/launcher_folder.h"
-#include "common/feed/side_socket.h"
+#include "common/ipc/control_socket.h"
+#include "common/ipc/launcher_folder.h"
+#include "common/ipc/side_socket.h"
 #include "common/os/mailbox.h"
 #include "common/os/process.h"
 #include "common/os/thread_pool.h"

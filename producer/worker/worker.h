@@ -3,8 +3,8 @@
 #include <functional>
 #include <mutex>
 
-#include "common/feed/launch_options.h"
-#include "common/feed/ring.h"
+#include "common/ipc/ring.h"
+#include "common/protocol/launch_options.h"
 #include "producer/sample/sample_builder.h"
 
 /// What the two renderer programs share: the talk with the launcher, and the streams that they serve.

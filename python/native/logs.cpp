@@ -1,4 +1,4 @@
-#include "producer/sources/logs.h"
+#include "producer/sources/scenario/logs.h"
 
 #include <nanobind/stl/filesystem.h>
 

@@ -1,8 +1,8 @@
 """l5kit's datasets and a DataLoader for them, drawn by rasterfeed's renderers."""
 
 from . import _native, configs, evaluation, geometry, logs, visualization
-from ._datasets import AgentDataset, EgoDataset
-from ._loader import DataLoader
+from ._data.datasets import AgentDataset, EgoDataset
+from ._loading.loader import DataLoader
 from .configs import load_config_data
 
 __version__: str = _native.version

@@ -11,7 +11,7 @@ import weakref
 from types import TracebackType
 
 from . import _native
-from ._scene import Lane, Scene, Shape, Track, encode, name_of
+from .importers._scene import Lane, Scene, Shape, Track, encode, name_of
 
 __all__ = ["Lane", "Scene", "Shape", "Track", "Writer"]
 

@@ -1,12 +1,12 @@
 #include <sys/stat.h>
 
-#include "common/feed/launcher_folder.h"
-#include "common/feed/messages.h"
-#include "common/feed/ring.h"
-#include "common/feed/side_socket.h"
-#include "common/feed/spec_digest.h"
+#include "common/base/wire.h"
+#include "common/ipc/launcher_folder.h"
+#include "common/ipc/ring.h"
+#include "common/ipc/side_socket.h"
 #include "common/os/cores.h"
-#include "common/wire.h"
+#include "common/protocol/messages.h"
+#include "common/protocol/spec_digest.h"
 #include "tests/support/sandbox.h"
 
 namespace rasterfeed::test {

@@ -1,4 +1,4 @@
-#include "common/wire.h"
+#include "common/base/wire.h"
 
 #include "tests/support/sandbox.h"
 

@@ -1,10 +1,10 @@
-#include "consumer/order.h"
+#include "consumer/order/order.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "consumer/resume_state.h"
+#include "consumer/order/resume_state.h"
 #include "tests/support/sandbox.h"
 
 namespace rasterfeed::test {

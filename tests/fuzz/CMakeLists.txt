@@ -23,17 +23,17 @@ function(add_part name)
   list(TRANSFORM ARGN PREPEND ${root}/)
   add_library(${name} STATIC ${ARGN})
 endfunction()
-add_part(basics common/fail.cpp common/os/archive.cpp common/os/files.cpp)
-add_part(store common/store/columns.cpp producer/sources/column_writer.cpp producer/sources/store_rows.cpp)
+add_part(basics common/base/fail.cpp common/os/archive.cpp common/os/files.cpp)
+add_part(store common/store/columns.cpp producer/sources/store/column_writer.cpp producer/sources/store/store_rows.cpp)
 add_part(zarr
-  common/log.cpp common/os/cores.cpp common/os/thread_pool.cpp producer/sources/agent_selection.cpp
-  producer/sources/lyft_scenes.cpp producer/sources/progress.cpp producer/sources/zarr_array.cpp
-  producer/sources/zarr_codec.cpp producer/sources/zarr_field.cpp)
-add_part(map producer/sources/lyft_map.cpp producer/sources/lyft_map_reader.cpp producer/sample/shape_grid.cpp)
-add_part(messages common/config/config.cpp common/feed/messages.cpp common/sample/record.cpp)
+  common/base/log.cpp common/os/cores.cpp common/os/thread_pool.cpp producer/sources/lyft/agent_selection.cpp
+  producer/sources/lyft/lyft_scenes.cpp producer/sources/store/progress.cpp producer/sources/formats/zarr_array.cpp
+  producer/sources/formats/zarr_codec.cpp producer/sources/formats/zarr_field.cpp)
+add_part(map producer/sources/lyft/lyft_map.cpp producer/sources/lyft/lyft_map_reader.cpp producer/sample/world/shape_grid.cpp)
+add_part(messages common/config/config.cpp common/protocol/messages.cpp common/sample/record.cpp)
 add_part(scenarios
-  producer/sources/outlines.cpp producer/sources/scenario.cpp producer/sources/scenario_rows.cpp
-  producer/sources/tfrecord.cpp producer/sources/track_selection.cpp producer/sources/waymo_scenario.cpp)
+  producer/sources/scenario/outlines.cpp producer/sources/scenario/scenario.cpp producer/sources/scenario/scenario_rows.cpp
+  producer/sources/formats/tfrecord.cpp producer/sources/scenario/track_selection.cpp producer/sources/waymo/waymo_scenario.cpp)
 add_part(npy cli/npy.cpp)
 # These only write seeds.
 add_part(writers demo/map_writer.cpp demo/zarr_writer.cpp tests/fuzz/small_zarr.cpp)

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "common/fail.h"
+#include "common/base/fail.h"
 
 namespace rasterfeed::fuzz {
 namespace {

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "demo/map_writer.h"
-#include "producer/sample/shape_grid.h"
-#include "producer/sources/lyft_map.h"
+#include "producer/sample/world/shape_grid.h"
+#include "producer/sources/lyft/lyft_map.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/small_zarr.h"
 

@@ -1,7 +1,7 @@
 // What another process sends. The first byte says whether a message or a stream's spec follows.
-#include "common/feed/messages.h"
+#include "common/protocol/messages.h"
 
-#include "common/feed/stream_spec.h"
+#include "common/protocol/stream_spec.h"
 #include "tests/fuzz/harness.h"
 
 namespace rasterfeed::fuzz {

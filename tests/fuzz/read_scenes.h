@@ -1,6 +1,6 @@
 #pragma once
 
-#include "producer/sources/agent_selection.h"
+#include "producer/sources/lyft/agent_selection.h"
 #include "tests/fuzz/harness.h"
 
 namespace rasterfeed::fuzz {

@@ -2,10 +2,10 @@
 #include <bit>
 #include <protozero/pbf_writer.hpp>
 
-#include "producer/sources/scenario_rows.h"
-#include "producer/sources/tfrecord.h"
-#include "producer/sources/track_selection.h"
-#include "producer/sources/waymo_scenario.h"
+#include "producer/sources/formats/tfrecord.h"
+#include "producer/sources/scenario/scenario_rows.h"
+#include "producer/sources/scenario/track_selection.h"
+#include "producer/sources/waymo/waymo_scenario.h"
 #include "tests/fuzz/harness.h"
 
 namespace rasterfeed::fuzz {

@@ -1,6 +1,6 @@
 // A store with one file replaced. The parts are its name and its bytes. After a name that ends in "+", the bytes are
 // rows, and get right checksums and a right manifest, so that the search reaches what lies behind those.
-#include "producer/sources/lyft_scenes.h"
+#include "producer/sources/lyft/lyft_scenes.h"
 #include "tests/fuzz/read_scenes.h"
 #include "tests/fuzz/small_zarr.h"
 

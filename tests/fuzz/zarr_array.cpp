@@ -1,5 +1,5 @@
 // One array's metadata and chunks. The parts are .zarray, then its first chunks.
-#include "producer/sources/zarr_array.h"
+#include "producer/sources/formats/zarr_array.h"
 
 #include <zlib.h>
 #include <zstd.h>

@@ -1,5 +1,5 @@
 // A whole zarr, into a store. The parts are each table's .zarray and its one chunk.
-#include "producer/sources/lyft_scenes.h"
+#include "producer/sources/lyft/lyft_scenes.h"
 #include "tests/fuzz/read_scenes.h"
 #include "tests/fuzz/small_zarr.h"
 

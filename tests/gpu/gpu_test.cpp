@@ -6,9 +6,9 @@
 #include <thread>
 
 #include "common/cuda/cuda.h"
-#include "consumer/batch_format.h"
-#include "consumer/cuda/expand.h"
-#include "consumer/host/expand.h"
+#include "consumer/assemble/batch_format.h"
+#include "consumer/assemble/cuda/expand.h"
+#include "consumer/assemble/host/expand.h"
 #include "tests/support/pictures.h"
 #include "tests/support/streams.h"
 #ifdef RASTERFEED_HAS_GL

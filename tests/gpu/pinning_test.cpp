@@ -1,8 +1,8 @@
 #include <sys/mman.h>
 
 #include "common/cuda/cuda.h"
-#include "consumer/feed.h"
-#include "consumer/open_source.h"
+#include "consumer/dataset/open_source.h"
+#include "consumer/feed/feed.h"
 #include "tests/support/streams.h"
 
 namespace rasterfeed::test {

@@ -1,7 +1,7 @@
-#include "launcher/scheduler.h"
+#include "launcher/schedule/scheduler.h"
 
 #include "demo/random.h"
-#include "launcher/plan.h"
+#include "launcher/supervise/plan.h"
 #include "tests/support/sandbox.h"
 
 namespace rasterfeed::test {

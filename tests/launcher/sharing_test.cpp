@@ -3,7 +3,7 @@
 #include <set>
 
 #include "demo/random.h"
-#include "launcher/scheduler.h"
+#include "launcher/schedule/scheduler.h"
 #include "tests/support/sandbox.h"
 
 namespace rasterfeed::test {

@@ -55,7 +55,7 @@ def test_ranks_get_different_draws(copies, monkeypatch, order):
     for rank in "01":
         monkeypatch.setenv("RANK", rank)
         monkeypatch.setenv("WORLD_SIZE", "2")
-        monkeypatch.setattr("rasterfeed._loader.warn_of_no_shard", lambda: None)
+        monkeypatch.setattr("rasterfeed._loading.loader.warn_of_no_shard", lambda: None)
         seen += pictures(rasterfeed.DataLoader(copies, 2, seed=3, augment=AUGMENT, num_workers=1, **order))
     assert len(set(seen)) == 8
 

@@ -8,7 +8,7 @@
 #include "common/config/config.h"
 #include "common/sample/tiles.h"
 #include "demo/random.h"
-#include "producer/draw_list.h"
+#include "producer/draw_list/draw_list.h"
 
 namespace rasterfeed::test {
 

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+/// Every limit on users' input. docs/config.md lists them.
+namespace rasterfeed::limits {
+
+inline constexpr int raster_side = 4096;
+inline constexpr int channels = 1024;
+inline constexpr std::size_t image_bytes = 112 << 20;  // Software GL's buffers end at 128 MiB.
+inline constexpr int history_frames = 500;
+inline constexpr int future_frames = 1000;
+inline constexpr int step_size = 1000;
+inline constexpr double min_pixel_size = 0.001;
+inline constexpr double max_pixel_size = 1000;
+inline constexpr double ego_center = 100;
+inline constexpr std::size_t config_bytes = 1 << 20;
+inline constexpr int config_nesting = 64;
+inline constexpr int config_values = 100'000;
+
+inline constexpr std::size_t batch_size = 65536;
+inline constexpr int workers = 1024;
+inline constexpr std::size_t sources = 1024;
+
+inline constexpr std::uint64_t agents_a_frame = 10000;
+inline constexpr std::uint64_t rows_a_scene = 4'000'000;
+inline constexpr std::size_t chunk_bytes = 1 << 30;
+inline constexpr std::size_t map_bytes = 1 << 30;
+inline constexpr std::size_t map_elements = 1'000'000;
+inline constexpr std::size_t map_points = 16'000'000;
+inline constexpr std::size_t points_a_shape = 4095;
+
+// Of scenarios. docs/datasets.md lists these.
+inline constexpr std::size_t name_bytes = 255;
+inline constexpr std::size_t scenario_bytes = 1 << 28;
+inline constexpr std::size_t points_a_map = 4'000'000;
+inline constexpr double metres_from_origin = 1e8;
+inline constexpr double box_metres = 1000;
+
+}  // namespace rasterfeed::limits

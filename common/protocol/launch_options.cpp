@@ -1,0 +1,34 @@
+#include "common/protocol/launch_options.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <cstring>
+
+#include "common/base/limits.h"
+#include "common/os/cores.h"
+
+namespace rasterfeed {
+
+LaunchOptions make_launch_options(const RendererOptions& renderers, int trainer_gpu) {
+  if (renderers.workers < 0 || renderers.workers > limits::workers) {
+    fail_input("workers is {}; give 1 to {}, or leave it out for one a core", renderers.workers, limits::workers);
+  }
+  if (renderers.gpus.size() > limits::workers || std::ranges::any_of(renderers.gpus, [](int gpu) { return gpu < 0; })) {
+    fail_input("the render GPUs must be CUDA device numbers, from 0");
+  }
+  if (renderers.kind == Renderer::cpu && !renderers.gpus.empty()) {
+    fail_input("the cpu renderer uses no GPU; leave out the render GPUs, or choose gl");
+  }
+  LaunchOptions options{renderers, cores_for_this_rank(), trainer_gpu};
+  if (const char* timeout = std::getenv("RASTERFEED_TIMEOUT")) {
+    const char* end = timeout + std::strlen(timeout);
+    const auto [stop, error] = std::from_chars(timeout, end, options.job_timeout_s);
+    if (error != std::errc() || stop != end || options.job_timeout_s < 1) {
+      fail_input("RASTERFEED_TIMEOUT is '{}'; give whole seconds, from 1", timeout);
+    }
+  }
+  return options;
+}
+
+}  // namespace rasterfeed

@@ -1,0 +1,182 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "common/base/wire.h"
+#include "common/protocol/report.h"
+#include "rasterfeed/error.h"
+
+/// The protocol. A *stream* is one loader's feed. Each sample that it asks for gets the stream's next *ticket*, a
+/// number that is never used again, so a late answer cannot be taken for a wanted one.
+namespace rasterfeed {
+
+/// Raise it with any change to a message, the stream spec, the record or the tile format.
+inline constexpr std::uint16_t protocol_version = 2;
+
+using StreamId = std::uint64_t;
+using Ticket = std::uint64_t;
+
+struct SampleRef {
+  std::uint64_t row = 0;     ///< An agent row, or a frame row if `ego`.
+  std::uint32_t source = 0;  ///< In the stream spec.
+  std::uint32_t ego = 0;
+  std::uint64_t random_key = 0;  ///< Decides its augmentation. 0 in a stream that has none.
+  bool operator==(const SampleRef&) const = default;
+};
+
+struct RingShape {
+  std::uint64_t slots = 0;
+  std::uint64_t slot_bytes = 0;
+};
+
+/// Equal for streams whose equal SampleRefs give equal bytes. Zeros: the stream shares nothing.
+using SpecDigest = std::array<std::uint64_t, 2>;
+
+/// Where a slot's copy lies in a *pool*: memory of the launcher's, through which streams share samples.
+struct PoolPlace {
+  StreamId pool = 0;  ///< 0: nowhere.
+  std::uint64_t offset = 0;
+  std::uint32_t planned = 0;  ///< As in the slot's Filled.
+  std::uint32_t bytes = 0;
+};
+
+namespace message {
+
+// On a side socket, which also carries descriptors, and whose closing shows that the peer is gone.
+
+/// Launcher to consumer, first of all: what the consumer needs to size its ring.
+struct Welcome {
+  std::string folder;
+  std::uint32_t concurrent_jobs = 0;
+  std::uint32_t job_samples = 0;
+  std::uint32_t draws_with_gl = 0;
+};
+void members(Welcome& m, auto& visit) { visit(m.folder, m.concurrent_jobs, m.job_samples, m.draws_with_gl); }
+
+/// Consumer to launcher, and launcher to renderer, with the descriptors of the ring and any device ring. The launcher
+/// numbers the stream, and sends the message back to tell the consumer.
+struct Open {
+  StreamId stream = 0;
+  RingShape ring;
+  SpecDigest digest{};
+};
+
+/// Launcher to renderer, with the pool's descriptor. Pools and streams are numbered together.
+struct OpenPool {
+  StreamId pool = 0;
+  RingShape pages;
+};
+
+/// Consumer to launcher, with the descriptor of memory that holds its TrainerGauges.
+struct Gauges {
+  std::uint32_t unused = 0;
+};
+
+/// Anyone to the launcher, which answers with a Report.
+struct Query {
+  std::uint32_t unused = 0;
+};
+
+/// Launcher to renderer, for a stream or a pool.
+struct Close {
+  StreamId stream = 0;
+};
+
+/// The sender cannot go on, or refuses the receiver.
+struct Fatal {
+  ErrorKind kind = ErrorKind::system;
+  std::string text;
+};
+void members(Fatal& m, auto& visit) { visit(m.kind, m.text); }
+
+/// A line for the user.
+struct Notice {
+  std::uint32_t is_warning = 0;
+  std::string text;
+};
+void members(Notice& m, auto& visit) { visit(m.is_warning, m.text); }
+
+/// Consumer to launcher, which sends it back.
+struct Ping {
+  std::uint32_t unused = 0;
+};
+
+// Over ZeroMQ.
+
+/// Renderer to launcher: it is ready for jobs.
+struct Hello {
+  std::uint32_t threads = 1;  ///< How many jobs it works on at once.
+};
+
+/// Consumer to launcher.
+struct Request {
+  Ticket first = 0;
+  std::vector<SampleRef> samples;
+};
+void members(Request& m, auto& visit) { visit(m.first, m.samples); }
+
+/// Consumer to launcher: these tickets need not be drawn. Those under way still arrive.
+struct Cancel {
+  Ticket first = 0;
+  std::uint64_t count = 0;
+};
+
+/// Launcher to renderer. The renderer owns the slot until it answers with Filled or Failed.
+struct Job {
+  StreamId stream = 0;
+  Ticket first = 0;
+  std::uint32_t slot = 0;
+  std::vector<SampleRef> samples;
+  /// With `pool_rows`, one for each sample, the samples are copied from there. Without, the filled slot is copied to
+  /// there.
+  PoolPlace place = {};
+  std::vector<std::uint32_t> pool_rows = {};
+};
+void members(Job& m, auto& visit) { visit(m.stream, m.first, m.slot, m.samples, m.place, m.pool_rows); }
+
+/// Renderer to launcher to consumer, which then owns the slot until Release. It holds the job's first `count` samples.
+struct Filled {
+  StreamId stream = 0;
+  Ticket first = 0;
+  std::uint32_t slot = 0;
+  std::uint32_t planned = 0;
+  std::uint32_t count = 0;
+  std::uint32_t bytes = 0;
+  std::uint32_t on_device = 0;  ///< Directories and tiles are in the device ring; records are always on the host.
+  std::uint32_t pooled = 0;     ///< The job's copy to or from the pool was made.
+  StageTimes times = {};
+};
+
+/// Renderer to launcher to consumer: this ticket cannot be drawn.
+struct Failed {
+  StreamId stream = 0;
+  Ticket ticket = 0;
+  std::uint32_t slot = 0;
+  ErrorKind kind = ErrorKind::internal;
+  std::string text;
+};
+void members(Failed& m, auto& visit) { visit(m.stream, m.ticket, m.slot, m.kind, m.text); }
+
+/// Consumer to launcher.
+struct Release {
+  std::uint32_t slot = 0;
+};
+
+}  // namespace message
+
+/// Fatal keeps its place and form in every protocol version, so that any two builds can refuse each other.
+using Message =
+    std::variant<message::Fatal, message::Welcome, message::Open, message::Close, message::Notice, message::Ping,
+                 message::Hello, message::Request, message::Cancel, message::Job, message::Filled, message::Failed,
+                 message::Release, message::OpenPool, message::Gauges, message::Query, Report>;
+
+std::string encode_message(const Message& message);
+
+/// Throws on malformed bytes and on another protocol version.
+Message decode_message(std::string_view bytes);
+
+}  // namespace rasterfeed

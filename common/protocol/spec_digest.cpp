@@ -1,0 +1,15 @@
+#include "common/protocol/spec_digest.h"
+
+#include <xxhash.h>
+
+namespace rasterfeed {
+
+SpecDigest digest_of(StreamSpec spec) {
+  spec.device_ring_gpu = {};
+  spec.device_ring_bytes = 0;
+  const std::string bytes = wire::encode(spec);
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return {hash.low64, hash.high64};
+}
+
+}  // namespace rasterfeed

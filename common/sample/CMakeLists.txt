@@ -1,0 +1,1 @@
+rasterfeed_part(SOURCES record.cpp USES common/config)

@@ -1,0 +1,4 @@
+rasterfeed_part(
+  SOURCES columns.cpp contents.cpp
+  USES common/protocol
+  LIBRARIES nlohmann_json::nlohmann_json PkgConfig::xxhash)

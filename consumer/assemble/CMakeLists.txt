@@ -1,0 +1,2 @@
+rasterfeed_part(SOURCES batch.cpp batch_format.cpp USES common/ipc)
+target_include_directories(rasterfeed_consumer_assemble PUBLIC ../include)

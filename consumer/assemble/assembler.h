@@ -1,0 +1,72 @@
+#pragma once
+
+#include "common/ipc/ring.h"
+#include "consumer/assemble/batch_format.h"
+
+namespace rasterfeed {
+
+/// A batch that was asked for and not yet given out.
+struct PendingBatch {
+  std::vector<std::int64_t> indices;
+  std::vector<SampleRef> samples;
+  Batch batch;
+  std::shared_ptr<void> staged;  ///< The assembler's own.
+
+  // The feed's own.
+  Ticket first = 0;
+  std::vector<bool> answered;
+  std::size_t unanswered = 0;
+  std::size_t missing = 0;
+  std::optional<Error> error;
+  std::size_t error_row = 0;
+  bool dropped = false;
+};
+
+/// Consecutive samples of a slot that are consecutive rows of a batch.
+struct Piece {
+  std::shared_ptr<PendingBatch> pending;
+  std::size_t first_row;
+  std::size_t first_in_slot;
+  std::size_t count;
+};
+
+/// A stream's rings. A launcher that replaces a dead one gets new ones, since old renderers may still be writing.
+struct Rings {
+  std::unique_ptr<Ring> host;
+  int device_fd = -1;
+  std::byte* device = nullptr;
+  std::shared_ptr<void> device_owner;
+  std::shared_ptr<void> pinning;  ///< Destroyed before `host`.
+};
+
+/// Makes batches of slots, for one kind of device.
+class Assembler {
+ public:
+  virtual ~Assembler() = default;
+
+  /// How many threads should call drain().
+  virtual int drain_threads() const = 0;
+  /// How many batches of this size to have under way, if the renderers want `samples` to work on.
+  virtual std::size_t depth(std::size_t batch_size, std::size_t samples) const = 0;
+
+  /// Zeros for the CPU.
+  virtual GpuUuid gpu() const { return {}; }
+
+  /// Adds a device ring to `rings` and `spec`, if it can.
+  virtual void offer_device_ring(RingShape, Rings&, StreamSpec&) {}
+  virtual void pin(Rings&) {}
+
+  /// Before the batch is asked for.
+  virtual void reserve(PendingBatch& pending) = 0;
+  /// Takes the pieces out of the slot, which may be filled again as soon as this returns. Slots come in any order and
+  /// this never waits for another, so a small ring cannot deadlock.
+  virtual void drain(const Rings& rings, const message::Filled& filled, std::span<const Piece> pieces) = 0;
+  /// On the trainer's thread, once every piece is drained.
+  virtual void finish(PendingBatch&) {}
+};
+
+std::unique_ptr<Assembler> make_host_assembler(const BatchFormat& format, const SlotLayout& layout);
+std::unique_ptr<Assembler> make_cuda_assembler(const BatchFormat& format, const SlotLayout& layout,
+                                               const LoaderOptions& options);
+
+}  // namespace rasterfeed

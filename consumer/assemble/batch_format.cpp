@@ -1,0 +1,88 @@
+#include "consumer/assemble/batch_format.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace rasterfeed {
+namespace {
+
+/// Drops the low bits, rounding to nearest and ties to even.
+std::uint32_t round_off(std::uint32_t bits, int dropped) {
+  return (bits + (1U << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped;
+}
+
+}  // namespace
+
+BatchFormat::BatchFormat(const Config& config, bool ego, const LoaderOptions& options)
+    : image(image_shape(config)), image_dtype(options.image_dtype), channels_last(options.channels_last) {
+  if (size_of(image_dtype) > 4) fail_input("the image's dtype must be uint8, float16, bfloat16 or float32");
+  std::vector<std::string_view> known;
+  const auto offer = [&](std::string_view key, const std::optional<Field>& field) {
+    known.push_back(key);
+    if (!options.keys.empty() && std::ranges::count(options.keys, key) == 0) return;
+    if (!field) image_entry_ = entries_.size();
+    entries_.push_back({field, !field || field->dtype == DType::float32 ? options.device : Device{}});
+  };
+  for (const Field& field : RecordLayout(config).fields(ego)) {
+    if (known.size() == 1) offer("image", std::nullopt);
+    offer(field.key, field);
+  }
+  for (const std::string& key : options.keys) {
+    if (std::ranges::count(known, key) == 0)
+      fail_input("a sample has no key '{}'; choose from {}", key, fmt::join(known, ", "));
+  }
+}
+
+Batch BatchFormat::make_batch(std::int64_t size) const {
+  Batch batch{size, std::vector<Array>(entries_.size())};
+  for (std::size_t i = 0; i < entries_.size(); ++i) {
+    const std::optional<Field>& field = entries_[i].field;
+    Array& array = batch.arrays[i];
+    array.key = field ? field->key : "image";
+    array.dtype = field ? field->dtype : image_dtype;
+    array.device = entries_[i].device;
+    array.shape = field ? field->shape : std::vector<std::int64_t>{image.channels, image.height, image.width};
+    array.shape.insert(array.shape.begin(), size);
+    array.strides.assign(array.shape.size(), 1);
+    for (std::size_t axis = array.shape.size() - 1; axis > 0; --axis) {
+      array.strides[axis - 1] = array.strides[axis] * std::max<std::int64_t>(array.shape[axis], 1);
+    }
+    if (!field && channels_last) array.strides = {array.strides[0], 1, image.width * image.channels, image.channels};
+    if (field && !array.device.is_cuda()) {
+      // Each has its own memory, so that keeping the timestamps of every batch keeps nothing else.
+      array.owner = std::shared_ptr<std::uint64_t[]>(new std::uint64_t[array.bytes() / 8 + 1]);
+      array.data = array.owner.get();
+    }
+  }
+  return batch;
+}
+
+void BatchFormat::scatter(const std::byte* record, const Batch& batch, std::size_t row) const {
+  for (std::size_t i = 0; i < entries_.size(); ++i) {
+    const auto& [field, device] = entries_[i];
+    if (!field || device.is_cuda()) continue;
+    std::memcpy(static_cast<std::byte*>(batch.arrays[i].data) + row * field->bytes, record + field->offset,
+                field->bytes);
+  }
+}
+
+std::array<std::uint32_t, 256> value_table(DType dtype) {
+  std::array<std::uint32_t, 256> table{};
+  for (std::uint32_t value = 1; value < table.size(); ++value) {
+    // Multiplying by 1/255 would change 126 of these.
+    const auto single = std::bit_cast<std::uint32_t>(static_cast<float>(value) / 255.0F);
+    constexpr std::uint32_t half_exponent_shift = (127 - 15) << 23;
+    switch (dtype) {
+      case DType::uint8: table[value] = value; break;
+      case DType::float16: table[value] = round_off(single - half_exponent_shift, 13); break;
+      case DType::bfloat16: table[value] = round_off(single, 16); break;
+      default: table[value] = single;
+    }
+  }
+  return table;
+}
+
+}  // namespace rasterfeed

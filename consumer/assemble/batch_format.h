@@ -1,0 +1,39 @@
+#pragma once
+
+#include "common/protocol/stream_spec.h"
+#include "rasterfeed/loader.h"
+
+namespace rasterfeed {
+
+/// The arrays that a loader's batches have, and where each comes from.
+class BatchFormat {
+ public:
+  BatchFormat(const Config& config, bool ego, const LoaderOptions& options);
+
+  struct Entry {
+    std::optional<Field> field;  ///< Nothing for the image.
+    Device device;
+  };
+
+  /// The arrays in the order of entries(). Those of fields on the CPU have memory; the others have none yet.
+  Batch make_batch(std::int64_t size) const;
+
+  /// Copies the fields that stay on the CPU from a sample's record.
+  void scatter(const std::byte* record, const Batch& batch, std::size_t row) const;
+
+  const std::vector<Entry>& entries() const { return entries_; }
+  std::optional<std::size_t> image_entry() const { return image_entry_; }
+
+  ImageShape image;
+  DType image_dtype;
+  bool channels_last;
+
+ private:
+  std::vector<Entry> entries_;
+  std::optional<std::size_t> image_entry_;
+};
+
+/// What each byte of the picture becomes: 256 values of `dtype`, as their bits.
+std::array<std::uint32_t, 256> value_table(DType dtype);
+
+}  // namespace rasterfeed

@@ -1,0 +1,5 @@
+if(RASTERFEED_CUDA)
+  rasterfeed_part(SOURCES assembler.cpp expand.cu pools.cpp USES common/cuda consumer/assemble)
+else()
+  rasterfeed_part(SOURCES absent.cpp USES consumer/assemble)
+endif()

@@ -1,0 +1,165 @@
+#include "common/sample/tiles.h"
+#include "consumer/assemble/cuda/expand.h"
+
+namespace rasterfeed::cuda {
+namespace {
+
+constexpr int threads = 128;
+
+struct Sample {
+  const std::byte* slot;
+  const std::byte* record;
+  const BlockEntry* directory;
+  std::size_t row;
+};
+
+/// The sample that this thread block works on.
+__device__ Sample own_sample(const Runs& runs) {
+  const std::uint32_t row = runs.runs[0].first_row + blockIdx.y;
+  int found = 0;
+  for (int step = Runs::capacity / 2; step > 0; step /= 2) {
+    if (found + step < runs.count && runs.runs[found + step].first_row <= row) found += step;
+  }
+  const Run& run = runs.runs[found];
+  const std::size_t index = row - run.first_row;
+  return {run.slot, run.slot + run.first_record + index * runs.record_bytes,
+          reinterpret_cast<const BlockEntry*>(run.slot + run.first_directory + index * runs.directory_bytes), row};
+}
+
+/// A tile's rows of eight bytes, or its background.
+struct Tile {
+  __device__ Tile(const Sample& sample, const ImageTarget& image, int channel, int tile_x, int tile_y) {
+    const int across = (image.width + block_side - 1) / block_side;
+    const int down = (image.height + block_side - 1) / block_side;
+    const uint2 entry = __ldg(reinterpret_cast<const uint2*>(sample.directory) +
+                              (channel * down + tile_y / tiles_across) * across + tile_x / tiles_across);
+    const unsigned bit = 1U << (tile_y % tiles_across * tiles_across + tile_x % tiles_across);
+    background = (entry.y >> 16) * 0x01010101U;
+    const std::size_t number = entry.x + __popc(entry.y & (bit - 1));
+    rows = (entry.y & bit) != 0 ? reinterpret_cast<const uint2*>(sample.slot + number * tile_bytes) : nullptr;
+  }
+
+  __device__ uint2 row(int y) const { return rows != nullptr ? __ldg(rows + y) : make_uint2(background, background); }
+
+  const uint2* rows;
+  unsigned background;
+};
+
+__device__ unsigned byte_of(uint2 bytes, int i) { return (i < 4 ? bytes.x : bytes.y) >> (i % 4 * 8) & 0xff; }
+
+template <typename T>
+struct alignas(sizeof(T) == 1 ? 8 : 16) Eight {
+  T values[8];
+};
+
+/// Stores the first `count` of eight bytes as values, in one piece if `aligned`.
+template <typename T>
+__device__ void store(uint2 bytes, const std::uint32_t* table, T* to, int count, bool aligned) {
+  Eight<T> eight{};
+  if ((bytes.x | bytes.y) != 0) {
+#pragma unroll
+    for (int i = 0; i < 8; ++i) eight.values[i] = sizeof(T) == 1 ? byte_of(bytes, i) : __ldg(table + byte_of(bytes, i));
+  }
+  if (aligned) {
+    *reinterpret_cast<Eight<T>*>(to) = eight;
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < 8; ++i) {
+    if (i < count) to[i] = eight.values[i];
+  }
+}
+
+/// A thread for each tile.
+template <typename T>
+__global__ void expand_planar(const Runs runs, const ImageTarget image, bool aligned) {
+  const int across = (image.width + tile_side - 1) / tile_side;
+  const int down = (image.height + tile_side - 1) / tile_side;
+  const int number = blockIdx.x * threads + threadIdx.x;
+  const int channel = number / (across * down);
+  if (channel >= image.channels) return;
+  const int x = number % across * tile_side;
+  const int y = number / across % down * tile_side;
+  const Sample sample = own_sample(runs);
+  const Tile tile(sample, image, channel, x / tile_side, y / tile_side);
+  T* to = static_cast<T*>(image.data) + ((sample.row * image.channels + channel) * image.height + y) * image.width + x;
+#pragma unroll
+  for (int i = 0; i < tile_side; ++i) {
+    if (y + i < image.height) store(tile.row(i), image.values, to + i * image.width, image.width - x, aligned);
+  }
+}
+
+/// A thread block for each strip of 32 pixels by `rows`. It interleaves the bytes in shared memory first, so that the
+/// stores are wide and consecutive.
+template <typename T>
+__global__ void expand_interleaved(const Runs runs, const ImageTarget image, bool aligned, int rows) {
+  extern __shared__ uint2 strip[];
+  const int across = (image.width + block_side - 1) / block_side;
+  const int left = blockIdx.x % across * block_side;
+  const int top = blockIdx.x / across * rows;
+  const int channels = image.channels;
+  const Sample sample = own_sample(runs);
+  for (int item = threadIdx.x; item < channels * tiles_across; item += threads) {
+    const int channel = item / tiles_across;
+    const int x = item % tiles_across * tile_side;
+    const Tile tile(sample, image, channel, (left + x) / tile_side, top / tile_side);
+    for (int y = 0; y < rows; ++y) {
+      const uint2 bytes = tile.row(top % tile_side + y);
+      auto* to = reinterpret_cast<std::uint8_t*>(strip) + (y * block_side + x) * channels + channel;
+#pragma unroll
+      for (int i = 0; i < 8; ++i) to[i * channels] = byte_of(bytes, i);
+    }
+  }
+  __syncthreads();
+  const int row_values = min(block_side, image.width - left) * channels;
+  T* corner = static_cast<T*>(image.data) + ((sample.row * image.height + top) * image.width + left) * channels;
+  for (int first = threadIdx.x * 8; first < row_values; first += threads * 8) {
+    for (int y = 0; y < min(rows, image.height - top); ++y) {
+      store(strip[(y * block_side * channels + first) / 8], image.values, corner + y * image.width * channels + first,
+            row_values - first, aligned);
+    }
+  }
+}
+
+__global__ void scatter(const Runs runs, const FieldTargets targets) {
+  const Sample sample = own_sample(runs);
+  for (int i = 0; i < targets.count; ++i) {
+    const auto& field = targets.fields[i];
+    const auto* from = reinterpret_cast<const float*>(sample.record + field.offset);
+    for (unsigned k = threadIdx.x; k < field.values; k += threads) field.data[sample.row * field.values + k] = from[k];
+  }
+}
+
+unsigned rows_of(const Runs& runs) { return runs.end_row - runs.runs[0].first_row; }
+
+template <typename T>
+void launch(const Runs& runs, const ImageTarget& image, cudaStream_t stream) {
+  const bool aligned = image.width % tile_side == 0 && reinterpret_cast<std::uintptr_t>(image.data) % 16 == 0;
+  if (!image.channels_last) {
+    const int tiles = image.channels * tiles_in(image.height) * tiles_in(image.width);
+    expand_planar<T>
+        <<<dim3((tiles + threads - 1) / threads, rows_of(runs)), threads, 0, stream>>>(runs, image, aligned);
+    return;
+  }
+  constexpr int most_shared_bytes = 32 << 10;
+  int rows = tile_side;
+  while (rows * block_side * image.channels > most_shared_bytes) rows /= 2;
+  const dim3 grid(blocks_in(image.width) * ((image.height + rows - 1) / rows), rows_of(runs));
+  expand_interleaved<T><<<grid, threads, rows * block_side * image.channels, stream>>>(runs, image, aligned, rows);
+}
+
+}  // namespace
+
+cudaError_t expand_images(const Runs& runs, const ImageTarget& target, cudaStream_t stream) {
+  if (target.value_bytes == 1) launch<std::uint8_t>(runs, target, stream);
+  if (target.value_bytes == 2) launch<std::uint16_t>(runs, target, stream);
+  if (target.value_bytes == 4) launch<std::uint32_t>(runs, target, stream);
+  return cudaGetLastError();
+}
+
+cudaError_t scatter_fields(const Runs& runs, const FieldTargets& targets, cudaStream_t stream) {
+  scatter<<<dim3(1, rows_of(runs)), threads, 0, stream>>>(runs, targets);
+  return cudaGetLastError();
+}
+
+}  // namespace rasterfeed::cuda

@@ -1,0 +1,63 @@
+#include "consumer/feed/ring_sizing.h"
+
+#include <algorithm>
+
+#include "common/base/log.h"
+
+namespace rasterfeed {
+namespace {
+
+constexpr std::size_t cpu_budget = 192 << 20;
+constexpr std::size_t gl_budget = 360 << 20;  // Its jobs are whole batches.
+constexpr std::size_t page_bytes = 4096;
+
+std::size_t bytes_of(RingShape shape) { return shape.slots * shape.slot_bytes; }
+
+}  // namespace
+
+RingShape choose_ring_shape(const StreamSpec& spec, const message::Welcome& renderers, std::size_t budget) {
+  const SlotLayout layout = spec.slot();
+  const ImageShape image = spec.image();
+  // A whole map, and a fiftieth of the box channels.
+  const std::size_t usual_tiles = std::size_t{3} * image.width * image.height + layout.most_tile_bytes / 50;
+  const std::size_t heads = layout.tiles_at(renderers.job_samples);
+  const std::size_t useful = heads + std::max(renderers.job_samples * usual_tiles, layout.most_tile_bytes);
+  // Beyond those being filled, some are being read.
+  const std::size_t slots =
+      std::min<std::size_t>(renderers.concurrent_jobs + std::max(renderers.concurrent_jobs / 4, 3U), 4096);
+  const std::size_t least = layout.least_slot_bytes() + page_bytes - 1;
+  const std::size_t slot_bytes = std::max(std::min(useful, budget / slots), least) / page_bytes * page_bytes;
+  return {std::clamp<std::size_t>(budget / slot_bytes, 1, slots), slot_bytes};
+}
+
+std::shared_ptr<Rings> make_rings(StreamSpec spec, const message::Welcome& renderers, Assembler& assembler) {
+  // Large images need room for a slot for each renderer, up to a point.
+  const std::size_t for_large =
+      std::min<std::size_t>(spec.slot().least_slot_bytes() * renderers.concurrent_jobs, 1 << 30);
+  const RingShape wanted =
+      choose_ring_shape(spec, renderers, std::max(renderers.draws_with_gl != 0 ? gl_budget : cpu_budget, for_large));
+  // Half, to leave room for a validation loader and for other programs.
+  for (std::size_t budget = std::min(bytes_of(wanted), free_shared_memory() / 2);; budget /= 2) {
+    const RingShape shape = budget >= bytes_of(wanted) ? wanted : choose_ring_shape(spec, renderers, budget);
+    auto rings = std::make_shared<Rings>();
+    if (renderers.draws_with_gl != 0 && spec.with_image != 0) assembler.offer_device_ring(shape, *rings, spec);
+    rings->host = Ring::create(shape, wire::encode(spec));
+    if (rings->host) {
+      if (bytes_of(shape) < bytes_of(wanted)) {
+        log::warn_once(
+            fmt::format("/dev/shm is small, so the ring is less than the {} MiB that is fastest; enlarge it "
+                        "(docker run --shm-size=1g)",
+                        bytes_of(wanted) >> 20));
+      }
+      assembler.pin(*rings);
+      return rings;
+    }
+    if (shape.slots == 1 && budget < shape.slot_bytes) {
+      fail_system(
+          "/dev/shm has {} KiB free, and one sample needs {} KiB; free some, or enlarge it (docker run --shm-size=1g)",
+          free_shared_memory() >> 10, shape.slot_bytes >> 10);
+    }
+  }
+}
+
+}  // namespace rasterfeed

@@ -1,0 +1,79 @@
+#include <fmt/core.h>
+
+#include "consumer/stats/summary.h"
+
+namespace rasterfeed {
+namespace {
+
+constexpr double little_waiting = 0.05;
+constexpr double saturated = 0.7;  // Hand-overs keep even the slowest stage from working all the time.
+
+std::string busy_renderers(const Summary& feed, const TrainerSummary& trainer) {
+  const RenderersReport& renderers = feed.now.renderers;
+  const double working = feed.renderers_busy * renderers.threads;
+  const bool starved = feed.renderer_cores < saturated * working;
+  if (starved && feed.disk_faults_per_second > feed.drawn_per_second / 4) {
+    return fmt::format(
+        "The disk is the bottleneck: renderers read the store from it {:.0f} times a second, so set shuffle_window, or "
+        "give the page cache more memory",
+        feed.disk_faults_per_second);
+  }
+  if (renderers.gl != 0) {
+    return trainer.build_us > trainer.draw_us + trainer.read_back_us
+               ? "Building draw lists for the gl renderer is the bottleneck, so give it more cores"
+               : "The gl renderer's drawing is the bottleneck, so give it a GPU of its own, or use the cpu renderer";
+  }
+  if (starved) {
+    return fmt::format(
+        "The cores are the bottleneck: {:.1f} working renderers get {:.1f} cores, so free some, or draw on a GPU with "
+        "gl",
+        working, feed.renderer_cores);
+  }
+  const std::string shared = feed.trainers.size() > 1 ? fmt::format(" for {} trainers", feed.trainers.size()) : "";
+  return fmt::format(
+      "The renderers are the bottleneck: they work {:.0f}% of the time{}, so add workers, or draw on a GPU with gl",
+      100 * feed.renderers_busy, shared);
+}
+
+std::string cause_of_waiting(const Summary& feed, const TrainerSummary& trainer) {
+  const RenderersReport& renderers = feed.now.renderers;
+  if (renderers.starting == renderers.count) return "The renderers are still starting";
+  if (trainer.samples_per_second == 0 && feed.drawn_per_second == 0)
+    return "The renderers have finished no job in this time";
+  // A drain's time counts when it ends, so a very slow one shows only as a ring that stays full.
+  const bool ring_is_full = trainer.now.free_slots == 0 && trainer.now.slots > 2 * std::uint64_t{renderers.threads};
+  if ((trainer.draining > saturated && trainer.draining > feed.renderers_busy) ||
+      (ring_is_full && feed.renderers_busy <= saturated)) {
+    if (trainer.gpu_uuid.empty()) {
+      return "Expanding images on the CPU is the bottleneck, so ask for a smaller dtype or for batches on a GPU, or "
+             "add cores";
+    }
+    return trainer.now.gauges.pinned != 0
+               ? "Copying to the GPU is the bottleneck, so run the trainer on that GPU's NUMA node, or use gl direct"
+               : "Copying to the GPU is the bottleneck: the ring is not pinned, so raise `ulimit -l`";
+  }
+  if (feed.renderers_busy > saturated) return busy_renderers(feed, trainer);
+  if (feed.launcher_cores > saturated)
+    return "The launcher is the bottleneck, so use larger batches, or several launchers";
+  if (trainer.now.slots <= renderers.threads) {
+    return fmt::format("The ring is the bottleneck: {} slots cannot keep the renderers at work, so enlarge /dev/shm",
+                       trainer.now.slots);
+  }
+  return fmt::format(
+      "Asking too late is the bottleneck: renderers work only {:.0f}% of the time, so prefetch more, or make epochs or "
+      "batches longer",
+      100 * feed.renderers_busy);
+}
+
+}  // namespace
+
+std::string name_bottleneck(const Summary& feed, const TrainerSummary& trainer) {
+  const double percent = 100 * trainer.waiting;
+  if (trainer.waiting >= little_waiting) {
+    return fmt::format("{} (the trainer waits {:.0f}% of its time).", cause_of_waiting(feed, trainer), percent);
+  }
+  if (trainer.samples_per_second == 0) return "The trainer is the bottleneck: it asked for no batch in this time.";
+  return fmt::format("The trainer is the bottleneck: it waits for batches only {:.1f}% of its time.", percent);
+}
+
+}  // namespace rasterfeed

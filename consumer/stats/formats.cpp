@@ -1,0 +1,185 @@
+#include "consumer/stats/formats.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/base/fail.h"
+#include "common/trace/quote.h"
+
+namespace rasterfeed {
+namespace {
+
+/// One list of these gives both JSON and CSV, so that the two cannot drift apart.
+struct Figure {
+  Figure(std::string_view name, std::optional<double> number) : name(name), json("null") {
+    if (number) json = csv = fmt::format("{}", std::round(*number * 1000) / 1000);
+  }
+  Figure(std::string_view name, std::string_view text) : name(name), json(json_string(text)), csv(csv_cell(text)) {}
+
+  std::string_view name;
+  std::string json;
+  std::string csv;
+};
+using Figures = std::vector<Figure>;
+
+double ring_fill(const TrainerReport& trainer) {
+  return trainer.slots > 0 ? 1 - static_cast<double>(trainer.free_slots) / static_cast<double>(trainer.slots) : 0;
+}
+
+const char* renderer_name(const Report& report) { return report.renderers.gl != 0 ? "gl" : "cpu"; }
+
+Figures figures_of(const Summary& feed) {
+  const Report& now = feed.now;
+  return {{"version", stats_version},
+          {"time", feed.unix_time},
+          {"seconds", feed.seconds},
+          {"bottleneck", feed.bottleneck},
+          {"samples_per_second", feed.samples_per_second},
+          {"waiting", feed.waiting},
+          {"drawn_per_second", feed.drawn_per_second},
+          {"drawn", now.work.drawn},
+          {"reused", now.work.reused},
+          {"launcher", now.folder},
+          {"launcher_pid", now.process},
+          {"launcher_cores", feed.launcher_cores},
+          {"launcher_memory_bytes", now.use.private_bytes},
+          {"pool_bytes", now.pool_bytes},
+          {"renderer", renderer_name(now)},
+          {"renderers", now.renderers.count},
+          {"renderer_restarts", now.renderers.restarts},
+          {"renderers_busy", feed.renderers_busy},
+          {"renderer_cores", feed.renderer_cores},
+          {"renderer_cpu_seconds", static_cast<double>(now.renderers.use.cpu_ns) / 1e9},
+          {"renderer_memory_bytes", now.renderers.use.private_bytes},
+          {"disk_faults_per_second", feed.disk_faults_per_second},
+          {"gpu_note", feed.gpus.why_none}};
+}
+
+Figures figures_of(const TrainerSummary& trainer) {
+  const TrainerReport& now = trainer.now;
+  return {{"pid", now.process},
+          {"bottleneck", trainer.bottleneck},
+          {"samples_per_second", trainer.samples_per_second},
+          {"waiting", trainer.waiting},
+          {"samples", now.gauges.samples},
+          {"drawn", now.work.drawn},
+          {"reused", now.work.reused},
+          {"direct", trainer.direct},
+          {"build_us", trainer.build_us},
+          {"draw_us", trainer.draw_us},
+          {"read_back_us", trainer.read_back_us},
+          {"share_us", trainer.share_us},
+          {"drain_us", trainer.drain_us},
+          {"finish_us", trainer.finish_us},
+          {"ring_fill", ring_fill(now)},
+          {"ring_slots", now.slots},
+          {"ring_bytes", now.ring_bytes},
+          {"ring_pinned", now.gauges.pinned},
+          {"ready_samples", now.gauges.ready_samples},
+          {"launcher_restarts", now.gauges.launcher_restarts},
+          {"cores", trainer.cores},
+          {"memory_bytes", now.use.private_bytes},
+          {"gpu_uuid", trainer.gpu_uuid}};
+}
+
+Figures figures_of(const GpuUse& gpu) {
+  return {{"name", gpu.name},
+          {"uuid", gpu.uuid},
+          {"busy", gpu.busy},
+          {"memory_bytes", gpu.used_bytes},
+          {"total_memory_bytes", gpu.total_bytes}};
+}
+
+std::string json_members(const Figures& figures) {
+  std::string text;
+  for (const Figure& figure : figures)
+    text += fmt::format("{}\"{}\": {}", text.empty() ? "" : ", ", figure.name, figure.json);
+  return text;
+}
+
+std::string json_items(const auto& items) {
+  std::string text;
+  for (const auto& item : items)
+    text += fmt::format("{}{{{}}}", text.empty() ? "" : ", ", json_members(figures_of(item)));
+  return text;
+}
+
+/// Empty cells without an item.
+template <typename Item>
+std::string csv_cells(const Item* item) {
+  std::string text;
+  for (const Figure& figure : figures_of(item != nullptr ? *item : Item{}))
+    text += "," + (item != nullptr ? figure.csv : "");
+  return text;
+}
+
+/// The trainer's own, else the busiest.
+const GpuUse* gpu_for(const Summary& feed, const TrainerSummary* trainer) {
+  const auto chosen = std::ranges::max_element(feed.gpus.all, {}, [trainer](const GpuUse& gpu) {
+    return std::pair(trainer != nullptr && gpu.uuid == trainer->gpu_uuid, gpu.busy);
+  });
+  return chosen != feed.gpus.all.end() ? &*chosen : nullptr;
+}
+
+std::string mib(std::optional<double> bytes) { return bytes ? fmt::format("{:.0f} MiB", *bytes / (1 << 20)) : "?"; }
+std::string percent(std::optional<double> share) { return share ? fmt::format("{:.0f}%", 100 * *share) : "?"; }
+
+std::string view_of(const TrainerSummary& trainer) {
+  const TrainerReport& now = trainer.now;
+  return fmt::format(
+      "trainer {}: {:.0f} samples/s, waiting {}, {} samples ready, {:.1f} cores, {}, {} launcher restarts\n"
+      "  us a sample: build {:.0f}, draw {:.0f}, read back {:.0f}, share {:.0f}, drain {:.0f}, finish {:.1f}\n"
+      "  ring: {} of {} slots in use, {}{}; samples: {} reused, {} direct\n",
+      now.process, trainer.samples_per_second, percent(trainer.waiting), now.gauges.ready_samples, trainer.cores,
+      mib(now.use.private_bytes), now.gauges.launcher_restarts, trainer.build_us, trainer.draw_us, trainer.read_back_us,
+      trainer.share_us, trainer.drain_us, trainer.finish_us, now.slots - now.free_slots, now.slots, mib(now.ring_bytes),
+      now.gauges.pinned != 0 ? ", pinned" : "", percent(trainer.reused), percent(trainer.direct));
+}
+
+}  // namespace
+
+std::string as_json(const Summary& summary) {
+  return fmt::format(R"({{{}, "trainers": [{}], "gpus": [{}]}})", json_members(figures_of(summary)),
+                     json_items(summary.trainers), json_items(summary.gpus.all));
+}
+
+std::string csv_header() {
+  std::string text;
+  for (const auto& [prefix, figures] : {std::pair("", figures_of(Summary{})),
+                                        {"trainer_", figures_of(TrainerSummary{})},
+                                        {"gpu_", figures_of(GpuUse{})}}) {
+    for (const Figure& figure : figures) text += fmt::format(",{}{}", prefix, figure.name);
+  }
+  return text.substr(1) + '\n';
+}
+
+std::string as_csv(const Summary& summary) {
+  const auto line = [&summary](const TrainerSummary* trainer) {
+    return csv_cells(&summary).substr(1) + csv_cells(trainer) + csv_cells(gpu_for(summary, trainer)) + '\n';
+  };
+  std::string text = summary.trainers.empty() ? line(nullptr) : "";
+  for (const TrainerSummary& trainer : summary.trainers) text += line(&trainer);
+  return text;
+}
+
+std::string as_view(const Summary& summary) {
+  const Report& now = summary.now;
+  std::string text = fmt::format(
+      "{} launcher {} at {}: {:.2f} cores, {}, and {} of shared samples\n"
+      "renderers: {} {}, drawing {:.0f} samples/s, busy {}, {:.1f} cores, {}, {} restarts\n",
+      now.shared != 0 ? "shared" : "private", now.process, one_line(now.folder), summary.launcher_cores,
+      mib(now.use.private_bytes), mib(now.pool_bytes), now.renderers.count, renderer_name(now),
+      summary.drawn_per_second, percent(summary.renderers_busy), summary.renderer_cores,
+      mib(now.renderers.use.private_bytes), now.renderers.restarts);
+  for (const TrainerSummary& trainer : summary.trainers) text += view_of(trainer);
+  for (const GpuUse& gpu : summary.gpus.all) {
+    text += fmt::format("{} ({}): busy {}, {} of {}\n", one_line(gpu.name), one_line(gpu.uuid.substr(0, 12)),
+                        percent(gpu.busy), mib(gpu.used_bytes), mib(gpu.total_bytes));
+  }
+  if (summary.gpus.all.empty()) text += summary.gpus.why_none + '\n';
+  return text + summary.bottleneck + '\n';
+}
+
+}  // namespace rasterfeed

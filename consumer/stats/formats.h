@@ -1,0 +1,20 @@
+#pragma once
+
+#include "consumer/stats/summary.h"
+
+/// A summary as text. docs/operations.md explains each figure.
+namespace rasterfeed {
+
+/// Of the JSON and the CSV. Raise it when a figure goes or changes its meaning, not when one is added.
+inline constexpr int stats_version = 1;
+
+/// One line, without its end.
+std::string as_json(const Summary& summary);
+
+std::string csv_header();
+/// A line for each trainer, or one if there is none.
+std::string as_csv(const Summary& summary);
+
+std::string as_view(const Summary& summary);
+
+}  // namespace rasterfeed

@@ -1,0 +1,1 @@
+rasterfeed_part(SOURCES backlog.cpp scheduler.cpp USES launcher/share)

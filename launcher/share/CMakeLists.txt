@@ -1,0 +1,1 @@
+rasterfeed_part(SOURCES sample_pool.cpp USES common/protocol)

@@ -1,0 +1,1 @@
+rasterfeed_part(SOURCES draw_list.cpp USES common/sample)

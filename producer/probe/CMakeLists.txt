@@ -1,0 +1,11 @@
+if(RASTERFEED_GL)
+  rasterfeed_add_helper(rasterfeed-probe-gl gl.cpp)
+  rasterfeed_use(rasterfeed-probe-gl PRIVATE common/ipc producer/gl)
+  target_link_libraries(rasterfeed-probe-gl PRIVATE GLEW::GLEW OpenGL::OpenGL OpenGL::EGL)
+endif()
+
+# Apart from the GL probe, which cannot even start where EGL's library is missing.
+if(RASTERFEED_CUDA)
+  rasterfeed_add_helper(rasterfeed-probe-cuda cuda.cpp)
+  rasterfeed_use(rasterfeed-probe-cuda PRIVATE common/cuda common/ipc)
+endif()

@@ -1,0 +1,1 @@
+rasterfeed_part(SOURCES sample_builder.cpp USES producer/sample/fields producer/sample/layers)

@@ -1,0 +1,1 @@
+rasterfeed_part(SOURCES record_writer.cpp USES producer/sample/world)

@@ -1,0 +1,162 @@
+#include "producer/sources/lyft/lyft_map.h"
+
+#include <numbers>
+#include <unordered_map>
+
+#include "common/base/limits.h"
+#include "common/base/matrix.h"
+#include "common/os/archive.h"
+#include "producer/sources/formats/json_matrix.h"
+#include "producer/sources/lyft/lyft_map_reader.h"
+#include "producer/sources/store/store_rows.h"
+
+// The order of every operation here is l5kit's: points that are a nanometre off change some images.
+namespace rasterfeed {
+namespace {
+
+using Point3 = std::array<double, 3>;
+using Line = std::vector<Point3>;
+
+constexpr double most_metres = 1e9;
+
+Matrix<4> read_world_from_ecef(const fs::path& meta) {
+  const Matrix<4> matrix = inverse(matrix_in(read_json(meta), "world_to_ecef").value_or(Matrix<4>{}));
+  for (const auto& row : matrix) {
+    if (!std::isfinite(row[0] + row[1] + row[2] + row[3])) {
+      fail_input("{}: world_to_ecef must be an invertible 4 x 4 matrix; use the dataset's own meta.json",
+                 meta.string());
+    }
+  }
+  return matrix;
+}
+
+Line to_world(const MapElement& element, const Deltas& deltas, const Matrix<4>& world_from_ecef) {
+  constexpr double a = 6378137;  // WGS 84.
+  constexpr double b = 6356752.31424518;
+  const double latitude = element.latitude_e7 / 1e7 * (std::numbers::pi / 180);
+  const double longitude = element.longitude_e7 / 1e7 * (std::numbers::pi / 180);
+  const double cos_lat = std::cos(latitude);
+  const double sin_lat = std::sin(latitude);
+  const double cos_lon = std::cos(longitude);
+  const double sin_lon = std::sin(longitude);
+  const double radius = a * a / std::hypot(a * cos_lat, b * sin_lat);
+  Line line;
+  double east = 0;
+  double north = 0;
+  double up = 0;
+  for (std::size_t i = 0; i < deltas.cm[0].size(); ++i) {
+    east += deltas.cm[0][i] / 100.0;
+    north += deltas.cm[1][i] / 100.0;
+    up += deltas.cm[2][i] / 100.0;
+    const double outward = cos_lat * up - sin_lat * north;
+    const double x = radius * cos_lat * cos_lon + (cos_lon * outward - sin_lon * east);
+    const double y = radius * cos_lat * sin_lon + (sin_lon * outward + cos_lon * east);
+    const double z = radius * ((b / a) * (b / a)) * sin_lat + (sin_lat * up + cos_lat * north);
+    Point3& point = line.emplace_back();
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+      const auto& row = world_from_ecef[axis];
+      point[axis] = ((row[0] * x + row[1] * y) + row[2] * z) + row[3];
+    }
+  }
+  return line;
+}
+
+Line resample(const Line& line) {
+  std::vector<double> distance{0};
+  for (std::size_t j = 1; j < line.size(); ++j) {
+    const auto step = [&](int axis) { return line[j][axis] - line[j - 1][axis]; };
+    distance.push_back(distance.back() + std::sqrt((step(0) * step(0) + step(1) * step(1)) + step(2) * step(2)));
+  }
+  Line even(boundary_points, line.back());
+  for (std::size_t i = 0; i + 1 < boundary_points; ++i) {
+    const double along = static_cast<double>(i) * (distance.back() / (boundary_points - 1));
+    const std::size_t j = std::ranges::upper_bound(distance, along) - distance.begin() - 1;
+    for (std::size_t axis = 0; axis < 3 && j + 1 < line.size(); ++axis) {
+      const double slope = (line[j + 1][axis] - line[j][axis]) / (distance[j + 1] - distance[j]);
+      even[i][axis] = slope * (along - distance[j]) + line[j][axis];
+    }
+  }
+  return even;
+}
+
+Bounds bounds_of(const Line& first, const Line& second) {
+  Bounds bounds{first[0][0], first[0][1], first[0][0], first[0][1]};
+  for (const Line* line : {&first, &second}) {
+    for (const auto& [x, y, z] : *line) {
+      bounds = {std::min(bounds.min_x, x), std::min(bounds.min_y, y), std::max(bounds.max_x, x),
+                std::max(bounds.max_y, y)};
+    }
+  }
+  return bounds;
+}
+
+void check_points(const fs::path& map, const MapElement& element, const Deltas& deltas, std::size_t most) {
+  if (std::abs(element.latitude_e7 / 1e7) > 90) {
+    fail_input("{}: element '{}' has a geo_frame at latitude {}; download or unpack the map again", map.string(),
+               element.id.substr(0, 60), element.latitude_e7 / 1e7);
+  }
+  const auto& [x, y, z] = deltas.cm;
+  if (x.empty() || x.size() > most || y.size() != x.size() || z.size() != x.size()) {
+    fail_input("{}: element '{}' has {}, {} and {} deltas for x, y and z; give it 1 to {} of each", map.string(),
+               element.id.substr(0, 60), x.size(), y.size(), z.size(), most);
+  }
+}
+
+}  // namespace
+
+void convert_lyft_map(const fs::path& map, const fs::path& meta, ColumnWriter& writer) {
+  refuse_if_archived(map);
+  const Matrix<4> world_from_ecef = read_world_from_ecef(meta);
+  const std::string bytes = read_file(map, limits::map_bytes);
+  const std::vector<MapElement> elements = parse_lyft_map(bytes, map.string());
+  // l5kit reaches every element through its id, so of two with one id it sees the later twice.
+  std::unordered_map<std::string_view, const MapElement*> by_id;
+  for (const MapElement& element : elements) by_id[element.id] = &element;
+
+  MapRows rows;
+  std::size_t points = 0;
+  for (const MapElement& listed : elements) {
+    if (!listed.shape) continue;
+    const MapElement& element = *by_id.at(listed.id);
+    if (element.shape != listed.shape) {
+      fail_input("{}: two elements of different kinds have the id '{}'; rename one", map.string(),
+                 listed.id.substr(0, 60));
+    }
+    const bool is_lane = element.shape == ShapeKind::lane;
+    check_points(map, element, element.left, is_lane ? limits::map_points : limits::points_a_shape);
+    if (is_lane) check_points(map, element, element.right, limits::map_points);
+    points += element.left.cm[0].size() + element.right.cm[0].size() + element.controls.size();
+    if (points > limits::map_points) {
+      fail_input("{}: the map is past the limit of {} points and traffic controls; split it", map.string(),
+                 limits::map_points);
+    }
+    Line outline = to_world(element, element.left, world_from_ecef);
+    const Line right = to_world(element, element.right, world_from_ecef);
+    rows.shape_kind.push_back(*element.shape);
+    rows.shape_bounds.push_back(bounds_of(outline, right));
+    if (is_lane) {
+      outline = resample(outline);
+      const Line even = resample(right);
+      outline.insert(outline.end(), even.rbegin(), even.rend());
+    }
+    rows.shape_points.push_back(outline.size());
+    for (const auto& [x, y, z] : outline) {
+      if (!(std::abs(x) + std::abs(y) < most_metres)) {
+        fail_input("{}: world_to_ecef puts element '{}' of {} at ({}, {}); use the dataset's own meta.json",
+                   meta.string(), element.id.substr(0, 60), map.filename().string(), x, y);
+      }
+      rows.point_x.push_back(x);
+      rows.point_y.push_back(y);
+    }
+    rows.shape_faces.push_back(element.controls.size());
+    for (const std::string_view id : element.controls) {
+      const auto control = by_id.find(id);
+      rows.face_id.push_back(face_number(id));
+      rows.face_colour.push_back(control == by_id.end() ? FaceColour::none : control->second->colour);
+    }
+  }
+  rows.map_shapes.push_back(rows.shape_kind.size());
+  rows.append_to(writer);
+}
+
+}  // namespace rasterfeed

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "producer/sources/store/column_writer.h"
+
+namespace rasterfeed {
+
+/// Decodes the aerial photograph, and places it by the matrices in meta.json.
+void convert_lyft_photo(const fs::path& photo, const fs::path& meta, ColumnWriter& writer);
+
+}  // namespace rasterfeed

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "producer/sources/scenario/scenario_import.h"
+#include "producer/sources/scenario/scenario_rows.h"
+
+/// A user's own logs: a store outside the cache, which nothing can build again.
+namespace rasterfeed {
+
+/// Fills an empty folder. The caller gives it its final name after finish().
+class LogsWriter {
+ public:
+  LogsWriter(const fs::path& folder, const std::string& name);
+  LogsWriter(const LogsWriter&) = delete;
+
+  void append(const ScenarioRows& rows) { writer_.append(rows); }
+  void finish();
+
+ private:
+  fs::path folder_;
+  ColumnWriter scenes_, maps_;
+  ScenarioWriter writer_{scenes_, maps_};
+};
+
+/// Throws unless the logs are whole, and of a known version.
+ImportedFolders open_logs(const fs::path& folder);
+
+std::uint64_t stamp_of_logs(const fs::path& folder);
+
+}  // namespace rasterfeed

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "producer/sources/scenario/scenario.h"
+
+namespace rasterfeed {
+
+using Outline = std::vector<Point>;
+
+/// No point of a line is further than this many metres from what is stored.
+inline constexpr double thinning_tolerance = 0.05;
+/// Lines and lanes are cut about this often, so that the parts out of view are not drawn.
+inline constexpr double piece_metres = 40;
+
+bool is_line(ShapeKind kind);
+/// Below this, a shape or a lane's boundary is refused.
+std::size_t least_points(ShapeKind kind);
+
+/// A shape as the store holds it: a polygon whole, a line thinned and cut, a lane resampled and cut.
+std::vector<Outline> outlines_of(const ScenarioShape& shape);
+
+}  // namespace rasterfeed

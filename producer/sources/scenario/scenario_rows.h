@@ -1,0 +1,37 @@
+#pragma once
+
+#include "producer/sources/scenario/scenario.h"
+#include "producer/sources/store/store_rows.h"
+
+namespace rasterfeed {
+
+/// One scenario in the store's columns, but for `scene_map`, which depends on the scenarios before it.
+struct ScenarioRows {
+  ScenarioRows() = default;
+  /// Throws as check_scenario does.
+  explicit ScenarioRows(const Scenario& scenario);
+
+  SceneRows scene;
+  MapRows map;
+  std::vector<std::string> scene_name, track_name;
+  std::vector<std::uint32_t> scene_present, scene_ego_track;
+  std::vector<TrackRole> track_role;
+};
+
+/// Streams scenarios into two column folders.
+class ScenarioWriter {
+ public:
+  ScenarioWriter(ColumnWriter& scenes, ColumnWriter& maps);
+
+  void append(const ScenarioRows& rows);
+
+ private:
+  void append_scene(const ScenarioRows& rows);
+
+  ColumnWriter& scenes_;
+  ColumnWriter& maps_;
+  MapRows last_map_;
+  std::uint32_t map_count_ = 0;
+};
+
+}  // namespace rasterfeed

@@ -1,0 +1,73 @@
+#include "producer/sources/store/column_writer.h"
+
+#include <bit>
+#include <nlohmann/json.hpp>
+
+namespace rasterfeed {
+
+static_assert(std::endian::native == std::endian::little, "the store is little-endian");
+
+void ColumnWriter::OpenColumn::append(std::span<const std::byte> data) {
+  bytes += data.size();
+  while (!data.empty()) {
+    const std::size_t taken = std::min(data.size(), checksum_block_bytes - block.size());
+    block.insert(block.end(), data.begin(), data.begin() + taken);
+    data = data.subspan(taken);
+    if (block.size() == checksum_block_bytes) flush_block();
+  }
+}
+
+void ColumnWriter::OpenColumn::flush_block() {
+  if (block.empty()) return;
+  checksums.push_back(hash_bytes(block.data(), block.size()));
+  file.append(block.data(), block.size());
+  block.clear();
+}
+
+ColumnWriter::OpenColumn& ColumnWriter::column(const std::string& name, std::size_t row_bytes) {
+  if (const auto found = columns_.find(name); found != columns_.end()) return found->second;
+  return columns_.emplace(name, OpenColumn{OutputFile(folder_ / name), row_bytes}).first->second;
+}
+
+void ColumnWriter::append_runs(const std::string& name, const std::vector<std::uint64_t>& lengths) {
+  OpenColumn& offsets = column(name, sizeof(std::uint64_t));
+  std::vector<std::uint64_t> ends;
+  if (offsets.bytes == 0) ends.push_back(0);
+  for (const std::uint64_t length : lengths) ends.push_back(offsets.last_offset += length);
+  append(name, ends);
+}
+
+void ColumnWriter::append_texts(const std::string& name, const std::vector<std::string>& texts) {
+  OpenColumn& bytes = column(name + "_text", 1);
+  std::vector<std::uint64_t> lengths;
+  for (const std::string& text : texts) {
+    bytes.append(std::as_bytes(std::span(text)));
+    lengths.push_back(text.size());
+  }
+  append_runs(name, lengths);
+}
+
+ColumnWriter ColumnWriter::nested(const std::string& name, std::string_view kind) const {
+  make_folders(folder_ / name);
+  return {folder_ / name, kind, source_};
+}
+
+void ColumnWriter::finish() {
+  nlohmann::json manifest = {{"format", "rasterfeed " + kind_}, {"version", store_version}, {"source", source_}};
+  std::string contents;
+  for (auto& [name, open] : columns_) {
+    open.flush_block();
+    contents += name + ' ' +
+                std::to_string(hash_bytes(open.checksums.data(), open.checksums.size() * sizeof(std::uint64_t))) + '\n';
+    open.file.append(open.checksums.data(), open.checksums.size() * sizeof(std::uint64_t));
+    open.file.sync();
+    manifest["columns"][name] = {{"rows", open.bytes / open.row_bytes}, {"row_bytes", open.row_bytes}};
+  }
+  manifest["digest"] = hash_bytes(contents.data(), contents.size());
+  const std::string text = manifest.dump(1, ' ', false, nlohmann::json::error_handler_t::replace);
+  OutputFile file(folder_ / manifest_name);
+  file.append(text.data(), text.size());
+  file.sync();
+}
+
+}  // namespace rasterfeed

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "common/os/cores.h"
+#include "common/os/thread_pool.h"
+#include "producer/sources/store/progress.h"
+
+namespace rasterfeed {
+
+/// Runs `make(0)` to `make(count - 1)` on all cores, and gives the results to `take` in order. It works in waves, so
+/// memory does not grow with `count`; one wave is taken while the next is made.
+template <typename Make, typename Take>
+void make_in_order(const std::string& title, std::size_t count, const Make& make, const Take& take) {
+  constexpr int most_threads = 64;
+  const int threads = std::min(usable_cores(), most_threads);
+  const std::size_t wave = 2 * threads;
+  ThreadPool pool(threads - 1);
+  Progress progress(title, count);
+  std::vector<decltype(make(0))> made;
+  for (std::size_t first = 0; first < count || !made.empty(); first += wave) {
+    auto finished = std::exchange(made, decltype(made)(first < count ? std::min(wave, count - first) : 0));
+    pool.for_each(made.size() + 1, [&](std::size_t task) {
+      if (task > 0) made[task - 1] = make(first + task - 1);
+      if (task == 0) std::ranges::for_each(finished, take);
+    });
+    progress.reach(std::min(first + wave, count));
+  }
+}
+
+}  // namespace rasterfeed

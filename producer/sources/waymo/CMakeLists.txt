@@ -1,0 +1,1 @@
+rasterfeed_part(SOURCES waymo.cpp waymo_scenario.cpp USES producer/sources/scenario)

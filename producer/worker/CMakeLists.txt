@@ -1,0 +1,1 @@
+rasterfeed_part(SOURCES fill_slot.cpp worker.cpp USES common/ipc common/trace producer/sample)

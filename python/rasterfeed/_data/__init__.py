@@ -1,0 +1,1 @@
+"""Datasets, and what they need to answer questions and give single samples."""

@@ -1,0 +1,241 @@
+"""AgentDataset and EgoDataset."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, Union
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _native
+from .._arguments import as_choice, as_count, as_index, as_indices
+from ..configs import load_config_data
+from .ground_truth import write_ground_truth
+from .rasterizer import Rasterizer
+from .reader import Reader
+from .recipe import Mask, Recipe, config_json
+
+FilePath = Union[str, "os.PathLike[str]"]
+
+
+class Dataset:
+    """What agent and ego datasets share."""
+
+    def __init__(self, cfg: Mapping[str, Any], recipe: Recipe) -> None:
+        self.cfg = cfg
+        self._recipe = recipe
+        self._readers: dict[tuple[bool, int] | None, Reader] = {}
+        self.rasterizer = Rasterizer(recipe.parse_config(), self._samples.image_shape()[0])
+
+    def __len__(self) -> int:
+        return len(self._samples)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        index = as_index("index", index)
+        if type(self).get_frame is Dataset.get_frame:
+            return self._reader().read(np.array([index]))[0]
+        # l5kit's samples come through get_frame, and subclasses rely on that.
+        info = {key: int(column[0]) for key, column in self._samples.describe(index, index + 1).items()}
+        source = {"source": info["source"]} if info["source"] > 0 else {}
+        track_id = None if self._recipe.ego else info["track_id"]
+        return self.get_frame(info["scene_index"], info["frame_index"], track_id=track_id, **source)
+
+    def __getitems__(self, indices: Sequence[int]) -> list[dict[str, Any]]:
+        """Lets torch's own DataLoader ask for a whole batch at once."""
+        if self._changes_samples():
+            return [self[index] for index in indices]
+        return self._reader().read(as_indices("indices", indices))
+
+    def __add__(self, other: Any) -> Any:
+        from torch.utils.data import ConcatDataset
+
+        parts: list[Any] = [self, other]
+        return ConcatDataset(parts)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_readers": {}}
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {len(self)} samples from {', '.join(self._recipe.zarrs)}>"
+
+    def get_frame(
+        self, scene_index: int, state_index: int, track_id: int | None = None, *, source: int = 0
+    ) -> dict[str, Any]:
+        """The sample of any track in a frame, selected or not. None and -1 mean the recording vehicle."""
+        place = as_index("scene_index", scene_index), as_index("state_index", state_index)
+        track = -1 if track_id is None else as_index("track_id", track_id)
+        source = as_index("source", source)
+        if self._recipe.chop is not None:  # Any other sample would show the future that was chopped off.
+            reader = self._reader()
+        else:
+            reader, source = self._reader((track == -1, source)), 0
+        return reader.read(np.array([reader.dataset.find(*place, track, source)]))[0]
+
+    def get_scene_indices(self, scene_idx: int, *, source: int = 0) -> NDArray[np.int64]:
+        """The indices of the samples in a scene."""
+        return self._samples.scene_indices(as_index("scene_idx", scene_idx), as_index("source", source))
+
+    def get_frame_indices(self, frame_idx: int, *, source: int = 0) -> NDArray[np.int64]:
+        """The indices of the samples in a frame. Frames count through the whole zarr."""
+        return self._samples.frame_indices(as_index("frame_idx", frame_idx), as_index("source", source))
+
+    def sample_info(self) -> dict[str, NDArray[np.int64]]:
+        """Every sample's source, scene_index, frame_index, timestamp, track_id and agent_class, without drawing."""
+        return self._samples.describe(0, len(self))
+
+    def scenario_id(self, scene_index: int, *, source: int = 0) -> str:
+        """The dataset's own name for a sample's scene_index. For Lyft it is that number."""
+        return self._samples.scenario_id(as_index("scene_index", scene_index), as_index("source", source))
+
+    def original_track_id(self, scene_index: int, track_id: int, *, source: int = 0) -> str:
+        """The dataset's own name for a sample's track_id, such as "AV"."""
+        place = as_index("scene_index", scene_index), as_index("track_id", track_id)
+        return self._samples.original_track_id(*place, as_index("source", source))
+
+    def skipped(self) -> list[str]:
+        """For each scenario that `skip_broken` left out, a line with its file and its fault."""
+        return self._samples.skipped()
+
+    @property
+    def _samples(self) -> _native.Dataset:
+        return self._reader().dataset
+
+    def _reader(self, whole: tuple[bool, int] | None = None) -> Reader:
+        """Of this dataset, or of one whole zarr's frames (True, source) or agent rows (False, source)."""
+        if whole not in self._readers:
+            if whole is None:
+                dataset = self._recipe.open()
+            else:
+                ego, source = whole
+                dataset = (_native.Dataset.ego if ego else _native.Dataset.all_agents)(self._recipe.source(source))
+            self._readers[whole] = Reader(dataset)
+        return self._readers[whole]
+
+    def _changes_samples(self) -> bool:
+        return type(self).__getitem__ is not Dataset.__getitem__ or type(self).get_frame is not Dataset.get_frame
+
+
+class EgoDataset(Dataset):
+    """A sample for each frame, centred on the recording vehicle.
+
+    Args:
+        cfg: an l5kit config, or the path of one.
+        zarr: the path of a Lyft zarr, an Argoverse 2 split, Waymo TFRecords or your own logs, or a list of paths to
+            join. It may be within `data_root`, such as "scenes/train.zarr".
+        data_root: the data folder. By default, L5KIT_DATA_FOLDER.
+        every_nth_frame: keeps the samples whose frame_index is a multiple of this.
+        indices: of those, keeps these, in this order.
+        skip_broken: leaves broken scenarios out, and lists them in `skipped()`.
+    """
+
+    def __init__(
+        self,
+        cfg: Mapping[str, Any] | FilePath,
+        zarr: FilePath | Sequence[FilePath],
+        data_root: FilePath | None = None,
+        *,
+        every_nth_frame: int = 1,
+        indices: ArrayLike | None = None,
+        skip_broken: bool = False,
+    ) -> None:
+        super().__init__(*_ego_recipe(cfg, zarr, data_root, every_nth_frame, indices, skip_broken))
+
+
+class AgentDataset(Dataset):
+    """A sample for each selected agent in each frame. It takes EgoDataset's arguments, and these.
+
+    Args:
+        agents_mask: a bool for each agent row, in place of the two minimums. With a list of zarrs, a list of masks.
+        min_frame_history: by default 10, or 0 at a scenario's present frame.
+        min_frame_future: by default 1, or 0 at a scenario's present frame, or 10 with `chop`.
+        chop: ends each scene after this many frames, and selects the last frame's agents. The competition took 100.
+        tracks: which of a scenario's tracks are samples. Waymo's tracks to predict are the "scored" ones.
+        every_frame: takes samples at every frame, not only at a scenario's present one.
+    """
+
+    def __init__(
+        self,
+        cfg: Mapping[str, Any] | FilePath,
+        zarr: FilePath | Sequence[FilePath],
+        data_root: FilePath | None = None,
+        *,
+        agents_mask: ArrayLike | Sequence[ArrayLike] | None = None,
+        min_frame_history: int | None = None,
+        min_frame_future: int | None = None,
+        chop: int | None = None,
+        every_nth_frame: int = 1,
+        indices: ArrayLike | None = None,
+        tracks: Literal["scored", "focal", "all"] = "scored",
+        every_frame: bool = False,
+        skip_broken: bool = False,
+    ) -> None:
+        sections, recipe = _ego_recipe(cfg, zarr, data_root, every_nth_frame, indices, skip_broken)
+        if chop is not None and agents_mask is not None:
+            raise ValueError("chop selects its own agents; leave out agents_mask or chop")
+        if agents_mask is not None and tracks != "scored":
+            raise ValueError("agents_mask selects its own agents; leave out agents_mask or tracks")
+        if chop is not None and every_frame:
+            raise ValueError("chop selects one frame; leave out every_frame or chop")
+        masks: Any = [] if agents_mask is None else agents_mask if isinstance(zarr, (list, tuple)) else [agents_mask]
+        if agents_mask is not None and len(masks) != len(recipe.zarrs):
+            raise ValueError(
+                f"agents_mask has {len(masks)} entries for {len(recipe.zarrs)} zarrs; give a mask for each"
+            )
+        recipe = replace(
+            recipe,
+            ego=False,
+            masks=tuple(Mask.of(mask) for mask in masks),
+            min_frame_history=None if min_frame_history is None else as_count("min_frame_history", min_frame_history),
+            min_frame_future=None if min_frame_future is None else as_count("min_frame_future", min_frame_future),
+            chop=None if chop is None else as_count("chop", chop, 1),
+            tracks=as_choice("tracks", tracks, _native.Tracks).name,
+            every_frame=bool(every_frame),
+        )
+        super().__init__(sections, recipe)
+
+    def write_gt_csv(self, csv_path: FilePath) -> None:
+        """Writes every sample's true future for compute_metrics_csv, also where `chop` hides it from the samples."""
+        write_ground_truth(csv_path, self._recipe.open(keep_future=True))
+
+
+def _ego_recipe(
+    cfg: Any, zarr: Any, data_root: Any, every_nth_frame: int, indices: ArrayLike | None, skip_broken: bool
+) -> tuple[Mapping[str, Any], Recipe]:
+    name = "config"
+    if isinstance(cfg, (str, os.PathLike)):
+        name, cfg = os.path.basename(os.fspath(cfg)).encode(errors="replace").decode(), load_config_data(cfg)
+    if not isinstance(cfg, Mapping):
+        raise TypeError(f"cfg is a {type(cfg).__name__}; give an l5kit config as a dict, or its path")
+    zarrs = list(zarr) if isinstance(zarr, (list, tuple)) else [zarr]
+    is_root_given = data_root is not None
+    if data_root is None:
+        data_root = os.environ.get("L5KIT_DATA_FOLDER", "")
+    for path in (*zarrs, data_root):
+        if not isinstance(path, (str, os.PathLike)):
+            raise TypeError(
+                f"got a {type(path).__name__} for a path; rasterfeed needs no ChunkedDataset or rasterizer, "
+                'so write (cfg, "scenes/train.zarr", data_root=folder)'
+            )
+    # A copy may be opened in another working folder.
+    root = os.path.join(os.getcwd(), os.path.expanduser(data_root)) if data_root else ""
+    return cfg, Recipe(
+        config=config_json(cfg),
+        config_name=name,
+        data_root=root,
+        zarrs=tuple(_locate(os.fspath(path), root, is_root_given) for path in zarrs),
+        ego=True,
+        every_nth_frame=as_count("every_nth_frame", every_nth_frame, 1),
+        indices=None if indices is None else as_indices("indices", indices).copy(),
+        skip_broken=bool(skip_broken),
+    )
+
+
+def _locate(path: str, root: str, is_root_given: bool) -> str:
+    """A path that is in the working folder, and not in the default data folder, becomes absolute."""
+    if root and os.path.exists(os.path.join(root, path)):
+        return path
+    path = os.path.expanduser(path)
+    return os.path.join(os.getcwd(), path) if not is_root_given and os.path.exists(path) else path

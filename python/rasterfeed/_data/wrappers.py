@@ -1,0 +1,38 @@
+"""Sees through torch's Subset and ConcatDataset."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from .. import _native
+from .._arguments import as_indices
+from .datasets import Dataset
+
+
+def unwrap(dataset: Any) -> _native.Dataset:
+    if isinstance(dataset, Dataset) and not dataset._changes_samples():
+        return _as_long_as(dataset, dataset._samples)
+    if _acts_as(dataset, "Subset"):
+        return _as_long_as(dataset, unwrap(dataset.dataset).subset(as_indices("a Subset's indices", dataset.indices)))
+    if _acts_as(dataset, "ConcatDataset"):
+        return _as_long_as(dataset, _native.Dataset.concat([unwrap(part) for part in dataset.datasets]))
+    raise TypeError(
+        f"rasterfeed.DataLoader runs no Python for a sample, so it cannot take this {type(dataset).__name__}; give "
+        "it a plain rasterfeed dataset, Subset or ConcatDataset and do the rest in transform=, or use "
+        "torch.utils.data.DataLoader"
+    )
+
+
+def _acts_as(dataset: Any, name: str) -> bool:
+    wrapper: Any = getattr(sys.modules.get("torch.utils.data"), name, None)
+    if wrapper is None or not isinstance(dataset, wrapper):
+        return False
+    return all(
+        getattr(type(dataset), get, None) is getattr(wrapper, get, None) for get in ("__getitem__", "__getitems__")
+    )
+
+
+def _as_long_as(dataset: Any, samples: _native.Dataset) -> _native.Dataset:
+    """Honours a subclass that only shortens __len__."""
+    return samples if len(dataset) == len(samples) else samples.subset(as_indices("indices", range(len(dataset))))

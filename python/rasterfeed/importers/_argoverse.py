@@ -1,0 +1,58 @@
+"""Reads Argoverse 2 scenarios for rasterfeed-prepare, which starts one such process for each core.
+
+producer/sources/argoverse/python_importer.cpp is the other end. Imports are late, so that a missing one gets a message.
+"""
+
+from __future__ import annotations
+
+import errno
+import importlib
+import os
+import socket
+import struct
+import sys
+
+_DONE, _BROKEN, _FAILED = range(3)
+_OWN_FAULTS = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EACCES, errno.ELOOP)
+
+
+def serve(descriptor: int) -> None:
+    with socket.socket(fileno=descriptor) as parent, parent.makefile("rb") as requests:
+        try:
+            outcome, body = _check_libraries()
+            parent.sendall(struct.pack("<BQ", outcome, len(body)) + body)
+            while head := requests.read(8):
+                outcome, body = _answer(os.fsdecode(requests.read(int.from_bytes(head, "little"))))
+                parent.sendall(struct.pack("<BQ", outcome, len(body)) + body)
+        except ConnectionError:
+            return  # The import was abandoned.
+
+
+def _check_libraries() -> tuple[int, bytes]:
+    try:
+        for library in ("numpy", "pyarrow.parquet"):
+            importlib.import_module(library)
+    except ImportError as error:
+        return _FAILED, _bytes_of(
+            f"Argoverse 2 is imported with pyarrow and NumPy, and {sys.executable} lacks one ({error}); run "
+            "`pip install 'rasterfeed[av2]'` or `pip install pyarrow numpy`, or name another Python in "
+            "RASTERFEED_PYTHON"
+        )
+    return _DONE, b""
+
+
+def _answer(folder: str) -> tuple[int, bytes]:
+    from ._argoverse_files import read_scenario
+    from ._scene import encode
+
+    try:
+        return _DONE, encode(read_scenario(folder))
+    except ValueError as error:
+        return _BROKEN, _bytes_of(str(error))
+    except OSError as error:
+        # A disk that fails is no reason to leave a scenario out.
+        return (_BROKEN if error.errno in _OWN_FAULTS else _FAILED), _bytes_of(f"cannot read it ({error})")
+
+
+def _bytes_of(message: str) -> bytes:
+    return message[:2000].encode(errors="backslashreplace")

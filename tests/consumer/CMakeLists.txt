@@ -1,0 +1,2 @@
+rasterfeed_tests(LABEL unit
+  SOURCES bottleneck_test.cpp expand_test.cpp order_test.cpp)

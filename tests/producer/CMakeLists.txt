@@ -1,0 +1,3 @@
+rasterfeed_tests(LABEL unit
+  SOURCES painter_test.cpp
+  LIBRARIES opencv)

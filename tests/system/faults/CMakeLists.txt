@@ -1,0 +1,3 @@
+rasterfeed_tests(LABEL system
+  SOURCES endurance_test.cpp fault_test.cpp
+  USES launcher)
