@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/pfr/core.hpp>
 #include <cstdint>
 #include <cstring>
 #include <string>
@@ -10,7 +11,8 @@
 #include "common/base/fail.h"
 
 /// The byte form of what one build's processes tell each other on one host. Nothing stored uses it.
-/// A type takes part by being plain data, a string or a vector, or through a function `members(value, visit)`.
+/// A type takes part by being plain data, a string or a vector, or a struct of such types, whose
+/// members Boost.PFR finds by itself.
 namespace rasterfeed::wire {
 
 template <typename T>
@@ -38,7 +40,7 @@ class Writer {
       put(std::uint64_t{value.size()});
       for (const auto& item : value) put(item);
     } else {
-      members(const_cast<T&>(value), *this);
+      boost::pfr::for_each_field(value, [this](const auto& member) { put(member); });
     }
   }
 
@@ -75,7 +77,7 @@ class Reader {
       value.resize(count);
       for (auto& item : value) get(item);
     } else {
-      members(value, *this);
+      boost::pfr::for_each_field(value, [this](auto& member) { get(member); });
     }
   }
 

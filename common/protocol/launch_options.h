@@ -5,8 +5,6 @@
 
 namespace rasterfeed {
 
-void members(RendererOptions& o, auto& visit) { visit(o.kind, o.workers, o.gpus); }
-
 /// What a consumer sends first to a launcher that it started itself.
 struct LaunchOptions {
   RendererOptions renderers;
@@ -15,9 +13,6 @@ struct LaunchOptions {
   int job_timeout_s = 120;
   int share_window = 4096;  ///< How many samples apart trainers may be, and still share their drawing. 0: never.
 };
-void members(LaunchOptions& o, auto& visit) {
-  visit(o.renderers, o.cores, o.trainer_gpu, o.job_timeout_s, o.share_window);
-}
 
 /// Refuses counts out of range, and adds what the machine and the environment say.
 LaunchOptions make_launch_options(const RendererOptions& renderers, int trainer_gpu);
@@ -31,8 +26,5 @@ struct RendererSetup {
   std::uint32_t gpu_required = 0;  ///< The user named this GPU, so software GL will not do.
   std::uint32_t concurrent_jobs = 0;
 };
-void members(RendererSetup& s, auto& visit) {
-  visit(s.folder, s.id, s.threads, s.gpu, s.gpu_required, s.concurrent_jobs);
-}
 
 }  // namespace rasterfeed

@@ -15,7 +15,7 @@
 namespace rasterfeed {
 
 /// Raise it with any change to a message, the stream spec, the record or the tile format.
-inline constexpr std::uint16_t protocol_version = 2;
+inline constexpr std::uint16_t protocol_version = 3;
 
 using StreamId = std::uint64_t;
 using Ticket = std::uint64_t;
@@ -55,7 +55,6 @@ struct Welcome {
   std::uint32_t job_samples = 0;
   std::uint32_t draws_with_gl = 0;
 };
-void members(Welcome& m, auto& visit) { visit(m.folder, m.concurrent_jobs, m.job_samples, m.draws_with_gl); }
 
 /// Consumer to launcher, and launcher to renderer, with the descriptors of the ring and any device ring. The launcher
 /// numbers the stream, and sends the message back to tell the consumer.
@@ -91,14 +90,12 @@ struct Fatal {
   ErrorKind kind = ErrorKind::system;
   std::string text;
 };
-void members(Fatal& m, auto& visit) { visit(m.kind, m.text); }
 
 /// A line for the user.
 struct Notice {
   std::uint32_t is_warning = 0;
   std::string text;
 };
-void members(Notice& m, auto& visit) { visit(m.is_warning, m.text); }
 
 /// Consumer to launcher, which sends it back.
 struct Ping {
@@ -117,7 +114,6 @@ struct Request {
   Ticket first = 0;
   std::vector<SampleRef> samples;
 };
-void members(Request& m, auto& visit) { visit(m.first, m.samples); }
 
 /// Consumer to launcher: these tickets need not be drawn. Those under way still arrive.
 struct Cancel {
@@ -136,7 +132,6 @@ struct Job {
   PoolPlace place = {};
   std::vector<std::uint32_t> pool_rows = {};
 };
-void members(Job& m, auto& visit) { visit(m.stream, m.first, m.slot, m.samples, m.place, m.pool_rows); }
 
 /// Renderer to launcher to consumer, which then owns the slot until Release. It holds the job's first `count` samples.
 struct Filled {
@@ -159,7 +154,6 @@ struct Failed {
   ErrorKind kind = ErrorKind::internal;
   std::string text;
 };
-void members(Failed& m, auto& visit) { visit(m.stream, m.ticket, m.slot, m.kind, m.text); }
 
 /// Consumer to launcher.
 struct Release {

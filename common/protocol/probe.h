@@ -15,7 +15,6 @@ struct Gpu {
   Uuid uuid{};
   int capability = 0;  ///< 75 for 7.5.
 };
-void members(Gpu& g, auto& visit) { visit(g.name, g.uuid, g.capability); }
 
 struct CudaList {
   int driver_version = 0;  ///< 13000 for CUDA 13.0, and 0 if there is no driver.
@@ -24,7 +23,6 @@ struct CudaList {
   std::uint32_t finds_none = 0;  ///< The error is only that there is no GPU.
   std::vector<Gpu> gpus;
 };
-void members(CudaList& l, auto& visit) { visit(l.driver_version, l.runtime_version, l.error, l.finds_none, l.gpus); }
 
 enum class EglKind { software, nvidia, other };
 
@@ -50,6 +48,5 @@ struct Trial {
   std::string text;
   std::uint64_t shared_bytes = 0;  ///< Of the GPU memory whose descriptor comes with it.
 };
-void members(Trial& t, auto& visit) { visit(t.outcome, t.text, t.shared_bytes); }
 
 }  // namespace rasterfeed::probe

@@ -81,8 +81,5 @@ struct Report {
   std::uint64_t pool_bytes = 0;
   std::vector<TrainerReport> trainers;
 };
-void members(Report& r, auto& visit) {
-  visit(r.folder, r.process, r.shared, r.age_ns, r.use, r.renderers, r.work, r.pool_bytes, r.trainers);
-}
 
 }  // namespace rasterfeed

@@ -31,9 +31,6 @@ struct PrepareRequest {
   std::uint32_t skip_broken = 0;
   std::string python;
 };
-void members(PrepareRequest& r, auto& visit) {
-  visit(r.cache, r.source, r.map, r.photo, r.meta, r.wants_selection, r.rule, r.skip_broken, r.python);
-}
 
 struct PrepareReply {
   std::string scenes;
@@ -43,6 +40,5 @@ struct PrepareReply {
   ErrorKind error_kind = ErrorKind::internal;
   std::string error;  ///< Empty on success.
 };
-void members(PrepareReply& r, auto& visit) { visit(r.scenes, r.maps, r.photo, r.selection, r.error_kind, r.error); }
 
 }  // namespace rasterfeed

@@ -45,30 +45,6 @@ TEST(Messages, OfAnotherVersionAreRefusedExceptForTheRefusalItself) {
   EXPECT_EQ(std::get<message::Fatal>(decode_message(fatal)).text, "no");
 }
 
-TEST(Messages, CarryEveryValueOfAConfig) {
-  const SourceSpec source{{1,
-                           2,
-                           3,
-                           4,
-                           0.5,
-                           false,
-                           {6, 7},
-                           0.8,
-                           {0.9, 0.1},
-                           MapType::box_debug,
-                           "a",
-                           "b",
-                           0.2,
-                           true,
-                           false,
-                           {1, 0},
-                           {{AgentClass::bus}, {AgentClass::van, AgentClass::tram}}},
-                          "scenes",
-                          "maps",
-                          100};
-  EXPECT_EQ(wire::decode<StreamSpec>(wire::encode(StreamSpec{{source}})).sources.at(0), source);
-}
-
 TEST(SpecDigest, DependsOnAllButTheDeviceRing) {
   const StreamSpec spec{{SourceSpec{}}};
   EXPECT_EQ(digest_of({.sources = spec.sources, .device_ring_gpu = {1}, .device_ring_bytes = 4096}), digest_of(spec));

@@ -22,7 +22,6 @@ struct ScenarioTrack {
   std::vector<std::uint32_t> frames;  ///< Those in which it has a state, ascending.
   std::vector<TrackState> states;
 };
-void members(ScenarioTrack& t, auto& visit) { visit(t.name, t.agent_class, t.role, t.frames, t.states); }
 
 struct ScenarioShape {
   std::string name;  ///< For messages.
@@ -31,7 +30,6 @@ struct ScenarioShape {
   std::vector<Point> right;        ///< Only for a lane. It runs the same way.
   std::vector<FaceColour> lights;  ///< One for each frame, or none.
 };
-void members(ScenarioShape& s, auto& visit) { visit(s.name, s.kind, s.points, s.right, s.lights); }
 
 struct Scenario {
   std::string name;
@@ -42,9 +40,6 @@ struct Scenario {
   std::vector<ScenarioTrack> tracks;
   std::vector<ScenarioShape> shapes;
 };
-void members(Scenario& s, auto& visit) {
-  visit(s.name, s.host, s.timestamps, s.present, s.ego_track, s.tracks, s.shapes);
-}
 
 /// Refuses a scenario that cannot be stored or drawn. The caller adds the file and the fix to the message.
 void check_scenario(const Scenario& scenario);
