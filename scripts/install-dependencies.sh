@@ -2,11 +2,13 @@
 # Installs the Debian or Ubuntu packages that are missing: for a build, and with --tests for the tests too.
 set -euo pipefail
 
-packages=(g++ cmake ninja-build pkg-config libboost-dev libzmq3-dev libspdlog-dev libfmt-dev libyaml-cpp-dev
+packages=(g++ cmake ninja-build pkg-config libzmq3-dev libspdlog-dev libfmt-dev libyaml-cpp-dev
   nlohmann-json3-dev libcli11-dev libblosc-dev zlib1g-dev libzstd-dev libxxhash-dev libprotozero-dev libhwy-dev
   libpng-dev libglew-dev libegl-dev libopengl-dev libegl-mesa0 libgl1-mesa-dri)
 # Some releases lack these: older ones have cppzmq inside libzmq3-dev, and only the C++ example needs LibTorch.
 optional=(cppzmq-dev libtorch-dev)
+# Boost.PFR came with Boost 1.75. Debian 12's usual Boost is 1.74, and its 1.81 takes that one's place.
+if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then packages+=(libboost1.81-dev); else packages+=(libboost-dev); fi
 case "${1:-}" in
   "") ;;
   --tests) packages+=(libgtest-dev libopencv-imgproc-dev python3-dev python3-venv "${@:2}") ;;
