@@ -18,12 +18,9 @@ constexpr int for_a_connection = 2;
 constexpr int for_a_stream = 5;  // Two rings, gauges, a pool and ZeroMQ's.
 constexpr int most_counted = 1024;
 
-int most_renderers(LaunchOptions options) {
-  const std::size_t planned = plan_seats(options).size();
-  if (options.renderers.kind != Renderer::automatic || plan_seats(options)[0].kind != Renderer::gl)
-    return static_cast<int>(planned);
-  options.renderers = {.kind = Renderer::cpu};
-  return static_cast<int>(std::max(planned, plan_seats(options).size()));
+int most_renderers(const LaunchOptions& options) {
+  const std::optional<LaunchOptions> fallback = fallback_options(options);
+  return static_cast<int>(std::max(plan_renderers(options).size(), fallback ? plan_renderers(*fallback).size() : 0));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "common/base/limits.h"
 #include "common/os/cores.h"
+#include "common/protocol/renderer_traits.h"
 
 namespace rasterfeed {
 
@@ -17,8 +18,8 @@ LaunchOptions make_launch_options(const RendererOptions& renderers, int trainer_
   if (renderers.gpus.size() > limits::workers || std::ranges::any_of(renderers.gpus, [](int gpu) { return gpu < 0; })) {
     fail_input("the render GPUs must be CUDA device numbers, from 0");
   }
-  if (renderers.kind == Renderer::cpu && !renderers.gpus.empty()) {
-    fail_input("the cpu renderer uses no GPU; leave out the render GPUs, or choose gl");
+  if (renderers.kind != Renderer::automatic && !traits_of(renderers.kind).uses_gpu && !renderers.gpus.empty()) {
+    fail_input("the {} renderer uses no GPU; leave out the render GPUs, or choose gl", traits_of(renderers.kind).name);
   }
   LaunchOptions options{renderers, cores_for_this_rank(), trainer_gpu};
   if (const char* timeout = std::getenv("RASTERFEED_TIMEOUT")) {

@@ -15,7 +15,7 @@
 namespace rasterfeed {
 
 /// Raise it with any change to a message, the stream spec, the record or the tile format.
-inline constexpr std::uint16_t protocol_version = 3;
+inline constexpr std::uint16_t protocol_version = 4;
 
 using StreamId = std::uint64_t;
 using Ticket = std::uint64_t;
@@ -53,7 +53,7 @@ struct Welcome {
   std::string folder;
   std::uint32_t concurrent_jobs = 0;
   std::uint32_t job_samples = 0;
-  std::uint32_t draws_with_gl = 0;
+  Renderer kind = Renderer::cpu;
 };
 
 /// Consumer to launcher, and launcher to renderer, with the descriptors of the ring and any device ring. The launcher

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/os/resources.h"
+#include "rasterfeed/renderers.h"
 
 /// What a launcher tells about itself. Counts and times only grow, so two reports give rates.
 namespace rasterfeed {
@@ -65,7 +66,7 @@ struct RenderersReport {
   std::uint32_t count = 0;
   std::uint32_t starting = 0;
   std::uint32_t threads = 0;  ///< Jobs that they work on at once.
-  std::uint32_t gl = 0;
+  Renderer kind = Renderer::cpu;
   std::uint64_t restarts = 0;
   ProcessUse use;  ///< Time and faults include those of the dead.
 };

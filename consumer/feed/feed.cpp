@@ -44,16 +44,16 @@ void Feed::cancel(const std::shared_ptr<PendingBatch>& pending) {
   pending->dropped = true;
 }
 
-void Feed::wait(const PendingBatch& pending, const std::function<void()>& while_waiting) {
+void Feed::wait(const std::shared_ptr<PendingBatch>& pending, const std::function<void()>& while_waiting) {
   const trace::Span span("rasterfeed wait");
   const Meter::Wait waiting(meter_);
   std::unique_lock lock(mutex_);
-  while (!arrived_.wait_for(lock, 100ms, [&] { return pending.missing == 0 || failure_; })) {
+  while (!arrived_.wait_for(lock, 100ms, [&] { return pending->missing == 0 || failure_; })) {
     lock.unlock();
     if (while_waiting) while_waiting();
     lock.lock();
   }
-  if (pending.missing != 0) throw Error(*failure_);
+  if (pending->missing != 0) throw Error(*failure_);
 }
 
 Batch Feed::finish(PendingBatch& pending) {

@@ -23,7 +23,7 @@ class Feed {
   void cancel(const std::shared_ptr<PendingBatch>& pending);
 
   /// Returns when the batch is whole or has an error. Throws if the feed itself has failed.
-  void wait(const PendingBatch& pending, const std::function<void()>& while_waiting);
+  void wait(const std::shared_ptr<PendingBatch>& pending, const std::function<void()>& while_waiting);
   /// Only for a whole batch.
   Batch finish(PendingBatch& pending);
 

@@ -3,12 +3,11 @@
 #include <algorithm>
 
 #include "common/base/log.h"
+#include "common/protocol/renderer_traits.h"
 
 namespace rasterfeed {
 namespace {
 
-constexpr std::size_t cpu_budget = 192 << 20;
-constexpr std::size_t gl_budget = 360 << 20;  // Its jobs are whole batches.
 constexpr std::size_t page_bytes = 4096;
 
 std::size_t bytes_of(RingShape shape) { return shape.slots * shape.slot_bytes; }
@@ -31,16 +30,16 @@ RingShape choose_ring_shape(const StreamSpec& spec, const message::Welcome& rend
 }
 
 std::shared_ptr<Rings> make_rings(StreamSpec spec, const message::Welcome& renderers, Assembler& assembler) {
+  const RendererTraits& traits = traits_of(renderers.kind);
   // Large images need room for a slot for each renderer, up to a point.
   const std::size_t for_large =
       std::min<std::size_t>(spec.slot().least_slot_bytes() * renderers.concurrent_jobs, 1 << 30);
-  const RingShape wanted =
-      choose_ring_shape(spec, renderers, std::max(renderers.draws_with_gl != 0 ? gl_budget : cpu_budget, for_large));
+  const RingShape wanted = choose_ring_shape(spec, renderers, std::max(traits.ring_budget, for_large));
   // Half, to leave room for a validation loader and for other programs.
   for (std::size_t budget = std::min(bytes_of(wanted), free_shared_memory() / 2);; budget /= 2) {
     const RingShape shape = budget >= bytes_of(wanted) ? wanted : choose_ring_shape(spec, renderers, budget);
     auto rings = std::make_shared<Rings>();
-    if (renderers.draws_with_gl != 0 && spec.with_image != 0) assembler.offer_device_ring(shape, *rings, spec);
+    if (traits.uses_gpu && spec.with_image != 0) assembler.offer_device_ring(shape, *rings, spec);
     rings->host = Ring::create(shape, wire::encode(spec));
     if (rings->host) {
       if (bytes_of(shape) < bytes_of(wanted)) {

@@ -48,7 +48,7 @@ std::optional<Batch> Epoch::next() {
   const Impl::Queued front = impl_->queue.front();
   std::optional<Batch> batch;
   if (front.pending) {
-    loader.feed->wait(*front.pending, loader.while_waiting);
+    loader.feed->wait(front.pending, loader.while_waiting);
     // While the batch is still queued: if the trainer's allocator throws, the next call tries it again.
     if (!front.pending->error) batch = loader.feed->finish(*front.pending);
   }

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "common/protocol/renderer_traits.h"
 #include "consumer/stats/summary.h"
 
 namespace rasterfeed {
@@ -18,10 +19,13 @@ std::string busy_renderers(const Summary& feed, const TrainerSummary& trainer) {
         "give the page cache more memory",
         feed.disk_faults_per_second);
   }
-  if (renderers.gl != 0) {
-    return trainer.build_us > trainer.draw_us + trainer.read_back_us
-               ? "Building draw lists for the gl renderer is the bottleneck, so give it more cores"
-               : "The gl renderer's drawing is the bottleneck, so give it a GPU of its own, or use the cpu renderer";
+  if (const RendererTraits& traits = traits_of(renderers.kind); traits.uses_gpu) {
+    if (trainer.build_us > trainer.draw_us + trainer.read_back_us)
+      return fmt::format("Building draw lists for the {} renderer is the bottleneck, so give it more cores",
+                         traits.name);
+    return fmt::format(
+        "The {} renderer's drawing is the bottleneck, so give it a GPU of its own, or use the cpu renderer",
+        traits.name);
   }
   if (starved) {
     return fmt::format(

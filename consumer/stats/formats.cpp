@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "common/base/fail.h"
+#include "common/protocol/renderer_traits.h"
 #include "common/trace/quote.h"
 
 namespace rasterfeed {
@@ -28,7 +29,7 @@ double ring_fill(const TrainerReport& trainer) {
   return trainer.slots > 0 ? 1 - static_cast<double>(trainer.free_slots) / static_cast<double>(trainer.slots) : 0;
 }
 
-const char* renderer_name(const Report& report) { return report.renderers.gl != 0 ? "gl" : "cpu"; }
+std::string_view renderer_name(const Report& report) { return traits_of(report.renderers.kind).name; }
 
 Figures figures_of(const Summary& feed) {
   const Report& now = feed.now;

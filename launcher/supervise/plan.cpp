@@ -11,8 +11,8 @@ namespace {
 
 // docs/performance.md has the measurements behind these.
 constexpr int fewest_cores_for_cpu = 6;
-constexpr int most_automatic_cpu_renderers = 32;
-constexpr int most_gl_threads = 16;
+constexpr int most_automatic_processes = 32;
+constexpr int most_threads_for_a_gpu = 16;
 
 Renderer choose_kind(const LaunchOptions& options) {
   if (options.renderers.kind != Renderer::automatic) return options.renderers.kind;
@@ -24,29 +24,38 @@ Renderer choose_kind(const LaunchOptions& options) {
 
 }  // namespace
 
-std::vector<Seat> plan_seats(const LaunchOptions& options) {
+std::vector<RendererPlan> plan_renderers(const LaunchOptions& options) {
   const RendererOptions& asked = options.renderers;
-  if (choose_kind(options) == Renderer::cpu) {
-    return std::vector<Seat>(asked.workers > 0 ? asked.workers : std::min(options.cores, most_automatic_cpu_renderers));
+  const Renderer kind = choose_kind(options);
+  if (!traits_of(kind).uses_gpu) {
+    const int count = asked.workers > 0 ? asked.workers : std::min(options.cores, most_automatic_processes);
+    return std::vector(count, RendererPlan{.kind = kind});
   }
   const std::vector<int> gpus = asked.gpus.empty() ? std::vector{std::max(options.trainer_gpu, 0)} : asked.gpus;
   const int count = std::max<int>(asked.workers, gpus.size());
-  std::vector<Seat> seats(count);
+  std::vector<RendererPlan> plans(count);
   for (int i = 0; i < count; ++i) {
-    seats[i] = {.kind = Renderer::gl,
+    plans[i] = {.kind = kind,
                 .gpu = gpus[i % gpus.size()],
                 .gpu_required = !asked.gpus.empty() || options.trainer_gpu >= 0,
-                .threads = std::clamp(options.cores / count, 1, most_gl_threads)};
+                .threads = std::clamp(options.cores / count, 1, most_threads_for_a_gpu)};
   }
-  return seats;
+  return plans;
 }
 
-std::string describe(const std::vector<Seat>& seats) {
-  const Seat& first = seats.at(0);
-  std::string text = fmt::format("{} {} renderer{}", seats.size(), first.name(), seats.size() == 1 ? "" : "s");
-  if (first.kind == Renderer::gl) text += fmt::format(" of {} thread{}", first.threads, first.threads == 1 ? "" : "s");
+std::optional<LaunchOptions> fallback_options(LaunchOptions options) {
+  const std::optional<Renderer> fallback = traits_of(choose_kind(options)).fallback;
+  if (!fallback || options.renderers.kind != Renderer::automatic) return std::nullopt;
+  options.renderers = {.kind = *fallback};
+  return options;
+}
+
+std::string describe(const std::vector<RendererPlan>& plans) {
+  const RendererPlan& first = plans.at(0);
+  std::string text = fmt::format("{} {} renderer{}", plans.size(), first.traits().name, plans.size() == 1 ? "" : "s");
+  if (first.traits().uses_gpu) text += fmt::format(" of {} thread{}", first.threads, first.threads == 1 ? "" : "s");
   std::set<int> gpus;
-  for (const Seat& seat : seats) gpus.insert(seat.gpu);
+  for (const RendererPlan& plan : plans) gpus.insert(plan.gpu);
   return first.gpu_required ? fmt::format("{} on GPU {}", text, fmt::join(gpus, ", ")) : text;
 }
 

@@ -4,24 +4,28 @@
 #include <vector>
 
 #include "common/protocol/launch_options.h"
+#include "common/protocol/renderer_traits.h"
 
 namespace rasterfeed {
 
-/// The place of one renderer process, which its replacements take over.
-struct Seat {
+/// How to start one renderer process. Those that replace it are started in the same way.
+struct RendererPlan {
   Renderer kind = Renderer::cpu;
   int gpu = 0;
   bool gpu_required = false;
   int threads = 1;
 
-  std::uint32_t concurrent_jobs() const { return kind == Renderer::gl ? 6 : 2; }
-  std::uint32_t job_samples() const { return kind == Renderer::gl ? 256 : 32; }
-  std::string name() const { return kind == Renderer::gl ? "gl" : "cpu"; }
+  const RendererTraits& traits() const { return traits_of(kind); }
 };
 
-std::vector<Seat> plan_seats(const LaunchOptions& options);
+/// One plan for each process. There is at least one, and all are of one kind.
+std::vector<RendererPlan> plan_renderers(const LaunchOptions& options);
+
+/// The options for the renderers that take over if the planned ones keep failing. There are none if the user chose the
+/// kind, or if that kind has no fallback.
+std::optional<LaunchOptions> fallback_options(LaunchOptions options);
 
 /// Such as "4 cpu renderers".
-std::string describe(const std::vector<Seat>& seats);
+std::string describe(const std::vector<RendererPlan>& plans);
 
 }  // namespace rasterfeed

@@ -6,18 +6,18 @@
 
 namespace rasterfeed {
 
-RendererProcess::RendererProcess(const Seat& seat, std::uint64_t id, const std::string& folder) {
+RendererProcess::RendererProcess(const RendererPlan& seat, std::uint64_t id, const std::string& folder) {
   auto [own_end, child_end] = SideSocket::pair();
   side_ = std::move(own_end);
-  side_.send(
-      wire::encode(RendererSetup{folder, id, seat.threads, seat.gpu, seat.gpu_required, seat.concurrent_jobs()}));
+  side_.send(wire::encode(
+      RendererSetup{folder, id, seat.threads, seat.gpu, seat.gpu_required, seat.traits().concurrent_jobs}));
   // Drivers and the dynamic loader print their own complaints. Those are kept for the one line that the user sees.
   int pipe_ends[2];
   if (::pipe2(pipe_ends, O_CLOEXEC) != 0) fail_system("cannot make a pipe ({}); raise `ulimit -n`", errno_text());
   errors_ = Descriptor(pipe_ends[0]);
   const Descriptor child_errors(pipe_ends[1]);
   ::fcntl(errors_.get(), F_SETFL, O_NONBLOCK);
-  process_.emplace(helper_program("rasterfeed-" + seat.name()),
+  process_.emplace(helper_program(std::string(seat.traits().program)),
                    SpawnOptions{.parent_socket = child_end.fd(), .error_output = child_errors.get()});
 }
 

@@ -13,7 +13,7 @@ namespace rasterfeed {
 /// One running renderer, and what it has said.
 class RendererProcess {
  public:
-  RendererProcess(const Seat& seat, std::uint64_t id, const std::string& folder);
+  RendererProcess(const RendererPlan& seat, std::uint64_t id, const std::string& folder);
 
   pid_t process_id() const { return process_->id(); }
   std::array<int, 2> descriptors() const { return {side_.fd(), errors_.get()}; }

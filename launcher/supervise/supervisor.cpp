@@ -26,9 +26,9 @@ Supervisor::~Supervisor() {
 }
 
 message::Welcome Supervisor::welcome() const {
-  const Seat& seat = seats_.at(0);
-  return {folder_, static_cast<std::uint32_t>(seats_.size()) * seat.concurrent_jobs(), seat.job_samples(),
-          seat.kind == Renderer::gl};
+  const RendererPlan& seat = seats_.at(0);
+  return {folder_, static_cast<std::uint32_t>(seats_.size()) * seat.traits().concurrent_jobs, seat.traits().job_samples,
+          seat.kind};
 }
 
 bool Supervisor::all_ready() const {
@@ -36,8 +36,7 @@ bool Supervisor::all_ready() const {
 }
 
 RenderersReport Supervisor::report() const {
-  RenderersReport report{
-      .gl = seats_.at(0).kind == Renderer::gl, .restarts = restarts_, .use = use_of_ended_children()};
+  RenderersReport report{.kind = seats_.at(0).kind, .restarts = restarts_, .use = use_of_ended_children()};
   for (const auto& [id, member] : members_) {
     ++report.count;
     report.starting += member.ready ? 0 : 1;
@@ -74,7 +73,7 @@ void Supervisor::on_message(RendererId id, std::string_view bytes) {
       member.threads = hello->threads;
       member.ready = ever_ready_ = true;
       deaths_since_a_start_ = 0;
-      scheduler_.add_renderer(id, member.seat.concurrent_jobs(), member.seat.job_samples());
+      scheduler_.add_renderer(id, member.seat.traits().concurrent_jobs, member.seat.traits().job_samples);
     } else if (const auto* filled = std::get_if<message::Filled>(&message)) {
       scheduler_.filled(id, *filled);
       member.failures = 0;
@@ -134,24 +133,24 @@ void Supervisor::resume() {
   for (auto& [id, member] : members_) member.stopped_ticks = -1;
 }
 
-bool Supervisor::can_fall_back(const Seat& seat) const {
-  return seat.kind == Renderer::gl && options_.renderers.kind == Renderer::automatic;
+bool Supervisor::can_fall_back(const RendererPlan& seat) const {
+  return seat.traits().fallback && options_.renderers.kind == Renderer::automatic;
 }
 
 void Supervisor::fill_seats() {
-  seats_ = plan_seats(options_);
+  seats_ = plan_renderers(options_);
   try {
-    for (const Seat& seat : seats_) start(seat, 0);
+    for (const RendererPlan& seat : seats_) start(seat, 0);
   } catch (const Error& error) {
-    give_up(Seat(seats_[0]), error.kind(), error.what());
+    give_up(RendererPlan(seats_[0]), error.kind(), error.what());
   }
 }
 
-void Supervisor::start(const Seat& seat, int failures) {
+void Supervisor::start(const RendererPlan& seat, int failures) {
   const RendererId id = ++newest_;
   const Member& member = members_.emplace(id, Member{seat, RendererProcess(seat, id, folder_), failures}).first->second;
   for (const auto& [number, memory] : memories_) member.process.send(memory.first, memory.second);
-  log::debug("started {} renderer {}", seat.name(), member.process.process_id());
+  log::debug("started {} renderer {}", seat.traits().name, member.process.process_id());
 }
 
 void Supervisor::refill(Vacancy vacancy) {
@@ -188,19 +187,19 @@ void Supervisor::replace(RendererId id, const std::string& verdict, bool blame_s
   const bool hopeless = none_survives || (own_fault && (never_will || failures >= most_failures || last_chance));
   scheduler_.remove_renderer(id, blame_samples && !hopeless ? how : "", newest_);
   if (hopeless) {
-    const char* fix =
-        member.seat.kind == Renderer::gl ? "; install libegl1, libgl1 and a driver, or use the cpu renderer" : "";
-    const std::string why = member.ready
-                                ? fmt::format("the {} renderer keeps failing: it {}", member.seat.name(), how)
-                                : fmt::format("the {} renderer cannot start: it {}{}", member.seat.name(), how, fix);
+    const std::string_view advice = member.seat.traits().start_advice;
+    const std::string fix = advice.empty() ? "" : fmt::format("; {}", advice);
+    const std::string why =
+        member.ready ? fmt::format("the {} renderer keeps failing: it {}", member.seat.traits().name, how)
+                     : fmt::format("the {} renderer cannot start: it {}{}", member.seat.traits().name, how, fix);
     return give_up(member.seat, fatal ? fatal->kind : ErrorKind::system, fatal ? fatal->text : why);
   }
-  announce_(
-      {1, fmt::format("{} renderer {} {}; starting another", member.seat.name(), member.process.process_id(), how)});
+  announce_({1, fmt::format("{} renderer {} {}; starting another", member.seat.traits().name,
+                            member.process.process_id(), how)});
   refill({member.seat, failures});
 }
 
-void Supervisor::give_up(const Seat& seat, ErrorKind kind, const std::string& why) {
+void Supervisor::give_up(const RendererPlan& seat, ErrorKind kind, const std::string& why) {
   if (!can_fall_back(seat)) throw Error(kind, one_line(why));
   for (auto& [id, member] : members_) {
     member.process.end();
@@ -209,7 +208,7 @@ void Supervisor::give_up(const Seat& seat, ErrorKind kind, const std::string& wh
   members_.clear();
   vacancies_.clear();
   deaths_since_a_start_ = 0;
-  options_.renderers = {.kind = Renderer::cpu};
+  options_ = fallback_options(options_).value();
   fill_seats();
   announce_({1, fmt::format("{}. Going on with {}", why, description())});
 }

@@ -39,7 +39,7 @@ class Supervisor {
 
  private:
   struct Member {
-    Seat seat;
+    RendererPlan seat;
     RendererProcess process;
     int failures;  ///< Of this seat, since it last finished a job.
     bool ready = false;
@@ -51,24 +51,24 @@ class Supervisor {
 
   /// A seat whose renderer could not be started, perhaps only for the moment.
   struct Vacancy {
-    Seat seat;
+    RendererPlan seat;
     int failures;
     int ticks = 0;
   };
 
-  bool can_fall_back(const Seat& seat) const;
+  bool can_fall_back(const RendererPlan& seat) const;
   void fill_seats();
-  void start(const Seat& seat, int failures);
+  void start(const RendererPlan& seat, int failures);
   void refill(Vacancy vacancy);
   void replace(RendererId id, const std::string& verdict, bool blame_samples);
-  void give_up(const Seat& seat, ErrorKind kind, const std::string& why);
+  void give_up(const RendererPlan& seat, ErrorKind kind, const std::string& why);
   void tell_all(const Message& message, const std::vector<int>& descriptors);
 
   LaunchOptions options_;
   std::string folder_;
   Scheduler& scheduler_;
   Announce announce_;
-  std::vector<Seat> seats_;
+  std::vector<RendererPlan> seats_;
   std::map<RendererId, Member> members_;
   std::vector<Vacancy> vacancies_;
   std::map<StreamId, std::pair<Message, std::vector<int>>> memories_;

@@ -39,7 +39,7 @@ TEST(Bottleneck, IsTheFirstStageThatHasNoTimeToSpare) {
   EXPECT_TRUE(contains(named(), "The disk is"));
   report.renderers.use.cpu_ns = 1.6 * second;
   EXPECT_TRUE(contains(named(), "The renderers are the bottleneck: they work 80% of the time"));
-  report.renderers.gl = 1;
+  report.renderers.kind = Renderer::gl;
   EXPECT_TRUE(contains(named(), "The gl renderer's drawing"));
   trainer.work.times.build_ns = second;
   EXPECT_TRUE(contains(named(), "Building draw lists"));

@@ -52,7 +52,7 @@ TEST_F(Pinning, ThatIsRefusedIsAWarningAndChangesNoByte) {
   for (std::uint64_t row = 0; row < small_town_frames; ++row) pending->samples.push_back({.row = row, .ego = 1});
   pending->batch = format.make_batch(small_town_frames);
   feed.submit(pending);
-  feed.wait(*pending, {});
+  feed.wait(pending, {});
   EXPECT_TRUE(contains(::testing::internal::GetCapturedStderr(), "would not pin the ring"));
 
   const Batch got = feed.finish(*pending);

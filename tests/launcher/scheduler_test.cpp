@@ -158,7 +158,7 @@ TEST_F(Scheduling, AnswersEachTicketOnceAndSharesNoSlotWhateverHappens) {
 }
 
 TEST(Plan, AutoTakesGlOnlyOnANamedGpuOrWhereATrainerOnAGpuHasFewCores) {
-  const auto choice = [](const LaunchOptions& options) { return describe(plan_seats(options)); };
+  const auto choice = [](const LaunchOptions& options) { return describe(plan_renderers(options)); };
   EXPECT_EQ(choice({.cores = 2}), "2 cpu renderers");
   EXPECT_EQ(choice({.cores = 6, .trainer_gpu = 1}), "6 cpu renderers");
   EXPECT_EQ(choice({.cores = 200, .trainer_gpu = 1}), "32 cpu renderers");

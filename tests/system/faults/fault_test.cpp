@@ -204,7 +204,7 @@ class GlFailingForGood : public Faults {
     const Stream wanted = read_all(Loader(dataset, options).epoch());
     EXPECT_TRUE(same_stream(read_until_gl_becomes(script, "auto"), wanted));
     EXPECT_TRUE(contains(text_of(folder / "serve"), "Going on with"));
-    EXPECT_EQ(report().renderers.gl, 0U);
+    EXPECT_EQ(report().renderers.kind, Renderer::cpu);
   }
 };
 
