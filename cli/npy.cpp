@@ -28,7 +28,7 @@ std::string_view value_of(std::string_view header, std::string_view key, char op
 }  // namespace
 
 std::string npy_header(DType dtype, std::span<const std::int64_t> shape) {
-  constexpr const char* names[] = {"|u1", "<f2", "<u2", "<f4", "<f8", "<i8"};
+  constexpr const char* names[] = {"|u1", "<f2", "<u2", "<f4", "<f8", "<i8", "<i4", "|b1"};
   std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': (", names[static_cast<int>(dtype)]);
   for (const std::int64_t length : shape) text += fmt::format("{},", length);
   text += "), }";

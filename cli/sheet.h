@@ -3,8 +3,8 @@
 #include <array>
 #include <vector>
 
+#include "common/sample/schema.h"
 #include "rasterfeed/batch.h"
-#include "rasterfeed/config.h"
 
 namespace rasterfeed::cli {
 
@@ -23,10 +23,10 @@ class Sheet {
 
   Rgb ground_at(const std::uint8_t* value, std::size_t plane) const;
   void paint_image(const std::uint8_t* image);
-  void paint_target(const double* raster_from_agent, const float* positions, const float* available);
+  void paint_target(const double* raster_from_agent, const float* positions, const float* available, int steps);
   Rgb& pixel(int x, int y);
 
-  Config config_;
+  SampleSchema schema_;
   int width_, height_, columns_, sheet_width_, sheet_height_;
   int cell_ = 0;
   std::vector<Rgb> pixels_;

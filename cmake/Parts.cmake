@@ -11,20 +11,26 @@ function(rasterfeed_use target scope)
 endfunction()
 
 # Makes the calling folder a part. HIGHWAY names the sources that Highway compiles once for each instruction set.
-# LIBRARIES are outside ones that only the part's sources need.
+# LIBRARIES are outside ones that only the part's sources need. A part of headers alone names no sources.
 function(rasterfeed_part)
   cmake_parse_arguments(PARSE_ARGV 0 part "" "" "SOURCES;HIGHWAY;USES;LIBRARIES")
   cmake_path(RELATIVE_PATH CMAKE_CURRENT_SOURCE_DIR BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE folder)
   string(REPLACE "/" "_" target rasterfeed/${folder})
-  add_library(${target} STATIC ${part_SOURCES} ${part_HIGHWAY})
+  if(part_SOURCES OR part_HIGHWAY)
+    add_library(${target} STATIC ${part_SOURCES} ${part_HIGHWAY})
+    target_link_libraries(${target} PRIVATE ${part_LIBRARIES})
+    set(scope PUBLIC)
+  else()
+    add_library(${target} INTERFACE)
+    set(scope INTERFACE)
+  endif()
 
   set(offered ${PROJECT_BINARY_DIR}/parts/${target})
   cmake_path(GET folder PARENT_PATH parent)
   file(MAKE_DIRECTORY ${offered}/${parent})
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${offered}/${folder} SYMBOLIC)
-  target_include_directories(${target} PUBLIC ${offered})
-  rasterfeed_use(${target} PUBLIC ${part_USES})
-  target_link_libraries(${target} PRIVATE ${part_LIBRARIES})
+  target_include_directories(${target} ${scope} ${offered})
+  rasterfeed_use(${target} ${scope} ${part_USES})
 
   if(part_HIGHWAY)
     set_source_files_properties(${part_HIGHWAY} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

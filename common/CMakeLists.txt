@@ -1,6 +1,7 @@
 add_subdirectory(base)
 add_subdirectory(os)
 add_subdirectory(config)
+add_subdirectory(raster)
 add_subdirectory(sample)
 add_subdirectory(protocol)
 add_subdirectory(ipc)

@@ -1,5 +1,6 @@
 add_subdirectory(sources)
 add_subdirectory(draw_list)
+add_subdirectory(shape_list)
 add_subdirectory(sample/world)
 add_subdirectory(sample/fields)
 add_subdirectory(sample/layers)

@@ -1,4 +1,11 @@
-// Walks a layer's paths in order, and draws those that touch the block.
+// The compute shader of the gl renderer. The build joins the .glsl files in front of this one.
+//
+// A group of 32 threads draws one block of 32 x 32 pixels, of one layer, of one sample. It keeps the block in shared
+// memory, walks the layer's paths in drawing order, and passes over those that do not touch the block. Groups never
+// share a pixel, so the order within a group is all that exactness needs. Strokes are blended at once. The insides of
+// fills wait as one bit a pixel until the colour changes. At the end the group writes the tiles that differ from the
+// background into the slot, at a place that it takes from an atomic counter. If the slot is full, it reports its sample
+// as incomplete, and the host draws that one again later.
 //
 // llvmpipe silently ends a thread's loops after 65,535 turns in all. So a group counts its turns, and past
 // TURN_BUDGET it saves the block for the host to dispatch again.
@@ -94,7 +101,8 @@ void main() {
   ivec2 blocks = (image_size + SIDE - 1) / SIDE;
   corner = ivec2(int(progress.task.x) % blocks.x, int(progress.task.x) / blocks.x) * SIDE;
   ivec4 offsets = list_quads[progress.task.z];
-  ivec4 layer = list_quads[offsets.w + int(progress.task.y)];
+  if (int(progress.task.y) >= list_quads[offsets.w].x) return;  // Another sample of the job has more layers.
+  ivec4 layer = list_quads[offsets.w + 1 + int(progress.task.y)];
   uint background = uint(layer.z);
   progress.path = max(progress.path, layer.x);
 

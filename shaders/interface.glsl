@@ -5,6 +5,7 @@ layout(local_size_x = 32) in;
 const int SIDE = 32;
 
 // The job's draw lists. Quad n has sample n's offsets: x and y in words, paths and layers in quads.
+// The first quad of a sample's layers holds their number.
 // A layer of ready bytes has this background, and their offset in words for its first path.
 const uint READY = 0xff000000u;
 layout(std430, binding = 0) readonly restrict buffer ListWords { int list_words[]; };

@@ -1,5 +1,9 @@
-// Anti-aliased strokes. Each thread sets one up. Then thread n blends, in order, those that cross line n: column n for
-// strokes along x, and row n for the others. A path's strokes mostly lie end to end, so few cross any one line.
+// Anti-aliased strokes, 32 at a time. A stroke is the line between two neighbouring points of a path. It steps along
+// its long axis, and at each step blends three pixels across that axis (docs/raster.md has the arithmetic).
+//
+// First each thread sets one stroke up. Then thread n blends, in order, the strokes that cross line n of the block,
+// which is column n for strokes along x, and row n for the others. So no two threads touch one pixel at once, and each
+// pixel sees its strokes in drawing order. A path's strokes mostly lie end to end, so few of them cross any one line.
 
 // x: slope. y: v at the first step. z: first and last step. w: the two ends' fractions, and the gain.
 shared ivec4 strokes[SIDE];

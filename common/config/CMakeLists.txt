@@ -1,6 +1,6 @@
 rasterfeed_part(
-  SOURCES config.cpp config_reader.cpp yaml_section.cpp
+  SOURCES config.cpp config_reader.cpp image_layers.cpp yaml_section.cpp
   USES common/os
   LIBRARIES PkgConfig::yaml)
 # Apart from the reader, so that programs which only check a config load no YAML library.
-set_source_files_properties(config.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(config.cpp image_layers.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

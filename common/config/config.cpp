@@ -1,7 +1,6 @@
 #include "common/config/config.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "common/base/fail.h"
 #include "common/base/limits.h"
@@ -83,25 +82,6 @@ void check_config(const Config& config, std::string_view name) {
         "raster_params.raster_size or model_params.history_num_frames",
         name, shape.channels, shape.height, shape.width, limits::channels, limits::image_bytes);
   }
-}
-
-std::vector<int> box_steps(const Config& config) {
-  if (!draws_boxes(config)) return {};
-  if (!config.history_box_frames.empty()) return config.history_box_frames;
-  std::vector<int> steps(config.history_num_frames + 1);
-  std::iota(steps.begin(), steps.end(), 0);
-  return steps;
-}
-
-ImageShape image_shape(const Config& config) {
-  const auto [width, height] = config.raster_size;
-  // l5kit's stub alone takes raster_size as height, then width.
-  if (config.map_type == MapType::stub_debug) return {.channels = 3, .height = width, .width = height};
-  const std::size_t groups = std::max<std::size_t>(config.box_classes.size(), 1);
-  const auto box_channels = static_cast<int>(box_steps(config).size() * (groups + 1));
-  return {.channels = box_channels + map_channels(config) + (draws_photo(config) ? 3 : 0),
-          .height = height,
-          .width = width};
 }
 
 }  // namespace rasterfeed

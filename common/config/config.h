@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/config/image_layers.h"
 #include "rasterfeed/config.h"
 
 namespace rasterfeed {
@@ -30,19 +31,5 @@ inline bool draws_photo(const Config& config) {
 inline bool draws_boxes(const Config& config) {
   return config.map_type != MapType::semantic_debug && config.map_type != MapType::stub_debug;
 }
-
-/// The history steps that have box channels, in channel order.
-std::vector<int> box_steps(const Config& config);
-
-struct ImageShape {
-  int channels = 0;
-  int height = 0;
-  int width = 0;
-
-  std::size_t values() const { return std::size_t{1} * channels * height * width; }
-  bool operator==(const ImageShape&) const = default;
-};
-
-ImageShape image_shape(const Config& config);
 
 }  // namespace rasterfeed

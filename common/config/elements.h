@@ -40,11 +40,4 @@ std::optional<Named> find_named(const std::array<std::string_view, count>& names
   return found == names.end() ? std::nullopt : std::optional(static_cast<Named>(found - names.begin()));
 }
 
-/// The channels of the semantic map, or of the layers that take its place.
-inline int map_channels(const Config& config) {
-  int channels = config.layers.empty() ? 3 : 0;
-  for (const RasterLayer& layer : config.layers) channels += layer.channels;
-  return draws_map(config) ? channels : 0;
-}
-
 }  // namespace rasterfeed

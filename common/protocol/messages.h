@@ -14,7 +14,7 @@
 /// number that is never used again, so a late answer cannot be taken for a wanted one.
 namespace rasterfeed {
 
-/// Raise it with any change to a message, the stream spec, the record or the tile format.
+/// Raise it with any change to a message, the stream spec or the formats of a slot.
 inline constexpr std::uint16_t protocol_version = 4;
 
 using StreamId = std::uint64_t;

@@ -5,7 +5,7 @@
 
 #include "common/base/wire.h"
 #include "common/config/config.h"
-#include "common/sample/record.h"
+#include "common/sample/schema.h"
 #include "common/sample/tiles.h"
 #include "rasterfeed/augmentation.h"
 
@@ -32,15 +32,16 @@ struct StreamSpec {
   Augmentation augment = {};
   GpuUuid device_ring_gpu{};  ///< Where the device ring lies, if the stream has one.
   std::uint64_t device_ring_bytes = 0;
+  std::uint64_t keys = key_table_digest;  ///< Of the build that reads the records.
 
   bool operator==(const StreamSpec&) const = default;
 
   /// No channels if the image is not wanted.
   ImageShape image() const { return with_image != 0 ? image_shape(sources.at(0).config) : ImageShape{}; }
-  RecordLayout record() const { return RecordLayout(sources.at(0).config); }
+  SampleSchema schema() const { return SampleSchema(sources.at(0).config); }
   SlotLayout slot() const {
     const ImageShape shape = image();
-    return SlotLayout::of(record().bytes, shape.channels, shape.height, shape.width);
+    return SlotLayout::of(schema().record_bytes, shape.channels, shape.height, shape.width);
   }
 };
 

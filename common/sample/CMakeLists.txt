@@ -1,1 +1,1 @@
-rasterfeed_part(SOURCES record.cpp USES common/config)
+rasterfeed_part(SOURCES schema.cpp USES common/config)

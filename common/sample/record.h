@@ -1,60 +1,54 @@
 #pragma once
 
-#include <cstdint>
-#include <string_view>
-#include <vector>
+#include <algorithm>
+#include <type_traits>
 
-#include "rasterfeed/config.h"
-#include "rasterfeed/dtype.h"
+#include "common/sample/schema.h"
 
 namespace rasterfeed {
 
-inline constexpr std::size_t host_id_bytes = 70;
+template <typename Value>
+constexpr bool is_stored_as(DType dtype) {
+  switch (dtype) {
+    case DType::uint8: return std::is_same_v<Value, std::uint8_t>;
+    case DType::float32: return std::is_same_v<Value, float>;
+    case DType::float64: return std::is_same_v<Value, double>;
+    case DType::int64: return std::is_same_v<Value, std::int64_t>;
+    case DType::int32: return std::is_same_v<Value, std::int32_t>;
+    case DType::boolean: return std::is_same_v<Value, bool>;
+    default: return false;
+  }
+}
 
-/// One key of a sample, other than its image.
-struct Field {
-  std::string_view key;
-  DType dtype;
-  std::vector<std::int64_t> shape;
-  std::size_t offset;  ///< In the record.
-  std::size_t bytes;
+/// A key's place in the key table. The compiler looks it up, and refuses a name or a type that the table lacks.
+template <typename Value>
+struct RecordKey {
+  consteval RecordKey(const char* name) {  // NOLINT(google-explicit-constructor): callers write the bare name.
+    const auto matches = [name](const KeyRow& key) {
+      return key.name == name && is_stored_as<Value>(key.dtype) && key.origin == Origin::record;
+    };
+    while (!matches(key_table.at(row))) ++row;
+  }
+
+  std::size_t row = 0;
 };
 
-/// Where a trajectory's five float32 arrays lie in the record.
-struct TrajectoryOffsets {
-  std::size_t positions, yaws, velocities, availabilities, extents;
-};
+/// One sample's record, for writing.
+class Record {
+ public:
+  /// Every value starts as zero.
+  Record(const SampleSchema& schema, std::byte* bytes) : fields_(schema.fields.data()), bytes_(bytes) {
+    std::fill_n(bytes, schema.record_bytes, std::byte{0});
+  }
 
-/// The start of every record: the keys whose size no config changes.
-struct RecordHead {
-  double raster_from_world[9];
-  double raster_from_agent[9];
-  double agent_from_world[9];
-  double world_from_agent[9];
-  double centroid[2];
-  double yaw;
-  double ego_extent[3];  ///< l5kit gives the recording vehicle's extent as float64, and an agent's as float32.
-  std::int64_t frame_index;
-  std::int64_t scene_index;
-  std::int64_t timestamp;
-  std::int64_t track_id;
-  float agent_extent[3];
-  float curr_speed;
-  std::uint8_t host_id[host_id_bytes];
-};
+  template <typename Value>
+  Value* values(RecordKey<Value> key) const {
+    return reinterpret_cast<Value*>(bytes_ + fields_[key.row].offset);
+  }
 
-/// A record is one sample's fields in one block of bytes: a RecordHead, then the two trajectories.
-struct RecordLayout {
-  explicit RecordLayout(const Config& config);
-
-  /// The keys of l5kit's AgentDataset or EgoDataset, in its order.
-  std::vector<Field> fields(bool ego) const;
-
-  int future_steps;
-  int history_steps;  ///< Without the present.
-  TrajectoryOffsets future{};
-  TrajectoryOffsets history{};
-  std::size_t bytes = 0;
+ private:
+  const Field* fields_;
+  std::byte* bytes_;
 };
 
 }  // namespace rasterfeed

@@ -91,6 +91,13 @@ void ColumnBytes::verify(std::uint64_t block) const {
   verified_[block].store(true, std::memory_order_relaxed);
 }
 
+std::span<const std::uint64_t> Offsets::starts(Rows rows) const {
+  if (rows.begin > rows.end || rows.end >= starts_.size()) starts_.damaged("an offset points outside it");
+  const auto offsets = starts_.rows(rows.begin, rows.end + 1);
+  if (!std::ranges::is_sorted(offsets)) starts_.damaged("its offsets do not ascend");
+  return offsets;
+}
+
 std::uint64_t Offsets::owner_of(std::uint64_t target, Rows candidates) const {
   while (candidates.size() > 1) {
     const std::uint64_t middle = candidates.begin + candidates.size() / 2;

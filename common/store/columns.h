@@ -76,6 +76,7 @@ class Column {
   }
   std::span<const Row> all() const { return rows(0, size()); }
   const Row& operator[](std::uint64_t row) const { return rows(row, row + 1)[0]; }
+  [[noreturn]] void damaged(std::string_view why) const { bytes_.damaged(why); }
 
  private:
   ColumnBytes bytes_;
@@ -99,6 +100,15 @@ class Offsets {
     const auto ends = starts_.rows(row, row + 2);
     return {ends[0], ends[1]};
   }
+
+  /// The same, for a row whose run must hold `target`.
+  Rows rows_around(std::uint64_t row, std::uint64_t target) const {
+    const Rows run = (*this)[row];
+    if (target < run.begin || target >= run.end) starts_.damaged("its offsets disagree with another column's");
+    return run;
+  }
+  /// The offsets of these rows, and the end of the last. They are sure to ascend.
+  std::span<const std::uint64_t> starts(Rows rows) const;
 
   /// The row among `candidates` whose run holds `target`.
   std::uint64_t owner_of(std::uint64_t target, Rows candidates) const;

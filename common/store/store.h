@@ -3,8 +3,9 @@
 #include <array>
 #include <optional>
 
-#include "common/sample/record.h"
+#include "common/sample/keys.h"
 #include "common/store/columns.h"
+#include "common/store/conventions.h"
 #include "rasterfeed/config.h"
 
 /// The three kinds of column folder that make a store. Each member is the column of that name.
@@ -43,6 +44,10 @@ struct Scenes {
   std::uint64_t track_id_of(std::uint64_t scene, std::uint64_t row) const {
     return track_id[scene_tracks[scene].begin + agent_track[row]];
   }
+  /// `no_track` if the recording vehicle is not among the scene's agents.
+  std::uint32_t ego_track_of(std::uint64_t scene) const {
+    return scene_ego_track ? (*scene_ego_track)[scene] : no_track;
+  }
   void advise(Paging paging, std::uint64_t scene) const {
     const auto each = [paging](Rows rows, const auto&... columns) {
       (columns.advise(paging, rows.begin, rows.end), ...);
@@ -70,9 +75,9 @@ struct Scenes {
   Column<std::uint64_t> track_id{folder.open<std::uint64_t>("track_id")};
   Column<std::uint64_t> active_face{folder.open<std::uint64_t>("active_face")};
 
-  /// Where this column is present, the recording vehicle is among the agent rows, as this track, or is `no_track`.
-  /// Otherwise it is only in frame_ego, and has the size of Lyft's.
+  /// Only a store of scenarios has this column, so in format 1 it also says which conventions hold.
   std::optional<Column<std::uint32_t>> scene_ego_track = folder.open_if_present<std::uint32_t>("scene_ego_track");
+  Conventions conventions = scene_ego_track ? scenario_conventions : lyft_conventions;
 };
 
 /// A polygon's last point is not its first again. Only `lane` and `lane_centre` have faces.

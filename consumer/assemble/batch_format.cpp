@@ -14,21 +14,31 @@ std::uint32_t round_off(std::uint32_t bits, int dropped) {
   return (bits + (1U << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped;
 }
 
+/// The others are for bookkeeping, which a trainer does on the CPU.
+bool goes_to_the_model(const Field& field) {
+  if (field.origin != Origin::record) return field.origin == Origin::picture;
+  return field.dtype == DType::float32 || field.dtype == DType::int32 || field.dtype == DType::boolean;
+}
+
 }  // namespace
 
 BatchFormat::BatchFormat(const Config& config, bool ego, const LoaderOptions& options)
     : image(image_shape(config)), image_dtype(options.image_dtype), channels_last(options.channels_last) {
-  if (size_of(image_dtype) > 4) fail_input("the image's dtype must be uint8, float16, bfloat16 or float32");
+  if (std::ranges::count(std::array{DType::uint8, DType::float16, DType::bfloat16, DType::float32}, image_dtype) == 0) {
+    fail_input("the image's dtype must be uint8, float16, bfloat16 or float32");
+  }
   std::vector<std::string_view> known;
-  const auto offer = [&](std::string_view key, const std::optional<Field>& field) {
-    known.push_back(key);
-    if (!options.keys.empty() && std::ranges::count(options.keys, key) == 0) return;
-    if (!field) image_entry_ = entries_.size();
-    entries_.push_back({field, !field || field->dtype == DType::float32 ? options.device : Device{}});
-  };
-  for (const Field& field : RecordLayout(config).fields(ego)) {
-    if (known.size() == 1) offer("image", std::nullopt);
-    offer(field.key, field);
+  for (Field& field : SampleSchema(config).fields_of(ego)) {
+    known.push_back(field.key);
+    const bool wanted =
+        options.keys.empty() ? field.given != Given::on_request : std::ranges::count(options.keys, field.key) > 0;
+    if (!wanted) continue;
+    const Device device = goes_to_the_model(field) ? options.device : Device{};
+    if (field.origin == Origin::picture) {
+      image_entry_ = entries_.size();
+      field.dtype = image_dtype;
+    }
+    entries_.push_back({field, device});
   }
   for (const std::string& key : options.keys) {
     if (std::ranges::count(known, key) == 0)
@@ -39,19 +49,20 @@ BatchFormat::BatchFormat(const Config& config, bool ego, const LoaderOptions& op
 Batch BatchFormat::make_batch(std::int64_t size) const {
   Batch batch{size, std::vector<Array>(entries_.size())};
   for (std::size_t i = 0; i < entries_.size(); ++i) {
-    const std::optional<Field>& field = entries_[i].field;
+    const auto& [field, device] = entries_[i];
     Array& array = batch.arrays[i];
-    array.key = field ? field->key : "image";
-    array.dtype = field ? field->dtype : image_dtype;
-    array.device = entries_[i].device;
-    array.shape = field ? field->shape : std::vector<std::int64_t>{image.channels, image.height, image.width};
+    array.key = field.key;
+    array.dtype = field.dtype;
+    array.device = device;
+    array.shape = field.shape;
     array.shape.insert(array.shape.begin(), size);
     array.strides.assign(array.shape.size(), 1);
     for (std::size_t axis = array.shape.size() - 1; axis > 0; --axis) {
       array.strides[axis - 1] = array.strides[axis] * std::max<std::int64_t>(array.shape[axis], 1);
     }
-    if (!field && channels_last) array.strides = {array.strides[0], 1, image.width * image.channels, image.channels};
-    if (field && !array.device.is_cuda()) {
+    if (field.origin == Origin::picture) {
+      if (channels_last) array.strides = {array.strides[0], 1, image.width * image.channels, image.channels};
+    } else if (!device.is_cuda()) {
       // Each has its own memory, so that keeping the timestamps of every batch keeps nothing else.
       array.owner = std::shared_ptr<std::uint64_t[]>(new std::uint64_t[array.bytes() / 8 + 1]);
       array.data = array.owner.get();
@@ -60,12 +71,16 @@ Batch BatchFormat::make_batch(std::int64_t size) const {
   return batch;
 }
 
+std::int64_t* BatchFormat::values_of(const Batch& batch, std::string_view key) {
+  const auto found = std::ranges::find(batch.arrays, key, &Array::key);
+  return found == batch.arrays.end() ? nullptr : static_cast<std::int64_t*>(found->data);
+}
+
 void BatchFormat::scatter(const std::byte* record, const Batch& batch, std::size_t row) const {
   for (std::size_t i = 0; i < entries_.size(); ++i) {
     const auto& [field, device] = entries_[i];
-    if (!field || device.is_cuda()) continue;
-    std::memcpy(static_cast<std::byte*>(batch.arrays[i].data) + row * field->bytes, record + field->offset,
-                field->bytes);
+    if (field.origin != Origin::record || device.is_cuda()) continue;
+    std::memcpy(static_cast<std::byte*>(batch.arrays[i].data) + row * field.bytes, record + field.offset, field.bytes);
   }
 }
 

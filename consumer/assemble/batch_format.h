@@ -11,12 +11,15 @@ class BatchFormat {
   BatchFormat(const Config& config, bool ego, const LoaderOptions& options);
 
   struct Entry {
-    std::optional<Field> field;  ///< Nothing for the image.
+    Field field;
     Device device;
   };
 
   /// The arrays in the order of entries(). Those of fields on the CPU have memory; the others have none yet.
   Batch make_batch(std::int64_t size) const;
+
+  /// A key that the dataset knows, for the caller to fill in. Null if the batch lacks it.
+  static std::int64_t* values_of(const Batch& batch, std::string_view key);
 
   /// Copies the fields that stay on the CPU from a sample's record.
   void scatter(const std::byte* record, const Batch& batch, std::size_t row) const;

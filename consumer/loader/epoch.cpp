@@ -32,6 +32,12 @@ void Epoch::Impl::prefetch() {
             random_key(batch->first.seed, batch->first.epoch, batch->first.position + row);
       }
       pending->batch = loader->format.make_batch(static_cast<std::int64_t>(size));
+      std::int64_t* const indices = BatchFormat::values_of(pending->batch, "index");
+      std::int64_t* const sources = BatchFormat::values_of(pending->batch, "source");
+      for (std::size_t row = 0; row < size; ++row) {
+        if (indices != nullptr) indices[row] = loader->dataset->normalised(pending->indices[row]);
+        if (sources != nullptr) sources[row] = pending->samples[row].source;
+      }
       loader->feed->submit(pending);
       queue.push_back({pending, batch->position_after, nullptr});
     } catch (...) {

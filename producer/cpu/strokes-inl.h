@@ -1,4 +1,9 @@
-// Anti-aliased strokes: set up a vector's worth at a time, then blended one by one, because blends do not commute.
+// Anti-aliased strokes. A stroke is the line between two neighbouring points of a path. It steps along its long axis,
+// and at each step blends three pixels across that axis (docs/raster.md has the arithmetic).
+//
+// The work has three stages. queue_strokes() drops the strokes that cannot show, and packs the others into a queue.
+// set_up_strokes() works out slopes and weights for a whole vector of them at once. blend_stroke() then draws them one
+// by one, in their order, because blends do not commute. All strokes in the queue have one colour.
 #if defined(RASTERFEED_STROKES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef RASTERFEED_STROKES_INL
 #undef RASTERFEED_STROKES_INL
@@ -8,11 +13,11 @@
 
 #include <hwy/highway.h>
 
+#include "common/raster/stroke_tables.h"
 #include "producer/cpu/canvas.h"
 #include "producer/cpu/clip.h"
 #include "producer/cpu/edges-inl.h"
 #include "producer/cpu/fills-inl.h"
-#include "producer/draw_list/stroke_tables.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace rasterfeed::HWY_NAMESPACE {

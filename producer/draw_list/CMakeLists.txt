@@ -1,1 +1,1 @@
-rasterfeed_part(SOURCES draw_list.cpp USES common/sample)
+rasterfeed_part(SOURCES draw_list.cpp USES common/raster common/sample)

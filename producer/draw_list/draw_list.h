@@ -6,20 +6,15 @@
 #include <utility>
 #include <vector>
 
+#include "common/raster/shapes.h"
 #include "common/sample/tiles.h"
 
-/// The waist of the producer: all floating point lies above it, and all pixels below. docs/raster.md says what each
-/// path does to a pixel.
+/// What the cpu and gl renderers draw. All floating point comes before a draw list, and all pixels after it.
+/// docs/raster.md says what each path does to a pixel.
 namespace rasterfeed {
 
-inline constexpr int subpixel_bits = 9;
 inline constexpr std::int32_t most_coordinate = 1 << 30;  ///< In subpixels, either way from the origin.
 inline constexpr std::uint32_t most_path_points = 4096;
-
-/// 0x00BBGGRR. A layer of one channel uses R.
-using Colour = std::uint32_t;
-
-constexpr Colour rgb(Colour red, Colour green, Colour blue) { return red | green << 8 | blue << 16; }
 
 /// The pixels that a path may change, ends included.
 struct PixelBox {

@@ -3,7 +3,7 @@
 #include <GL/glew.h>
 #include <draw_shader.h>
 
-#include "producer/draw_list/stroke_tables.h"
+#include "common/raster/stroke_tables.h"
 #include "producer/gl/context.h"
 
 namespace rasterfeed::gl {

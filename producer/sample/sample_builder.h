@@ -1,39 +1,49 @@
 #pragma once
 
-#include <deque>
+#include <atomic>
+#include <map>
+#include <mutex>
 
-#include "producer/sample/layers/box_layers.h"
-#include "producer/sample/layers/map_layer.h"
-#include "producer/sample/layers/photo_layer.h"
+#include "producer/sample/layers/layers.h"
+#include "producer/sample/world/store_reader.h"
 
 namespace rasterfeed {
 
-/// Turns a stream's samples into records and draw lists. Any number of threads may use it at once.
+/// Turns a stream's samples into records, and into lists of what to draw. Any number of threads may use it at once.
+/// It opens a source when a sample first needs it, so its cost follows the data that is read.
 class SampleBuilder {
  public:
-  explicit SampleBuilder(const StreamSpec& spec);
+  explicit SampleBuilder(StreamSpec spec);
 
+  const StreamSpec& spec() const { return spec_; }
   ImageShape image() const { return image_; }
   const SlotLayout& slot_layout() const { return slot_; }
 
+  /// The shape list points into the stores, so it is valid for as long as this builder lives.
+  void build(SampleRef sample, std::byte* record, ShapeList& shapes) const;
   void build(SampleRef sample, std::byte* record, DrawList& list) const;
 
  private:
   struct Source {
-    Source(const SourceSpec& source, const Augmentation& augment);
+    Source(const SourceSpec& spec, std::shared_ptr<const MapReader> maps, bool with_image)
+        : reader(spec, std::move(maps), with_image), layers(spec.config, reader.photo()) {}
 
-    SourceSpec spec;
-    Scenes scenes;
-    BoxLayers boxes;
-    std::optional<MapLayer> map;
-    std::optional<PhotoLayer> photo;
+    StoreReader reader;
+    Layers layers;
   };
 
-  Augmentation augment_;
+  const Source& source_of(SampleRef sample) const;
+  std::shared_ptr<const MapReader> maps_of(const SourceSpec& source) const;
+
+  StreamSpec spec_;
+  SampleSchema schema_;
   ImageShape image_;
-  RecordLayout record_;
   SlotLayout slot_;
-  std::deque<Source> sources_;
+
+  mutable std::vector<std::atomic<const Source*>> open_;  ///< For each source of the spec. Reading takes no lock.
+  mutable std::mutex mutex_;                              ///< Guards the two below.
+  mutable std::vector<std::unique_ptr<Source>> sources_;
+  mutable std::map<std::pair<std::string, double>, std::shared_ptr<const MapReader>> maps_;  ///< By folder and reach.
 };
 
 }  // namespace rasterfeed

@@ -87,6 +87,8 @@ nb::dlpack::dtype numpy_type(DType dtype) {
     case DType::bfloat16: return nb::dtype<std::int16_t>();  // NumPy has none.
     case DType::float32: return nb::dtype<float>();
     case DType::float64: return nb::dtype<double>();
+    case DType::int32: return nb::dtype<std::int32_t>();
+    case DType::boolean: return nb::dtype<bool>();
     default: return nb::dtype<std::int64_t>();
   }
 }

@@ -24,7 +24,7 @@ void read_spec(std::string_view bytes) {
   if (spec.sources.empty()) return;
   for (const SourceSpec& source : spec.sources) check_config(source.config, "config");
   require(spec.slot().least_slot_bytes() <= (1U << 30), "a sample within the limits fits a slot");
-  spec.record().fields(true);
+  spec.schema().fields_of(true);
 }
 
 }  // namespace

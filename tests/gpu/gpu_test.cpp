@@ -121,18 +121,20 @@ TEST_F(Gpu, KernelsScatterEachFieldToItsRows) {
   constexpr std::size_t samples = 200;
   Random random(1);
   const RandomRuns input({1, 8, 8}, samples, random);
-  cuda::FieldTargets targets{};
+  std::vector<cuda::FieldTarget> targets;
   std::vector<cuda::Memory> arrays;
-  for (const auto [offset, values] : {std::array{0U, 1U}, {12U, 200U}, {1000U, 6U}}) {
-    arrays.push_back(cuda::allocate(samples * values * sizeof(float)));
-    targets.fields[targets.count++] = {static_cast<float*>(arrays.back().get()), offset, values};
+  // More fields than one launch takes, and most of them no whole number of words.
+  for (std::uint32_t i = 0; i < 70; ++i) {
+    const std::uint32_t bytes = i == 0 ? 800 : i;
+    arrays.push_back(cuda::allocate(samples * bytes));
+    targets.push_back({arrays.back().get(), 12 * i, bytes});
   }
   for (const cuda::Runs& runs : input.launches) ASSERT_EQ(cuda::scatter_fields(runs, targets, nullptr), cudaSuccess);
-  for (const auto& field : std::span(targets.fields, targets.count)) {
+  for (const cuda::FieldTarget& field : targets) {
     Bytes wanted;
     for (const std::size_t sample : input.sample_of_row) {
       const auto* first = reinterpret_cast<const std::uint8_t*>(&input.slot[input.layout.record_at(sample)]);
-      wanted.insert(wanted.end(), first + field.offset, first + field.offset + field.values * sizeof(float));
+      wanted.insert(wanted.end(), first + field.offset, first + field.offset + field.bytes);
     }
     EXPECT_TRUE(download(field.data, wanted.size()) == wanted) << "at offset " << field.offset;
   }

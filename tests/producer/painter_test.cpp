@@ -1,7 +1,7 @@
 #include <opencv2/imgproc.hpp>
 
 #include "producer/cpu/painter.h"
-#include "producer/sample/layers/project_points.h"
+#include "producer/shape_list/project_points.h"
 #include "tests/support/pictures.h"
 #ifdef RASTERFEED_HAS_GL
 #include "producer/gl/near_gpu.h"

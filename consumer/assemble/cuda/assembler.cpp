@@ -45,13 +45,13 @@ class CudaAssembler : public Assembler {
         device_(options.device.gpu),
         uuid_(require_gpu(device_)) {
     const cuda::DeviceScope scope(device_);
-    for (int i = 0; i < copy_streams; ++i) idle_lanes_.emplace_back();
+    for (int i = 0; i < copy_streams; ++i) idle_streams_.emplace_back();
     const auto table = value_table(format_.image_dtype);
     values_ = cuda::allocate(sizeof table);
-    Lane& lane = idle_lanes_.front();
-    cuda::check(cudaMemcpyAsync(values_.get(), table.data(), sizeof table, cudaMemcpyHostToDevice, lane.stream.get()),
+    CopyStream& copier = idle_streams_.front();
+    cuda::check(cudaMemcpyAsync(values_.get(), table.data(), sizeof table, cudaMemcpyHostToDevice, copier.stream.get()),
                 "copy");
-    lane.wait();
+    copier.wait();
   }
 
   ~CudaAssembler() override {
@@ -60,7 +60,7 @@ class CudaAssembler : public Assembler {
       staging_.reset();
       batches_.reset();
       values_.reset();
-      idle_lanes_.clear();
+      idle_streams_.clear();
     } catch (const Error& error) {
       log::debug("{}", error.what());  // CUDA shut down first, as it may at exit.
     }
@@ -103,14 +103,14 @@ class CudaAssembler : public Assembler {
     const std::byte* slot = rings.host->slot(filled.slot).data();
     const std::shared_ptr<cuda::Staging> staging = staging_->take(filled.bytes);
     auto* copy = static_cast<std::byte*>(staging->memory.get());
-    std::list<Lane> lane = take_lane();
+    std::list<CopyStream> copier = take_stream();
     const std::size_t from_host = filled.on_device != 0 ? layout_.directory_at(filled.planned, 0) : filled.bytes;
-    cuda::check(cudaMemcpyAsync(copy, slot, from_host, cudaMemcpyHostToDevice, lane.front().stream.get()),
+    cuda::check(cudaMemcpyAsync(copy, slot, from_host, cudaMemcpyHostToDevice, copier.front().stream.get()),
                 "copy a slot");
     if (filled.on_device != 0) {
       const std::byte* tiles = rings.device + filled.slot * rings.host->shape().slot_bytes + from_host;
       cuda::check(cudaMemcpyAsync(copy + from_host, tiles, filled.bytes - from_host, cudaMemcpyDeviceToDevice,
-                                  lane.front().stream.get()),
+                                  copier.front().stream.get()),
                   "copy a slot");
     }
     for (const Piece& piece : pieces) {
@@ -125,9 +125,9 @@ class CudaAssembler : public Assembler {
       staged.parts.emplace(piece.first_row, Staged::Part{staging, run, piece.count});
     }
     // The slot must stay as it is until the copy's event. Waiting here also spares the trainer's stream a wait.
-    lane.front().wait();
-    const std::lock_guard lock(lanes_mutex_);
-    idle_lanes_.splice(idle_lanes_.end(), lane);
+    copier.front().wait();
+    const std::lock_guard lock(streams_mutex_);
+    idle_streams_.splice(idle_streams_.end(), copier);
   }
 
   void finish(PendingBatch& pending) override {
@@ -157,7 +157,7 @@ class CudaAssembler : public Assembler {
   }
 
  private:
-  struct Lane {
+  struct CopyStream {
     void wait() const {
       cuda::check(cudaEventRecord(copied.get(), stream.get()), "record an event");
       cuda::check(cudaEventSynchronize(copied.get()), "copy a slot");
@@ -167,12 +167,12 @@ class CudaAssembler : public Assembler {
     cuda::Event copied = cuda::make_event();
   };
 
-  std::list<Lane> take_lane() {
-    std::list<Lane> lane;
-    const std::lock_guard lock(lanes_mutex_);
-    if (idle_lanes_.empty()) idle_lanes_.emplace_back();
-    lane.splice(lane.end(), idle_lanes_, idle_lanes_.begin());
-    return lane;
+  std::list<CopyStream> take_stream() {
+    std::list<CopyStream> copier;
+    const std::lock_guard lock(streams_mutex_);
+    if (idle_streams_.empty()) idle_streams_.emplace_back();
+    copier.splice(copier.end(), idle_streams_, idle_streams_.begin());
+    return copier;
   }
 
   /// Rings and kept batches die on any thread, where a bare CUDA call would make a context on GPU 0.
@@ -189,13 +189,12 @@ class CudaAssembler : public Assembler {
   }
 
   void launch(const cuda::Runs& runs, const Batch& batch, cudaStream_t stream) const {
-    cuda::FieldTargets fields{};
+    std::vector<cuda::FieldTarget> fields;
     for (std::size_t i = 0; i < batch.arrays.size(); ++i) {
       const auto& [field, device] = format_.entries()[i];
-      if (field && device.is_cuda()) {
-        fields.fields[fields.count++] = {static_cast<float*>(batch.arrays[i].data), std::uint32_t(field->offset),
-                                         std::uint32_t(field->bytes / sizeof(float))};
-      } else if (!field) {
+      if (field.origin == Origin::record && device.is_cuda()) {
+        fields.push_back({batch.arrays[i].data, std::uint32_t(field.offset), std::uint32_t(field.bytes)});
+      } else if (field.origin == Origin::picture) {
         const auto [channels, height, width] = format_.image;
         const cuda::ImageTarget image{batch.arrays[i].data,
                                       static_cast<const std::uint32_t*>(values_.get()),
@@ -207,7 +206,7 @@ class CudaAssembler : public Assembler {
         cuda::check(cuda::expand_images(runs, image, stream), "expand a batch");
       }
     }
-    if (fields.count > 0) cuda::check(cuda::scatter_fields(runs, fields, stream), "expand a batch");
+    cuda::check(cuda::scatter_fields(runs, fields, stream), "expand a batch");
   }
 
   BatchFormat format_;
@@ -217,8 +216,8 @@ class CudaAssembler : public Assembler {
   int device_;
   GpuUuid uuid_;
   cuda::Memory values_{nullptr, cudaFree};
-  std::mutex lanes_mutex_;
-  std::list<Lane> idle_lanes_;
+  std::mutex streams_mutex_;
+  std::list<CopyStream> idle_streams_;
   std::unique_ptr<cuda::StagingPool> staging_ = std::make_unique<cuda::StagingPool>();
   std::shared_ptr<cuda::BatchPool> batches_ = freed_in_scope(std::make_unique<cuda::BatchPool>());
 };

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "common/sample/tiles.h"
 #include "consumer/assemble/cuda/expand.h"
 
@@ -121,12 +123,31 @@ __global__ void expand_interleaved(const Runs runs, const ImageTarget image, boo
   }
 }
 
-__global__ void scatter(const Runs runs, const FieldTargets targets) {
+/// As many as one launch takes in its arguments.
+struct SomeFields {
+  static constexpr std::size_t capacity = 32;
+  FieldTarget fields[capacity];
+  int count;
+};
+
+template <typename Unit>
+__device__ void copy_field(const std::byte* from, std::byte* to, unsigned bytes) {
+  for (unsigned i = threadIdx.x % warpSize; i < bytes / sizeof(Unit); i += warpSize) {
+    reinterpret_cast<Unit*>(to)[i] = reinterpret_cast<const Unit*>(from)[i];
+  }
+}
+
+/// A thread block for each sample, and a warp for each field in turn.
+__global__ void scatter(const Runs runs, const SomeFields targets) {
   const Sample sample = own_sample(runs);
-  for (int i = 0; i < targets.count; ++i) {
-    const auto& field = targets.fields[i];
-    const auto* from = reinterpret_cast<const float*>(sample.record + field.offset);
-    for (unsigned k = threadIdx.x; k < field.values; k += threads) field.data[sample.row * field.values + k] = from[k];
+  for (int i = threadIdx.x / warpSize; i < targets.count; i += threads / warpSize) {
+    const FieldTarget field = targets.fields[i];
+    std::byte* to = static_cast<std::byte*>(field.data) + sample.row * field.bytes;
+    if ((reinterpret_cast<std::uintptr_t>(to) | field.bytes) % sizeof(unsigned) == 0) {
+      copy_field<unsigned>(sample.record + field.offset, to, field.bytes);
+    } else {
+      copy_field<std::uint8_t>(sample.record + field.offset, to, field.bytes);
+    }
   }
 }
 
@@ -157,8 +178,12 @@ cudaError_t expand_images(const Runs& runs, const ImageTarget& target, cudaStrea
   return cudaGetLastError();
 }
 
-cudaError_t scatter_fields(const Runs& runs, const FieldTargets& targets, cudaStream_t stream) {
-  scatter<<<dim3(1, rows_of(runs)), threads, 0, stream>>>(runs, targets);
+cudaError_t scatter_fields(const Runs& runs, const std::vector<FieldTarget>& targets, cudaStream_t stream) {
+  for (std::size_t first = 0; first < targets.size(); first += SomeFields::capacity) {
+    SomeFields some{{}, static_cast<int>(std::min(targets.size() - first, SomeFields::capacity))};
+    std::copy_n(targets.data() + first, some.count, some.fields);
+    scatter<<<dim3(1, rows_of(runs)), threads, 0, stream>>>(runs, some);
+  }
   return cudaGetLastError();
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 namespace rasterfeed::cuda {
 
@@ -33,18 +34,15 @@ struct ImageTarget {
   bool channels_last;
 };
 
-struct FieldTargets {
-  static constexpr int capacity = 16;
-  struct {
-    float* data;
-    std::uint32_t offset;  ///< In bytes from the record's start.
-    std::uint32_t values;
-  } fields[capacity];
-  int count;
+/// One key's array, and where its bytes lie in each record.
+struct FieldTarget {
+  void* data;
+  std::uint32_t offset;  ///< A multiple of 4.
+  std::uint32_t bytes;
 };
 
-/// Both only launch their kernel.
+/// Both only launch their kernels.
 cudaError_t expand_images(const Runs& runs, const ImageTarget& target, cudaStream_t stream);
-cudaError_t scatter_fields(const Runs& runs, const FieldTargets& targets, cudaStream_t stream);
+cudaError_t scatter_fields(const Runs& runs, const std::vector<FieldTarget>& targets, cudaStream_t stream);
 
 }  // namespace rasterfeed::cuda

@@ -35,7 +35,8 @@ class TorchEpoch {
   explicit TorchEpoch(Epoch epoch) : epoch_(std::move(epoch)) {}
 
   static at::TensorOptions options_of(const Array& array) {
-    constexpr at::ScalarType types[] = {at::kByte, at::kHalf, at::kBFloat16, at::kFloat, at::kDouble, at::kLong};
+    constexpr at::ScalarType types[] = {at::kByte,   at::kHalf, at::kBFloat16, at::kFloat,
+                                        at::kDouble, at::kLong, at::kInt,      at::kBool};
     const auto gpu = static_cast<at::DeviceIndex>(array.device.gpu);
     return at::TensorOptions(types[static_cast<int>(array.dtype)])
         .device(array.device.is_cuda() ? at::Device(at::kCUDA, gpu) : at::Device(at::kCPU));

@@ -1,1 +1,1 @@
-rasterfeed_part(SOURCES record_writer.cpp USES producer/sample/world)
+rasterfeed_part(SOURCES record_writer.cpp trajectory.cpp USES producer/sample/world)

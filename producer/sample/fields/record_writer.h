@@ -1,9 +1,11 @@
 #pragma once
 
+#include "common/sample/record.h"
 #include "producer/sample/world/view.h"
 
 namespace rasterfeed {
 
-void write_record(const View& view, const Config& config, const RecordLayout& layout, std::byte* record);
+/// Writes every key of the key table whose origin is the record.
+void write_record(const View& view, const Record& record);
 
 }  // namespace rasterfeed

@@ -1,4 +1,3 @@
 rasterfeed_part(
-  SOURCES box_layers.cpp box_painter.cpp map_layer.cpp map_painter.cpp photo_layer.cpp
-  HIGHWAY photo_sampling.cpp project_points.cpp
-  USES producer/draw_list producer/sample/world)
+  SOURCES agent_boxes.cpp layers.cpp map_shapes.cpp photo_layer.cpp
+  USES producer/sample/world producer/shape_list)

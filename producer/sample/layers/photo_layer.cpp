@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numbers>
 
+#include "common/base/fail.h"
+
 namespace rasterfeed {
 namespace {
 
@@ -25,16 +27,16 @@ std::vector<Tap> scaling_taps(int from, int to, int count, int offset, bool alon
 
 /// In the world, from the picture's x axis back to the world's.
 double angle_of(const View& view) {
-  if (view.change.moves) return -std::atan2(view.world_from_picture[1][0], view.world_from_picture[0][0]);
-  if (view.subject.ego) return -view.subject.yaw;
+  if (view.augmentation.moves) return -std::atan2(view.world_from_picture[1][0], view.world_from_picture[0][0]);
+  if (view.subject.ego) return -view.subject.state.yaw;
   // l5kit takes an agent's yaw through degrees in float32.
-  return (static_cast<float>(-view.subject.yaw) * 0x1.ca5dcp+5F) * (std::numbers::pi / 180);
+  return (static_cast<float>(-view.subject.state.yaw) * 0x1.ca5dcp+5F) * (std::numbers::pi / 180);
 }
 
 }  // namespace
 
-PhotoLayer::PhotoLayer(const fs::path& photo_folder, const Config& config)
-    : photo_(photo_folder), head_(photo_.photo_head[0]), upside_down_(!config.set_origin_to_bottom) {
+PhotoLayer::PhotoLayer(const Photo& photo, const Config& config)
+    : head_(photo.photo_head[0]), upside_down_(!config.set_origin_to_bottom) {
   const auto metres_a_pixel = [this](int axis) {
     const auto& row = head_.pixel_from_world[axis];
     return 1 / std::sqrt(row[0] * row[0] + row[1] * row[1] + row[2] * row[2]);
@@ -46,7 +48,7 @@ PhotoLayer::PhotoLayer(const fs::path& photo_folder, const Config& config)
   if (!(crop >= 1 && window <= most_window_side)) {
     fail_input(
         "{}: a raster would need {} of its pixels a side, and 1 to {} are possible; change pixel_size or raster_size",
-        photo_.folder.source(), window, most_window_side);
+        photo.folder.source(), window, most_window_side);
   }
   window_side_ = static_cast<int>(window);
   const int margin = (window_side_ - static_cast<int>(crop)) >> 1;
@@ -54,10 +56,11 @@ PhotoLayer::PhotoLayer(const fs::path& photo_folder, const Config& config)
   row_taps_ = scaling_taps(static_cast<int>(crop), side, height, margin, false);
 }
 
-void PhotoLayer::add(const View& view, DrawList& list) const {
-  const double height = view.scenes.frame_ego[view.subject.frame].z;
+PhotoCrop PhotoLayer::crop(const View& view) const {
+  const Photo& photo = view.world.photo();
+  const double height = view.world.scene().ego_poses[view.subject.frame].z;
   // An augmented sample that shows more ground reads a larger window.
-  const int side = static_cast<int>(std::ceil(window_side_ / view.change.scale));
+  const int side = static_cast<int>(std::ceil(window_side_ / view.augmentation.scale));
   std::array<double, 2> first{};
   for (const int axis : {0, 1}) {
     const auto& row = head_.pixel_from_world[axis];
@@ -68,29 +71,25 @@ void PhotoLayer::add(const View& view, DrawList& list) const {
         first[1] + side < static_cast<double>(head_.columns))) {
     fail_input(
         "{}: frame {} of scene {} needs {} pixels a side from row {} and column {}, and the photograph has {} rows and "
-        "{} "
-        "columns; leave the sample out, or lower raster_size or pixel_size",
-        photo_.folder.source(), view.subject.frame - view.subject.frames.begin, view.subject.scene, side, first[0],
-        first[1], head_.rows, head_.columns);
+        "{} columns; leave the sample out, or lower raster_size or pixel_size",
+        photo.folder.source(), view.subject.frame, view.world.scene().number, side, first[0], first[1], head_.rows,
+        head_.columns);
   }
   const std::uint64_t corner =
       static_cast<std::uint64_t>(first[0]) * head_.columns + static_cast<std::uint64_t>(first[1]);
   const double angle = angle_of(view);
-  const double cosine = std::cos(angle) / view.change.scale;
-  const double sine = std::sin(angle) / view.change.scale;
+  const double cosine = std::cos(angle) / view.augmentation.scale;
+  const double sine = std::sin(angle) / view.augmentation.scale;
   const double middle = window_side_ / 2.0;
-  const PhotoCrop crop{
-      .window = photo_.pixel.rows(corner, corner + (side - 1) * head_.columns + side).data(),
-      .pitch = static_cast<std::ptrdiff_t>(head_.columns),
-      .side = side,
-      .cosine = cosine,
-      .sine = sine,
-      .origin = {side / 2.0 - cosine * middle + sine * middle, side / 2.0 - sine * middle - cosine * middle},
-      .column_taps = column_taps_,
-      .row_taps = row_taps_,
-      .upside_down = upside_down_ != view.change.mirrored};
-  sample_photo(crop, list.add_ready_layer(3), list.ready_pitch(),
-               std::ptrdiff_t{list.ready_pitch()} * list.ready_rows());
+  return {.window = photo.pixel.rows(corner, corner + (side - 1) * head_.columns + side).data(),
+          .pitch = static_cast<std::ptrdiff_t>(head_.columns),
+          .side = side,
+          .cosine = cosine,
+          .sine = sine,
+          .origin = {side / 2.0 - cosine * middle + sine * middle, side / 2.0 - sine * middle - cosine * middle},
+          .column_taps = column_taps_,
+          .row_taps = row_taps_,
+          .upside_down = upside_down_ != view.augmentation.mirrored};
 }
 
 }  // namespace rasterfeed

@@ -1,9 +1,7 @@
 #pragma once
 
-#include "common/store/photo.h"
-#include "producer/draw_list/draw_list.h"
-#include "producer/sample/layers/photo_sampling.h"
 #include "producer/sample/world/view.h"
+#include "producer/shape_list/photo_sampling.h"
 
 namespace rasterfeed {
 
@@ -11,12 +9,12 @@ namespace rasterfeed {
 /// of the raster's longer side, and trims that.
 class PhotoLayer {
  public:
-  PhotoLayer(const fs::path& photo_folder, const Config& config);
+  PhotoLayer(const Photo& photo, const Config& config);
 
-  void add(const View& view, DrawList& list) const;
+  /// It points into this layer and into the photograph.
+  PhotoCrop crop(const View& view) const;
 
  private:
-  Photo photo_;
   PhotoHead head_;
   bool upside_down_;
   int window_side_;

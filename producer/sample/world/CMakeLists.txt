@@ -1,1 +1,3 @@
-rasterfeed_part(SOURCES numpy_math.cpp shape_grid.cpp subject.cpp view.cpp USES common/store)
+rasterfeed_part(
+  SOURCES augmentation.cpp shape_grid.cpp store_reader.cpp subject.cpp view.cpp world.cpp
+  USES common/raster common/store)

@@ -1,4 +1,4 @@
-#include "producer/sample/layers/photo_sampling.h"
+#include "producer/shape_list/photo_sampling.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 #include <vector>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "producer/sample/layers/photo_sampling.cpp"
+#define HWY_TARGET_INCLUDE "producer/shape_list/photo_sampling.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-/// The two tables of OpenCV's anti-aliased line, which both renderers use.
+/// The two tables of OpenCV's anti-aliased line, which all renderers use.
 namespace rasterfeed {
 
 /// By steepness, in 32nds: a diagonal stroke covers more ground in each step.

@@ -1,7 +1,7 @@
-#include "producer/sample/layers/project_points.h"
+#include "producer/shape_list/project_points.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "producer/sample/layers/project_points.cpp"
+#define HWY_TARGET_INCLUDE "producer/shape_list/project_points.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

@@ -1,0 +1,56 @@
+#include "common/config/image_layers.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "common/config/config.h"
+
+namespace rasterfeed {
+namespace {
+
+/// The history steps that have box channels, in channel order.
+std::vector<int> box_steps(const Config& config) {
+  if (!draws_boxes(config)) return {};
+  if (!config.history_box_frames.empty()) return config.history_box_frames;
+  std::vector<int> steps(config.history_num_frames + 1);
+  std::iota(steps.begin(), steps.end(), 0);
+  return steps;
+}
+
+}  // namespace
+
+std::vector<ImageLayer> image_layers(const Config& config) {
+  std::vector<ImageLayer> layers;
+  const auto add = [&layers](LayerKind kind, int channels) -> ImageLayer& {
+    const int first_channel = layers.empty() ? 0 : layers.back().first_channel + layers.back().channels;
+    return layers.emplace_back(ImageLayer{kind, first_channel, channels});
+  };
+  const std::vector<int> steps = box_steps(config);
+  for (int group = 0; group < std::max<int>(std::ssize(config.box_classes), 1); ++group) {
+    for (const int step : steps) {
+      ImageLayer& layer = add(LayerKind::other_agents, 1);
+      layer.step = step;
+      layer.number = group;
+    }
+  }
+  for (const int step : steps) add(LayerKind::subject, 1).step = step;
+  if (draws_map(config) && config.layers.empty()) add(LayerKind::default_map, 3).background = {255, 255, 255};
+  for (int number = 0; draws_map(config) && number < std::ssize(config.layers); ++number) {
+    ImageLayer& layer = add(LayerKind::configured, config.layers[number].channels);
+    layer.background = config.layers[number].background;
+    layer.number = number;
+  }
+  if (draws_photo(config)) add(LayerKind::photo, 3);
+  if (config.map_type == MapType::stub_debug) add(LayerKind::blank, 3);
+  return layers;
+}
+
+ImageShape image_shape(const Config& config) {
+  ImageShape shape{.height = config.raster_size[1], .width = config.raster_size[0]};
+  // l5kit's stub alone takes raster_size as height, then width.
+  if (config.map_type == MapType::stub_debug) std::swap(shape.height, shape.width);
+  for (const ImageLayer& layer : image_layers(config)) shape.channels += layer.channels;
+  return shape;
+}
+
+}  // namespace rasterfeed

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <vector>
+
+#include "rasterfeed/config.h"
+
+namespace rasterfeed {
+
+struct ImageShape {
+  int channels = 0;
+  int height = 0;
+  int width = 0;
+
+  std::size_t values() const { return std::size_t{1} * channels * height * width; }
+  bool operator==(const ImageShape&) const = default;
+};
+
+enum class LayerKind {
+  other_agents,  ///< The boxes of one group of classes at one history step.
+  subject,       ///< The subject's box at one history step.
+  default_map,   ///< l5kit's semantic map.
+  configured,    ///< One of the config's `layers`.
+  photo,
+  blank,
+};
+
+/// One or three neighbouring channels of the image, which are drawn together.
+struct ImageLayer {
+  LayerKind kind;
+  int first_channel;
+  int channels;
+  std::array<int, 3> background = {};
+  int step = 0;    ///< For boxes, the history step.
+  int number = 0;  ///< For other agents, the place in `box_classes`. For a configured layer, the place in `layers`.
+
+  bool shows_boxes() const { return kind == LayerKind::other_agents || kind == LayerKind::subject; }
+  bool operator==(const ImageLayer&) const = default;
+};
+
+/// What each channel of the image shows. This is the only place that decides their order.
+std::vector<ImageLayer> image_layers(const Config& config);
+
+ImageShape image_shape(const Config& config);
+
+}  // namespace rasterfeed

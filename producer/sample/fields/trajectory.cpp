@@ -1,0 +1,68 @@
+#include "producer/sample/fields/trajectory.h"
+
+namespace rasterfeed {
+namespace {
+
+/// `a - b`, wrapped into [-pi, pi) in float32, so that an angle near the seam falls on l5kit's side of it.
+float wrapped_difference(float a, float b) {
+  constexpr float pi = 3.14159265358979323846F;
+  float turn = a - b + pi;
+  if (!(turn >= 0 && turn < 2 * pi)) turn = std::fmod(turn, 2 * pi);
+  if (turn < 0) turn += 2 * pi;
+  return turn - pi;
+}
+
+}  // namespace
+
+void Trajectory::write_poses(const View& view, const Matrix<3>& agent_from_world, int count, int first_step,
+                             std::int64_t stride) const {
+  const World& world = view.world;
+  const Agents& agents = world.scene().agents;
+  const Subject& subject = view.subject;
+  // Each frame's row lies in other cache lines, so all are asked for before any is used.
+  static thread_local std::vector<std::optional<StateRef>> kept;
+  kept.assign(count, std::nullopt);
+  const std::span<std::optional<StateRef>> found(kept);
+  for (int i = 0; i < count; ++i) {
+    const std::int64_t step = (first_step + i) * stride;
+    if (-step > static_cast<std::int64_t>(view.frames_before()) || subject.frame + step >= world.frames()) break;
+    found[i] = subject.find_in(world, subject.frame + step);
+    if (subject.ego || !found[i]) continue;
+    __builtin_prefetch(&agents.centroids[found[i]->at]);
+    __builtin_prefetch(&agents.extents[found[i]->at]);
+    __builtin_prefetch(&agents.yaws[found[i]->at]);
+  }
+  for (int i = 0; i < count; ++i) {
+    const std::optional<StateRef> ref = found[i];
+    if (!ref) continue;
+    const auto [position, yaw] = world.state(*ref);
+    for (const int axis : {0, 1}) {
+      positions[2 * i + axis] = static_cast<float>(apply(agent_from_world, axis, position.x, position.y));
+      extents[2 * i + axis] = subject.ego ? static_cast<float>(subject.extent[axis]) : agents.extents[ref->at][axis];
+    }
+    yaws[i] = wrapped_difference(static_cast<float>(yaw), static_cast<float>(subject.state.yaw));
+    availabilities[i] = 1;
+    if (!std::isfinite(positions[2 * i] + positions[2 * i + 1] + yaws[i] + extents[2 * i] + extents[2 * i + 1])) {
+      world.refuse(*ref);
+    }
+  }
+}
+
+void Trajectory::follow(const SampleAugmentation& augmentation, int poses, int velocity_count) const {
+  Matrix<3> matrix = augmentation.matrix();
+  const auto move = [&matrix](float* point) {
+    const double x = point[0];
+    const double y = point[1];
+    for (const int axis : {0, 1}) point[axis] = static_cast<float>(apply(matrix, axis, x, y));
+  };
+  for (int i = 0; i < poses; ++i) {
+    if (availabilities[i] == 0) continue;
+    move(positions + 2 * i);
+    yaws[i] = wrapped_difference(augmentation.mirrored ? -yaws[i] : yaws[i], static_cast<float>(-augmentation.turn));
+    for (const int axis : {0, 1}) extents[2 * i + axis] *= static_cast<float>(augmentation.scale);
+  }
+  matrix[0][2] = matrix[1][2] = 0;
+  for (int i = 0; i < velocity_count; ++i) move(velocities + 2 * i);
+}
+
+}  // namespace rasterfeed

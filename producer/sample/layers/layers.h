@@ -1,0 +1,32 @@
+#pragma once
+
+#include "producer/sample/layers/agent_boxes.h"
+#include "producer/sample/layers/map_shapes.h"
+#include "producer/sample/layers/photo_layer.h"
+
+namespace rasterfeed {
+
+/// Decides who and what each layer of a config's image shows. Any number of threads may use it at once.
+class Layers {
+ public:
+  /// `photo` is null if the config draws none.
+  explicit Layers(const Config& config, const Photo* photo = nullptr);
+
+  void choose(const View& view, ShapeList& list) const;
+
+ private:
+  /// A Paint of the config, with its name looked up.
+  struct ResolvedPaint {
+    Element element;
+    ClassMask classes;
+    Colour colour;
+  };
+
+  ImageShape image_;
+  std::vector<ImageLayer> layers_;
+  std::vector<ClassMask> class_groups_;
+  std::vector<std::vector<ResolvedPaint>> paints_;  ///< For each of the config's `layers`.
+  std::optional<PhotoLayer> photo_;
+};
+
+}  // namespace rasterfeed

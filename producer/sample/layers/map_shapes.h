@@ -1,0 +1,46 @@
+#pragma once
+
+#include "common/config/elements.h"
+#include "producer/sample/world/view.h"
+#include "producer/shape_list/shape_list.h"
+
+namespace rasterfeed {
+
+/// Chooses the shapes of the map that a sample shows, and adds them to the list's latest layer, element by element.
+/// A thread may have one at a time.
+class MapShapes {
+ public:
+  MapShapes(const View& view, ShapeList& list);
+
+  void add(Element element, Colour colour);
+  /// l5kit's picture, and under and over it the kinds of shape that Lyft's map lacks.
+  void add_default_map();
+
+ private:
+  struct Chosen {
+    std::uint32_t shape;
+    FaceColour light;
+  };
+  /// The chosen shapes of one kind.
+  struct Kind {
+    std::vector<Chosen> chosen;
+    std::optional<std::uint32_t> first_outline;  ///< In the list, once they are there.
+  };
+  using Kinds = std::array<Kind, static_cast<std::size_t>(ShapeKind::stop_sign) + 1>;
+
+  static Kinds& emptied_kinds();
+  bool is_off_image(const Bounds& bounds) const;
+  /// With `light`, only the lanes that show it.
+  void add_kind(ShapeKind kind, Form form, Colour colour, std::optional<FaceColour> light = std::nullopt);
+  /// Lanes' boundaries, and the middle lines of lanes that have none.
+  void add_lanes_with(FaceColour light, Colour boundary_colour, Colour centre_colour);
+
+  const World& world_;
+  ShapeList& list_;
+  Kinds& kinds_;
+  /// In the order in which they first occur among the lanes that are near, on the image or not.
+  std::array<FaceColour, 4> lights_{};
+  std::size_t light_count_ = 0;
+};
+
+}  // namespace rasterfeed

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "common/store/store.h"
+#include "producer/sample/world/shape_grid.h"
+
+/// The plain arrays that a World is made of. They own nothing: they point into a store, or into the caller's memory.
+///
+/// A list of *starts* has one more entry than it has owners, and gives owner i the rows from `starts[i]` up to
+/// `starts[i + 1]`. Starts must ascend. They need not begin at 0: the arrays that they refer to begin at `starts[0]`.
+namespace rasterfeed {
+
+/// Agent rows, column by column.
+struct Agents {
+  std::size_t size() const { return tracks.size(); }
+  Agents part(std::size_t first, std::size_t count) const {
+    return {centroids.subspan(first, count),     extents.subspan(first, count), yaws.subspan(first, count),
+            probabilities.subspan(first, count), tracks.subspan(first, count),  classes.subspan(first, count)};
+  }
+
+  std::span<const Point> centroids;
+  std::span<const Extent> extents;
+  std::span<const float> yaws;
+  std::span<const float> probabilities;
+  std::span<const std::uint32_t> tracks;  ///< Places in the scene's `track_ids`.
+  std::span<const AgentClass> classes;
+};
+
+/// One scene. Its frames count from 0.
+struct SceneArrays {
+  std::string_view name;  ///< The user's data, for messages.
+  Conventions conventions = lyft_conventions;
+  std::uint64_t number = 0;
+  std::uint64_t first_frame_row = 0;  ///< The place of frame 0 among the frames of all scenes, for messages.
+  HostName host = {};
+  std::span<const std::uint64_t> track_ids;
+  std::uint32_t ego_track = no_track;
+
+  std::span<const std::int64_t> timestamps;
+  std::span<const EgoPose> ego_poses;
+  std::uint64_t frame_limit = UINT64_MAX;  ///< Samples see no frame from this one on.
+
+  /// Agents and lights may be given only for the frames from this one on that a sample can see.
+  std::uint64_t first_frame = 0;
+  std::span<const std::uint64_t> agent_starts;
+  Agents agents;
+  std::span<const std::uint64_t> face_starts;
+  std::span<const std::uint64_t> active_faces;
+};
+
+/// One map. Its shapes count from 0.
+struct MapArrays {
+  std::string_view name;
+  std::span<const ShapeKind> kinds;
+  std::span<const Bounds> bounds;
+  std::span<const std::uint64_t> point_starts;
+  std::span<const double> x, y;
+  std::span<const std::uint64_t> face_starts;
+  std::span<const std::uint64_t> face_ids;
+  std::span<const FaceColour> face_colours;
+  const ShapeGrid* grid = nullptr;  ///< Without one, every shape is looked at.
+};
+
+}  // namespace rasterfeed

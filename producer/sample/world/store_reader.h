@@ -1,0 +1,51 @@
+#pragma once
+
+#include "common/protocol/messages.h"
+#include "common/protocol/stream_spec.h"
+#include "producer/sample/world/subject.h"
+
+namespace rasterfeed {
+
+/// A store's maps. All sources that have the same maps can share one.
+class MapReader {
+ public:
+  /// No sample may look farther than `reach` from its centre.
+  MapReader(const std::string& folder, double reach);
+
+  MapArrays read(std::uint64_t map) const { return grid_ && map == 0 ? only_map_ : arrays_of(map); }
+
+ private:
+  MapArrays arrays_of(std::uint64_t map) const;
+
+  Maps maps_;
+  // A map that all scenes share is worth an index, and is checked only once.
+  std::unique_ptr<ShapeGrid> grid_;
+  MapArrays only_map_;
+};
+
+/// Makes the World of each sample from a source's stores. Nothing else in a renderer opens a store. It checks only the
+/// part that the sample can see, so a store may be larger than memory.
+class StoreReader {
+ public:
+  /// `maps` is null if the config draws no map.
+  StoreReader(const SourceSpec& source, std::shared_ptr<const MapReader> maps, bool with_image);
+
+  struct Reading {
+    World world;
+    Focus focus;
+  };
+  Reading read(SampleRef sample) const;
+  const Photo* photo() const { return photo_ ? &*photo_ : nullptr; }
+
+ private:
+  SceneArrays arrays_of(std::uint64_t scene, Rows frames) const;
+
+  Scenes scenes_;
+  std::shared_ptr<const MapReader> maps_;
+  std::optional<Photo> photo_;
+  bool with_image_;
+  std::uint64_t frame_limit_;
+  std::uint64_t frames_before_, frames_after_;
+};
+
+}  // namespace rasterfeed

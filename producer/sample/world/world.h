@@ -1,0 +1,100 @@
+#pragma once
+
+#include <algorithm>
+#include <bitset>
+
+#include "common/store/photo.h"
+#include "producer/sample/world/arrays.h"
+
+namespace rasterfeed {
+
+/// Where one state lies: in a frame's pose of the recording vehicle, or in a row of the scene's `agents`.
+struct StateRef {
+  bool ego;
+  std::uint64_t at;  ///< The frame, or the row.
+};
+
+struct State {
+  Point position;
+  double yaw;
+};
+
+/// The faces of traffic lights that are lit in one frame.
+class ActiveFaces {
+ public:
+  explicit ActiveFaces(std::span<const std::uint64_t> ids = {}) : ids_(ids) {
+    for (const std::uint64_t id : ids) maybe_[id % maybe_.size()] = true;
+  }
+
+  bool empty() const { return ids_.empty(); }
+  bool contains(std::uint64_t id) const { return maybe_[id % maybe_.size()] && std::ranges::count(ids_, id) > 0; }
+
+ private:
+  std::span<const std::uint64_t> ids_;
+  std::bitset<4096> maybe_;  ///< By the low bits of an id, which is a hash.
+};
+
+/// What one sample can see: a scene, its map and its photograph. Fields and layers learn everything from it, so they do
+/// not know whether it comes from a store or from arrays in memory. It is cheap to make, and lives for one sample.
+class World {
+ public:
+  explicit World(const SceneArrays& scene, const MapArrays& map = {}, const Photo* photo = nullptr)
+      : scene_(scene), map_(map), photo_(photo) {}
+
+  const SceneArrays& scene() const { return scene_; }
+  const Conventions& conventions() const { return scene_.conventions; }
+  std::uint64_t frames() const { return std::min<std::uint64_t>(scene_.ego_poses.size(), scene_.frame_limit); }
+
+  /// A frame's rows among the scene's `agents`.
+  Rows rows_in(std::uint64_t frame) const { return rows_of(scene_.agent_starts, frame - scene_.first_frame); }
+  Agents agents_in(std::uint64_t frame) const {
+    const Rows rows = rows_in(frame);
+    return scene_.agents.part(rows.begin, rows.size());
+  }
+  /// The first of `rows` that belongs to this track, whatever its probability.
+  std::optional<std::uint64_t> find_row(std::uint32_t track, Rows rows) const;
+  std::uint64_t track_id(std::uint32_t track) const;
+
+  State state(StateRef ref) const {
+    if (!ref.ego) return {scene_.agents.centroids[ref.at], scene_.agents.yaws[ref.at]};
+    const EgoPose& pose = scene_.ego_poses[ref.at];
+    return {{pose.x, pose.y}, pose.yaw};
+  }
+  /// The row's number in the user's data, for messages.
+  std::uint64_t source_row(std::uint64_t row) const { return scene_.agent_starts[0] + row; }
+  /// The error for a state that is not finite, or is too large.
+  [[noreturn]] void refuse(StateRef ref) const;
+
+  const MapArrays& map() const { return map_; }
+  /// The shapes whose bounds lie within `reach` of the point on both axes, in map order. They are valid until this
+  /// thread's next call.
+  std::span<const std::uint32_t> shapes_near(Point point, double reach) const;
+  /// A shape's rows in the map's `x` and `y`.
+  Rows points_of(std::uint32_t shape) const { return rows_of(map_.point_starts, shape); }
+
+  ActiveFaces active_faces(std::uint64_t frame) const;
+  /// The highest colour among the lane's active faces.
+  FaceColour light_of(std::uint32_t lane, const ActiveFaces& active) const {
+    FaceColour light = FaceColour::none;
+    const Rows faces = rows_of(map_.face_starts, lane);
+    for (std::uint64_t face = faces.begin; face < faces.end; ++face) {
+      if (active.contains(map_.face_ids[face])) light = std::max(light, colour_of(face, lane));
+    }
+    return light;
+  }
+
+  /// Only for a config that draws one.
+  const Photo& photo() const { return *photo_; }
+
+ private:
+  static Rows rows_of(std::span<const std::uint64_t> starts, std::uint64_t owner) {
+    return {starts[owner] - starts[0], starts[owner + 1] - starts[0]};
+  }
+  FaceColour colour_of(std::uint64_t face, std::uint32_t lane) const;
+
+  SceneArrays scene_;
+  MapArrays map_;
+  const Photo* photo_;
+};
+
+}  // namespace rasterfeed
