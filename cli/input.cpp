@@ -6,12 +6,16 @@
 namespace rasterfeed::cli {
 namespace {
 
-/// A minimum that the user states holds at a present frame too.
-void add_minimum(Command command, const char* flag, int& at_any_frame, int& at_present, const char* help) {
-  const auto set = [flag, &at_any_frame, &at_present](const std::string& word) {
-    at_any_frame = at_present = static_cast<int>(parse_number(flag, word, 0, 1e6, true));
+void add_minimum(Command command, const char* flag, const std::string& help, const std::function<void(int)>& require) {
+  const auto set = [flag, require](const std::string& word) {
+    require(static_cast<int>(parse_number(flag, word, 0, 1e6, true)));
   };
-  command.text(flag, "N", help, set).group("Input");
+  command.text(flag, "N", help.c_str(), set).group("Input");
+}
+
+std::string minimum_help(std::string_view frames, int at_any_frame, int at_present) {
+  return fmt::format("{} frames that an agent needs (default: {}; {} at a scenario's present frame)", frames,
+                     at_any_frame, at_present);
 }
 
 }  // namespace
@@ -32,10 +36,12 @@ void add_input_flags(Command command, Input& input, bool required) {
       .choice("--dataset", input.ego, {{"agent", false}, {"ego", true}}, "l5kit's AgentDataset (default) or EgoDataset")
       .group("Input");
   AgentSelection& selection = input.selection;
-  add_minimum(command, "--min-frame-history", selection.min_frame_history, selection.min_present_history,
-              "Past frames that an agent needs (default: 10; 0 at a scenario's present frame)");
-  add_minimum(command, "--min-frame-future", selection.min_frame_future, selection.min_present_future,
-              "Future frames that an agent needs (default: 1; 0 at a scenario's present frame)");
+  add_minimum(command, "--min-frame-history",
+              minimum_help("Past", selection.min_frame_history, selection.min_present_history),
+              [&selection](int frames) { selection.require_history(frames); });
+  add_minimum(command, "--min-frame-future",
+              minimum_help("Future", selection.min_frame_future, selection.min_present_future),
+              [&selection](int frames) { selection.require_future(frames); });
   command
       .choice("--tracks", selection.tracks,
               {{"scored", Tracks::scored}, {"focal", Tracks::focal}, {"all", Tracks::all}},

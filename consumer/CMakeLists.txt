@@ -1,3 +1,4 @@
+add_subdirectory(locate)
 add_subdirectory(dataset)
 add_subdirectory(order)
 add_subdirectory(stats)

@@ -10,7 +10,9 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/rasterfeed)
 nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS
   native/dataset.cpp native/loader.cpp native/logs.cpp native/module.cpp)
 target_link_libraries(_native PRIVATE rasterfeed)
-rasterfeed_use(_native PRIVATE producer/sources/scenario)
+rasterfeed_use(_native PRIVATE consumer/locate producer/sources/scenario)
+# Only the header of the dataset's internals is wanted. Their code is in the library.
+target_include_directories(_native PRIVATE $<TARGET_PROPERTY:rasterfeed_consumer_dataset,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_definitions(_native PRIVATE RASTERFEED_VERSION="${PROJECT_VERSION}")
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib")
 install(TARGETS _native DESTINATION . COMPONENT runtime)

@@ -33,7 +33,7 @@ function(rasterfeed_tests)
 endfunction()
 
 foreach(folder common consumer launcher producer
-               system/cli system/faults system/loader system/samples system/serve system/sources)
+               system/cli system/dataset system/faults system/loader system/samples system/serve system/sources)
   add_subdirectory(${folder})
 endforeach()
 if(RASTERFEED_CUDA)

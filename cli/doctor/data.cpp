@@ -1,11 +1,11 @@
 #include "cli/doctor/data.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "common/base/fail.h"
 #include "common/config/config.h"
 #include "common/os/archive.h"
+#include "consumer/locate/locate.h"
 #include "producer/sources/lyft/lyft_scenes.h"
 #include "producer/sources/source_kind.h"
 #include "rasterfeed/loader.h"
@@ -68,9 +68,10 @@ std::string describe_zarr(const fs::path& zarr) {
 
 Verdict judge_map(const fs::path& root, const Config& config) {
   return judge("map", [&] {
-    open_for_reading(root / config.semantic_map_key);
-    open_for_reading(root / config.dataset_meta_key);
-    return fmt::format("{} and {} are there", config.semantic_map_key, config.dataset_meta_key);
+    const MapFiles files = map_files(root, config);
+    open_for_reading(files.map);
+    open_for_reading(files.meta);
+    return fmt::format("{} and {} are there", files.map.string(), files.meta.string());
   });
 }
 
@@ -86,14 +87,15 @@ Verdicts judge_data(const Input& input) {
       return input.config.string();
     }));
   }
-  const char* usual_root = std::getenv("L5KIT_DATA_FOLDER");
-  const fs::path root = input.data.empty() && usual_root != nullptr ? usual_root : input.data;
+  fs::path root = data_folder(input.data);
   bool is_lyft = true;
   if (!input.zarr.empty()) {
     verdicts.push_back(judge("data", [&] {
-      const fs::path source = root / input.zarr;
-      is_lyft = recognise_source(source) == SourceKind::lyft;
-      return is_lyft ? describe_zarr(source) : source.string() + " holds scenarios";
+      const Source source =
+          with_absolute_paths({.config = config.value_or(Config{}), .data_root = input.data, .path = input.zarr});
+      root = source.data_root;
+      is_lyft = recognise_source(source.path) == SourceKind::lyft;
+      return is_lyft ? describe_zarr(source.path) : source.path.string() + " holds scenarios";
     }));
   } else if (!root.empty()) {
     verdicts.push_back(judge("data folder", [&] { return check_folder(root); }));

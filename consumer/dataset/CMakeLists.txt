@@ -1,4 +1,3 @@
 rasterfeed_part(
-  SOURCES dataset.cpp dataset_lookup.cpp locate.cpp open_source.cpp store_watch.cpp
-  USES common/ipc common/store)
-target_include_directories(rasterfeed_consumer_dataset PUBLIC ../include)
+  SOURCES dataset.cpp dataset_identity.cpp dataset_lookup.cpp open_source.cpp store_watch.cpp
+  USES common/ipc consumer/locate)

@@ -1,30 +1,41 @@
 // Making datasets. dataset_lookup.cpp answers questions about them.
 #include <algorithm>
+#include <map>
 
 #include "common/base/limits.h"
+#include "common/base/random.h"
 #include "consumer/dataset/dataset_impl.h"
+#include "consumer/dataset/dataset_internals.h"
 
 namespace rasterfeed {
 namespace {
 
 using SharedSource = std::shared_ptr<const OpenSource>;
 
-void require_recording_vehicle(const OpenSource& source) {
-  if (!source.scenarios || !source.scenes.scene_ego_track) return;
-  const auto tracks = source.scenes.scene_ego_track->all();
-  if (const auto lacking = std::ranges::find(tracks, no_track); lacking != tracks.end()) {
-    fail_input("{}: scenario {} names no recording vehicle; use an agent dataset", source.scenes.folder.source(),
-               source.scenarios->scene_name[lacking - tracks.begin()]);
-  }
+/// A dataset of one source that has no samples yet.
+Dataset::Impl over_source(const SharedSource& source, bool ego) {
+  std::error_code ignored;
+  const bool is_own_logs = fs::exists(fs::path(source->folders.scenes).parent_path() / logs_marker_name, ignored);
+  return {.sources = {source},
+          .listed = {{.logs_written = is_own_logs ? logs_write_time(*source) : std::nullopt}},
+          .ego = ego,
+          .data_version = source->spec.contents};
+}
+
+/// Gives a dataset of one source a sample for each of its rows.
+Dataset::Impl with_every_row(Dataset::Impl dataset) {
+  const Scenes& scenes = dataset.source_at(0).scenes;
+  dataset.size = static_cast<std::int64_t>(dataset.ego ? scenes.frame_ego.size() : scenes.agent_yaw.size());
+  dataset.entry = [](std::int64_t index) { return Dataset::Impl::Entry{static_cast<std::uint64_t>(index)}; };
+  return dataset;
 }
 
 Dataset::Impl every_row(const Source& source, bool ego) {
   const auto open = std::make_shared<const OpenSource>(source, std::nullopt);
-  if (ego) require_recording_vehicle(*open);
-  const auto size = static_cast<std::int64_t>(ego ? open->scenes.frame_ego.size() : open->scenes.agent_yaw.size());
-  return {{open}, ego, size, [ego](std::int64_t index) {
-            return SampleRef{static_cast<std::uint64_t>(index), 0, ego};
-          }};
+  for (std::uint64_t scene = 0; ego && scene < open->scenes.scene_frames.size(); ++scene) {
+    require_recording_vehicle(*open, scene);
+  }
+  return with_every_row(over_source(open, ego));
 }
 
 SelectionRule rule_of(const Config& config, const AgentSelection& selection, int chop_frames) {
@@ -47,9 +58,12 @@ Dataset::Impl selected_agents(const Source& source, const AgentSelection& wanted
   const SelectionRule rule = rule_of(source.config, wanted, chop_frames);
   const auto open = std::make_shared<const OpenSource>(source, rule, keep_future ? 0 : chop_frames);
   const auto selection = std::make_shared<const Selection>(open->folders.selection, open->rebuilder());
-  return {{open}, false, static_cast<std::int64_t>(selection->agent_row.size()), [selection](std::int64_t index) {
-            return SampleRef{selection->agent_row[index]};
-          }};
+  Dataset::Impl dataset = over_source(open, false);
+  dataset.size = static_cast<std::int64_t>(selection->agent_row.size());
+  dataset.entry = [selection](std::int64_t index) { return Dataset::Impl::Entry{selection->agent_row[index]}; };
+  // A zarr's stored mask can be replaced while its scenes stay the same.
+  dataset.data_version = mix(dataset.data_version ^ selection->folder.digest());
+  return dataset;
 }
 
 void require_same_samples(const Dataset::Impl& first, const Dataset::Impl& other) {
@@ -65,17 +79,35 @@ void require_same_samples(const Dataset::Impl& first, const Dataset::Impl& other
   }
 }
 
-std::uint32_t number_of(const SharedSource& source, std::vector<SharedSource>& known) {
-  const auto found =
-      std::ranges::find_if(known, [&](const SharedSource& other) { return other->spec == source->spec; });
-  if (found != known.end()) return found - known.begin();
-  if (known.size() == limits::sources)
-    fail_input("at most {} sources can be joined; merge some first", limits::sources);
-  known.push_back(source);
-  return known.size() - 1;
-}
+/// The distinct sources of a join.
+class DistinctSources {
+ public:
+  /// The source's index among them. It is added if no equal one is there.
+  std::uint32_t number_of(const SharedSource& source) {
+    if (const auto seen = numbers_.find(source.get()); seen != numbers_.end()) return seen->second;
+    const auto is_equal = [&](const SharedSource& other) { return other->spec == source->spec; };
+    const std::size_t number = std::ranges::find_if(sources_, is_equal) - sources_.begin();
+    if (number == limits::sources) fail_input("at most {} sources can be joined; merge some first", limits::sources);
+    if (number == sources_.size()) sources_.push_back(source);
+    numbers_[source.get()] = number;
+    return number;
+  }
+
+  const std::vector<SharedSource>& all() const { return sources_; }
+
+ private:
+  std::vector<SharedSource> sources_;
+  std::map<const OpenSource*, std::uint32_t> numbers_;
+};
 
 }  // namespace
+
+void require_recording_vehicle(const OpenSource& source, std::uint64_t scene) {
+  const auto& ego_track = source.scenes.scene_ego_track;
+  if (!source.scenarios || !ego_track || (*ego_track)[scene] != no_track) return;
+  fail_input("{}: scenario {} names no recording vehicle; use an agent dataset", source.request.source,
+             source.scenarios->scene_name[scene]);
+}
 
 std::int64_t Dataset::Impl::normalised(std::int64_t index) const {
   if (index < -size || index >= size) {
@@ -115,26 +147,30 @@ Dataset Dataset::masked_agents(const Source& source, std::span<const std::uint8_
 Dataset Dataset::concat(std::span<const Dataset> parts) {
   if (parts.empty()) fail_input("there are no datasets to join; give at least one");
   struct Part {
-    std::int64_t first;
-    std::shared_ptr<const Impl> impl;
-    std::vector<std::uint32_t> source_numbers;
+    std::int64_t first_index;
+    std::uint32_t first_list_index;
+    std::function<Impl::Entry(std::int64_t)> entry;
   };
   const auto table = std::make_shared<std::vector<Part>>();
+  DistinctSources distinct;
   Impl joined{.ego = parts[0].impl_->ego};
   for (const Dataset& dataset : parts) {
-    require_same_samples(*parts[0].impl_, *dataset.impl_);
-    Part& part = table->emplace_back(Part{joined.size, dataset.impl_, {}});
-    const std::size_t known = joined.sources.size();
-    for (const SharedSource& source : part.impl->sources)
-      part.source_numbers.push_back(number_of(source, joined.sources));
-    joined.ascending &= part.impl->ascending && joined.sources.size() == known + part.impl->sources.size();
-    joined.size += part.impl->size;
+    const Impl& part = *dataset.impl_;
+    require_same_samples(*parts[0].impl_, part);
+    table->push_back({joined.size, static_cast<std::uint32_t>(joined.listed.size()), part.entry});
+    for (const Impl::ListedSource& source : part.listed) {
+      joined.listed.push_back({distinct.number_of(part.sources[source.number]), source.logs_written});
+    }
+    joined.ascending &= part.ascending;
+    joined.size += part.size;
+    joined.data_version = mix(joined.data_version ^ part.data_version);
   }
-  joined.unchecked = [table](std::int64_t index) {
-    const Part& part = *std::prev(std::ranges::upper_bound(*table, index, {}, &Part::first));
-    SampleRef sample = part.impl->unchecked(index - part.first);
-    sample.source = part.source_numbers[sample.source];
-    return sample;
+  joined.sources = distinct.all();
+  joined.entry = [table](std::int64_t index) {
+    const Part& part = *std::prev(std::ranges::upper_bound(*table, index, {}, &Part::first_index));
+    Impl::Entry entry = part.entry(index - part.first_index);
+    entry.list_index += part.first_list_index;
+    return entry;
   };
   return Dataset(std::move(joined));
 }
@@ -142,9 +178,11 @@ Dataset Dataset::concat(std::span<const Dataset> parts) {
 Dataset Dataset::subset(std::vector<std::int64_t> indices) const {
   for (std::int64_t& index : indices) index = impl_->normalised(index);
   const auto chosen = std::make_shared<const std::vector<std::int64_t>>(std::move(indices));
-  return Dataset(Impl{impl_->sources, impl_->ego, std::ssize(*chosen),
-                      [whole = impl_, chosen](std::int64_t index) { return whole->unchecked((*chosen)[index]); },
-                      impl_->ascending && std::ranges::is_sorted(*chosen)});
+  Impl part = *impl_;
+  part.size = std::ssize(*chosen);
+  part.entry = [whole = impl_, chosen](std::int64_t index) { return whole->entry((*chosen)[index]); };
+  part.ascending &= std::ranges::is_sorted(*chosen);
+  return Dataset(std::move(part));
 }
 
 Dataset Dataset::every_nth_frame(std::int64_t n) const {
@@ -155,6 +193,15 @@ Dataset Dataset::every_nth_frame(std::int64_t n) const {
     if (info(index).frame_index % n == 0) indices.push_back(index);
   }
   return subset(std::move(indices));
+}
+
+Dataset DatasetInternals::all_rows(const Dataset& dataset, bool ego) {
+  std::vector<Dataset> parts;
+  for (const Dataset::Impl::ListedSource& source : dataset.impl_->listed) {
+    parts.push_back(Dataset(with_every_row(
+        {.sources = {dataset.impl_->sources[source.number]}, .listed = {{0, source.logs_written}}, .ego = ego})));
+  }
+  return Dataset::concat(parts);
 }
 
 }  // namespace rasterfeed

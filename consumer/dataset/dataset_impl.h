@@ -5,18 +5,48 @@
 
 namespace rasterfeed {
 
+/// A dataset is a function from an index to a row of one of the sources that the user listed. That list may name the
+/// same data many times, as a join of many subsets does. Renderers are told only of the distinct sources, so a source
+/// has two numbers: users see its index in `listed`, and a SampleRef holds its index in `sources`.
 struct Dataset::Impl {
+  struct ListedSource {
+    std::uint32_t number = 0;  ///< In `sources`.
+    /// When the manifest of the user's own logs was written. Other sources have none: they are read from the cache.
+    std::optional<fs::file_time_type> logs_written;
+  };
+  struct Entry {
+    std::uint64_t row = 0;  ///< An agent row, or a frame row if `ego`.
+    std::uint32_t list_index = 0;
+  };
+
   std::vector<std::shared_ptr<const OpenSource>> sources;
+  std::vector<ListedSource> listed;
   bool ego = false;
   std::int64_t size = 0;
-  std::function<SampleRef(std::int64_t)> unchecked;
-  bool ascending = true;  ///< By source, then row.
+  std::function<Entry(std::int64_t)> entry;  ///< It does not check the index.
+  bool ascending = true;                     ///< Whether the entries are sorted by list index, then by row.
+  std::uint64_t data_version = 0;            ///< A hash of all the stored data that the samples are made of.
 
-  /// The first index at or past that row of that source. Only if `ascending`.
-  std::int64_t first_from(std::int64_t source, std::uint64_t row) const;
-  /// From 0. Throws unless the index lies in the dataset.
+  const OpenSource& source_at(std::size_t list_index) const { return *sources[listed[list_index].number]; }
+
+  /// The first index at or past that row of that source. It needs `ascending`.
+  std::int64_t first_from(std::int64_t list_index, std::uint64_t row) const;
+  /// The same index counted from the start. It throws unless the index lies in the dataset.
   std::int64_t normalised(std::int64_t index) const;
-  SampleRef operator[](std::int64_t index) const { return unchecked(normalised(index)); }
+  SampleRef operator[](std::int64_t index) const {
+    const Entry found = entry(normalised(index));
+    return {.row = found.row, .source = listed[found.list_index].number, .ego = ego};
+  }
+
+  /// A user's own logs are mapped where they lie, so copying other logs over them changes what this process reads.
+  /// These throw if that has happened to one source, or to the sources of some samples.
+  void require_unchanged(std::size_t list_index) const;
+  void require_unchanged(std::span<const std::int64_t> indices) const;
 };
+
+void require_recording_vehicle(const OpenSource& source, std::uint64_t scene);
+
+/// What ListedSource::logs_written would be now.
+std::optional<fs::file_time_type> logs_write_time(const OpenSource& source);
 
 }  // namespace rasterfeed

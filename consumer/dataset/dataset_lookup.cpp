@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "common/base/log.h"
 #include "consumer/dataset/dataset_impl.h"
+#include "consumer/dataset/dataset_internals.h"
 
 namespace rasterfeed {
 namespace {
@@ -12,34 +14,65 @@ void require_within(std::int64_t number, std::uint64_t count, std::string_view w
   }
 }
 
-const Scenes& scenes_of(const Dataset::Impl& dataset, std::int64_t source) {
-  require_within(source, dataset.sources.size(), "source");
-  return dataset.sources[source]->scenes;
+/// A source that is listed twice has the same names in both places, but other indices.
+enum class Answer { name, indices };
+
+/// The source that a lookup means.
+struct LookupScope {
+  const OpenSource& source;
+  std::optional<std::uint32_t> list_index;  ///< Nothing means the first source, wherever it is listed.
+};
+
+LookupScope scope_of(const Dataset::Impl& dataset, std::int64_t source, Answer answer) {
+  const bool is_ambiguous = (answer == Answer::name ? dataset.sources.size() : dataset.listed.size()) > 1;
+  if (source == Dataset::unstated_source && is_ambiguous) {
+    log::warn_once(
+        "this dataset joins several sources, and a lookup names none, so the first is taken; pass the sample's source, "
+        "which info() and the batch key \"source\" give");
+  }
+  std::optional<std::uint32_t> list_index;
+  if (source != Dataset::unstated_source && source != DatasetInternals::unstated_without_warning) {
+    require_within(source, dataset.listed.size(), "source");
+    list_index = source;
+  }
+  dataset.require_unchanged(list_index.value_or(0));
+  return {dataset.source_at(list_index.value_or(0)), list_index};
 }
 
-std::vector<std::int64_t> indices_of_rows(const Dataset::Impl& dataset, std::int64_t source, Rows rows) {
+std::vector<std::int64_t> indices_of_rows(const Dataset::Impl& dataset, const LookupScope& scope, Rows rows) {
+  const auto is_in_scope = [&](std::uint32_t list_index) {
+    return scope.list_index ? list_index == *scope.list_index : dataset.listed[list_index].number == 0;
+  };
   std::vector<std::int64_t> indices;
-  const std::int64_t end = dataset.ascending ? dataset.first_from(source, rows.end) : dataset.size;
-  for (std::int64_t index = dataset.ascending ? dataset.first_from(source, rows.begin) : 0; index < end; ++index) {
-    const SampleRef sample = dataset.unchecked(index);
-    if (sample.source == source && sample.row >= rows.begin && sample.row < rows.end) indices.push_back(index);
+  if (dataset.ascending) {
+    for (std::uint32_t source = 0; source < dataset.listed.size(); ++source) {
+      if (!is_in_scope(source)) continue;
+      const std::int64_t end = dataset.first_from(source, rows.end);
+      for (std::int64_t index = dataset.first_from(source, rows.begin); index < end; ++index) indices.push_back(index);
+    }
+    return indices;
+  }
+  for (std::int64_t index = 0; index < dataset.size; ++index) {
+    const Dataset::Impl::Entry entry = dataset.entry(index);
+    if (is_in_scope(entry.list_index) && entry.row >= rows.begin && entry.row < rows.end) indices.push_back(index);
   }
   return indices;
 }
 
-std::vector<std::int64_t> indices_of_frame(const Dataset::Impl& dataset, std::int64_t source, std::uint64_t frame) {
-  return indices_of_rows(dataset, source,
-                         dataset.ego ? Rows{frame, frame + 1} : scenes_of(dataset, source).frame_agents[frame]);
+std::vector<std::int64_t> indices_of_frame(const Dataset::Impl& dataset, const LookupScope& scope,
+                                           std::uint64_t frame) {
+  return indices_of_rows(dataset, scope,
+                         dataset.ego ? Rows{frame, frame + 1} : scope.source.scenes.frame_agents[frame]);
 }
 
 }  // namespace
 
-std::int64_t Dataset::Impl::first_from(std::int64_t source, std::uint64_t row) const {
+std::int64_t Dataset::Impl::first_from(std::int64_t list_index, std::uint64_t row) const {
   std::int64_t low = 0;
   for (std::int64_t high = size; low < high;) {
     const std::int64_t middle = std::midpoint(low, high);
-    const SampleRef sample = unchecked(middle);
-    if (sample.source < source || (sample.source == source && sample.row < row)) {
+    const Entry found = entry(middle);
+    if (found.list_index < list_index || (found.list_index == list_index && found.row < row)) {
       low = middle + 1;
     } else {
       high = middle;
@@ -47,6 +80,8 @@ std::int64_t Dataset::Impl::first_from(std::int64_t source, std::uint64_t row) c
   }
   return low;
 }
+
+bool DatasetInternals::joins_different_sources(const Dataset& dataset) { return dataset.impl_->sources.size() > 1; }
 
 std::int64_t Dataset::size() const { return impl_->size; }
 
@@ -56,10 +91,10 @@ std::array<int, 3> Dataset::image_shape() const {
 }
 
 SampleInfo Dataset::info(std::int64_t index) const {
-  const SampleRef sample = (*impl_)[index];
-  const Scenes& scenes = impl_->sources[sample.source]->scenes;
+  const Impl::Entry sample = impl_->entry(impl_->normalised(index));
+  const Scenes& scenes = impl_->source_at(sample.list_index).scenes;
   const Place place = impl_->ego ? scenes.place_of_frame(sample.row) : scenes.place_of_agent(sample.row);
-  return {.source = sample.source,
+  return {.source = sample.list_index,
           .scene_index = static_cast<std::int64_t>(place.scene),
           .frame_index = static_cast<std::int64_t>(place.frame - scenes.scene_frames[place.scene].begin),
           .timestamp = scenes.frame_timestamp[place.frame],
@@ -68,39 +103,46 @@ SampleInfo Dataset::info(std::int64_t index) const {
 }
 
 std::vector<std::int64_t> Dataset::scene_indices(std::int64_t scene, std::int64_t source) const {
-  const Scenes& scenes = scenes_of(*impl_, source);
+  const LookupScope scope = scope_of(*impl_, source, Answer::indices);
+  const Scenes& scenes = scope.source.scenes;
   require_within(scene, scenes.scene_frames.size(), "scene");
-  return indices_of_rows(*impl_, source, impl_->ego ? scenes.scene_frames[scene] : scenes.scene_agents[scene]);
+  return indices_of_rows(*impl_, scope, impl_->ego ? scenes.scene_frames[scene] : scenes.scene_agents[scene]);
 }
 
 std::vector<std::int64_t> Dataset::frame_indices(std::int64_t frame, std::int64_t source) const {
-  const Scenes& scenes = scenes_of(*impl_, source);
-  const auto kept = static_cast<std::int64_t>(impl_->sources[source]->spec.frame_limit);
+  const LookupScope scope = scope_of(*impl_, source, Answer::indices);
+  const Scenes& scenes = scope.source.scenes;
+  // A chopped dataset numbers its frames as the chopped copy of a zarr would.
+  const auto kept = static_cast<std::int64_t>(scope.source.spec.frame_limit);
   require_within(frame, kept == 0 ? scenes.frame_ego.size() : kept * scenes.scene_frames.size(), "frame");
-  return indices_of_frame(*impl_, source, kept == 0 ? frame : scenes.scene_frames[frame / kept].begin + frame % kept);
+  return indices_of_frame(*impl_, scope, kept == 0 ? frame : scenes.scene_frames[frame / kept].begin + frame % kept);
 }
 
 std::int64_t Dataset::find(std::int64_t scene, std::int64_t frame_index, std::int64_t track_id,
                            std::int64_t source) const {
-  const Scenes& scenes = scenes_of(*impl_, source);
+  const LookupScope scope = scope_of(*impl_, source, Answer::indices);
+  const Scenes& scenes = scope.source.scenes;
   require_within(scene, scenes.scene_frames.size(), "scene");
   require_within(frame_index, scenes.scene_frames[scene].size(), "frame");
-  for (const std::int64_t index : indices_of_frame(*impl_, source, scenes.scene_frames[scene].begin + frame_index)) {
+  if (impl_->ego) require_recording_vehicle(scope.source, scene);
+  for (const std::int64_t index : indices_of_frame(*impl_, scope, scenes.scene_frames[scene].begin + frame_index)) {
     if (info(index).track_id == track_id) return index;
   }
   fail(ErrorKind::index, "track {} has no sample in frame {} of scene {}", track_id, frame_index, scene);
 }
 
 std::string Dataset::scenario_id(std::int64_t scene, std::int64_t source) const {
-  require_within(scene, scenes_of(*impl_, source).scene_frames.size(), "scene");
-  const auto& scenarios = impl_->sources[source]->scenarios;
+  const LookupScope scope = scope_of(*impl_, source, Answer::name);
+  require_within(scene, scope.source.scenes.scene_frames.size(), "scene");
+  const auto& scenarios = scope.source.scenarios;
   return scenarios ? scenarios->scene_name[scene] : std::to_string(scene);
 }
 
 std::string Dataset::original_track_id(std::int64_t scene, std::int64_t track_id, std::int64_t source) const {
-  const Scenes& scenes = scenes_of(*impl_, source);
+  const LookupScope scope = scope_of(*impl_, source, Answer::name);
+  const Scenes& scenes = scope.source.scenes;
   require_within(scene, scenes.scene_frames.size(), "scene");
-  const auto& scenarios = impl_->sources[source]->scenarios;
+  const auto& scenarios = scope.source.scenarios;
   if (!scenarios && track_id == -1) return "-1";
   const Rows tracks = scenes.scene_tracks[scene];
   const auto ids = scenes.track_id.rows(tracks.begin, tracks.end);
@@ -111,6 +153,7 @@ std::string Dataset::original_track_id(std::int64_t scene, std::int64_t track_id
 }
 
 std::vector<std::string> Dataset::skipped() const {
+  DatasetInternals::require_unchanged(*this);
   std::vector<std::string> lines;
   for (const auto& source : impl_->sources) {
     for (std::uint64_t i = 0; source->scenarios && i < source->scenarios->skipped_error.size(); ++i) {

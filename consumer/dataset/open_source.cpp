@@ -7,7 +7,7 @@
 #include "common/os/process.h"
 #include "common/store/contents.h"
 #include "common/store/photo.h"
-#include "consumer/dataset/locate.h"
+#include "consumer/locate/locate.h"
 
 namespace rasterfeed {
 namespace {

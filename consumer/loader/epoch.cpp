@@ -55,6 +55,7 @@ std::optional<Batch> Epoch::next() {
   std::optional<Batch> batch;
   if (front.pending) {
     loader.feed->wait(front.pending, loader.while_waiting);
+    loader.dataset->require_unchanged(front.pending->indices);
     // While the batch is still queued: if the trainer's allocator throws, the next call tries it again.
     if (!front.pending->error) batch = loader.feed->finish(*front.pending);
   }

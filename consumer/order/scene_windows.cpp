@@ -8,15 +8,15 @@ namespace rasterfeed {
 
 std::vector<SceneWindows::Run> SceneWindows::runs_of(const Dataset::Impl& dataset) {
   if (!dataset.ascending) {
-    fail_input("a shuffle window needs samples in the order of their zarrs, and each zarr once; sort the indices");
+    fail_input("a shuffle window needs samples in the order of their sources; sort the indices");
   }
   std::vector<Run> runs;
   for (std::int64_t first = 0; first < dataset.size; first += runs.back().size) {
-    const SampleRef sample = dataset.unchecked(first);
-    const Scenes& scenes = dataset.sources[sample.source]->scenes;
+    const Dataset::Impl::Entry sample = dataset.entry(first);
+    const Scenes& scenes = dataset.source_at(sample.list_index).scenes;
     const Offsets& rows = dataset.ego ? scenes.scene_frames : scenes.scene_agents;
     const std::uint64_t scene = rows.owner_of(sample.row);
-    runs.push_back({first, dataset.first_from(sample.source, rows[scene].end) - first, sample.source, scene});
+    runs.push_back({first, dataset.first_from(sample.list_index, rows[scene].end) - first, sample.list_index, scene});
   }
   return runs;
 }
@@ -48,7 +48,7 @@ std::size_t SceneWindows::run_at(std::int64_t position) const {
 
 void SceneWindows::read_ahead(std::size_t window) const {
   for (std::size_t i = window * window_; i < std::min((window + 1) * window_, shuffled_.size()); ++i) {
-    dataset_.sources[shuffled_[i].source]->read_ahead(shuffled_[i].scene);
+    dataset_.source_at(shuffled_[i].source).read_ahead(shuffled_[i].scene);
   }
 }
 

@@ -6,6 +6,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "consumer/dataset/dataset_internals.h"
+#include "consumer/locate/locate.h"
 #include "gil.h"
 
 namespace rasterfeed::python {
@@ -69,21 +71,37 @@ void bind_source(nb::module_& module) {
   module.def("parse_config", &parse_config);
   using Path = const std::filesystem::path&;
   nb::class_<Source>(module, "Source")
-      .def("__init__", [](Source* source, const Config& config, Path root, Path path, bool skip_broken, Path python) {
-        new (source)
-            Source{.config = config, .data_root = root, .path = path, .skip_broken = skip_broken, .python = python};
-      });
+      .def("__init__",
+           [](Source* source, const Config& config, Path root, Path path, bool skip_broken, Path python) {
+             new (source) Source{
+                 .config = config, .data_root = root, .path = path, .skip_broken = skip_broken, .python = python};
+           })
+      .def_ro("data_root", &Source::data_root)
+      .def_ro("path", &Source::path)
+      .def("with_absolute_paths", &with_absolute_paths);
   nb::enum_<Tracks>(module, "Tracks")
       .value("scored", Tracks::scored)
       .value("focal", Tracks::focal)
       .value("all", Tracks::all);
-  nb::class_<AgentSelection>(module, "AgentSelection").def(nb::init<int, int, Tracks, bool, int, int>());
+  nb::class_<AgentSelection>(module, "AgentSelection")
+      .def(nb::init<>())
+      .def_rw("tracks", &AgentSelection::tracks)
+      .def_rw("every_frame", &AgentSelection::every_frame)
+      .def("require_history", &AgentSelection::require_history)
+      .def("require_future", &AgentSelection::require_future);
+  nb::class_<Chop>(module, "Chop")
+      .def(nb::init<>())
+      .def_rw("frames", &Chop::frames)
+      .def_rw("min_frame_future", &Chop::min_frame_future)
+      .def_rw("keep_future", &Chop::keep_future)
+      .def_rw("tracks", &Chop::tracks);
 }
 
 }  // namespace
 
 void bind_dataset(nb::module_& module) {
   bind_source(module);
+  module.attr("unstated_source") = DatasetInternals::unstated_without_warning;
   nb::class_<Dataset>(module, "Dataset")
       .def_static("ego", [](const Source& source) { return open_interruptibly(source, Dataset::ego); })
       .def_static("all_agents", [](const Source& source) { return open_interruptibly(source, Dataset::all_agents); })
@@ -99,15 +117,18 @@ void bind_dataset(nb::module_& module) {
                     });
                   })
       .def_static("chopped_agents",
-                  [](const Source& source, int frames, int future, bool keep_future, Tracks tracks) {
-                    return open_interruptibly(source, [&](const Source& waiting) {
-                      return Dataset::chopped_agents(waiting, {frames, future, keep_future, tracks});
-                    });
+                  [](const Source& source, const Chop& chop) {
+                    return open_interruptibly(
+                        source, [&](const Source& waiting) { return Dataset::chopped_agents(waiting, chop); });
                   })
       .def_static("concat", [](const std::vector<Dataset>& parts) { return Dataset::concat(parts); })
       .def("subset",
            [](const Dataset& dataset, const Column<std::int64_t>& indices) { return dataset.subset(copy_of(indices)); })
       .def("every_nth_frame", &Dataset::every_nth_frame, nb::call_guard<WithoutGil>())
+      .def("all_rows", &DatasetInternals::all_rows)
+      .def("joins_different_sources", &DatasetInternals::joins_different_sources)
+      .def("data_version", &DatasetInternals::data_version)
+      .def("require_unchanged", &DatasetInternals::require_unchanged)
       .def("__len__", &Dataset::size)
       .def("image_shape", &Dataset::image_shape)
       .def("describe", &describe_samples)

@@ -43,6 +43,10 @@ struct AgentSelection {
   /// At a present frame these take the place of the two minimums above, so that no track of a submission is lost.
   int min_present_history = 0;
   int min_present_future = 0;
+
+  /// These set a minimum that holds at every frame, the present one included.
+  void require_history(int frames) { min_frame_history = min_present_history = frames; }
+  void require_future(int frames) { min_frame_future = min_present_future = frames; }
 };
 
 /// The Lyft competition's validation set, as l5kit's create_chopped_dataset makes it.
@@ -55,7 +59,7 @@ struct Chop {
 
 /// What a sample is of, known without drawing it.
 struct SampleInfo {
-  std::int64_t source;  ///< Which of the joined sources, in order of first appearance.
+  std::int64_t source;  ///< Its place among the joined sources. One that is joined twice has two places.
   std::int64_t scene_index;
   std::int64_t frame_index;  ///< Within its scene.
   std::int64_t timestamp;
@@ -64,7 +68,7 @@ struct SampleInfo {
 };
 
 /// A numbered list of samples. It is immutable, cheap to copy, and safe to share between threads.
-/// Opening one builds its store if that is not in the cache.
+/// Opening one builds its store if that is not in the cache. It serves the data as it was then, or throws.
 class RASTERFEED_API Dataset {
  public:
   /// l5kit's AgentDataset, with its length and numbering. For scenarios, the tracks that `selection` names.
@@ -89,15 +93,24 @@ class RASTERFEED_API Dataset {
   /// Here and wherever an index is taken, a negative one counts from the end.
   SampleInfo info(std::int64_t index) const;
 
-  /// The indices of the samples in one scene or frame of one zarr. Frames count through the whole zarr, as in l5kit.
-  std::vector<std::int64_t> scene_indices(std::int64_t scene, std::int64_t source = 0) const;
-  std::vector<std::int64_t> frame_indices(std::int64_t frame, std::int64_t source = 0) const;
+  /// A hash of the samples and their order. It does not depend on the data's path, or on how the samples are drawn.
+  /// It takes time in proportion to size().
+  std::uint64_t fingerprint() const;
+
+  /// Each source numbers its own scenes, so the lookups below take a sample's `source`, from info() or from the batch
+  /// key of that name. Without it they take the first source, and warn if another could give another answer.
+  static constexpr std::int64_t unstated_source = INT64_MIN;
+
+  /// The indices of the samples in one scene or frame. Frames count through the whole source, as in l5kit.
+  std::vector<std::int64_t> scene_indices(std::int64_t scene, std::int64_t source = unstated_source) const;
+  std::vector<std::int64_t> frame_indices(std::int64_t frame, std::int64_t source = unstated_source) const;
   /// The index of the first sample of that track, or of the recording vehicle for -1.
-  std::int64_t find(std::int64_t scene, std::int64_t frame_index, std::int64_t track_id, std::int64_t source = 0) const;
+  std::int64_t find(std::int64_t scene, std::int64_t frame_index, std::int64_t track_id,
+                    std::int64_t source = unstated_source) const;
 
   /// The dataset's own names, for a submission. For Lyft they are the numbers as text.
-  std::string scenario_id(std::int64_t scene, std::int64_t source = 0) const;
-  std::string original_track_id(std::int64_t scene, std::int64_t track_id, std::int64_t source = 0) const;
+  std::string scenario_id(std::int64_t scene, std::int64_t source = unstated_source) const;
+  std::string original_track_id(std::int64_t scene, std::int64_t track_id, std::int64_t source = unstated_source) const;
   /// For each scenario that Source::skip_broken left out, a line with its file and its fault.
   std::vector<std::string> skipped() const;
 
@@ -105,6 +118,7 @@ class RASTERFEED_API Dataset {
 
  private:
   friend class Loader;
+  friend struct DatasetInternals;
   explicit Dataset(Impl impl);
   std::shared_ptr<const Impl> impl_;
 };

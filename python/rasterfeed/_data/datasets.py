@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, Union
+from typing import Any, Literal, TypeVar, Union
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,22 +17,31 @@ from ..configs import load_config_data
 from .ground_truth import write_ground_truth
 from .rasterizer import Rasterizer
 from .reader import Reader
-from .recipe import Mask, Recipe, config_json
+from .recipe import Location, Mask, Recipe, config_json
 
 FilePath = Union[str, "os.PathLike[str]"]
+_Self = TypeVar("_Self", bound="Dataset")
+_Rows = Literal["selected", "frames", "agents"]
 
 
 class Dataset:
-    """What agent and ego datasets share."""
+    """What agent and ego datasets share.
+
+    It serves the data as it was when it was made. A pickled or closed dataset opens its files again at its next use,
+    and raises ValueError if they have changed.
+    """
 
     def __init__(self, cfg: Mapping[str, Any], recipe: Recipe) -> None:
         self.cfg = cfg
         self._recipe = recipe
-        self._readers: dict[tuple[bool, int] | None, Reader] = {}
-        self.rasterizer = Rasterizer(recipe.parse_config(), self._samples.image_shape()[0])
+        samples = recipe.open()
+        self._length = len(samples)
+        self._data_version = samples.data_version()
+        self._readers: dict[_Rows, Reader] = {"selected": Reader(samples)}
+        self.rasterizer = Rasterizer(recipe.parse_config(), samples.image_shape()[0])
 
     def __len__(self) -> int:
-        return len(self._samples)
+        return self._length
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         index = as_index("index", index)
@@ -39,7 +49,7 @@ class Dataset:
             return self._reader().read(np.array([index]))[0]
         # l5kit's samples come through get_frame, and subclasses rely on that.
         info = {key: int(column[0]) for key, column in self._samples.describe(index, index + 1).items()}
-        source = {"source": info["source"]} if info["source"] > 0 else {}
+        source = {"source": info["source"]} if self._samples.joins_different_sources() else {}
         track_id = None if self._recipe.ego else info["track_id"]
         return self.get_frame(info["scene_index"], info["frame_index"], track_id=track_id, **source)
 
@@ -59,41 +69,52 @@ class Dataset:
         return {**self.__dict__, "_readers": {}}
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} of {len(self)} samples from {', '.join(self._recipe.zarrs)}>"
+        paths = ", ".join(location.path for location in self._recipe.locations)
+        return f"<{type(self).__name__} of {len(self)} samples from {paths}>"
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Ends the renderers that single reads started, and lets go of the store. DataLoaders are not affected."""
+        self._readers = {}
 
     def get_frame(
-        self, scene_index: int, state_index: int, track_id: int | None = None, *, source: int = 0
+        self, scene_index: int, state_index: int, track_id: int | None = None, *, source: int | None = None
     ) -> dict[str, Any]:
         """The sample of any track in a frame, selected or not. None and -1 mean the recording vehicle."""
         place = as_index("scene_index", scene_index), as_index("state_index", state_index)
         track = -1 if track_id is None else as_index("track_id", track_id)
-        source = as_index("source", source)
         if self._recipe.chop is not None:  # Any other sample would show the future that was chopped off.
             reader = self._reader()
         else:
-            reader, source = self._reader((track == -1, source)), 0
-        return reader.read(np.array([reader.dataset.find(*place, track, source)]))[0]
+            reader = self._reader("frames" if track == -1 else "agents")
+        return reader.read(np.array([reader.dataset.find(*place, track, self._as_source(source))]))[0]
 
-    def get_scene_indices(self, scene_idx: int, *, source: int = 0) -> NDArray[np.int64]:
+    def get_scene_indices(self, scene_idx: int, *, source: int | None = None) -> NDArray[np.int64]:
         """The indices of the samples in a scene."""
-        return self._samples.scene_indices(as_index("scene_idx", scene_idx), as_index("source", source))
+        return self._samples.scene_indices(as_index("scene_idx", scene_idx), self._as_source(source, True))
 
-    def get_frame_indices(self, frame_idx: int, *, source: int = 0) -> NDArray[np.int64]:
+    def get_frame_indices(self, frame_idx: int, *, source: int | None = None) -> NDArray[np.int64]:
         """The indices of the samples in a frame. Frames count through the whole zarr."""
-        return self._samples.frame_indices(as_index("frame_idx", frame_idx), as_index("source", source))
+        return self._samples.frame_indices(as_index("frame_idx", frame_idx), self._as_source(source, True))
 
     def sample_info(self) -> dict[str, NDArray[np.int64]]:
         """Every sample's source, scene_index, frame_index, timestamp, track_id and agent_class, without drawing."""
+        self._samples.require_unchanged()
         return self._samples.describe(0, len(self))
 
-    def scenario_id(self, scene_index: int, *, source: int = 0) -> str:
+    def scenario_id(self, scene_index: int, *, source: int | None = None) -> str:
         """The dataset's own name for a sample's scene_index. For Lyft it is that number."""
-        return self._samples.scenario_id(as_index("scene_index", scene_index), as_index("source", source))
+        return self._samples.scenario_id(as_index("scene_index", scene_index), self._as_source(source))
 
-    def original_track_id(self, scene_index: int, track_id: int, *, source: int = 0) -> str:
+    def original_track_id(self, scene_index: int, track_id: int, *, source: int | None = None) -> str:
         """The dataset's own name for a sample's track_id, such as "AV"."""
         place = as_index("scene_index", scene_index), as_index("track_id", track_id)
-        return self._samples.original_track_id(*place, as_index("source", source))
+        return self._samples.original_track_id(*place, self._as_source(source))
 
     def skipped(self) -> list[str]:
         """For each scenario that `skip_broken` left out, a line with its file and its fault."""
@@ -103,16 +124,35 @@ class Dataset:
     def _samples(self) -> _native.Dataset:
         return self._reader().dataset
 
-    def _reader(self, whole: tuple[bool, int] | None = None) -> Reader:
-        """Of this dataset, or of one whole zarr's frames (True, source) or agent rows (False, source)."""
-        if whole not in self._readers:
-            if whole is None:
-                dataset = self._recipe.open()
-            else:
-                ego, source = whole
-                dataset = (_native.Dataset.ego if ego else _native.Dataset.all_agents)(self._recipe.source(source))
-            self._readers[whole] = Reader(dataset)
-        return self._readers[whole]
+    def _reader(self, rows: _Rows = "selected") -> Reader:
+        """A reader of this dataset's samples, or of all frames or all agent rows of all its sources."""
+        readers = self._readers
+        if rows not in readers:
+            samples = self._open_again() if rows == "selected" else self._samples.all_rows(rows == "frames")
+            readers.setdefault(rows, Reader(samples))
+        return readers[rows]
+
+    def _open_again(self, keep_future: bool = False) -> _native.Dataset:
+        changed = f"{self!r}: the data has changed since this dataset was made; make the dataset again"
+        try:
+            samples = self._recipe.open(keep_future)
+        except IndexError as error:  # The indices were all in range the first time.
+            raise ValueError(changed) from error
+        if samples.data_version() != self._data_version:
+            raise ValueError(changed)
+        return samples
+
+    def _as_source(self, source: int | None, gives_indices: bool = False) -> int:
+        """A source that is listed twice has the same samples and names in both places, but other indices."""
+        if source is not None:
+            return as_index("source", source)
+        if len(self._recipe.locations) > 1 and (gives_indices or self._samples.joins_different_sources()):
+            warnings.warn(
+                "this dataset joins several sources, and each numbers its own scenes, so the first is taken; pass "
+                'source=, which sample_info() gives, and so does a DataLoader with "source" among its keys',
+                stacklevel=3,
+            )
+        return _native.unstated_source
 
     def _changes_samples(self) -> bool:
         return type(self).__getitem__ is not Dataset.__getitem__ or type(self).get_frame is not Dataset.get_frame
@@ -180,9 +220,9 @@ class AgentDataset(Dataset):
         if chop is not None and every_frame:
             raise ValueError("chop selects one frame; leave out every_frame or chop")
         masks: Any = [] if agents_mask is None else agents_mask if isinstance(zarr, (list, tuple)) else [agents_mask]
-        if agents_mask is not None and len(masks) != len(recipe.zarrs):
+        if agents_mask is not None and len(masks) != len(recipe.locations):
             raise ValueError(
-                f"agents_mask has {len(masks)} entries for {len(recipe.zarrs)} zarrs; give a mask for each"
+                f"agents_mask has {len(masks)} entries for {len(recipe.locations)} zarrs; give a mask for each"
             )
         recipe = replace(
             recipe,
@@ -198,7 +238,8 @@ class AgentDataset(Dataset):
 
     def write_gt_csv(self, csv_path: FilePath) -> None:
         """Writes every sample's true future for compute_metrics_csv, also where `chop` hides it from the samples."""
-        write_ground_truth(csv_path, self._recipe.open(keep_future=True))
+        is_chopped = self._recipe.chop is not None
+        write_ground_truth(csv_path, self._open_again(keep_future=True) if is_chopped else self._samples)
 
 
 def _ego_recipe(
@@ -210,32 +251,21 @@ def _ego_recipe(
     if not isinstance(cfg, Mapping):
         raise TypeError(f"cfg is a {type(cfg).__name__}; give an l5kit config as a dict, or its path")
     zarrs = list(zarr) if isinstance(zarr, (list, tuple)) else [zarr]
-    is_root_given = data_root is not None
-    if data_root is None:
-        data_root = os.environ.get("L5KIT_DATA_FOLDER", "")
+    data_root = "" if data_root is None else data_root
     for path in (*zarrs, data_root):
         if not isinstance(path, (str, os.PathLike)):
             raise TypeError(
                 f"got a {type(path).__name__} for a path; rasterfeed needs no ChunkedDataset or rasterizer, "
                 'so write (cfg, "scenes/train.zarr", data_root=folder)'
             )
-    # A copy may be opened in another working folder.
-    root = os.path.join(os.getcwd(), os.path.expanduser(data_root)) if data_root else ""
+    text = config_json(cfg)
+    config = _native.parse_config(text, name)
     return cfg, Recipe(
-        config=config_json(cfg),
+        config=text,
         config_name=name,
-        data_root=root,
-        zarrs=tuple(_locate(os.fspath(path), root, is_root_given) for path in zarrs),
+        locations=tuple(Location.of(config, os.fspath(data_root), os.fspath(path)) for path in zarrs),
         ego=True,
         every_nth_frame=as_count("every_nth_frame", every_nth_frame, 1),
         indices=None if indices is None else as_indices("indices", indices).copy(),
         skip_broken=bool(skip_broken),
     )
-
-
-def _locate(path: str, root: str, is_root_given: bool) -> str:
-    """A path that is in the working folder, and not in the default data folder, becomes absolute."""
-    if root and os.path.exists(os.path.join(root, path)):
-        return path
-    path = os.path.expanduser(path)
-    return os.path.join(os.getcwd(), path) if not is_root_given and os.path.exists(path) else path

@@ -14,6 +14,7 @@ from ..geometry import transform_points
 def write_ground_truth(csv_path: str | os.PathLike[str], dataset: _native.Dataset) -> None:
     if len(dataset) == 0:
         raise ValueError(f"cannot write {csv_path}: the dataset has no samples; lower chop or min_frame_future")
+    dataset.require_unchanged()
     info = dataset.describe(0, len(dataset))
     ids = np.stack([info["timestamp"], info["track_id"], info["scene_index"]], axis=1)
     if len(np.unique(ids[:, :2], axis=0)) < len(np.unique(ids, axis=0)):

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,12 +53,25 @@ class Mask:
         return Mask(np.packbits(mask.astype(bool, copy=False)), len(mask))
 
 
+class Location(NamedTuple):
+    """Where one source lies. The paths are absolute, because a copy may be opened in another working folder."""
+
+    data_root: str
+    path: str
+
+    @staticmethod
+    def of(config: _native.Config, data_root: str, path: str) -> Location:
+        given = _native.Source(config, os.path.expanduser(data_root), os.path.expanduser(path), False, "")
+        found = given.with_absolute_paths()
+        # pathlib spells an empty path as ".", and an empty data_root means that there is none.
+        return Location(str(found.data_root) if found.data_root.is_absolute() else "", str(found.path))
+
+
 @dataclass(frozen=True)
 class Recipe:
     config: str
     config_name: str
-    data_root: str
-    zarrs: tuple[str, ...]
+    locations: tuple[Location, ...]
     ego: bool
     masks: tuple[Mask, ...] = ()
     min_frame_history: int | None = None
@@ -73,32 +86,43 @@ class Recipe:
     def parse_config(self) -> _native.Config:
         return _native.parse_config(self.config, self.config_name)
 
-    def source(self, number: int) -> _native.Source:
-        if not 0 <= number < len(self.zarrs):
-            raise IndexError(f"there is no source {number}: they are numbered from 0, and there are {len(self.zarrs)}")
-        python = os.environ.get("RASTERFEED_PYTHON") or sys.executable or ""
-        return _native.Source(self.parse_config(), self.data_root, self.zarrs[number], self.skip_broken, python)
-
     def open(self, keep_future: bool = False) -> _native.Dataset:
-        parts = [self._open_source(number, keep_future) for number in range(len(self.zarrs))]
+        config = self.parse_config()
+        python = os.environ.get("RASTERFEED_PYTHON") or sys.executable or ""
+        sources = {where: _native.Source(config, *where, self.skip_broken, python) for where in self.locations}
+        if self.masks:
+            parts = [
+                _native.Dataset.masked_agents(sources[where], np.unpackbits(mask.bits, count=mask.rows))
+                for where, mask in zip(self.locations, self.masks)
+            ]
+        else:  # A source that is listed several times is opened once.
+            opened = {where: self._open_source(source, keep_future) for where, source in sources.items()}
+            parts = [opened[where] for where in self.locations]
         dataset = (parts[0] if len(parts) == 1 else _native.Dataset.concat(parts)).every_nth_frame(self.every_nth_frame)
         return dataset if self.indices is None else dataset.subset(self.indices)
 
-    def _open_source(self, number: int, keep_future: bool) -> _native.Dataset:
-        source = self.source(number)
+    def _open_source(self, source: _native.Source, keep_future: bool) -> _native.Dataset:
         if self.ego:
             return _native.Dataset.ego(source)
-        if self.masks:
-            mask = self.masks[number]
-            return _native.Dataset.masked_agents(source, np.unpackbits(mask.bits, count=mask.rows))
-        tracks, history, future = _native.Tracks[self.tracks], self.min_frame_history, self.min_frame_future
         if self.chop is not None:
-            return _native.Dataset.chopped_agents(source, self.chop, _given_or(future, 10), keep_future, tracks)
-        selection = _native.AgentSelection(
-            _given_or(history, 10), _given_or(future, 1), tracks, self.every_frame, history or 0, future or 0
-        )
-        return _native.Dataset.agents(source, selection)
+            return _native.Dataset.chopped_agents(source, self._chop(self.chop, keep_future))
+        return _native.Dataset.agents(source, self._selection())
 
+    def _chop(self, frames: int, keep_future: bool) -> _native.Chop:
+        chop = _native.Chop()
+        chop.frames = frames
+        chop.keep_future = keep_future
+        chop.tracks = _native.Tracks[self.tracks]
+        if self.min_frame_future is not None:
+            chop.min_frame_future = self.min_frame_future
+        return chop
 
-def _given_or(count: int | None, default: int) -> int:
-    return default if count is None else count
+    def _selection(self) -> _native.AgentSelection:
+        selection = _native.AgentSelection()
+        selection.tracks = _native.Tracks[self.tracks]
+        selection.every_frame = self.every_frame
+        if self.min_frame_history is not None:
+            selection.require_history(self.min_frame_history)
+        if self.min_frame_future is not None:
+            selection.require_future(self.min_frame_future)
+        return selection

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "rasterfeed/dataset.h"
+
+namespace rasterfeed {
+
+/// What the Python package needs of a dataset beyond the public API. This header is not installed.
+struct RASTERFEED_API DatasetInternals {
+  /// It stands for Dataset::unstated_source where the caller gives its own warning.
+  static constexpr std::int64_t unstated_without_warning = Dataset::unstated_source + 1;
+
+  /// Every frame, or every agent row, of the same list of sources. It opens nothing, so the data is the same too.
+  static Dataset all_rows(const Dataset& dataset, bool ego);
+  /// Whether a scene's number alone could mean several scenes.
+  static bool joins_different_sources(const Dataset& dataset);
+  /// It differs between two datasets that were opened with the same arguments if their data was replaced in between.
+  static std::uint64_t data_version(const Dataset& dataset);
+  /// It throws if any source was overwritten in place.
+  static void require_unchanged(const Dataset& dataset);
+};
+
+}  // namespace rasterfeed

@@ -1,0 +1,2 @@
+rasterfeed_part(SOURCES locate.cpp USES common/store)
+target_include_directories(rasterfeed_consumer_locate PUBLIC ../include)

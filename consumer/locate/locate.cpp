@@ -1,0 +1,114 @@
+#include "consumer/locate/locate.h"
+
+#include <cstdlib>
+
+#include "common/config/config.h"
+
+namespace rasterfeed {
+namespace {
+
+fs::path from_environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+bool is_there(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+/// A pattern of file names counts as there if its folder is.
+bool names_something(const fs::path& path) {
+  const bool is_pattern = path.filename().string().find_first_of("*?[") != std::string::npos;
+  return is_there(path) || (is_pattern && is_there(fs::absolute(path).parent_path()));
+}
+
+fs::path find_data(const Source& source, const fs::path& root) {
+  if (!source.path.empty() && !source.zarr.empty()) fail_input("the source has a path and a zarr; give only one");
+  const fs::path& key = source.path.empty() ? source.zarr : source.path;
+  if (key.empty()) fail_input("no dataset is named; give its path, such as scenes/train.zarr");
+  const bool in_working_folder = source.data_root.empty() && !names_something(root / key) && names_something(key);
+  const fs::path path = fs::absolute(in_working_folder ? key : root / key);
+  return path.has_filename() ? path : path.parent_path();
+}
+
+/// Lyft's download unpacks meta.json into the folder of the semantic map, and l5kit asks its users to move it up.
+fs::path find_meta(const fs::path& root, const Config& config) {
+  const fs::path key = config.dataset_meta_key;
+  const fs::path beside_map = (root / config.semantic_map_key).parent_path() / key;
+  const bool was_not_moved = !root.empty() && !key.has_parent_path() && !is_there(root / key) && is_there(beside_map);
+  return was_not_moved ? beside_map : root / key;
+}
+
+/// The nearest folder above a zarr that has the config's map files. Failing that, it is the nearest that has meta.json,
+/// so that the error names the file which is missing there. It is empty if no folder has either.
+fs::path lyft_root_above(const fs::path& zarr, const Config& config) {
+  constexpr int most_levels = 4;  // As in scenes/validate/validate_chopped_100/validate.zarr.
+  fs::path incomplete;
+  fs::path folder = zarr;
+  for (int level = 0; level < most_levels; ++level) {
+    folder = folder.parent_path();
+    const MapFiles files = map_files(folder, config);
+    if (!is_there(files.meta)) continue;
+    if ((files.map.empty() || is_there(files.map)) && (files.photo.empty() || is_there(files.photo))) return folder;
+    if (incomplete.empty()) incomplete = folder;
+  }
+  return incomplete;
+}
+
+}  // namespace
+
+fs::path data_folder(const fs::path& given) {
+  const fs::path folder = given.empty() ? from_environment("L5KIT_DATA_FOLDER") : given;
+  return folder.empty() ? folder : fs::absolute(folder);
+}
+
+Source with_absolute_paths(Source source) {
+  const fs::path root = data_folder(source.data_root);
+  source.path = find_data(source, root);
+  source.zarr.clear();
+  source.data_root = root.empty() ? lyft_root_above(source.path, source.config) : root;
+  return source;
+}
+
+MapFiles map_files(const fs::path& data_root, const Config& config) {
+  const auto filled = [](const std::string& key) {
+    if (key.empty()) {
+      fail_input("the config has an empty semantic_map_key, satellite_map_key or dataset_meta_key; fill it");
+    }
+    return key;
+  };
+  MapFiles files;
+  if (draws_map(config)) files.map = data_root / filled(config.semantic_map_key);
+  if (draws_photo(config)) files.photo = data_root / filled(config.satellite_map_key);
+  if (draws_map(config) || draws_photo(config)) {
+    filled(config.dataset_meta_key);
+    files.meta = find_meta(data_root, config);
+  }
+  return files;
+}
+
+fs::path cache_folder() {
+  if (const fs::path own = from_environment("RASTERFEED_CACHE"); !own.empty()) return fs::absolute(own);
+  if (const fs::path xdg = from_environment("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg / "rasterfeed";
+  if (const fs::path home = from_environment("HOME"); home.is_absolute()) return home / ".cache/rasterfeed";
+  fail_input("there is no folder for the store, since HOME is not set; set RASTERFEED_CACHE");
+}
+
+PrepareRequest make_request(const Source& source, const std::optional<SelectionRule>& rule) {
+  check_config(source.config, "config");
+  const Source located = with_absolute_paths(source);
+  const MapFiles files = map_files(located.data_root, source.config);
+  PrepareRequest request{.cache = cache_folder(), .source = located.path};
+  request.map = files.map;
+  request.photo = files.photo;
+  request.meta = files.meta;
+  request.wants_selection = rule.has_value();
+  request.rule = rule.value_or(SelectionRule{});
+  request.skip_broken = source.skip_broken;
+  request.python = source.python.empty() ? from_environment("RASTERFEED_PYTHON") : source.python;
+  if (request.python.empty()) request.python = "python3";
+  return request;
+}
+
+}  // namespace rasterfeed

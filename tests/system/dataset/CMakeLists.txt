@@ -1,0 +1,2 @@
+rasterfeed_tests(LABEL system
+  SOURCES dataset_test.cpp)

@@ -1,0 +1,63 @@
+#include <set>
+
+#include "tests/support/streams.h"
+
+namespace rasterfeed::test {
+namespace {
+
+class Datasets : public Sandbox {
+ protected:
+  static Dataset join(const std::vector<Dataset>& parts) { return Dataset::concat(parts); }
+
+  /// A scene of four frames with one car, which stands at `x`.
+  Source with_car_at(double x, const std::string& name) const {
+    demo::Scene scene = empty_scene(4);
+    for (auto& frame : scene.frames) frame.agents.push_back(car(1, x, 0));
+    return write_scenes(data / name, {scene});
+  }
+
+  const Source source = with_car_at(5, "first");
+  const Dataset ego = Dataset::ego(source);
+};
+
+TEST_F(Datasets, HaveOneFingerprintForTheSameSamples) {
+  Source elsewhere = with_car_at(5, "copy");
+  elsewhere.config.raster_size = {17, 19};
+  EXPECT_EQ(Dataset::ego(elsewhere).fingerprint(), ego.fingerprint());
+  EXPECT_EQ(join({ego.subset({0, 1}), ego.subset({2, 3})}).fingerprint(), ego.fingerprint());
+  EXPECT_EQ(ego.every_nth_frame(2).fingerprint(), ego.subset({0, 2}).fingerprint());
+  fs::remove_all(cache);
+  EXPECT_EQ(Dataset::ego(source).fingerprint(), ego.fingerprint());
+}
+
+TEST_F(Datasets, HaveAnotherFingerprintForAnyOtherSamples) {
+  const Dataset other = Dataset::ego(with_car_at(6, "other"));
+  const Dataset agents = Dataset::all_agents(source);
+  std::set<std::uint64_t> seen;
+  for (const Dataset& dataset :
+       {ego, other, agents, ego.subset({0, 1, 3, 2}), ego.subset({0, 1}), ego.subset({2, 3}), ego.subset({}),
+        join({ego, other}), join({other, ego}), join({ego, ego}), agents.subset({1}),
+        Dataset::chopped_agents(source, {.frames = 2, .min_frame_future = 0})}) {
+    EXPECT_TRUE(seen.insert(dataset.fingerprint()).second) << "dataset " << seen.size();
+  }
+}
+
+TEST_F(Datasets, NumberTheSourcesOfNestedJoinsByTheirPlace) {
+  const Dataset other = Dataset::ego(with_car_at(6, "other"));
+  const Dataset joined = join({join({ego, other}), ego.subset({}), ego}).subset({11, 4, 0});
+  EXPECT_EQ(joined.info(0).source, 3);
+  EXPECT_EQ(joined.info(1).source, 1);
+  EXPECT_EQ(joined.info(2).source, 0);
+  EXPECT_EQ(joined.find(0, 3, -1, 3), 0);
+  EXPECT_TRUE(joined.scene_indices(0, 2).empty());
+  EXPECT_TRUE(refuses([&] { joined.scene_indices(0, 4); }, "no source 4", ErrorKind::index));
+}
+
+TEST_F(Datasets, JoinMorePartsOfOneSourceThanThereMayBeSources) {
+  const Dataset joined = join(std::vector(3000, ego.subset({2})));
+  EXPECT_EQ(joined.info(-1).source, 2999);
+  EXPECT_EQ(values_of<std::int64_t>(whole_batch(joined.subset({-1}))["frame_index"]), std::vector<std::int64_t>{2});
+}
+
+}  // namespace
+}  // namespace rasterfeed::test
