@@ -65,7 +65,10 @@ class Assembler {
   virtual void finish(PendingBatch&) {}
 };
 
-std::unique_ptr<Assembler> make_host_assembler(const BatchFormat& format, const SlotLayout& layout);
+class ImagePool;
+
+std::unique_ptr<Assembler> make_host_assembler(const BatchFormat& format, const SlotLayout& layout,
+                                               std::shared_ptr<ImagePool> pool);
 std::unique_ptr<Assembler> make_cuda_assembler(const BatchFormat& format, const SlotLayout& layout,
                                                const LoaderOptions& options);
 

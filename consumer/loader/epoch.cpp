@@ -50,6 +50,7 @@ std::optional<Batch> Epoch::next() {
   Loader::Impl& loader = *impl_->loader;
   loader.refuse_forked_child();
   impl_->prefetch();
+  if (!impl_->next_indices) impl_->spares = nullptr;  // The epoch will ask for no more memory.
   if (impl_->queue.empty()) return std::nullopt;
   const Impl::Queued front = impl_->queue.front();
   std::optional<Batch> batch;

@@ -57,10 +57,10 @@ Loader::Impl::Impl(std::shared_ptr<const Dataset::Impl> samples, LoaderOptions o
   link.spec.with_image = format.image_entry().has_value();
   link.spec.augment = options.augment;
   const SlotLayout layout = link.spec.slot();
-  feed.emplace(
-      std::move(link),
-      options.device.is_cuda() ? make_cuda_assembler(format, layout, options) : make_host_assembler(format, layout),
-      StoreWatch(dataset->sources));
+  feed.emplace(std::move(link),
+               options.device.is_cuda() ? make_cuda_assembler(format, layout, options)
+                                        : make_host_assembler(format, layout, pool),
+               StoreWatch(dataset->sources));
 }
 
 std::string Loader::Impl::order_name() const {

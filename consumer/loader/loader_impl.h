@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "consumer/assemble/host/image_pool.h"
 #include "consumer/dataset/dataset_impl.h"
 #include "consumer/feed/feed.h"
 #include "consumer/order/order.h"
@@ -32,6 +33,7 @@ struct Loader::Impl {
   bool augments;
   std::uint64_t rank;
   std::function<void()> while_waiting;
+  std::shared_ptr<ImagePool> pool = std::make_shared<ImagePool>();
   std::optional<Feed> feed;
 
   std::mutex mutex;  ///< Guards the four below.
@@ -63,6 +65,7 @@ struct Epoch::Impl {
   std::shared_ptr<Cursor> cursor;
   std::size_t largest_batch = 1;
   std::deque<Queued> queue = {};
+  std::shared_ptr<void> spares = loader->pool->keep_spares();  ///< Null once every batch is asked for.
 };
 
 /// A forked child has none of its parent's threads, and shares its sockets. It must leave the parent's objects alone.

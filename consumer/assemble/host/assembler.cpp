@@ -12,11 +12,12 @@ namespace {
 /// Expands each slot straight into its batch.
 class HostAssembler : public Assembler {
  public:
-  HostAssembler(const BatchFormat& format, const SlotLayout& layout)
+  HostAssembler(const BatchFormat& format, const SlotLayout& layout, std::shared_ptr<ImagePool> pool)
       : format_(format),
         layout_(layout),
         expansion_{format.image, format.channels_last, size_of(format.image_dtype), value_table(format.image_dtype)},
-        image_bytes_(format.image_entry() ? format.image.values() * expansion_.value_bytes : 0) {}
+        image_bytes_(format.image_entry() ? format.image.values() * expansion_.value_bytes : 0),
+        pool_(std::move(pool)) {}
 
   int drain_threads() const override { return std::clamp(cores_for_this_rank() / 2, 2, 12); }
 
@@ -53,13 +54,14 @@ class HostAssembler : public Assembler {
   SlotLayout layout_;
   Expansion expansion_;
   std::size_t image_bytes_;
-  std::shared_ptr<ImagePool> pool_ = std::make_shared<ImagePool>();
+  std::shared_ptr<ImagePool> pool_;
 };
 
 }  // namespace
 
-std::unique_ptr<Assembler> make_host_assembler(const BatchFormat& format, const SlotLayout& layout) {
-  return std::make_unique<HostAssembler>(format, layout);
+std::unique_ptr<Assembler> make_host_assembler(const BatchFormat& format, const SlotLayout& layout,
+                                               std::shared_ptr<ImagePool> pool) {
+  return std::make_unique<HostAssembler>(format, layout, std::move(pool));
 }
 
 }  // namespace rasterfeed

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "common/base/fail.h"
+#include "common/os/resources.h"
 
 namespace rasterfeed {
 namespace {
@@ -19,41 +20,103 @@ std::span<std::byte> map_block(std::size_t bytes) {
   return {static_cast<std::byte*>(memory), bytes};
 }
 
+/// How a block or a token finds its pool, which may have died first.
+class PoolReference {
+ public:
+  explicit PoolReference(std::weak_ptr<ImagePool> pool) : pool_(std::move(pool)) {}
+
+  /// A forked child gets nothing, because a thread that it lacks may have held the pool's mutex at the fork.
+  std::shared_ptr<ImagePool> lock() const { return ::getpid() == owner_ ? pool_.lock() : nullptr; }
+
+ private:
+  std::weak_ptr<ImagePool> pool_;
+  pid_t owner_ = ::getpid();
+};
+
 }  // namespace
 
 ImagePool::~ImagePool() { std::ranges::for_each(spare_, unmap); }
 
 std::shared_ptr<void> ImagePool::take(std::size_t bytes) {
-  std::span<std::byte> block;
-  {
-    const std::lock_guard lock(mutex_);
-    const auto fits = [bytes](std::span<std::byte> spare) {
-      return spare.size() >= bytes && spare.size() / 2 <= bytes;
-    };
-    if (const auto found = std::find_if(spare_.rbegin(), spare_.rend(), fits); found != spare_.rend()) {
-      block = *found;
-      spare_.erase(std::next(found).base());
-    }
-  }
-  if (block.empty()) block = map_block(bytes);
-  // In a forked child the mutex may be held for ever.
-  return {block.data(), [block, weak = weak_from_this(), owner = ::getpid()](void*) {
-            const auto pool = ::getpid() == owner ? weak.lock() : nullptr;
-            pool ? pool->give_back(block) : unmap(block);
+  const std::span<std::byte> block = spare_or_new(bytes);
+  return {block.data(), [block, pool = PoolReference(weak_from_this())](void*) {
+            const auto alive = pool.lock();
+            alive ? alive->give_back(block) : unmap(block);
           }};
 }
 
+std::shared_ptr<void> ImagePool::keep_spares() {
+  {
+    const std::lock_guard lock(mutex_);
+    ++running_epochs_;
+  }
+  return {this, [pool = PoolReference(weak_from_this())](void*) {
+            const auto alive = pool.lock();
+            if (!alive) return;
+            std::unique_lock lock(alive->mutex_);
+            --alive->running_epochs_;
+            alive->release_surplus(std::move(lock));
+          }};
+}
+
+void ImagePool::require_room(std::size_t batch_bytes, std::size_t count, MemoryLimit (*limit)()) {
+  const std::size_t needed = batch_bytes * count;
+  const std::lock_guard lock(mutex_);
+  if (needed <= approved_bytes_) return;
+  const std::uint64_t resident = use_of(::getpid()).private_bytes;
+  const std::uint64_t other_uses = resident - std::min<std::uint64_t>(resident, spare_bytes_ + lent_bytes_);
+  const MemoryLimit most = limit();
+  if (needed + other_uses > most.bytes) {
+    fail_input(
+        "a batch's images take {} MiB, and {} in memory at once, but {} {} MiB, of which this process uses {} for "
+        "other "
+        "things; lower the batch size or the prefetch, or take uint8 images",
+        batch_bytes >> 20, count == 1 ? "it must lie" : fmt::format("{} batches lie", count),
+        most.is_cgroups ? "this job's cgroup allows" : "this machine has", most.bytes >> 20, other_uses >> 20);
+  }
+  approved_bytes_ = needed;
+}
+
+std::size_t ImagePool::spare_bytes() const {
+  const std::lock_guard lock(mutex_);
+  return spare_bytes_;
+}
+
+std::span<std::byte> ImagePool::spare_or_new(std::size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  const auto fits = [bytes](std::span<std::byte> spare) { return spare.size() >= bytes && spare.size() / 2 <= bytes; };
+  const auto found = std::find_if(spare_.rbegin(), spare_.rend(), fits);
+  const std::span<std::byte> block = found != spare_.rend() ? *found : map_block(bytes);
+  if (found != spare_.rend()) {
+    spare_.erase(std::next(found).base());
+    spare_bytes_ -= block.size();
+  }
+  lent_bytes_ += block.size();
+  return block;
+}
+
 void ImagePool::give_back(std::span<std::byte> block) {
+  std::unique_lock lock(mutex_);
+  spare_.push_back(block);
+  spare_bytes_ += block.size();
+  lent_bytes_ -= block.size();
+  release_surplus(std::move(lock));
+}
+
+void ImagePool::release_surplus(std::unique_lock<std::mutex> lock) {
   constexpr std::size_t few_blocks = 3;
   constexpr std::size_t little_memory = 512 << 20;
-  const std::lock_guard lock(mutex_);
-  spare_.push_back(block);
-  std::size_t bytes = 0;
-  for (const auto spare : spare_) bytes += spare.size();
-  while (spare_.size() > few_blocks && bytes > little_memory) {
-    bytes -= spare_.front().size();
-    unmap(spare_.front());
+  const auto has_surplus = [&] {
+    return running_epochs_ > 0 ? spare_.size() > few_blocks && spare_bytes_ > little_memory : spare_bytes_ > idle_bytes;
+  };
+  while (has_surplus()) {
+    const std::span<std::byte> oldest = spare_.front();
     spare_.erase(spare_.begin());
+    spare_bytes_ -= oldest.size();
+    // Unmapping a large block is slow, and no other thread should wait for it.
+    lock.unlock();
+    unmap(oldest);
+    lock.lock();
   }
 }
 
