@@ -28,8 +28,8 @@ void check_layers(const Config& config, std::string_view name) {
     };
     require(layer.channels == 1 || layer.channels == 3, fmt::format("has {} channels", layer.channels), "give 1 or 3");
     require(!layer.paints.empty(), "shows nothing", "name an element in it");
-    require((paints += layer.paints.size()) <= most_paints,
-            fmt::format("takes the layers past {} elements", most_paints), "name fewer");
+    paints += layer.paints.size();
+    require(paints <= most_paints, fmt::format("takes the layers past {} elements", most_paints), "name fewer");
     check_colour(layer.background);
     for (const Paint& paint : layer.paints) {
       require(

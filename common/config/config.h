@@ -8,8 +8,8 @@
 
 namespace rasterfeed {
 
-inline constexpr std::array<std::string_view, 6> map_type_names = {"py_semantic", "box_debug",    "semantic_debug",
-                                                                   "stub_debug",  "py_satellite", "py_sem_sat"};
+inline constexpr std::array<std::string_view, 7> map_type_names = {
+    "py_semantic", "box_debug", "semantic_debug", "stub_debug", "py_satellite", "py_sem_sat", "satellite_debug"};
 
 inline constexpr std::array<std::string_view, 17> agent_class_names = {
     "not_set",           "unknown",       "dontcare", "car",        "van",     "tram",         "bus",        "truck",
@@ -25,11 +25,13 @@ inline bool draws_map(const Config& config) {
 }
 
 inline bool draws_photo(const Config& config) {
-  return config.map_type == MapType::py_satellite || config.map_type == MapType::py_sem_sat;
+  const MapType type = config.map_type;
+  return type == MapType::py_satellite || type == MapType::py_sem_sat || type == MapType::satellite_debug;
 }
 
 inline bool draws_boxes(const Config& config) {
-  return config.map_type != MapType::semantic_debug && config.map_type != MapType::stub_debug;
+  const MapType type = config.map_type;
+  return type != MapType::semantic_debug && type != MapType::satellite_debug && type != MapType::stub_debug;
 }
 
 }  // namespace rasterfeed

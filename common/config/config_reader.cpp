@@ -7,6 +7,7 @@
 #include "common/base/limits.h"
 #include "common/base/log.h"
 #include "common/config/elements.h"
+#include "common/config/misplaced_keys.h"
 #include "common/config/yaml_section.h"
 #include "common/os/files.h"
 
@@ -39,6 +40,7 @@ std::array<int, 3> read_colour(const YamlValue& colour, int channels) {
   const std::vector<YamlValue> values = colour.is_list() ? colour.list() : std::vector{colour};
   if (std::ssize(values) != channels)
     colour.refuse("every colour of a layer as [red, green, blue], or every one as one number");
+  // One value serves as red, green and blue alike.
   return {values[0].integer(), values[channels / 2].integer(), values.back().integer()};
 }
 
@@ -72,7 +74,7 @@ void read_model(YamlSection model, Config& config, std::vector<std::string>& ass
   if (const auto time = model.find("step_time")) {
     config.step_time = time->number();
   } else {
-    if (const auto old_time = model.find("history_delta_time")) config.step_time = old_time->number();
+    // No l5kit ever read history_delta_time, so old configs hold any value there. It must not stand in for this key.
     assumed.push_back(fmt::format("step_time: {}", config.step_time));
   }
   if (const auto shown = model.find("render_ego_history")) {
@@ -127,6 +129,7 @@ Config parse_config(std::string_view text, std::string_view name) {
   std::vector<std::string> assumed;
   const YamlSection model(root, std::string(name), "model_params");
   const YamlSection raster(root, std::string(name), "raster_params");
+  refuse_misplaced_keys(root, name);
   read_model(model, config, assumed);
   read_raster(raster, config, assumed);
   check_config(config, name);

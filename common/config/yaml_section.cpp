@@ -10,11 +10,11 @@
 
 #include "common/base/fail.h"
 #include "common/base/limits.h"
+#include "common/config/keys.h"
+#include "common/config/pasted_marks.h"
 
 namespace rasterfeed {
 namespace {
-
-using Entries = std::vector<std::pair<std::string, YAML::Node>>;
 
 /// Stops the parser before deep nesting can exhaust a thread's stack.
 class NestingGuard : public YAML::EventHandler {
@@ -36,7 +36,8 @@ class NestingGuard : public YAML::EventHandler {
 
  private:
   void enter(const YAML::Mark& mark) {
-    if (++depth_ > limits::config_nesting) {
+    ++depth_;
+    if (depth_ > limits::config_nesting) {
       fail_input("{}: line {} is nested more than {} deep; flatten it", file_, mark.line + 1, limits::config_nesting);
     }
   }
@@ -49,7 +50,8 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
+    std::size_t diagonal = row[0];
+    ++row[0];
     for (std::size_t j = 0; j < b.size(); ++j) {
       const bool same = std::tolower(static_cast<unsigned char>(letter)) == b[j];
       const std::size_t best = std::min({row[j] + 1, row[j + 1] + 1, diagonal + (same ? 0 : 1)});
@@ -60,12 +62,13 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 /// A mapping's entries, strongest first, as PyYAML reads them: a later key wins, and merged (`<<`) keys lose.
-void collect_entries(const YAML::Node& map, std::string_view file, int& merges_left, Entries& entries) {
+void collect_entries(const YAML::Node& map, std::string_view file, int& merges_left, YamlEntries& entries) {
   if (!map.IsMap()) return;
-  if (--merges_left < 0) fail_input("{}: too many `<<` merges, or one that merges itself; write the keys out", file);
+  --merges_left;
+  if (merges_left < 0) fail_input("{}: too many `<<` merges, or one that merges itself; write the keys out", file);
   const std::size_t first = entries.size();
   std::vector<YAML::Node> merged;
-  Entries own;
+  YamlEntries own;
   for (const auto& entry : map) {
     if (!entry.first.IsScalar()) continue;
     if (entry.first.Scalar() != "<<") {
@@ -82,19 +85,7 @@ void collect_entries(const YAML::Node& map, std::string_view file, int& merges_l
   for (const auto& other : merged) collect_entries(other, file, merges_left, entries);
 }
 
-Entries entries_of(const YAML::Node& map, std::string_view file) {
-  Entries entries;
-  int merges_left = limits::config_nesting;
-  collect_entries(map, file, merges_left, entries);
-  return entries;
-}
-
-const YAML::Node* lookup(const Entries& entries, std::string_view key) {
-  const auto found = std::ranges::find(entries, key, &Entries::value_type::first);
-  return found == entries.end() ? nullptr : &found->second;
-}
-
-std::string hint_for(const std::string& key, const Entries& entries) {
+std::string hint_for(const std::string& key, const YamlEntries& entries) {
   for (const auto& entry : entries) {
     if (near_miss(entry.first, {&key, 1})) return fmt::format("found {}: did you mean {}?", entry.first, key);
   }
@@ -110,26 +101,19 @@ std::string with_known_line_ends(std::string text) {
   return text;
 }
 
-constexpr std::string_view no_break_space = "\xc2\xa0";
+}  // namespace
 
-/// Refuses what pasting leaves in a config and the eye does not see. Some of it is valid YAML that means something
-/// else.
-void refuse_pasted_marks(const std::string& text, std::string_view file, bool is_valid) {
-  std::istringstream lines(text);
-  int number = 1;
-  for (std::string line; std::getline(lines, line); ++number) {
-    line.erase(0, line.find_first_not_of(' '));
-    line.erase(std::min(line.find('#'), line.size()));
-    if (line.starts_with(no_break_space) || (!is_valid && line.find(no_break_space) != std::string::npos)) {
-      fail_input("{}: line {} has a no-break space; type a plain one", file, number);
-    }
-    if (is_valid || line.find_first_not_of("\t\r ") == std::string::npos) continue;
-    if (line.starts_with('\t')) fail_input("{}: line {} is indented with a tab; use spaces", file, number);
-    if (line.starts_with("```")) fail_input("{}: line {} is a Markdown fence; delete it", file, number);
-  }
+YamlEntries entries_of(const YAML::Node& map, std::string_view file) {
+  YamlEntries entries;
+  int merges_left = limits::config_nesting;
+  collect_entries(map, file, merges_left, entries);
+  return entries;
 }
 
-}  // namespace
+const YAML::Node* lookup(const YamlEntries& entries, std::string_view key) {
+  const auto found = std::ranges::find(entries, key, &YamlEntries::value_type::first);
+  return found == entries.end() ? nullptr : &found->second;
+}
 
 YAML::Node parse_yaml(std::string_view text, std::string_view file) {
   if (text.size() > limits::config_bytes) {
@@ -226,13 +210,14 @@ std::vector<std::pair<YamlValue, YamlValue>> YamlValue::mapping() const {
 void YamlValue::refuse(std::string_view wanted) const {
   std::string found = node_.IsMap() ? "a mapping" : "empty";
   if (node_.IsScalar()) found = fmt::format("'{}'", node_.Scalar().substr(0, 60));
+  if (const auto mark = invisible_character_in(found)) found += fmt::format(", which has {}", *mark);
   if (node_.IsSequence()) found = fmt::format("a list of {}", node_.size());
   fail_input("{}: {} is {}; write {}", file_, key_, found, wanted);
 }
 
 YamlSection::YamlSection(const YAML::Node& root, std::string file, std::string name)
     : file_(std::move(file)), name_(std::move(name)) {
-  const Entries sections = entries_of(root, file_);
+  const YamlEntries sections = entries_of(root, file_);
   const YAML::Node* section = lookup(sections, name_);
   if (section == nullptr) {
     const std::string hint = hint_for(name_, sections);
@@ -243,6 +228,8 @@ YamlSection::YamlSection(const YAML::Node& root, std::string file, std::string n
 }
 
 std::optional<YamlValue> YamlSection::find(const std::string& key) {
+  const auto is_this_key = [&](const ConfigKey& known) { return known.section == name_ && known.name == key; };
+  if (std::ranges::none_of(config_keys, is_this_key)) fail(ErrorKind::internal, "config_keys lacks {}.{}", name_, key);
   asked_.push_back(key);
   if (const YAML::Node* node = lookup(entries_, key)) return YamlValue(*node, file_, name_ + "." + key);
   absent_.push_back(key);

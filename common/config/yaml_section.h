@@ -14,6 +14,14 @@ namespace rasterfeed {
 /// Parses one YAML document within the limits of size and nesting.
 YAML::Node parse_yaml(std::string_view text, std::string_view file);
 
+using YamlEntries = std::vector<std::pair<std::string, YAML::Node>>;
+
+/// A mapping's entries with those that it merges, the strongest first. Any other node has none.
+YamlEntries entries_of(const YAML::Node& map, std::string_view file);
+
+/// The value that counts for `key`, or null.
+const YAML::Node* lookup(const YamlEntries& entries, std::string_view key);
+
 /// The entry of `known` that `word` most likely misspells, if any.
 std::optional<std::string> near_miss(std::string_view word, std::span<const std::string> known);
 
@@ -56,7 +64,7 @@ class YamlSection {
  private:
   std::string file_;
   std::string name_;
-  std::vector<std::pair<std::string, YAML::Node>> entries_;
+  YamlEntries entries_;
   std::vector<std::string> asked_;
   std::vector<std::string> absent_;
 };

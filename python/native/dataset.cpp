@@ -5,7 +5,11 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 #include "bindings.h"
+#include "common/config/keys.h"
+#include "common/config/pasted_marks.h"
 #include "consumer/dataset/dataset_internals.h"
 #include "consumer/locate/locate.h"
 #include "gil.h"
@@ -59,7 +63,8 @@ void bind_source(nb::module_& module) {
       .value("semantic_debug", MapType::semantic_debug)
       .value("stub_debug", MapType::stub_debug)
       .value("py_satellite", MapType::py_satellite)
-      .value("py_sem_sat", MapType::py_sem_sat);
+      .value("py_sem_sat", MapType::py_sem_sat)
+      .value("satellite_debug", MapType::satellite_debug);
   nb::class_<Config>(module, "Config")
       .def_ro("map_type", &Config::map_type)
       .def_ro("history_num_frames", &Config::history_num_frames)
@@ -69,6 +74,13 @@ void bind_source(nb::module_& module) {
       .def_prop_ro("last_layer_channels",
                    [](const Config& config) { return config.layers.empty() ? 3 : config.layers.back().channels; });
   module.def("parse_config", &parse_config);
+  module.def("is_config_key",
+             [](std::string_view name) { return std::ranges::count(config_keys, name, &ConfigKey::name) > 0; });
+  module.def("is_config_section",
+             [](std::string_view name) { return std::ranges::count(config_keys, name, &ConfigKey::section) > 0; });
+  module.def("refuse_pasted_marks", [](const nb::bytes& text, const std::filesystem::path& file, bool is_valid_yaml) {
+    refuse_pasted_marks({text.c_str(), text.size()}, file.string(), is_valid_yaml);
+  });
   using Path = const std::filesystem::path&;
   nb::class_<Source>(module, "Source")
       .def("__init__",

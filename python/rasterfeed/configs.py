@@ -7,6 +7,8 @@ from typing import Any
 
 import yaml
 
+from . import _native
+
 __all__ = ["load_config_data"]
 
 
@@ -23,10 +25,19 @@ _Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_tupl
 def load_config_data(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Returns the file's sections as they are. A dataset checks them when it is made."""
     with open(path, "rb") as file:
-        try:
-            config = yaml.load(file, _Loader)
-        except (yaml.YAMLError, RecursionError) as error:
-            raise ValueError(f"{path}: this is not valid YAML ({' '.join(str(error).split())}); correct it") from None
+        text = file.read()
+    try:
+        config = yaml.load(text, _Loader)
+    except (yaml.YAMLError, RecursionError) as error:
+        _native.refuse_pasted_marks(text, path, False)
+        raise ValueError(f"{path}: {_describe(error)}; correct it") from None
+    _native.refuse_pasted_marks(text, path, True)
     if not isinstance(config, dict):
         raise ValueError(f"{path}: it has no sections; give an l5kit config, with model_params and raster_params")
     return config
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark is not None:
+        return f"line {error.problem_mark.line + 1} is not valid YAML ({error.problem})"
+    return f"this is not valid YAML ({' '.join(str(error).split())})"

@@ -1,5 +1,6 @@
 #include "common/config/config.h"
 
+#include "common/config/keys.h"
 #include "tests/support/sandbox.h"
 
 namespace rasterfeed::test {
@@ -83,7 +84,7 @@ TEST(Config, TakesAnOldConfigAsItsOwnL5kitDid) {
     "raster_params": {"raster_size": [224, 224], "pixel_size": [0.5, 0.5], "ego_center": [0.25, 0.5],
       "map_type": "py_semantic", "filter_agents_threshold": 0.5}})");
   EXPECT_EQ(config,
-            (Config{.history_num_frames = 5, .history_step_size = 2, .step_time = 0.3, .set_origin_to_bottom = false}));
+            (Config{.history_num_frames = 5, .history_step_size = 2, .step_time = 0.1, .set_origin_to_bottom = false}));
 }
 
 TEST(Config, NamesTheKeyThatANearMissMeant) {
@@ -95,6 +96,27 @@ TEST(Config, NamesTheKeyThatANearMissMeant) {
     EXPECT_TRUE(
         refuses([text = replaced(usual, key, typo)] { parse_config(text); }, std::string("did you mean ") + key));
   }
+}
+
+TEST(Config, NamesTheSectionOfEveryKeyThatStandsInAnother) {
+  for (const auto& [section, name] : config_keys) {
+    const std::string entry = std::string(name) + ": [crosswalk]\n";
+    const std::string other = section == "model_params" ? "raster_params:\n" : "model_params:\n";
+    for (const std::string& text : {replaced(usual, other, other + "  " + entry), usual + entry}) {
+      EXPECT_TRUE(refuses([&] { parse_config(text); }, "move it to " + std::string(section))) << text;
+    }
+  }
+  EXPECT_TRUE(refuses([] { parse_config(usual + "train_data_loader: {box_classes: [car]}\n"); },
+                      "box_classes stands in train_data_loader"));
+}
+
+TEST(Config, LetsTheUsersOwnUseOfAKeysNameThrough) {
+  for (const char* own :
+       {"raster_size: [300.0, 100]\n", "render_ego_history: no\n", "finetune: {raster_size: [9, 9]}\n",
+        "network: {layers: [3, 4, 6, 3]}\n", "layers: &endless [*endless, *endless]\n"}) {
+    EXPECT_EQ(parse_config(usual + own), usual_values()) << own;
+  }
+  EXPECT_EQ(parse_config(replaced(usual, "model_architecture: resnet50", "layers: 50")), usual_values());
 }
 
 TEST(Config, RefusesAWrongValueByItsKey) {
@@ -126,6 +148,10 @@ TEST(Config, NamesWhatPastingLeftInIt) {
   for (const auto [from, to, named] : {std::array{"  step_time", "\tstep_time", "line 6 is indented with a tab"},
                                        {"step_time: ", "step_time:\u00a0", "line 6 has a no-break space"},
                                        {"  set_origin", "\u00a0\u00a0set_origin", "line 18 has a no-break space"},
+                                       {"py_semantic", "py_semantic\u00a0", "line 12 has a no-break space"},
+                                       {"[300, 100]", "[300,\u202f100]", "line 9 has a narrow no-break space"},
+                                       {"step_time", "step_time\u200b", "line 6 has a zero-width space"},
+                                       {"0.8", "'\u00a00.8'", "which has a no-break space"},
                                        {"format_version", "```yaml\nformat_version", "line 1 is a Markdown fence"}}) {
     EXPECT_TRUE(refuses([text = replaced(usual, from, to)] { parse_config(text); }, named));
   }
@@ -143,6 +169,7 @@ TEST(Config, GivesTheImageItsChannels) {
   EXPECT_EQ(shape_of(usual), (ImageShape{13, 100, 300}));
   EXPECT_EQ(shape_of(replaced(usual, "py_semantic", "box_debug")), (ImageShape{10, 100, 300}));
   EXPECT_EQ(shape_of(replaced(usual, "py_semantic", "semantic_debug")), (ImageShape{3, 100, 300}));
+  EXPECT_EQ(shape_of(replaced(usual, "py_semantic", "satellite_debug")), (ImageShape{3, 100, 300}));
   EXPECT_EQ(shape_of(replaced(usual, "py_semantic", "stub_debug")), (ImageShape{3, 300, 100}));
   EXPECT_EQ(shape_of(usual + "  history_box_frames: [0, 4]\n  box_classes: [[car, bus], pedestrian]\n"),
             (ImageShape{9, 100, 300}));

@@ -34,10 +34,10 @@ def test_a_file_that_is_no_config_is_named(tmp_path, text):
 
 def test_an_old_config_gets_defaults_and_one_notice(town):
     code = """
-        old = small_config({"history_delta_time": 0.2})
+        old = small_config({"history_delta_time": 0.3})
         del old["model_params"]["step_time"], old["model_params"]["render_ego_history"]
         del old["raster_params"]["set_origin_to_bottom"]
-        new = small_config({"step_time": 0.2}, set_origin_to_bottom=False)
+        new = small_config({"step_time": 0.1}, set_origin_to_bottom=False)
         for _ in range(2):
             assert_same(rasterfeed.EgoDataset(old, ZARR, TOWN)[7], rasterfeed.EgoDataset(new, ZARR, TOWN)[7])
     """
@@ -54,3 +54,39 @@ def test_step_sizes_are_honoured(town, frames):
 def test_a_near_miss_is_named(town):
     with pytest.raises(ValueError, match="did you mean history_box_frames"):
         EgoDataset(small_config(history_box_frame=[0]), ZARR, town)
+
+
+@pytest.mark.parametrize("section", ["model_params", "train_data_loader", None])
+def test_a_key_in_another_section_is_refused_with_the_right_one(town, section):
+    cfg = {**small_config(), "train_data_loader": {"key": ZARR, 3: object()}}
+    (cfg if section is None else cfg[section])["history_box_frames"] = np.array([0, 1])
+    with pytest.raises(ValueError, match="history_box_frames stands .* move it to raster_params"):
+        EgoDataset(cfg, ZARR, town)
+
+
+@pytest.mark.parametrize(
+    ("typed", "pasted", "named"),
+    [
+        ("step_time: ", "step_time:\u00a0", "line 4 has a no-break space"),
+        ("step_time: ", "step_time: \u00a0", "line 4 has a no-break space"),
+        ("  step_time", "\u00a0\u00a0step_time", "line 4 has a no-break space"),
+        ("  step_time", "\tstep_time", "line 4 is indented with a tab"),
+        ("model_params", "```yaml\nmodel_params", "line 1 is a Markdown fence"),
+    ],
+)
+def test_what_pasting_left_in_a_file_is_named_with_its_line(tmp_path, typed, pasted, named):
+    path = tmp_path / "pasted.yaml"
+    path.write_text(yaml.dump(small_config(), sort_keys=False).replace(typed, pasted), encoding="utf-8")
+    with pytest.raises(ValueError, match=f"pasted.yaml: {named}"):
+        load_config_data(path)
+
+
+def test_satellite_debug_is_the_photograph_of_py_satellite_alone(shared):
+    cfg = load_config_data(shared / "cases/satellite.yaml")
+    with_boxes = EgoDataset(cfg, "scenes/sample.zarr", shared / "data/lyft")[100]["image"]
+    cfg["raster_params"]["map_type"] = "satellite_debug"
+    dataset = EgoDataset(cfg, "scenes/sample.zarr", shared / "data/lyft")
+    image = dataset[100]["image"]
+    np.testing.assert_array_equal(image, with_boxes[-3:])
+    picture = image.transpose(1, 2, 0)
+    np.testing.assert_array_equal(dataset.rasterizer.to_rgb(picture), (picture * 255).astype(np.uint8))

@@ -11,7 +11,7 @@
 
 namespace rasterfeed {
 
-enum class MapType { py_semantic, box_debug, semantic_debug, stub_debug, py_satellite, py_sem_sat };
+enum class MapType { py_semantic, box_debug, semantic_debug, stub_debug, py_satellite, py_sem_sat, satellite_debug };
 
 /// Numbered as l5kit's PERCEPTION_LABELS.
 enum class AgentClass : std::uint8_t {

@@ -19,7 +19,11 @@ class Rasterizer:
     def __init__(self, config: _native.Config, channels: int) -> None:
         kind = config.map_type
         self._channels = channels
-        has_boxes = kind not in (_native.MapType.semantic_debug, _native.MapType.stub_debug)
+        has_boxes = kind not in (
+            _native.MapType.semantic_debug,
+            _native.MapType.satellite_debug,
+            _native.MapType.stub_debug,
+        )
         self._box_steps = (len(config.history_box_frames) or config.history_num_frames + 1) if has_boxes else 0
         self._box_channels = self._box_steps * (config.box_groups + 1)
         self._ends_in_colour = kind == _native.MapType.py_sem_sat or config.last_layer_channels == 3

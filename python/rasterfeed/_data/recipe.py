@@ -14,13 +14,21 @@ from numpy.typing import NDArray
 
 from .. import _native
 
-_SECTIONS = ("model_params", "raster_params")
 _DEEPEST_VALUE = 5  # A number, in a colour, in a layer, in layers, in its section.
 
 
 def config_json(cfg: Mapping[str, Any]) -> str:
-    """The other sections keep only their names, for "did you mean"."""
-    return json.dumps({str(name): _plain(cfg[name]) if name in _SECTIONS else None for name in cfg}, ensure_ascii=False)
+    """The parts of a config that rasterfeed looks at. The rest may be huge, or hold any Python object."""
+    return json.dumps({str(name): _relevant_part(str(name), value) for name, value in cfg.items()}, ensure_ascii=False)
+
+
+def _relevant_part(name: str, value: Any) -> Any:
+    """A section of the user's own keeps its name, which may be a misspelling, and any of our keys that it holds."""
+    if _native.is_config_section(name) or _native.is_config_key(name):
+        return _plain(value)
+    if not isinstance(value, Mapping):
+        return None
+    return {key: _plain(value[key], 2) for key in value if isinstance(key, str) and _native.is_config_key(key)}
 
 
 def _plain(value: Any, depth: int = 1) -> Any:
