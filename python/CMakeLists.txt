@@ -17,8 +17,18 @@ target_compile_definitions(_native PRIVATE RASTERFEED_VERSION="${PROJECT_VERSION
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib")
 install(TARGETS _native DESTINATION . COMPONENT runtime)
 
+# mypy checks the Python source against this stub, and the wheel ships it.
+nanobind_add_stub(rasterfeed_stub MODULE _native OUTPUT ${package}/_native.pyi PYTHON_PATH ${package} DEPENDS _native)
+install(FILES ${package}/_native.pyi DESTINATION . COMPONENT runtime)
+
 # Links make the build tree importable, with PYTHONPATH=BUILD/python.
 file(MAKE_DIRECTORY ${package})
+file(GLOB linked ${package}/*)
+foreach(link IN LISTS linked)
+  if(NOT EXISTS ${link})  # Its source has been deleted.
+    file(REMOVE ${link})
+  endif()
+endforeach()
 file(GLOB entries CONFIGURE_DEPENDS rasterfeed/*)
 list(REMOVE_ITEM entries ${CMAKE_CURRENT_SOURCE_DIR}/rasterfeed/__pycache__)
 foreach(entry IN LISTS entries ITEMS ${PROJECT_BINARY_DIR}/bin)

@@ -28,7 +28,10 @@ inline nb::capsule keeper_of(std::shared_ptr<void> owner) {
                      [](void* kept) noexcept { delete static_cast<std::shared_ptr<void>*>(kept); });
 }
 
+/// A Python object that the generated stub names as a NumPy array of int64.
+using Int64Array = decltype(nb::ndarray<nb::numpy, std::int64_t>().cast());
+
 /// nanobind's int64 arrays hold NumPy's longlong, which is not numpy.int64 to isinstance.
-inline nb::object as_int64(const nb::object& array) { return array.attr("view")("int64"); }
+inline Int64Array as_int64(const nb::object& array) { return nb::borrow<Int64Array>(array.attr("view")("int64")); }
 
 }  // namespace rasterfeed::python

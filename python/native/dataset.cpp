@@ -17,15 +17,15 @@
 namespace rasterfeed::python {
 namespace {
 
-nb::object numpy_of(std::vector<std::int64_t> values) {
+Int64Array numpy_of(std::vector<std::int64_t> values) {
   values.reserve(1);  // An empty array needs an address too.
   const auto kept = std::make_shared<std::vector<std::int64_t>>(std::move(values));
   return as_int64(nb::cast(nb::ndarray<nb::numpy, std::int64_t>(kept->data(), {kept->size()}, keeper_of(kept))));
 }
 
 /// Names and paths need not be UTF-8.
-nb::object text_of(const std::string& bytes) {
-  return nb::bytes(bytes.data(), bytes.size()).attr("decode")("utf-8", "backslashreplace");
+nb::str text_of(const std::string& bytes) {
+  return nb::borrow<nb::str>(nb::bytes(bytes.data(), bytes.size()).attr("decode")("utf-8", "backslashreplace"));
 }
 
 /// Opening may build a store, which takes minutes.
@@ -36,7 +36,8 @@ Dataset open_interruptibly(Source source, const Open& open) {
   return open(source);
 }
 
-nb::dict describe_samples(const Dataset& dataset, std::int64_t begin, std::int64_t end) {
+nb::typed<nb::dict, nb::str, Int64Array> describe_samples(const Dataset& dataset, std::int64_t begin,
+                                                          std::int64_t end) {
   constexpr std::array keys = {"source", "scene_index", "frame_index", "timestamp", "track_id", "agent_class"};
   constexpr std::int64_t between_checks = 1 << 18;
   std::array<std::vector<std::int64_t>, keys.size()> columns;
@@ -156,7 +157,7 @@ void bind_dataset(nb::module_& module) {
              return text_of(dataset.original_track_id(scene, track, source));
            })
       .def("skipped", [](const Dataset& dataset) {
-        nb::list lines;
+        nb::typed<nb::list, nb::str> lines;
         for (const std::string& line : dataset.skipped()) lines.append(text_of(line));
         return lines;
       });

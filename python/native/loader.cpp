@@ -97,7 +97,8 @@ nb::object numpy_view(const Array& array) {
   const std::vector<std::size_t> shape(array.shape.begin(), array.shape.end());
   const nb::object view = nb::cast(nb::ndarray<nb::numpy>(
       array.data, shape.size(), shape.data(), keeper_of(array.owner), array.strides.data(), numpy_type(array.dtype)));
-  return array.dtype == DType::int64 ? as_int64(view) : view;
+  if (array.dtype == DType::int64) return as_int64(view);
+  return view;
 }
 
 nb::object next_batch(PyEpoch& epoch, nb::handle next_indices, nb::handle allocate, std::uintptr_t stream,
@@ -173,7 +174,9 @@ void bind_loader(nb::module_& module) {
   bind_options(module);
   nb::class_<PyEpoch>(module, "Epoch")
       .def("next", &next_batch, "next_indices"_a = nb::none(), "allocate"_a = nb::none(), "stream"_a = 0,
-           "timeout"_a = 0.0);
+           "timeout"_a = 0.0,
+           nb::sig("def next(self, next_indices: object = None, allocate: object = None, stream: int = 0, "
+                   "timeout: float = 0.0) -> dict[str, typing.Any] | None"));
   nb::class_<PyLoader>(module, "Loader")
       .def_static("start", &start)
       .def_static("size_for", &Loader::size_for)
