@@ -4,6 +4,8 @@
 #include <bit>
 #include <new>
 
+#include "common/base/shortage.h"
+
 namespace rasterfeed {
 namespace {
 
@@ -42,9 +44,14 @@ Error current_error() {
   } catch (const Error& error) {
     return error;
   } catch (const std::bad_alloc&) {
-    return {ErrorKind::system, "out of memory; lower the batch size, the prefetch depth or the raster size"};
+    const std::string text = "out of memory; lower the batch size, the prefetch depth or the raster size";
+    const std::optional<std::string> limit = memory_limit_advice(unknown_bytes);
+    return {ErrorKind::system, limit ? text + ", or " + *limit : text};
   } catch (const std::system_error& error) {
-    return {ErrorKind::system, one_line(error.what())};
+    const bool lacks_descriptors =
+        error.code() == std::errc::too_many_files_open || error.code() == std::errc::too_many_files_open_in_system;
+    const std::string advice = lacks_descriptors ? "; " + descriptor_advice(error.code().value()) : "";
+    return {ErrorKind::system, one_line(error.what()) + advice};
   } catch (const std::exception& error) {
     return {ErrorKind::internal, "internal error (please report it): " + one_line(error.what())};
   }

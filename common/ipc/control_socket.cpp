@@ -3,6 +3,7 @@
 #include <zmq.hpp>
 
 #include "common/base/fail.h"
+#include "common/base/shortage.h"
 #include "common/os/resources.h"
 
 namespace rasterfeed {
@@ -15,11 +16,8 @@ std::string routing_id(std::uint64_t peer) { return "p" + wire::encode(peer); }
 
 /// ZeroMQ aborts the process where it cannot get a descriptor or a thread.
 void require_room_for_zmq() {
-  if (spare_descriptors(ControlSocket::descriptors) < ControlSocket::descriptors) {
-    fail_system("too few descriptors are left for a socket; raise `ulimit -n`");
-  }
-  if (!can_start_threads(2))
-    fail_system("cannot start a thread; raise `ulimit -u`, or the container's limit on processes");
+  require_descriptors(ControlSocket::descriptors);
+  require_threads(2);
 }
 
 template <typename Call>
@@ -65,8 +63,15 @@ ControlSocket ControlSocket::bind(const std::string& path) try {
   require_room_for_zmq();
   auto zmq = std::make_unique<Zmq>(zmq::socket_type::router);
   zmq->socket.set(zmq::sockopt::router_mandatory, true);
-  zmq->socket.bind("ipc://" + path);
-  return ControlSocket(std::move(zmq));
+  ControlSocket control(std::move(zmq));
+  control.bind_also(path);
+  return control;
+} catch (const zmq::error_t& error) {
+  fail_to_make("a socket", error.num());
+}
+
+void ControlSocket::bind_also(const std::string& path) try {
+  zmq_->socket.bind("ipc://" + path);
 } catch (const zmq::error_t& error) {
   fail_system("cannot bind the launcher's socket ({}); put its folder on a local disk", error.what());
 }
@@ -78,7 +83,7 @@ ControlSocket ControlSocket::connect(const std::string& path, std::uint64_t self
   zmq->socket.connect("ipc://" + path);
   return ControlSocket(std::move(zmq));
 } catch (const zmq::error_t& error) {
-  fail_system("cannot connect to the launcher ({}); check `ulimit -n`", error.what());
+  fail_to_make("a socket", error.num());
 }
 
 void ControlSocket::send(const Message& message) { zmq_->send(encode_message(message), zmq::send_flags::none); }

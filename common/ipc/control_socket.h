@@ -13,7 +13,7 @@ namespace rasterfeed {
 /// The ZeroMQ socket that carries jobs and slots. Only the thread that made it may use it.
 class ControlSocket {
  public:
-  /// What one takes, apart from one for each peer of the launcher.
+  /// The descriptors that one end takes. The launcher's takes one more for each peer.
   static constexpr int descriptors = 8;
 
   struct Packet {
@@ -23,11 +23,15 @@ class ControlSocket {
 
   /// The launcher's end.
   static ControlSocket bind(const std::string& path);
-  /// A renderer's or a consumer's end. The launcher gave it the number `self`.
+  /// A renderer's or a consumer's end. The launcher gave it the number `self`. ZeroMQ connects in the background, and
+  /// tries for ever without an error, so only an answer shows that it has worked.
   static ControlSocket connect(const std::string& path, std::uint64_t self);
 
   ControlSocket(ControlSocket&&) noexcept;
   ~ControlSocket();
+
+  /// Lets peers reach the launcher's end at one more path.
+  void bind_also(const std::string& path);
 
   void send(const Message& message);
   /// False if the peer is not connected.

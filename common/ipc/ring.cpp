@@ -10,6 +10,7 @@
 #include <random>
 
 #include "common/base/fail.h"
+#include "common/base/shortage.h"
 
 namespace rasterfeed {
 namespace {
@@ -24,7 +25,8 @@ struct Mappable {
   ipc::mapping_handle_t get_mapping_handle() const { return ipc::ipcdetail::mapping_handle_from_file_handle(fd); }
 };
 
-/// A ring has a name for a moment, and a process may be killed just then. A live one loses nothing with its name.
+/// A ring has a name for a moment, which stays behind if its process is killed just then. Removing the name of a live
+/// process's ring does no harm, since that process has the descriptor.
 void remove_left_names() {
   std::error_code ignored;
   for (std::filesystem::directory_iterator entry("/dev/shm", ignored), end; entry != end; entry.increment(ignored)) {
@@ -41,11 +43,13 @@ Descriptor nameless_shared_memory() try {
   const ipc::shared_memory_object memory(ipc::create_only, name.c_str(), ipc::read_write, ipc::permissions(0600));
   ipc::shared_memory_object::remove(name.c_str());
   Descriptor copy(::fcntl(memory.get_mapping_handle().handle, F_DUPFD_CLOEXEC, 0));
-  if (!copy) fail_system("cannot make shared memory ({}); raise `ulimit -n`", errno_text());
+  if (!copy) fail_to_make("shared memory");
   return copy;
 } catch (const ipc::interprocess_exception& error) {
-  if (error.get_native_error() == EMFILE)
-    fail_system("cannot make shared memory ({}); raise `ulimit -n`", error.what());
+  const int code = error.get_native_error();
+  if (code == EMFILE || code == ENFILE || code == ENOMEM) fail_to_make("shared memory", code);
+  if (code == ENOSPC)
+    fail_system("/dev/shm has no room for another file; delete some, or mount it with more nr_inodes");
   fail_system("/dev/shm: cannot make shared memory ({}); mount a writable tmpfs there", error.what());
 }
 
@@ -65,6 +69,7 @@ std::unique_ptr<Ring> Ring::create(RingShape shape, std::string_view spec) {
   for (off_t at = 0; at < total;) {
     const int error = ::posix_fallocate(memory.get(), at, std::min(step, total - at));
     if (error == ENOSPC || error == ENOMEM) return nullptr;
+    if (error == EFBIG) fail_system("the ring of {} KiB is larger than a file may be; raise `ulimit -f`", total >> 10);
     if (error != 0 && error != EINTR) fail_system("/dev/shm: cannot reserve {} bytes ({})", total, errno_text(error));
     if (error == 0) at += step;
   }
@@ -77,7 +82,7 @@ Ring::Ring(Descriptor memory, RingShape shape) : memory_(std::move(memory)), sha
   try {
     region_ = std::make_unique<ipc::mapped_region>(Mappable{fd()}, ipc::read_write);
   } catch (const ipc::interprocess_exception& error) {
-    fail_system("cannot map the ring ({}); raise `ulimit -v`", error.what());
+    fail_system("cannot map the ring ({}); {}", error.what(), memory_advice(shape.slots * shape.slot_bytes));
   }
   if (!is_valid(shape) || region_->get_size() < shape.slots * shape.slot_bytes) {
     fail_system("the ring is smaller than its stated shape");

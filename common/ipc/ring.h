@@ -17,7 +17,8 @@ namespace rasterfeed {
 /// launcher's messages say who owns each slot. It has no name either, so no crash can leave it behind.
 class Ring {
  public:
-  /// Nothing if /dev/shm lacks the room. All pages are reserved here, so that no later write can raise SIGBUS.
+  /// Nothing if /dev/shm or the job's memory lacks the room. All pages are reserved here, so that no later write can
+  /// raise SIGBUS.
   static std::unique_ptr<Ring> create(RingShape shape, std::string_view spec);
   Ring(Descriptor memory, RingShape shape);
   ~Ring();

@@ -7,6 +7,8 @@
 #include <cstring>
 
 #include "common/base/fail.h"
+#include "common/base/shortage.h"
+#include "common/os/resources.h"
 
 namespace rasterfeed {
 namespace {
@@ -18,8 +20,9 @@ struct Control {
 };
 
 Descriptor new_socket() {
+  reserve_standard_streams();
   Descriptor socket(::socket(AF_UNIX, socket_type, 0));
-  if (!socket) fail_system("cannot make a socket ({}); raise `ulimit -n`", errno_text());
+  if (!socket) fail_to_make("a socket");
   return socket;
 }
 
@@ -40,10 +43,9 @@ ucred peer_of(int socket) {
 }  // namespace
 
 std::pair<SideSocket, SideSocket> SideSocket::pair() {
+  reserve_standard_streams();
   int ends[2];
-  if (::socketpair(AF_UNIX, socket_type, 0, ends) != 0) {
-    fail_system("cannot make a socket ({}); raise `ulimit -n`", errno_text());
-  }
+  if (::socketpair(AF_UNIX, socket_type, 0, ends) != 0) fail_to_make("a socket");
   return {SideSocket(Descriptor(ends[0])), SideSocket(Descriptor(ends[1]))};
 }
 
@@ -105,7 +107,7 @@ std::optional<SideSocket::Packet> SideSocket::receive(int timeout_ms) {
   header.msg_control = control.bytes;
   header.msg_controllen = sizeof control.bytes;
   ssize_t size = ::recvmsg(fd(), &header, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
-  // A peer that closes with unread input causes one reset, which comes before its last words.
+  // A peer that closes with unread input causes one reset. The packets that it sent can be read after that.
   if (size < 0 && errno == ECONNRESET) size = ::recvmsg(fd(), &header, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
   if (size <= 0) {
     peer_closed_ = size == 0 || (errno != EAGAIN && errno != EINTR);

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <poll.h>
 #include <sys/eventfd.h>
 
 #include <mutex>
 #include <vector>
 
-#include "common/base/fail.h"
+#include "common/base/shortage.h"
 #include "common/os/descriptor.h"
 
 namespace rasterfeed {
@@ -14,12 +15,12 @@ namespace rasterfeed {
 template <typename Item>
 class Mailbox {
  public:
-  Mailbox() : bell_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-    if (!bell_) fail_system("cannot make an eventfd ({}); raise `ulimit -n`", errno_text());
+  Mailbox() : event_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+    if (!event_) fail_to_make("an eventfd");
   }
 
   /// Readable while there may be items.
-  int fd() const { return bell_.get(); }
+  int fd() const { return event_.get(); }
 
   void post(Item item) {
     std::unique_lock lock(mutex_);
@@ -27,6 +28,12 @@ class Mailbox {
     const bool first = items_.size() == 1;
     lock.unlock();
     if (first) ::eventfd_write(fd(), 1);
+  }
+
+  /// Sleeps until there may be items, or `timeout_ms` (-1: never) has passed.
+  void wait(int timeout_ms) const {
+    pollfd readable{.fd = fd(), .events = POLLIN, .revents = 0};
+    ::poll(&readable, 1, timeout_ms);
   }
 
   std::vector<Item> take() {
@@ -37,7 +44,7 @@ class Mailbox {
   }
 
  private:
-  Descriptor bell_;
+  Descriptor event_;
   std::mutex mutex_;
   std::vector<Item> items_;
 };

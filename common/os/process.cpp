@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "common/base/fail.h"
+#include "common/base/shortage.h"
 
 namespace rasterfeed {
 namespace {
@@ -49,6 +50,13 @@ void close_all_from(posix_spawn_file_actions_t& actions, int first) {
 #endif
 }
 
+[[noreturn]] void fail_to_start(const fs::path& program, int error) {
+  std::string advice;
+  if (error == EAGAIN) advice = "; " + thread_advice();
+  if (error == EMFILE || error == ENFILE || error == ENOMEM) advice = "; " + descriptor_advice(error);
+  fail_system("{}: cannot start it ({}){}", program.string(), errno_text(error), advice);
+}
+
 fs::path find_own_file() {
   Dl_info info{};
   link_map* module = nullptr;
@@ -64,16 +72,21 @@ const fs::path own_file = find_own_file();
 }  // namespace
 
 Process::Process(const fs::path& program, const SpawnOptions& options) {
-  // Copies above the child's numbers, so that no dup2 overwrites another's source.
-  const Descriptor socket(::fcntl(options.parent_socket, F_DUPFD_CLOEXEC, parent_socket_fd + 1));
-  const Descriptor errors(::fcntl(options.error_output, F_DUPFD_CLOEXEC, parent_socket_fd + 1));
-  if ((options.parent_socket >= 0 && !socket) || (options.error_output >= 0 && !errors)) {
-    fail_system("{}: too few descriptors are left to start it; raise `ulimit -n`", program.string());
-  }
+  // The copies have numbers above the child's, so that no dup2 overwrites another's source.
+  const auto copy_of = [&program](int fd) {
+    Descriptor copy(fd >= 0 ? ::fcntl(fd, F_DUPFD_CLOEXEC, parent_socket_fd + 1) : -1);
+    if (fd >= 0 && !copy) fail_to_start(program, EMFILE);
+    return copy;
+  };
+  const Descriptor socket = copy_of(options.parent_socket);
+  const Descriptor errors = copy_of(options.error_output);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  // A child with no standard error would give that number to the first file that it opens, and print into that.
+  const bool inherits_errors = ::fcntl(STDERR_FILENO, F_GETFD) == 0;
+  if (!errors && !inherits_errors) posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   if (errors) posix_spawn_file_actions_adddup2(&actions, errors.get(), STDERR_FILENO);
   if (socket) posix_spawn_file_actions_adddup2(&actions, socket.get(), parent_socket_fd);
   close_all_from(actions, socket ? parent_socket_fd + 1 : parent_socket_fd);
@@ -94,36 +107,51 @@ Process::Process(const fs::path& program, const SpawnOptions& options) {
                                   pointers_to(environment).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
-  const char* fix = error == EAGAIN ? "; raise `ulimit -u`, or the container's limit on processes" : "";
-  if (error != 0) fail_system("{}: cannot start it ({}){}", program.string(), errno_text(error), fix);
+  if (error != 0) fail_to_start(program, error);
 }
 
 bool Process::is_stopped() const {
   siginfo_t info{};
-  return !ending_ && ::waitid(P_PID, id_, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid == id_;
+  return !exit_ && ::waitid(P_PID, id_, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid == id_;
 }
 
-bool Process::reap(int flags) {
+void Process::send_signal(int signal) const {
+  if (!is_reaped()) ::kill(id_, signal);
+}
+
+bool Process::has_ended() {
+  if (is_reaped()) return true;
   int status = 0;
-  const pid_t result = ::waitpid(id_, &status, flags);
-  if (result == id_ && WIFSIGNALED(status)) {
-    ending_ = fmt::format("was killed by signal {} ({})", WTERMSIG(status), ::strsignal(WTERMSIG(status)));
-  } else if (result == id_) {
-    ending_ = fmt::format("exited with status {}", WEXITSTATUS(status));
-  } else if (result < 0 && errno != EINTR) {
-    ending_ = "ended";  // The host program reaps its children itself.
+  const pid_t result = ::waitpid(id_, &status, WNOHANG);
+  if (result < 0) {
+    exit_ = {ProcessExit::Kind::unknown};
+  } else if (result == id_ && WIFSIGNALED(status)) {
+    exit_ = {ProcessExit::Kind::signalled, WTERMSIG(status)};
+  } else if (result == id_ && WIFEXITED(status)) {
+    exit_ = {ProcessExit::Kind::exited, WEXITSTATUS(status)};
   }
-  return ending_.has_value();
+  return is_reaped();
 }
 
-std::string Process::end(int grace_ms) {
-  if (ending_) return *ending_;
-  for (int waited = 0; !reap(WNOHANG) && waited < grace_ms; ++waited) {
+bool Process::ends_within(int timeout_ms) {
+  for (int waited = 0; !has_ended() && waited < timeout_ms; ++waited) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  if (!ending_) ::kill(id_, SIGKILL);
-  while (!ending_) reap(0);
-  return *ending_;
+  return is_reaped();
+}
+
+std::string Process::end(int grace_ms, int kill_ms) {
+  if (!exit_ && !ends_within(grace_ms)) {
+    send_signal(SIGKILL);
+    if (!ends_within(kill_ms)) exit_ = {ProcessExit::Kind::stuck};
+  }
+  return exit_->text();
+}
+
+std::string ProcessExit::text() const {
+  if (kind == Kind::exited) return fmt::format("exited with status {}", code);
+  if (kind == Kind::signalled) return fmt::format("was killed by signal {} ({})", code, ::strsignal(code));
+  return kind == Kind::stuck ? "is stuck in the kernel, and SIGKILL does not end it" : "ended";
 }
 
 fs::path helper_program(const std::string& name) {

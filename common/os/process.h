@@ -21,26 +21,50 @@ struct SpawnOptions {
   int error_output = -1;  ///< Default: this process's standard error.
 };
 
+/// How a child ended.
+struct ProcessExit {
+  enum class Kind {
+    exited,
+    signalled,
+    unknown,  ///< The host program reaps its children itself.
+    stuck,    ///< It was sent SIGKILL, but is inside a driver or a file system that does not return.
+  };
+  Kind kind = Kind::unknown;
+  int code = 0;  ///< The exit status, or the signal.
+
+  /// What follows the process's name in a message: "was killed by signal 9 (Killed)".
+  std::string text() const;
+};
+
 /// A child that inherits no other descriptor. It has its own session, so Ctrl-C reaches only the process that the
-/// user started, which ends its children in order. Destruction kills the child and waits for it.
+/// user started, which ends its children in order. Destruction calls end().
 class Process {
  public:
   Process(const std::filesystem::path& program, const SpawnOptions& options);
-  Process(Process&& other) noexcept : id_(other.id_), ending_(std::exchange(other.ending_, "moved")) {}
+  Process(Process&& other) noexcept : id_(other.id_), exit_(std::exchange(other.exit_, ProcessExit{})) {}
   Process& operator=(Process&&) = delete;
   ~Process() { end(); }
 
   pid_t id() const { return id_; }
   bool is_stopped() const;
+  /// Does nothing once the child has been reaped, since its id may then be another process's.
+  void send_signal(int signal) const;
 
-  /// Gives the child `grace_ms` to exit, kills it, and says how it ended: "was killed by signal 9".
-  std::string end(int grace_ms = 0);
+  /// Reaps the child if it has ended, and never waits.
+  bool has_ended();
+  /// Known once has_ended() is true, or end() has returned.
+  const std::optional<ProcessExit>& exit() const { return exit_; }
+
+  /// Gives the child `grace_ms` to exit, kills it, and returns exit()'s text. If the child is still there `kill_ms`
+  /// later, it counts as stuck and is left behind.
+  std::string end(int grace_ms = 0, int kill_ms = 10'000);
 
  private:
-  bool reap(int flags);
+  bool is_reaped() const { return exit_ && exit_->kind != ProcessExit::Kind::stuck; }
+  bool ends_within(int timeout_ms);
 
   pid_t id_ = -1;
-  std::optional<std::string> ending_;
+  std::optional<ProcessExit> exit_;
 };
 
 /// One of rasterfeed's helper programs, found beside the library or program that this code is part of.

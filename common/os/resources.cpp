@@ -1,5 +1,6 @@
 #include "common/os/resources.h"
 
+#include <fcntl.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "common/base/fail.h"
+#include "common/base/shortage.h"
 #include "common/os/thread_pool.h"
 
 namespace rasterfeed {
@@ -36,32 +38,48 @@ int spare_descriptors(int most) {
   std::vector<Descriptor> taken;
   while (std::ssize(taken) < most) {
     Descriptor another(::eventfd(0, EFD_CLOEXEC));
+    if (!another && errno != EMFILE) fail_to_make("a descriptor");
     if (!another) break;
     taken.push_back(std::move(another));
   }
   return static_cast<int>(taken.size());
 }
 
-bool can_start_threads(int count) {
+void require_descriptors(int count) {
+  if (spare_descriptors(count) < count) fail_system("too few descriptors are left; {}", descriptor_advice(EMFILE));
+}
+
+void require_threads(int count) {
   std::promise<void> finish;
   const std::shared_future<void> finished = finish.get_future();
   std::vector<std::thread> threads;
-  bool can = true;
+  threads.reserve(count);
+  std::exception_ptr failure;
   try {
     while (std::ssize(threads) < count) threads.push_back(background_thread([finished] { finished.wait(); }));
-  } catch (const std::system_error&) {
-    can = false;
+  } catch (...) {
+    failure = std::current_exception();
   }
   finish.set_value();
   for (std::thread& thread : threads) thread.join();
-  return can;
+  if (failure) std::rethrow_exception(failure);
+}
+
+void reserve_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) >= 0) continue;
+    // It gets the lowest free number. That is the stream's, unless another thread has just taken it.
+    Descriptor null(::open("/dev/null", O_RDWR));
+    if (null.get() <= STDERR_FILENO) null.release();
+  }
 }
 
 Descriptor anonymous_memory(const char* name, std::size_t bytes) {
+  reserve_standard_streams();
   Descriptor memory(::memfd_create(name, MFD_CLOEXEC));
-  if (!memory || ::fchmod(memory.get(), 0600) != 0 || ::ftruncate(memory.get(), static_cast<off_t>(bytes)) != 0) {
-    fail_system("cannot make {} bytes of shared memory ({}); check `ulimit -n` and `ulimit -f`", bytes, errno_text());
-  }
+  if (!memory || ::fchmod(memory.get(), 0600) != 0) fail_to_make("shared memory");
+  if (::ftruncate(memory.get(), static_cast<off_t>(bytes)) != 0)
+    fail_system("cannot make {} bytes of shared memory ({}); raise `ulimit -f`", bytes, errno_text());
   return memory;
 }
 

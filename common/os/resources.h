@@ -8,11 +8,16 @@
 
 namespace rasterfeed {
 
-/// How many more descriptors this process can open, counted up to `most`.
+/// How many more descriptors this process can open, counted up to `most`. Throws if it is the system that has too few.
 int spare_descriptors(int most);
 
-/// Whether `count` more threads can run at once.
-bool can_start_threads(int count);
+/// These throw, and name the limit, unless this process can have `count` more at once.
+void require_descriptors(int count);
+void require_threads(int count);
+
+/// Opens /dev/null in place of each standard stream that is closed, as a daemon's may be. Otherwise our next socket or
+/// file would take that stream's number, and receive all that is printed.
+void reserve_standard_streams();
 
 /// Memory for this user's processes to share, outside /dev/shm and its limit. Pages are taken when first written.
 Descriptor anonymous_memory(const char* name, std::size_t bytes);

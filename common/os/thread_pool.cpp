@@ -5,6 +5,9 @@
 #include <future>
 #include <utility>
 
+#include "common/base/fail.h"
+#include "common/base/shortage.h"
+
 namespace rasterfeed {
 
 std::thread background_thread(std::function<void()> body) {
@@ -20,8 +23,7 @@ std::thread background_thread(std::function<void()> body) {
   try {
     return std::thread(std::move(body));
   } catch (const std::system_error& error) {
-    throw std::system_error(error.code(),
-                            "cannot start a thread; raise `ulimit -u`, or the container's limit on processes");
+    fail_system("cannot start a thread ({}); {}", error.code().message(), thread_advice());
   }
 }
 
@@ -29,7 +31,7 @@ ThreadPool::ThreadPool(int threads) {
   for (int i = 0; i < threads; ++i) {
     try {
       threads_.push_back(background_thread([this] { work(); }));
-    } catch (const std::system_error&) {
+    } catch (const Error&) {
       if (threads_.empty()) throw;
       break;  // Fewer threads do the same work.
     }

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "common/base/fail.h"
+#include "common/base/shortage.h"
 #include "common/os/clock.h"
 #include "consumer/stats/formats.h"
 #include "consumer/stats/query.h"
@@ -11,17 +12,22 @@ namespace rasterfeed {
 
 Meter::Wait::Wait(Meter& meter) : meter_(meter) {
   const std::lock_guard lock(meter_.mutex_);
-  if (meter_.waiters_++ == 0) std::atomic_ref(meter_.gauges_->waited_ns) -= static_cast<std::int64_t>(now_ns());
+  ++meter_.waiters_;
+  if (meter_.waiters_ == 1) std::atomic_ref(meter_.gauges_->waited_ns) -= static_cast<std::int64_t>(now_ns());
 }
 
 Meter::Wait::~Wait() {
   const std::lock_guard lock(meter_.mutex_);
-  if (--meter_.waiters_ == 0) std::atomic_ref(meter_.gauges_->waited_ns) += static_cast<std::int64_t>(now_ns());
+  --meter_.waiters_;
+  if (meter_.waiters_ == 0) std::atomic_ref(meter_.gauges_->waited_ns) += static_cast<std::int64_t>(now_ns());
 }
 
 Meter::Meter(const TrainerGauges& constants) : memory_(anonymous_memory("rasterfeed-gauges", sizeof constants)) {
   void* mapped = ::mmap(nullptr, sizeof constants, PROT_READ | PROT_WRITE, MAP_SHARED, fd(), 0);
-  if (mapped == MAP_FAILED) fail_system("cannot map shared memory ({}); raise `ulimit -v`", errno_text());
+  if (mapped == MAP_FAILED) {
+    const std::string cause = errno_text();
+    fail_system("cannot map shared memory ({}); {}", cause, memory_advice(sizeof constants));
+  }
   gauges_ = new (mapped) TrainerGauges(constants);
 }
 
