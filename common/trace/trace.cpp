@@ -1,15 +1,15 @@
 #include "common/trace/trace.h"
 
-#include <fmt/core.h>
 #include <sys/syscall.h>
 
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <memory>
+#include <nlohmann/json.hpp>
 
+#include "common/base/fail.h"
 #include "common/os/clock.h"
-#include "common/trace/quote.h"
 #include "common/trace/trace_file.h"
 
 #if defined(RASTERFEED_HAS_TOOLKIT) && __has_include(<nvtx3/nvToolsExt.h>)
@@ -22,6 +22,10 @@
 namespace rasterfeed::trace {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
+double microseconds(std::uint64_t ns) { return static_cast<double>(ns) / 1000; }
+
 const char* asked_path() {
   static const std::string* const path = [] {
     const char* named = std::getenv("RASTERFEED_TRACE");
@@ -30,7 +34,8 @@ const char* asked_path() {
   return path != nullptr ? path->c_str() : nullptr;
 }
 
-/// Never destroyed: threads may trace during exit. A forked child makes its own, or it would share its parent's locks.
+/// The file is never destroyed, because threads may trace during exit. A forked child makes its own, or it would share
+/// its parent's locks.
 TraceFile& own_file() {
   struct Owned {
     pid_t process;
@@ -42,14 +47,19 @@ TraceFile& own_file() {
   auto made = std::unique_ptr<Owned>(new Owned{::getpid(), TraceFile(asked_path())});
   if (!current.compare_exchange_strong(known, made.get())) return known->file;
   TraceFile& file = made.release()->file;
-  file.add(fmt::format(R"({{"ph":"M","name":"process_name","pid":{},"args":{{"name":{}}}}})", ::getpid(),
-                       json_string(program_invocation_short_name)));
+  const Json name = {{"name", one_line(program_invocation_short_name)}};
+  file.add(Json{{"ph", "M"}, {"name", "process_name"}, {"pid", ::getpid()}, {"args", name}}.dump());
   return file;
 }
 
-void record(char phase, std::string_view name, std::uint64_t at_ns, std::string_view more) {
-  own_file().add(fmt::format(R"({{"ph":"{}","name":{},"pid":{},"tid":{},"ts":{}.{:03},{}}})", phase, json_string(name),
-                             ::getpid(), ::syscall(SYS_gettid), at_ns / 1000, at_ns % 1000, more));
+void record(const char* phase, std::string_view name, std::uint64_t at_ns, const Json& details) {
+  Json event = {{"ph", phase},
+                {"name", one_line(name)},
+                {"pid", ::getpid()},
+                {"tid", ::syscall(SYS_gettid)},
+                {"ts", microseconds(at_ns)}};
+  event.update(details);
+  own_file().add(event.dump());
 }
 
 }  // namespace
@@ -64,20 +74,19 @@ Span::Span(const char* name, std::uint64_t first_ticket, std::uint64_t samples)
 Span::~Span() {
   RASTERFEED_NVTX(nvtxRangePop());
   if (!is_recorded()) return;
-  const std::uint64_t elapsed = elapsed_ns();
-  std::string more = fmt::format(R"("dur":{}.{:03})", elapsed / 1000, elapsed % 1000);
-  if (samples_ > 0) more += fmt::format(R"(,"args":{{"first_ticket":{},"samples":{}}})", first_ticket_, samples_);
-  record('X', name_, start_ns_, more);
+  Json details = {{"dur", microseconds(elapsed_ns())}};
+  if (samples_ > 0) details["args"] = {{"first_ticket", first_ticket_}, {"samples", samples_}};
+  record("X", name_, start_ns_, details);
 }
 
 std::uint64_t Span::elapsed_ns() const { return now_ns() - start_ns_; }
 
 void mark(std::string_view text) {
-  if (is_recorded()) record('i', text, now_ns(), R"("s":"g")");
+  if (is_recorded()) record("i", text, now_ns(), {{"s", "g"}});
 }
 
 void count(const char* name, std::uint64_t value) {
-  if (is_recorded()) record('C', name, now_ns(), fmt::format(R"("args":{{"value":{}}})", value));
+  if (is_recorded()) record("C", name, now_ns(), {{"args", {{"value", value}}}});
 }
 
 }  // namespace rasterfeed::trace

@@ -4,24 +4,36 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "common/base/fail.h"
 #include "common/protocol/renderer_traits.h"
-#include "common/trace/quote.h"
 
 namespace rasterfeed {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
+/// A number to three decimals. Whole ones have no point, so that readers get counts and ids as integers.
+Json json_number(double number) {
+  const double rounded = std::round(number * 1000) / 1000;
+  const bool is_whole = rounded == std::trunc(rounded) && std::abs(rounded) < 1e18;
+  return is_whole ? Json(static_cast<std::int64_t>(rounded)) : Json(rounded);
+}
+
 /// One list of these gives both JSON and CSV, so that the two cannot drift apart.
 struct Figure {
-  Figure(std::string_view name, std::optional<double> number) : name(name), json("null") {
-    if (number) json = csv = fmt::format("{}", std::round(*number * 1000) / 1000);
-  }
-  Figure(std::string_view name, std::string_view text) : name(name), json(json_string(text)), csv(csv_cell(text)) {}
+  Figure(std::string_view name, std::optional<double> number)
+      : name(name), value(number ? json_number(*number) : Json()) {}
+  Figure(std::string_view name, std::string_view text) : name(name), value(one_line(text)) {}
 
-  std::string_view name;
-  std::string json;
-  std::string csv;
+  std::string csv() const {
+    if (value.is_string()) return csv_cell(value.get<std::string>());
+    return value.is_null() ? "" : value.dump();
+  }
+
+  std::string name;
+  Json value;
 };
 using Figures = std::vector<Figure>;
 
@@ -93,30 +105,28 @@ Figures figures_of(const GpuUse& gpu) {
           {"total_memory_bytes", gpu.total_bytes}};
 }
 
-std::string json_members(const Figures& figures) {
-  std::string text;
-  for (const Figure& figure : figures)
-    text += fmt::format("{}\"{}\": {}", text.empty() ? "" : ", ", figure.name, figure.json);
-  return text;
+Json json_object(const auto& item) {
+  Json object = Json::object();
+  for (const Figure& figure : figures_of(item)) object[figure.name] = figure.value;
+  return object;
 }
 
-std::string json_items(const auto& items) {
-  std::string text;
-  for (const auto& item : items)
-    text += fmt::format("{}{{{}}}", text.empty() ? "" : ", ", json_members(figures_of(item)));
-  return text;
+Json json_array(const auto& items) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(json_object(item));
+  return array;
 }
 
-/// Empty cells without an item.
+/// Each cell follows a comma. Without an item, the cells are empty.
 template <typename Item>
 std::string csv_cells(const Item* item) {
   std::string text;
   for (const Figure& figure : figures_of(item != nullptr ? *item : Item{}))
-    text += "," + (item != nullptr ? figure.csv : "");
+    text += "," + (item != nullptr ? figure.csv() : "");
   return text;
 }
 
-/// The trainer's own, else the busiest.
+/// The trainer's own GPU, or else the busiest.
 const GpuUse* gpu_for(const Summary& feed, const TrainerSummary* trainer) {
   const auto chosen = std::ranges::max_element(feed.gpus.all, {}, [trainer](const GpuUse& gpu) {
     return std::pair(trainer != nullptr && gpu.uuid == trainer->gpu_uuid, gpu.busy);
@@ -142,8 +152,16 @@ std::string view_of(const TrainerSummary& trainer) {
 }  // namespace
 
 std::string as_json(const Summary& summary) {
-  return fmt::format(R"({{{}, "trainers": [{}], "gpus": [{}]}})", json_members(figures_of(summary)),
-                     json_items(summary.trainers), json_items(summary.gpus.all));
+  Json object = json_object(summary);
+  object["trainers"] = json_array(summary.trainers);
+  object["gpus"] = json_array(summary.gpus.all);
+  return object.dump();
+}
+
+std::string csv_cell(std::string_view text) {
+  std::string quoted = text.find_first_of("=+-@") == 0 ? "\"'" : "\"";
+  for (const char c : one_line(text)) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + '"';
 }
 
 std::string csv_header() {

@@ -11,6 +11,8 @@ inline constexpr int stats_version = 1;
 /// One line, without its end.
 std::string as_json(const Summary& summary);
 
+/// Any bytes as one quoted cell, which a spreadsheet will not take for a formula.
+std::string csv_cell(std::string_view text);
 std::string csv_header();
 /// A line for each trainer, or one if there is none.
 std::string as_csv(const Summary& summary);

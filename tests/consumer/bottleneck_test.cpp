@@ -1,6 +1,5 @@
 #include "common/base/fail.h"
-#include "common/trace/quote.h"
-#include "consumer/stats/summary.h"
+#include "consumer/stats/formats.h"
 #include "tests/support/sandbox.h"
 
 namespace rasterfeed::test {
@@ -62,9 +61,18 @@ TEST(Summary, IsOfTheTimeBetweenTwoReportsOfOneLauncher) {
   EXPECT_EQ(summarise(before, now, {}).seconds, 3);
 }
 
+TEST(StatsJson, HasCountsAsIntegersSharesToThreeDecimalsAndNullForWhatIsUnknown) {
+  Summary summary{.now = {.pool_bytes = 1ULL << 40}, .waiting = 0.12345};
+  summary.gpus.all.emplace_back();
+  const std::string json = as_json(summary);
+  for (const char* part : {R"({"version":1,)", R"("pool_bytes":1099511627776,)", R"("waiting":0.123,)",
+                           R"("trainers":[],)", R"("busy":null,)"})
+    EXPECT_TRUE(contains(json, part));
+}
+
 TEST(Quoting, KeepsAnyBytesText) {
   EXPECT_EQ(one_line("é\x1b[2J\xff\xc2\x9b\xed\xa0\x80\xe2\x82"), R"(é\x1b[2J\xff\xc2\x9b\xed\xa0\x80\xe2\x82)");
-  EXPECT_EQ(json_string("a\"\n\\"), R"("a\"\\x0a\\")");
+  EXPECT_TRUE(contains(as_json({.bottleneck = "a\"\n\\\xff"}), R"("bottleneck":"a\"\\x0a\\\\xff")"));
   EXPECT_EQ(csv_cell("=1,\"2"), R"("'=1,""2")");
 }
 

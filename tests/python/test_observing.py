@@ -68,20 +68,44 @@ def test_stats_finds_a_trainers_own_launcher_in_any_tmpdir_and_agrees_with_the_l
     assert second["samples_per_second"] == 0 and "asked for no batch" in second["bottleneck"]
 
 
-def test_the_bottleneck_is_the_feed_for_a_quick_trainer_and_else_the_trainer(town):
-    dataset = EgoDataset(small_config(raster_size=[224, 224]), ZARR, town, indices=list(range(100)) * 1000)
+def stats_over(loader, step):
+    """The loader's stats for a time in which the trainer only repeats `step`.
+
+    Stats reach back to an earlier call that is at least a second old, so the first round leaves out what came before.
+    """
+    for _ in range(2):
+        end = time.monotonic() + 1.05
+        while time.monotonic() < end:
+            step()
+        figures = loader.stats()
+    return figures
+
+
+def test_the_feed_is_the_bottleneck_for_a_trainer_that_only_takes_batches(town):
+    # Drawing such a batch takes hundreds of times as long as taking it, on any machine.
+    dataset = EgoDataset(small_config(raster_size=[600, 600]), ZARR, town, indices=list(range(100)) * 1000)
     loader = DataLoader(dataset, 16, num_workers=1, image_dtype="uint8")
     batches = iter(loader)
+    next(batches)
+    figures = stats_over(loader, lambda: next(batches))
+    assert figures["waiting"] > 0.5 and figures["samples_per_second"] > 0
+    assert "(the trainer waits" in figures["bottleneck"] and not figures["bottleneck"].startswith("The trainer")
 
-    def names_the_trainer(pause):
-        end = time.monotonic() + 1.1
-        while time.monotonic() < end:
-            next(batches)
-            time.sleep(pause)
-        return loader.stats()["bottleneck"].startswith("The trainer is")
 
-    assert any(not names_the_trainer(0) for _ in range(10))  # At first the trainer loads torch.
-    assert any(names_the_trainer(0.2) for _ in range(10))
+def test_the_trainer_is_the_bottleneck_if_its_batch_is_always_ready(frames):
+    loader = DataLoader(frames(200), 1, num_workers=1, prefetch_factor=100)
+    batches = iter(loader)
+    next(batches)
+    # These are more than it will take, so it never waits, however slow the renderer is.
+    assert eventually(lambda: loader.stats()["trainers"][0]["ready_samples"] >= 50)
+
+    def train():
+        next(batches)
+        time.sleep(0.1)
+
+    assert stats_over(loader, train)["bottleneck"].startswith(
+        "The trainer is the bottleneck: it waits for batches only"
+    )
 
 
 def test_stats_counts_restarts(frames):
