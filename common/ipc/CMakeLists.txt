@@ -1,4 +1,4 @@
 rasterfeed_part(
-  SOURCES control_socket.cpp launcher_folder.cpp ring.cpp side_socket.cpp
+  SOURCES control_socket.cpp launcher_folder.cpp launcher_sockets.cpp ring.cpp side_socket.cpp
   USES common/protocol
-  LIBRARIES PkgConfig::zmq rt)
+  LIBRARIES PkgConfig::xxhash PkgConfig::zmq rt)

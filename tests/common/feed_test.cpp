@@ -78,12 +78,37 @@ TEST_F(LauncherFolders, HoldOneLauncherAtAPathOfAnyLength) {
   const fs::path path = folder / std::string(200, 'x');
   {
     const LauncherFolder claimed = LauncherFolder::claim(path);
-    const SideSocket door = SideSocket::listen(claimed.side_address());
+    const SideSocket listener = SideSocket::listen(claimed.side_address());
     EXPECT_TRUE(refuses([&] { LauncherFolder::claim(path); }, "already runs"));
     LauncherFolder::remove_if_stale(path);
     EXPECT_TRUE(SideSocket::connect(LauncherFolder::open(path).value().side_address()));
   }
   EXPECT_FALSE(fs::exists(path));
+}
+
+TEST_F(LauncherFolders, OfAnotherNodeAreSparedThoughTheyLookStale) {
+  const fs::path stale = LauncherFolder::claim("").path();
+  const std::string name = stale.filename();
+  const fs::path foreign = temporary / ("rasterfeed-launcher-0123abcd-" + name.substr(name.size() - 6));
+  for (const fs::path& path : {stale, foreign}) ::mkdir(path.c_str(), 0700);
+  LauncherFolder::claim("");
+  EXPECT_FALSE(fs::exists(stale));
+  EXPECT_TRUE(fs::remove(foreign));
+}
+
+TEST_F(LauncherFolders, ThatAnotherNodeHasAreSharedWithIt) {
+  const fs::path path = folder / "feed";
+  ::mkdir(path.c_str(), 0700);
+  fs::create_symlink("node-another", path / "rasterfeed-node");
+  SideSocket::listen(LauncherFolder::open(path).value().side_address());  // From here it looks dead.
+  {
+    const LauncherFolder claimed = LauncherFolder::claim(path);
+    const SideSocket listener = SideSocket::listen(claimed.side_address());
+    EXPECT_TRUE(SideSocket::connect(LauncherFolder::open(path).value().side_address()));
+    EXPECT_TRUE(refuses([&] { LauncherFolder::claim(path); }, "already runs"));
+  }
+  EXPECT_TRUE(LauncherFolder::has_sockets(path));
+  EXPECT_EQ(std::distance(fs::directory_iterator(path), {}), 2);
 }
 
 TEST_F(LauncherFolders, MustBePrivate) {
