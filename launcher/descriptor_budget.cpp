@@ -11,7 +11,7 @@
 namespace rasterfeed {
 namespace {
 
-constexpr int own = 3 + ControlSocket::descriptors;  // Signals, the folder and the door.
+constexpr int own = 3 + ControlSocket::descriptors;  // Signals, the folder and the listener.
 constexpr int passing = 6;                           // While a renderer starts, and for peers that have just left.
 constexpr int for_a_renderer = 3;
 constexpr int for_a_connection = 2;
@@ -33,7 +33,7 @@ DescriptorBudget::DescriptorBudget(const LaunchOptions& options) {
   const int renderers = most_renderers(options);
   const int fixed = own + passing + renderers * for_a_renderer;
   for_trainers_ = spare_descriptors(fixed + most_counted) - fixed;
-  // One trainer, and `rasterfeed stats`.
+  // There must be room for one trainer, and for `rasterfeed stats`.
   if (const int lacking = 2 * for_a_connection + for_a_stream - for_trainers_; lacking > 0) {
     fail_system("`ulimit -n` is {}, and a launcher with {} renderer{} needs {}; raise it", limit.rlim_cur, renderers,
                 renderers == 1 ? "" : "s", limit.rlim_cur + lacking);

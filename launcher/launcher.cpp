@@ -7,8 +7,8 @@
 #include <functional>
 
 #include "common/base/log.h"
-#include "common/ipc/control_socket.h"
-#include "common/ipc/launcher_folder.h"
+#include "common/base/shortage.h"
+#include "common/ipc/launcher_sockets.h"
 #include "common/ipc/ring.h"
 #include "common/os/clock.h"
 #include "common/trace/trace.h"
@@ -26,42 +26,43 @@ constexpr std::size_t most_kept_notices = 8;
 Descriptor watch_signals() {
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGCONT}) sigaddset(&signals, signal);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGCONT, SIGCHLD}) sigaddset(&signals, signal);
   // A blocked signal arrives even if it is ignored, as under nohup.
   if (struct sigaction now{}; ::sigaction(SIGHUP, nullptr, &now) == 0 && now.sa_handler == SIG_IGN)
     sigdelset(&signals, SIGHUP);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::signal(SIGPIPE, SIG_IGN);
+  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
-  return Descriptor(::signalfd(-1, &signals, SFD_CLOEXEC));
+  Descriptor watch(::signalfd(-1, &signals, SFD_CLOEXEC));
+  if (!watch) fail_to_make("a signalfd");
+  return watch;
 }
 
+int read_signal(const Descriptor& signals) {
+  signalfd_siginfo signal{};
+  return ::read(signals.get(), &signal, sizeof signal) > 0 ? static_cast<int>(signal.ssi_signo) : 0;
+}
+
+/// The launcher's one thread. It sleeps until a socket or a signal wakes it, passes what came to the scheduler and the
+/// supervisor, and sends the jobs that have become possible. It never waits for any one peer.
 class Launcher {
  public:
   Launcher(const LaunchOptions& options, const fs::path& folder)
-      : shared_(!folder.empty()),
+      : is_shared_(!folder.empty()),
         automatic_(options.renderers.kind == Renderer::automatic),
         cores_(options.cores),
         budget_(options),
-        folder_(LauncherFolder::claim(folder)),
-        control_(ControlSocket::bind(folder_.control_address())),
-        door_(SideSocket::listen(folder_.side_address())),
-        supervisor_(options, folder_.path(), scheduler_, std::bind_front(&Launcher::announce, this)),
-        sharing_(shared_ ? options.share_window : 0, scheduler_, supervisor_,
-                 std::bind_front(&Launcher::announce, this)) {}
+        sockets_(folder),
+        supervisor_(options, sockets_, scheduler_, std::bind_front(&Launcher::notify_trainers, this),
+                    std::bind_front(&Launcher::replace_ring, this)),
+        sharing_(is_shared_ ? options.share_window : 0, scheduler_, supervisor_,
+                 std::bind_front(&Launcher::notify_trainers, this)) {}
 
-  void admit(SideSocket side) {
-    const StreamId id = next_stream_++;
-    if (!shared_ && owner_ == 0) owner_ = id;
-    Trainer& trainer = trainers_.emplace(id, std::move(side)).first->second;
-    trainer.side.send(encode_message(supervisor_.welcome()));
-    for (const message::Notice& notice : early_notices_) trainer.side.send(encode_message(notice));
-  }
+  void admit_owner(SideSocket side) { owner_ = admit(std::move(side)); }
 
   void run() {
     try {
-      while (step()) {
-      }
+      while (!should_exit()) step();
     } catch (...) {
       const Error error = current_error();
       tell_trainers(message::Fatal{error.kind(), error.what()});
@@ -70,58 +71,106 @@ class Launcher {
   }
 
  private:
-  bool step() {
-    std::vector<int> descriptors = {signals_.get(), door_.fd()};
+  /// A loader's own launcher also exits if it cannot make its sockets again. The loader then starts another, which
+  /// chooses a new folder.
+  bool should_exit() const {
+    return got_stop_signal_ || (!is_shared_ && (!trainers_.contains(owner_) || cannot_repair_sockets_));
+  }
+
+  void step() {
+    std::vector<int> descriptors = {signals_.get(), sockets_.listener().fd()};
     supervisor_.add_descriptors(descriptors);
     for (const auto& [id, trainer] : trainers_)
       descriptors.insert(descriptors.end(), {trainer.side.fd(), trainer.exit.get()});
-    const std::vector<int> readable = control_.wait(descriptors, supervisor_.is_watching() ? 250 : -1);
+    // An idle `serve` still looks at its folder, since new trainers must be able to find it.
+    const int idle_ms = is_shared_ ? 1000 : -1;
+    const std::vector<int> readable = sockets_.control().wait(descriptors, supervisor_.needs_ticks() ? 250 : idle_ms);
     const auto is_readable = [&readable](int fd) { return std::ranges::count(readable, fd) > 0; };
-    if (signalfd_siginfo signal{}; is_readable(signals_.get()) && ::read(signals_.get(), &signal, sizeof signal) > 0) {
-      if (signal.ssi_signo != SIGCONT) return false;
-      supervisor_.resume();
-    }
+    const int signal = is_readable(signals_.get()) ? read_signal(signals_) : 0;
+    if (signal == SIGCONT) supervisor_.resume();
+    got_stop_signal_ = signal == SIGINT || signal == SIGTERM || signal == SIGHUP;
+    if (got_stop_signal_) return;
 
-    // Before anything below opens a descriptor that takes a number from this list.
-    std::vector<std::pair<StreamId, bool>> stirred;
+    // This is noted first, because a descriptor that is opened below may take a number from the list.
+    std::vector<std::pair<StreamId, bool>> active;
     for (const auto& [id, trainer] : trainers_) {
       if (is_readable(trainer.side.fd()) || is_readable(trainer.exit.get()))
-        stirred.emplace_back(id, is_readable(trainer.exit.get()));
+        active.emplace_back(id, is_readable(trainer.exit.get()));
     }
-    for (int turn = 0; turn < 256; ++turn) {
-      const auto packet = control_.receive();
-      if (!packet) break;
-      if (supervisor_.knows(packet->peer)) supervisor_.on_message(packet->peer, packet->bytes);
-      if (trainers_.contains(packet->peer)) or_refuse(packet->peer, [&] { on_order(packet->peer, packet->bytes); });
-    }
+    read_control_messages();
     supervisor_.on_readable(readable);
-    for (const auto& [id, exited] : stirred) {
-      if (trainers_.contains(id)) or_refuse(id, [this, stream = id] { listen_to(stream); });
-      if (exited) dismiss(id);
+    if (signal == SIGCHLD) supervisor_.reap();
+    for (const auto& [id, exited] : active) {
+      if (trainers_.contains(id)) refuse_on_error(id, [this, stream = id] { read_side_messages(stream); });
+      if (exited) drop(id);
     }
-    if (is_readable(door_.fd())) open_door();
+    if (is_readable(sockets_.listener().fd())) accept_trainers();
     if (now_ns() - last_tick_ns_ >= tick_ns) {
       last_tick_ns_ = now_ns();
+      repair_sockets();
       supervisor_.tick();
     }
     if (!reported_ && supervisor_.all_ready()) report_ready();
     scheduler_.dispatch();
     sharing_.close_spent_pools();
     trace_progress();
-    return shared_ || (trainers_.contains(owner_) && !lost_sockets_);
+  }
+
+  void read_control_messages() {
+    for (int turn = 0; turn < 256; ++turn) {
+      const auto packet = sockets_.control().receive();
+      if (!packet) break;
+      if (supervisor_.knows(packet->peer)) supervisor_.on_message(packet->peer, packet->bytes);
+      if (trainers_.contains(packet->peer))
+        refuse_on_error(packet->peer, [&] { on_control_message(packet->peer, packet->bytes); });
+    }
+  }
+
+  void repair_sockets() {
+    try {
+      sockets_.repair();
+      cannot_repair_sockets_ = false;
+    } catch (const Error& error) {
+      if (!cannot_repair_sockets_)
+        notify_trainers(
+            {1, fmt::format("the launcher's sockets were removed, and cannot be made again: {}", error.what())});
+      cannot_repair_sockets_ = true;
+    }
+    // The supervisor repairs them too, before it starts a renderer.
+    if (sockets_.repairs() == reported_repairs_) return;
+    budget_.set_aside(static_cast<int>(sockets_.repairs() - reported_repairs_));
+    reported_repairs_ = sockets_.repairs();
+    notify_trainers({1, fmt::format("{}: something removed the launcher's sockets, so it has made them again",
+                                    sockets_.path().string())});
+  }
+
+  StreamId admit(SideSocket side) {
+    const StreamId id = next_stream_++;
+    Trainer& trainer = trainers_.emplace(id, std::move(side)).first->second;
+    trainer.side.send(encode_message(supervisor_.welcome()));
+    for (const message::Notice& notice : early_notices_) trainer.side.send(encode_message(notice));
+    return id;
+  }
+
+  /// The stream gets a new number, so that no late message about the old ring is taken for one about the new.
+  void replace_ring(StreamId id) {
+    SideSocket side = std::move(trainers_.at(id).side);
+    drop(id);
+    const StreamId successor = admit(std::move(side));
+    if (id == owner_) owner_ = successor;
   }
 
   void report_ready() {
     reported_ = true;
-    if (shared_) log::info("serving at {} with {}", folder_.path().string(), supervisor_.description());
-    if (!shared_ && automatic_) {
-      announce({0, fmt::format("auto chose {} for {} usable core{}", supervisor_.description(), cores_,
-                               cores_ == 1 ? "" : "s")});
+    if (is_shared_) log::info("serving at {} with {}", sockets_.path().string(), supervisor_.description());
+    if (!is_shared_ && automatic_) {
+      notify_trainers({0, fmt::format("auto chose {} for {} usable core{}", supervisor_.description(), cores_,
+                                      cores_ == 1 ? "" : "s")});
     }
   }
 
-  void open_door() {
-    while (auto side = door_.accept()) {
+  void accept_trainers() {
+    while (auto side = sockets_.listener().accept()) {
       if (!side->peer_is_same_user()) {
         side->send(encode_message(message::Fatal{ErrorKind::input, "this launcher is another user's; start your own"}));
       } else if (!budget_.allows(trainers_.size() + 1, streams())) {
@@ -137,7 +186,7 @@ class Launcher {
     return std::ranges::count_if(trainers_, [](const auto& entry) { return !entry.second.rings.empty(); });
   }
 
-  void listen_to(StreamId id) {
+  void read_side_messages(StreamId id) {
     Trainer& trainer = trainers_.at(id);
     // A few at a time, so that no peer can keep the launcher to itself.
     for (int turn = 0; turn < 8; ++turn) {
@@ -158,11 +207,12 @@ class Launcher {
         fail_system("a message that does not open a ring");
       }
     }
-    if (trainer.side.peer_closed()) dismiss(id);
+    if (trainer.side.peer_closed()) drop(id);
   }
 
   void open_stream(const message::Open& open, std::vector<Descriptor> rings) {
-    if (!shared_ && open.stream != owner_) fail_input("it is one trainer's own; start `rasterfeed serve` to share one");
+    if (!is_shared_ && open.stream != owner_)
+      fail_input("it is one trainer's own; start `rasterfeed serve` to share one");
     if (streams() == most_trainers) fail_system("it already serves {} loaders; start another", most_trainers);
     if (!budget_.allows(trainers_.size() + 1, streams() + 1)) {
       fail_system("it has descriptors for only {} loaders; raise its `ulimit -n`, or start another", streams());
@@ -178,7 +228,7 @@ class Launcher {
   }
 
   Report report() const {
-    Report report{folder_.path(),     ::getpid(),           shared_,           now_ns() - start_ns_,
+    Report report{sockets_.path(),    ::getpid(),           is_shared_,        now_ns() - start_ns_,
                   use_of(::getpid()), supervisor_.report(), scheduler_.work(), sharing_.bytes()};
     for (const auto& [id, trainer] : trainers_) {
       if (trainer.rings.empty()) continue;
@@ -196,39 +246,38 @@ class Launcher {
     trace::count("samples reused", scheduler_.work().reused);
   }
 
-  void on_order(StreamId id, std::string_view bytes) {
+  void on_control_message(StreamId id, std::string_view bytes) {
     const Message message = decode_message(bytes);
     if (trainers_.at(id).rings.empty()) fail_system("a message before the ring was opened");
     if (const auto* request = std::get_if<message::Request>(&message)) return scheduler_.request(id, *request);
     if (const auto* release = std::get_if<message::Release>(&message)) return scheduler_.release(id, release->slot);
     if (const auto* cancel = std::get_if<message::Cancel>(&message)) return scheduler_.cancel(id, *cancel);
-    fail_system("a message that a trainer may not send");
+    if (!std::holds_alternative<message::Ping>(message)) fail_system("a message that a trainer may not send");
+    sockets_.control().send_to(id, message);
   }
 
   /// A trainer's mistake ends its own stream and nothing else.
-  void or_refuse(StreamId id, const std::function<void()>& action) {
+  void refuse_on_error(StreamId id, const std::function<void()>& action) {
     try {
       action();
     } catch (const Error& error) {
       const std::string text = fmt::format("the launcher refused this loader: {}", error.what());
-      if (shared_) log::warn("{}", text);
+      if (is_shared_) log::warn("{}", text);
       trainers_.at(id).side.send(encode_message(message::Fatal{error.kind(), text}));
-      dismiss(id);
+      drop(id);
     }
   }
 
-  void dismiss(StreamId id) {
+  void drop(StreamId id) {
     scheduler_.remove_stream(id);
     sharing_.leave(id);
     supervisor_.close_memory(id);
     trainers_.erase(id);
   }
 
-  void announce(const message::Notice& notice) {
+  void notify_trainers(const message::Notice& notice) {
     trace::mark(notice.text);
-    // After a cleaner of /tmp, no new renderer can connect. A loader whose own launcher ends starts another.
-    lost_sockets_ = ::access(folder_.control_address().c_str(), F_OK) != 0;
-    if (shared_) log::write(notice.is_warning != 0 ? log::Level::warning : log::Level::info, notice.text);
+    if (is_shared_) log::write(notice.is_warning != 0 ? log::Level::warning : log::Level::info, notice.text);
     if (!reported_ && early_notices_.size() < most_kept_notices) early_notices_.push_back(notice);
     tell_trainers(notice);
   }
@@ -237,25 +286,27 @@ class Launcher {
     for (const auto& [id, trainer] : trainers_) trainer.side.send(encode_message(message));
   }
 
-  bool shared_;
+  bool is_shared_;
   bool automatic_;
   int cores_;
   bool reported_ = false;
-  bool lost_sockets_ = false;
+  bool got_stop_signal_ = false;
+  bool cannot_repair_sockets_ = false;
+  std::size_t reported_repairs_ = 0;
   DescriptorBudget budget_;
   Descriptor signals_ = watch_signals();
-  LauncherFolder folder_;
-  ControlSocket control_;
-  SideSocket door_;
+  LauncherSockets sockets_;
   std::map<StreamId, Trainer> trainers_;
   StreamId owner_ = 0;
-  // Far from renderers' numbers, and from those of an earlier launcher whose trainers may still be reconnecting.
+  // Streams' numbers are far from renderers', and from those of an earlier launcher, whose trainers may still be
+  // reconnecting.
   StreamId next_stream_ = (1ULL << 62) + now_ns();
   std::vector<message::Notice> early_notices_;
   std::uint64_t start_ns_ = now_ns();
   std::uint64_t last_tick_ns_ = start_ns_;
   std::uint64_t last_count_ns_ = 0;
-  Scheduler scheduler_{[this](std::uint64_t peer, const Message& message) { control_.send_to(peer, message); }};
+  Scheduler scheduler_{
+      [this](std::uint64_t peer, const Message& message) { sockets_.control().send_to(peer, message); }};
   Supervisor supervisor_;
   Sharing sharing_;
 };
@@ -273,7 +324,7 @@ void serve_owner(const LaunchOptions& options, SideSocket owner) {
     owner.send(encode_message(message::Fatal{error.kind(), error.what()}));
     throw;
   }
-  launcher->admit(std::move(owner));
+  launcher->admit_owner(std::move(owner));
   launcher->run();
 }
 

@@ -32,7 +32,7 @@ void Sharing::join(const message::Open& open, bool has_device_ring, StreamId spa
     open_pool(group, spare_id);
   }
   if (group.pool && group.has_device_ring && !alone) {
-    announce_({0, "trainers of one config share their drawing; gl sends what they share through the host, not direct"});
+    notify_({0, "trainers of one config share their drawing; gl sends what they share through the host, not direct"});
   }
 }
 
@@ -41,7 +41,7 @@ void Sharing::open_pool(Group& group, StreamId id) {
   try {
     group.memory = anonymous_memory("rasterfeed-pool", shape.slots * shape.slot_bytes);
   } catch (const Error& error) {
-    return announce_({1, fmt::format("each trainer is drawn for separately: {}", error.what())});
+    return notify_({1, fmt::format("each trainer is drawn for separately: {}", error.what())});
   }
   group.pool_id = id;
   group.pool = std::make_shared<SamplePool>(id, shape, window_);

@@ -9,12 +9,12 @@ namespace rasterfeed {
 /// Gives streams of one spec a pool, for as long as it can be of use.
 class Sharing {
  public:
-  Sharing(std::size_t window, Scheduler& scheduler, Supervisor& supervisor, Supervisor::Announce announce)
-      : window_(window), scheduler_(scheduler), supervisor_(supervisor), announce_(std::move(announce)) {}
+  Sharing(std::size_t window, Scheduler& scheduler, Supervisor& supervisor, Supervisor::Notify notify)
+      : window_(window), scheduler_(scheduler), supervisor_(supervisor), notify_(std::move(notify)) {}
 
-  /// After the scheduler has the stream. A new pool takes the number `spare_id`.
+  /// Call it after the scheduler has got the stream. A new pool takes the number `spare_id`.
   void join(const message::Open& open, bool has_device_ring, StreamId spare_id);
-  /// After the scheduler has dropped it.
+  /// Call it after the scheduler has dropped the stream.
   void leave(StreamId stream);
 
   /// Closes the pools that have nothing left for their one stream.
@@ -38,7 +38,7 @@ class Sharing {
   std::size_t window_;
   Scheduler& scheduler_;
   Supervisor& supervisor_;
-  Supervisor::Announce announce_;
+  Supervisor::Notify notify_;
   std::map<SpecDigest, Group> groups_;
 };
 

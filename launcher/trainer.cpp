@@ -17,7 +17,7 @@ void Trainer::watch_gauges(Descriptor gauges) {
 }
 
 TrainerGauges Trainer::read_gauges() const {
-  // Read and not mapped, so that a trainer cannot raise SIGBUS here.
+  // The memory is read and not mapped, so that a trainer cannot raise SIGBUS here by shrinking it.
   TrainerGauges gauges;
   if (::pread(gauges_.get(), &gauges, sizeof gauges, 0) != sizeof gauges) return {};
   if (gauges.waited_ns < 0) gauges.waited_ns += static_cast<std::int64_t>(now_ns());

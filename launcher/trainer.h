@@ -11,11 +11,11 @@ class Trainer {
   explicit Trainer(SideSocket socket);
 
   void watch_gauges(Descriptor gauges);
-  /// All that the scheduler does not know.
+  /// The scheduler adds the work and the ring.
   TrainerReport report() const;
 
   SideSocket side;
-  Descriptor exit;  ///< Its socket stays open while a child that it forked lives.
+  Descriptor exit;  ///< Readable once it has ended. Its socket does not tell, since a forked child keeps that open.
   std::vector<Descriptor> rings;
 
  private:

@@ -48,7 +48,8 @@ namespace message {
 
 // On a side socket, which also carries descriptors, and whose closing shows that the peer is gone.
 
-/// Launcher to consumer, first of all: what the consumer needs to size its ring.
+/// Launcher to consumer, first of all: what the consumer needs to size its ring. A later one says that the stream was
+/// closed because its ring is not safe to use any more, and that the consumer should open another.
 struct Welcome {
   std::string folder;
   std::uint32_t concurrent_jobs = 0;
@@ -97,7 +98,7 @@ struct Notice {
   std::string text;
 };
 
-/// Consumer to launcher, which sends it back.
+/// Consumer to launcher, which sends it back. It may also travel over ZeroMQ.
 struct Ping {
   std::uint32_t unused = 0;
 };
@@ -146,6 +147,12 @@ struct Filled {
   StageTimes times = {};
 };
 
+enum class FailureCause : std::uint32_t {
+  sample,      ///< The stream's other samples may well be sound.
+  ring,        ///< The renderer could not open the stream's ring.
+  gpu_memory,  ///< The renderer could not get the GPU memory that this stream's jobs need.
+};
+
 /// Renderer to launcher to consumer: this ticket cannot be drawn.
 struct Failed {
   StreamId stream = 0;
@@ -153,6 +160,7 @@ struct Failed {
   std::uint32_t slot = 0;
   ErrorKind kind = ErrorKind::internal;
   std::string text;
+  FailureCause cause = FailureCause::sample;
 };
 
 /// Consumer to launcher.

@@ -21,8 +21,8 @@ struct RendererTraits {
   std::uint32_t concurrent_jobs;
   std::uint32_t job_samples;  ///< The most samples in one job.
   std::size_t ring_budget;  ///< The bytes of /dev/shm that a loader's ring takes at most, unless its images are large.
-  /// The process itself draws on a GPU. The launcher then starts one process for each GPU and not for each core, and a
-  /// loader on a GPU offers it a ring in that GPU's memory.
+  /// The process itself draws on a GPU. The launcher then starts one process for each GPU and not for each core, and
+  /// asks it to finish its jobs before killing it. A loader on a GPU offers it a ring in that GPU's memory.
   bool uses_gpu;
   /// The kind that takes over if this one keeps failing and the user left the choice to us.
   std::optional<Renderer> fallback;

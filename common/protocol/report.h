@@ -41,7 +41,8 @@ struct TrainerGauges {
   std::uint64_t samples = 0;
   std::uint64_t drain_ns = 0;
   std::uint64_t finish_ns = 0;
-  /// During a wait: less the wait's start, and so negative. One word, because its reader takes no lock.
+  /// The time spent waiting for batches. A wait subtracts the clock when it starts and adds it when it ends, so a
+  /// reader that finds a negative value adds the clock itself. One word can be read without a lock, and two cannot.
   std::int64_t waited_ns = 0;
   std::uint64_t ready_samples = 0;
   std::uint64_t launcher_restarts = 0;

@@ -1,16 +1,13 @@
 #include "consumer/feed/feed.h"
 
 #include "common/base/log.h"
+#include "common/base/shortage.h"
 #include "common/trace/trace.h"
 
 namespace rasterfeed {
 namespace {
 
 using namespace std::chrono_literals;
-
-constexpr int most_fruitless_starts = 10;
-constexpr auto attach_pause = 100ms;
-constexpr int tries_to_find = 30;  // A launcher that was started together with the trainer.
 
 bool is_ready(const PendingBatch& pending) { return pending.missing == 0 && !pending.error && !pending.dropped; }
 
@@ -34,6 +31,10 @@ void Feed::submit(const std::shared_ptr<PendingBatch>& pending) {
   assembler_->reserve(*pending);
   pending->missing = pending->unanswered = pending->samples.size();
   pending->answered.assign(pending->samples.size(), false);
+  pending->error.reset();
+  const std::lock_guard lock(mutex_);
+  pending->first = next_ticket_;
+  next_ticket_ += pending->samples.size();
   commands_.post(Submit{pending});
 }
 
@@ -48,7 +49,12 @@ void Feed::wait(const std::shared_ptr<PendingBatch>& pending, const std::functio
   const trace::Span span("rasterfeed wait");
   const Meter::Wait waiting(meter_);
   std::unique_lock lock(mutex_);
-  while (!arrived_.wait_for(lock, 100ms, [&] { return pending->missing == 0 || failure_; })) {
+  if (is_forgotten(*pending)) {
+    lock.unlock();
+    submit(pending);
+    lock.lock();
+  }
+  while (!arrived_.wait_for(lock, 100ms, [&] { return pending->missing == 0 || is_forgotten(*pending); })) {
     lock.unlock();
     if (while_waiting) while_waiting();
     lock.lock();
@@ -65,72 +71,101 @@ Batch Feed::finish(PendingBatch& pending) {
   return std::move(pending.batch);
 }
 
-void Feed::run() try {
-  const bool own = options_.launcher.empty();
+void Feed::run() {
   while (!stopping_) {
     try {
-      LauncherLink link(options_, *assembler_, stopping_);
-      link.show_gauges(meter_.fd());
-      meter_[&TrainerGauges::pinned] = link.rings()->pinning ? 1 : 0;
-      meter_.attached(link.folder(), link.stream(), !own);
-      if (!own) fruitless_links_ = 0;
-      was_linked_ = true;
-      serve(link);
-    } catch (const LauncherLost& lost) {
-      if (stopping_) return;
-      const int timeout_s = options_.launch.job_timeout_s;
-      if (++fruitless_links_ == 1) trace::mark("the launcher " + lost.how);
-      if (own) {
-        if (fruitless_links_ == most_fruitless_starts)
-          fail_system("the launcher {}, {} times in a row", lost.how, fruitless_links_);
-        log::warn("the launcher {}; starting another", lost.how);
-        continue;
+      while (failure_ && unanswered_.empty() && !stopping_) {
+        commands_.wait(-1);
+        obey_commands(nullptr);
       }
-      const std::string folder = options_.launcher.string();
-      const bool mute = lost.how.starts_with("gave no answer");
-      if (mute || fruitless_links_ > (was_linked_ ? std::chrono::seconds(timeout_s) / attach_pause : tries_to_find)) {
-        fail_system("{}: the launcher {}; start `rasterfeed serve --launcher` with this folder", folder, lost.how);
-      }
-      if (was_linked_ && fruitless_links_ == 1)
-        log::warn("the launcher at {} {}; waiting {} s for its return", folder, lost.how, timeout_s);
-      std::this_thread::sleep_for(attach_pause);
+      keep_linked();
+    } catch (...) {
+      forget_batches(current_error());
     }
   }
-} catch (...) {
-  fail_for_good(current_error());
+}
+
+void Feed::keep_linked() {
+  history_ = {.is_own = options_.launcher.empty(), .timeout_s = options_.launch.job_timeout_s};
+  while (!stopping_) {
+    obey_commands(nullptr);  // That also frees the old rings, which a small /dev/shm needs for the new ones.
+    try {
+      LauncherLink link(options_, stopping_);
+      serve(link);
+    } catch (const LauncherLost& lost) {
+      if (!stopping_) on_lost(lost);
+    }
+  }
+}
+
+void Feed::on_lost(const LauncherLost& lost) {
+  ++history_.losses;
+  if (lost.loss != LinkLoss::gone) ++history_.slow_losses;
+  if (history_.losses == 1) trace::mark("the launcher " + lost.how);
+  const std::string folder = options_.launcher.string();
+  switch (decide_reconnect(lost.loss, history_)) {
+    case Reconnect::start_another: return log::warn("the launcher {}; starting another", lost.how);
+    case Reconnect::attach_again:
+      if (history_.was_linked && history_.losses == 1)
+        log::warn("the launcher at {} {}; waiting {} s for its return", folder, lost.how, history_.timeout_s);
+      return std::this_thread::sleep_for(attach_pause);
+    case Reconnect::give_up:
+      if (!history_.is_own)
+        fail_system("{}: the launcher {}; start `rasterfeed serve --launcher` with this folder", folder, lost.how);
+      // A program that does not fit our limits on memory cannot say so, but crashes or fails to load.
+      const std::optional<std::string> advice = lost.loss == LinkLoss::unreachable
+                                                    ? "set TMPDIR to a folder on a local disk"
+                                                    : memory_limit_advice(unknown_bytes);
+      fail_system("the launcher {}, {} times in a row{}", lost.how, history_.losses, advice ? "; " + *advice : "");
+  }
 }
 
 void Feed::serve(LauncherLink& link) {
   const auto unless_stopping = [this] {
     if (stopping_) fail_system("the loader has ended");
   };
-  wanted_samples_ = link.wanted_samples();
-  for (const auto& [first, pending] : unanswered_) ask(link, *pending);
   while (!stopping_) {
+    if (link.needs_stream()) open_stream(link);
     for (const Message& message : link.wait(commands_.fd(), !unanswered_.empty())) {
-      fruitless_links_ = 0;
+      history_.losses = history_.slow_losses = 0;
       if (const auto* failed = std::get_if<message::Failed>(&message)) {
+        if (failed->cause != message::FailureCause::sample) throw Error(failed->kind, failed->text);
         if (stores_.mend(unless_stopping)) return;
-        arrive(claim(failed->ticket, 1), Error(failed->kind, failed->text));
+        arrive(mark_answered(failed->ticket, 1), Error(failed->kind, failed->text));
       } else {
         on_filled(link, std::get<message::Filled>(message));
       }
     }
-    for (const Command& command : commands_.take()) obey(link, command);
+    obey_commands(&link);
   }
 }
 
-void Feed::obey(LauncherLink& link, const Command& command) {
-  if (const auto* submit = std::get_if<Submit>(&command)) {
-    PendingBatch& pending = *submit->pending;
-    pending.first = std::exchange(next_ticket_, next_ticket_ + pending.samples.size());
-    unanswered_[pending.first] = submit->pending;
-    ask(link, pending);
-  } else if (const auto* cancel = std::get_if<Cancel>(&command)) {
-    const PendingBatch& pending = *cancel->pending;
-    if (unanswered_.erase(pending.first) > 0) link.send(message::Cancel{pending.first, pending.samples.size()});
-  } else if (const auto* release = std::get_if<Release>(&command)) {
-    if (release->rings == link.rings()) link.send(message::Release{release->slot});
+void Feed::open_stream(LauncherLink& link) {
+  link.open_stream(options_.spec, *assembler_);
+  link.show_gauges(meter_.fd());
+  meter_[&TrainerGauges::pinned] = link.rings()->pinning ? 1 : 0;
+  meter_.attached(link.folder(), link.stream(), !history_.is_own);
+  history_.was_linked = true;
+  // An own launcher must first answer a request, or one that dies on each would be started for ever.
+  if (!history_.is_own) history_.losses = 0;
+  wanted_samples_ = link.wanted_samples();
+  for (const auto& [first, pending] : unanswered_) ask(link, *pending);
+}
+
+void Feed::obey_commands(LauncherLink* link) {
+  for (const Command& command : commands_.take()) {
+    if (const auto* submit = std::get_if<Submit>(&command)) {
+      unanswered_[submit->pending->first] = submit->pending;
+      if (link != nullptr) ask(*link, *submit->pending);
+    } else if (const auto* cancel = std::get_if<Cancel>(&command)) {
+      const PendingBatch& pending = *cancel->pending;
+      const bool was_asked_for = unanswered_.erase(pending.first) > 0 && link != nullptr;
+      if (was_asked_for) link->send(message::Cancel{pending.first, pending.samples.size()});
+    } else if (const auto* release = std::get_if<Release>(&command)) {
+      if (link != nullptr && release->rings == link->rings()) link->send(message::Release{release->slot});
+    } else if (const auto* failed = std::get_if<DrainFailed>(&command)) {
+      throw Error(failed->error);
+    }
   }
 }
 
@@ -143,8 +178,7 @@ void Feed::ask(LauncherLink& link, const PendingBatch& pending) {
   }
 }
 
-/// Marks these tickets answered, and says which batches still want them.
-std::vector<Piece> Feed::claim(Ticket first, std::size_t count) {
+std::vector<Piece> Feed::mark_answered(Ticket first, std::size_t count) {
   std::vector<Piece> pieces;
   auto entry = unanswered_.upper_bound(first);
   if (entry != unanswered_.begin()) --entry;
@@ -167,9 +201,9 @@ void Feed::on_filled(LauncherLink& link, const message::Filled& filled) {
   const RingShape shape = link.rings()->host->shape();
   if (filled.slot >= shape.slots || filled.bytes > shape.slot_bytes)
     fail(ErrorKind::internal, "a slot outside the ring");
-  std::vector<Piece> pieces = claim(filled.first, filled.count);
+  std::vector<Piece> pieces = mark_answered(filled.first, filled.count);
   if (pieces.empty()) return link.send(message::Release{filled.slot});
-  drains_.post([this, filled, rings = link.rings(), pieces = std::move(pieces)] {
+  drains_.post([this, filled, token = drain_token_, rings = link.rings(), pieces = std::move(pieces)] {
     try {
       const trace::Span span("rasterfeed drain", filled.first, filled.count);
       assembler_->drain(*rings, filled, pieces);
@@ -177,7 +211,7 @@ void Feed::on_filled(LauncherLink& link, const message::Filled& filled) {
       commands_.post(Release{rings, filled.slot});
       arrive(pieces, std::nullopt);
     } catch (...) {
-      fail_for_good(current_error());
+      commands_.post(DrainFailed{current_error()});
     }
   });
 }
@@ -188,21 +222,28 @@ void Feed::arrive(std::span<const Piece> pieces, const std::optional<Error>& err
     const std::lock_guard lock(mutex_);
     for (const Piece& piece : pieces) {
       PendingBatch& pending = *piece.pending;
-      // The first bad row, whichever renderer was quickest.
+      // The batch reports its first bad row, whichever renderer was quickest.
       if (error && (!pending.error || piece.first_row < pending.error_row)) {
         pending.error = error;
         pending.error_row = piece.first_row;
       }
-      whole |= (pending.missing -= piece.count) == 0;
+      pending.missing -= piece.count;
+      whole |= pending.missing == 0;
       if (is_ready(pending)) meter_[&TrainerGauges::ready_samples] += pending.samples.size();
     }
   }
   if (whole) arrived_.notify_all();
 }
 
-void Feed::fail_for_good(const Error& error) {
+void Feed::forget_batches(const Error& failure) {
+  // No drain may still write to a batch when that is submitted again.
+  while (drain_token_.use_count() > 1 && !stopping_) std::this_thread::sleep_for(1ms);
+  unanswered_.clear();
+  std::vector<Command> dropped;  // They may own rings and batches, which are freed after the lock.
   const std::lock_guard lock(mutex_);
-  if (!failure_) failure_ = error;
+  dropped = commands_.take();
+  forgotten_end_ = next_ticket_;
+  failure_ = failure;
   arrived_.notify_all();
 }
 

@@ -8,6 +8,7 @@
 #include "common/os/process.h"
 #include "common/protocol/launch_options.h"
 #include "consumer/assemble/assembler.h"
+#include "consumer/feed/reconnect_policy.h"
 
 namespace rasterfeed {
 
@@ -19,17 +20,24 @@ struct LinkOptions {
 
 /// The launcher has gone or gives no answer. Another may take its place.
 struct LauncherLost {
-  std::string how;
+  LinkLoss loss;
+  std::string how;  ///< For messages, where it follows "the launcher".
 };
 
-/// One stream at one launcher. It belongs to the thread that made it. Calls throw LauncherLost, or an Error that no
-/// new launcher would mend.
+/// The connection to one launcher, with one stream at a time. It belongs to the thread that made it. Calls throw
+/// LauncherLost, or an Error that no new launcher would mend.
 class LauncherLink {
  public:
-  LauncherLink(const LinkOptions& options, Assembler& assembler, const std::atomic<bool>& stopping);
+  /// Starts the launcher or attaches to it. Its waits end early once `stopping` is set.
+  LauncherLink(const LinkOptions& options, const std::atomic<bool>& stopping);
+
+  /// True at first, and again when the launcher has closed the stream because its ring is not safe any more.
+  bool needs_stream() const { return needs_stream_; }
+  /// Makes new rings, and returns once both sockets are known to work. The calls below need an open stream.
+  void open_stream(const StreamSpec& spec, Assembler& assembler);
 
   const std::shared_ptr<Rings>& rings() const { return rings_; }
-  const fs::path& folder() const { return folder_->path(); }
+  const fs::path& folder() const { return folder_path_; }
   StreamId stream() const { return stream_; }
   std::size_t wanted_samples() const { return std::size_t{welcome_.concurrent_jobs} * welcome_.job_samples; }
 
@@ -48,16 +56,21 @@ class LauncherLink {
   };
 
   template <typename Wanted>
-  Wanted await(const std::atomic<bool>& stopping);
+  Wanted await();
+  void connect_control();
   std::optional<Message> read_side(int timeout_ms);
   void count_silent_second();
+  void throw_if_stopping() const;
 
   Peer peer_;
+  const std::atomic<bool>& stopping_;
   int timeout_s_;
   int silent_seconds_ = 0;
   message::Welcome welcome_;
+  bool needs_stream_ = true;
   StreamId stream_ = 0;
   std::shared_ptr<Rings> rings_;
+  fs::path folder_path_;
   std::optional<LauncherFolder> folder_;
   std::optional<ControlSocket> control_;
 };

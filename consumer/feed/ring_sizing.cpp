@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/log.h"
+#include "common/base/shortage.h"
 #include "common/protocol/renderer_traits.h"
 
 namespace rasterfeed {
@@ -17,11 +18,11 @@ std::size_t bytes_of(RingShape shape) { return shape.slots * shape.slot_bytes; }
 RingShape choose_ring_shape(const StreamSpec& spec, const message::Welcome& renderers, std::size_t budget) {
   const SlotLayout layout = spec.slot();
   const ImageShape image = spec.image();
-  // A whole map, and a fiftieth of the box channels.
+  // A usual sample has all the tiles of its map, and a fiftieth of those of its box channels.
   const std::size_t usual_tiles = std::size_t{3} * image.width * image.height + layout.most_tile_bytes / 50;
   const std::size_t heads = layout.tiles_at(renderers.job_samples);
   const std::size_t useful = heads + std::max(renderers.job_samples * usual_tiles, layout.most_tile_bytes);
-  // Beyond those being filled, some are being read.
+  // There is a slot for each job under way, and a few more for the loader to read.
   const std::size_t slots =
       std::min<std::size_t>(renderers.concurrent_jobs + std::max(renderers.concurrent_jobs / 4, 3U), 4096);
   const std::size_t least = layout.least_slot_bytes() + page_bytes - 1;
@@ -35,7 +36,7 @@ std::shared_ptr<Rings> make_rings(StreamSpec spec, const message::Welcome& rende
   const std::size_t for_large =
       std::min<std::size_t>(spec.slot().least_slot_bytes() * renderers.concurrent_jobs, 1 << 30);
   const RingShape wanted = choose_ring_shape(spec, renderers, std::max(traits.ring_budget, for_large));
-  // Half, to leave room for a validation loader and for other programs.
+  // The ring takes at most half of what is free, to leave room for a validation loader and for other programs.
   for (std::size_t budget = std::min(bytes_of(wanted), free_shared_memory() / 2);; budget /= 2) {
     const RingShape shape = budget >= bytes_of(wanted) ? wanted : choose_ring_shape(spec, renderers, budget);
     auto rings = std::make_shared<Rings>();
@@ -52,6 +53,10 @@ std::shared_ptr<Rings> make_rings(StreamSpec spec, const message::Welcome& rende
       return rings;
     }
     if (shape.slots == 1 && budget < shape.slot_bytes) {
+      // Its pages count as the job's memory too, which may be what is short.
+      if (free_shared_memory() >= 2 * shape.slot_bytes)
+        fail_system("cannot reserve {} KiB for the ring, though /dev/shm has room; {}", shape.slot_bytes >> 10,
+                    memory_advice(0));
       fail_system(
           "/dev/shm has {} KiB free, and one sample needs {} KiB; free some, or enlarge it (docker run --shm-size=1g)",
           free_shared_memory() >> 10, shape.slot_bytes >> 10);

@@ -5,7 +5,7 @@
 namespace rasterfeed {
 
 void Backlog::share_through(std::shared_ptr<SamplePool> pool) {
-  recall_loans();
+  cancel_copies();
   if (pool_) pool_->leave(stream_);
   pool_ = std::move(pool);
   if (pool_) pool_->join(stream_);
@@ -17,9 +17,9 @@ void Backlog::add(const message::Request& request) {
 }
 
 void Backlog::cancel(const message::Cancel& cancel) {
-  recall_loans();
+  cancel_copies();
   for (auto* queue : {&waiting_, &suspects_}) {
-    std::erase_if(*queue, [&](const Wanted& wanted) { return wanted.ticket - cancel.first < cancel.count; });
+    std::erase_if(*queue, [&](const WantedSample& wanted) { return wanted.ticket - cancel.first < cancel.count; });
   }
 }
 
@@ -27,8 +27,8 @@ void Backlog::hand_back(const Run& run, std::size_t answered) {
   if (answered == run.samples.size()) return;
   for (std::size_t i = answered; run.source && i < run.samples.size(); ++i)
     run.source->give_back(stream_, run.samples[i].pool_row);
-  std::deque<Wanted>& queue = run.samples[0].strikes > 0 ? suspects_ : waiting_;
-  const auto place = std::ranges::lower_bound(queue, run.samples[answered].ticket, {}, &Wanted::ticket);
+  std::deque<WantedSample>& queue = run.samples[0].crashes > 0 ? suspects_ : waiting_;
+  const auto place = std::ranges::lower_bound(queue, run.samples[answered].ticket, {}, &WantedSample::ticket);
   queue.insert(place, run.samples.begin() + answered, run.samples.end());
 }
 
@@ -38,64 +38,66 @@ Run Backlog::take_suspect() {
   return run;
 }
 
-void Backlog::recall_loans() {
-  for (auto* loans : {&awaited_, &due_}) {
-    for (Loan& loan : *loans) hand_back({std::move(loan.samples), loan.parcel.lock()}, 0);
-    loans->clear();
+void Backlog::cancel_copies() {
+  for (auto* copies : {&waiting_copies_, &ready_copies_}) {
+    for (PendingCopy& copy : *copies) hand_back({std::move(copy.samples), copy.entry.lock()}, 0);
+    copies->clear();
   }
-  borrowed_ = 0;
+  samples_to_copy_ = 0;
 }
 
-void Backlog::check_loans() {
-  for (auto loan = awaited_.begin(); loan != awaited_.end();) {
-    if (const auto parcel = loan->parcel.lock(); parcel && parcel->is_being_drawn()) {
-      ++loan;
+void Backlog::update_copies() {
+  for (auto copy = waiting_copies_.begin(); copy != waiting_copies_.end();) {
+    if (const auto entry = copy->entry.lock(); entry && entry->is_being_drawn()) {
+      ++copy;
     } else {
-      due_.push_back(std::move(*loan));
-      loan = awaited_.erase(loan);
+      ready_copies_.push_back(std::move(*copy));
+      copy = waiting_copies_.erase(copy);
     }
   }
 }
 
-void Backlog::borrow() {
-  for (; !waiting_.empty(); waiting_.pop_front(), ++borrowed_) {
-    Wanted& wanted = waiting_.front();
+void Backlog::plan_copies() {
+  while (!waiting_.empty()) {
+    WantedSample& wanted = waiting_.front();
     const auto found = pool_->take(stream_, wanted.sample);
     if (!found) return;
     wanted.pool_row = found->row;
-    std::deque<Loan>& loans = found->parcel->is_being_drawn() ? awaited_ : due_;
-    if (loans.empty() || loans.back().parcel.lock() != found->parcel ||
-        loans.back().samples.back().ticket + 1 != wanted.ticket) {
-      loans.push_back({found->parcel, {}});
+    std::deque<PendingCopy>& copies = found->entry->is_being_drawn() ? waiting_copies_ : ready_copies_;
+    if (copies.empty() || copies.back().entry.lock() != found->entry ||
+        copies.back().samples.back().ticket + 1 != wanted.ticket) {
+      copies.push_back({found->entry, {}});
     }
-    loans.back().samples.push_back(wanted);
+    copies.back().samples.push_back(wanted);
+    waiting_.pop_front();
+    ++samples_to_copy_;
   }
 }
 
 bool Backlog::prepare() {
   while (pool_) {
-    borrow();
-    if (due_.empty()) break;
-    // The parcel may have expired, or its job may have ended early.
-    const auto parcel = due_.front().parcel.lock();
-    std::vector<Wanted>& samples = due_.front().samples;
-    const auto lost =
-        std::ranges::find_if(samples, [&](const Wanted& wanted) { return !parcel || !parcel->holds(wanted.pool_row); });
+    plan_copies();
+    if (ready_copies_.empty()) break;
+    // The entry may have expired, or its job may have ended early.
+    const auto entry = ready_copies_.front().entry.lock();
+    std::vector<WantedSample>& samples = ready_copies_.front().samples;
+    const auto lost = std::ranges::find_if(
+        samples, [&](const WantedSample& wanted) { return !entry || !entry->holds(wanted.pool_row); });
     if (lost == samples.end()) return true;
-    borrowed_ -= samples.end() - lost;
-    hand_back({{lost, samples.end()}, parcel}, 0);
+    samples_to_copy_ -= samples.end() - lost;
+    hand_back({{lost, samples.end()}, entry}, 0);
     samples.erase(lost, samples.end());
-    if (samples.empty()) due_.pop_front();
+    if (samples.empty()) ready_copies_.pop_front();
   }
   return !waiting_.empty();
 }
 
 Run Backlog::take(std::size_t most) {
   Run run;
-  if (!due_.empty()) {
-    run = {std::move(due_.front().samples), due_.front().parcel.lock()};
-    due_.pop_front();
-    borrowed_ -= run.samples.size();
+  if (!ready_copies_.empty()) {
+    run = {std::move(ready_copies_.front().samples), ready_copies_.front().entry.lock()};
+    ready_copies_.pop_front();
+    samples_to_copy_ -= run.samples.size();
     return run;
   }
   do {

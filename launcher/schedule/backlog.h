@@ -7,62 +7,69 @@ namespace rasterfeed {
 /// Later renderers have higher numbers.
 using RendererId = std::uint64_t;
 
-struct Wanted {
+struct WantedSample {
   Ticket ticket;
   SampleRef sample;
-  int strikes = 0;
-  RendererId not_until = 0;  ///< A suspect waits for a newer renderer: an older one may be dying of the same cause.
+  int crashes = 0;
+  RendererId first_renderer =
+      0;  ///< A suspect waits for a newer renderer: an older one may be dying of the same cause.
   std::uint32_t pool_row = 0;
 };
 
 /// The samples of one job, with consecutive tickets.
 struct Run {
-  std::vector<Wanted> samples;
-  std::shared_ptr<SamplePool::Parcel> source = nullptr;  ///< Null: they are to be drawn.
+  std::vector<WantedSample> samples;
+  std::shared_ptr<SamplePool::Entry> source = nullptr;  ///< What to copy them from. It is null if they are to be drawn.
 };
 
 /// The samples that one stream has asked for and that no job holds.
+///
+/// Each is in one of three places. Most are *waiting* to be drawn, in the order of their tickets. One that the stream's
+/// pool offers becomes part of a *pending copy*, which is ready once the pool's entry has been drawn. One that was in
+/// a renderer when that crashed is a *suspect*, and is drawn alone. What a job does not answer comes back to the
+/// waiting or the suspects, and so does a copy whose entry has gone. So every ticket is answered once, whatever
+/// happens.
 class Backlog {
  public:
   explicit Backlog(StreamId stream) : stream_(stream) {}
 
-  /// Null: it shares nothing.
+  /// With a null pool the stream shares nothing.
   void share_through(std::shared_ptr<SamplePool> pool);
   SamplePool* pool() const { return pool_.get(); }
 
-  std::size_t size() const { return waiting_.size() + borrowed_; }
+  std::size_t size() const { return waiting_.size() + samples_to_copy_; }
   void add(const message::Request& request);
   void cancel(const message::Cancel& cancel);
-  /// Samples with strikes become suspects.
+  /// Takes back all but the run's first `answered` samples. Those that have been in a crash become suspects.
   void hand_back(const Run& run, std::size_t answered);
 
-  bool has_suspect_for(RendererId id) const { return !suspects_.empty() && id >= suspects_.front().not_until; }
+  bool has_suspect_for(RendererId id) const { return !suspects_.empty() && id >= suspects_.front().first_renderer; }
   Run take_suspect();
 
-  /// Notes which of the parcels that it waits for have been drawn.
-  void check_loans();
-  /// Borrows what the pool offers, and says whether take() has anything to give.
+  /// Notes which of the pending copies have become ready.
+  void update_copies();
+  /// Plans copies of what the pool offers, and says whether take() has anything to give.
   bool prepare();
-  /// Samples to copy, or else at most `most` to draw.
+  /// Gives samples to copy, or else at most `most` to draw.
   Run take(std::size_t most);
 
  private:
-  /// It does not keep its parcel alive, or a stopped trainer could hold the whole pool.
-  struct Loan {
-    std::weak_ptr<SamplePool::Parcel> parcel;
-    std::vector<Wanted> samples;
+  /// A pending copy does not keep its entry alive, or a stopped trainer could hold the whole pool.
+  struct PendingCopy {
+    std::weak_ptr<SamplePool::Entry> entry;
+    std::vector<WantedSample> samples;
   };
 
-  void borrow();
-  void recall_loans();
+  void plan_copies();
+  void cancel_copies();
 
   StreamId stream_;
   std::shared_ptr<SamplePool> pool_;
-  std::deque<Wanted> waiting_;
-  std::deque<Wanted> suspects_;
-  std::deque<Loan> awaited_;  ///< Their parcels are being drawn.
-  std::deque<Loan> due_;
-  std::size_t borrowed_ = 0;
+  std::deque<WantedSample> waiting_;
+  std::deque<WantedSample> suspects_;
+  std::deque<PendingCopy> waiting_copies_;  ///< Their entries are being drawn.
+  std::deque<PendingCopy> ready_copies_;
+  std::size_t samples_to_copy_ = 0;
 };
 
 }  // namespace rasterfeed

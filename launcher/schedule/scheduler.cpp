@@ -5,6 +5,10 @@
 namespace rasterfeed {
 namespace {
 
+constexpr double shared_job_ns = 100e6;  // How long a job should take at most, among several streams.
+constexpr double costly_sample_ns = shared_job_ns / 2;
+constexpr std::size_t new_stream_job_samples = 4;  // While the cost of its samples is not known.
+
 void blend(double& mean, double value) { mean = mean == 0 ? value : 0.8 * mean + 0.2 * value; }
 
 void count(Work& work, const message::Filled& filled, bool reused) {
@@ -56,39 +60,44 @@ void Scheduler::add_renderer(RendererId id, std::size_t concurrent_jobs, std::si
   renderers_.emplace(id, Renderer{concurrent_jobs, job_samples});
 }
 
-void Scheduler::remove_renderer(RendererId id, const std::string& crash, RendererId newest) {
+void Scheduler::retire_renderer(RendererId id) {
+  if (const auto found = renderers_.find(id); found != renderers_.end()) found->second.retired = true;
+}
+
+void Scheduler::remove_renderer(RendererId id, const std::optional<std::string>& crash, RendererId newest) {
   auto removed = renderers_.extract(id);
   if (removed.empty()) return;
   for (Job& job : removed.mapped().jobs) {
-    if (job.kept) job.kept->settle(nullptr);
+    if (job.kept) job.kept->finish(nullptr);
     const auto found = streams_.find(job.stream);
     if (found == streams_.end()) continue;
     Stream& stream = found->second;
     free_slot(stream, job.slot);
-    for (Wanted& wanted : job.run.samples) {
-      if (crash.empty()) break;
-      ++wanted.strikes;
-      wanted.not_until = newest + 1;
+    for (WantedSample& wanted : job.run.samples) {
+      if (!crash) break;
+      ++wanted.crashes;
+      wanted.first_renderer = newest + 1;
     }
-    const bool guilty = job.run.samples[0].strikes >= most_strikes;
-    if (guilty) {
-      send_(job.stream,
-            message::Failed{job.stream, job.run.samples[0].ticket, job.slot, ErrorKind::system,
-                            fmt::format("it ended {} renderers in a row; the last {}", most_strikes, crash)});
+    const bool fails = job.run.samples[0].crashes >= most_crashes;
+    if (fails) {
+      send_(job.stream, message::Failed{job.stream, job.run.samples[0].ticket, job.slot, ErrorKind::system,
+                                        fmt::format("it ended {} renderers in a row; the last {}", most_crashes,
+                                                    crash.value_or(""))});
     }
-    hand_back(stream, job, guilty ? 1 : 0);
+    hand_back(stream, job, fails ? 1 : 0);
   }
 }
 
 void Scheduler::filled(RendererId id, const message::Filled& filled) {
   const Job job = take_job(id, filled.stream, filled.slot, filled.count);
-  if (job.kept) job.kept->settle(filled.pooled != 0 ? &filled : nullptr);
+  if (job.kept) job.kept->finish(filled.pooled != 0 ? &filled : nullptr);
   const bool reused = job.run.source && filled.pooled != 0;
   count(work_, filled, reused);
   const auto found = streams_.find(job.stream);
   if (found == streams_.end()) return;
   Stream& stream = found->second;
   count(stream.work, filled, reused);
+  stream.served_ns = stream.served_ns - job.expected_ns + filled.times.total();
   blend(stream.sample_bytes, static_cast<double>(filled.bytes) / filled.count);
   if (!reused) blend(stream.sample_ns, static_cast<double>(filled.times.total()) / filled.count);
   if (SamplePool* pool = stream.backlog.pool()) {
@@ -102,7 +111,7 @@ void Scheduler::filled(RendererId id, const message::Filled& filled) {
 
 void Scheduler::failed(RendererId id, const message::Failed& failed) {
   const Job job = take_job(id, failed.stream, failed.slot, 1);
-  if (job.kept) job.kept->settle(nullptr);
+  if (job.kept) job.kept->finish(nullptr);
   const auto found = streams_.find(job.stream);
   if (found == streams_.end()) return;
   free_slot(found->second, job.slot);
@@ -110,13 +119,23 @@ void Scheduler::failed(RendererId id, const message::Failed& failed) {
   send_(job.stream, failed);
 }
 
-bool Scheduler::is_busy(RendererId id) const {
+std::optional<JobId> Scheduler::oldest_job(RendererId id) const {
   const auto found = renderers_.find(id);
-  return found != renderers_.end() && !found->second.jobs.empty();
+  if (found == renderers_.end() || found->second.jobs.empty()) return std::nullopt;
+  return found->second.jobs[0].id;
 }
 
-bool Scheduler::holds_last_chance(RendererId id) const {
-  return is_busy(id) && renderers_.at(id).jobs[0].run.samples[0].strikes + 1 >= most_strikes;
+bool Scheduler::holds_last_try(RendererId id) const {
+  return oldest_job(id) && renderers_.at(id).jobs[0].run.samples[0].crashes + 1 >= most_crashes;
+}
+
+std::set<StreamId> Scheduler::streams_served_by(RendererId id) const {
+  std::set<StreamId> served;
+  if (!renderers_.contains(id)) return served;
+  for (const Job& job : renderers_.at(id).jobs) {
+    if (streams_.contains(job.stream)) served.insert(job.stream);
+  }
+  return served;
 }
 
 void Scheduler::report_on(TrainerReport& trainer) const {
@@ -128,12 +147,16 @@ void Scheduler::report_on(TrainerReport& trainer) const {
 }
 
 bool Scheduler::Renderer::has_room() const {
-  return jobs.empty() || (jobs.size() < concurrent_jobs && jobs[0].run.samples[0].strikes == 0);
+  return !retired && (jobs.empty() || (jobs.size() < concurrent_jobs && jobs[0].run.samples[0].crashes == 0));
 }
 
+bool Scheduler::Stream::is_costly() const { return is_new() || sample_ns > costly_sample_ns; }
+
 void Scheduler::dispatch() {
-  for (auto& [id, stream] : streams_) stream.backlog.check_loans();
-  // Level by level, so that every renderer has one job before any has two.
+  for (auto& [id, stream] : streams_) stream.backlog.update_copies();
+  const auto is_costly = [](const auto& entry) { return entry.second.is_costly(); };
+  costs_are_mixed_ = std::ranges::any_of(streams_, is_costly) && !std::ranges::all_of(streams_, is_costly);
+  // Jobs are given level by level, so that every renderer has one before any has two.
   for (std::size_t level = 0, deepest = 1; level < deepest; ++level) {
     for (auto& [id, renderer] : renderers_) {
       deepest = std::max(deepest, renderer.concurrent_jobs);
@@ -142,13 +165,33 @@ void Scheduler::dispatch() {
   }
 }
 
+bool Scheduler::holds_costly_job(const Renderer& renderer) const {
+  return std::ranges::any_of(renderer.jobs, [this](const Job& job) {
+    const auto found = streams_.find(job.stream);
+    return found != streams_.end() && found->second.is_costly();
+  });
+}
+
+bool Scheduler::may_take_costly_job(const Renderer& renderer) const {
+  const std::size_t kept_free = renderers_.size() > 1 ? std::max<std::size_t>(renderers_.size() / 4, 1) : 0;
+  const std::size_t taken =
+      std::ranges::count_if(renderers_, [this](const auto& entry) { return holds_costly_job(entry.second); });
+  return !holds_costly_job(renderer) && taken + kept_free < renderers_.size();
+}
+
 void Scheduler::assign(RendererId id, Renderer& renderer) {
+  // No job should queue behind a costly one, if another renderer can take it sooner.
+  if (costs_are_mixed_ && renderers_.size() > 1 && holds_costly_job(renderer)) return;
+  const bool only_cheap = costs_are_mixed_ && !may_take_costly_job(renderer);
   auto chosen = streams_.end();
   for (auto entry = streams_.begin(); entry != streams_.end(); ++entry) {
     Stream& stream = entry->second;
     if (stream.free_slots.empty() || (chosen != streams_.end() && chosen->second.served_ns <= stream.served_ns))
       continue;
-    if (stream.backlog.has_suspect_for(id) || stream.backlog.prepare()) chosen = entry;
+    // Few renderers may draw a suspect, so it is not held back further.
+    const bool has_suspect = stream.backlog.has_suspect_for(id);
+    if (only_cheap && stream.is_costly() && !has_suspect) continue;
+    if (has_suspect || stream.backlog.prepare()) chosen = entry;
   }
   if (chosen == streams_.end()) return;
   auto& [stream_id, stream] = *chosen;
@@ -162,20 +205,21 @@ void Scheduler::start(RendererId id, StreamId stream_id, Run run) {
   constexpr double least_sample_ns = 1000;
   constexpr double copies_a_drawing = 16;
   Stream& stream = streams_.at(stream_id);
-  Job job{stream_id, stream.free_slots.back(), std::move(run)};
+  Job job{stream_id, stream.free_slots.back(), std::move(run), ++newest_job_};
   message::Job order{stream_id, job.run.samples[0].ticket, job.slot, {}};
-  for (const Wanted& wanted : job.run.samples) {
+  for (const WantedSample& wanted : job.run.samples) {
     order.samples.push_back(wanted.sample);
     if (job.run.source) order.pool_rows.push_back(wanted.pool_row);
   }
   if (SamplePool* pool = stream.backlog.pool(); pool != nullptr && !job.run.source) {
     job.kept = pool->keep(stream_id, order.samples, stream.slot_bytes, stream.drawing);
   }
-  if (const auto& parcel = job.kept ? job.kept : job.run.source) order.place = parcel->place();
+  if (const auto& entry = job.kept ? job.kept : job.run.source) order.place = entry->place();
 
   const double sample_ns = std::max(stream.sample_ns, least_sample_ns) / (job.run.source ? copies_a_drawing : 1);
   fair_ns_ = std::max(fair_ns_, stream.served_ns);
-  stream.served_ns = fair_ns_ + static_cast<std::uint64_t>(sample_ns * static_cast<double>(order.samples.size()));
+  job.expected_ns = static_cast<std::uint64_t>(sample_ns * static_cast<double>(order.samples.size()));
+  stream.served_ns = fair_ns_ + job.expected_ns;
   stream.free_slots.pop_back();
   stream.slots[job.slot] = Slot::filling;
   stream.drawing += order.samples.size();
@@ -184,12 +228,16 @@ void Scheduler::start(RendererId id, StreamId stream_id, Run run) {
 }
 
 std::size_t Scheduler::job_size(const Stream& stream, const Renderer& renderer) const {
-  // Small enough that one batch keeps every renderer at work, and that a slot seldom overflows. No smaller, because
-  // each job on the trainer's GPU interrupts the trainer.
+  // A job is small enough that one batch keeps every renderer at work, and that a slot seldom overflows. It is no
+  // smaller, because each job on the trainer's GPU interrupts the trainer.
   const std::size_t share = (stream.backlog.size() + stream.drawing + renderers_.size() - 1) / renderers_.size();
   const double fitting =
       stream.sample_bytes > 0 ? 0.85 * static_cast<double>(stream.slot_bytes) / stream.sample_bytes : 1e9;
-  return std::max<std::size_t>(std::min({share, renderer.job_samples, static_cast<std::size_t>(fitting)}), 1);
+  std::size_t size = std::min({share, renderer.job_samples, static_cast<std::size_t>(fitting)});
+  if (streams_.size() > 1 && stream.sample_ns > 0)
+    size = std::min(size, static_cast<std::size_t>(shared_job_ns / stream.sample_ns));
+  if (costs_are_mixed_ && stream.is_new()) size = std::min(size, new_stream_job_samples);
+  return std::max<std::size_t>(size, 1);
 }
 
 Scheduler::Job Scheduler::take_job(RendererId id, StreamId stream, std::uint32_t slot, std::size_t answered) {

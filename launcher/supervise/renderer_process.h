@@ -10,29 +10,39 @@
 
 namespace rasterfeed {
 
-/// One running renderer, and what it has said.
+/// One renderer's process, and what it has said on its side socket and its standard error.
 class RendererProcess {
  public:
-  RendererProcess(const RendererPlan& seat, std::uint64_t id, const std::string& folder);
+  RendererProcess(const RendererPlan& plan, std::uint64_t id, const std::string& folder);
 
-  pid_t process_id() const { return process_->id(); }
-  std::array<int, 2> descriptors() const { return {side_.fd(), errors_.get()}; }
+  const RendererPlan& plan() const { return plan_; }
+  Process& process() { return *process_; }
+  const Process& process() const { return *process_; }
+  /// Those that listen() reads. One that is closed is -1.
+  std::array<int, 2> descriptors() const { return {has_hung_up() ? -1 : side_.fd(), errors_.get()}; }
   bool send(const Message& message, const std::vector<int>& descriptors = {}) const {
     return side_.send(encode_message(message), descriptors);
   }
 
   /// Reads what has come, and returns the lines that are meant for the user.
   std::vector<message::Notice> listen();
-  bool has_gone() const { return side_.peer_closed(); }
-  bool is_stopped() const { return process_->is_stopped(); }
+  bool has_hung_up() const { return side_.peer_closed(); }
   const std::optional<message::Fatal>& fatal() const { return fatal_; }
 
-  /// Kills it if need be, waits, and says how it ended, with the last line that it printed.
-  std::string end();
+  /// Kills a renderer that uses no GPU. One that does is asked to finish its jobs and exit, because under MPS a client
+  /// that is killed with work in flight can harm the others. It does not wait.
+  void ask_to_end() const;
+
+  /// For a process that has ended: how it did, with the last line that it printed.
+  std::string describe_exit() const;
+  /// The limit on memory that probably ended it, if there is one.
+  std::optional<std::string> memory_advice() const;
 
  private:
   void read_errors();
 
+  RendererPlan plan_;
+  std::uint64_t earlier_memory_kills_;
   SideSocket side_;
   Descriptor errors_;
   std::string error_tail_;

@@ -2,46 +2,65 @@
 
 #include <algorithm>
 #include <csignal>
+#include <thread>
 
 #include "common/base/log.h"
 
 namespace rasterfeed {
 namespace {
 
-constexpr int most_failures = 3;
-constexpr std::size_t most_deaths_a_seat = 10;
 constexpr int most_stopped_ticks = 2;
-constexpr int most_vacant_ticks = 60;
+constexpr int most_start_tries = 60;
+/// How long a leaving renderer may take before it is killed. The first tick can come at once, so this is at least the
+/// two seconds that a renderer gives its jobs.
+constexpr int grace_ticks = 3;
+constexpr int most_ticks_after_kill = 10;
 
 }  // namespace
 
-Supervisor::Supervisor(LaunchOptions options, std::string folder, Scheduler& scheduler, Announce announce)
-    : options_(std::move(options)), folder_(std::move(folder)), scheduler_(scheduler), announce_(std::move(announce)) {
-  fill_seats();
+Supervisor::Supervisor(LaunchOptions options, LauncherSockets& sockets, Scheduler& scheduler, Notify notify,
+                       ReplaceRing replace_ring)
+    : options_(std::move(options)),
+      sockets_(sockets),
+      scheduler_(scheduler),
+      notify_(std::move(notify)),
+      replace_ring_(std::move(replace_ring)) {
+  start_all();
 }
 
 Supervisor::~Supervisor() {
-  // All at once, so that their ends overlap.
-  for (const auto& [id, member] : members_) ::kill(member.process.process_id(), SIGKILL);
+  // Each step is taken for all at once, so that the waits overlap.
+  const auto wait_for_all = [this](int most_ms) {
+    const auto has_ended = [](auto& entry) { return entry.second.renderer.process().has_ended(); };
+    for (int waited = 0; waited < most_ms && !std::ranges::all_of(children_, has_ended); ++waited)
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  };
+  for (const auto& [id, child] : children_) child.renderer.ask_to_end();
+  wait_for_all(2500);
+  for (const auto& [id, child] : children_) child.renderer.process().send_signal(SIGKILL);
+  wait_for_all(1000);
+  for (auto& [id, child] : children_) child.renderer.process().end(0, 0);
 }
 
 message::Welcome Supervisor::welcome() const {
-  const RendererPlan& seat = seats_.at(0);
-  return {folder_, static_cast<std::uint32_t>(seats_.size()) * seat.traits().concurrent_jobs, seat.traits().job_samples,
-          seat.kind};
+  const RendererTraits& traits = plans_.at(0).traits();
+  return {sockets_.path(), static_cast<std::uint32_t>(plans_.size()) * traits.concurrent_jobs, traits.job_samples,
+          traits.kind};
 }
 
 bool Supervisor::all_ready() const {
-  return std::ranges::all_of(members_, [](const auto& entry) { return entry.second.ready; });
+  return std::ranges::all_of(children_,
+                             [](const auto& entry) { return entry.second.ready || entry.second.superseded; });
 }
 
 RenderersReport Supervisor::report() const {
-  RenderersReport report{.kind = seats_.at(0).kind, .restarts = restarts_, .use = use_of_ended_children()};
-  for (const auto& [id, member] : members_) {
+  RenderersReport report{.kind = plans_.at(0).kind, .restarts = restarts_, .use = use_of_ended_children()};
+  for (const auto& [id, child] : children_) {
+    report.use += use_of(child.renderer.process().id());
+    if (child.superseded) continue;
     ++report.count;
-    report.starting += member.ready ? 0 : 1;
-    report.threads += member.threads;
-    report.use += use_of(member.process.process_id());
+    report.starting += child.ready ? 0 : 1;
+    report.threads += child.threads;
   }
   return report;
 }
@@ -56,161 +75,224 @@ void Supervisor::close_memory(StreamId id) {
 }
 
 void Supervisor::tell_all(const Message& message, const std::vector<int>& descriptors) {
-  for (auto& [id, member] : members_) {
-    if (member.process.send(message, descriptors)) continue;
-    // It would fail the stream's jobs. Its closing socket brings the replacement.
-    member.deaf = true;
-    ::kill(member.process.process_id(), SIGKILL);
+  for (auto& [id, child] : children_) {
+    if (child.leaving || child.renderer.send(message, descriptors)) continue;
+    // Either it has just died, or it would fail the stream's jobs.
+    std::ranges::for_each(child.renderer.listen(), notify_);
+    begin_leaving(id, child.renderer.has_hung_up() ? Leaving{} : Leaving{EndCause::not_reading, "stopped reading"});
   }
 }
 
 void Supervisor::on_message(RendererId id, std::string_view bytes) {
-  Member& member = members_.at(id);
-  member.silent_ticks = 0;
+  Child& child = children_.at(id);
+  if (child.leaving) return;
+  std::optional<Error> lack_of_gpu_memory;
   try {
     const Message message = decode_message(bytes);
     if (const auto* hello = std::get_if<message::Hello>(&message)) {
-      member.threads = hello->threads;
-      member.ready = ever_ready_ = true;
-      deaths_since_a_start_ = 0;
-      scheduler_.add_renderer(id, member.seat.traits().concurrent_jobs, member.seat.traits().job_samples);
+      child.threads = hello->threads;
+      child.ready = any_was_ready_ = true;
+      child.waited_ticks = 0;
+      ends_since_one_was_ready_ = 0;
+      const RendererTraits& traits = child.renderer.plan().traits();
+      scheduler_.add_renderer(id, traits.concurrent_jobs, traits.job_samples);
     } else if (const auto* filled = std::get_if<message::Filled>(&message)) {
       scheduler_.filled(id, *filled);
-      member.failures = 0;
+      child.failures = 0;
+    } else if (const auto& failed = std::get<message::Failed>(message);
+               failed.cause == message::FailureCause::gpu_memory && has_fallback() && scheduler_.streams() == 1) {
+      // Falling back would slow other streams down, but here there are none.
+      lack_of_gpu_memory.emplace(failed.kind, failed.text);
     } else {
-      scheduler_.failed(id, std::get<message::Failed>(message));
+      scheduler_.failed(id, failed);
     }
   } catch (const std::exception& error) {
-    replace(id, fmt::format("broke the protocol ({})", error.what()), true);
+    begin_leaving(id, {EndCause::broke_protocol, fmt::format("broke the protocol ({})", error.what())});
   }
+  if (lack_of_gpu_memory) give_up(*lack_of_gpu_memory);
 }
 
 void Supervisor::add_descriptors(std::vector<int>& descriptors) const {
-  for (const auto& [id, member] : members_)
-    std::ranges::copy(member.process.descriptors(), std::back_inserter(descriptors));
+  for (const auto& [id, child] : children_)
+    std::ranges::copy(child.renderer.descriptors(), std::back_inserter(descriptors));
 }
 
 void Supervisor::on_readable(std::span<const int> readable) {
-  std::vector<RendererId> gone;
-  for (auto& [id, member] : members_) {
-    if (std::ranges::find_first_of(readable, member.process.descriptors()) == readable.end()) continue;
-    std::ranges::for_each(member.process.listen(), announce_);
-    if (member.process.has_gone() || member.process.fatal()) gone.push_back(id);
-  }
-  for (const RendererId id : gone) {
-    if (knows(id)) replace(id, "", !members_.at(id).deaf && !members_.at(id).process.fatal());
+  for (auto& [id, child] : children_) {
+    if (std::ranges::find_first_of(readable, child.renderer.descriptors()) == readable.end()) continue;
+    std::ranges::for_each(child.renderer.listen(), notify_);
+    if (child.renderer.has_hung_up() || child.renderer.fatal()) begin_leaving(id, {});
   }
 }
 
-bool Supervisor::is_watching() const {
-  return !vacancies_.empty() || std::ranges::any_of(members_, [this](const auto& entry) {
-    return !entry.second.ready || scheduler_.is_busy(entry.first);
+void Supervisor::reap() {
+  stuck_.remove_if([](Process& process) { return process.has_ended(); });
+  std::vector<RendererId> ended;
+  for (auto& [id, child] : children_) {
+    if (child.renderer.process().has_ended()) ended.push_back(id);
+  }
+  for (const RendererId id : ended) finish_leaving(id);
+}
+
+bool Supervisor::needs_ticks() const {
+  return !pending_starts_.empty() || std::ranges::any_of(children_, [this](const auto& entry) {
+    return !entry.second.ready || entry.second.leaving || scheduler_.oldest_job(entry.first);
   });
 }
 
 void Supervisor::tick() {
-  // One at a time, because giving up on GL clears them all.
-  for (std::size_t left = vacancies_.size(); left > 0 && !vacancies_.empty(); --left) {
-    const Vacancy vacancy = vacancies_.front();
-    vacancies_.erase(vacancies_.begin());
-    refill(vacancy);
+  reap();
+  // They are taken one at a time, because falling back to another kind clears the list.
+  for (std::size_t left = pending_starts_.size(); left > 0 && !pending_starts_.empty(); --left) {
+    const PendingStart pending = pending_starts_.front();
+    pending_starts_.erase(pending_starts_.begin());
+    try_to_start(pending);
   }
-  std::vector<std::pair<RendererId, bool>> stuck;
-  for (auto& [id, member] : members_) {
-    const bool awaited = !member.ready || scheduler_.is_busy(id);
-    member.silent_ticks = awaited ? member.silent_ticks + 1 : 0;
-    member.stopped_ticks = awaited && member.process.is_stopped() ? member.stopped_ticks + 1 : 0;
-    const bool frozen = member.stopped_ticks >= most_stopped_ticks;
-    if (frozen || member.silent_ticks > options_.job_timeout_s) stuck.emplace_back(id, frozen);
+  const int stuck_ticks = grace_ticks + std::clamp(options_.job_timeout_s, 2, most_ticks_after_kill);
+  for (auto& [id, child] : children_) {
+    if (!child.leaving) {
+      watch(id, child);
+      continue;
+    }
+    ++child.leaving->ticks;
+    if (child.leaving->ticks == grace_ticks) child.renderer.process().send_signal(SIGKILL);
   }
-  for (const auto& [id, frozen] : stuck) {
-    const std::string silent = fmt::format("gave no answer for {} s", options_.job_timeout_s);
-    if (knows(id)) replace(id, frozen ? "was stopped by a signal" : silent, !frozen);
+  const auto is_overdue = [stuck_ticks](const auto& entry) {
+    return entry.second.leaving && entry.second.leaving->ticks >= stuck_ticks;
+  };
+  while (std::ranges::any_of(children_, is_overdue)) finish_leaving(std::ranges::find_if(children_, is_overdue)->first);
+}
+
+void Supervisor::watch(RendererId id, Child& child) {
+  // The oldest job is watched and not the last answer, since one thread may hang while others serve other streams.
+  const std::optional<JobId> oldest_job = scheduler_.oldest_job(id);
+  if (oldest_job != child.oldest_job) child.waited_ticks = 0;
+  child.oldest_job = oldest_job;
+  const bool is_awaited = !child.ready || oldest_job;
+  child.waited_ticks = is_awaited ? child.waited_ticks + 1 : 0;
+  child.stopped_ticks = is_awaited && child.renderer.process().is_stopped() ? child.stopped_ticks + 1 : 0;
+  if (child.stopped_ticks >= most_stopped_ticks) {
+    begin_leaving(id, {EndCause::stopped, "was stopped by a signal"});
+  } else if (!child.ready && child.socket_repairs != sockets_.repairs()) {
+    begin_leaving(id, {EndCause::lost_sockets});
+  } else if (child.waited_ticks > options_.job_timeout_s) {
+    begin_leaving(id, {EndCause::silent, fmt::format("gave no answer for {} s", options_.job_timeout_s)});
   }
 }
 
 void Supervisor::resume() {
-  for (auto& [id, member] : members_) member.stopped_ticks = -1;
+  for (auto& [id, child] : children_) child.stopped_ticks = -1;
 }
 
-bool Supervisor::can_fall_back(const RendererPlan& seat) const {
-  return seat.traits().fallback && options_.renderers.kind == Renderer::automatic;
-}
-
-void Supervisor::fill_seats() {
-  seats_ = plan_renderers(options_);
+void Supervisor::start_all() {
+  plans_ = plan_renderers(options_);
   try {
-    for (const RendererPlan& seat : seats_) start(seat, 0);
+    for (const RendererPlan& plan : plans_) start(plan, 0);
   } catch (const Error& error) {
-    give_up(RendererPlan(seats_[0]), error.kind(), error.what());
+    give_up(error);
   }
 }
 
-void Supervisor::start(const RendererPlan& seat, int failures) {
+void Supervisor::start(const RendererPlan& plan, int failures) {
+  sockets_.repair();
   const RendererId id = ++newest_;
-  const Member& member = members_.emplace(id, Member{seat, RendererProcess(seat, id, folder_), failures}).first->second;
-  for (const auto& [number, memory] : memories_) member.process.send(memory.first, memory.second);
-  log::debug("started {} renderer {}", seat.traits().name, member.process.process_id());
+  Child child{RendererProcess(plan, id, sockets_.path()), failures, sockets_.repairs()};
+  for (const auto& [number, memory] : memories_) child.renderer.send(memory.open, memory.descriptors);
+  log::debug("started {} renderer {}", plan.traits().name, child.renderer.process().id());
+  children_.emplace(id, std::move(child));
 }
 
-void Supervisor::refill(Vacancy vacancy) {
+void Supervisor::try_to_start(PendingStart pending) {
   try {
-    start(vacancy.seat, vacancy.failures);
+    start(pending.plan, pending.failures);
   } catch (const Error& error) {
-    if (vacancy.ticks >= std::min(options_.job_timeout_s, most_vacant_ticks))
-      return give_up(vacancy.seat, error.kind(), error.what());
-    if (vacancy.ticks++ == 0) announce_({1, fmt::format("{}; trying again", error.what())});
-    vacancies_.push_back(vacancy);
+    if (pending.tries >= std::min(options_.job_timeout_s, most_start_tries)) return give_up(error);
+    if (pending.tries == 0) notify_({1, fmt::format("{}; trying again", error.what())});
+    ++pending.tries;
+    pending_starts_.push_back(pending);
   }
 }
 
-void Supervisor::replace(RendererId id, const std::string& verdict, bool blame_samples) {
-  auto node = members_.extract(id);
-  Member& member = node.mapped();
-  const std::string ending = member.process.end();
-  const std::string how = verdict.empty() ? ending : verdict;
+void Supervisor::begin_leaving(RendererId id, Leaving leaving) {
+  Child& child = children_.at(id);
+  if (child.leaving) return;
+  scheduler_.retire_renderer(id);
+  // One that ends by itself is left to do so, or its exit would tell only of our signal.
+  if (leaving.cause) child.renderer.ask_to_end();
+  child.leaving = std::move(leaving);
+}
+
+void Supervisor::finish_leaving(RendererId id) {
+  auto node = children_.extract(id);
+  Child& child = node.mapped();
+  Process& process = child.renderer.process();
+  process.end(0, 0);
+  std::ranges::for_each(child.renderer.listen(), notify_);
+  if (child.superseded) return remove_from_scheduler(id, child, std::nullopt);
+
+  const Leaving end = explain_end(child);
+  const RestartDecision decision = decide_restart({.cause = *end.cause,
+                                                   .stuck = process.exit()->kind == ProcessExit::Kind::stuck,
+                                                   .was_ready = child.ready,
+                                                   .held_last_try = scheduler_.holds_last_try(id)},
+                                                  {.has_fallback = has_fallback(),
+                                                   .any_was_ready = any_was_ready_,
+                                                   .failures = child.failures,
+                                                   .ends = ends_since_one_was_ready_,
+                                                   .renderers = plans_.size()});
+  ++ends_since_one_was_ready_;
   ++restarts_;
-
-  // A signal from outside says nothing about whether the next renderer can work.
-  const bool from_outside = verdict.empty() ? ending.starts_with(fmt::format("was killed by signal {} ", SIGKILL)) ||
-                                                  ending.starts_with(fmt::format("was killed by signal {} ", SIGTERM))
-                                            : !blame_samples;
-  const auto& fatal = member.process.fatal();
-  // A broken driver crashes or hangs on any sample. Where the CPU can take over, no sample need take the blame.
-  const bool own_fault = fatal || (!from_outside && (!member.ready || can_fall_back(member.seat)));
-  const int failures = member.failures + (own_fault ? 1 : 0);
-  // Yet the kernel may kill every new one for lack of memory.
-  const bool none_survives = ++deaths_since_a_start_ >= most_deaths_a_seat * seats_.size();
-  // The first renderer's own account is believed at once. A signal may be chance.
-  const bool never_will = !ever_ready_ && (fatal || !how.starts_with("was killed by signal"));
-  const bool last_chance = can_fall_back(member.seat) && scheduler_.holds_last_chance(id);
-  const bool hopeless = none_survives || (own_fault && (never_will || failures >= most_failures || last_chance));
-  scheduler_.remove_renderer(id, blame_samples && !hopeless ? how : "", newest_);
-  if (hopeless) {
-    const std::string_view advice = member.seat.traits().start_advice;
-    const std::string fix = advice.empty() ? "" : fmt::format("; {}", advice);
-    const std::string why =
-        member.ready ? fmt::format("the {} renderer keeps failing: it {}", member.seat.traits().name, how)
-                     : fmt::format("the {} renderer cannot start: it {}{}", member.seat.traits().name, how, fix);
-    return give_up(member.seat, fatal ? fatal->kind : ErrorKind::system, fatal ? fatal->text : why);
-  }
-  announce_({1, fmt::format("{} renderer {} {}; starting another", member.seat.traits().name,
-                            member.process.process_id(), how)});
-  refill({member.seat, failures});
+  const Error why = why_hopeless(child, end.how);
+  remove_from_scheduler(id, child, decision.blame_samples ? std::optional(end.how) : std::nullopt);
+  if (!decision.restart) return give_up(why);
+  const RendererPlan& plan = child.renderer.plan();
+  notify_({1, fmt::format("{} renderer {} {}; starting another", plan.traits().name, process.id(), end.how)});
+  try_to_start({plan, decision.failures});
 }
 
-void Supervisor::give_up(const RendererPlan& seat, ErrorKind kind, const std::string& why) {
-  if (!can_fall_back(seat)) throw Error(kind, one_line(why));
-  for (auto& [id, member] : members_) {
-    member.process.end();
-    scheduler_.remove_renderer(id, "", newest_);
+Supervisor::Leaving Supervisor::explain_end(const Child& child) const {
+  if (!child.ready && (child.socket_repairs != sockets_.repairs() || !sockets_.is_intact()))
+    return {EndCause::lost_sockets, "could not connect, because the launcher's sockets were removed"};
+  const ProcessExit& exit = *child.renderer.process().exit();
+  if (child.leaving && child.leaving->cause) {
+    const bool stuck = exit.kind == ProcessExit::Kind::stuck;
+    return {child.leaving->cause, child.leaving->how + (stuck ? ", and " + exit.text() : "")};
   }
-  members_.clear();
-  vacancies_.clear();
-  deaths_since_a_start_ = 0;
-  options_ = fallback_options(options_).value();
-  fill_seats();
-  announce_({1, fmt::format("{}. Going on with {}", why, description())});
+  if (const auto& fatal = child.renderer.fatal()) return {EndCause::gave_up, "failed: " + fatal->text};
+  return {cause_of(exit), child.renderer.describe_exit()};
+}
+
+void Supervisor::remove_from_scheduler(RendererId id, Child& child, const std::optional<std::string>& blame) {
+  const std::set<StreamId> served = scheduler_.streams_served_by(id);
+  scheduler_.remove_renderer(id, blame, newest_);
+  if (child.renderer.process().exit()->kind != ProcessExit::Kind::stuck) return;
+  // With SIGKILL pending, the process never runs its own code again. But a GPU can still finish what it was given.
+  if (child.renderer.plan().traits().uses_gpu) std::ranges::for_each(served, replace_ring_);
+  stuck_.push_back(std::move(child.renderer.process()));
+}
+
+Error Supervisor::why_hopeless(const Child& child, const std::string& how) {
+  if (const auto& fatal = child.renderer.fatal()) return {fatal->kind, one_line(fatal->text)};
+  const RendererTraits& traits = child.renderer.plan().traits();
+  std::string text =
+      fmt::format("the {} renderer {}: it {}", traits.name, child.ready ? "keeps failing" : "cannot start", how);
+  if (const auto advice = child.renderer.memory_advice()) text += "; " + *advice;
+  if (!child.ready && !traits.start_advice.empty()) text += fmt::format("; {}", traits.start_advice);
+  return {ErrorKind::system, one_line(text)};
+}
+
+void Supervisor::give_up(const Error& why) {
+  if (!has_fallback()) throw why;
+  for (auto& [id, child] : children_) {
+    begin_leaving(id, {});
+    child.renderer.ask_to_end();
+    child.superseded = true;
+  }
+  pending_starts_.clear();
+  ends_since_one_was_ready_ = 0;
+  options_ = *fallback_options(options_);
+  start_all();
+  notify_({1, fmt::format("{}. Going on with {}", why.what(), description())});
 }
 
 }  // namespace rasterfeed

@@ -11,11 +11,14 @@
 namespace rasterfeed::gl {
 namespace {
 
+/// Usual jobs take a small part of this. A job of costly samples is cut short, so that other streams get their turn.
+constexpr std::uint64_t most_build_ns = 500'000'000;
+
 /// What one job thread draws with.
-struct Lane {
+struct JobBuffers {
   Workspace workspace;
-  std::unique_ptr<CopiedBuffer> copied;  ///< The way to the host ring on a GPU.
-  Buffer read_back;                      ///< The way in software.
+  std::unique_ptr<CopiedBuffer> copied;  ///< On a GPU, the shader draws into this, and CUDA copies it to the host ring.
+  Buffer read_back;                      ///< Without CUDA, it draws into this, and GL reads it back.
 };
 
 /// How a stream's pixels reach its trainer.
@@ -51,34 +54,44 @@ class GlBackend : public Backend {
   int threads() const override { return threads_; }
 
   Drawn draw(Stream& stream, std::span<const SampleRef> samples, std::uint32_t slot_number) override {
-    static thread_local Lane* lane = nullptr;
-    if (lane == nullptr)
-      on_gl_thread([this, &own = lane] {
-        own = &lanes_.emplace_back(Lane{Workspace(gpu_ ? std::optional(device_) : std::nullopt)});
-      });
+    static thread_local std::optional<JobBuffers>* own = nullptr;
+    if (own == nullptr) on_gl_thread([this, &place = own] { place = &buffers_.emplace_back(); });
+    std::optional<JobBuffers>& buffers = *own;
+    try {
+      if (!buffers)
+        allocate([&] { buffers.emplace(JobBuffers{Workspace(gpu_ ? std::optional(device_) : std::nullopt)}); });
+      return draw_with(*buffers, stream, samples, slot_number);
+    } catch (const StreamFailure&) {
+      // Some of them may have grown and some not. The next job starts with small ones again.
+      on_gl_thread([&] { buffers.reset(); });
+      throw;
+    }
+  }
+
+ private:
+  Drawn draw_with(JobBuffers& buffers, Stream& stream, std::span<const SampleRef> samples, std::uint32_t slot_number) {
     const SampleBuilder& builder = stream.builder();
     const std::span<std::byte> slot = stream.ring.slot(slot_number);
     // Software takes up to seconds for a sample, and a whole job could outlast the launcher's patience.
     const std::size_t drawn = gpu_ ? samples.size() : std::min<std::size_t>(samples.size(), 2);
     Dispatch dispatch{builder.image(), builder.slot_layout(), samples.size(), drawn};
     const std::uint64_t start = now_ns();
-    build_lists(builder, samples, slot, lane->workspace, dispatch);
+    build_lists(builder, samples, slot, buffers.workspace, dispatch);
     const std::uint64_t build_ns = now_ns() - start;
     const std::size_t first_byte = dispatch.layout.directory_at(dispatch.planned, 0);
     if (dispatch.layers == 0) return {dispatch.samples, first_byte, false, build_ns};
 
     const Route& route = route_of(stream);
     dispatch.slot_bytes = std::min(slot.size(), most_buffer_bytes);
-    dispatch.slot = route.device_ring ? &*route.device_ring : &own_slot(*lane, dispatch.slot_bytes);
+    dispatch.slot = route.device_ring ? &*route.device_ring : &own_slot(buffers, dispatch.slot_bytes);
     dispatch.slot_offset = route.device_ring ? slot_number * slot.size() : 0;
-    or_lost([&] { lane->workspace.send_lists(dispatch.list_bytes); });
-    const Painted painted = paint(lane->workspace, dispatch);
+    or_lost([&] { buffers.workspace.send_lists(dispatch.list_bytes); });
+    const Painted painted = paint(buffers.workspace, dispatch);
     const std::uint64_t painted_at = now_ns();
-    if (!route.device_ring) copy_out(*lane, first_byte, slot.subspan(first_byte, painted.bytes - first_byte));
+    if (!route.device_ring) copy_out(buffers, first_byte, slot.subspan(first_byte, painted.bytes - first_byte));
     return {painted.samples, painted.bytes, route.device_ring.has_value(), build_ns, now_ns() - painted_at};
   }
 
- private:
   /// After a failure of the driver nothing that it draws can be trusted.
   static void or_lost(const std::function<void()>& action) {
     try {
@@ -92,14 +105,33 @@ class GlBackend : public Backend {
     or_lost([&] { gl_thread_.run(action); });
   }
 
-  /// Lowers `dispatch.samples` to those at the front that can be built and uploaded.
+  /// For making buffers, whose sizes depend on the stream. If the GPU has no room for them, the driver is still sound,
+  /// and streams that need less go on.
+  void allocate(const std::function<void()>& action) {
+    std::optional<std::string> shortage;
+    on_gl_thread([&] {
+      try {
+        action();
+      } catch (const OutOfMemory& error) {
+        shortage = error.what();
+      }
+    });
+    if (shortage) throw StreamFailure(message::FailureCause::gpu_memory, *shortage);
+  }
+
+  /// Lowers `dispatch.samples` to those at the front that can be built in good time, and uploaded.
   void build_lists(const SampleBuilder& builder, std::span<const SampleRef> samples, std::span<std::byte> slot,
                    Workspace& workspace, Dispatch& dispatch) {
     while (true) {
       ListUpload upload(workspace.upload_memory(), dispatch.samples);
       std::vector<char> failed(dispatch.samples);
+      const std::uint64_t deadline = now_ns() + most_build_ns;
       builders_.for_each(dispatch.samples, [&](std::size_t i) {
         static thread_local DrawList list;
+        if (i > 0 && now_ns() > deadline) {
+          failed[i] = 1;
+          return;
+        }
         try {
           builder.build(samples[i], &slot[dispatch.layout.record_at(i)], list);
           upload.add(i, list);
@@ -116,12 +148,12 @@ class GlBackend : public Backend {
         if (failed.size() == 1) fail_input("a sample has too many shapes for OpenGL; use the cpu renderer");
         dispatch.samples = (dispatch.samples + 1) / 2;
       }
-      on_gl_thread([&] { workspace.reserve_upload(std::min(upload.needed() * 3 / 2, most_buffer_bytes)); });
+      allocate([&] { workspace.reserve_upload(std::min(upload.needed() * 3 / 2, most_buffer_bytes)); });
     }
   }
 
   Painted paint(Workspace& workspace, Dispatch& dispatch) {
-    // The driver spins while it waits, on a core that the builders need. So ask, and sleep between.
+    // The driver spins while it waits, on a core that the builders need. So this polls, and sleeps in between.
     constexpr auto pause = std::chrono::microseconds(100);
     while (true) {
       on_gl_thread([&] { painter_->start(workspace, dispatch); });
@@ -155,23 +187,25 @@ class GlBackend : public Backend {
     return *route;
   }
 
-  const Buffer& own_slot(Lane& lane, std::size_t bytes) {
-    const auto current = [&lane]() -> const Buffer& { return lane.copied ? lane.copied->buffer() : lane.read_back; };
+  const Buffer& own_slot(JobBuffers& buffers, std::size_t bytes) {
+    const auto current = [&buffers]() -> const Buffer& {
+      return buffers.copied ? buffers.copied->buffer() : buffers.read_back;
+    };
     if (current().size() >= bytes) return current();
-    on_gl_thread([&] {
-      lane.copied = gpu_ ? CopiedBuffer::create(device_, bytes) : nullptr;
-      if (!lane.copied) lane.read_back = Buffer::on_device(bytes);
-      if (!lane.copied && gpu_)
+    allocate([&] {
+      buffers.copied = gpu_ ? CopiedBuffer::create(device_, bytes) : nullptr;
+      if (!buffers.copied) buffers.read_back = Buffer::on_device(bytes);
+      if (!buffers.copied && gpu_)
         notify_(true, "this driver cannot share GL's memory with CUDA, so gl reads back slowly");
     });
     return current();
   }
 
-  void copy_out(Lane& lane, std::size_t offset, std::span<std::byte> to) {
-    if (lane.copied) {
-      or_lost([&] { lane.copied->copy_out(offset, to); });
+  void copy_out(JobBuffers& buffers, std::size_t offset, std::span<std::byte> to) {
+    if (buffers.copied) {
+      or_lost([&] { buffers.copied->copy_out(offset, to); });
     } else {
-      on_gl_thread([&] { lane.read_back.read(offset, to.size(), to.data()); });
+      on_gl_thread([&] { buffers.read_back.read(offset, to.size(), to.data()); });
     }
   }
 
@@ -182,7 +216,7 @@ class GlBackend : public Backend {
   std::mutex routes_mutex_;
   std::optional<Context> context_;
   std::optional<Painter> painter_;
-  std::deque<Lane> lanes_;
+  std::deque<std::optional<JobBuffers>> buffers_;  ///< One for each job thread.
   ThreadPool builders_;
   ThreadPool gl_thread_{1};
 };

@@ -93,8 +93,12 @@ void Context::release() {
 
 void check(const char* action) {
   const GLenum error = glGetError();
-  if (error == GL_OUT_OF_MEMORY)
-    fail_system("OpenGL ran out of memory while {}; free some, or use the cpu renderer", action);
+  if (error == GL_OUT_OF_MEMORY) {
+    // The calls after the one that failed may have raised errors too, which must not be blamed on the next job.
+    constexpr int kinds_of_error = 8;
+    for (int i = 0; i < kinds_of_error; ++i) glGetError();
+    throw OutOfMemory(fmt::format("OpenGL ran out of memory while {}; free some, or use the cpu renderer", action));
+  }
   if (error != GL_NO_ERROR) fail_system("OpenGL failed with error {:#x} while {}; use the cpu renderer", error, action);
 }
 

@@ -26,6 +26,11 @@ class Context {
   std::string renderer_;
 };
 
+/// What check() throws if the driver had no memory for a call.
+struct OutOfMemory : Error {
+  explicit OutOfMemory(const std::string& why) : Error(ErrorKind::system, why) {}
+};
+
 /// Throws if any GL call since the last check has failed.
 void check(const char* action);
 

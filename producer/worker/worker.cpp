@@ -1,12 +1,10 @@
 #include "producer/worker/worker.h"
 
 #include <fcntl.h>
-#include <poll.h>
-#include <sys/prctl.h>
 
-#include <csignal>
 #include <map>
 
+#include "common/base/shortage.h"
 #include "common/ipc/control_socket.h"
 #include "common/ipc/launcher_folder.h"
 #include "common/ipc/side_socket.h"
@@ -14,16 +12,14 @@
 #include "common/os/process.h"
 #include "common/os/thread_pool.h"
 #include "producer/worker/fill_slot.h"
+#include "producer/worker/shutdown.h"
 
 namespace rasterfeed {
 namespace {
 
-/// A renderer holds nothing that needs an orderly end, and a thread of it may be stuck in a driver.
-[[noreturn]] void leave(int status) { ::_exit(status); }
-
 [[noreturn]] void give_up(const SideSocket& launcher, const Error& error) {
   launcher.send(encode_message(message::Fatal{error.kind(), error.what()}));
-  leave(1);
+  finish_and_exit(1);
 }
 
 class Worker {
@@ -49,13 +45,7 @@ class Worker {
     while (auto packet = launcher_.receive()) {
       const Message message = decode_message(packet->bytes);
       if (const auto* open = std::get_if<message::Open>(&message)) {
-        packet->descriptors.resize(2);
-        try {
-          streams_[open->stream] = std::make_shared<Stream>(std::move(packet->descriptors[0]), open->ring,
-                                                            std::move(packet->descriptors[1]));
-        } catch (const Error&) {
-          // One trainer's bad ring must not end a renderer that serves others. Its jobs fail.
-        }
+        open_stream(*open, std::move(packet->descriptors));
       } else if (const auto* pool = std::get_if<message::OpenPool>(&message)) {
         packet->descriptors.resize(1);
         try {
@@ -66,10 +56,23 @@ class Worker {
         }
       } else if (const auto* close = std::get_if<message::Close>(&message)) {
         streams_.erase(close->stream);
+        unopened_.erase(close->stream);
         pools_.erase(close->stream);
       }
     }
-    if (launcher_.peer_closed()) leave(0);
+    if (launcher_.peer_closed()) finish_and_exit(0);
+  }
+
+  /// One trainer's bad ring must not end a renderer that serves others, so only that stream's jobs fail.
+  void open_stream(const message::Open& open, std::vector<Descriptor> rings) {
+    try {
+      // The kernel drops the descriptors for which this process has no room.
+      if (rings.empty()) fail_to_make("a descriptor", EMFILE);
+      rings.resize(2);
+      streams_[open.stream] = std::make_shared<Stream>(std::move(rings[0]), open.ring, std::move(rings[1]));
+    } catch (...) {
+      unopened_[open.stream] = current_error().what();
+    }
   }
 
   template <typename Shared>
@@ -80,16 +83,26 @@ class Worker {
   }
 
   void start(const message::Job& job) {
-    threads_.post([this, job, stream = find(streams_, job.stream),
-                   pool = job.place.pool != 0 ? find(pools_, job.place.pool) : nullptr] {
-      answers_.post(answer(job, stream.get(), pool.get()));
-    });
+    std::shared_ptr<Stream> stream = find(streams_, job.stream);
+    if (!stream) {
+      const auto why = unopened_.find(job.stream);
+      const std::string text =
+          "a renderer could not open the ring: " + (why != unopened_.end() ? why->second : "it never got it");
+      return control_.send(
+          message::Failed{job.stream, job.first, job.slot, ErrorKind::system, text, message::FailureCause::ring});
+    }
+    threads_.post(
+        [this, job, stream = std::move(stream), pool = job.place.pool != 0 ? find(pools_, job.place.pool) : nullptr] {
+          answers_.post(answer(job, *stream, pool.get()));
+        });
   }
 
-  Message answer(const message::Job& job, Stream* stream, const Ring* pool) {
+  Message answer(const message::Job& job, Stream& stream, const Ring* pool) {
     try {
-      if (stream == nullptr) fail_system("a renderer could not open the ring; check `ulimit -n` and `ulimit -v`");
-      return fill_slot(job, *stream, pool, backend_);
+      const RunningJob running;
+      return fill_slot(job, stream, pool, backend_);
+    } catch (const StreamFailure& failure) {
+      return message::Failed{job.stream, job.first, job.slot, failure.kind(), failure.what(), failure.cause};
     } catch (const BackendLost& lost) {
       give_up(launcher_, lost);
     } catch (...) {
@@ -103,6 +116,7 @@ class Worker {
   ControlSocket control_;
   std::map<StreamId, std::shared_ptr<Stream>> streams_;
   std::map<StreamId, std::shared_ptr<const Ring>> pools_;
+  std::map<StreamId, std::string> unopened_;  ///< Why these streams' rings could not be opened.
   Mailbox<Message> answers_;
   ThreadPool threads_;
 };
@@ -124,17 +138,9 @@ int run_worker(const std::function<std::unique_ptr<Backend>(const RendererSetup&
     fmt::print(stderr, "the launcher starts this program itself; run `rasterfeed serve`\n");
     return 2;
   }
-  // A stopped process cannot watch. This follows the spawning thread, which is the launcher's main one.
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   try {
-    // From the start, because a driver can take long to load and this process must not outlive its launcher.
-    background_thread([] {
-      pollfd closing{.fd = parent_socket_fd, .events = POLLRDHUP, .revents = 0};
-      while (::poll(&closing, 1, -1) <= 0) {
-      }
-      leave(0);
-    }).detach();
     const auto setup = wire::decode<RendererSetup>(first->bytes);
+    end_with_launcher(setup.uses_gpu);  // This comes first, because a driver can take long to load.
     const auto folder = LauncherFolder::open(setup.folder);
     if (!folder) fail_system("{}: the launcher's folder was deleted; start the launcher again", setup.folder);
     const Notify notify = [&launcher](bool is_warning, const std::string& text) {

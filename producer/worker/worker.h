@@ -7,7 +7,7 @@
 #include "common/protocol/launch_options.h"
 #include "producer/sample/sample_builder.h"
 
-/// What the two renderer programs share: the talk with the launcher, and the streams that they serve.
+/// What the two renderer programs share: the exchange with the launcher, and the streams that they serve.
 namespace rasterfeed {
 
 struct Stream {
@@ -51,6 +51,12 @@ struct BackendLost : Error {
   explicit BackendLost(const std::string& why) : Error(ErrorKind::system, why) {}
 };
 
+/// The job failed for a reason that lies in its stream, and not in a sample or in the renderer. Other streams go on.
+struct StreamFailure : Error {
+  StreamFailure(message::FailureCause cause, const std::string& why) : Error(ErrorKind::system, why), cause(cause) {}
+  message::FailureCause cause;
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -59,14 +65,16 @@ class Backend {
   virtual int threads() const = 0;
 
   /// Lays the slot out for all `samples`, and draws from the front until one does not fit or cannot be drawn. It
-  /// throws only if that is the first; the launcher hands out the others again.
+  /// throws only if that is the first; the launcher hands out the others again. It also stops early if the samples are
+  /// so costly that the job would keep other streams waiting.
   virtual Drawn draw(Stream& stream, std::span<const SampleRef> samples, std::uint32_t slot) = 0;
 };
 
 /// Sends the user a line. Any thread may call it.
 using Notify = std::function<void(bool is_warning, const std::string& text)>;
 
-/// A renderer's main(). The process ends when the launcher's socket closes.
+/// A renderer's main(). The process ends when the launcher's socket closes. If it uses a GPU, it first finishes the
+/// jobs that it is drawing, and does so on SIGTERM too.
 int run_worker(const std::function<std::unique_ptr<Backend>(const RendererSetup&, const Notify&)>& make_backend);
 
 }  // namespace rasterfeed

@@ -1,3 +1,3 @@
 rasterfeed_tests(LABEL unit
-  SOURCES scheduler_test.cpp sharing_test.cpp
+  SOURCES restart_policy_test.cpp scheduler_test.cpp sharing_test.cpp
   USES launcher)

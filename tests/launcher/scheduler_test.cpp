@@ -113,7 +113,32 @@ TEST_F(Scheduling, DropsAnswersForATrainerThatHasGone) {
   ask(0, 8);
   scheduler.remove_stream(stream);
   fill(0);
-  EXPECT_TRUE(filled.empty() && jobs.empty() && !scheduler.is_busy(1));
+  EXPECT_TRUE(filled.empty() && jobs.empty() && !scheduler.oldest_job(1));
+}
+
+TEST_F(Scheduling, LeavesARetiredRendererItsSlotsAndGivesItNothingNew) {
+  scheduler.add_stream(stream, {2, 4096});
+  scheduler.add_renderer(1, 2, 4);
+  ask(0, 4);
+  scheduler.retire_renderer(1);
+  ask(4, 8);
+  EXPECT_EQ(jobs.size(), 1U);
+  scheduler.add_renderer(2, 2, 4);
+  scheduler.dispatch();
+  ASSERT_EQ(jobs.size(), 2U);
+  EXPECT_NE(jobs[1].job.slot, jobs[0].job.slot);
+  EXPECT_EQ(scheduler.streams_served_by(1), std::set{stream});
+}
+
+TEST_F(Scheduling, ShowsAJobThatHangsWhileLaterOnesAreAnswered) {
+  scheduler.add_stream(stream, {4, 4096});
+  scheduler.add_renderer(1, 2, 4);
+  ask(0, 16);
+  const JobId first = scheduler.oldest_job(1).value();
+  fill(1);
+  EXPECT_EQ(scheduler.oldest_job(1), first);
+  fill(0);
+  EXPECT_GT(scheduler.oldest_job(1).value(), first);
 }
 
 TEST_F(Scheduling, RefusesBreachesOfTheProtocol) {

@@ -75,7 +75,7 @@ class SeveralStreams : public ::testing::Test {
     }
   }
 
-  void crash(RendererId id, const std::string& how) {
+  void crash(RendererId id, const std::optional<std::string>& how) {
     std::erase_if(jobs, [id](const auto& given) { return given.first == id; });
     scheduler.remove_renderer(id, how, newest);
     scheduler.add_renderer(++newest, 2, 8);
@@ -114,7 +114,7 @@ TEST_F(SeveralStreams, InStepUseLittleOfThePool) {
   attach({a, b, c});
   run({a, b, c}, 0, 6400);
   EXPECT_EQ(drawn(), 6400U);
-  EXPECT_LT(memory.size(), 1024U + 400);  // The opening, which waits for latecomers, and a few pages.
+  EXPECT_LT(memory.size(), 1024U + 400);  // The early samples, which wait for latecomers, and a few pages.
 }
 
 TEST_F(SeveralStreams, ShareAWholeWindowApart) {
@@ -185,6 +185,38 @@ TEST_F(SeveralStreams, GetEqualTimeThoughOnesSamplesCostMore) {
   EXPECT_NEAR(answered(c), 4000, 200);
 }
 
+TEST_F(SeveralStreams, GetJobsOfATenthOfASecondAtMost) {
+  attach({a, b}, false);
+  a_sample_ns = 30'000'000;
+  run({a}, 0, 16);
+  ask(a, 16, 100);
+  ASSERT_EQ(jobs.size(), 4U);
+  for (const auto& [renderer, job] : jobs) EXPECT_EQ(job.samples.size(), 3U);
+}
+
+TEST_F(SeveralStreams, NeverWaitForACostlyOnesJob) {
+  attach({a, b}, false);
+  a_sample_ns = 5'000'000'000;
+  run({b}, 0, 16);
+  ask(a, 0, 1000);
+  const auto is_cheap = [](const auto& given) { return given.second.stream == b; };
+  for (std::size_t round = 1; round <= 5; ++round) {
+    ASSERT_EQ(jobs.size(), 1U) << "it holds one of the two renderers, with one job";
+    const RendererId held = jobs[0].first;
+    ask(b, 16 * round, 16);
+    while (std::ranges::any_of(jobs, is_cheap)) {
+      const auto given = std::ranges::find_if(jobs, is_cheap);
+      EXPECT_NE(given->first, held);
+      fill(given - jobs.begin());
+    }
+    EXPECT_EQ(answered(b), 16 * (round + 1));
+    fill(0);
+  }
+  scheduler.remove_stream(b);
+  scheduler.dispatch();
+  EXPECT_EQ(jobs.size(), 4U) << "alone, it gets every renderer";
+}
+
 TEST_F(SeveralStreams, GetTheirSuspectsDrawnWhileAnotherKeepsTheRenderersBusy) {
   attach({a, b}, false);
   ask(a, 0, 16);
@@ -214,7 +246,8 @@ TEST_F(SeveralStreams, GetEachOfTheirOwnSamplesOnceWhateverHappens) {
       scheduler.remove_stream(stream);
       attach({stream = 1000 + step});
     } else if (random.chance(0.03)) {
-      crash(jobs[random.below(jobs.size())].first, random.chance(0.5) ? "crashed" : "");
+      crash(jobs[random.below(jobs.size())].first,
+            random.chance(0.5) ? std::optional<std::string>("crashed") : std::nullopt);
     } else {
       const std::size_t most = 1 + random.below(10);
       fill(random.below(jobs.size()), most);

@@ -1,3 +1,3 @@
 rasterfeed_tests(LABEL system
-  SOURCES endurance_test.cpp fault_test.cpp
+  SOURCES ending_test.cpp endurance_test.cpp fault_test.cpp recovery_test.cpp
   USES launcher)

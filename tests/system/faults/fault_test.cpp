@@ -1,4 +1,4 @@
-// Faults of the host and of renderers. Those that a loader mends by itself are in tests/consumer.
+// Faults of the host and of renderers. Those that a loader mends by itself are in tests/system/loader.
 #include <sys/prctl.h>
 #include <sys/resource.h>
 

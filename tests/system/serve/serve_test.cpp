@@ -7,6 +7,8 @@
 #include "common/ipc/ring.h"
 #include "common/ipc/side_socket.h"
 #include "tests/support/daemon.h"
+#include "tests/support/lowered_limit.h"
+#include "tests/support/software_gl.h"
 
 namespace rasterfeed::test {
 namespace {
@@ -73,11 +75,10 @@ TEST_F(Serving, SharesWithATrainerThatAttachesLater) {
 }
 
 TEST_F(Serving, SharesWhatGlDraws) {
+  if (!has_software_gl()) GTEST_SKIP() << "there is no OpenGL";
   dataset = dataset.subset({0, 7, 14, 21, 28, 35, 42, 49, 56, 59});
   const Stream wanted = read_all(Loader(dataset, options).epoch());
-  server.emplace(start("serve", {"serve", "--launcher", launcher, "--renderer", "gl"}));
-  ASSERT_TRUE(eventually([this] { return says("serve", "serving at") || says("serve", "error"); }));
-  if (says("serve", "error")) GTEST_SKIP() << text_of(folder / "serve");
+  ASSERT_NO_FATAL_FAILURE(serve({"--renderer", "gl"}));
   for (const Stream& got : read_in_step(four_of_one_stream())) EXPECT_TRUE(same_stream(got, wanted));
   EXPECT_EQ(report().work.drawn, 10U);
 }
@@ -114,6 +115,50 @@ TEST_F(Serving, DrawsEverySampleAnewForALoneTrainer) {
   for (int epoch = 0; epoch < 2; ++epoch) read_all(loader.epoch());
   EXPECT_EQ(report().work.drawn, 2U * dataset.size());
   EXPECT_EQ(report().pool_bytes, 0U);
+}
+
+TEST_F(Serving, MakesItsCleanedFolderAgainForNewTrainersAndRenderers) {
+  const Stream wanted = read_all(Loader(dataset, options).epoch());
+  serve();
+  const auto clean_and_kill = [this](int batches) {
+    if (batches != 2) return;
+    fs::rename(launcher, folder / "moved away");
+    signal_all("rasterfeed-cpu", SIGKILL);
+  };
+  EXPECT_TRUE(same_stream(read_all(attach(options).epoch(), clean_and_kill), wanted));
+  // Now it is idle, and only one socket goes.
+  fs::remove(launcher / "rasterfeed-control.socket");
+  ASSERT_TRUE(eventually([this] { return fs::exists(launcher / "rasterfeed-control.socket"); }));
+  EXPECT_TRUE(same_stream(read_all(attach(options).epoch()), wanted));
+  EXPECT_EQ(report().process, server->id());
+  EXPECT_EQ(fs::status(launcher).permissions(), fs::perms::owner_all);
+  EXPECT_TRUE(says("serve", "made them again"));
+}
+
+TEST_F(Serving, FailsOnlyTheStreamForWhichGlHasNoMemory) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "memory cannot be capped under a sanitizer";
+#endif
+  if (!has_software_gl()) GTEST_SKIP() << "there is no OpenGL";
+  // Software GL's buffers are the renderer's own memory, which a limit can make short.
+  const Variable no_gpu("CUDA_VISIBLE_DEVICES", "");
+  dataset = dataset.subset({0, 7, 14, 21});
+  options.batch_size = 2;
+  const Stream wanted = read_all(Loader(dataset, options).epoch());
+  ASSERT_NO_FATAL_FAILURE(serve({"--renderer", "gl"}));
+  Loader small = attach(options);
+  read_all(small.epoch());
+  const pid_t renderer = processes("rasterfeed-gl").at(0);
+  const std::string status = text_of(fmt::format("/proc/{}/status", renderer));
+  const rlim_t data_bytes = std::stoull(status.substr(status.find("VmData:") + 7)) << 10;
+  const LoweredLimit tight(renderer, RLIMIT_DATA, data_bytes + (24 << 20));
+
+  source.config.raster_size = {3000, 3000};
+  dataset = Dataset::ego(source).subset({0});
+  EXPECT_TRUE(refuses([this] { attach(options).epoch().next(); }, "OpenGL ran out of memory", ErrorKind::system));
+  small.set_epoch(0);
+  EXPECT_TRUE(same_stream(read_all(small.epoch()), wanted));
+  EXPECT_EQ(report().renderers.restarts, 0U);
 }
 
 TEST_F(Serving, RefusesMalformedMessagesAndOtherVersionsAndGoesOn) {
@@ -193,13 +238,13 @@ TEST_F(Serving, LetsAnotherUserNeitherAttachNorReadARing) {
     EXPECT_TRUE(as_nobody([&] { return ::open(held.path().c_str(), O_RDONLY) < 0 && errno == EACCES; }));
   }
   EXPECT_EQ(rings, 1);
-  const fs::path door = launcher / "rasterfeed-side.socket";
-  EXPECT_TRUE(as_nobody([&] { return !SideSocket::connect(door) && errno == EACCES; }));
+  const fs::path socket = launcher / "rasterfeed-side.socket";
+  EXPECT_TRUE(as_nobody([&] { return !SideSocket::connect(socket) && errno == EACCES; }));
 
   // Even if the owner opens the folder up.
-  for (const fs::path& path : {launcher, door}) fs::permissions(path, fs::perms::all);
+  for (const fs::path& path : {launcher, socket}) fs::permissions(path, fs::perms::all);
   EXPECT_TRUE(as_nobody([&] {
-    auto side = SideSocket::connect(door);
+    auto side = SideSocket::connect(socket);
     return side && contains(await<message::Fatal>(*side).text, "another user's");
   }));
 }
