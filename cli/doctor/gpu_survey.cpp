@@ -47,6 +47,8 @@ GpuTrials try_gpu(int gpu, bool with_gl, int limit_s) {
   ProbeProcess trainer(cuda_probe, limit_s, {gpu});
   trials.context = trainer.next_trial();
   if (trials.context.outcome != Outcome::works) return trials;
+  trials.kernel = trainer.next_trial();
+  if (!trainer.failure().empty()) return trials;
   trials.pinning = trainer.next_trial();
   if (!with_gl) return trials;
   Descriptor memory;

@@ -99,7 +99,7 @@ void judge_gpu(const GpuSurvey& survey, std::size_t number, Verdicts& verdicts) 
   const GpuTrials& trials = survey.trials.at(number);
   const auto topic = [number](std::string_view part) { return fmt::format("cuda:{}{}", number, part); };
   const auto judge = [&](std::string_view part, const probe::Trial& trial, const std::string& if_it_works,
-                         std::string_view cost, const char* fix) {
+                         std::string_view cost, const std::string& fix) {
     if (trial.outcome == Outcome::works) verdicts.push_back({ok, topic(part), if_it_works});
     if (trial.outcome == Outcome::fails) verdicts.push_back({wrong, topic(part), trial.text + std::string(cost), fix});
     if (trial.outcome == Outcome::no_answer) verdicts.push_back({wrong, topic(part), trial.text, mend_driver});
@@ -111,6 +111,9 @@ void judge_gpu(const GpuSurvey& survey, std::size_t number, Verdicts& verdicts) 
                         gpu.capability >= 60 ? "build with a CUDA 12 Toolkit" : "make batches on the CPU"});
   } else {
     judge("", trials.context, card, "", "see in nvidia-smi whether another process fills the GPU or holds it alone");
+    judge(" kernel", trials.kernel, "this build's kernels run", ", so no batch can be made on this GPU",
+          fmt::format("build with -DCMAKE_CUDA_ARCHITECTURES={}, or update the driver to CUDA {}", gpu.capability,
+                      version_text(survey.cuda.runtime_version)));
   }
   if (trials.context.outcome != Outcome::works) return;
   judge(" pinning", trials.pinning, "rings can be pinned", ", so copies are staged and slower",

@@ -6,7 +6,7 @@
 namespace rasterfeed::cli {
 
 struct GpuTrials {
-  probe::Trial context, pinning, drawing, to_ring, direct;
+  probe::Trial context, pinning, drawing, to_ring, direct, kernel;
 };
 
 /// What the probes found. Judging it is a step of its own, so that it can be tested without the hardware.

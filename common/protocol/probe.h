@@ -31,8 +31,9 @@ struct EglDevice {
   Uuid uuid{};  ///< Zeros if the driver does not say without a context.
 };
 
-/// `list` is answered by a CudaList, or by the EglDevices. A GPU is answered by three Trials: of CUDA's context,
-/// pinning and sharing; or of GL's drawing, its way to the ring and its direct way. `software` is answered by one.
+/// `list` is answered by a CudaList, or by the EglDevices. For a GPU, the CUDA probe answers with Trials of a context,
+/// a kernel, pinning and sharing, and the GL probe with Trials of drawing, its way to the ring and its direct way.
+/// `software` is answered by one Trial.
 struct Question {
   static constexpr int list = -1;
   static constexpr int software = -2;

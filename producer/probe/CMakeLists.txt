@@ -6,6 +6,6 @@ endif()
 
 # Apart from the GL probe, which cannot even start where EGL's library is missing.
 if(RASTERFEED_CUDA)
-  rasterfeed_add_helper(rasterfeed-probe-cuda cuda.cpp)
+  rasterfeed_add_helper(rasterfeed-probe-cuda cuda.cpp kernel.cu)
   rasterfeed_use(rasterfeed-probe-cuda PRIVATE common/cuda common/ipc)
 endif()

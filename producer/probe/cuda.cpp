@@ -7,6 +7,7 @@
 
 #include "answers.h"
 #include "common/ipc/ring.h"
+#include "kernel.h"
 
 namespace rasterfeed::probe {
 namespace {
@@ -36,7 +37,19 @@ void copy_there_and_back(void* on_gpu, std::byte* on_host) {
   if (!std::equal(sent.begin(), sent.end(), on_host)) fail_system("bytes came back from the GPU changed");
 }
 
-/// More than the usual `ulimit -l` of 8 MiB, as real rings are.
+/// `on_gpu` must hold the pattern.
+std::string run_a_kernel(void* on_gpu) {
+  const std::vector<std::byte> sent = pattern();
+  std::vector<std::byte> received(sent.size());
+  cuda::check(invert_bytes(on_gpu, sent.size()), "launch a kernel");
+  cuda::check(cudaMemcpy(received.data(), on_gpu, received.size(), cudaMemcpyDeviceToHost), "finish a kernel");
+  if (!std::ranges::equal(sent, received, [](std::byte before, std::byte after) { return after == ~before; })) {
+    fail_system("a kernel gave a wrong result");
+  }
+  return {};
+}
+
+/// The ring is larger than the usual `ulimit -l` of 8 MiB, as real rings are.
 std::string pin_a_ring(void* on_gpu) {
   const auto ring = Ring::create({.slots = 1, .slot_bytes = 16 << 20}, "");
   if (!ring) fail_system("/dev/shm has no room for a ring");
@@ -63,6 +76,7 @@ void answer(const SideSocket& doctor, const SideSocket::Packet& packet) {
   });
   doctor.send(wire::encode(context));
   if (context.outcome != Outcome::works) return;
+  doctor.send(wire::encode(attempt([&] { return run_a_kernel(on_gpu.get()); })));
   doctor.send(wire::encode(attempt([&] { return pin_a_ring(on_gpu.get()); })));
 
   std::unique_ptr<cuda::SharedMemory> shared;
@@ -78,7 +92,7 @@ void answer(const SideSocket& doctor, const SideSocket::Packet& packet) {
   }
   sharing.shared_bytes = shared->size();
   doctor.send(wire::encode(sharing), {shared->fd()});
-  // It stands for the trainer while the GL probe imports its memory.
+  // This process stands for the trainer, so it stays while the GL probe imports its memory.
   pollfd closing{.fd = doctor.fd(), .events = POLLIN, .revents = 0};
   ::poll(&closing, 1, -1);
 }

@@ -44,14 +44,14 @@ class GpuVerdicts : public ::testing::Test {
                         .hides_gpus = true,
                         .cuda = {.driver_version = 13010, .runtime_version = 13000, .gpus = {{"H100", {2}, 90}}},
                         .egl = {{EglKind::nvidia, {1}}, {EglKind::nvidia, {2}}, {EglKind::software}},
-                        .trials = {{works, works, works, works, works}}};
+                        .trials = {{works, works, works, works, works, works}}};
 };
 
 TEST_F(GpuVerdicts, MatchEglsDevicesToCudasByUuid) {
   EXPECT_EQ(said(Health::wrong) + said(Health::note), "");
   for (const char* part : {"serves CUDA 13.1", "EGL device 0: an NVIDIA GPU that CUDA does not show",
                            "EGL device 1: cuda:0, H100", "EGL device 2: Mesa", "cuda:0 GL: in hardware: the card",
-                           "cuda:0 pinning", "cuda:0 gl to ring", "cuda:0 gl direct"}) {
+                           "cuda:0 kernel", "cuda:0 pinning", "cuda:0 gl to ring", "cuda:0 gl direct"}) {
     EXPECT_TRUE(contains(said(Health::ok), part));
   }
 }
@@ -101,6 +101,8 @@ TEST_F(GpuVerdicts, GiveEachFailedTrialItsFix) {
   const probe::Trial fails{Outcome::fails, "no"};
   survey.trials = {{fails}};
   expect_one_wrong("cuda:0: no", "another process");
+  survey.trials = {{works, works, works, works, works, fails}};
+  expect_one_wrong("cuda:0 kernel: no, so no batch", "-DCMAKE_CUDA_ARCHITECTURES=90");
   survey.trials = {{works, fails, works, works, works}};
   expect_one_wrong("cuda:0 pinning: no, so copies are staged", "ulimit -l");
   survey.trials = {{works, works, {Outcome::no_answer, "silent"}}};
