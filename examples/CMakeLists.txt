@@ -15,7 +15,11 @@ else()
 endif()
 
 add_executable(rasterfeed-train train.cpp)
-target_link_libraries(rasterfeed-train PRIVATE rasterfeed::rasterfeed ${TORCH_LIBRARIES})
+# TORCH_LIBRARIES could name parts of another LibTorch on this machine. The target names only its own.
+target_link_libraries(rasterfeed-train PRIVATE rasterfeed::rasterfeed torch)
+# torch's wheel comes with its own NCCL and CUDA libraries. They must be found before the toolkit's, which may be older.
+file(GLOB wheel_libraries ${TORCH_INSTALL_PREFIX}/../nvidia/*/lib)
+set_target_properties(rasterfeed-train PROPERTIES BUILD_RPATH "${wheel_libraries}")
 target_include_directories(rasterfeed-train SYSTEM PRIVATE ${TORCH_INCLUDE_DIRS})
 set_target_properties(rasterfeed-train PROPERTIES UNITY_BUILD OFF)
 # The work is all inside LibTorch, whose headers are slow to optimise.

@@ -18,7 +18,7 @@ tidy=(clang-tidy -p build/lint --quiet --extra-arg=-DHWY_COMPILE_ONLY_STATIC --e
 # those that this build leaves out take a neighbour's flags, unless they need a library which is not installed.
 groups=$(sed -n 's/^ *"file": "\(.*\/Unity\/.*\.cxx\)",\?$/\1/p' build/compile_commands.json)
 grouped=$(xargs -r -d '\n' sed -n 's/^#include "\(.*\)"$/\1/p' <<<"$groups" | xargs -r -d '\n' realpath --relative-to=.)
-sources=$(git ls-files '*.cpp' ':!examples' | grep -vxFf <(echo "$grouped"))
+sources=$(git ls-files '*.cpp' ':!examples' ':!tests/package/torch_trainer.cpp' | grep -vxFf <(echo "$grouped"))
 if ! grep -q '/common/cuda/cuda.cpp\|rasterfeed_common_cuda.dir' build/compile_commands.json; then
   sources=$(xargs grep -LE '#include [<"](common/cuda/|consumer/assemble/cuda/|cuda_)' <<<"$sources")
 fi

@@ -1,6 +1,6 @@
 #pragma once
 
-// Header-only, so that one rasterfeed library serves every LibTorch version.
+// This adapter is header-only, so that one rasterfeed library serves every LibTorch version.
 #include <ATen/ATen.h>
 
 #include <map>
@@ -43,6 +43,7 @@ class TorchEpoch {
   }
 
   static at::Tensor tensor_of(const Array& array) {
+    // The allocation hook below made a tensor the owner of each array on the GPU.
     if (array.device.is_cuda()) return *static_cast<at::Tensor*>(array.owner.get());
     return at::from_blob(
         array.data, array.shape, array.strides, [owner = array.owner](void*) {}, options_of(array));
@@ -57,8 +58,10 @@ class TorchLoader : private Loader {
   TorchLoader(const Dataset& dataset, LoaderOptions options) : Loader(dataset, with_torch_hooks(std::move(options))) {}
 
   TorchEpoch epoch() { return TorchEpoch(Loader::epoch()); }
-  TorchEpoch batches(std::function<std::optional<std::vector<std::int64_t>>()> next_indices) {
-    return TorchEpoch(Loader::batches(std::move(next_indices)));
+  using Loader::NextIndices;
+  TorchEpoch batches(NextIndices next_indices) { return TorchEpoch(Loader::batches(std::move(next_indices))); }
+  TorchEpoch batches(NextIndices next_indices, std::uint64_t seed, std::uint64_t epoch, std::int64_t first_batch) {
+    return TorchEpoch(Loader::batches(std::move(next_indices), seed, epoch, first_batch));
   }
   BatchIterator<TorchEpoch> begin() { return epoch().begin(); }
 
@@ -66,7 +69,9 @@ class TorchLoader : private Loader {
   using Loader::load_state;
   using Loader::set_epoch;
   using Loader::size;
+  using Loader::size_for;
   using Loader::state;
+  using Loader::stats;
 
  private:
   static LoaderOptions with_torch_hooks(LoaderOptions options) {

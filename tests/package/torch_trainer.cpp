@@ -1,0 +1,27 @@
+#include <cstdio>
+
+#include "release_0_1_torch.h"
+
+namespace {
+
+/// Batch number `wanted` of an augmented run over the caller's own indices that starts at `first`.
+at::Tensor targets(rasterfeed::TorchLoader& loader, std::int64_t first, std::int64_t wanted) {
+  rasterfeed::TorchEpoch epoch = loader.batches([] { return std::vector<std::int64_t>{1, 2}; }, 7, 1, first);
+  for (std::int64_t number = first; number < wanted; ++number) epoch.next();
+  return epoch.next()->at("agent_from_world");
+}
+
+}  // namespace
+
+int main(int, char** argv) {
+  const std::filesystem::path town = argv[1];
+  const auto dataset =
+      rasterfeed::Dataset::ego({rasterfeed::load_config(town / "config.yaml"), town, "scenes/town.zarr"})
+          .subset({0, 1, 2, 3, 4});
+  if (torch_adapter_of_release_0_1_works(dataset)) std::printf("unbroken");
+
+  rasterfeed::TorchLoader loader(dataset, {.augment = {.rotate = 90}});
+  const at::Tensor third = targets(loader, 0, 2);
+  if (third.equal(targets(loader, 2, 2)) && !third.equal(targets(loader, 0, 0))) std::printf(" resumed");
+  if (loader.stats().starts_with('{')) std::printf(" measured");
+}
