@@ -4,6 +4,7 @@
 
 #include "common/base/limits.h"
 #include "common/base/random.h"
+#include "common/sample/schema.h"
 #include "consumer/dataset/dataset_impl.h"
 #include "consumer/dataset/dataset_internals.h"
 
@@ -67,14 +68,11 @@ Dataset::Impl selected_agents(const Source& source, const AgentSelection& wanted
 }
 
 void require_same_samples(const Dataset::Impl& first, const Dataset::Impl& other) {
-  const Config& a = first.sources[0]->spec.config;
-  const Config& b = other.sources[0]->spec.config;
   if (first.ego != other.ego) {
     fail_input(
         "an agent dataset and an ego dataset cannot be joined, since their extents differ in type; use two loaders");
   }
-  if (image_shape(a) != image_shape(b) || a.history_num_frames != b.history_num_frames ||
-      a.future_num_frames != b.future_num_frames) {
+  if (!SampleSchema(first.sources[0]->spec.config).stacks_with(SampleSchema(other.sources[0]->spec.config))) {
     fail_input("joined datasets must give samples of one shape; use one raster_size, map_type, history and future");
   }
 }
@@ -102,11 +100,14 @@ class DistinctSources {
 
 }  // namespace
 
+std::string scene_name(const OpenSource& source, std::uint64_t scene) {
+  return source.scenarios ? source.scenarios->scene_name[scene] : std::to_string(scene);
+}
+
 void require_recording_vehicle(const OpenSource& source, std::uint64_t scene) {
-  const auto& ego_track = source.scenes.scene_ego_track;
-  if (!source.scenarios || !ego_track || (*ego_track)[scene] != no_track) return;
+  if (!source.scenes.conventions.ego_is_track || source.scenes.ego_track_of(scene) != no_track) return;
   fail_input("{}: scenario {} names no recording vehicle; use an agent dataset", source.request.source,
-             source.scenarios->scene_name[scene]);
+             scene_name(source, scene));
 }
 
 std::int64_t Dataset::Impl::normalised(std::int64_t index) const {
@@ -190,7 +191,7 @@ Dataset Dataset::every_nth_frame(std::int64_t n) const {
   if (n == 1) return *this;
   std::vector<std::int64_t> indices;
   for (std::int64_t index = 0; index < size(); ++index) {
-    if (info(index).frame_index % n == 0) indices.push_back(index);
+    if (impl_->frame_index(index) % n == 0) indices.push_back(index);
   }
   return subset(std::move(indices));
 }

@@ -26,7 +26,7 @@ void Dataset::Impl::require_unchanged(std::span<const std::int64_t> indices) con
   if (listed.size() == 1) return require_unchanged(std::size_t{0});
   std::vector<bool> checked(sources.size());
   for (const std::int64_t index : indices) {
-    const std::uint32_t list_index = entry(normalised(index)).list_index;
+    const std::uint32_t list_index = list_index_of(index);
     if (checked[listed[list_index].number]) continue;
     checked[listed[list_index].number] = true;
     require_unchanged(std::size_t{list_index});

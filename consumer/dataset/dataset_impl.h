@@ -31,8 +31,11 @@ struct Dataset::Impl {
 
   /// The first index at or past that row of that source. It needs `ascending`.
   std::int64_t first_from(std::int64_t list_index, std::uint64_t row) const;
+  /// The number of a sample's frame within its scene. It does not check the index.
+  std::int64_t frame_index(std::int64_t index) const;
   /// The same index counted from the start. It throws unless the index lies in the dataset.
   std::int64_t normalised(std::int64_t index) const;
+  std::uint32_t list_index_of(std::int64_t index) const { return entry(normalised(index)).list_index; }
   SampleRef operator[](std::int64_t index) const {
     const Entry found = entry(normalised(index));
     return {.row = found.row, .source = listed[found.list_index].number, .ego = ego};
@@ -43,6 +46,9 @@ struct Dataset::Impl {
   void require_unchanged(std::size_t list_index) const;
   void require_unchanged(std::span<const std::int64_t> indices) const;
 };
+
+/// The source's own name for a scene. A source without names numbers them.
+std::string scene_name(const OpenSource& source, std::uint64_t scene);
 
 void require_recording_vehicle(const OpenSource& source, std::uint64_t scene);
 

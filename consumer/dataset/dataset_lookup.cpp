@@ -65,7 +65,28 @@ std::vector<std::int64_t> indices_of_frame(const Dataset::Impl& dataset, const L
                          dataset.ego ? Rows{frame, frame + 1} : scope.source.scenes.frame_agents[frame]);
 }
 
+Place place_of(const Dataset::Impl& dataset, Dataset::Impl::Entry sample) {
+  const Scenes& scenes = dataset.source_at(sample.list_index).scenes;
+  return dataset.ego ? scenes.place_of_frame(sample.row) : scenes.place_of_agent(sample.row);
+}
+
+/// The recording vehicle is a car, unless an agent row says otherwise.
+AgentClass ego_class(const Scenes& scenes, Place place) {
+  const std::uint32_t track = scenes.ego_track_of(place.scene);
+  if (track == no_track) return AgentClass::car;
+  const Rows rows = scenes.frame_agents[place.frame];
+  const auto tracks = scenes.agent_track.rows(rows.begin, rows.end);
+  const auto found = std::ranges::find(tracks, track);
+  return found == tracks.end() ? AgentClass::car : scenes.agent_class[rows.begin + (found - tracks.begin())];
+}
+
 }  // namespace
+
+std::int64_t Dataset::Impl::frame_index(std::int64_t index) const {
+  const Entry sample = entry(index);
+  const Place place = place_of(*this, sample);
+  return static_cast<std::int64_t>(place.frame - source_at(sample.list_index).scenes.scene_frames[place.scene].begin);
+}
 
 std::int64_t Dataset::Impl::first_from(std::int64_t list_index, std::uint64_t row) const {
   std::int64_t low = 0;
@@ -86,20 +107,20 @@ bool DatasetInternals::joins_different_sources(const Dataset& dataset) { return 
 std::int64_t Dataset::size() const { return impl_->size; }
 
 std::array<int, 3> Dataset::image_shape() const {
-  const ImageShape shape = rasterfeed::image_shape(impl_->sources[0]->spec.config);
+  const ImageShape shape = rasterfeed::image_shape(impl_->source_at(0).spec.config);
   return {shape.channels, shape.height, shape.width};
 }
 
 SampleInfo Dataset::info(std::int64_t index) const {
   const Impl::Entry sample = impl_->entry(impl_->normalised(index));
   const Scenes& scenes = impl_->source_at(sample.list_index).scenes;
-  const Place place = impl_->ego ? scenes.place_of_frame(sample.row) : scenes.place_of_agent(sample.row);
+  const Place place = place_of(*impl_, sample);
   return {.source = sample.list_index,
           .scene_index = static_cast<std::int64_t>(place.scene),
           .frame_index = static_cast<std::int64_t>(place.frame - scenes.scene_frames[place.scene].begin),
           .timestamp = scenes.frame_timestamp[place.frame],
           .track_id = impl_->ego ? -1 : static_cast<std::int64_t>(scenes.track_id_of(place.scene, sample.row)),
-          .agent_class = impl_->ego ? AgentClass::car : scenes.agent_class[sample.row]};
+          .agent_class = impl_->ego ? ego_class(scenes, place) : scenes.agent_class[sample.row]};
 }
 
 std::vector<std::int64_t> Dataset::scene_indices(std::int64_t scene, std::int64_t source) const {
@@ -134,8 +155,7 @@ std::int64_t Dataset::find(std::int64_t scene, std::int64_t frame_index, std::in
 std::string Dataset::scenario_id(std::int64_t scene, std::int64_t source) const {
   const LookupScope scope = scope_of(*impl_, source, Answer::name);
   require_within(scene, scope.source.scenes.scene_frames.size(), "scene");
-  const auto& scenarios = scope.source.scenarios;
-  return scenarios ? scenarios->scene_name[scene] : std::to_string(scene);
+  return scene_name(scope.source, scene);
 }
 
 std::string Dataset::original_track_id(std::int64_t scene, std::int64_t track_id, std::int64_t source) const {
@@ -143,11 +163,12 @@ std::string Dataset::original_track_id(std::int64_t scene, std::int64_t track_id
   const Scenes& scenes = scope.source.scenes;
   require_within(scene, scenes.scene_frames.size(), "scene");
   const auto& scenarios = scope.source.scenarios;
-  if (!scenarios && track_id == -1) return "-1";
+  if (track_id == -1 && !scenes.conventions.ego_is_track) return "-1";
   const Rows tracks = scenes.scene_tracks[scene];
   const auto ids = scenes.track_id.rows(tracks.begin, tracks.end);
-  std::uint64_t track = std::ranges::find(ids, static_cast<std::uint64_t>(track_id)) - ids.begin();
-  if (track_id == -1 && scenes.scene_ego_track) track = (*scenes.scene_ego_track)[scene];
+  const std::uint64_t track = track_id == -1
+                                  ? scenes.ego_track_of(scene)
+                                  : std::ranges::find(ids, static_cast<std::uint64_t>(track_id)) - ids.begin();
   if (track >= ids.size()) fail(ErrorKind::index, "there is no track {} in scene {}", track_id, scene);
   return scenarios ? scenarios->track_name[tracks.begin + track] : std::to_string(ids[track]);
 }

@@ -36,7 +36,7 @@ void Epoch::Impl::prefetch() {
       std::int64_t* const sources = BatchFormat::values_of(pending->batch, "source");
       for (std::size_t row = 0; row < size; ++row) {
         if (indices != nullptr) indices[row] = loader->dataset->normalised(pending->indices[row]);
-        if (sources != nullptr) sources[row] = pending->samples[row].source;
+        if (sources != nullptr) sources[row] = loader->dataset->list_index_of(pending->indices[row]);
       }
       loader->feed->submit(pending);
       queue.push_back({pending, batch->position_after, nullptr});

@@ -1,13 +1,14 @@
 #include "rasterfeed/dataset.h"
 
-#include <nanobind/stl/array.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <array>
 
 #include "bindings.h"
+#include "common/config/image_layers.h"
 #include "common/config/keys.h"
 #include "common/config/pasted_marks.h"
 #include "consumer/dataset/dataset_internals.h"
@@ -28,7 +29,7 @@ nb::str text_of(const std::string& bytes) {
   return nb::borrow<nb::str>(nb::bytes(bytes.data(), bytes.size()).attr("decode")("utf-8", "backslashreplace"));
 }
 
-/// Opening may build a store, which takes minutes.
+/// Opening may build a store, which takes minutes, so other threads run meanwhile and Ctrl-C ends it.
 template <typename Open>
 Dataset open_interruptibly(Source source, const Open& open) {
   WithoutGil released;
@@ -57,23 +58,20 @@ nb::typed<nb::dict, nb::str, Int64Array> describe_samples(const Dataset& dataset
   return arrays;
 }
 
-void bind_source(nb::module_& module) {
-  nb::enum_<MapType>(module, "MapType")
-      .value("py_semantic", MapType::py_semantic)
-      .value("box_debug", MapType::box_debug)
-      .value("semantic_debug", MapType::semantic_debug)
-      .value("stub_debug", MapType::stub_debug)
-      .value("py_satellite", MapType::py_satellite)
-      .value("py_sem_sat", MapType::py_sem_sat)
-      .value("satellite_debug", MapType::satellite_debug);
-  nb::class_<Config>(module, "Config")
-      .def_ro("map_type", &Config::map_type)
-      .def_ro("history_num_frames", &Config::history_num_frames)
-      .def_ro("history_box_frames", &Config::history_box_frames)
-      .def_prop_ro("box_groups",
-                   [](const Config& config) { return std::max<std::size_t>(config.box_classes.size(), 1); })
-      .def_prop_ro("last_layer_channels",
-                   [](const Config& config) { return config.layers.empty() ? 3 : config.layers.back().channels; });
+void bind_config(nb::module_& module) {
+  nb::enum_<LayerKind>(module, "LayerKind")
+      .value("other_agents", LayerKind::other_agents)
+      .value("subject", LayerKind::subject)
+      .value("default_map", LayerKind::default_map)
+      .value("configured", LayerKind::configured)
+      .value("photo", LayerKind::photo)
+      .value("blank", LayerKind::blank);
+  nb::class_<ImageLayer>(module, "ImageLayer")
+      .def_ro("kind", &ImageLayer::kind)
+      .def_ro("first_channel", &ImageLayer::first_channel)
+      .def_ro("channels", &ImageLayer::channels)
+      .def("shows_boxes", &ImageLayer::shows_boxes);
+  nb::class_<Config>(module, "Config").def("image_layers", &image_layers);
   module.def("parse_config", &parse_config);
   module.def("is_config_key",
              [](std::string_view name) { return std::ranges::count(config_keys, name, &ConfigKey::name) > 0; });
@@ -82,6 +80,9 @@ void bind_source(nb::module_& module) {
   module.def("refuse_pasted_marks", [](const nb::bytes& text, const std::filesystem::path& file, bool is_valid_yaml) {
     refuse_pasted_marks({text.c_str(), text.size()}, file.string(), is_valid_yaml);
   });
+}
+
+void bind_source(nb::module_& module) {
   using Path = const std::filesystem::path&;
   nb::class_<Source>(module, "Source")
       .def("__init__",
@@ -113,11 +114,11 @@ void bind_source(nb::module_& module) {
 }  // namespace
 
 void bind_dataset(nb::module_& module) {
+  bind_config(module);
   bind_source(module);
   module.attr("unstated_source") = DatasetInternals::unstated_without_warning;
   nb::class_<Dataset>(module, "Dataset")
       .def_static("ego", [](const Source& source) { return open_interruptibly(source, Dataset::ego); })
-      .def_static("all_agents", [](const Source& source) { return open_interruptibly(source, Dataset::all_agents); })
       .def_static("agents",
                   [](const Source& source, const AgentSelection& selection) {
                     return open_interruptibly(
@@ -143,7 +144,6 @@ void bind_dataset(nb::module_& module) {
       .def("data_version", &DatasetInternals::data_version)
       .def("require_unchanged", &DatasetInternals::require_unchanged)
       .def("__len__", &Dataset::size)
-      .def("image_shape", &Dataset::image_shape)
       .def("describe", &describe_samples)
       .def("scene_indices", [](const Dataset& dataset, std::int64_t scene,
                                std::int64_t source) { return numpy_of(dataset.scene_indices(scene, source)); })

@@ -106,3 +106,40 @@ def test_a_shuffle_window_takes_a_source_twice(town):
     dataset = EgoDataset(small_config(), [ZARR, ZARR], town, every_nth_frame=50)
     (batch,) = DataLoader(dataset, len(dataset), shuffle=True, shuffle_window=2, keys=["timestamp"], num_workers=1)
     assert_array_equal(np.sort(batch["timestamp"]), np.sort(dataset.sample_info()["timestamp"]))
+
+
+OWN_KEYS = ["index", "source", "agent_class", "scene_index", "track_id"]
+
+
+def test_a_shuffled_batch_names_the_scenario_of_each_sample(joined):
+    (batch,) = DataLoader(joined, 4, shuffle=True, seed=1, keys=[*OWN_KEYS, "target_positions"], num_workers=1)
+    assert sorted(batch["index"].tolist()) == [0, 1, 2, 3] and batch["source"].tolist() == batch["index"].tolist()
+    for source, scene, targets in zip(batch["source"], batch["scene_index"], batch["target_positions"]):
+        assert len(joined.scenario_id(scene, source=source)) == targets[0, 0]
+
+
+def test_own_keys_come_only_on_request(joined):
+    assert not {"index", "source", "agent_class"} & {*joined[0], *next(iter(DataLoader(joined, num_workers=1)))}
+
+
+def test_index_and_source_count_through_torchs_wrappers(torch, logs, joined):
+    wrapped = torch.utils.data.Subset(joined + AgentDataset(small_config(), logs["ccc"]), [4, 1, 3])
+    (batch,) = DataLoader(wrapped, batch_sampler=[[-1, 0, 1]], keys=OWN_KEYS, num_workers=1)
+    assert batch["index"].tolist() == [2, 0, 1] and batch["source"].tolist() == [3, 4, 1]
+
+
+@pytest.mark.parametrize("kind", [AgentDataset, EgoDataset])
+def test_own_keys_agree_with_sample_info(town, tmp_path, kind):
+    bus = Track("own", "bus", np.zeros((8, 2)), np.zeros(8), (9, 3, 3))
+    with Writer(tmp_path / "bus") as writer:
+        writer.add(Scene("bus", np.arange(8) * 10**8, [bus], ego="own", present_frame=0))
+    dataset = kind(small_config(), [ZARR, tmp_path / "bus"], town, every_nth_frame=100)
+    info = dataset.sample_info()
+    (batch,) = DataLoader(dataset, len(dataset), shuffle=True, keys=OWN_KEYS, augment={"mirror": 0.5}, num_workers=1)
+    for key in OWN_KEYS[1:]:
+        assert_array_equal(batch[key], info[key][np.asarray(batch["index"])], key)
+
+
+def test_a_gt_csv_is_refused_where_sources_share_its_row_names(joined, tmp_path):
+    with pytest.raises(ValueError, match="those repeat between these scenes"):
+        joined.write_gt_csv(tmp_path / "gt.csv")

@@ -38,7 +38,7 @@ class Dataset:
         self._length = len(samples)
         self._data_version = samples.data_version()
         self._readers: dict[_Rows, Reader] = {"selected": Reader(samples)}
-        self.rasterizer = Rasterizer(recipe.parse_config(), samples.image_shape()[0])
+        self.rasterizer = Rasterizer(recipe.parse_config().image_layers())
 
     def __len__(self) -> int:
         return self._length

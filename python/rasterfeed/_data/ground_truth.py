@@ -16,7 +16,7 @@ def write_ground_truth(csv_path: str | os.PathLike[str], dataset: _native.Datase
         raise ValueError(f"cannot write {csv_path}: the dataset has no samples; lower chop or min_frame_future")
     dataset.require_unchanged()
     info = dataset.describe(0, len(dataset))
-    ids = np.stack([info["timestamp"], info["track_id"], info["scene_index"]], axis=1)
+    ids = np.stack([info["timestamp"], info["track_id"], info["scene_index"], info["source"]], axis=1)
     if len(np.unique(ids[:, :2], axis=0)) < len(np.unique(ids, axis=0)):
         raise ValueError(
             f"cannot write {csv_path}: it names a row by timestamp and track_id, and those repeat between these "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,17 +16,16 @@ _FADE = 0.85
 class Rasterizer:
     """Describes and shows a dataset's images. It draws none."""
 
-    def __init__(self, config: _native.Config, channels: int) -> None:
-        kind = config.map_type
-        self._channels = channels
-        has_boxes = kind not in (
-            _native.MapType.semantic_debug,
-            _native.MapType.satellite_debug,
-            _native.MapType.stub_debug,
-        )
-        self._box_steps = (len(config.history_box_frames) or config.history_num_frames + 1) if has_boxes else 0
-        self._box_channels = self._box_steps * (config.box_groups + 1)
-        self._ends_in_colour = kind == _native.MapType.py_sem_sat or config.last_layer_channels == 3
+    def __init__(self, layers: Sequence[_native.ImageLayer]) -> None:
+        def channels_of(chosen: Iterable[_native.ImageLayer]) -> list[int]:
+            return [layer.first_channel + offset for layer in chosen for offset in range(layer.channels)]
+
+        ground = [layer for layer in layers if not layer.shows_boxes()]
+        self._channels = len(channels_of(layers))
+        self._others = channels_of(layer for layer in layers if layer.kind == _native.LayerKind.other_agents)
+        self._subject = channels_of(layer for layer in layers if layer.kind == _native.LayerKind.subject)
+        self._ends_in_colour = bool(ground) and ground[-1].channels == 3
+        self._ground = channels_of(ground[-1:] if self._ends_in_colour else ground)
 
     def num_channels(self) -> int:
         return self._channels
@@ -45,13 +44,14 @@ class Rasterizer:
                 'such as sample["image"].transpose(1, 2, 0)'
             )
         picture = np.zeros((*image.shape[:2], 3), np.uint8)
-        image, ground = image[..., : self._box_channels], image[..., self._box_channels :]
-        if ground.size > 0:
-            colours = ground[..., -3:] if self._ends_in_colour else ground.max(axis=-1, keepdims=True)
+        if self._ground:
+            ground = image[..., self._ground]
+            colours = ground if self._ends_in_colour else ground.max(axis=-1, keepdims=True)
             picture[:] = colours if colours.dtype == np.uint8 else colours * 255
-        if self._box_steps > 0:
-            groups: Any = (image > 0).reshape(*image.shape[:2], -1, self._box_steps)
-            light = _trails(groups[:, :, :-1].any(axis=2), agent_color) + _trails(groups[:, :, -1], ego_color)
+        if self._subject:
+            # Each group of other agents has a channel for each step, as the subject has.
+            groups: Any = (image[..., self._others] > 0).reshape(*image.shape[:2], -1, len(self._subject))
+            light = _trails(groups.any(axis=2), agent_color) + _trails(image[..., self._subject] > 0, ego_color)
             boxes = (light.clip(0, 1) * 255).astype(np.uint8)
             np.copyto(picture, boxes, where=boxes.any(axis=-1, keepdims=True))
         return picture
