@@ -3,6 +3,7 @@
 import concurrent.futures
 import gc
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -139,6 +140,29 @@ def test_killed_renderers_change_no_batch(frames):
     assert len(got) == len(want)
     for pair in zip(got, want):
         assert_same(*pair)
+
+
+def test_reads_work_again_once_a_full_dev_shm_has_room(town):
+    own_shm = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=32m none /dev/shm && exec "$0" "$@"']
+    if not shutil.which("unshare") or subprocess.run([*own_shm, "true"], capture_output=True).returncode != 0:
+        pytest.skip("this user cannot mount a /dev/shm")
+    code = """
+        dataset = frames(40)
+        loader = rasterfeed.DataLoader(dataset, 4)
+        filler = Path("/dev/shm/filler")
+        filler.write_bytes(bytes(32 << 20))
+        batches = iter(loader)
+        for read in (lambda: dataset[3], lambda: next(batches)):
+            try:
+                read()
+            except RuntimeError as error:
+                print("/dev/shm has 0 KiB free" in str(error))
+        filler.unlink()
+        print(dataset[3]["frame_index"], order_of(batches) == order_of(loader) == list(range(40)))
+    """
+    command = [*own_shm, sys.executable, "-c", script_of(town, code, with_torch=False)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert result.stdout == "True\nTrue\n3 True\n", result.stderr
 
 
 def test_waiting_frees_the_gil_and_ctrl_c_or_a_timeout_ends_it(town):

@@ -96,6 +96,7 @@ def test_the_trainer_is_the_bottleneck_if_its_batch_is_always_ready(frames):
     loader = DataLoader(frames(200), 1, num_workers=1, prefetch_factor=100)
     batches = iter(loader)
     next(batches)
+    next(batches)  # The first started the feed. Only now does it know how far to prefetch.
     # These are more than it will take, so it never waits, however slow the renderer is.
     assert eventually(lambda: loader.stats()["trainers"][0]["ready_samples"] >= 50)
 
