@@ -1,17 +1,62 @@
 #include "common/os/cores.h"
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <cstdlib>
+#include <cstdio>
 #include <fstream>
+
+#include "common/os/ancestors.h"
+#include "common/os/cgroup.h"
 
 namespace rasterfeed {
 namespace {
 
 namespace fs = std::filesystem;
+
+using CoreMask = std::array<cpu_set_t, 8>;  // 8,192 cores.
+
+int count_of(const CoreMask& mask) { return CPU_COUNT_S(sizeof mask, mask.data()); }
+
+int affinity_of(pid_t process) {
+  CoreMask mask{};
+  if (::sched_getaffinity(process, sizeof mask, mask.data()) != 0)
+    return static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN));
+  return count_of(mask);
+}
+
+/// The cores that OpenMP binds its threads to. It is empty if the process has no OpenMP, or that binds nothing.
+CoreMask openmp_cores() {
+  CoreMask mask{};
+  if (!own_variable("OMP_PROC_BIND") && !own_variable("OMP_PLACES") && !own_variable("GOMP_CPU_AFFINITY")) return mask;
+  const auto places = reinterpret_cast<int (*)()>(::dlsym(RTLD_DEFAULT, "omp_get_num_places"));
+  const auto count_in = reinterpret_cast<int (*)(int)>(::dlsym(RTLD_DEFAULT, "omp_get_place_num_procs"));
+  const auto cores_in = reinterpret_cast<void (*)(int, int*)>(::dlsym(RTLD_DEFAULT, "omp_get_place_proc_ids"));
+  if (places == nullptr || count_in == nullptr || cores_in == nullptr) return mask;
+  for (int place = 0; place < places(); ++place) {
+    std::vector<int> cores(count_in(place));
+    cores_in(place, cores.data());
+    for (const int core : cores) CPU_SET_S(core, sizeof mask, mask.data());
+  }
+  return mask;
+}
+
+int own_affinity() { return std::max(affinity_of(0), count_of(openmp_cores())); }
+
+/// The ranks' starter is the nearest ancestor that is not itself this rank. A wrapper script is this rank too.
+int affinity_of_starter(const Ranks& ranks) {
+  if (ranks.rank_variable.empty()) return 0;
+  const std::string value = own_variable(std::string(ranks.rank_variable).c_str()).value_or("");
+  const std::vector<Ancestor> chain = self_and_ancestors();
+  for (std::size_t i = 1; i < chain.size(); ++i) {
+    if (!was_started_with(chain[i].id, ranks.rank_variable, value)) return affinity_of(chain[i].id);
+  }
+  return 0;
+}
 
 std::optional<double> quota_in(const fs::path& folder) {
   double quota = 0;
@@ -23,52 +68,68 @@ std::optional<double> quota_in(const fs::path& folder) {
   return quota > 0 && period > 0 ? std::optional(quota / period) : std::nullopt;
 }
 
-std::optional<double> own_quota() {
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const bool unified = line.starts_with("0::");
-    if (!unified && line.find(":cpu,") == std::string::npos && line.find(":cpu:") == std::string::npos) continue;
-    const std::string group = line.substr(line.find(':', line.find(':') + 1) + 1);
-    if (const auto quota = cgroup_quota(unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu", group)) return quota;
+/// Counts the cores in a file with a list such as "0-11,24".
+int cores_listed_in(const fs::path& file) {
+  int cores = 0;
+  std::ifstream ranges(file);
+  for (std::string range; std::getline(ranges, range, ',');) {
+    int first = 0;
+    int last = 0;
+    const int numbers = std::sscanf(range.c_str(), "%6d-%6d", &first, &last);
+    if (numbers > 0) cores += numbers == 2 ? last - first + 1 : 1;
   }
-  return std::nullopt;
-}
-
-int affinity_of(pid_t process) {
-  cpu_set_t masks[8];  // 8,192 cores.
-  if (::sched_getaffinity(process, sizeof masks, masks) != 0) return static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN));
-  return CPU_COUNT_S(sizeof masks, masks);
-}
-
-int ranks_on_host() {
-  for (const char* name : {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "SLURM_NTASKS_PER_NODE"}) {
-    const char* value = std::getenv(name);
-    if (value != nullptr && std::atoi(value) > 0) return std::atoi(value);
-  }
-  return 1;
+  return cores;
 }
 
 }  // namespace
 
-std::optional<double> cgroup_quota(const fs::path& root, const fs::path& group) {
-  std::optional<double> tightest = quota_in(root);
-  fs::path folder = root;
-  for (const fs::path& part : group.relative_path()) {
-    folder /= part;
+std::optional<double> cgroup_quota(const fs::path& root) {
+  std::optional<double> tightest;
+  for (const fs::path& folder : cgroup_folders("cpu", root)) {
     if (const auto quota = quota_in(folder)) tightest = std::min(*quota, tightest.value_or(*quota));
   }
   return tightest;
 }
 
-int usable_cores() {
-  const int cores = affinity_of(0);
-  return std::clamp(static_cast<int>(std::ceil(own_quota().value_or(cores))), 1, std::max(cores, 1));
+std::optional<int> cgroup_cpuset(const fs::path& root) {
+  std::optional<int> fewest;
+  for (const fs::path& folder : cgroup_folders("cpuset", root)) {
+    for (const char* name : {"cpuset.cpus.effective", "cpuset.cpus"}) {
+      if (const int cores = cores_listed_in(folder / name); cores > 0) fewest = std::min(cores, fewest.value_or(cores));
+    }
+  }
+  return fewest;
 }
 
-int cores_for_this_rank() {
-  // A rank that was bound to fewer cores than its parent has its part already.
-  if (affinity_of(0) < affinity_of(::getppid())) return usable_cores();
-  return std::max(usable_cores() / ranks_on_host(), 1);
+int share_of_cores(const CoreSurvey& survey, int ranks_on_host, const Environment& environment) {
+  // A starter may itself be bound more tightly than its ranks, as mpirun's daemons are.
+  double job = std::max(survey.starter, survey.own);
+  if (const auto granted = number_in(environment, "SLURM_CPUS_ON_NODE"); granted > 0)
+    job = std::min<double>(job, *granted);
+  job = std::min(job, std::ceil(survey.quota.value_or(job)));
+  int share = std::min(survey.own, static_cast<int>(job) / std::max(ranks_on_host, 1));
+  // The tasks of a step share the job's node with the tasks of other steps.
+  const auto for_a_task = number_in(environment, "SLURM_CPUS_PER_TASK");
+  if (for_a_task > 0 && ranks_in(environment).rank_variable == "SLURM_PROCID") share = std::min(share, *for_a_task);
+  return std::max(share, 1);
+}
+
+int usable_cores() {
+  const int cores = own_affinity();
+  return std::clamp(static_cast<int>(std::ceil(cgroup_quota().value_or(cores))), 1, std::max(cores, 1));
+}
+
+int cores_for_one_of(int ranks_on_host) {
+  const int starter = affinity_of_starter(own_ranks());
+  const CoreSurvey survey{own_affinity(), std::min(starter, cgroup_cpuset().value_or(starter)), cgroup_quota()};
+  return share_of_cores(survey, ranks_on_host, own_variable);
+}
+
+int cores_for_this_rank() { return cores_for_one_of(own_ranks().on_host); }
+
+void undo_openmp_binding() {
+  const CoreMask mask = openmp_cores();
+  if (count_of(mask) > affinity_of(0)) ::sched_setaffinity(0, sizeof mask, mask.data());
 }
 
 }  // namespace rasterfeed

@@ -7,6 +7,7 @@
 
 #include "common/base/fail.h"
 #include "common/base/shortage.h"
+#include "common/os/cores.h"
 
 namespace rasterfeed {
 
@@ -21,7 +22,10 @@ std::thread background_thread(std::function<void()> body) {
     sigset_t before{};
   } const blocked;
   try {
-    return std::thread(std::move(body));
+    return std::thread([body = std::move(body)] {
+      undo_openmp_binding();
+      body();
+    });
   } catch (const std::system_error& error) {
     fail_system("cannot start a thread ({}); {}", error.code().message(), thread_advice());
   }

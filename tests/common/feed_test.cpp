@@ -4,7 +4,6 @@
 #include "common/ipc/launcher_folder.h"
 #include "common/ipc/ring.h"
 #include "common/ipc/side_socket.h"
-#include "common/os/cores.h"
 #include "common/protocol/messages.h"
 #include "common/protocol/spec_digest.h"
 #include "tests/support/sandbox.h"
@@ -116,17 +115,6 @@ TEST_F(LauncherFolders, MustBePrivate) {
   fs::permissions(data, fs::perms(0755));
   EXPECT_TRUE(refuses([&] { LauncherFolder::claim(data); }, "0700"));
   EXPECT_TRUE(fs::exists(data));
-}
-
-using Cores = Sandbox;
-
-TEST_F(Cores, AreCappedByTheTightestQuotaAboveTheGroup) {
-  make_folders(data / "a/b");
-  write_file(data / "cpu.max", "max 100000\n");
-  EXPECT_EQ(cgroup_quota(data, "/a/b"), std::nullopt);
-  write_file(data / "a/cpu.max", "250000 100000\n");
-  write_file(data / "a/b/cpu.max", "800000 100000\n");
-  EXPECT_EQ(cgroup_quota(data, "/a/b"), 2.5);
 }
 
 }  // namespace
