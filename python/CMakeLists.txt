@@ -8,17 +8,23 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/rasterfeed)
 nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS
-  native/dataset.cpp native/loader.cpp native/logs.cpp native/module.cpp)
+  native/arrays.cpp native/dataset.cpp native/loader.cpp native/logs.cpp native/module.cpp native/options.cpp
+  native/progress.cpp)
 target_link_libraries(_native PRIVATE rasterfeed)
 rasterfeed_use(_native PRIVATE consumer/locate producer/sources/scenario)
 # Only the header of the dataset's internals is wanted. Their code is in the library.
 target_include_directories(_native PRIVATE $<TARGET_PROPERTY:rasterfeed_consumer_dataset,INTERFACE_INCLUDE_DIRECTORIES>)
+# The module takes only these parts' headers. Their code is in the shared library.
+foreach(part consumer_loader consumer_order)
+  target_include_directories(_native PRIVATE ${PROJECT_BINARY_DIR}/parts/rasterfeed_${part})
+endforeach()
 target_compile_definitions(_native PRIVATE RASTERFEED_VERSION="${PROJECT_VERSION}")
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib")
 install(TARGETS _native DESTINATION . COMPONENT runtime)
 
 # mypy checks the Python source against this stub, and the wheel ships it.
-nanobind_add_stub(rasterfeed_stub MODULE _native OUTPUT ${package}/_native.pyi PYTHON_PATH ${package} DEPENDS _native)
+nanobind_add_stub(rasterfeed_stub MODULE _native OUTPUT ${package}/_native.pyi PYTHON_PATH ${package} DEPENDS _native
+                  INCLUDE_PRIVATE)
 install(FILES ${package}/_native.pyi DESTINATION . COMPONENT runtime)
 
 # Links make the build tree importable, with PYTHONPATH=BUILD/python.

@@ -1,7 +1,39 @@
+// An epoch is a queue of batches between its plan and the trainer. A batch joins the queue with its indices, is
+// submitted to the feed, and leaves at the front once it is whole. Whatever throws on the way leaves the queue as it
+// is, so the next call goes on with the same batch. Only a fault of the batch itself uses up its turn.
 #include "common/base/limits.h"
 #include "consumer/loader/loader_impl.h"
 
 namespace rasterfeed {
+namespace {
+
+/// Throws if the indices are at fault.
+std::shared_ptr<PendingBatch> look_up_samples(const Loader::Impl& loader, const PlannedBatch& planned) {
+  const std::size_t size = planned.indices.size();
+  if (size == 0 || size > limits::batch_size)
+    fail_input("a batch has {} indices; give 1 to {}", size, limits::batch_size);
+  auto pending = std::make_shared<PendingBatch>();
+  pending->indices = planned.indices;
+  pending->samples.reserve(size);
+  for (const std::int64_t index : planned.indices) pending->samples.push_back((*loader.dataset)[index]);
+  for (std::size_t row = 0; loader.augments && row < size; ++row) {
+    pending->samples[row].random_key = random_key(planned.seed, planned.epoch, planned.first_position + row);
+  }
+  return pending;
+}
+
+/// Makes the batch's arrays, and fills in the keys that no renderer knows.
+void make_arrays(const Loader::Impl& loader, PendingBatch& pending) {
+  pending.batch = loader.format.make_batch(std::ssize(pending.samples));
+  std::int64_t* const indices = BatchFormat::values_of(pending.batch, "index");
+  std::int64_t* const sources = BatchFormat::values_of(pending.batch, "source");
+  for (std::size_t row = 0; row < pending.samples.size(); ++row) {
+    if (indices != nullptr) indices[row] = loader.dataset->normalised(pending.indices[row]);
+    if (sources != nullptr) sources[row] = loader.dataset->list_index_of(pending.indices[row]);
+  }
+}
+
+}  // namespace
 
 Epoch::Impl::~Impl() {
   for (const Queued& queued : queue) {
@@ -9,67 +41,86 @@ Epoch::Impl::~Impl() {
   }
 }
 
-void Epoch::Impl::prefetch() {
-  const auto depth = [this] {
-    return loader->prefetch_batches > 0 ? loader->prefetch_batches : loader->feed->depth(largest_batch);
-  };
-  while (next_indices && queue.size() < depth()) {
-    std::optional<Indices> batch = next_indices();
-    if (!batch) {
-      next_indices = nullptr;
-      return;
-    }
-    try {
-      const std::size_t size = batch->indices.size();
-      if (size == 0 || size > limits::batch_size)
-        fail_input("a batch has {} indices; give 1 to {}", size, limits::batch_size);
-      largest_batch = std::max(largest_batch, size);
-      const auto pending = std::make_shared<PendingBatch>();
-      pending->indices = std::move(batch->indices);
-      for (const std::int64_t index : pending->indices) pending->samples.push_back((*loader->dataset)[index]);
-      for (std::size_t row = 0; loader->augments && row < size; ++row) {
-        pending->samples[row].random_key =
-            random_key(batch->first.seed, batch->first.epoch, batch->first.position + row);
-      }
-      pending->batch = loader->format.make_batch(static_cast<std::int64_t>(size));
-      std::int64_t* const indices = BatchFormat::values_of(pending->batch, "index");
-      std::int64_t* const sources = BatchFormat::values_of(pending->batch, "source");
-      for (std::size_t row = 0; row < size; ++row) {
-        if (indices != nullptr) indices[row] = loader->dataset->normalised(pending->indices[row]);
-        if (sources != nullptr) sources[row] = loader->dataset->list_index_of(pending->indices[row]);
-      }
-      loader->feed->submit(pending);
-      queue.push_back({pending, batch->position_after, nullptr});
-    } catch (...) {
-      queue.push_back({nullptr, batch->position_after, std::make_exception_ptr(current_error())});
+void Epoch::Impl::fill_queue() {
+  while (plan && queue.size() < loader->depth(largest_batch)) {
+    if (std::optional<PlannedBatch> planned = plan()) {
+      largest_batch = std::max(largest_batch, planned->indices.size());
+      queue.push_back({std::move(*planned)});
+    } else {
+      plan = nullptr;
     }
   }
+  for (Queued& queued : queue) {
+    if (queued.pending || queued.refusal) continue;
+    try {
+      submit(queued);
+    } catch (const Error&) {
+      if (&queued == &queue.front()) throw;
+      return;  // The batches before this one come first, and the shortage may be over by then.
+    }
+  }
+  if (!plan) spares = nullptr;  // The epoch will ask for no more memory.
+}
+
+void Epoch::Impl::submit(Queued& queued) {
+  std::shared_ptr<PendingBatch> pending;
+  try {
+    pending = look_up_samples(*loader, queued.planned);
+  } catch (const Error&) {
+    queued.refusal = std::current_exception();
+    return;
+  }
+  if (loader->host_image_bytes > 0) {
+    // A loop still holds one batch while it asks for the next, and only then is the queue filled up again.
+    const std::size_t at_once = queue.size() + (plan ? 1 : 0);
+    loader->pool->require_room(loader->host_image_bytes * pending->samples.size(), at_once);
+  }
+  make_arrays(*loader, *pending);
+  loader->feed->submit(pending);
+  queued.pending = std::move(pending);
+}
+
+std::optional<Turn> Epoch::Impl::take(const std::function<void()>& before_taking) {
+  loader->refuse_forked_child();
+  if (uncounted) queue.push_front({std::move(*uncounted)});
+  uncounted.reset();
+  fill_queue();
+  if (queue.empty()) return std::nullopt;
+
+  Queued& front = queue.front();
+  if (front.pending) {
+    loader->feed->wait(front.pending, loader->while_waiting);
+    loader->dataset->require_unchanged(front.planned.indices);
+  }
+  if (before_taking) before_taking();
+  Turn turn;
+  if (front.refusal) {
+    turn.error = front.refusal;
+  } else if (const std::optional<Error>& error = front.pending->error) {
+    const std::int64_t index = front.planned.indices[front.pending->error_row];
+    turn.error = std::make_exception_ptr(Error(error->kind(), fmt::format("sample {}: {}", index, error->what())));
+  } else {
+    turn.batch = loader->feed->finish(*front.pending);
+  }
+  uncounted = std::move(front.planned);
+  queue.pop_front();
+  return turn;
+}
+
+void Epoch::Impl::count() {
+  if (place && uncounted) {
+    const std::lock_guard lock(loader->mutex);
+    advance(*place, uncounted->position_after, uncounted->indices);
+  }
+  uncounted.reset();
 }
 
 std::optional<Batch> Epoch::next() {
-  Loader::Impl& loader = *impl_->loader;
-  loader.refuse_forked_child();
-  impl_->prefetch();
-  if (!impl_->next_indices) impl_->spares = nullptr;  // The epoch will ask for no more memory.
-  if (impl_->queue.empty()) return std::nullopt;
-  const Impl::Queued front = impl_->queue.front();
-  std::optional<Batch> batch;
-  if (front.pending) {
-    loader.feed->wait(front.pending, loader.while_waiting);
-    loader.dataset->require_unchanged(front.pending->indices);
-    // While the batch is still queued: if the trainer's allocator throws, the next call tries it again.
-    if (!front.pending->error) batch = loader.feed->finish(*front.pending);
-  }
-  impl_->queue.pop_front();
-  if (impl_->cursor) {
-    const std::lock_guard lock(loader.mutex);
-    impl_->cursor->position = front.position_after;
-  }
-  if (front.refusal) std::rethrow_exception(front.refusal);
-  if (const auto& error = front.pending->error) {
-    fail(error->kind(), "sample {}: {}", front.pending->indices[front.pending->error_row], error->what());
-  }
-  return batch;
+  std::optional<Turn> turn = impl_->take(nullptr);
+  if (!turn) return std::nullopt;
+  impl_->count();
+  if (turn->error) std::rethrow_exception(turn->error);
+  return std::move(turn->batch);
 }
 
 }  // namespace rasterfeed

@@ -5,66 +5,62 @@
 #include "consumer/assemble/host/image_pool.h"
 #include "consumer/dataset/dataset_impl.h"
 #include "consumer/feed/feed.h"
-#include "consumer/order/order.h"
-#include "consumer/order/scene_windows.h"
+#include "consumer/loader/internals.h"
+#include "consumer/order/schedule.h"
 
 namespace rasterfeed {
 
-/// A place in the stream of epochs.
-struct Cursor {
-  std::uint64_t seed = 0;
-  std::uint64_t epoch = 0;
-  std::int64_t position = 0;
-};
-
 struct Loader::Impl {
-  Impl(std::shared_ptr<const Dataset::Impl> samples, LoaderOptions options);
+  Impl(const Dataset& samples, LoaderOptions options);
   void refuse_forked_child() const;
-  std::string order_name() const;
+  /// How many batches of this size to have under way.
+  std::size_t depth(std::size_t batch_size) const;
+  std::string fingerprint() const;
 
   pid_t process = ::getpid();
+  Dataset public_dataset;
   std::shared_ptr<const Dataset::Impl> dataset;
-  std::int64_t shuffle_window;
-  std::vector<SceneWindows::Run> scene_runs;
-  Order order;
-  Batching batching;
+  std::uint64_t weights_hash;
+
+  std::mutex mutex;  ///< Guards the two members below, and the place of each epoch.
+  Progress progress;
+  std::uint64_t calls_of_batches = 0;
+
+  Schedule schedule;
   BatchFormat format;
+  std::size_t host_image_bytes;  ///< Of one sample. It is 0 if the images go to a GPU, or are not wanted.
   std::size_t prefetch_batches;
+  std::size_t prefetch_up_to;
   bool augments;
   std::uint64_t rank;
   std::function<void()> while_waiting;
   std::shared_ptr<ImagePool> pool = std::make_shared<ImagePool>();
   std::optional<Feed> feed;
 
-  std::mutex mutex;  ///< Guards the four below.
-  Cursor next;
-  bool epoch_was_set = false;
-  std::uint64_t own_orders = 0;    ///< Calls of batches().
-  std::shared_ptr<Cursor> latest;  ///< Of the last epoch that was started, unless `next` was changed since.
-};
-
-/// One batch's indices, and the epoch's position after it.
-struct Indices {
-  std::vector<std::int64_t> indices;
-  Cursor first;  ///< Decides the augmentation.
-  std::int64_t position_after = 0;
+  mutable std::once_flag fingerprint_once;
+  mutable std::string known_fingerprint;
 };
 
 struct Epoch::Impl {
-  ~Impl();
-  void prefetch();
-
   struct Queued {
-    std::shared_ptr<PendingBatch> pending;
-    std::int64_t position_after;
-    std::exception_ptr refusal;  ///< Of its indices. It is thrown in its turn.
+    PlannedBatch planned;
+    std::shared_ptr<PendingBatch> pending = nullptr;  ///< Null until the batch is submitted to the feed.
+    std::exception_ptr refusal = nullptr;             ///< A fault of its indices, to be thrown in its turn.
   };
 
+  ~Impl();
+  std::optional<Turn> take(const std::function<void()>& before_taking);
+  void count();
+
+  void fill_queue();
+  void submit(Queued& queued);
+
   std::shared_ptr<Loader::Impl> loader;
-  std::function<std::optional<Indices>()> next_indices;  ///< Empty once it has ended.
-  std::shared_ptr<Cursor> cursor;
+  BatchPlan plan;         ///< Empty once it has ended.
+  Progress::Place place;  ///< Null for Loader::batches(), whose caller keeps its own place.
   std::size_t largest_batch = 1;
   std::deque<Queued> queue = {};
+  std::optional<PlannedBatch> uncounted = {};                  ///< It was taken, and is not yet counted.
   std::shared_ptr<void> spares = loader->pool->keep_spares();  ///< Null once every batch is asked for.
 };
 

@@ -1,4 +1,4 @@
 rasterfeed_part(
-  SOURCES order.cpp resume_state.cpp scene_windows.cpp
+  SOURCES order.cpp progress.cpp resume_state.cpp scene_windows.cpp schedule.cpp
   USES consumer/dataset
-  LIBRARIES nlohmann_json::nlohmann_json)
+  LIBRARIES nlohmann_json::nlohmann_json PkgConfig::zlib)

@@ -17,7 +17,8 @@ std::uint64_t random_key(std::uint64_t seed, std::uint64_t epoch, std::uint64_t 
   return mix(mix(~epoch_key(seed, epoch)) ^ position);
 }
 
-// A Feistel network permutes a power of four; walking its cycles narrows that to `count`.
+// A Feistel network permutes all numbers below a power of four. Applying it again until the result lies below `count`
+// gives a permutation of that smaller range.
 std::uint64_t permute(std::uint64_t key, std::uint64_t count, std::uint64_t value) {
   constexpr int rounds = 6;
   constexpr int least_half_bits = 4;  // Narrower halves give visibly uneven orders.
@@ -27,7 +28,9 @@ std::uint64_t permute(std::uint64_t key, std::uint64_t count, std::uint64_t valu
     std::uint64_t left = value >> half_bits;
     std::uint64_t right = value & mask;
     for (std::uint64_t round = 0; round < rounds; ++round) {
-      left = std::exchange(right, left ^ (mix(key ^ (round << 56) ^ right) & mask));
+      const std::uint64_t mixed = left ^ (mix(key ^ (round << 56) ^ right) & mask);
+      left = right;
+      right = mixed;
     }
     value = left << half_bits | right;
   } while (value >= count);
@@ -45,7 +48,8 @@ Order::Order(std::int64_t samples, bool shuffle, std::vector<double> weights)
     if (!(cumulative_[i] >= 0 && std::isfinite(sum + cumulative_[i]))) {
       fail_input("weight {} is {}; give numbers from 0 with a finite sum", i, cumulative_[i]);
     }
-    cumulative_[i] = sum += cumulative_[i];
+    sum += cumulative_[i];
+    cumulative_[i] = sum;
   }
   if (sum == 0) fail_input("all weights are 0; give some sample a weight");
   for (double& share : cumulative_) share /= sum;
@@ -79,7 +83,8 @@ std::optional<Step> Batching::step_at(std::int64_t position) const {
   const std::int64_t left = samples_ - position;
   if (left <= 0 || (drop_last_ && left < full_step_)) return std::nullopt;
   std::int64_t taken = std::min(left, full_step_);
-  // A last step with fewer samples than ranks would leave some empty, so the last two share what is left.
+  // A last step with fewer samples than ranks would leave some ranks without a batch, so the last two steps share what
+  // is left.
   if (!drop_last_ && left > taken && left - taken < ranks && left >= 2 * ranks) taken = (left + 1) / 2;
   Step step{position + taken * shard_.rank / ranks, position + taken * (shard_.rank + 1) / ranks, position + taken};
   if (step.begin < step.end) return step;

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 #include <vector>
 
 #include "rasterfeed/loader.h"
 
-/// Which sample comes when, as pure functions. Stored resume states rely on them: their results may never change.
+/// These pure functions say which sample comes when. Stored resume states rely on them, so their results may never
+/// change.
 namespace rasterfeed {
 
 std::uint64_t epoch_key(std::uint64_t seed, std::uint64_t epoch);
@@ -14,7 +14,7 @@ std::uint64_t epoch_key(std::uint64_t seed, std::uint64_t epoch);
 /// Decides the augmentation of the sample at this position.
 std::uint64_t random_key(std::uint64_t seed, std::uint64_t epoch, std::uint64_t position);
 
-/// Where a permutation of 0 to `count - 1` takes `value`. It needs no array.
+/// The image of `value` under the permutation of 0 to `count - 1` that `key` selects. It stores no table.
 std::uint64_t permute(std::uint64_t key, std::uint64_t count, std::uint64_t value);
 
 /// The dataset index at each position of each epoch.
@@ -22,7 +22,6 @@ class Order {
  public:
   Order(std::int64_t samples, bool shuffle, std::vector<double> weights);
 
-  std::string_view kind() const { return !cumulative_.empty() ? "weighted" : shuffle_ ? "shuffled" : "in order"; }
   std::int64_t at(std::uint64_t seed, std::uint64_t epoch, std::int64_t position) const;
 
  private:
@@ -31,8 +30,8 @@ class Order {
   std::vector<double> cumulative_;
 };
 
-/// One rank's positions in one step. A step is a run of positions that the ranks divide, so after any step the epoch's
-/// place is one number, whatever the ranks.
+/// One rank's positions in one training step. A step takes consecutive positions of the epoch and divides them among
+/// the ranks. So a single number says how far all ranks have come, and a run can resume on another number of ranks.
 struct Step {
   std::int64_t begin;
   std::int64_t end;

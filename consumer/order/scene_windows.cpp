@@ -32,9 +32,8 @@ SceneWindows::SceneWindows(const Dataset::Impl& dataset, std::span<const Run> ru
 
 std::int64_t SceneWindows::at(std::int64_t position) {
   const std::size_t window = run_at(position) / window_;
-  for (first_unread_window_ = std::max(first_unread_window_, window); first_unread_window_ <= window + 1;) {
-    read_ahead(first_unread_window_++);
-  }
+  for (std::size_t unread = std::max(first_unread_window_, window); unread <= window + 1; ++unread) read_ahead(unread);
+  first_unread_window_ = std::max(first_unread_window_, window + 2);
   const std::int64_t begin = starts_[window * window_];
   const std::int64_t end = starts_[std::min((window + 1) * window_, shuffled_.size())];
   const auto place = begin + static_cast<std::int64_t>(permute(epoch_key(key_, window), end - begin, position - begin));

@@ -13,6 +13,9 @@ namespace nb = nanobind;
 void bind_dataset(nb::module_& module);
 void bind_loader(nb::module_& module);
 void bind_logs(nb::module_& module);
+void bind_options(nb::module_& module);
+void bind_progress(nb::module_& module);
+void bind_ranks(nb::module_& module);
 
 template <typename T>
 using Column = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;

@@ -1,119 +1,62 @@
 #include "rasterfeed/loader.h"
 
-#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
-#include <nanobind/stl/vector.h>
 
-#include <chrono>
-#include <utility>
-
-#include "bindings.h"
-#include "gil.h"
+#include "call.h"
+#include "consumer/loader/internals.h"
 
 namespace rasterfeed::python {
 namespace {
 
 using namespace nb::literals;
-using Clock = std::chrono::steady_clock;
 
-/// What Python lends for one Epoch::next(). The hooks find it by their thread, so the loader holds no Python object:
-/// nothing that it destroys needs the GIL, and no reference cycle runs through it.
-class Call {
- public:
-  Call(nb::handle next_indices, nb::handle allocate, std::uintptr_t stream, double timeout_s)
-      : next_indices_(next_indices), allocate_(allocate), stream_(stream), timeout_s_(timeout_s) {}
-  ~Call() { current_ = outer_; }
+using Arrays = nb::typed<nb::dict, nb::str, nb::any>;
 
-  static Hooks hooks() {
-    return {.allocate = [](Array& array) { current_->allocate(array); },
-            .current_stream = [] { return reinterpret_cast<void*>(current_->stream_); },  // NOLINT(*-no-int-to-ptr)
-            .while_waiting = [] { current_->keep_waiting(); }};
-  }
-
-  static std::optional<std::vector<std::int64_t>> next_indices() {
-    return current_->released_.with_gil([call = current_]() -> std::optional<std::vector<std::int64_t>> {
-      const nb::object indices = call->next_indices_();
-      if (indices.is_none()) return std::nullopt;
-      return copy_of(nb::cast<Column<std::int64_t>>(indices));
-    });
-  }
-
- private:
-  void allocate(Array& array) {
-    released_.with_gil([&] {
-      const auto address = nb::cast<std::uintptr_t>(allocate_(array.key, array.dtype, array.shape, array.strides));
-      array.data = reinterpret_cast<void*>(address);  // NOLINT(*-no-int-to-ptr)
-    });
-  }
-
-  void keep_waiting() {
-    released_.check_signals();
-    if (timeout_s_ > 0 && std::chrono::duration<double>(Clock::now() - start_).count() > timeout_s_) {
-      throw Error(ErrorKind::system, "the DataLoader timed out waiting for a batch; raise its timeout, or give 0");
-    }
-  }
-
-  static inline thread_local Call* current_ = nullptr;
-
-  nb::handle next_indices_;
-  nb::handle allocate_;
-  std::uintptr_t stream_;
-  double timeout_s_;
-  Clock::time_point start_ = Clock::now();
-  Call* outer_ = std::exchange(current_, this);  ///< A sampler may itself read samples.
-  WithoutGil released_;
-};
-
-/// Ending a loader waits for its processes, and other threads need not.
+/// Destroys its value without the GIL, because the end of a loader waits for its processes.
 template <typename T>
 struct EndsWithoutGil {
+  EndsWithoutGil() = default;
   explicit EndsWithoutGil(T made) : value(std::move(made)) {}
   EndsWithoutGil(EndsWithoutGil&& other) noexcept : value(std::exchange(other.value, std::nullopt)) {}
-  ~EndsWithoutGil() {
-    if (!value) return;
+  ~EndsWithoutGil() { reset(); }
+
+  void reset() {
+    std::optional<T> dying = std::exchange(value, std::nullopt);
+    if (!dying) return;
     const WithoutGil released;
-    value.reset();
+    dying.reset();
   }
+
   std::optional<T> value;
 };
 using PyLoader = EndsWithoutGil<Loader>;
 using PyEpoch = EndsWithoutGil<Epoch>;
 
-nb::dlpack::dtype numpy_type(DType dtype) {
-  switch (dtype) {
-    case DType::uint8: return nb::dtype<std::uint8_t>();
-    case DType::float16: return {static_cast<std::uint8_t>(nb::dlpack::dtype_code::Float), 16, 1};
-    case DType::bfloat16: return nb::dtype<std::int16_t>();  // NumPy has none.
-    case DType::float32: return nb::dtype<float>();
-    case DType::float64: return nb::dtype<double>();
-    case DType::int32: return nb::dtype<std::int32_t>();
-    case DType::boolean: return nb::dtype<bool>();
-    default: return nb::dtype<std::int64_t>();
-  }
-}
-
-nb::object numpy_view(const Array& array) {
-  const std::vector<std::size_t> shape(array.shape.begin(), array.shape.end());
-  const nb::object view = nb::cast(nb::ndarray<nb::numpy>(
-      array.data, shape.size(), shape.data(), keeper_of(array.owner), array.strides.data(), numpy_type(array.dtype)));
-  if (array.dtype == DType::int64) return as_int64(view);
-  return view;
-}
-
-nb::object next_batch(PyEpoch& epoch, nb::handle next_indices, nb::handle allocate, std::uintptr_t stream,
-                      double timeout_s) {
-  std::optional<Batch> batch;
-  {
-    const Call call(next_indices, allocate, stream, timeout_s);
-    batch = epoch.value->next();
-  }
-  if (!batch) return nb::none();
-  nb::dict arrays;
-  for (const Array& array : batch->arrays) {
-    arrays[array.key.c_str()] = array.device.is_cuda() ? nb::none() : numpy_view(array);
+/// Gives NumPy's arrays if `from_dlpack` is None, and otherwise what that makes.
+Arrays arrays_of(Batch batch, nb::handle from_dlpack, const nb::dict& gpu_tensors) {
+  Arrays arrays;
+  for (Array& array : batch.arrays) {
+    const nb::str key(array.key.c_str());
+    if (array.device.is_cuda()) {
+      arrays[key] = gpu_tensors[key];
+    } else if (from_dlpack.is_none()) {
+      arrays[key] = numpy_view(array);
+    } else {
+      arrays[key] = from_dlpack(dlpack_capsule(std::move(array)));
+    }
   }
   return arrays;
+}
+
+std::optional<Arrays> next_arrays(PyEpoch& epoch, nb::handle next_indices) {
+  std::optional<Batch> batch;
+  {
+    const Call call({.next_indices = next_indices});
+    batch = epoch.value->next();
+  }
+  if (!batch) return std::nullopt;
+  return arrays_of(std::move(*batch), nb::none(), nb::dict());
 }
 
 PyLoader start(const Dataset& dataset, LoaderOptions options, const Column<double>& weights) {
@@ -123,76 +66,158 @@ PyLoader start(const Dataset& dataset, LoaderOptions options, const Column<doubl
   return PyLoader(Loader(dataset, std::move(options)));
 }
 
-PyEpoch resume(PyLoader& loader, std::string_view state, bool stay_in_epoch, std::uint64_t epoch) {
-  loader.value->load_state(state);
-  if (stay_in_epoch) loader.value->set_epoch(epoch);
-  return PyEpoch(loader.value->epoch());
-}
+/// The base of a DataLoader's iterator. Python may raise KeyboardInterrupt between any two of its instructions, so the
+/// steps that must happen together or not at all are here: beginning an epoch, and counting a batch as it is given out.
+class Pass {
+ public:
+  bool has_begun() const { return has_begun_; }
+  bool sampler_threw() const { return sampler_threw_; }
+  const ResumeState& place() const { return *place_; }
 
-void bind_options(nb::module_& module) {
-  nb::enum_<DType>(module, "DType")
-      .value("uint8", DType::uint8)
-      .value("float16", DType::float16)
-      .value("bfloat16", DType::bfloat16)
-      .value("float32", DType::float32);
-  nb::enum_<Renderer>(module, "Renderer")
-      .value("auto", Renderer::automatic)
-      .value("cpu", Renderer::cpu)
-      .value("gl", Renderer::gl);
-  nb::enum_<ShardMode>(module, "ShardMode")
-      .value("none", ShardMode::none)
-      .value("train", ShardMode::train)
-      .value("eval", ShardMode::eval);
-  nb::class_<LoaderOptions>(module, "Options")
+  void begin(PyLoader& loader, Progress& progress) { run(LoaderInternals::epoch(*loader.value, progress)); }
+  void begin_planned(PyLoader& loader) { run(LoaderInternals::planned_epoch(*loader.value, Call::next_planned)); }
+
+  void begin_sampled(PyLoader& loader, Progress& progress, const SamplerState& now,
+                     std::optional<std::int64_t> length) {
+    place_ = progress.begin_sampled(now);
+    rank_ = now.rank;
+    length_ = length;
+    rewind(loader);
+  }
+
+  /// Forgets the batches that were read ahead. The sampler must then give the first one that is not counted.
+  void rewind(PyLoader& loader) {
+    sampler_threw_ = false;
+    run(LoaderInternals::sampled_epoch(*loader.value, place_, rank_, Call::next_indices));
+  }
+
+  void set_checksum(std::uint32_t checksum) {
+    place_->sampler->rank = rank_;
+    place_->sampler->checksum = checksum;
+  }
+
+  /// The next batch, which is not yet counted. A batch that is at fault is counted at once, and throws.
+  std::optional<Arrays> take(nb::handle next_indices, nb::handle from_dlpack, nb::handle allocate,
+                             std::uintptr_t stream, double timeout_s) {
+    if (closed_) Call::refuse_closed();
+    if (!epoch_.value) return std::nullopt;
+    const nb::dict gpu_tensors;
+    std::optional<Turn> turn;
+    {
+      std::optional<Epoch> epoch = epoch_.value;
+      const Call call({next_indices, allocate, gpu_tensors, stream, timeout_s, &closed_, &sampler_threw_});
+      // close() may let go of the epoch meanwhile. This copy then ends it, and does so without the GIL.
+      Epoch held = *std::exchange(epoch, std::nullopt);
+      turn = LoaderInternals::take(held, Call::check_signals);
+    }
+    if (!turn) return std::nullopt;
+    if (!turn->error) return arrays_of(std::move(*turn->batch), from_dlpack, gpu_tensors);
+    count();
+    std::rethrow_exception(turn->error);
+  }
+
+  void count() {
+    if (!epoch_.value) return;
+    LoaderInternals::count(*epoch_.value);
+    if (place_) place_->sampler->finished = place_->position == length_;
+  }
+
+  void end(bool sampler_finished) {
+    if (place_ && sampler_finished) place_->sampler->finished = true;
+    epoch_.reset();
+  }
+
+  void close() {
+    closed_ = !has_begun_ || epoch_.value.has_value() || closed_;  // A pass that has ended stays merely ended.
+    epoch_.reset();
+  }
+
+  /// `__next__`. The subclass has a `_lock`, and a `_prepare()` that leaves the next result in `_prepared`.
+  static nb::object give(nb::handle self) {
+    Pass& pass = nb::cast<Pass&>(self);
+    if (::getpid() != pass.process_) {
+      throw Error(ErrorKind::system,
+                  "this iterator was made before a fork, and is the parent's; call iter(loader) again");
+    }
+    const nb::object lock = self.attr("_lock");
+    lock.attr("acquire")();
+    try {
+      if (pass.closed_) Call::refuse_closed();
+      self.attr("_prepare")();
+      nb::object result = self.attr("_prepared");
+      // A signal that is raised here leaves the result for the next call. No Python code runs after this.
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      nb::delattr(self, "_prepared");
+      pass.count();
+      lock.attr("release")();
+      return result;
+    } catch (...) {
+      lock.attr("release")();
+      throw;
+    }
+  }
+
+ private:
+  void run(Epoch epoch) {
+    epoch_.value = std::move(epoch);
+    has_begun_ = true;
+  }
+
+  pid_t process_ = ::getpid();
+  PyEpoch epoch_;
+  bool has_begun_ = false;
+  std::atomic<bool> closed_ = false;
+
+  // These serve only a user's sampler.
+  Progress::Place place_;
+  int rank_ = 0;
+  std::optional<std::int64_t> length_;
+  bool sampler_threw_ = false;
+};
+
+void bind_pass(nb::module_& module) {
+  nb::class_<SamplerState>(module, "SamplerState")
+      .def(
+          "__init__",
+          [](SamplerState* state, std::optional<std::string> generator, std::optional<std::int64_t> epoch, int rank,
+             int world_size) {
+            new (state) SamplerState{std::move(generator), epoch, rank, world_size};
+          },
+          "generator"_a.none(), "epoch"_a.none(), "rank"_a, "world_size"_a)
+      .def_ro("generator", &SamplerState::generator)
+      .def_ro("rank", &SamplerState::rank)
+      .def_ro("checksum", &SamplerState::checksum);
+  nb::class_<Pass>(module, "Pass", nb::is_weak_referenceable())
       .def(nb::init<>())
-      .def_rw("batch_size", &LoaderOptions::batch_size)
-      .def_rw("shuffle", &LoaderOptions::shuffle)
-      .def_rw("drop_last", &LoaderOptions::drop_last)
-      .def_rw("image_dtype", &LoaderOptions::image_dtype)
-      .def_rw("channels_last", &LoaderOptions::channels_last)
-      .def_rw("keys", &LoaderOptions::keys)
-      .def_rw("launcher", &LoaderOptions::launcher)
-      .def_rw("shuffle_window", &LoaderOptions::shuffle_window)
-      .def_rw("gl_direct", &LoaderOptions::gl_direct)
-      .def_rw("ranks_on_host", &LoaderOptions::ranks_on_host)
-      .def("set_augment",
-           [](LoaderOptions& options, double mirror, double rotate, double shift, double scale, double drop_agents,
-              double drop_history) { options.augment = {mirror, rotate, shift, scale, drop_agents, drop_history}; })
-      .def("set_gpu", [](LoaderOptions& options, int gpu) { options.device = {gpu}; })
-      .def("set_shard",
-           [](LoaderOptions& options, ShardMode mode, int rank, int world_size) {
-             options.shard = {mode, rank, world_size};
-           })
-      .def("set_renderers", [](LoaderOptions& options, Renderer kind, int workers, std::vector<int> gpus) {
-        options.renderers = {kind, workers, std::move(gpus)};
-      });
+      .def_prop_ro("_has_begun", &Pass::has_begun)
+      .def_prop_ro("_sampler_threw", &Pass::sampler_threw)
+      .def("_sampler_place", [](const Pass& pass) { return std::tuple(pass.place().position, *pass.place().sampler); })
+      .def("_begin", &Pass::begin)
+      .def("_begin_planned", &Pass::begin_planned)
+      .def("_begin_sampled", &Pass::begin_sampled, "loader"_a, "progress"_a, "now"_a, "length"_a.none())
+      .def("_rewind", &Pass::rewind)
+      .def("_set_checksum", &Pass::set_checksum)
+      .def("_take", &Pass::take, "next_indices"_a.none(), "from_dlpack"_a.none(), "allocate"_a.none(), "stream"_a,
+           "timeout"_a)
+      .def("_count", &Pass::count)
+      .def("_end", &Pass::end)
+      .def("_close", &Pass::close)
+      .def("__next__", &Pass::give, nb::sig("def __next__(self) -> typing.Any"));
 }
 
 }  // namespace
 
 void bind_loader(nb::module_& module) {
-  bind_options(module);
-  nb::class_<PyEpoch>(module, "Epoch")
-      .def("next", &next_batch, "next_indices"_a = nb::none(), "allocate"_a = nb::none(), "stream"_a = 0,
-           "timeout"_a = 0.0,
-           nb::sig("def next(self, next_indices: object = None, allocate: object = None, stream: int = 0, "
-                   "timeout: float = 0.0) -> dict[str, typing.Any] | None"));
+  nb::class_<PyEpoch>(module, "Epoch").def("next", &next_arrays, "next_indices"_a);
   nb::class_<PyLoader>(module, "Loader")
       .def_static("start", &start)
       .def_static("size_for", &Loader::size_for)
-      .def("resume", &resume)
-      .def(
-          "batches",
-          [](PyLoader& loader, std::uint64_t seed, std::uint64_t epoch, std::int64_t first_batch) {
-            return PyEpoch(loader.value->batches(Call::next_indices, seed, epoch, first_batch));
-          },
-          "seed"_a = 0, "epoch"_a = 0, "first_batch"_a = 0)
-      .def("stats",
-           [](const PyLoader& loader) {
-             const WithoutGil released;
-             return loader.value->stats();
-           })
-      .def("state", [](const PyLoader& loader) { return loader.value->state(); });
+      .def("batches", [](PyLoader& loader) { return PyEpoch(loader.value->batches(Call::next_indices, 0, 0, 0)); })
+      .def("stats", [](const PyLoader& loader) {
+        const WithoutGil released;
+        return loader.value->stats();
+      });
+  bind_pass(module);
 }
 
 }  // namespace rasterfeed::python

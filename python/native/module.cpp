@@ -23,11 +23,14 @@ void raise_in_python(const std::exception_ptr& thrown, void*) {
 }  // namespace
 
 NB_MODULE(_native, module) {
-  // Daemon threads and forked children rightly leave objects behind.
+  // Objects that daemon threads and forked children leave behind at exit are no leaks.
   nanobind::set_leak_warnings(false);
   nanobind::register_exception_translator(raise_in_python);
   module.attr("version") = RASTERFEED_VERSION;
   rasterfeed::python::bind_dataset(module);
+  rasterfeed::python::bind_options(module);
+  rasterfeed::python::bind_ranks(module);
+  rasterfeed::python::bind_progress(module);
   rasterfeed::python::bind_loader(module);
   rasterfeed::python::bind_logs(module);
 }

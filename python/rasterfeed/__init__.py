@@ -1,9 +1,26 @@
 """l5kit's datasets and a DataLoader for them, drawn by rasterfeed's renderers."""
 
+from typing import TYPE_CHECKING
+
 from . import _native, configs, evaluation, geometry, logs, visualization
 from ._data.datasets import AgentDataset, EgoDataset
-from ._loading.loader import DataLoader
 from .configs import load_config_data
+
+if TYPE_CHECKING:
+    from ._loading.loader import DataLoader
+else:
+
+    def __getattr__(name: str) -> type:
+        """DataLoader derives from torch's. Importing that takes seconds, which the command and the importers save."""
+        if name != "DataLoader":
+            raise AttributeError(f"module 'rasterfeed' has no attribute {name!r}")
+        from ._loading.loader import DataLoader
+
+        return DataLoader
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), "DataLoader"})
+
 
 __version__: str = _native.version
 __all__ = [

@@ -133,18 +133,22 @@ TEST(Batching, DropsAShortLastStepAndRefusesNonsense) {
 const std::string version_1 =
     R"({"version":1,"order":"shuffled","samples":100,"seed":18446744073709551615,"epoch":3,"position":40})";
 
-TEST(ResumeState, ReadsAndWritesVersion1) {
-  const ResumeState state = ResumeState::from_json(version_1);
+TEST(ResumeState, ReadsVersion1AndWritesVersion2WithTheSameKeys) {
+  ResumeState state = ResumeState::from_json(version_1);
   EXPECT_EQ(state.order, "shuffled");
   EXPECT_EQ(state.samples, 100);
   EXPECT_EQ(state.seed, UINT64_MAX);
   EXPECT_EQ(state.epoch, 3U);
   EXPECT_EQ(state.position, 40);
-  EXPECT_EQ(state.to_json(), version_1);
+  state.fingerprint = fingerprint_text(0xabc, hash_weights(std::vector{1.0, 0.0}));
+  const std::string version_2 = state.to_json();
+  EXPECT_EQ(version_2, replaced(replaced(version_1, ":1,", ":2,"), "shuffled",
+                                "shuffled; samples 0000000000000abc; weights d635cf9b8be81d1e"));
+  EXPECT_EQ(ResumeState::from_json(version_2).fingerprint, state.fingerprint);
 }
 
 TEST(ResumeState, RefusesALaterOrDamagedOne) {
-  for (const auto [from, to, named] : {std::array{":1,", ":2,", "version 2"},
+  for (const auto [from, to, named] : {std::array{":1,", ":3,", "version 3"},
                                        {":40", ":101", "position"},
                                        {":40", ":-1", "position"},
                                        {"\"epoch\"", "\"e\"", "epoch"},

@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 import textwrap
@@ -72,6 +73,15 @@ def run_python(*arguments, **options):
     )
     assert result.returncode == 0, result.stdout + result.stderr
     return result
+
+
+def torchrun(ranks, script, *arguments):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    flags = [f"--nproc-per-node={ranks}", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
+    return run_python("-m", "torch.distributed.run", *flags, script, *arguments, env=environment, cwd=script.parent)
 
 
 def descendants(process=None):

@@ -1,10 +1,10 @@
 import json
 import os
-import socket
 
 import pytest
-from support import order_of, run_python, script_of
+from support import order_of, run_python, script_of, torchrun
 
+import rasterfeed
 from rasterfeed import DataLoader
 
 
@@ -39,6 +39,24 @@ def test_slurm_tasks_are_ranks_only_under_srun(frames, monkeypatch):
     assert len(loader) == 4
     monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "2")
     assert order_of(loader) == [2, 3, 6, 7]
+    monkeypatch.setenv("SLURM_PROCID", "0")
+    assert order_of(loader) == [0, 1, 4, 5]
+
+
+def test_openmps_binding_of_the_main_thread_does_not_bind_the_renderers(torch, town):
+    cores = os.sched_getaffinity(0)
+    if len(cores) < 2:
+        pytest.skip("this machine has one core")
+    code = """
+        import torch
+        loader = rasterfeed.DataLoader(frames(4), 2)
+        order_of(loader)
+        print(len(os.sched_getaffinity(0)), loader.num_workers, {len(os.sched_getaffinity(p)) for p in descendants()})
+    """
+    bound = run_python(
+        "-c", script_of(town, code), env={**os.environ, "OMP_PROC_BIND": "true", "OMP_PLACES": "threads"}
+    )
+    assert bound.stdout == f"1 {rasterfeed._native.cores_for_this_rank()} {{{len(cores)}}}\n"
 
 
 @pytest.mark.parametrize("sampler", [None, range(4)])
@@ -54,15 +72,6 @@ def test_unsharded_ranks_get_one_warning_and_divide_the_cores(town, sampler):
     result = run_python("-c", script_of(town, code, with_torch=False))
     assert result.stdout == "[0, 1, 2, 3] 2\n" * 2  # A launcher and one renderer.
     assert result.stderr.count('shard="train"') == 1
-
-
-def torchrun(ranks, script, *arguments):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    flags = [f"--nproc-per-node={ranks}", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
-    return run_python("-m", "torch.distributed.run", *flags, script, *arguments, env=environment, cwd=script.parent)
 
 
 def test_two_ranks_stop_in_mid_epoch_and_resume_as_three(torch, town, tmp_path):

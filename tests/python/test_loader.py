@@ -1,8 +1,9 @@
+import gc
 import pickle
 
 import numpy as np
 import pytest
-from support import ZARR, assert_same, order_of, run_python, script_of, small_config
+from support import ZARR, assert_same, descendants, order_of, run_python, script_of, small_config
 
 from rasterfeed import DataLoader, EgoDataset
 
@@ -142,3 +143,45 @@ def test_without_torch_batches_are_numpy_arrays(town):
         print({type(value).__name__ for value in batch.values()}, batch["image"].dtype, batch["image"].flags.writeable)
     """
     assert run_python("-c", script_of(town, code, with_torch=False)).stdout == "{'ndarray'} float16 True\n"
+
+
+@pytest.mark.parametrize("factor, workers, least, most", [(1, None, 1, 1), (5, 1, 5, 5), (2, 3, 2, 6)])
+def test_prefetch_factor_bounds_the_batches_that_are_drawn_ahead(frames, factor, workers, least, most):
+    asked = []
+    sampler = (asked.append(index) or index for index in range(40))
+    batches = iter(DataLoader(frames(40), sampler=sampler, num_workers=workers, prefetch_factor=factor))
+    next(batches), next(batches)
+    assert least <= len(asked) - 2 <= most
+
+
+def test_close_ends_the_renderers_under_a_live_iterator_and_keeps_batches_and_state(frames):
+    others = descendants()
+    with DataLoader(frames(12), 4) as loader:
+        batches = iter(loader)
+        kept = next(batches)
+        assert descendants() - others
+    assert not descendants() - others and loader.stats() == {}
+    assert order_of([kept]) == [0, 1, 2, 3] and loader.state_dict()["position"] == 4
+    with pytest.raises(ValueError, match="was closed"):
+        next(batches)
+    assert order_of(loader) == list(range(12))
+
+
+def test_renderers_end_with_the_last_reference_and_need_no_garbage_collection(frames):
+    others = descendants()
+    gc.disable()
+    try:
+        assert len(list(DataLoader(frames(4), 2, shuffle=True, shard="train"))) == 2
+        assert not descendants() - others
+    finally:
+        gc.enable()
+
+
+def test_a_batch_that_cannot_fit_in_memory_is_refused(town):
+    dataset = EgoDataset(small_config(raster_size=[2048, 2048]), ZARR, town)
+    with pytest.raises(ValueError, match="batch size"):
+        next(iter(DataLoader(dataset, batch_sampler=[[0] * 65536])))
+
+
+def test_importing_the_package_does_not_import_torch():
+    run_python("-c", "import sys, rasterfeed; assert 'torch' not in sys.modules and 'DataLoader' in dir(rasterfeed)")

@@ -1,11 +1,12 @@
 import itertools
 import json
+import shutil
 
 import numpy as np
 import pytest
-from support import order_of
+from support import ZARR, order_of, small_config
 
-from rasterfeed import DataLoader
+from rasterfeed import AgentDataset, DataLoader, EgoDataset
 
 
 def stored(loader):
@@ -20,13 +21,13 @@ def test_version_1_states_keep_their_meaning(frames):
     state = {"version": 1, "order": "shuffled", "samples": 12, "seed": 7, "epoch": 2, "position": 4}
     loader = DataLoader(frames(12), 4, shuffle=True)
     loader.load_state_dict(state)
-    assert loader.state_dict() == state
+    assert loader.state_dict().keys() == state.keys()
     assert order_of(loader) == [7, 5, 11, 4, 10, 3, 6, 8]
 
     state = {"version": 1, "order": "sampler", "samples": 12, "epoch": 0, "position": 1, "generator": None}
     state |= {"sampler_epoch": None, "checksum": 1696784233, "finished": False, "rank": 0, "world_size": 1}
     loader = DataLoader(frames(12), sampler=[0, 5, 2])
-    assert take(loader, 1) == [0] and loader.state_dict() == state
+    assert take(loader, 1) == [0] and {**loader.state_dict(), "version": 1, "order": "sampler"} == state
     loader.load_state_dict(state)
     assert order_of(loader) == [5, 2]
 
@@ -109,14 +110,69 @@ def test_a_sampler_does_not_resume_on_another_number_of_ranks(frames):
 @pytest.mark.parametrize(
     "change, message",
     [
-        ({"version": 2}, "upgrade"),
+        ({"version": 3}, "upgrade"),
         ({"samples": 5}, "same dataset"),
-        ({"order": "sampler"}, "same dataset and order"),
+        ({"version": 1, "order": "shuffled"}, "same dataset and order"),
         ({"position": 99}, "position"),
         ({"seed": "0"}, "seed"),
+        ({"epoch": object()}, "epoch"),
+        ({"order": "in order"}, "order"),
     ],
 )
 def test_a_foreign_state_is_refused(frames, change, message):
     loader = DataLoader(frames(4))
     with pytest.raises(ValueError, match=message):
         loader.load_state_dict({**loader.state_dict(), **change})
+
+
+@pytest.mark.parametrize("order", [{"shuffle": True}, {"sampler": range(20)}])
+def test_a_state_of_as_many_other_samples_is_refused_and_changes_nothing(town, frames, order):
+    state = stored(DataLoader(frames(20), 4, **order))
+    for kind, indices in [(EgoDataset, range(1, 21)), (EgoDataset, range(19, -1, -1)), (AgentDataset, range(20))]:
+        loader = DataLoader(kind(small_config(), ZARR, town, indices=indices), 4, **order)
+        before = stored(loader)
+        with pytest.raises(ValueError, match="other samples"):
+            loader.load_state_dict(state)
+        assert stored(loader) == before
+
+
+def test_a_state_of_other_weights_is_refused_but_their_rounding_plays_no_part(frames):
+    weights = np.linspace(0, 1, 20)
+    state = stored(DataLoader(frames(20), weights=weights))
+    DataLoader(frames(20), weights=weights * (1 + 1e-15)).load_state_dict(state)
+    with pytest.raises(ValueError, match="other weights"):
+        DataLoader(frames(20), weights=weights[::-1]).load_state_dict(state)
+
+
+def test_a_state_serves_a_copy_of_the_data_at_another_raster_size(town, frames, tmp_path):
+    loader = DataLoader(frames(20), 4, shuffle=True)
+    batches = iter(loader)
+    take(batches, 2)
+    copy = shutil.copytree(town, tmp_path / "copy")
+    moved = DataLoader(EgoDataset(small_config(raster_size=[16, 16]), ZARR, copy, indices=range(20)), 4, shuffle=True)
+    moved.load_state_dict(stored(loader))
+    assert order_of(moved) == order_of(batches)
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is")
+@pytest.mark.filterwarnings("error:the sampler")
+@pytest.mark.parametrize("given", [0, 2, 5])
+@pytest.mark.parametrize("kind", ["shuffled", "distributed", "random"])
+def test_a_distributed_checkpoint_resumes_a_new_loader(torch, frames, tmp_path, kind, given):
+    checkpoint, data, dataset = pytest.importorskip("torch.distributed.checkpoint"), torch.utils.data, frames(20)
+
+    def make():
+        if kind == "shuffled":
+            return DataLoader(dataset, 4, shuffle=True, keys=["frame_index"])
+        sampler = data.DistributedSampler(dataset, 1, 0) if kind == "distributed" else data.RandomSampler(dataset)
+        return DataLoader(dataset, 4, sampler=sampler, keys=["frame_index"])
+
+    loader, resumed = make(), make()
+    batches = iter(loader)
+    take(batches, given)
+    checkpoint.save({"loader": loader}, checkpoint_id=tmp_path)
+    checkpoint.load({"loader": resumed}, checkpoint_id=tmp_path)
+    torch.manual_seed(0)
+    rest = order_of(batches) or order_of(loader)
+    torch.manual_seed(0)
+    assert order_of(resumed) == rest

@@ -118,6 +118,7 @@ class RASTERFEED_API Dataset {
 
  private:
   friend class Loader;
+  friend struct LoaderInternals;
   friend struct DatasetInternals;
   explicit Dataset(Impl impl);
   std::shared_ptr<const Impl> impl_;

@@ -55,8 +55,10 @@ struct LoaderOptions {
   int prefetch_batches = 0;             ///< 0: enough to keep the renderers at work.
   bool gl_direct = true;                ///< Lets gl on the trainer's GPU draw into its memory, and not the host's.
   Hooks hooks = {};
-  int ranks_on_host = 0;  ///< They divide the cores. 0: as torchrun, Slurm or Open MPI says.
+  int ranks_on_host = 0;  ///< They divide the cores. 0: as torchrun, Slurm or mpirun says.
   Augmentation augment = {};
+  /// Lets the depth grow from `prefetch_batches` up to this many batches, where the renderers would otherwise idle.
+  int prefetch_up_to = 0;
 };
 
 /// A range-for over anything whose next() gives an optional.
@@ -86,6 +88,7 @@ class BatchIterator {
 class RASTERFEED_API Epoch {
  public:
   /// Nothing at the end. A sample that cannot be drawn throws in its batch's turn, and the next call goes on after it.
+  /// After any other error, the next call tries the same batch again.
   std::optional<Batch> next();
 
   BatchIterator<Epoch> begin() const { return BatchIterator<Epoch>(*this); }
@@ -95,6 +98,7 @@ class RASTERFEED_API Epoch {
 
  private:
   friend class Loader;
+  friend struct LoaderInternals;
   explicit Epoch(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
   std::shared_ptr<Impl> impl_;
 };
@@ -126,6 +130,7 @@ class RASTERFEED_API Loader {
 
   /// JSON that resumes at the first batch which the latest epoch has not given out, with any number of ranks.
   std::string state() const;
+  /// Throws if the state is of other samples, other weights or another kind of order.
   void load_state(std::string_view state);
 
   /// JSON that says how fast the feed is, and what limits it. Any thread may call it.
@@ -134,6 +139,7 @@ class RASTERFEED_API Loader {
   struct Impl;
 
  private:
+  friend struct LoaderInternals;
   std::shared_ptr<Impl> impl_;
 };
 

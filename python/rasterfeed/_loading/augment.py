@@ -20,7 +20,7 @@ def as_augment(augment: Mapping[str, float] | None) -> tuple[float, ...]:
             meant = difflib.get_close_matches(str(name), _NAMES, 1)
             fix = f"did you mean {meant[0]}?" if meant else f"choose among {', '.join(_NAMES)}"
             raise ValueError(f"augment has {name!r}; {fix}")
-        # True would mirror every sample, which is no augmentation.
+        # A bool is refused because `mirror: True` would mirror every sample, and the user surely means half of them.
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
             raise TypeError(f"augment's {name} is {value!r}; give a number, such as 0.5")
     return tuple(float(augment.get(name, 0)) for name in _NAMES)

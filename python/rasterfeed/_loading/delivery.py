@@ -9,9 +9,6 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from .. import _native
 from .._arguments import as_choice
 
@@ -40,7 +37,7 @@ def as_device_name(device: Any) -> str:
 
 
 def gpu_of(device_name: str) -> int:
-    """Its CUDA number at this moment, or -1."""
+    """The CUDA number that the name means at this moment, or -1 for the CPU."""
     if device_name.startswith("cpu"):
         return -1
     cuda = find_torch().cuda
@@ -53,23 +50,25 @@ def gpu_of(device_name: str) -> int:
     return gpu
 
 
-def next_batch(
-    epoch: _native.Epoch,
-    next_indices: Callable[[], NDArray[np.int64] | None] | None,
-    gpu: int,
-    timeout: float,
-) -> dict[str, Any] | None:
+class Delivery:
+    """Takes a pass's batches to one device. What it needs of torch is looked up once, and not for each batch."""
+
+    def __init__(self, gpu: int) -> None:
+        torch = find_torch()
+        self.gpu = gpu
+        self._from_dlpack = None if torch is None else torch.utils.dlpack.from_dlpack
+        self._allocate = None if gpu < 0 else _allocator_for(gpu)
+        self._current_stream = None if gpu < 0 else torch.cuda.current_stream
+
+    def take(
+        self, source: _native.Pass, next_indices: Callable[[], Any] | None, timeout: float
+    ) -> dict[str, Any] | None:
+        stream = 0 if self._current_stream is None else self._current_stream(self.gpu).cuda_stream
+        return source._take(next_indices, self._from_dlpack, self._allocate, stream, timeout)
+
+
+@functools.cache
+def _allocator_for(gpu: int) -> Callable[[str, list[int], list[int]], Any]:
     torch = find_torch()
-    on_gpu: dict[str, Any] = {}
-
-    def allocate(key: str, dtype: _native.DType, shape: list[int], strides: list[int]) -> int:
-        on_gpu[key] = torch.empty_strided(shape, strides, dtype=getattr(torch, dtype.name), device=f"cuda:{gpu}")
-        return int(on_gpu[key].data_ptr())
-
-    batch = epoch.next(next_indices, allocate, torch.cuda.current_stream(gpu).cuda_stream if gpu >= 0 else 0, timeout)
-    if batch is None or torch is None:
-        return batch
-    tensors = {key: on_gpu[key] if array is None else torch.from_numpy(array) for key, array in batch.items()}
-    if "image" in tensors and tensors["image"].dtype == torch.int16:  # NumPy carries bfloat16 as this.
-        tensors["image"] = tensors["image"].view(torch.bfloat16)
-    return tensors
+    device = torch.device("cuda", gpu)
+    return lambda dtype, shape, strides: torch.empty_strided(shape, strides, dtype=getattr(torch, dtype), device=device)

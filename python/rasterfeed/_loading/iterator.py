@@ -2,32 +2,38 @@
 
 from __future__ import annotations
 
-import json
-import os
 import threading
 from typing import TYPE_CHECKING, Any
 
 from .. import _native
-from .delivery import next_batch
-from .sampling import SamplerEpoch
+from .delivery import Delivery
+from .ranks import find_ranks
+from .sampling import SamplerRun, length_of, state_of
 
 if TYPE_CHECKING:
     from .loader import DataLoader
 
-_ODD = 0x9E3779B97F4A7C15  # Keeps the seeds of ranks apart from those that users count up.
+_NOTHING = object()
 
 
-class BatchIterator:
-    """Its epoch begins with the first batch, so an iterator that is never used takes no epoch and no resume state."""
+class BatchIterator(_native.Pass):
+    """Its epoch begins with the first batch, so an iterator that is never used takes no epoch and no resume state.
+
+    The native base has `__next__`. It calls `_prepare`, and counts the batch only as it returns it. Ctrl-C may strike
+    anywhere in the methods here, so each is written to be called again.
+    """
+
+    _prepared: Any = _NOTHING
 
     def __init__(self, loader: DataLoader, gpu: int) -> None:
+        super().__init__()
         self._loader = loader
         self._gpu = gpu
-        self._process = os.getpid()
+        self._delivery = Delivery(gpu)
         self._lock = threading.Lock()
-        self._ended = False
-        self._epoch: _native.Epoch | None = None
-        self._sampled: SamplerEpoch | None = None
+        self._batches = loader._order.sampled_batches
+        self._run: SamplerRun | None = None
+        self._has_ended = False
 
     def __iter__(self) -> BatchIterator:
         return self
@@ -35,45 +41,56 @@ class BatchIterator:
     def __len__(self) -> int:
         return len(self._loader)
 
-    def __next__(self) -> Any:
-        if os.getpid() != self._process:
-            raise RuntimeError("this iterator was made before a fork, and is the parent's; call iter(loader) again")
-        with self._lock:
-            batch = None if self._ended else self._take(self._epoch or self._begin())
-        if batch is None:
+    def _prepare(self) -> None:
+        if self._prepared is not _NOTHING:
+            return
+        if self._has_ended:
             raise StopIteration
-        return batch if self._loader.transform is None else self._loader.transform(batch)
-
-    def _begin(self) -> _native.Epoch:
-        loader = self._loader
-        self._running = loader._start(self._gpu)
-        loader._settle_seed()
-        if loader._batches is not None:
-            state, epoch_was_set = loader._progress.begin()
-            self._sampled = SamplerEpoch(loader._batches, state, epoch_was_set)
-            own_seed = (state.get("seed", 0) + state["rank"] * _ODD) % 2**64
-            self._epoch = self._running.batches(own_seed, state["epoch"], state["position"])
-        else:
-            self._state, epoch_was_set = loader._progress.begin()
-            self._epoch = self._running.resume(json.dumps(self._state), epoch_was_set, self._state["epoch"])
-        return self._epoch
-
-    def _take(self, epoch: _native.Epoch) -> dict[str, Any] | None:
-        next_indices = None if self._sampled is None else self._sampled.next_indices
-        try:
-            batch = next_batch(epoch, next_indices, self._gpu, self._loader.timeout)
-        except (ValueError, IndexError):  # A bad batch has had its turn.
-            self._count_batch()
-            raise
-        self._count_batch()
+        if not self._has_begun:
+            self._begin_epoch()
+        batch = self._delivery.take(self, None, self._loader.timeout) if self._batches is None else self._take_sampled()
         if batch is None:
-            self._ended, self._epoch = True, None
-            if self._sampled is not None:
-                self._sampled.finish()
-        return batch
+            error = None if self._run is None else self._run.error
+            self._has_ended = True
+            self._end(error is None)
+            raise StopIteration if error is None else error
+        transform = self._loader.transform
+        try:
+            # After Ctrl-C in here the batch is drawn again, because the transform may have changed it in place.
+            self._prepared = batch if transform is None else transform(batch)
+        except Exception:
+            self._count()
+            raise
 
-    def _count_batch(self) -> None:
-        if self._sampled is not None:
-            self._sampled.count_batch()
-        elif self._state is self._loader._progress.state:  # Else a later epoch has begun.
-            self._state.update(json.loads(self._running.state()))
+    def _begin_epoch(self) -> None:
+        running, order = self._loader._start(self._gpu), self._loader._order
+        order.settle_seed()
+        if self._batches is None:
+            self._begin(running, order.progress)
+        else:
+            self._begin_sampled(running, order.progress, state_of(self._batches), length_of(self._batches))
+
+    def _take_sampled(self) -> dict[str, Any] | None:
+        if self._run is None or self._sampler_threw:
+            self._run = None
+            self._run = self._run_sampler_to_place()
+        try:
+            return self._delivery.take(self, self._run.next_indices, self._loader.timeout)
+        except ValueError:
+            position, _ = self._sampler_place()
+            if (fault := self._run.bad_batches.pop(position - 1, None)) is not None:
+                raise fault from None
+            raise
+
+    def _run_sampler_to_place(self) -> SamplerRun:
+        """An interrupt inside a sampler ends its generator. The cure is that of a resume: to run the sampler again."""
+        position, saved = self._sampler_place()
+        run = SamplerRun(self._batches)
+        if position > 0 or self._sampler_threw:
+            checksum = run.replay(position, saved.generator, was_interrupted=self._sampler_threw)
+            if position > 0 and saved.rank == find_ranks().rank and saved.checksum != checksum:
+                run.warn_of_another_order()
+            self._set_checksum(checksum)
+        if self._sampler_threw:
+            self._rewind(self._loader._start(self._gpu))
+        return run

@@ -4,35 +4,45 @@ from __future__ import annotations
 
 import json
 import os
-import secrets
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _native
 from .._arguments import as_choice, as_count
-from .._data.wrappers import unwrap
+from .accelerate import CopiedAttribute, NumberedBatches
 from .augment import as_augment
-from .delivery import as_device_name, as_image_dtype, find_torch, gpu_of
+from .delivery import as_device_name, as_image_dtype, gpu_of
 from .iterator import BatchIterator
-from .progress import Progress
-from .ranks import agree_on_seed, can_talk, find_ranks, guess_ranks_on_host, warn_of_no_shard
-from .sampling import Batches, knows_of_ranks, sampler_within
+from .lightning import OrderArguments, after_rebuild, batch_sampler_of, is_being_rebuilt, stand_in_for, torch_class
+from .order import Order
+from .ranks import count_ranks_on_host, find_ranks, warn_of_no_shard
+from .renderers import AutomaticWorkers, Renderers
+from .sampling import Batches, knows_of_ranks
 
+if TYPE_CHECKING:
+    _TorchLoader = object
+else:
+    _TorchLoader = torch_class("DataLoader")
+
+_Self = TypeVar("_Self", bound="DataLoader")
 _FIXED = frozenset({"dataset", "batch_size", "sampler", "batch_sampler", "drop_last", "num_workers"})
+_MOST_PREFETCH = 1024
 
 
-class DataLoader:
+class DataLoader(_TorchLoader):
     """Batches of a rasterfeed dataset, as torch's DataLoader would collate l5kit's samples.
 
     torch's arguments have their place and meaning. Those that tune its worker processes or pin memory have no effect.
+    Where torch is installed this is a subclass of its DataLoader, for the sake of trainer frameworks.
 
     Args:
         num_workers: renderer processes. None is one for each core, and 0 is one.
+        prefetch_factor: at least this many batches are drawn ahead, and at most this many for each of `num_workers`.
         seed: decides every epoch's order and augmentation. None draws it from `generator`, or from torch's global one.
         shuffle_window: with shuffle, mixes only this many scenes at a time, for a store larger than memory.
         weights: one for each sample. An epoch then draws len(dataset) samples with replacement.
@@ -48,6 +58,16 @@ class DataLoader:
         gl_direct: lets gl on the trainer's GPU draw straight into that GPU's memory.
         augment: any of mirror, rotate, shift, scale, drop_agents and drop_history: see docs/augmentation.md.
     """
+
+    dataset = CopiedAttribute()
+    batch_sampler = CopiedAttribute()
+    collate_fn = CopiedAttribute()
+    num_workers = CopiedAttribute()
+    prefetch_factor = CopiedAttribute()
+    persistent_workers = CopiedAttribute()
+    multiprocessing_context = CopiedAttribute()
+    pin_memory = CopiedAttribute()
+    timeout = CopiedAttribute()
 
     def __init__(
         self,
@@ -89,6 +109,9 @@ class DataLoader:
                 "rasterfeed.DataLoader builds whole batches, so it takes no collate_fn; "
                 "change each batch with transform=, or use torch.utils.data.DataLoader"
             )
+        if is_being_rebuilt():
+            given = OrderArguments(shuffle, sampler, shuffle_window, weights, shard)
+            shuffle, sampler, shuffle_window, weights, shard = after_rebuild(given, seed)
         if batch_size is None:
             raise ValueError("batch_size is None; give a size, or read single samples with dataset[i]")
         if batch_sampler is not None and (sampler is not None or batch_size != 1 or drop_last):
@@ -107,25 +130,6 @@ class DataLoader:
         if transform is not None and not callable(transform):
             raise TypeError(f"transform is a {type(transform).__name__}; give a function that takes a batch")
 
-        self.dataset = dataset
-        self.batch_size = None if batch_sampler is not None else as_count("batch_size", batch_size, 1)
-        self.sampler = sampler
-        self.batch_sampler = batch_sampler
-        self.drop_last = bool(drop_last)
-        self.num_workers = None if num_workers is None else as_count("num_workers", num_workers)
-        self.timeout = float(timeout)
-        self.generator = generator
-        self.transform = transform
-
-        self._unwrapped: _native.Dataset | None = unwrap(dataset)
-        self._running: tuple[object, _native.Loader] | None = None
-        self._batches = batch_sampler if sampler is None else Batches(sampler, batch_size, self.drop_last)
-        self._shuffle = bool(shuffle)
-        self._shuffle_window = 0 if shuffle_window is None else as_count("shuffle_window", shuffle_window, 1)
-        self._seed = None if seed is None else as_count("seed", seed, -(2**63), 2**64 - 1) % 2**64
-        self._seed_is_agreed = False
-        self._weights = _as_weights(weights, len(dataset))
-        self._shard = shard
         self._device = as_device_name(device)
         self._image_dtype = as_image_dtype(image_dtype).name
         self._channels_last = bool(channels_last)
@@ -135,119 +139,159 @@ class DataLoader:
         self._launcher = None if launcher is None else Path(launcher).absolute()
         self._gl_direct = bool(gl_direct)
         self._augment = as_augment(augment)
-        order = "sampler" if sampled else "weighted" if len(self._weights) else "shuffled" if shuffle else "in order"
-        if self._shuffle_window:
-            order = f"shuffled in windows of {self._shuffle_window} scenes"
-        self._progress = Progress(order, len(dataset))
-        _native.Loader.size_for(self._samples, self._options())  # A mistake is raised at the line that made it.
+        self._renderers = Renderers()
+        size = as_count("batch_size", batch_size, 1)
+        self._order = order = Order(
+            dataset=dataset,
+            batch_size=size,
+            drop_last=bool(drop_last),
+            shuffle=bool(shuffle),
+            shuffle_window=0 if shuffle_window is None else as_count("shuffle_window", shuffle_window, 1),
+            weights=_as_weights(weights, len(dataset)),
+            shard=shard,
+            sampled_batches=batch_sampler if sampler is None else Batches(sampler, size, bool(drop_last)),
+            seed=None if seed is None else as_count("seed", seed, -(2**63), 2**64 - 1) % 2**64,
+            generator=generator,
+            augments=any(self._augment),
+        )
+
+        self.dataset = dataset
+        self.batch_size = None if batch_sampler is not None else size
+        self.drop_last = order.drop_last
+        self.sampler = stand_in_for(order) if sampler is None else sampler
+        self.batch_sampler = (
+            batch_sampler_of(self.sampler, size, self.drop_last) if batch_sampler is None else batch_sampler
+        )
+        self._numbered_batches = NumberedBatches(order, self.sampler)
+        self.num_workers = _as_workers(num_workers)
+        self.prefetch_factor = None if prefetch_factor is None else as_count("prefetch_factor", prefetch_factor)
+        self.timeout = float(timeout)
+        self.generator = generator
+        self.transform = transform
+        # These are only for show, and for Lightning, which builds a loader again from its public attributes.
+        vars(self).update(
+            collate_fn=None,
+            pin_memory=pin_memory,
+            worker_init_fn=worker_init_fn,
+            persistent_workers=persistent_workers,
+            seed=order.seed,
+            shuffle_window=shuffle_window,
+            weights=None if weights is None else order.weights,
+            shard=shard,
+            device=device,
+            image_dtype=self._image_dtype,
+            channels_last=self._channels_last,
+            keys=self._keys or None,
+            renderer=self._renderer,
+            render_gpus=self._render_gpus,
+            launcher=self._launcher,
+            gl_direct=self._gl_direct,
+            augment=None if augment is None else dict(augment),
+        )
+        _native.Loader.size_for(order.samples, self._options())  # A mistake is raised at the line that made it.
 
     def __len__(self) -> int:
         """The batches of a whole epoch, for this rank."""
-        batches: Any = self._batches
-        return _native.Loader.size_for(self._samples, self._options()) if batches is None else len(batches)
+        return self._order.count_batches()
 
     def __iter__(self) -> BatchIterator:
-        if self._shard is None and not knows_of_ranks(self._batches) and find_ranks().world_size > 1:
+        order = self._order
+        if order.shard is None and not knows_of_ranks(order.sampled_batches) and find_ranks().world_size > 1:
             warn_of_no_shard()
-        return BatchIterator(self, gpu_of(self._device))
+        iterator = BatchIterator(self, gpu_of(self._device))
+        self._renderers.passes.add(iterator)
+        return iterator
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _FIXED and name in self.__dict__:
             raise ValueError(f"a DataLoader's {name} cannot be changed; make a new DataLoader")
         super().__setattr__(name, value)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_unwrapped": None, "_running": None}
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Ends the renderers and any pass under way. Batches and the state stay, and a later pass starts anew."""
+        self._renderers.close()
 
     def set_epoch(self, epoch: int) -> None:
         """Numbers the next epoch, also for a sampler. A loaded state's place within that same epoch is kept."""
-        self._progress.set_epoch(as_count("epoch", epoch, 0, 2**63))
-        self._set_sampler_epoch(int(epoch))
+        self._order.set_epoch(epoch)
+        self._order.user_chose_place = True
 
     def state_dict(self) -> dict[str, Any]:
         """Plain data that resumes at the first batch which the latest epoch has not given out."""
-        self._settle_seed()
-        return dict(self._progress.state)
+        return self._order.save()
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """The next iteration gives the rest of the saved epoch, or the following epoch if none of it is left."""
-        self._progress.load(state_dict)
-        if (
-            state_dict["position"] > 0
-            and not state_dict.get("finished")
-            and state_dict.get("sampler_epoch") is not None
-        ):
-            self._set_sampler_epoch(state_dict["sampler_epoch"])
+        """The next iteration gives the rest of the saved epoch, or the following epoch if none of it is left.
+
+        Raises ValueError if the state is of other samples, other weights or another kind of order.
+        """
+        self._order.load(state_dict)
 
     def stats(self) -> dict[str, Any]:
-        """How fast the feed is and what limits it, as `rasterfeed stats --json` says. Empty before the first epoch."""
-        return {} if self._running is None else dict(json.loads(self._running[1].stats()))
+        """How fast the feed is and what limits it, as `rasterfeed stats --json` says. Empty while no renderer runs."""
+        running = self._renderers.running
+        return {} if running is None else dict(json.loads(running.stats()))
 
     @property
-    def _samples(self) -> _native.Dataset:
-        if self._unwrapped is None:
-            self._unwrapped = unwrap(self.dataset)
-        return self._unwrapped
+    def _is_accelerate_prepared(self) -> bool:
+        """Accelerate's `prepare` reads this. It must not divide a loader that has a shard once more."""
+        return self._order.shard is not None
 
-    def _set_sampler_epoch(self, epoch: int) -> None:
-        sampler = sampler_within(self._batches)
-        if hasattr(sampler, "set_epoch"):
-            sampler.set_epoch(epoch)
-
-    def _settle_seed(self) -> None:
-        state = self._progress.state
-        if self._batches is not None and not any(self._augment):
-            return
-        is_random = state["order"] != "in order" or any(self._augment)
-        is_shared = is_random and self._shard is not None and find_ranks().world_size > 1
-        if "seed" not in state:
-            draws = is_random and self._seed is None and (can_talk() or not is_shared)
-            state["seed"] = _draw_seed(self.generator) if draws else self._seed or 0
-        # A look at one batch may have drawn the seed before there were ranks.
-        if is_shared and can_talk() and not self._seed_is_agreed:
-            state["seed"] = agree_on_seed(state["seed"], state["samples"])
-            self._seed_is_agreed = True
+    @_is_accelerate_prepared.setter
+    def _is_accelerate_prepared(self, prepared: bool) -> None:
+        """`prepare` sets this on a loader that it returns as it is, and whose batches it therefore does not move."""
+        device = sys.modules["accelerate"].PartialState().device
+        if vars(self)["device"] is None and device.type == "cuda":
+            self._device = as_device_name(device)
 
     def _options(self, gpu: int = -1) -> _native.Options:
-        options = _native.Options()
-        options.batch_size = self.batch_size or 1
-        options.shuffle = self._shuffle
-        options.shuffle_window = self._shuffle_window
-        options.drop_last = self.drop_last
+        options = self._order.options()
         options.image_dtype = _native.DType[self._image_dtype]
         options.channels_last = self._channels_last
         options.keys = self._keys
         options.gl_direct = self._gl_direct
         if self._launcher is not None:
             options.launcher = self._launcher
-        if self._shard is not None:
-            options.set_shard(_native.ShardMode[self._shard], *find_ranks())
         options.set_augment(*self._augment)
         options.set_gpu(gpu)
         gpus = self._render_gpus
         torch = sys.modules.get("torch")
         if self._renderer == "gl" and not gpus and gpu < 0 and torch and torch.cuda.is_initialized():
-            gpus = [torch.cuda.current_device()]  # Else every rank would draw on GPU 0.
-        workers = 0 if self.num_workers is None else max(self.num_workers, 1)
+            gpus = [torch.cuda.current_device()]  # Otherwise every rank would draw on GPU 0.
+        workers = 0 if isinstance(self.num_workers, AutomaticWorkers) else max(self.num_workers, 1)
         options.set_renderers(_native.Renderer[self._renderer], workers, gpus)
+        if self.prefetch_factor is not None:
+            # The native depth also counts the batch that is being waited for.
+            options.prefetch_batches = min(self.prefetch_factor + 1, _MOST_PREFETCH)
+            options.prefetch_up_to = min(self.prefetch_factor * max(workers, 1) + 1, _MOST_PREFETCH)
         return options
 
     def _start(self, gpu: int) -> _native.Loader:
-        """Renderers stay from epoch to epoch, unless the process, the GPU or the ranks have changed."""
-        setting = os.getpid(), gpu, find_ranks()
-        if self._running is None or self._running[0] != setting:
+        def start() -> _native.Loader:
             options = self._options(gpu)
-            options.ranks_on_host = guess_ranks_on_host()
-            self._running = setting, _native.Loader.start(self._samples, options, self._weights)
-        return self._running[1]
+            options.ranks_on_host = count_ranks_on_host()
+            return _native.Loader.start(self._order.samples, options, self._order.weights)
+
+        return self._renderers.for_setting((os.getpid(), gpu, find_ranks()), start)
+
+    def _planned_pass(self, gpu: int) -> _native.Pass:
+        """A pass whose indices and augmentation its taker decides. It does not move the loader's state."""
+        planned = _native.Pass()
+        planned._begin_planned(self._start(gpu))
+        self._renderers.passes.add(planned)
+        return planned
 
 
-def _draw_seed(generator: Any) -> int:
-    torch = find_torch()
-    if torch is None:
-        return secrets.randbits(63)
-    device = "cpu" if generator is None else generator.device
-    return int(torch.empty((), dtype=torch.int64, device=device).random_(generator=generator))
+def _as_workers(num_workers: int | None) -> int:
+    if num_workers is None or isinstance(num_workers, AutomaticWorkers):
+        return AutomaticWorkers(_native.cores_for_this_rank())
+    return as_count("num_workers", num_workers)
 
 
 def _as_weights(weights: ArrayLike | None, samples: int) -> NDArray[np.float64]:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import base64
-import collections
 import itertools
 import warnings
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _native
 from .._arguments import as_indices
 from .delivery import find_torch
 from .ranks import find_ranks
@@ -44,88 +44,89 @@ def knows_of_ranks(batches: Any) -> bool:
     return any(hasattr(sampler, name) for sampler in samplers for name in ("rank", "num_replicas", "world_size"))
 
 
-class SamplerEpoch:
-    """One pass over a batch sampler. The loader reads ahead, but `state` counts only what the trainer was given."""
+def length_of(batches: Any) -> int | None:
+    try:
+        return len(batches)
+    except TypeError:
+        return None
 
-    def __init__(self, batches: Iterable[Any], state: dict[str, Any], epoch_was_set: bool) -> None:
-        self._state = state
-        self._checksum = 0
-        self._ahead: collections.deque[int] = collections.deque()
-        self._error: Exception | None = None
-        self._length = _length_of(batches)
-        sampler = sampler_within(batches)
-        rank, world_size = find_ranks()
-        sampler_epoch = getattr(sampler, "epoch", None)
-        sampler_epoch = int(sampler_epoch) if isinstance(sampler_epoch, (int, np.integer)) else None
-        moved_on = sampler_epoch != state.get("sampler_epoch")
-        if state["position"] > 0 and (moved_on or (state.get("finished") and not epoch_was_set)):
-            state.update(epoch=state["epoch"] + 1, position=0)
-        if state["position"] == 0:
-            generator = _generator_of(sampler)
-            saved = None if generator is None else base64.b64encode(generator.get_state().numpy().tobytes()).decode()
-            state.update(generator=saved, sampler_epoch=sampler_epoch, checksum=0, finished=False)
-            self._batches = iter(batches)
-        elif state["world_size"] != world_size:
-            raise ValueError(
-                f"the resume state is of a sampler on {state['world_size']} ranks, and this run has {world_size}; "
-                'resume on as many, or use shard="train" in place of a sampler'
-            )
-        else:
-            self._replay(batches, _generator_of(sampler))
-            if state["rank"] == rank and state["checksum"] != self._checksum:
-                warnings.warn(
-                    "the sampler's order is not what it was when the state was saved, so this epoch may repeat or miss "
-                    "samples; seed the sampler, or use shuffle= or weights= in its place",
-                    stacklevel=4,
-                )
-        state.update(rank=rank, world_size=world_size, checksum=self._checksum)
+
+def state_of(batches: Any) -> _native.SamplerState:
+    """The state of a sampler that is about to begin an epoch."""
+    sampler = sampler_within(batches)
+    generator, epoch = _generator_of(sampler), getattr(sampler, "epoch", None)
+    random_state = None if generator is None else base64.b64encode(generator.get_state().numpy().tobytes()).decode()
+    return _native.SamplerState(
+        random_state, int(epoch) if isinstance(epoch, (int, np.integer)) else None, *find_ranks()
+    )
+
+
+class SamplerRun:
+    """One pass over a batch sampler. The loader reads it ahead of need, so errors are kept until their turn."""
+
+    def __init__(self, batches: Any) -> None:
+        self._source = batches
+        self._batches: Iterator[Any] | None = None
+        self._number = 0
+        self.error: Exception | None = None
+        """What the sampler raised in place of its next batch."""
+        self.bad_batches: dict[int, Exception] = {}
+        """By their numbers, the faults of batches that were no lists of indices."""
 
     def next_indices(self) -> NDArray[np.int64] | None:
         try:
-            indices = self._take()
-        except Exception as error:  # The batches before it come first.
-            self._error = error
+            return self._draw()
+        except Exception as error:
+            self.error = error
             return None
-        if indices is not None:
-            self._ahead.append(self._checksum)
-        return indices
 
-    def count_batch(self) -> None:
-        if self._ahead:
-            position = self._state["position"] + 1
-            self._state.update(position=position, checksum=self._ahead.popleft(), finished=position == self._length)
+    def replay(self, count: int, random_state: str | None, was_interrupted: bool) -> int:
+        """Runs the sampler from its random state at the epoch's start, past `count` batches. Gives their checksum."""
+        sampler = sampler_within(self._source)
+        if was_interrupted and (isinstance(self._source, Iterator) or isinstance(sampler, Iterator)):
+            raise RuntimeError(
+                "the sampler was interrupted, and an iterator cannot run again; begin a new epoch, or give a sampler "
+                "that has __iter__"
+            )
+        torch, generator = find_torch(), _generator_of(sampler)
+        if generator is None or random_state is None:
+            return self._skip(count)
+        trainers_state = torch.get_rng_state()
+        try:
+            generator.set_state(torch.from_numpy(np.frombuffer(base64.b64decode(random_state), np.uint8).copy()))
+            if count == 0:  # torch's samplers draw their order with the first index, which must happen in here.
+                batches = iter(self._source)
+                self._batches = itertools.chain(list(itertools.islice(batches, 1)), batches)
+            return self._skip(count)
+        finally:
+            torch.set_rng_state(trainers_state)
 
-    def finish(self) -> None:
-        error, self._error = self._error, None
-        if error is not None:
-            raise error
-        self._state["finished"] = True
+    @staticmethod
+    def warn_of_another_order() -> None:
+        warnings.warn(
+            "the sampler's order is not what it was when this epoch began, so the epoch may repeat or miss samples; "
+            "seed the sampler, or use shuffle= or weights= in its place",
+            stacklevel=5,
+        )
 
-    def _take(self) -> NDArray[np.int64] | None:
+    def _skip(self, count: int) -> int:
+        checksum = 0
+        while self._number < count and (indices := self._draw()) is not None:
+            checksum = zlib.crc32(indices.data, checksum)
+        return checksum
+
+    def _draw(self) -> NDArray[np.int64] | None:
+        if self._batches is None:
+            self._batches = iter(self._source)
         batch = next(self._batches, None)
         if batch is None:
             return None
-        indices = as_indices("a sampler's batch", list(batch) if isinstance(batch, (Iterator, set)) else batch)
-        self._checksum = zlib.crc32(indices.data, self._checksum)
-        return indices
-
-    def _replay(self, batches: Iterable[Any], generator: Any) -> None:
-        """Runs the sampler from the random state that it had at the epoch's start, past what was given."""
-        torch = find_torch()
-        restored = generator is not None and self._state.get("generator") is not None
-        if restored:
-            trainers = torch.get_rng_state()
-            generator.set_state(
-                torch.from_numpy(np.frombuffer(base64.b64decode(self._state["generator"]), "u1").copy())
-            )
+        self._number += 1
         try:
-            self._batches = iter(batches)
-            for _ in range(self._state["position"]):
-                if self._take() is None:
-                    break
-        finally:
-            if restored:
-                torch.set_rng_state(trainers)
+            return as_indices("a sampler's batch", list(batch) if isinstance(batch, (Iterator, set)) else batch)
+        except (TypeError, ValueError, IndexError) as fault:
+            self.bad_batches[self._number - 1] = fault
+            return np.empty(0, np.int64)  # The loader refuses an empty batch in its turn, and goes on after it.
 
 
 def _generator_of(sampler: Any) -> Any:
@@ -135,10 +136,3 @@ def _generator_of(sampler: Any) -> Any:
         return None
     generator = torch.default_generator if sampler.generator is None else sampler.generator
     return generator if isinstance(generator, torch.Generator) else None
-
-
-def _length_of(batches: Any) -> int | None:
-    try:
-        return len(batches)
-    except TypeError:
-        return None

@@ -5,26 +5,11 @@
 #include <set>
 #include <thread>
 
+#include "tests/support/software_gl.h"
 #include "tests/support/streams.h"
-#ifdef RASTERFEED_HAS_GL
-#include "producer/gl/context.h"
-#endif
 
 namespace rasterfeed::test {
 namespace {
-
-bool has_software_gl() {
-#ifdef RASTERFEED_HAS_GL
-  try {
-    const gl::Context probe(std::nullopt);
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
-#else
-  return false;
-#endif
-}
 
 class Loading : public Sandbox {
  protected:
@@ -115,7 +100,10 @@ TEST_F(Loading, ResumesInMidEpochAndAtAnEpochsEnd) {
   Epoch epoch = first.epoch();
   epoch.next();
   epoch.next();
-  EXPECT_EQ(first.state(), R"({"version":1,"order":"shuffled","samples":60,"seed":3,"epoch":0,"position":14})");
+  EXPECT_EQ(first.state(),
+            fmt::format(
+                R"({{"version":2,"order":"shuffled; samples {:016x}","samples":60,"seed":3,"epoch":0,"position":14}})",
+                dataset.fingerprint()));
   options.seed = 99;
   options.batch_size = 4;
   Loader second(dataset, options);
@@ -124,6 +112,17 @@ TEST_F(Loading, ResumesInMidEpochAndAtAnEpochsEnd) {
   second.load_state(first.state());
   EXPECT_TRUE(same_stream(read_all(second.epoch()), read_all(first.epoch())));
   EXPECT_TRUE(refuses([&] { Loader(dataset.subset({1}), options).load_state(first.state()); }, "60 samples"));
+}
+
+TEST_F(Loading, RefusesTheStateOfOtherSamplesOrWeightsAndTakesVersion1) {
+  options.weights = {1, 2};
+  const std::string state = Loader(dataset.subset({1, 2}), options).state();
+  EXPECT_TRUE(refuses([&] { Loader(dataset.subset({1, 3}), options).load_state(state); }, "other samples"));
+  options.weights = {2, 1};
+  Loader loader(dataset.subset({1, 2}), options);
+  EXPECT_TRUE(refuses([&] { loader.load_state(state); }, "other weights"));
+  loader.load_state(R"({"version":1,"order":"weighted","samples":2,"seed":3,"epoch":0,"position":1})");
+  EXPECT_EQ(loader.epoch().next().value().size, 1);
 }
 
 TEST_F(Loading, DrawsJoinedSourcesEachWithItsOwnConfig) {

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <exception>
+
+#include "consumer/order/batch_plan.h"
+#include "consumer/order/progress.h"
+#include "rasterfeed/loader.h"
+
+namespace rasterfeed {
+
+/// A batch's turn: the batch, or the error that stands in its place.
+struct Turn {
+  std::optional<Batch> batch;
+  std::exception_ptr error;
+};
+
+/// What the Python module needs beyond the public API. A Python loader keeps its Progress outside the C++ loader, so
+/// that it outlasts a fork, a pickle and close(). This header is not installed.
+struct RASTERFEED_API LoaderInternals {
+  static std::string order_name(const LoaderOptions& options, bool weighted);
+
+  /// Begins the progress's next epoch, and gives its batches from the very first, without drawing them.
+  static std::pair<Progress::Place, BatchPlan> plan(const Dataset& dataset, LoaderOptions options, Progress& progress);
+  /// Draws any plan's batches, and moves no place.
+  static Epoch planned_epoch(Loader& loader, BatchPlan plan);
+
+  /// Begins the progress's next epoch in the loader's own order.
+  static Epoch epoch(Loader& loader, Progress& progress);
+  /// Goes on from a place that Progress::begin_sampled() gave. `next_indices` must stand at that place too.
+  static Epoch sampled_epoch(Loader& loader, Progress::Place place, int rank, Loader::NextIndices next_indices);
+
+  /// Epoch::next() in two steps, for a caller who can be interrupted between getting a batch and using it. take() gives
+  /// the next turn, and calls `before_taking` once the wait for it is over. count() moves the place past that turn.
+  /// Without a count(), the next take() draws the same batch again.
+  static std::optional<Turn> take(Epoch& epoch, const std::function<void()>& before_taking);
+  static void count(Epoch& epoch);
+};
+
+}  // namespace rasterfeed

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "consumer/order/resume_state.h"
+
+namespace rasterfeed {
+
+/// How far a loader has come, and which epoch is next. The C++ and the Python loader both follow these rules.
+///
+/// It holds one place. Until an epoch begins, that is where the next one will start. An epoch that begins gets a place
+/// of its own, which it moves on with each batch that it gives out, and which is the progress's place until another
+/// epoch begins or is chosen. So an older epoch that still runs cannot disturb the state. It does no locking.
+class RASTERFEED_API Progress {
+ public:
+  using Place = std::shared_ptr<ResumeState>;
+
+  Progress(std::string order, std::int64_t samples);
+  /// Makes a copy of what the three accessors gave, as for another process.
+  Progress(ResumeState place, bool has_begun, bool epoch_was_chosen);
+
+  const ResumeState& place() const { return *place_; }
+  bool has_begun() const { return has_begun_; }
+  bool epoch_was_chosen() const { return epoch_was_chosen_; }
+
+  void set_seed(std::uint64_t seed) { place_->seed = seed; }
+  /// Numbers the next epoch. A loaded place within that same epoch is kept.
+  void set_epoch(std::uint64_t epoch);
+
+  std::string save(std::string fingerprint) const;
+  /// Throws, and changes nothing, if the state is damaged or another stream's.
+  void load(std::string_view state, std::string fingerprint);
+
+  /// Begins an epoch in the loader's own order. `has_batch_at` says whether any batch is left from a position on.
+  Place begin(const std::function<bool(std::int64_t)>& has_batch_at);
+  /// Begins an epoch of a user's sampler, which is in the state `now`.
+  Place begin_sampled(const SamplerState& now);
+
+ private:
+  ResumeState next_place() const;
+  Place begin_at(ResumeState place);
+
+  Place place_;
+  bool has_begun_ = false;
+  bool epoch_was_chosen_ = false;
+};
+
+/// Moves a place past one batch. With a sampler, that batch's indices go into the checksum.
+void advance(ResumeState& place, std::int64_t position_after, std::span<const std::int64_t> indices);
+
+}  // namespace rasterfeed

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "consumer/order/batch_plan.h"
+#include "consumer/order/order.h"
+#include "consumer/order/progress.h"
+#include "consumer/order/scene_windows.h"
+
+namespace rasterfeed {
+
+/// Which indices this rank gets in each batch of each epoch of a loader's own order. It starts no process.
+class Schedule {
+ public:
+  Schedule(std::shared_ptr<const Dataset::Impl> dataset, const LoaderOptions& options, std::vector<double> weights);
+
+  /// Throws if `shuffle_window` is out of range, or does not go with the other options.
+  static std::int64_t checked_window(const LoaderOptions& options, bool weighted);
+  /// The `order` of a resume state.
+  static std::string order_name(const LoaderOptions& options, bool weighted);
+
+  std::int64_t batches() const { return batching_.batches(); }
+
+  /// Begins the progress's next epoch.
+  Progress::Place begin(Progress& progress) const;
+  /// The batches from a place to the end of its epoch. The schedule must outlive the result.
+  BatchPlan plan(const ResumeState& from) const;
+
+ private:
+  std::shared_ptr<const Dataset::Impl> dataset_;
+  std::int64_t window_;
+  std::vector<SceneWindows::Run> scene_runs_;
+  Order order_;
+  Batching batching_;
+};
+
+/// The batches of a caller's own indices, of which the first has the number `first_batch` in its epoch.
+BatchPlan plan_of(Loader::NextIndices next_indices, std::uint64_t seed, std::uint64_t epoch, std::int64_t first_batch);
+
+}  // namespace rasterfeed

@@ -1,0 +1,74 @@
+#include "arrays.h"
+
+#include <array>
+
+namespace rasterfeed::python {
+namespace {
+
+using Code = nb::dlpack::dtype_code;
+
+struct DTypeFacts {
+  const char* name;
+  Code code;
+};
+
+// The rows are in the order of DType.
+constexpr std::array<DTypeFacts, 8> dtype_facts = {{{"uint8", Code::UInt},
+                                                    {"float16", Code::Float},
+                                                    {"bfloat16", Code::Bfloat},
+                                                    {"float32", Code::Float},
+                                                    {"float64", Code::Float},
+                                                    {"int64", Code::Int},
+                                                    {"int32", Code::Int},
+                                                    {"bool", Code::Bool}}};
+
+nb::dlpack::dtype dlpack_type(DType dtype) {
+  const Code code = dtype_facts.at(static_cast<std::size_t>(dtype)).code;
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+}
+
+/// DLPack's DLManagedTensor, followed by the array that it describes. nanobind's own export takes the GIL to free a
+/// tensor, and costs several times as much, which matters at 25 keys a batch.
+struct ManagedTensor {
+  nb::dlpack::dltensor tensor;
+  void* context;
+  void (*deleter)(ManagedTensor*);
+  Array array;
+};
+
+constexpr const char* unused_capsule = "dltensor";
+
+}  // namespace
+
+const char* dtype_name(DType dtype) { return dtype_facts.at(static_cast<std::size_t>(dtype)).name; }
+
+nb::object numpy_view(const Array& array) {
+  const std::vector<std::size_t> shape(array.shape.begin(), array.shape.end());
+  const nb::object view = nb::cast(nb::ndarray<nb::numpy>(
+      array.data, shape.size(), shape.data(), keeper_of(array.owner), array.strides.data(), dlpack_type(array.dtype)));
+  if (array.dtype == DType::int64) return as_int64(view);
+  return view;
+}
+
+nb::object dlpack_capsule(Array array) {
+  auto* managed = new ManagedTensor{{}, nullptr, [](ManagedTensor* dying) { delete dying; }, std::move(array)};
+  nb::dlpack::dltensor& tensor = managed->tensor;
+  tensor.data = managed->array.data;
+  tensor.device = {nb::device::cpu::value, 0};
+  tensor.ndim = static_cast<std::int32_t>(managed->array.shape.size());
+  tensor.dtype = dlpack_type(managed->array.dtype);
+  tensor.shape = managed->array.shape.data();
+  tensor.strides = managed->array.strides.data();
+  // Whoever takes the tensor over renames the capsule, and calls the deleter in its own time.
+  PyObject* capsule = PyCapsule_New(managed, unused_capsule, [](PyObject* dying) {
+    if (PyCapsule_IsValid(dying, unused_capsule) != 0)
+      delete static_cast<ManagedTensor*>(PyCapsule_GetPointer(dying, unused_capsule));
+  });
+  if (capsule == nullptr) {
+    delete managed;
+    throw nb::python_error();
+  }
+  return nb::steal(capsule);
+}
+
+}  // namespace rasterfeed::python

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "bindings.h"
+#include "rasterfeed/batch.h"
+
+namespace rasterfeed::python {
+
+/// The name that NumPy and torch have for it.
+const char* dtype_name(DType dtype);
+
+/// Both share the memory of an array on the CPU, and keep it alive.
+nb::object numpy_view(const Array& array);
+nb::object dlpack_capsule(Array array);
+
+}  // namespace rasterfeed::python

@@ -1,0 +1,81 @@
+#include "consumer/order/progress.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "consumer/loader/internals.h"
+#include "gil.h"
+
+namespace rasterfeed::python {
+namespace {
+
+/// The place as JSON, whether it has a seed, and the progress's two flags.
+using Pickled = std::tuple<std::string, bool, bool, bool>;
+
+Pickled pickle(const Progress& progress) {
+  ResumeState place = progress.place();
+  const bool has_seed = place.seed.has_value();
+  place.seed = place.seed.value_or(0);
+  place.fingerprint = "none";
+  return {place.to_json(), has_seed, progress.has_begun(), progress.epoch_was_chosen()};
+}
+
+void unpickle(Progress* progress, const Pickled& pickled) {
+  const auto& [json, has_seed, has_begun, epoch_was_chosen] = pickled;
+  ResumeState place = ResumeState::from_json(json);
+  if (!has_seed) place.seed.reset();
+  new (progress) Progress(std::move(place), has_begun, epoch_was_chosen);
+}
+
+/// An epoch whose batches are listed, for another loader to draw.
+struct Plan {
+  Progress::Place place;
+  BatchPlan next;
+};
+
+Plan begin_plan(Progress& progress, const Dataset& dataset, LoaderOptions options, const Column<double>& weights) {
+  options.weights = copy_of(weights);
+  auto [place, next] = LoaderInternals::plan(dataset, std::move(options), progress);
+  return {std::move(place), std::move(next)};
+}
+
+}  // namespace
+
+void bind_progress(nb::module_& module) {
+  module.def("order_name", &LoaderInternals::order_name);
+  module.def("fingerprint", [](const Dataset& dataset, const Column<double>& weights) {
+    const WithoutGil released;
+    return fingerprint_text(dataset.fingerprint(), hash_weights({weights.data(), weights.size()}));
+  });
+  nb::class_<Plan>(module, "Plan")
+      .def("next",
+           [](Plan& plan) -> std::optional<std::tuple<std::vector<std::int64_t>, std::int64_t, std::int64_t>> {
+             std::optional<PlannedBatch> batch = plan.next();
+             if (!batch) return std::nullopt;
+             return std::tuple(std::move(batch->indices), batch->first_position, batch->position_after);
+           })
+      .def("move_to", [](Plan& plan, std::int64_t position) { plan.place->position = position; });
+  nb::class_<Progress>(module, "Progress")
+      .def(nb::init<std::string, std::int64_t>())
+      .def("__getstate__", &pickle)
+      .def("__setstate__", &unpickle)
+      .def_prop_ro("seed", [](const Progress& progress) { return progress.place().seed; })
+      .def_prop_ro("epoch", [](const Progress& progress) { return progress.place().epoch; })
+      .def_prop_ro("unfinished_sampler_epoch",
+                   [](const Progress& progress) {
+                     const ResumeState& place = progress.place();
+                     const bool is_under_way = place.sampler && place.position > 0 && !place.sampler->finished;
+                     return is_under_way ? place.sampler->epoch : std::nullopt;
+                   })
+      .def("set_seed", &Progress::set_seed)
+      .def("set_epoch", &Progress::set_epoch)
+      .def("save", &Progress::save)
+      .def("load", &Progress::load)
+      .def("begin_plan", &begin_plan);
+}
+
+}  // namespace rasterfeed::python

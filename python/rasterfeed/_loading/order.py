@@ -1,0 +1,132 @@
+"""Which samples a DataLoader gives when, and how far it has come."""
+
+from __future__ import annotations
+
+import copy
+import json
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _native
+from .._arguments import as_count
+from .._data.wrappers import unwrap
+from .delivery import find_torch
+from .ranks import agree_on_seed, find_ranks, has_process_group
+from .sampling import sampler_within
+
+
+@dataclass(eq=False, repr=False)
+class Order:
+    """The rules for epochs and resuming are those of the native Progress. This adds the seed and the user's sampler.
+
+    It starts no process and does not refer to its DataLoader, so the loader's samplers may hold it without a cycle.
+    """
+
+    dataset: Any
+    batch_size: int
+    drop_last: bool
+    shuffle: bool
+    shuffle_window: int
+    weights: NDArray[np.float64]
+    shard: str | None
+    sampled_batches: Any
+    """The user's batch sampler, or the batches of their sampler, or None for the loader's own order."""
+    seed: int | None
+    generator: Any
+    augments: bool
+
+    def __post_init__(self) -> None:
+        self._samples: _native.Dataset | None = unwrap(self.dataset)
+        self._fingerprint: str | None = None
+        self._seed_is_agreed = False
+        self.user_chose_place = False
+        weighted = len(self.weights) > 0
+        name = _native.order_name(self.options(), weighted) if self.sampled_batches is None else "sampler"
+        self.progress = _native.Progress(name, len(self.dataset))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_samples": None}
+
+    @property
+    def samples(self) -> _native.Dataset:
+        if self._samples is None:
+            self._samples = unwrap(self.dataset)
+        return self._samples
+
+    def options(self) -> _native.Options:
+        """The native options that decide the order, for the ranks as they are at this moment."""
+        options = _native.Options()
+        options.batch_size = self.batch_size
+        options.shuffle = self.shuffle
+        options.shuffle_window = self.shuffle_window
+        options.drop_last = self.drop_last
+        if self.shard is not None:
+            options.set_shard(_native.ShardMode[self.shard], *find_ranks())
+        return options
+
+    def count_batches(self) -> int:
+        if self.sampled_batches is not None:
+            return len(self.sampled_batches)
+        return _native.Loader.size_for(self.samples, self.options())
+
+    def preview(self) -> _native.Plan:
+        """The batches of the next epoch, with a short last one, without beginning that epoch."""
+        self.settle_seed()
+        options = self.options()
+        options.drop_last = False
+        return copy.copy(self.progress).begin_plan(self.samples, options, self.weights)
+
+    def set_epoch(self, epoch: int) -> None:
+        self.progress.set_epoch(as_count("epoch", epoch, 0, 2**63))
+        self._set_sampler_epoch(int(epoch))
+
+    def save(self) -> dict[str, Any]:
+        self.settle_seed()
+        return dict(json.loads(self.progress.save(self._known_fingerprint())))
+
+    def load(self, state: Any) -> None:
+        # A value that JSON lacks becomes a list, which no key takes, so that the refusal names the key.
+        text = json.dumps(dict(state) if isinstance(state, Mapping) else None, default=lambda _: [], skipkeys=True)
+        self.progress.load(text, self._known_fingerprint())
+        self.user_chose_place = True
+        if (epoch := self.progress.unfinished_sampler_epoch) is not None:
+            self._set_sampler_epoch(epoch)
+
+    def settle_seed(self, ranks_share_order: bool = False) -> None:
+        """Draws the seed if there is none yet. Ranks that divide one order among them all take rank 0's."""
+        if self.sampled_batches is not None and not self.augments:
+            return
+        is_random = self.shuffle or len(self.weights) > 0 or self.augments
+        is_shared = is_random and (self.shard is not None or ranks_share_order) and find_ranks().world_size > 1
+        seed = self.progress.seed
+        if seed is None:
+            draws = is_random and self.seed is None and (has_process_group() or not is_shared)
+            seed = draw_seed(self.generator) if draws else self.seed or 0
+        # A look at one batch may have drawn the seed before there were ranks.
+        if is_shared and has_process_group() and not self._seed_is_agreed:
+            seed = agree_on_seed(seed, len(self.dataset))
+            self._seed_is_agreed = True
+        self.progress.set_seed(seed)
+
+    def _known_fingerprint(self) -> str:
+        if self._fingerprint is None:
+            self._fingerprint = _native.fingerprint(self.samples, self.weights)
+        return self._fingerprint
+
+    def _set_sampler_epoch(self, epoch: int) -> None:
+        sampler = sampler_within(self.sampled_batches)
+        if hasattr(sampler, "set_epoch"):
+            sampler.set_epoch(epoch)
+
+
+def draw_seed(generator: Any) -> int:
+    torch = find_torch()
+    if torch is None:
+        return secrets.randbits(63)
+    device = "cpu" if generator is None else generator.device
+    return int(torch.empty((), dtype=torch.int64, device=device).random_(generator=generator))
