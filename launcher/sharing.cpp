@@ -8,7 +8,7 @@ namespace rasterfeed {
 namespace {
 
 RingShape pool_shape(std::uint64_t slot_bytes, std::uint64_t window) {
-  constexpr std::uint64_t bytes_a_sample = 256 << 10;  // Twice a usual one's, since pages are seldom full.
+  constexpr std::uint64_t bytes_a_sample = 256 << 10;  // A usual sample takes half, but pages are seldom full.
   constexpr std::uint64_t least_bytes = 256 << 20;
   const std::uint64_t budget = std::max(window * bytes_a_sample, least_bytes);
   // A job needs a whole slot's room to start, so a page of four slots is three quarters full before it is passed over.

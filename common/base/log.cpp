@@ -12,7 +12,8 @@
 namespace rasterfeed::log {
 namespace {
 
-// Not in spdlog's registry, which the trainer may use itself. Never destroyed: threads may log during exit.
+// The logger is not in spdlog's registry, which the trainer may use itself. It is never destroyed, because threads may
+// log during exit.
 spdlog::logger& logger() {
   static auto* const instance = [] {
     auto* made = new spdlog::logger("rasterfeed", std::make_shared<spdlog::sinks::stderr_sink_mt>());

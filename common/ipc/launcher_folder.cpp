@@ -88,6 +88,7 @@ fs::path make_temporary_folder() {
 LauncherFolder LauncherFolder::claim(const fs::path& path) {
   if (!path.empty()) {
     LauncherFolder folder(fs::absolute(path), {});
+    folder.keep_folder_ = true;
     folder.make_and_lock();
     remove_stale_folders(temporary_places().front());
     return folder;
@@ -114,7 +115,7 @@ void LauncherFolder::make_and_lock() {
   const bool made = ::mkdir(path_.c_str(), 0700) == 0;
   if (!made && errno != EEXIST)
     fail_input("{}: cannot make the launcher's folder ({}); choose another", path_.string(), errno_text());
-  keep_folder_ = !made && !is_temporary_;
+  if (made) keep_folder_ = false;
   folder_ = open_folder(path_);
   if (!is_private(folder_))
     fail_input("{}: the launcher's folder must be your own, with mode 0700; name a new folder", path_.string());

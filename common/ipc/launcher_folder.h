@@ -45,7 +45,7 @@ class LauncherFolder {
   bool is_temporary_ = false;
   bool owned_ = false;
   bool in_subfolder_ = false;
-  bool keep_folder_ = false;
+  bool keep_folder_ = false;  ///< The user made it, so only its contents are ours to remove.
 };
 
 }  // namespace rasterfeed

@@ -67,7 +67,7 @@ void ThreadPool::run(const std::function<void()>& task) {
 }
 
 void ThreadPool::for_each(std::size_t count, const std::function<void(std::size_t)>& body) {
-  // Shared, because a helper may start after the loop has ended.
+  // The loop's state is shared, because a thread of the pool may get to its task after this call has returned.
   struct Loop {
     std::atomic<std::size_t> next = 0;
     std::mutex mutex;

@@ -5,7 +5,7 @@
 /// A summary as text. docs/operations.md explains each figure.
 namespace rasterfeed {
 
-/// Of the JSON and the CSV. Raise it when a figure goes or changes its meaning, not when one is added.
+/// The version of the JSON and the CSV. Raise it when a figure goes or changes its meaning, not when one is added.
 inline constexpr int stats_version = 1;
 
 /// One line, without its end.

@@ -46,7 +46,7 @@ std::optional<Report> query_launcher(const fs::path& folder) {
 }
 
 std::vector<fs::path> find_launchers(pid_t ancestor) {
-  // A launcher holds its folder open. Its TMPDIR may not be ours.
+  // A launcher's TMPDIR may not be ours, so its folder is found among the descriptors that it holds.
   std::set<fs::path> folders;
   std::error_code ignored;
   const fs::directory_iterator end;

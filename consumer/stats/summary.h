@@ -10,9 +10,9 @@ struct TrainerSummary {
   TrainerReport now;
   double samples_per_second = 0;
   double waiting = 0;
-  double draining = 0;  ///< Of its drain threads' time.
+  double draining = 0;  ///< The share of their time that its drain threads work.
   double cores = 0;
-  double reused = 0;  ///< Of its samples.
+  double reused = 0;  ///< The share of its samples that were copied from another trainer's.
   double direct = 0;
   // Microseconds a sample.
   double build_us = 0, draw_us = 0, read_back_us = 0, share_us = 0, drain_us = 0, finish_us = 0;
@@ -27,7 +27,7 @@ struct Summary {
   double seconds = 0;
   double samples_per_second = 0;
   double drawn_per_second = 0;
-  double waiting = 0;  ///< Of the trainer that `bottleneck` speaks of.
+  double waiting = 0;  ///< That of the trainer which `bottleneck` speaks of.
   double launcher_cores = 0;
   double renderer_cores = 0;
   double renderers_busy = 0;

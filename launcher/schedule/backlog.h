@@ -11,8 +11,8 @@ struct WantedSample {
   Ticket ticket;
   SampleRef sample;
   int crashes = 0;
-  RendererId first_renderer =
-      0;  ///< A suspect waits for a newer renderer: an older one may be dying of the same cause.
+  /// The oldest renderer that may draw it. A suspect waits for a new one, since others may be dying of the same cause.
+  RendererId first_renderer = 0;
   std::uint32_t pool_row = 0;
 };
 

@@ -196,8 +196,8 @@ void Scheduler::assign(RendererId id, Renderer& renderer) {
   if (chosen == streams_.end()) return;
   auto& [stream_id, stream] = *chosen;
   if (!stream.backlog.has_suspect_for(id)) return start(id, stream_id, stream.backlog.take(job_size(stream, renderer)));
-  // A suspect is drawn alone, so that a crash convicts no other sample. Until then the renderer gets nothing, or other
-  // streams could keep it busy for ever.
+  // A suspect is drawn alone, so that a crash is blamed on no other sample. Until it is idle the renderer gets nothing,
+  // or other streams could keep it busy for ever.
   if (renderer.jobs.empty()) start(id, stream_id, stream.backlog.take_suspect());
 }
 

@@ -9,8 +9,8 @@ namespace {
 
 constexpr std::size_t most_early_samples = 1024;
 constexpr std::int64_t credit_a_take = 4;  // Sharing then stays on while a fifth of the samples find a taker.
-constexpr std::uint64_t jobs_a_probe =
-    16;  // A stream without credit keeps one job in this many, to notice a new taker.
+/// A stream without credit still keeps one job in this many, to notice when another falls into step with it.
+constexpr std::uint64_t jobs_a_probe = 16;
 
 }  // namespace
 

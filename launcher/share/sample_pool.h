@@ -10,8 +10,8 @@
 
 namespace rasterfeed {
 
-/// The books of a pool: shared memory through which streams with one spec pass samples to each other, so that each is
-/// drawn once. It does no I/O, and never touches that memory.
+/// Tracks the contents of a pool: shared memory through which streams with one spec pass samples to each other, so that
+/// each is drawn once. It does no I/O, and never touches that memory.
 ///
 /// The memory is divided into pages. When a job is drawn for one stream, the renderer also copies its slot into a page,
 /// and that copy is an *entry* with a row for each sample. Another stream that wants one of those samples takes the

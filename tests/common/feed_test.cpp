@@ -110,6 +110,14 @@ TEST_F(LauncherFolders, ThatAnotherNodeHasAreSharedWithIt) {
   EXPECT_EQ(std::distance(fs::directory_iterator(path), {}), 2);
 }
 
+TEST_F(LauncherFolders, AreRemovedInTheEndOnlyIfTheLauncherMadeThem) {
+  const fs::path made = folder / "made", given = folder / "given";
+  ::mkdir(given.c_str(), 0700);
+  for (const fs::path& path : {made, given}) LauncherFolder::claim(path).claim_again();
+  EXPECT_FALSE(fs::exists(made));
+  EXPECT_TRUE(fs::is_empty(given));
+}
+
 TEST_F(LauncherFolders, MustBePrivate) {
   make_folders(data);
   fs::permissions(data, fs::perms(0755));

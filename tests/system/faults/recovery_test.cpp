@@ -5,11 +5,34 @@
 #include <thread>
 
 #include "common/ipc/launcher_sockets.h"
+#include "consumer/assemble/host/image_pool.h"
+#include "consumer/dataset/open_source.h"
+#include "consumer/feed/feed.h"
 #include "tests/support/daemon.h"
 #include "tests/support/lowered_limit.h"
 
 namespace rasterfeed::test {
 namespace {
+
+/// Its drain() fails while `is_short` is set, as one does that gets no GPU memory.
+class FailingAssembler : public Assembler {
+ public:
+  FailingAssembler(std::unique_ptr<Assembler> real, const std::atomic<bool>& is_short)
+      : real_(std::move(real)), is_short_(is_short) {}
+
+  int drain_threads() const override { return 2; }
+  std::size_t depth(std::size_t, std::size_t) const override { return 1; }
+  void reserve(PendingBatch& pending) override { real_->reserve(pending); }
+  void drain(const Rings& rings, const message::Filled& filled, std::span<const Piece> pieces) override {
+    // The first rows arrive, so the batch is half made when the feed fails.
+    if (is_short_ && pieces[0].first_row > 0) fail_system("no memory for staging");
+    real_->drain(rings, filled, pieces);
+  }
+
+ private:
+  std::unique_ptr<Assembler> real_;
+  const std::atomic<bool>& is_short_;
+};
 
 class Recovery : public Daemon {
  protected:
@@ -60,6 +83,25 @@ TEST_F(Recovery, FollowsARenderersFailureToOpenTheRing) {
   few.reset();
   expect_the_rest(epoch);
   EXPECT_EQ(report().renderers.restarts, 0U);
+}
+
+TEST_F(Recovery, FollowsAFailureToDrainASlot) {
+  const BatchFormat format(source.config, true, options);
+  const StreamSpec spec{{OpenSource(source, std::nullopt).spec}};
+  std::atomic<bool> is_short = true;
+  Feed feed({{}, make_launch_options(options.renderers, -1), spec},
+            std::make_unique<FailingAssembler>(make_host_assembler(format, spec.slot(), std::make_shared<ImagePool>()),
+                                               is_short),
+            StoreWatch({}));
+  const auto pending = std::make_shared<PendingBatch>();
+  for (std::uint64_t row = 0; row < small_town_frames; ++row) pending->samples.push_back({.row = row, .ego = 1});
+  pending->batch = format.make_batch(small_town_frames);
+  feed.submit(pending);
+  EXPECT_TRUE(refuses([&] { feed.wait(pending, {}); }, "no memory for staging", ErrorKind::system));
+  is_short = false;
+  feed.wait(pending, {});
+  EXPECT_TRUE(values_of<std::uint8_t>(feed.finish(*pending)["image"]) ==
+              values_of<std::uint8_t>(whole_batch(Dataset::ego(source))["image"]));
 }
 
 TEST_F(Recovery, FollowsAServeThatStayedAwayTooLong) {
