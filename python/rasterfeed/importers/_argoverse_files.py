@@ -85,12 +85,22 @@ def _table_of(content: bytes) -> Any:
     for name, kind in _COLUMNS.items():
         if table.column_names.count(name) != 1:
             raise ValueError(f"the column {name} is missing")
+        table = table.set_column(table.column_names.index(name), name, _plain(table[name]))
         if not _IS_OF_KIND[kind](table[name].type) or table[name].null_count > 0:
             raise ValueError(
                 f"the column {name} is {table[name].type} with {table[name].null_count} nulls, "
                 f"and must be {kind} with none"
             )
     return table
+
+
+def _plain(column: Any) -> Any:
+    """Undoes the encodings that pandas and Polars give a column when they save a table again."""
+    if pyarrow.types.is_dictionary(column.type) or str(column.type) == "string_view":
+        # A cast would be quicker, but pyarrow lacks some of them, depending on its version.
+        values = column.to_pylist()
+        return pyarrow.chunked_array([pyarrow.array(values)])
+    return column
 
 
 def _scene_of(table: Any) -> Scene:
