@@ -115,8 +115,9 @@ def import_at_scale(name: str, copy: Callable[[Path, int], None], config: str, m
         folder.mkdir()
         copy(folder, count)
         flags = ["--config", config, "--source", str(folder)]
+        before = set(scratch.glob("cache/*/v*/**/*"))
         times[count], peak = prepare(flags)
-        size = sum(path.stat().st_size for path in scratch.glob(f"cache/{folder.name}-*/**/*")) / count
+        size = sum(path.stat().st_size for path in set(scratch.glob("cache/*/v*/**/*")) - before) / count
         print(f"{name}, {count} scenarios: {times[count]:.2f} CPU s, peak {peak:.0f} MB, {size / 1e3:.0f} kB each")
     each, full = (times[most] - times[most // 4]) / (most - most // 4), FULL_SIZES[name]
     print(

@@ -10,13 +10,14 @@ namespace rasterfeed::cli {
 /// The signal that asked the program to stop, or 0.
 inline volatile std::sig_atomic_t stop_signal = 0;
 
-/// Throws after SIGINT or SIGTERM, so that a command cleans up on its way out.
+/// Throws after SIGINT, SIGTERM or SIGHUP, so that a command cleans up on its way out.
 inline void stop_if_interrupted() {
   if (stop_signal != 0) fail_system("interrupted");
 }
 
 void add_demo(CommandLine& line);
 void add_prepare(CommandLine& line);
+void add_cache(CommandLine& line);
 void add_preview(CommandLine& line);
 void add_export(CommandLine& line);
 void add_bench(CommandLine& line);

@@ -10,7 +10,8 @@ namespace {
 
 int run(int argc, char** argv) try {
   CommandLine line;
-  for (const auto add : {add_demo, add_prepare, add_preview, add_export, add_bench, add_serve, add_stats, add_doctor}) {
+  for (const auto add :
+       {add_demo, add_prepare, add_cache, add_preview, add_export, add_bench, add_serve, add_stats, add_doctor}) {
     add(line);
   }
   const int status = line.run(argc, argv);
@@ -34,8 +35,15 @@ int main(int argc, char** argv) {
   note.sa_handler = [](int signal) { stop_signal = signal; };
   note.sa_flags = SA_RESETHAND;  // A second Ctrl-C ends the program at once.
   for (const int signal : {SIGINT, SIGTERM}) ::sigaction(signal, &note, nullptr);
+  // A terminal that closes sends SIGHUP twice, so its handler stays. Under nohup the signal stays ignored.
+  note.sa_flags = 0;
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) ::sigaction(SIGHUP, &note, nullptr);
   std::signal(SIGXFSZ, SIG_IGN);
   const int status = rasterfeed::cli::run(argc, argv);
-  if (stop_signal != 0) std::raise(stop_signal);  // So that a calling script stops too.
+  if (stop_signal != 0) {
+    // The program ends by the signal, so that a calling script stops too.
+    std::signal(stop_signal, SIG_DFL);
+    std::raise(stop_signal);
+  }
   return status;
 }

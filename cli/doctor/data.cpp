@@ -6,8 +6,8 @@
 #include "common/config/config.h"
 #include "common/os/archive.h"
 #include "consumer/locate/locate.h"
+#include "producer/sources/importers.h"
 #include "producer/sources/lyft/lyft_scenes.h"
-#include "producer/sources/source_kind.h"
 #include "rasterfeed/loader.h"
 
 namespace rasterfeed::cli {
@@ -94,7 +94,7 @@ Verdicts judge_data(const Input& input) {
       const Source source =
           with_absolute_paths({.config = config.value_or(Config{}), .data_root = input.data, .path = input.zarr});
       root = source.data_root;
-      is_lyft = recognise_source(source.path) == SourceKind::lyft;
+      is_lyft = recognise_source(source.path).name == "lyft";
       return is_lyft ? describe_zarr(source.path) : source.path.string() + " holds scenarios";
     }));
   } else if (!root.empty()) {

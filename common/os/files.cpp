@@ -1,10 +1,15 @@
 #include "common/os/files.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <array>
+
 #include "common/base/fail.h"
+#include "common/base/shortage.h"
 #include "common/os/archive.h"
 
 namespace rasterfeed {
@@ -16,14 +21,18 @@ std::size_t size_of(const Descriptor& file) {
   return static_cast<std::size_t>(status.st_size);
 }
 
+/// That is the host's fault and not the path's, so it must not be reported as an input error.
+void fail_if_out_of_descriptors(const fs::path& path, int cause) {
+  if (cause != EMFILE && cause != ENFILE) return;
+  fail_system("{}: cannot open it ({}); {}", path.string(), errno_text(cause), descriptor_advice(cause));
+}
+
 }  // namespace
 
 Descriptor open_for_reading(const fs::path& path) {
   Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (const int cause = errno; !file) {
-    if (cause == EMFILE || cause == ENFILE) {
-      fail_system("{}: cannot open it ({}); raise `ulimit -n`", path.string(), errno_text(cause));
-    }
+    fail_if_out_of_descriptors(path, cause);
     if (cause == ENOENT || cause == ENOTDIR) refuse_if_archived(path);
     fail_input("{}: cannot open it ({}); check the path and its permissions", path.string(), errno_text(cause));
   }
@@ -66,9 +75,53 @@ void make_folders(const fs::path& path) {
   if (error) fail_input("{}: cannot make this folder ({}); choose a writable place", path.string(), error.message());
 }
 
+std::vector<std::string> names_in(const fs::path& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::end(entry); entry.increment(error)) {
+    names.push_back(entry->path().filename());
+  }
+  fail_if_out_of_descriptors(folder, error.value());
+  // Any other failure must not pass for an empty folder.
+  constexpr std::array expected = {0, ENOENT, ENOTDIR, EACCES, ELOOP, ENAMETOOLONG, ESTALE};
+  if (std::ranges::count(expected, error.value()) == 0) {
+    fail_system("{}: cannot list it ({})", folder.string(), error.message());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+fs::path resolved(const fs::path& path) {
+  std::error_code error;
+  const fs::path real = fs::canonical(path, error);
+  return error ? path : real;
+}
+
+bool is_pattern(const fs::path& path) {
+  std::error_code ignored;
+  for (fs::path rest = path; rest.has_relative_path() && !fs::exists(rest, ignored); rest = rest.parent_path()) {
+    if (rest.filename().string().find_first_of("*?[") != std::string::npos) return true;
+  }
+  return false;
+}
+
+std::vector<fs::path> expand_pattern(const fs::path& pattern) {
+  if (!is_pattern(pattern)) return {pattern};
+  std::vector<fs::path> matches;
+  for (const fs::path& folder : expand_pattern(pattern.parent_path())) {
+    for (const std::string& name : names_in(folder.empty() ? "." : folder)) {
+      if (::fnmatch(pattern.filename().c_str(), name.c_str(), FNM_PERIOD) == 0) matches.push_back(folder / name);
+    }
+  }
+  return matches;
+}
+
 OutputFile::OutputFile(fs::path path)
     : path_(std::move(path)), file_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
-  if (!file_) fail_input("{}: cannot create it ({}); choose a writable place", path_.string(), errno_text());
+  if (const int cause = errno; !file_) {
+    fail_if_out_of_descriptors(path_, cause);
+    fail_input("{}: cannot create it ({}); choose a writable place", path_.string(), errno_text(cause));
+  }
 }
 
 void OutputFile::append(const void* data, std::size_t bytes) {
@@ -83,7 +136,18 @@ void OutputFile::append(const void* data, std::size_t bytes) {
   }
 }
 
-void OutputFile::sync() {
+void OutputFile::sync(const std::function<void()>& on_progress) {
+  constexpr off_t part_bytes = 1 << 26;
+  constexpr unsigned write_and_wait = SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+  const auto size = static_cast<off_t>(size_of(file_));
+  for (off_t done = 0; done + part_bytes < size; done += part_bytes) {
+    // The kernel reports a failed write only once, so it cannot be left for fdatasync.
+    if (::sync_file_range(file_.get(), done, part_bytes, write_and_wait) != 0 && errno != ENOSYS && errno != EINVAL) {
+      fail_system("{}: cannot write it ({}); free space or write elsewhere", path_.string(), errno_text());
+    }
+    if (on_progress) on_progress();
+  }
+  if (on_progress) on_progress();
   if (::fdatasync(file_.get()) != 0 && errno != EINVAL) {
     fail_system("{}: cannot write it ({}); free space or write elsewhere", path_.string(), errno_text());
   }
@@ -94,7 +158,9 @@ MappedFile::MappedFile(const fs::path& path) {
   const std::size_t size = size_of(file);
   if (size == 0) return;
   const void* data = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file.get(), 0);
-  if (data == MAP_FAILED) fail_system("{}: cannot map it ({}); raise `ulimit -v`", path.string(), errno_text());
+  if (const int cause = errno; data == MAP_FAILED) {
+    fail_system("{}: cannot map it ({}); {}", path.string(), errno_text(cause), memory_advice(size));
+  }
   bytes_ = {static_cast<const std::byte*>(data), size};
 }
 

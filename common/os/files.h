@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/os/descriptor.h"
 
@@ -23,12 +25,24 @@ void write_file(const fs::path& path, std::string_view bytes);
 /// Like `mkdir -p`, with an error that names the folder.
 void make_folders(const fs::path& path);
 
+/// The names of a folder's entries, sorted. There are none if it is absent, no folder, or may not be read.
+std::vector<std::string> names_in(const fs::path& folder);
+
+/// The path without links, or as it is if it does not exist.
+fs::path resolved(const fs::path& path);
+
+/// Whether nothing has this path, and the part of it that does not exist has one of the shell's wildcards.
+bool is_pattern(const fs::path& path);
+/// What a pattern matches, sorted. Its leading folders that exist are taken literally.
+std::vector<fs::path> expand_pattern(const fs::path& pattern);
+
 /// A new file that is written front to back. Every failure, a full disk included, throws and names the file.
 class OutputFile {
  public:
   explicit OutputFile(fs::path path);
   void append(const void* data, std::size_t bytes);
-  void sync();
+  /// Waits until all is on the disk. That can take minutes, so `on_progress` is called after each part.
+  void sync(const std::function<void()>& on_progress = {});
 
  private:
   fs::path path_;

@@ -13,6 +13,15 @@ namespace rasterfeed {
 
 using GpuUuid = std::array<std::uint8_t, 16>;
 
+/// The user's own files, for messages. Equal data shares one store, whose manifest may name any copy.
+struct SourcePaths {
+  std::string scenes = {};
+  std::string maps = {};
+  std::string photo = {};
+
+  bool operator==(const SourcePaths&) const = default;
+};
+
 /// One recording, and how to draw it.
 struct SourceSpec {
   Config config;
@@ -21,6 +30,7 @@ struct SourceSpec {
   std::uint64_t frame_limit = 0;  ///< If not 0, every scene ends after this many frames.
   std::string photo_folder = {};  ///< Empty if the config draws no photograph.
   std::uint64_t contents = 0;     ///< Of those folders, since other data may come to lie there.
+  SourcePaths paths = {};
 
   bool operator==(const SourceSpec&) const = default;
 };

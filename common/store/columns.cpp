@@ -20,8 +20,8 @@ bool is_in_own_logs(const fs::path& file) {
   return ::access((file.parent_path().parent_path() / logs_marker_name).c_str(), F_OK) == 0;
 }
 
-/// What is seen on opening needs no mark, since the next start sees it too. A mark made then could land in the folder
-/// that another process has just built in this one's place.
+/// This does not mark the folder. Damage that shows when a store is opened will show to the builder too, and a mark
+/// could land in a sound store that another process has just put in this one's place.
 [[noreturn]] void report_damage(const fs::path& file, std::string_view why, bool will_be_seen = true) {
   if (is_in_own_logs(file)) {
     fail_system("{}: the logs are damaged ({}); restore their folder, or write them again", file.string(), why);
@@ -29,6 +29,33 @@ bool is_in_own_logs(const fs::path& file) {
   throw StoreDamaged(
       one_line(fmt::format("{}: the store is damaged ({}); {}", file.string(), why,
                            will_be_seen ? "start again, and it is rebuilt" : "delete its folder, and it is rebuilt")));
+}
+
+/// Runs `read`, which opens a file of a store. A cached file that is gone or unreadable is damage like any other.
+template <typename Read>
+auto read_stored(const fs::path& file, const Read& read) try {
+  return read();
+} catch (const Error& error) {
+  if (error.kind() != ErrorKind::input || is_in_own_logs(file)) throw;
+  report_damage(file, "this file is gone, or cannot be read");
+}
+
+MappedFile map_stored(const fs::path& file) {
+  return read_stored(file, [&file] { return MappedFile(file); });
+}
+
+/// Runs `read`, and after damage builds the store again and repeats it.
+template <typename Read>
+auto with_mending(const Rebuild& rebuild, const Read& read) {
+  constexpr int most_rebuilds = 3;
+  for (int rebuilds = 0; rebuild && rebuilds < most_rebuilds; ++rebuilds) {
+    try {
+      return read();
+    } catch (const StoreDamaged&) {
+      rebuild();
+    }
+  }
+  return read();
 }
 
 bool passes_checksum(const std::byte* data, std::uint64_t size, std::uint64_t block) {
@@ -52,7 +79,7 @@ bool was_replaced(const fs::path& path, std::uint64_t size, std::uint64_t block)
 std::uint64_t hash_bytes(const void* data, std::size_t size) { return XXH3_64bits(data, size); }
 
 ColumnBytes::ColumnBytes(const fs::path& folder, const std::string& name, std::uint64_t bytes, Rebuild rebuild)
-    : path_(folder / name), rebuild_(std::move(rebuild)), file_(path_), size_(bytes) {
+    : path_(folder / name), rebuild_(std::move(rebuild)), file_(map_stored(path_)), size_(bytes) {
   const std::size_t file_size = file_.bytes().size();
   if (bytes > file_size || file_size != bytes + blocks_of(bytes) * sizeof(std::uint64_t)) {
     report_damage(path_, "its size is wrong");
@@ -67,7 +94,8 @@ void ColumnBytes::damaged(std::string_view why) const {
 }
 
 void ColumnBytes::advise(Paging paging, std::uint64_t begin, std::uint64_t end) const {
-  // Whole blocks, since those are verified, and one at a time, since the kernel cuts a long request short.
+  // A reader verifies whole blocks, so whole blocks are advised. Each gets its own call, because the kernel reads only
+  // the start of a long range.
   auto* data = const_cast<std::byte*>(file_.bytes().data());
   for (std::uint64_t at = begin - begin % checksum_block_bytes; at < std::min(end, size_); at += checksum_block_bytes) {
     ::madvise(data + at, std::min<std::uint64_t>(checksum_block_bytes, size_ - at),
@@ -77,17 +105,16 @@ void ColumnBytes::advise(Paging paging, std::uint64_t begin, std::uint64_t end) 
 
 void ColumnBytes::verify(std::uint64_t block) const {
   const auto passes = [&] { return passes_checksum(file_.bytes().data(), size_, block); };
-  try {
-    if (!passes()) {
-      const std::string why = fmt::format("block {} fails its checksum", block);
-      if (was_replaced(path_, size_, block)) report_damage(path_, why);
-      damaged(why);
-    }
-  } catch (const StoreDamaged&) {
-    if (!rebuild_) throw;
-    rebuild_();
-    if (::access(path_.c_str(), F_OK) != 0 || !file_.replace_with(path_) || !passes()) throw;
-  }
+  const auto map_again = [this] { return read_stored(path_, [this] { return file_.replace_with(path_); }); };
+  bool has_failed = false;
+  with_mending(rebuild_, [&] {
+    if (has_failed && !map_again()) report_damage(path_, "its size is wrong");
+    if (passes()) return;
+    has_failed = true;
+    const std::string why = fmt::format("block {} fails its checksum", block);
+    if (was_replaced(path_, size_, block)) report_damage(path_, why);
+    damaged(why);
+  });
   verified_[block].store(true, std::memory_order_relaxed);
 }
 
@@ -101,17 +128,21 @@ std::span<const std::uint64_t> Offsets::starts(Rows rows) const {
 std::uint64_t Offsets::owner_of(std::uint64_t target, Rows candidates) const {
   while (candidates.size() > 1) {
     const std::uint64_t middle = candidates.begin + candidates.size() / 2;
-    (starts_[middle] <= target ? candidates.begin : candidates.end) = middle;
+    candidates = starts_[middle] <= target ? Rows{middle, candidates.end} : Rows{candidates.begin, middle};
   }
   return candidates.begin;
 }
 
 ColumnFolder::ColumnFolder(fs::path folder, std::string_view kind, Rebuild rebuild)
     : folder_(std::move(folder)), rebuild_(std::move(rebuild)) {
+  with_mending(rebuild_, [&] { read_manifest(kind); });
+}
+
+void ColumnFolder::read_manifest(std::string_view kind) {
   const fs::path file = folder_ / manifest_name;
   if (::access((folder_ / damage_mark_name).c_str(), F_OK) == 0) report_damage(file, "a reader marked it");
   try {
-    const auto manifest = nlohmann::json::parse(read_file(file, 1 << 20));
+    const auto manifest = nlohmann::json::parse(read_stored(file, [&file] { return read_file(file, 1 << 20); }));
     if (manifest.at("format") != "rasterfeed " + std::string(kind)) report_damage(file, "it is of another kind");
     if (const int version = manifest.at("version"); version != store_version) {
       fail_input("{}: the store has format version {}, and this rasterfeed reads {}; upgrade rasterfeed", file.string(),
@@ -132,7 +163,7 @@ ColumnBytes ColumnFolder::open(const std::string& name, std::size_t row_bytes) c
   if (found == columns_.end() || found->second.row_bytes != row_bytes || found->second.rows > (1ULL << 48)) {
     report_damage(folder_ / name, "the manifest misstates this column");
   }
-  return {folder_, name, found->second.rows * row_bytes, rebuild_};
+  return with_mending(rebuild_, [&] { return ColumnBytes(folder_, name, found->second.rows * row_bytes, rebuild_); });
 }
 
 }  // namespace rasterfeed

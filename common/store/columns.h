@@ -120,12 +120,17 @@ class Offsets {
 
 class ColumnFolder {
  public:
-  /// Throws unless the folder is a whole one of this kind and a known version.
+  /// Throws unless the folder is a whole one of this kind and a known version. With `rebuild`, damage that is found
+  /// here or later is mended instead.
   ColumnFolder(fs::path folder, std::string_view kind, Rebuild rebuild = {});
 
   /// The path of the user's data, for messages.
   const std::string& source() const { return source_; }
-  /// Of all its bytes. 0 if the manifest states none.
+  /// The manifest names the copy of the data that was imported. A user of another copy puts its own path here.
+  void set_source(std::string path) {
+    if (!path.empty()) source_ = std::move(path);
+  }
+  /// A hash of all its columns' bytes, or 0 if the manifest states none.
   std::uint64_t digest() const { return digest_; }
 
   template <typename Row>
@@ -139,6 +144,7 @@ class ColumnFolder {
   }
 
  private:
+  void read_manifest(std::string_view kind);
   ColumnBytes open(const std::string& name, std::size_t row_bytes) const;
 
   struct Entry {

@@ -4,10 +4,12 @@
 
 namespace rasterfeed {
 
-/// What `SourceSpec::contents` must be for its folders as they are now.
-std::uint64_t contents_of(const SourceSpec& source);
+/// What `SourceSpec::contents` must be for these stores as they are now. The last two may be empty.
+std::uint64_t contents_of(const std::string& scenes, const std::string& maps, const std::string& photo);
 
 /// Throws if the folders no longer hold what they did when the spec was made.
 void require_same_contents(const SourceSpec& source, std::string_view name);
+
+[[noreturn]] void report_changed_data(std::string_view name);
 
 }  // namespace rasterfeed

@@ -1,12 +1,23 @@
 #pragma once
 
+#include <algorithm>
+#include <chrono>
 #include <string>
+#include <vector>
 
 #include "common/base/wire.h"
+#include "common/protocol/stream_spec.h"
 #include "common/store/scenario_columns.h"
 
 /// What a consumer and the program rasterfeed-prepare, which builds stores, tell each other.
 namespace rasterfeed {
+
+/// The program sends this whenever its work has advanced, and then one PrepareReply.
+inline constexpr std::string_view prepare_progress_packet = ".";
+
+/// The program, or a Python importer of its own, is replaced if it dies or is stopped for this long.
+inline constexpr std::chrono::seconds longest_helper_stop{2};
+inline constexpr int most_helper_tries = 3;
 
 struct SelectionRule {
   double threshold = 0.5;
@@ -24,12 +35,16 @@ struct PrepareRequest {
   std::string cache;
   std::string source;
   std::string map;    ///< Empty if no map is needed; relative if no data folder is known. Only Lyft reads it.
-  std::string photo;  ///< Likewise.
+  std::string photo;  ///< The same holds for the photograph.
   std::string meta;
   std::uint32_t wants_selection = 0;
   SelectionRule rule;
   std::uint32_t skip_broken = 0;
   std::string python;
+  int timeout_s = 120;
+
+  /// How long a helper may show no progress. Starting a program or one slow read can take seconds on a busy machine.
+  std::chrono::seconds longest_silence() const { return std::chrono::seconds(std::max(timeout_s, 5)); }
 };
 
 struct PrepareReply {
@@ -37,6 +52,12 @@ struct PrepareReply {
   std::string maps;
   std::string photo;
   std::string selection;
+  SourcePaths paths;
+  std::vector<std::string> cache_folders;  ///< Those that hold the stores above. The consumer takes a lease on each.
+  /// A hash of the user's own scenes. It does not depend on their path, their map, the config or rasterfeed's version.
+  std::uint64_t data_id = 0;
+  std::uint64_t contents = 0;  ///< As SourceSpec::contents.
+  std::string skipped_prefix;  ///< The path that goes in front of each line of the store's `skipped_error`.
   ErrorKind error_kind = ErrorKind::internal;
   std::string error;  ///< Empty on success.
 };

@@ -43,7 +43,7 @@ struct ScenarioColumns {
   Column<std::uint32_t> scene_present;  ///< The last frame of the past, within its scene, or `no_frame`.
   Texts track_name;
   Column<TrackRole> track_role;
-  Texts skipped_error;  ///< One for each broken scenario that the import left out.
+  Texts skipped_error;  ///< For each broken scenario that the import left out, the end of a message.
 };
 
 }  // namespace rasterfeed

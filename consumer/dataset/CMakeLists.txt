@@ -1,3 +1,3 @@
 rasterfeed_part(
-  SOURCES dataset.cpp dataset_identity.cpp dataset_lookup.cpp open_source.cpp store_watch.cpp
+  SOURCES dataset.cpp dataset_identity.cpp dataset_lookup.cpp open_source.cpp run_prepare.cpp store_watch.cpp
   USES common/ipc consumer/locate)

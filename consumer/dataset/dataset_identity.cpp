@@ -38,7 +38,7 @@ std::uint64_t Dataset::fingerprint() const {
   std::vector<std::uint64_t> of_source;
   of_source.reserve(impl_->sources.size());
   for (const auto& source : impl_->sources) {
-    of_source.push_back(mix(source->scenes.folder.digest() ^ mix(source->spec.frame_limit)));
+    of_source.push_back(mix(source->folders.data_id ^ mix(source->spec.frame_limit)));
   }
   std::uint64_t hash = mix(impl_->ego ? 1 : 0);
   for (std::int64_t index = 0; index < impl_->size; ++index) {

@@ -177,9 +177,7 @@ std::vector<std::string> Dataset::skipped() const {
   DatasetInternals::require_unchanged(*this);
   std::vector<std::string> lines;
   for (const auto& source : impl_->sources) {
-    for (std::uint64_t i = 0; source->scenarios && i < source->scenarios->skipped_error.size(); ++i) {
-      lines.push_back(source->scenarios->skipped_error[i]);
-    }
+    std::ranges::move(source->skipped(), std::back_inserter(lines));
   }
   return lines;
 }

@@ -3,42 +3,26 @@
 #include <cmath>
 
 #include "common/base/log.h"
-#include "common/ipc/side_socket.h"
-#include "common/os/process.h"
+#include "common/protocol/launch_options.h"
 #include "common/store/contents.h"
 #include "common/store/photo.h"
+#include "consumer/dataset/run_prepare.h"
 #include "consumer/locate/locate.h"
 
 namespace rasterfeed {
 namespace {
 
-PrepareReply prepare(const PrepareRequest& request, const std::function<void()>& while_waiting) {
-  auto [own_end, child_end] = SideSocket::pair();
-  if (!own_end.send(wire::encode(request))) fail_input("the data's paths are too long; shorten them");
-  Process process(helper_program("rasterfeed-prepare"), {.parent_socket = child_end.fd()});
-  child_end = {};
-  constexpr int clean_up_ms = 2000;
-  std::optional<SideSocket::Packet> packet;
-  try {
-    while (!(packet = own_end.receive(100)) && !own_end.peer_closed()) {
-      if (while_waiting) while_waiting();
-    }
-  } catch (...) {
-    own_end.hang_up();
-    process.end(clean_up_ms);
-    throw;
-  }
-  const std::string ending = process.end(clean_up_ms);
-  if (!packet) fail_system("{}: the process that builds its store {}; try again", request.source, ending);
-  auto reply = wire::decode<PrepareReply>(packet->bytes);
-  if (!reply.error.empty()) throw Error(reply.error_kind, reply.error);
-  return reply;
+PrepareRequest request_for(const Source& source, const std::optional<SelectionRule>& rule) {
+  PrepareRequest request = make_request(source, rule);
+  request.timeout_s = make_launch_options({}, -1).job_timeout_s;
+  return request;
 }
 
-SourceSpec spec_of(const Config& config, const PrepareReply& folders, std::uint64_t frame_limit) {
-  SourceSpec spec{config, folders.scenes, folders.maps, frame_limit, folders.photo};
-  spec.contents = contents_of(spec);
-  return spec;
+std::vector<std::shared_ptr<const Lease>> lease_all(const std::vector<std::string>& cache_folders) {
+  std::vector<std::shared_ptr<const Lease>> leases;
+  leases.reserve(cache_folders.size());
+  for (const std::string& folder : cache_folders) leases.push_back(std::make_shared<const Lease>(folder));
+  return leases;
 }
 
 void compare_step_time(const Scenes& scenes, double step_time) {
@@ -56,20 +40,38 @@ void compare_step_time(const Scenes& scenes, double step_time) {
 }  // namespace
 
 OpenSource::OpenSource(const Source& source, const std::optional<SelectionRule>& rule, std::uint64_t frame_limit)
-    : request(make_request(source, rule)),
-      folders(prepare(request, source.while_waiting)),
-      spec(spec_of(source.config, folders, frame_limit)),
+    : request(request_for(source, rule)),
+      folders(run_prepare(request, source.while_waiting)),
+      leases(lease_all(folders.cache_folders)),
+      spec{source.config, folders.scenes, folders.maps, frame_limit, folders.photo, folders.contents, folders.paths},
       scenes(folders.scenes, rebuilder()),
       scenarios(ScenarioColumns::of(scenes)) {
+  scenes.folder.set_source(folders.paths.scenes);
   if (scenarios) compare_step_time(scenes, spec.config.step_time);
   if (scenarios && !folders.maps.empty()) scene_maps.emplace(folders.maps, rebuilder());
 }
 
 Rebuild OpenSource::rebuilder(std::function<void()> while_waiting) const {
-  return [request = request, spec = spec, while_waiting = std::move(while_waiting)] {
-    prepare(request, while_waiting);
-    require_same_contents(spec, request.source);
+  return [request = request, wanted = folders, leases = leases, while_waiting = std::move(while_waiting)] {
+    const PrepareReply found = run_prepare(request, while_waiting);
+    const auto identity = [](const PrepareReply& reply) {
+      return std::tie(reply.scenes, reply.maps, reply.photo, reply.selection, reply.contents);
+    };
+    if (identity(found) != identity(wanted)) report_changed_data(request.source);
+    for (const auto& lease : leases) lease->renew();
   };
+}
+
+void OpenSource::renew_leases() const {
+  for (const auto& lease : leases) lease->renew();
+}
+
+std::vector<std::string> OpenSource::skipped() const {
+  std::vector<std::string> lines;
+  for (std::uint64_t i = 0; scenarios && i < scenarios->skipped_error.size(); ++i) {
+    lines.push_back(folders.skipped_prefix + scenarios->skipped_error[i]);
+  }
+  return lines;
 }
 
 bool OpenSource::is_sound() const try {

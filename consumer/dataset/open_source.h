@@ -3,25 +3,31 @@
 #include <optional>
 
 #include "common/protocol/stream_spec.h"
+#include "common/store/lease.h"
 #include "common/store/prepare_request.h"
 #include "common/store/store.h"
 #include "rasterfeed/dataset.h"
 
 namespace rasterfeed {
 
-/// A source whose store is built and mapped.
+/// A source whose stores are built, mapped and leased.
 struct OpenSource {
-  /// Runs rasterfeed-prepare, which finds or builds the store, so that no decoder is linked into the trainer.
   OpenSource(const Source& source, const std::optional<SelectionRule>& rule, std::uint64_t frame_limit = 0);
 
-  /// Builds again what is damaged or gone. It may outlive this object.
+  /// A function that builds again what is damaged or gone, and throws if the user's data is no longer the same. It may
+  /// outlive this object.
   Rebuild rebuilder(std::function<void()> while_waiting = {}) const;
   /// Whether a renderer could open the store now.
   bool is_sound() const;
+  /// For when another process has built the stores again, after the cache was deleted.
+  void renew_leases() const;
+  /// A line for each broken scenario that was left out.
+  std::vector<std::string> skipped() const;
   void read_ahead(std::uint64_t scene) const;
 
   PrepareRequest request;
   PrepareReply folders;
+  std::vector<std::shared_ptr<const Lease>> leases;  ///< These are taken before any store is mapped.
   SourceSpec spec;
   Scenes scenes;
   std::optional<ScenarioColumns> scenarios;  ///< Nothing for Lyft.

@@ -1,22 +1,52 @@
 #include "consumer/dataset/store_watch.h"
 
+#include <set>
+
 namespace rasterfeed {
 
-StoreWatch::StoreWatch(std::vector<std::shared_ptr<const OpenSource>> sources)
-    : sources_(std::move(sources)), seen_(build_times()) {}
+StoreWatch::StoreWatch(std::vector<std::shared_ptr<const OpenSource>> sources) {
+  std::set<std::string> known;
+  for (auto& source : sources) {
+    const PrepareReply& folders = source->folders;
+    const bool is_new = known.insert(folders.scenes + '\n' + folders.maps + '\n' + folders.photo).second;
+    if (is_new) sources_.push_back(std::move(source));
+  }
+  seen_ = build_times();
+  // The cache may have been deleted and filled again since the sources were opened.
+  for (const auto& source : sources_) source->renew_leases();
+}
 
-bool StoreWatch::mend(const std::function<void()>& while_waiting) {
-  if (mends_left_ == 0) return false;
+bool StoreWatch::mend(const Error& failure, const std::function<void()>& while_waiting) {
+  using namespace std::chrono_literals;
+  constexpr int most_mends_in_a_row = 10;
+  // A look opens every store, which is slow with many sources. A bad sample is an input error and needs none, because
+  // a store always fails with a system error.
+  if (failure.kind() != ErrorKind::system) return false;
+  const Clock::duration since_last_look = Clock::now() - last_look_;
+  if (failure.what() == blameless_failure_ && since_last_look < 1s) return false;
+  // After a pause the disk gets another chance, since its fault may have gone.
+  if (mends_in_a_row_ >= most_mends_in_a_row && since_last_look < 5s) return false;
+
+  const bool rebuilt = rebuild_unsound(while_waiting);
+  std::vector<fs::file_time_type> times = build_times();
+  const bool mended = rebuilt || times != seen_;
+  seen_ = std::move(times);
+  last_look_ = Clock::now();
+  blameless_failure_ = mended ? "" : failure.what();
+  if (!mended) return false;
+  ++mends_in_a_row_;
+  for (const auto& source : sources_) source->renew_leases();
+  return true;
+}
+
+bool StoreWatch::rebuild_unsound(const std::function<void()>& while_waiting) const {
   bool rebuilt = false;
   for (const auto& source : sources_) {
     if (source->is_sound()) continue;
     source->rebuilder(while_waiting)();
     rebuilt = true;
   }
-  const auto before = std::exchange(seen_, build_times());
-  if (!rebuilt && before == seen_) return false;
-  --mends_left_;
-  return true;
+  return rebuilt;
 }
 
 std::vector<fs::file_time_type> StoreWatch::build_times() const {

@@ -1,24 +1,34 @@
 #pragma once
 
+#include <chrono>
+
 #include "consumer/dataset/open_source.h"
 
 namespace rasterfeed {
 
-/// Tells whether a renderer's failure was the store's, and mends that.
+/// Tells whether a renderer's failure was a store's, and mends that.
 class StoreWatch {
  public:
   explicit StoreWatch(std::vector<std::shared_ptr<const OpenSource>> sources);
 
-  /// Builds again the stores that are damaged or gone. True if any store is another than at the last call, whoever
-  /// built it: renderers must then open it anew. It gives up on a disk that spoils one store after another.
-  bool mend(const std::function<void()>& while_waiting);
+  /// Builds again the stores that are damaged or gone. Returns true if any store has been built again since the last
+  /// call, by any process. Renderers must then open the stores anew, and the sample is worth another try.
+  bool mend(const Error& failure, const std::function<void()>& while_waiting);
+
+  /// To be called when samples arrive. Without them, `mend` gives up on a disk that spoils one store after another.
+  void note_progress() { mends_in_a_row_ = 0; }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  bool rebuild_unsound(const std::function<void()>& while_waiting) const;
   std::vector<fs::file_time_type> build_times() const;
 
-  std::vector<std::shared_ptr<const OpenSource>> sources_;
+  std::vector<std::shared_ptr<const OpenSource>> sources_;  ///< One for each distinct set of stores.
   std::vector<fs::file_time_type> seen_;
-  int mends_left_ = 10;
+  int mends_in_a_row_ = 0;
+  Clock::time_point last_look_;
+  std::string blameless_failure_;  ///< The failure for which the last look found nothing to mend.
 };
 
 }  // namespace rasterfeed

@@ -129,10 +129,12 @@ void Feed::serve(LauncherLink& link) {
     for (const Message& message : link.wait(commands_.fd(), !unanswered_.empty())) {
       history_.losses = history_.slow_losses = 0;
       if (const auto* failed = std::get_if<message::Failed>(&message)) {
-        if (failed->cause != message::FailureCause::sample) throw Error(failed->kind, failed->text);
-        if (stores_.mend(unless_stopping)) return;
-        arrive(mark_answered(failed->ticket, 1), Error(failed->kind, failed->text));
+        const Error error(failed->kind, failed->text);
+        if (failed->cause != message::FailureCause::sample) throw Error(error);
+        if (stores_.mend(error, unless_stopping)) return;
+        arrive(mark_answered(failed->ticket, 1), error);
       } else {
+        stores_.note_progress();
         on_filled(link, std::get<message::Filled>(message));
       }
     }

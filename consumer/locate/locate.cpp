@@ -18,10 +18,7 @@ bool is_there(const fs::path& path) {
 }
 
 /// A pattern of file names counts as there if its folder is.
-bool names_something(const fs::path& path) {
-  const bool is_pattern = path.filename().string().find_first_of("*?[") != std::string::npos;
-  return is_there(path) || (is_pattern && is_there(fs::absolute(path).parent_path()));
-}
+bool names_something(const fs::path& path) { return is_pattern(path) ? !expand_pattern(path).empty() : is_there(path); }
 
 fs::path find_data(const Source& source, const fs::path& root) {
   if (!source.path.empty() && !source.zarr.empty()) fail_input("the source has a path and a zarr; give only one");

@@ -53,7 +53,7 @@ std::shared_ptr<const MapReader> SampleBuilder::maps_of(const SourceSpec& source
   if (image_.channels == 0 || !draws_map(source.config)) return nullptr;
   const double reach = half_diagonal(source.config) * (1 + spec_.augment.scale);
   std::shared_ptr<const MapReader>& maps = maps_[{source.maps_folder, reach}];
-  if (!maps) maps = std::make_shared<MapReader>(source.maps_folder, reach);
+  if (!maps) maps = std::make_shared<MapReader>(source, reach);
   return maps;
 }
 

@@ -1,4 +1,5 @@
 add_subdirectory(store)
+add_subdirectory(cache)
 add_subdirectory(formats)
 add_subdirectory(lyft)
 add_subdirectory(scenario)
@@ -6,7 +7,7 @@ add_subdirectory(waymo)
 add_subdirectory(argoverse)
 
 rasterfeed_part(
-  SOURCES source_kind.cpp store_cache.cpp
+  SOURCES importers.cpp
   USES producer/sources/argoverse producer/sources/lyft producer/sources/waymo)
 
 rasterfeed_add_helper(rasterfeed-prepare main.cpp)

@@ -1,17 +1,51 @@
-// rasterfeed-prepare: builds one store for the consumer that started it.
+// rasterfeed-prepare: finds or builds the stores of one source, for the consumer that started it.
 #include <poll.h>
+#include <sys/prctl.h>
 
 #include <csignal>
 #include <thread>
 
 #include "common/ipc/side_socket.h"
 #include "common/os/process.h"
+#include "common/os/thread_pool.h"
+#include "producer/sources/importers.h"
 #include "producer/sources/store/progress.h"
-#include "producer/sources/store_cache.h"
 
 using namespace rasterfeed;
 
+namespace {
+
+/// Tells the consumer whenever the work has advanced, and ends this process once the consumer has gone.
+[[noreturn]] void report_to(const SideSocket& parent, pid_t parent_id) {
+  constexpr std::chrono::seconds time_to_clean_up(5);
+  std::uint64_t reported = 0;
+  pollfd closing{.fd = parent.fd(), .events = POLLIN, .revents = 0};
+  // The socket alone is not enough, because a child that the consumer forked may keep it open.
+  while (::poll(&closing, 1, 100) <= 0 && ::getppid() == parent_id) {
+    // A socket is writable only while it is nearly empty. So a consumer that is suspended leaves room for the reply.
+    pollfd room{.fd = parent.fd(), .events = POLLOUT, .revents = 0};
+    const std::uint64_t count = progress_count();
+    if (count != reported && ::poll(&room, 1, 0) > 0) parent.send(prepare_progress_packet);
+    reported = count;
+  }
+  abandon();
+  std::this_thread::sleep_for(time_to_clean_up);
+  ::_exit(1);
+}
+
+PrepareReply answer(const SideSocket& parent, const std::string& request) try {
+  background_thread([&parent, parent_id = ::getppid()] { report_to(parent, parent_id); }).detach();
+  return prepare_store(wire::decode<PrepareRequest>(request));
+} catch (...) {
+  const Error error = current_error();
+  return {.error_kind = error.kind(), .error = error.what()};
+}
+
+}  // namespace
+
 int main() {
+  // If this process is stopped when its parent dies, the signal wakes it, and it cleans up and ends.
+  ::prctl(PR_SET_PDEATHSIG, SIGCONT);
   SideSocket parent{Descriptor(parent_socket_fd)};
   const auto request = parent.receive(10'000);
   if (!request) {
@@ -20,18 +54,7 @@ int main() {
   }
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, [](int) { abandon(); });
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
-  std::thread([] {
-    pollfd closing{.fd = parent_socket_fd, .events = POLLIN, .revents = 0};
-    ::poll(&closing, 1, -1);
-    abandon();
-  }).detach();
-
-  PrepareReply reply;
-  try {
-    reply = prepare_store(wire::decode<PrepareRequest>(request->bytes));
-  } catch (...) {
-    const Error error = current_error();
-    reply = {.error_kind = error.kind(), .error = error.what()};
-  }
-  return parent.send(wire::encode(reply)) ? 0 : 1;
+  const bool sent = parent.send(wire::encode(answer(parent, request->bytes)));
+  // The reporting thread still uses the socket, so this must not return.
+  std::exit(sent ? 0 : 1);
 }

@@ -32,6 +32,7 @@ class Writer:
         self._owner = os.getpid()
         self._forgotten = weakref.finalize(self, _remove_forgotten, self._unfinished, self._path, self._owner)
         self._ids: set[str] = set()
+        self._has_turned_lanes = False
         self._writer: _native.LogsWriter | None = _native.LogsWriter(self._unfinished, name)
 
     def add(self, scene: Scene) -> None:
@@ -46,6 +47,13 @@ class Writer:
             rows = _native.SceneRows(encode(scene))
         except ValueError as error:
             raise ValueError(f"{self._path}: scene {scene.id!r}: {error}; correct it, or leave it out") from None
+        if rows.turned_lanes and not self._has_turned_lanes:
+            warnings.warn(
+                f"{self._path}: scene {scene.id!r}: the boundaries of {rows.turned_lanes[0]} run against each other, "
+                "so one is turned round, here and in every other such lane; give both in the direction of travel",
+                stacklevel=2,
+            )
+            self._has_turned_lanes = True
         try:
             writer.append(rows)
         except Exception:

@@ -66,7 +66,6 @@ void store(const Scenario& scenario) {
   ColumnWriter scenes(folders[0], Scenes::kind, "");
   ColumnWriter maps(folders[1], Maps::kind, "");
   ScenarioWriter(scenes, maps).append(rows);
-  for (const char* name : {"skipped_error", "skipped_path"}) scenes.append_texts(name, {});
   scenes.finish();
   maps.finish();
   const Maps stored(folders[1]);
@@ -86,7 +85,7 @@ std::vector<std::string> seeds() {
 
 void read(std::string_view input) {
   if (input.starts_with('t')) read_records(input.substr(1));
-  if (input.starts_with('w') && !is_tf_example(input.substr(1))) store(parse_waymo_scenario(input.substr(1)));
+  if (input.starts_with('w') && !other_waymo_product(input.substr(1))) store(parse_waymo_scenario(input.substr(1)));
   if (!input.starts_with('s')) return;
   store(wire::decode<Scenario>(input.substr(1)));
 }

@@ -9,8 +9,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from scenario_files import START_NS, argoverse_futures, argoverse_rows, assert_futures, images_by, write_argoverse
-from support import small_config
+from scenario_files import (
+    START_NS,
+    argoverse_futures,
+    argoverse_rows,
+    assert_futures,
+    images_by,
+    parquet,
+    pyarrow,
+    write_argoverse,
+)
+from support import assert_same, small_config
 
 import rasterfeed
 from rasterfeed import AgentDataset, EgoDataset
@@ -78,6 +87,36 @@ def test_a_map_may_lack_crossings_and_a_boundary_may_be_one_point(tmp_path):
     assert image[0].sum() > 30 and image[1].sum() == 0
 
 
+@pytest.mark.parametrize("encoding", ["categories", "string views"])
+def test_columns_that_were_saved_again_in_another_encoding_give_the_same_samples(split, tmp_path, encoding):
+    file = write_argoverse(tmp_path, 0)[0]
+    table = parquet.read_table(file)
+    for place, column in enumerate(table.schema):
+        values = table[place].to_pylist()
+        if encoding == "categories" and column.name in ("track_id", "object_type", "city", "object_category"):
+            # As in pandas, the categories are sorted, and one is not used.
+            categories = sorted({*values, values[0] * 9})
+            codes = pyarrow.array(map(categories.index, values), "int8")
+            table = table.set_column(place, column.name, pyarrow.DictionaryArray.from_arrays(codes, categories))
+        elif encoding == "string views" and column.type == "string":
+            table = table.set_column(place, column.name, pyarrow.array(values, pyarrow.string_view()))
+    parquet.write_table(table, file, row_group_size=7)
+    assert parquet.read_schema(file).field("track_id").type != "string"
+    again, original = (AgentDataset(CONFIG, path, tracks="all") for path in (tmp_path, split / "scenario-0"))
+    assert len(again) == len(original) == 4
+    for index in range(4):
+        assert_same(again[index], original[index])
+
+
+def test_a_lane_whose_boundaries_are_opposed_is_turned_with_a_warning(split, tmp_path, capfd):
+    file = write_argoverse(tmp_path, 0)[1]
+    archive = json.loads(file.read_text())
+    archive["lane_segments"]["1"]["left_lane_boundary"].reverse()
+    file.write_text(json.dumps(archive))
+    assert_same(AgentDataset(CONFIG, tmp_path)[0], AgentDataset(CONFIG, split)[0])
+    assert f"turned round: 1. The first is {file.parent}: lanes[0]" in capfd.readouterr().err
+
+
 def test_broken_scenarios_stop_the_import_or_are_listed_until_they_are_repaired(tmp_path):
     def with_rows(change):
         return lambda seed: write_argoverse(tmp_path, seed, change(argoverse_rows(seed)))
@@ -126,8 +165,8 @@ def test_broken_scenarios_stop_the_import_or_are_listed_until_they_are_repaired(
     assert len(AgentDataset(CONFIG, tmp_path, skip_broken=True)) == 4
 
 
-def test_the_program_finds_a_python_or_names_the_fix(split, tmp_path):
-    shutil.copytree(split / "scenario-0", tmp_path / "val/a")
+def test_the_program_finds_a_python_or_names_the_fix(tmp_path):
+    write_argoverse(tmp_path / "val", 77)  # No other test has imported this one.
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(CONFIG))
     (tmp_path / "lacking").mkdir()
     (tmp_path / "lacking/pyarrow.py").write_text("raise ImportError('absent')")

@@ -69,6 +69,17 @@ def test_scenes_come_back_as_samples(tmp_path):
     assert on_the_same_map[:, 16, 12].max() < 0.2 and bare.min() == 1
 
 
+def test_a_lane_whose_boundaries_are_opposed_is_turned_with_one_warning(tmp_path):
+    lanes = [replace(LANE, right=LANE.right[::-1]), replace(LANE, left=LANE.left[::-1])]
+    with pytest.warns(UserWarning, match=r"scene 0: the boundaries of lanes\[0\] run against each other") as warned:
+        write(tmp_path / "opposed", [replace(DRIVE, id=i, lanes=[lane]) for i, lane in enumerate(lanes)])
+    assert len(warned) == 1
+    opposed = AgentDataset(small_config(), tmp_path / "opposed")
+    sound = AgentDataset(small_config(), write(tmp_path / "sound"))
+    for index in 0, 3:
+        np.testing.assert_array_equal(opposed[index]["image"], sound[0]["image"])
+
+
 def test_logs_of_format_version_1_still_open(tmp_path):
     zipfile.ZipFile(Path(__file__).parent / "logs-v1.zip").extractall(tmp_path / "old")
     old, new = (

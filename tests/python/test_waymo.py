@@ -1,5 +1,6 @@
 import pickle
 import random
+import re
 import subprocess
 import sys
 
@@ -175,6 +176,64 @@ def test_the_tf_example_form_is_refused_even_when_skipping(tmp_path):
         AgentDataset(CONFIG, tmp_path, skip_broken=True)
 
 
+def field(number, content):
+    return bytes([number << 3 | 2, len(content)]) + content
+
+
+@pytest.mark.parametrize(
+    ("record", "product"),
+    [
+        (field(1, field(1, b"a drive")) + b"\x10\x05" + field(5, b"laser"), "Perception"),
+        (field(1, field(1, field(1, b"a drive"))) + field(5, b"future"), "End-to-End"),
+        (field(5, b"an id") + field(12, field(1, b"points")), "lidar or camera"),
+        (field(5, b"an id") + field(13, field(1, b"tokens")), "lidar or camera"),
+    ],
+)
+def test_waymos_other_products_are_named_as_the_wrong_download(tmp_path, record, product):
+    write_tfrecord(tmp_path / "a.tfrecord", waymo_scenario(0))
+    write_tfrecord(tmp_path / "b.tfrecord", record, record)
+    with pytest.raises(ValueError, match=f"b.tfrecord: .*{product}.* wrong download.* uncompressed/scenario/"):
+        AgentDataset(CONFIG, tmp_path, skip_broken=True)
+
+
+def test_the_perception_tables_are_named_as_the_wrong_download(tmp_path):
+    (tmp_path / "training/lidar_box").mkdir(parents=True)
+    (tmp_path / "training/lidar_box/1.parquet").touch()
+    for folder in "", "training", "training/lidar_box":
+        with pytest.raises(ValueError, match="Perception dataset, which is the wrong download"):
+            AgentDataset(CONFIG, tmp_path / folder)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("training.tfrecord-00000-of-01000", "validation.tfrecord-00001-of-00150"),
+        ("validation.tfrecord-00000-of-00150", "validation_interactive.tfrecord-00001-of-00150"),
+        ("a.tfrecord-00000-of-00002", "a.tfrecord-00001-of-00003"),
+        ("a-00000-of-00002.tfrecord", "b-00001-of-00002.tfrecord"),
+        ("my_train_1.tfrecord", "my_val_1.tfrecord"),
+    ],
+)
+def test_splits_in_one_folder_are_refused_and_the_advised_pattern_picks_one(tmp_path, first, second):
+    folder = tmp_path / "[both]"
+    for seed, name in enumerate([first, second]):
+        write_tfrecord(folder / name, waymo_scenario(seed))
+    for source in folder / "*", folder:
+        with pytest.raises(ValueError, match="shards of 2 splits") as refusal:
+            AgentDataset(CONFIG, source)
+    advised = AgentDataset(CONFIG, re.search("such as '(.*)'", str(refusal.value))[1])
+    assert len(advised) == 2 and advised.scenario_id(0) == "scenario-0"
+
+
+def test_a_pattern_takes_the_shards_that_it_matches_and_no_leftover(shards):
+    folder = shards[0].parent
+    assert_futures(AgentDataset(CONFIG, folder / "training*"), waymo_futures(shards, True))
+    assert_futures(AgentDataset(CONFIG, "*-0000[1-9]-of-*", folder), waymo_futures(shards[1:], True))
+    assert_futures(AgentDataset(CONFIG, f"{folder}*/*00000-of*"), waymo_futures(shards[:1], True))
+    with pytest.raises(ValueError, match="this pattern matches no Waymo TFRecord"):
+        AgentDataset(CONFIG, folder / "validation*")
+
+
 def test_a_relative_path_outlives_the_working_folder_and_joins_lyft(shards, town, agents, monkeypatch):
     monkeypatch.setenv("L5KIT_DATA_FOLDER", str(town))
     monkeypatch.chdir(shards[0].parent)
@@ -182,10 +241,10 @@ def test_a_relative_path_outlives_the_working_folder_and_joins_lyft(shards, town
     monkeypatch.chdir("/")
     copy = pickle.loads(pickle.dumps(dataset))
     assert len(copy) == 4 + len(agents)
-    assert (copy.scenario_id(1), copy.scenario_id(1, source=1)) == ("scenario-1", "1")
+    assert (copy.scenario_id(1, source=0), copy.scenario_id(1, source=1)) == ("scenario-1", "1")
     np.testing.assert_array_equal(copy[4]["image"], agents[0]["image"])
     with pytest.raises(IndexError, match="no track 99"):
-        copy.original_track_id(0, 99)
+        copy.original_track_id(0, 99, source=0)
 
 
 def test_the_resnet_example_trains_and_names_its_predictions(shards, tmp_path):

@@ -13,7 +13,8 @@ std::span<const Row> rows_for(std::span<const std::uint64_t> starts, const Colum
 
 }  // namespace
 
-MapReader::MapReader(const std::string& folder, double reach) : maps_(folder) {
+MapReader::MapReader(const SourceSpec& source, double reach) : maps_(source.maps_folder) {
+  maps_.folder.set_source(source.paths.maps);
   if (maps_.map_shapes.size() != 1) return;
   only_map_ = arrays_of(0);
   grid_ = std::make_unique<ShapeGrid>(only_map_.bounds, reach);
@@ -43,6 +44,8 @@ StoreReader::StoreReader(const SourceSpec& source, std::shared_ptr<const MapRead
       frames_before_(std::uint64_t{1} * source.config.history_num_frames * source.config.history_step_size),
       frames_after_(std::uint64_t{1} * source.config.future_num_frames * source.config.future_step_size) {
   if (with_image && draws_photo(source.config)) photo_.emplace(source.photo_folder);
+  scenes_.folder.set_source(source.paths.scenes);
+  if (photo_) photo_->folder.set_source(source.paths.photo);
   require_same_contents(source, scenes_.folder.source());
 }
 

@@ -10,7 +10,7 @@ namespace rasterfeed {
 class MapReader {
  public:
   /// No sample may look farther than `reach` from its centre.
-  MapReader(const std::string& folder, double reach);
+  MapReader(const SourceSpec& source, double reach);
 
   MapArrays read(std::uint64_t map) const { return grid_ && map == 0 ? only_map_ : arrays_of(map); }
 

@@ -1,28 +1,35 @@
 #pragma once
 
-#include "common/os/process.h"
+#include <chrono>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+
 #include "producer/sources/scenario/scenario.h"
 
 namespace rasterfeed {
 
-/// A Python process that runs python/rasterfeed/importers/_argoverse.py: there is no Parquet library to link.
-class PythonImporter {
- public:
-  /// `python` is a path, or a name on the PATH. Throws a system error that names the fix if it cannot import.
-  explicit PythonImporter(const std::string& python);
+class PythonImporter;
 
-  /// An input error means that the scenario in this folder is broken.
+/// Python processes that run python/rasterfeed/importers/_argoverse.py, because there is no Parquet library to link.
+/// One is started for each thread that reads at the same time. One that is killed or stopped is replaced.
+class PythonImporters {
+ public:
+  /// `python` is a path, or a name on the PATH.
+  PythonImporters(std::string python, std::chrono::seconds longest_silence);
+  ~PythonImporters();
+
+  /// An input error means that the scenario in this folder is broken. A system error names the fix for Python.
   Scenario read(const fs::path& folder);
 
  private:
-  PythonImporter(const std::string& python, std::pair<Descriptor, Descriptor> ends);
+  struct Loan;
 
-  /// Nothing if the process has gone.
-  std::optional<std::string> receive_answer();
-  std::optional<std::string> receive(std::size_t count) const;
-
-  Descriptor socket_;
-  Process process_;
+  std::string python_;
+  std::chrono::seconds longest_silence_;
+  std::mutex mutex_;
+  std::condition_variable returned_;
+  std::vector<std::unique_ptr<PythonImporter>> idle_;  ///< A null one has yet to be started.
 };
 
 }  // namespace rasterfeed

@@ -103,9 +103,11 @@ std::vector<std::uint64_t> list(const fs::path& file) {
   std::vector<std::uint64_t> starts = {0};
   try {
     const File open(file);
-    for (std::uint64_t next = 0; (next += head_bytes + open.length_at(next) + checksum_bytes) < open.size();) {
+    while (true) {
+      const std::uint64_t next = starts.back() + framing_bytes + open.length_at(starts.back());
+      if (next >= open.size()) break;
       starts.push_back(next);
-      stop_if_abandoned();
+      note_progress();
     }
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::input) throw;

@@ -8,6 +8,9 @@
 /// TensorFlow's container: for each record a length, its checksum, the bytes and theirs. Input errors name no file.
 namespace rasterfeed::tfrecord {
 
+/// How much more a record takes in its file than its own bytes.
+inline constexpr std::size_t framing_bytes = 16;
+
 std::uint32_t crc32c(std::string_view bytes);
 
 /// Whether it is a regular file that starts with a sound length.

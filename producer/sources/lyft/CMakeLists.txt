@@ -1,3 +1,3 @@
 rasterfeed_part(
-  SOURCES agent_selection.cpp lyft_map.cpp lyft_map_reader.cpp lyft_photo.cpp lyft_scenes.cpp
-  USES producer/sources/formats)
+  SOURCES agent_selection.cpp lyft.cpp lyft_map.cpp lyft_map_reader.cpp lyft_photo.cpp lyft_scenes.cpp
+  USES producer/sources/cache producer/sources/formats)

@@ -97,7 +97,7 @@ std::vector<Task> plan_tasks(const Tables& tables) {
   std::uint64_t last_face = 0;
   std::uint64_t task_rows = rows_a_task;
   for (std::uint64_t scene = 0; scene < tables.scenes.rows(); ++scene) {
-    stop_if_abandoned();
+    note_progress();
     if (task_rows >= rows_a_task) {
       tasks.push_back({.first_agent = next_agent});
       task_rows = 0;
@@ -235,6 +235,8 @@ void require_lyft_zarr(const fs::path& zarr) {
     }
   }
 }
+
+void require_lyft_types(const fs::path& zarr) { const Tables tables(zarr); }
 
 std::uint64_t inspect_lyft_zarr(const fs::path& zarr) {
   require_lyft_zarr(zarr);

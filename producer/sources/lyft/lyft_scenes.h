@@ -9,6 +9,9 @@ inline constexpr std::array<const char*, 4> lyft_tables = {"scenes", "frames", "
 /// Refuses, with the likely cause, a path that is not a Lyft zarr.
 void require_lyft_zarr(const fs::path& zarr);
 
+/// Checks the tables' types, which takes no time.
+void require_lyft_types(const fs::path& zarr);
+
 /// Checks the tables' types and that every chunk is there, without reading one. Returns the number of scenes.
 std::uint64_t inspect_lyft_zarr(const fs::path& zarr);
 

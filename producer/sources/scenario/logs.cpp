@@ -13,6 +13,25 @@ ColumnWriter writer_in(const fs::path& folder, std::string_view kind, const std:
   return {folder / kind, kind, name};
 }
 
+void check_logs_marker(const fs::path& folder) {
+  const fs::path file = folder / logs_marker_name;
+  nlohmann::json marker = read_json(file);
+  if (!marker.is_object() || marker["format"] != logs_format || !marker["version"].is_number_integer()) {
+    fail_input("{}: its format or version is wrong; restore the folder, or write the logs again", file.string());
+  }
+  if (marker["version"] != logs_version) {
+    fail_input("{}: the logs have format version {}, and this rasterfeed reads {}; upgrade rasterfeed", file.string(),
+               marker["version"].dump(), logs_version);
+  }
+}
+
+/// The writer put a hash of the scenes into their manifest, so they need not be read. Only the earliest logs lack it.
+Hash128 contents_of_logs(const ImportJob& job, const Scenes& scenes) {
+  if (scenes.folder.digest() != 0) return Hash128::of(std::to_string(scenes.folder.digest()));
+  const auto is_column = [](const std::string& name) { return name.find('.') == std::string::npos; };
+  return SourceIdentity(job.request, {job.source, job.source, {std::string(Scenes::kind)}, is_column}).contents();
+}
+
 }  // namespace
 
 LogsWriter::LogsWriter(const fs::path& folder, const std::string& name)
@@ -27,33 +46,29 @@ void LogsWriter::finish() {
   marker.sync();
 }
 
-ImportedFolders open_logs(const fs::path& folder) {
-  const fs::path file = folder / logs_marker_name;
-  nlohmann::json marker = read_json(file);
-  if (!marker.is_object() || marker["format"] != logs_format || !marker["version"].is_number_integer()) {
-    fail_input("{}: its format or version is wrong; restore the folder, or write the logs again", file.string());
-  }
-  if (marker["version"] != logs_version) {
-    fail_input("{}: the logs have format version {}, and this rasterfeed reads {}; upgrade rasterfeed", file.string(),
-               marker["version"].dump(), logs_version);
-  }
-  ImportedFolders folders{folder / Scenes::kind, folder / Maps::kind};
-  const Scenes scenes(folders.scenes);
-  const ScenarioColumns columns(scenes.folder);
-  const Maps maps(folders.maps);
-  return folders;
+bool is_logs(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path / logs_marker_name, ignored);
 }
 
-std::uint64_t stamp_of_logs(const fs::path& folder) {
-  std::uint64_t stamp = 0;
-  for (const auto& entry : fs::directory_iterator(folder / Scenes::kind)) {
-    if (!entry.is_regular_file()) continue;
-    // Copying and unpacking may give different logs the same times, but not the same last checksum.
-    const MappedFile file(entry.path());
-    const auto tail = file.bytes().last(std::min(file.bytes().size(), sizeof stamp));
-    stamp += stamp_of_file(entry.path(), entry.path().filename()) + hash_bytes(tail.data(), tail.size());
-  }
-  return stamp;
+PrepareReply open_logs(const ImportJob& job) {
+  refuse_photo(job);
+  check_logs_marker(job.source);
+  const fs::path scenes_folder = job.source / Scenes::kind;
+  const fs::path maps_folder = job.source / Maps::kind;
+  const Scenes scenes(scenes_folder);
+  const ScenarioColumns columns(scenes.folder);
+  const Maps maps(maps_folder);
+  const Hash128 contents = contents_of_logs(job, scenes);
+  PrepareReply reply{.scenes = scenes_folder,
+                     .maps = job.request.map.empty() ? fs::path() : maps_folder,
+                     .paths = {job.source, job.source},
+                     .data_id = contents.low};
+  if (job.request.wants_selection == 0) return reply;
+  const CacheFolder folder(job, contents);
+  reply.selection = open_track_selection(job, folder, scenes_folder);
+  reply.cache_folders = {folder.path()};
+  return reply;
 }
 
 }  // namespace rasterfeed

@@ -21,9 +21,8 @@ class LogsWriter {
   ScenarioWriter writer_{scenes_, maps_};
 };
 
-/// Throws unless the logs are whole, and of a known version.
-ImportedFolders open_logs(const fs::path& folder);
-
-std::uint64_t stamp_of_logs(const fs::path& folder);
+bool is_logs(const fs::path& path);
+/// Throws unless the logs are whole, and of a known version. Only their selections go to the cache.
+PrepareReply open_logs(const ImportJob& job);
 
 }  // namespace rasterfeed

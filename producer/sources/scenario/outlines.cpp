@@ -18,7 +18,7 @@ double distance_to_segment(Point point, Point a, Point b) {
   return distance(point, between(a, b, square > 0 ? std::clamp(along / square, 0.0, 1.0) : 0));
 }
 
-/// Douglas and Peucker's thinning. It appends all that it keeps but the first point.
+/// Douglas and Peucker's thinning. It appends the points that it keeps to `kept`, which has the first one already.
 void thin(std::span<const Point> line, Outline& kept) {
   std::size_t furthest = 0;
   double most = thinning_tolerance;
@@ -41,13 +41,14 @@ std::vector<Outline> cut_line(std::span<const Point> line) {
     for (double length = 0; length < piece_metres && last < std::min(line.size() - 1, most_steps); ++last) {
       length += distance(line[last], line[last + 1]);
     }
-    thin(line.first(last + 1), pieces.emplace_back(1, line[0]));
+    pieces.push_back({line[0]});
+    thin(line.first(last + 1), pieces.back());
     line = line.subspan(last);
   }
   return pieces;
 }
 
-/// A line, by the distance along it.
+/// Finds the point at a given share of a line's length.
 class Ruler {
  public:
   explicit Ruler(std::span<const Point> line) : line_(line), marks_{0} {
@@ -101,6 +102,38 @@ bool is_line(ShapeKind kind) {
 }
 
 std::size_t least_points(ShapeKind kind) { return kind == ShapeKind::lane || is_line(kind) ? 2 : 3; }
+
+// Points at equal shares of the two lengths face each other across a sound lane. Paired from opposite ends, their
+// links cross, and crossing links are longer. The ends alone would mislead on a U-turn or a closed loop.
+bool has_opposed_boundaries(const ScenarioShape& shape) {
+  constexpr int steps = 16;
+  constexpr double rounding_metres = 1e-6;
+  if (shape.kind != ShapeKind::lane || shape.points.size() < 2 || shape.right.size() < 2) return false;
+  const Ruler left(shape.points);
+  const Ruler right(shape.right);
+  double as_given = 0;
+  double turned = 0;
+  for (int step = 0; step <= steps; ++step) {
+    const double share = static_cast<double>(step) / steps;
+    as_given += distance(left.at(share), right.at(share));
+    turned += distance(left.at(share), right.at(1 - share));
+  }
+  return turned + rounding_metres < as_given;
+}
+
+ScenarioShape with_one_boundary_turned(ScenarioShape lane) {
+  // As they are, the left boundary and then the right one go once round the lane. They go clockwise if the left one
+  // runs in the direction of travel.
+  Outline ring = lane.points;
+  ring.insert(ring.end(), lane.right.begin(), lane.right.end());
+  double twice_the_area = 0;
+  for (std::size_t i = 2; i < ring.size(); ++i) {
+    twice_the_area +=
+        (ring[i - 1].x - ring[0].x) * (ring[i].y - ring[0].y) - (ring[i - 1].y - ring[0].y) * (ring[i].x - ring[0].x);
+  }
+  std::ranges::reverse(twice_the_area <= 0 ? lane.right : lane.points);
+  return lane;
+}
 
 std::vector<Outline> outlines_of(const ScenarioShape& shape) {
   const bool is_lane = shape.kind == ShapeKind::lane;

@@ -12,8 +12,14 @@ inline constexpr double thinning_tolerance = 0.05;
 inline constexpr double piece_metres = 40;
 
 bool is_line(ShapeKind kind);
-/// Below this, a shape or a lane's boundary is refused.
+/// A shape, or a lane's boundary, with fewer points than this is refused.
 std::size_t least_points(ShapeKind kind);
+
+/// Whether a lane's boundaries run against each other. Drawn as they are, they would make a bow tie.
+bool has_opposed_boundaries(const ScenarioShape& shape);
+
+/// Turns round the boundary of such a lane that leaves its left one on the left of the direction of travel.
+ScenarioShape with_one_boundary_turned(ScenarioShape lane);
 
 /// A shape as the store holds it: a polygon whole, a line thinned and cut, a lane resampled and cut.
 std::vector<Outline> outlines_of(const ScenarioShape& shape);

@@ -59,7 +59,8 @@ void check_tracks(const Scenario& scenario) {
     }
     for (std::size_t i = 0; i < track.states.size(); ++i) {
       check_state(track, i);
-      if (++agents[track.frames[i]] > limits::agents_a_frame) {
+      ++agents[track.frames[i]];
+      if (agents[track.frames[i]] > limits::agents_a_frame) {
         fail_input("frame {} has over {} agents, which is the limit", track.frames[i], limits::agents_a_frame);
       }
     }

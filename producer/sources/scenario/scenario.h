@@ -27,7 +27,7 @@ struct ScenarioShape {
   std::string name;  ///< For messages.
   ShapeKind kind = ShapeKind::lane;
   std::vector<Point> points;       ///< For a lane, its left boundary.
-  std::vector<Point> right;        ///< Only for a lane. It runs the same way.
+  std::vector<Point> right;        ///< Only for a lane. It should run the same way as the left one.
   std::vector<FaceColour> lights;  ///< One for each frame, or none.
 };
 

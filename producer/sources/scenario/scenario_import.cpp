@@ -1,112 +1,185 @@
 #include "producer/sources/scenario/scenario_import.h"
 
-#include <sys/stat.h>
-
 #include "common/base/log.h"
 #include "producer/sources/scenario/scenario_rows.h"
+#include "producer/sources/scenario/track_selection.h"
 #include "producer/sources/store/in_order.h"
 
+// Every copy of the data uses the same store, so the store must not depend on where the data lies. It therefore holds
+// only the end of each message about a broken scenario, and the reply gives the path that goes in front.
 namespace rasterfeed {
 namespace {
 
 constexpr const char* maps_name = "maps";
 constexpr std::size_t scenarios_a_task = 4;
 
-std::uint64_t stamp_of_status(const fs::path& path) {
-  struct stat status {};
-  ::stat(path.c_str(), &status);
-  return stamp_of_file(path, fmt::format("{} {} {}", path.filename().string(), status.st_mode, status.st_uid));
-}
-
-/// Of a file, or of a folder with its files. A repair may only change the permissions.
-std::uint64_t stamp_of_broken(const fs::path& path) {
-  std::uint64_t stamp = stamp_of_status(path);
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(path, ignored)) stamp += stamp_of_status(entry.path());
-  return stamp;
-}
-
 /// The maps lie within the scenes' folder, so that one rename makes both appear.
 struct Imported {
   static constexpr std::string_view kind = Scenes::kind;
-  explicit Imported(const fs::path& entry) : scenes(entry), maps(entry / maps_name), columns(scenes.folder) {
-    const Texts paths(scenes.folder, "skipped_path");
-    const Column<std::uint64_t> stamps(scenes.folder.open<std::uint64_t>("skipped_stamp"));
-    for (std::uint64_t i = 0; i < paths.size(); ++i) {
-      if (stamp_of_broken(paths[i]) != stamps[i]) fail_input("{}: it may be repaired", paths[i]);
-    }
-  }
+  explicit Imported(const fs::path& store) : scenes(store), maps(store / maps_name) {}
 
   Scenes scenes;
   Maps maps;
-  ScenarioColumns columns;
+  ScenarioColumns columns{scenes.folder};
+  Column<std::uint64_t> skipped_part{scenes.folder.open<std::uint64_t>("skipped_part")};
+  Column<std::uint64_t> skipped_contents{scenes.folder.open<std::uint64_t>("skipped_contents")};
 };
+
+std::string message_start(const SourceFiles& files) {
+  return one_line(files.parts.size() == 1 ? files.path_of(0).string() : (files.root / "").string());
+}
+
+std::string message_end(const SourceFiles& files, const ScenarioReader& reader, std::size_t number,
+                        std::string_view text) {
+  const std::string part = files.parts.size() == 1 ? "" : one_line(files.parts[reader.part_of(number)]);
+  const std::string place = reader.place_of(number);
+  return fmt::format("{}: {}{}{}", part, place, place.empty() ? "" : ": ", text);
+}
+
+/// A sampled stamp would miss the repair of a broken scenario, so those are looked at on every start.
+std::uint64_t contents_to_watch(const SourceFiles& files, std::size_t part) {
+  return files.is_sampled() ? hash_contents(files, part).low : 0;
+}
 
 struct Converted {
   std::vector<ScenarioRows> scenarios;
-  std::vector<std::string> skipped_error, skipped_path;
-  std::vector<std::uint64_t> skipped_stamp;
+  std::vector<std::string> skipped_error;
+  std::vector<std::uint64_t> skipped_part, skipped_contents;
+  std::vector<std::string> turned_lanes;  ///< The end of a message for each.
 };
 
-[[noreturn]] void refuse_broken(const std::string& error) {
-  fail_input("{}; download it again, or leave broken scenarios out with skip_broken (--skip-broken)", error);
+[[noreturn]] void refuse_broken(const SourceFiles& files, const std::string& error) {
+  fail_input("{}{}; download it again, or leave broken scenarios out with skip_broken (--skip-broken)",
+             message_start(files), error);
 }
 
-void convert(const ScenarioReader& reader, std::size_t number, bool skip_broken, Converted& converted) {
+void convert(const SourceFiles& files, const ScenarioReader& reader, std::size_t number, bool skip_broken,
+             Converted& converted) {
+  note_progress();
   try {
-    converted.scenarios.emplace_back(reader.read(number));
+    const ScenarioRows& rows = converted.scenarios.emplace_back(reader.read(number));
+    for (const std::string& lane : rows.turned_lanes) {
+      converted.turned_lanes.push_back(message_end(files, reader, number, lane));
+    }
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::input) throw;
-    const std::string message = one_line(reader.place_of(number)) + ": " + error.what();
-    if (!skip_broken) refuse_broken(message);
+    const std::string message = message_end(files, reader, number, error.what());
+    if (!skip_broken) refuse_broken(files, message);
     converted.skipped_error.push_back(message);
-    converted.skipped_path.push_back(reader.path_of(number));
-    converted.skipped_stamp.push_back(stamp_of_broken(reader.path_of(number)));
+    converted.skipped_part.push_back(reader.part_of(number));
+    converted.skipped_contents.push_back(contents_to_watch(files, reader.part_of(number)));
   }
 }
 
-void import_all(const ScenarioReader& reader, bool skip_broken, ColumnWriter& scenes) {
+/// How often something happened, and the message of its first time.
+struct Tally {
+  void add(const std::vector<std::string>& messages) {
+    if (count == 0 && !messages.empty()) first = messages[0];
+    count += messages.size();
+  }
+
+  std::size_t count = 0;
+  std::string first;
+};
+
+void import_all(const SourceFiles& files, const ScenarioReader& reader, bool skip_broken, ColumnWriter& scenes) {
   ColumnWriter maps = scenes.nested(maps_name, Maps::kind);
   ScenarioWriter writer(scenes, maps);
-  std::size_t imported = 0;
-  std::string first_error;
+  Tally skipped, turned;
   const auto make = [&](std::size_t task) {
     Converted converted;
     for (std::size_t i = task * scenarios_a_task; i < std::min(reader.size(), (task + 1) * scenarios_a_task); ++i) {
-      convert(reader, i, skip_broken, converted);
+      convert(files, reader, i, skip_broken, converted);
     }
     return converted;
   };
   const auto take = [&](const Converted& converted) {
     for (const ScenarioRows& rows : converted.scenarios) writer.append(rows);
-    imported += converted.scenarios.size();
-    if (first_error.empty() && !converted.skipped_error.empty()) first_error = converted.skipped_error[0];
     scenes.append_texts("skipped_error", converted.skipped_error);
-    scenes.append_texts("skipped_path", converted.skipped_path);
-    scenes.append("skipped_stamp", converted.skipped_stamp);
+    scenes.append("skipped_part", converted.skipped_part);
+    scenes.append("skipped_contents", converted.skipped_contents);
+    skipped.add(converted.skipped_error);
+    turned.add(converted.turned_lanes);
   };
   take({});
   make_in_order("reading scenarios", (reader.size() + scenarios_a_task - 1) / scenarios_a_task, make, take);
-  if (imported == 0 && !first_error.empty()) {
-    fail_input("{}; no scenario is sound, so check the path, or download the data again", first_error);
+  if (skipped.count > 0 && skipped.count == reader.size()) {
+    fail_input("{}{}; no scenario is sound, so check the path, or download the data again", message_start(files),
+               skipped.first);
+  }
+  if (turned.count > 0) {
+    log::warn("lanes whose boundaries run against each other, so that one was turned round: {}. The first is {}{}",
+              turned.count, message_start(files), turned.first);
   }
   maps.finish();
 }
 
+void report_skipped(const Imported& store, const SourceIdentity& data, bool skip_broken) {
+  const SourceFiles& files = data.files();
+  const Texts& errors = store.columns.skipped_error;
+  for (std::uint64_t i = 0; i < errors.size(); ++i) {
+    if (contents_to_watch(files, store.skipped_part[i]) != store.skipped_contents[i]) data.report_change();
+  }
+  if (errors.size() == 0) return;
+  if (!skip_broken) refuse_broken(files, errors[0]);
+  log::warn("broken scenarios left out: {}; Dataset's `skipped` and `rasterfeed prepare` list them. The first is {}{}",
+            errors.size(), message_start(files), errors[0]);
+}
+
+class OneScenarioEach : public ScenarioReader {
+ public:
+  OneScenarioEach(const SourceFiles& files, const ReadScenario& read) : files_(files), read_(read) {}
+
+  std::size_t size() const override { return files_.parts.size(); }
+  Scenario read(std::size_t number) const override { return read_(files_.path_of(number)); }
+  std::size_t part_of(std::size_t number) const override { return number; }
+  std::string place_of(std::size_t) const override { return ""; }
+
+ private:
+  const SourceFiles& files_;
+  const ReadScenario& read_;
+};
+
 }  // namespace
 
-ImportedFolders find_or_import(const Shelf& shelf, const std::function<std::unique_ptr<ScenarioReader>()>& open,
-                               bool skip_broken) {
-  const fs::path entry =
-      shelf.find_or_build<Imported>("scenes", [&](ColumnWriter& writer) { import_all(*open(), skip_broken, writer); });
-  const Scenes scenes(entry);
-  const Texts skipped = ScenarioColumns(scenes.folder).skipped_error;
-  if (skipped.size() > 0 && !skip_broken) refuse_broken(skipped[0]);
-  if (skipped.size() > 0) {
-    log::warn("broken scenarios left out: {}; Dataset's `skipped` and `rasterfeed prepare` list them. The first is {}",
-              skipped.size(), skipped[0]);
-  }
-  return {entry, entry / maps_name};
+PrepareReply import_scenarios(const ImportJob& job, SourceFiles files, const ReadScenario& read) {
+  refuse_photo(job);
+  const SourceIdentity data(job.request, std::move(files));
+  return import_scenarios(job, data, [&] { return std::make_unique<OneScenarioEach>(data.files(), read); });
+}
+
+PrepareReply import_scenarios(const ImportJob& job, const SourceIdentity& data,
+                              const std::function<std::unique_ptr<ScenarioReader>()>& open) {
+  const bool skip_broken = job.request.skip_broken != 0;
+  const CacheFolder folder(job, data.contents());
+  const fs::path store = folder.find_or_build<Imported>("scenes", [&](ColumnWriter& writer) {
+    data.read_unchanged([&] { import_all(data.files(), *open(), skip_broken, writer); });
+  });
+  report_skipped(Imported(store), data, skip_broken);
+  return {.scenes = store,
+          .maps = job.request.map.empty() ? fs::path() : store / maps_name,
+          .selection = job.request.wants_selection != 0 ? open_track_selection(job, folder, store) : fs::path(),
+          .paths = {job.source, job.source},
+          .cache_folders = {folder.path()},
+          .data_id = data.contents().low,
+          .skipped_prefix = message_start(data.files())};
+}
+
+void refuse_photo(const ImportJob& job) {
+  if (job.request.photo.empty()) return;
+  fail_input("{}: only Lyft's data has an aerial photograph; set map_type to py_semantic", job.request.source);
+}
+
+fs::path open_track_selection(const ImportJob& job, const CacheFolder& folder, const fs::path& scenes) {
+  const SelectionRule& rule = job.request.rule;
+  const std::string name = fmt::format("tracks-{}-{}-{}-{}-{}-{}-{}", static_cast<int>(rule.least_role),
+                                       rule.every_frame, rule.min_frame_history, rule.min_frame_future,
+                                       rule.min_present_history, rule.min_present_future, rule.chop_frames);
+  return folder.find_or_build<Selection>(name, [&](ColumnWriter& writer) {
+    Scenes opened(scenes);
+    opened.folder.set_source(job.source);
+    select_tracks(opened, rule, writer);
+  });
 }
 
 }  // namespace rasterfeed

@@ -2,31 +2,40 @@
 
 #include <functional>
 
+#include "producer/sources/cache/cache_folder.h"
+#include "producer/sources/cache/source_identity.h"
 #include "producer/sources/scenario/scenario.h"
-#include "producer/sources/store/shelf.h"
 
+/// All that the importers of scenarios have in common. Such an importer lists its files and parses them. The cache,
+/// the threads, broken scenarios and the selection of samples are handled here.
 namespace rasterfeed {
 
-/// A dataset's scenarios, by number. Any thread may ask.
+/// Any thread may call it. An input error means that this scenario is broken. It names the field and not the path.
+using ReadScenario = std::function<Scenario(const fs::path& part)>;
+
+/// For a source in which each part holds one scenario.
+PrepareReply import_scenarios(const ImportJob& job, SourceFiles files, const ReadScenario& read);
+
+/// A source's scenarios by number, where a part may hold several. Any thread may ask.
 class ScenarioReader {
  public:
   virtual ~ScenarioReader() = default;
 
   virtual std::size_t size() const = 0;
-  /// An input error means that this scenario is broken, and names the field.
+  /// As ReadScenario.
   virtual Scenario read(std::size_t number) const = 0;
-  /// The file or folder that holds it.
-  virtual fs::path path_of(std::size_t number) const = 0;
-  /// What messages call it.
-  virtual std::string place_of(std::size_t number) const { return path_of(number); }
+  virtual std::size_t part_of(std::size_t number) const = 0;
+  /// What messages call the scenario within its part, such as "record 7". Empty if it is the whole part.
+  virtual std::string place_of(std::size_t number) const = 0;
 };
 
-struct ImportedFolders {
-  fs::path scenes, maps;
-};
+/// `open` is called only if the store must be built.
+PrepareReply import_scenarios(const ImportJob& job, const SourceIdentity& data,
+                              const std::function<std::unique_ptr<ScenarioReader>()>& open);
 
-/// Finds the store on the shelf, or builds it on all cores from the reader that `open` gives.
-ImportedFolders find_or_import(const Shelf& shelf, const std::function<std::unique_ptr<ScenarioReader>()>& open,
-                               bool skip_broken);
+void refuse_photo(const ImportJob& job);
+
+/// The selection that the request asks for, from a store of scenarios.
+fs::path open_track_selection(const ImportJob& job, const CacheFolder& folder, const fs::path& scenes);
 
 }  // namespace rasterfeed

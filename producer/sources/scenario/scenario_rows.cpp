@@ -11,7 +11,7 @@
 namespace rasterfeed {
 namespace {
 
-/// Only of a number's one plain form, so that two names never share a number.
+/// The number that a name spells. "09" and "+9" spell none, so that two names never share a number.
 std::optional<std::uint64_t> number_in(const std::string& name) {
   constexpr std::uint64_t most = 1ULL << 62;
   std::uint64_t number = 0;
@@ -19,7 +19,7 @@ std::optional<std::uint64_t> number_in(const std::string& name) {
   return number < most && std::to_string(number) == name ? std::optional(number) : std::nullopt;
 }
 
-/// Tracks whose names are no numbers follow the highest that is.
+/// A track's id is the number that its name spells. The other tracks get the numbers after the highest of those.
 std::vector<std::uint64_t> track_ids(const std::vector<ScenarioTrack>& tracks) {
   std::uint64_t next = 0;
   for (const ScenarioTrack& track : tracks) {
@@ -28,7 +28,8 @@ std::vector<std::uint64_t> track_ids(const std::vector<ScenarioTrack>& tracks) {
   std::vector<std::uint64_t> ids;
   for (const ScenarioTrack& track : tracks) {
     const auto number = number_in(track.name);
-    ids.push_back(number ? *number : next++);
+    ids.push_back(number.value_or(next));
+    if (!number) ++next;
   }
   return ids;
 }
@@ -51,7 +52,8 @@ void add_agents(const Scenario& scenario, SceneRows& rows) {
     const ScenarioTrack& track = scenario.tracks[number];
     for (std::size_t i = 0; i < track.states.size(); ++i) {
       const TrackState& state = track.states[i];
-      const std::uint64_t row = next_row[track.frames[i]]++;
+      const std::uint64_t row = next_row[track.frames[i]];
+      next_row[track.frames[i]] = row + 1;
       rows.agent_centroid[row] = {state.x, state.y};
       rows.agent_extent[row] = {float(state.length), float(state.width), float(state.height)};
       rows.agent_yaw[row] = float(state.yaw);
@@ -75,7 +77,8 @@ void add_lights(const Scenario& scenario, SceneRows& rows) {
       const FaceColour colour = scenario.shapes[shape].lights.at(frame);
       if (colour != FaceColour::none) rows.active_face.push_back(face_of(shape, colour));
     }
-    if (rows.frame_faces.emplace_back(rows.active_face.size() - before) > limits::agents_a_frame) {
+    rows.frame_faces.push_back(rows.active_face.size() - before);
+    if (rows.frame_faces.back() > limits::agents_a_frame) {
       fail_input("frame {} has over {} lights, which is the limit", frame, limits::agents_a_frame);
     }
   }
@@ -93,13 +96,15 @@ void add_outline(const Outline& outline, MapRows& rows) {
   rows.shape_points.push_back(outline.size());
 }
 
-MapRows map_rows(const std::vector<ScenarioShape>& shapes) {
+MapRows map_rows(const std::vector<ScenarioShape>& shapes, std::vector<std::string>& turned_lanes) {
   constexpr std::array all_colours = {FaceColour::green, FaceColour::yellow, FaceColour::red};
   MapRows rows;
   for (std::size_t number = 0; number < shapes.size(); ++number) {
     const ScenarioShape& shape = shapes[number];
     const auto colours = std::span(all_colours).first(shape.lights.empty() ? 0 : all_colours.size());
-    for (const Outline& outline : outlines_of(shape)) {
+    const bool is_opposed = has_opposed_boundaries(shape);
+    if (is_opposed) turned_lanes.push_back(shape.name);
+    for (const Outline& outline : is_opposed ? outlines_of(with_one_boundary_turned(shape)) : outlines_of(shape)) {
       add_outline(outline, rows);
       rows.shape_kind.push_back(shape.kind);
       rows.shape_faces.push_back(colours.size());
@@ -140,10 +145,10 @@ ScenarioRows::ScenarioRows(const Scenario& scenario)
   }
   add_agents(scenario, scene);
   add_lights(scenario, scene);
-  map = map_rows(scenario.shapes);
+  map = map_rows(scenario.shapes, turned_lanes);
 }
 
-// Empty rows make the columns, so that a store without scenarios is whole.
+// Appending no rows creates every column, so that even a store without scenarios has them all.
 ScenarioWriter::ScenarioWriter(ColumnWriter& scenes, ColumnWriter& maps) : scenes_(scenes), maps_(maps) {
   append_scene({});
   last_map_.append_to(maps_);

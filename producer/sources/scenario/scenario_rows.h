@@ -16,6 +16,9 @@ struct ScenarioRows {
   std::vector<std::string> scene_name, track_name;
   std::vector<std::uint32_t> scene_present, scene_ego_track;
   std::vector<TrackRole> track_role;
+
+  /// The names of the lanes that had a boundary turned round. They are not stored, and the caller warns of them.
+  std::vector<std::string> turned_lanes;
 };
 
 /// Streams scenarios into two column folders.

@@ -3,6 +3,10 @@
 #include <bit>
 #include <nlohmann/json.hpp>
 
+#include "common/base/fail.h"
+#include "common/store/damage.h"
+#include "producer/sources/store/progress.h"
+
 namespace rasterfeed {
 
 static_assert(std::endian::native == std::endian::little, "the store is little-endian");
@@ -24,16 +28,26 @@ void ColumnWriter::OpenColumn::flush_block() {
   block.clear();
 }
 
+OutputFile ColumnWriter::create(const std::string& name) const try {
+  return OutputFile(folder_ / name);
+} catch (const Error&) {
+  if (std::error_code error; fs::exists(folder_, error) || error) throw;
+  throw StoreDamaged(one_line(folder_.string()) + ": this folder was deleted while it was written; try again");
+}
+
 ColumnWriter::OpenColumn& ColumnWriter::column(const std::string& name, std::size_t row_bytes) {
   if (const auto found = columns_.find(name); found != columns_.end()) return found->second;
-  return columns_.emplace(name, OpenColumn{OutputFile(folder_ / name), row_bytes}).first->second;
+  return columns_.emplace(name, OpenColumn{create(name), row_bytes}).first->second;
 }
 
 void ColumnWriter::append_runs(const std::string& name, const std::vector<std::uint64_t>& lengths) {
   OpenColumn& offsets = column(name, sizeof(std::uint64_t));
   std::vector<std::uint64_t> ends;
   if (offsets.bytes == 0) ends.push_back(0);
-  for (const std::uint64_t length : lengths) ends.push_back(offsets.last_offset += length);
+  for (const std::uint64_t length : lengths) {
+    offsets.last_offset += length;
+    ends.push_back(offsets.last_offset);
+  }
   append(name, ends);
 }
 
@@ -60,12 +74,12 @@ void ColumnWriter::finish() {
     contents += name + ' ' +
                 std::to_string(hash_bytes(open.checksums.data(), open.checksums.size() * sizeof(std::uint64_t))) + '\n';
     open.file.append(open.checksums.data(), open.checksums.size() * sizeof(std::uint64_t));
-    open.file.sync();
+    open.file.sync(note_progress);
     manifest["columns"][name] = {{"rows", open.bytes / open.row_bytes}, {"row_bytes", open.row_bytes}};
   }
   manifest["digest"] = hash_bytes(contents.data(), contents.size());
   const std::string text = manifest.dump(1, ' ', false, nlohmann::json::error_handler_t::replace);
-  OutputFile file(folder_ / manifest_name);
+  OutputFile file = create(manifest_name);
   file.append(text.data(), text.size());
   file.sync();
 }

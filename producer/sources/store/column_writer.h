@@ -43,6 +43,7 @@ class ColumnWriter {
     std::vector<std::uint64_t> checksums = {};
   };
 
+  OutputFile create(const std::string& name) const;
   OpenColumn& column(const std::string& name, std::size_t row_bytes);
 
   fs::path folder_;

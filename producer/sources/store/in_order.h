@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <vector>
 
 #include "common/os/cores.h"
@@ -14,16 +15,25 @@ namespace rasterfeed {
 template <typename Make, typename Take>
 void make_in_order(const std::string& title, std::size_t count, const Make& make, const Take& take) {
   constexpr int most_threads = 64;
-  const int threads = std::min(usable_cores(), most_threads);
+  const int threads = static_cast<int>(std::clamp<std::size_t>(count, 1, std::min(usable_cores(), most_threads)));
   const std::size_t wave = 2 * threads;
   ThreadPool pool(threads - 1);
   Progress progress(title, count);
   std::vector<decltype(make(0))> made;
+  std::atomic<std::size_t> failed_task = SIZE_MAX;
   for (std::size_t first = 0; first < count || !made.empty(); first += wave) {
-    auto finished = std::exchange(made, decltype(made)(first < count ? std::min(wave, count - first) : 0));
+    const auto finished = std::move(made);
+    made = decltype(made)(first < count ? std::min(wave, count - first) : 0);
     pool.for_each(made.size() + 1, [&](std::size_t task) {
-      if (task > 0) made[task - 1] = make(first + task - 1);
-      if (task == 0) std::ranges::for_each(finished, take);
+      // Only the earliest failure is reported, and the later tasks might each wait for a time-out.
+      if (task > failed_task) return;
+      try {
+        if (task > 0) made[task - 1] = make(first + task - 1);
+        if (task == 0) std::ranges::for_each(finished, take);
+      } catch (...) {
+        failed_task = task;
+        throw;
+      }
     });
     progress.reach(std::min(first + wave, count));
   }

@@ -7,6 +7,7 @@
 
 #include "common/base/fail.h"
 #include "common/base/log.h"
+#include "common/os/thread_pool.h"
 
 namespace rasterfeed {
 namespace {
@@ -15,19 +16,28 @@ constexpr std::chrono::milliseconds notice_delay(2000);
 constexpr std::chrono::milliseconds progress_delay(2200);
 
 std::atomic<bool> abandoned = false;
+std::atomic<std::uint64_t> steps_done = 0;
 
 }  // namespace
 
 void abandon() { abandoned = true; }
 
-void stop_if_abandoned() {
+std::uint64_t progress_count() { return steps_done.load(std::memory_order_relaxed); }
+
+void note_progress() {
+  steps_done.fetch_add(1, std::memory_order_relaxed);
   if (abandoned) fail_system("the store's build was interrupted");
 }
 
 NoticeIfSlow::NoticeIfSlow(std::string line)
-    : waiter_(std::async(std::launch::async, [line = std::move(line), ended = ended_.get_future()] {
+    : waiter_(background_thread([line = std::move(line), ended = ended_.get_future().share()] {
         if (ended.wait_for(notice_delay) == std::future_status::timeout) log::info("{}", line);
       })) {}
+
+NoticeIfSlow::~NoticeIfSlow() {
+  ended_.set_value();
+  waiter_.join();
+}
 
 Progress::Progress(std::string title, std::uint64_t total)
     : title_(std::move(title)),
@@ -40,7 +50,7 @@ Progress::~Progress() {
 
 void Progress::reach(std::uint64_t done) {
   using namespace std::chrono_literals;
-  stop_if_abandoned();
+  note_progress();
   const auto now = Clock::now();
   if (now - start_ < progress_delay) return;
   const double share = total_ == 0 ? 1 : static_cast<double>(done) / static_cast<double>(total_);

@@ -4,25 +4,30 @@
 #include <cstdint>
 #include <future>
 #include <string>
+#include <thread>
 
 namespace rasterfeed {
 
-/// Throws if whoever asked for the store has gone. Long steps call it often, so that their files are cleaned away.
-void stop_if_abandoned();
+/// Long steps call this often, from any thread. It shows those who wait for the store that its builder is not stuck.
+/// It throws after `abandon`, so that the build's files are cleaned away.
+void note_progress();
+/// How often note_progress has been called.
+std::uint64_t progress_count();
+/// Says that whoever asked for the store has gone. A signal handler may call it.
 void abandon();
 
-/// Logs a line if it lives for some seconds. A step that fails at once then leaves only its error.
+/// Logs a line once it has lived for two seconds. So a step that is quick, or fails at once, prints nothing more.
 class NoticeIfSlow {
  public:
   explicit NoticeIfSlow(std::string line);
-  ~NoticeIfSlow() { ended_.set_value(); }
+  ~NoticeIfSlow();
 
  private:
   std::promise<void> ended_;
-  std::future<void> waiter_;
+  std::thread waiter_;
 };
 
-/// For a long step, a bar on a terminal; in a log, a line for each tenth.
+/// Shows how far a long step has come: as a bar on a terminal, and otherwise as a line for each tenth.
 class Progress {
  public:
   Progress(std::string title, std::uint64_t total);

@@ -3,8 +3,8 @@
 #include "common/store/store.h"
 #include "producer/sources/store/column_writer.h"
 
-/// What any source makes of its data: whole scenes and whole maps, in the store's columns. Offsets are run lengths
-/// here.
+/// Every importer turns its data into these: whole scenes and whole maps, in the store's columns. Where the store has
+/// a column of offsets, these hold the length of each run.
 namespace rasterfeed {
 
 struct SceneRows {

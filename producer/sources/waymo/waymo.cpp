@@ -1,38 +1,51 @@
 #include "producer/sources/waymo/waymo.h"
 
-#include <fnmatch.h>
-
-#include "common/base/log.h"
 #include "producer/sources/formats/tfrecord.h"
 #include "producer/sources/store/in_order.h"
+#include "producer/sources/waymo/shards.h"
 #include "producer/sources/waymo/waymo_scenario.h"
 
 namespace rasterfeed {
 namespace {
 
-/// It is the wrong download, not a broken scenario, so it is never skipped.
-void refuse_tf_example(const fs::path& shard) {
-  std::string first;
-  try {
-    first = tfrecord::read(shard, 0);
-  } catch (const Error&) {
-    return;  // The import names this in its turn.
-  }
-  if (!is_tf_example(first)) return;
+[[noreturn]] void refuse_product(const fs::path& path, std::string_view product) {
   fail_input(
-      "{}: this is the tf_example form of Waymo Open Motion; download the Scenario form, from the bucket's folder "
-      "uncompressed/scenario/",
-      shard.string());
+      "{}: this is {}, which is the wrong download; fetch Waymo Open Motion's Scenario form, from the bucket's "
+      "folder uncompressed/scenario/",
+      path.string(), product);
+}
+
+/// A shard whose first records are intact, but are no scenarios, is the wrong download. Fetching it again or skipping
+/// it cannot help. A record that is not intact is left for the import to report.
+void refuse_other_products(const fs::path& shard) {
+  constexpr int most_records = 3;
+  std::optional<std::string_view> first_product;
+  std::error_code ignored;
+  const std::uint64_t size = fs::file_size(shard, ignored);
+  std::uint64_t start = 0;
+  for (int i = 0; i < most_records && start < size; ++i) {
+    std::string record;
+    try {
+      record = tfrecord::read(shard, start);
+    } catch (const Error&) {
+      break;
+    }
+    const std::optional<std::string_view> product = other_waymo_product(record);
+    if (!product) return;
+    if (!first_product) first_product = product;
+    start += record.size() + tfrecord::framing_bytes;
+  }
+  if (first_product) refuse_product(shard, *first_product);
 }
 
 class WaymoReader : public ScenarioReader {
  public:
-  explicit WaymoReader(const std::vector<fs::path>& shards) : shards_(shards) {
+  explicit WaymoReader(const SourceFiles& shards) : shards_(shards) {
     const auto list = [this](std::size_t shard) {
-      refuse_tf_example(shards_[shard]);
-      return tfrecord::list(shards_[shard]);
+      refuse_other_products(shards_.path_of(shard));
+      return tfrecord::list(shards_.path_of(shard));
     };
-    make_in_order("listing records", shards_.size(), list, [this](const std::vector<std::uint64_t>& starts) {
+    make_in_order("listing records", shards_.parts.size(), list, [this](const std::vector<std::uint64_t>& starts) {
       first_records_.push_back(starts_.size());
       starts_.insert(starts_.end(), starts.begin(), starts.end());
     });
@@ -40,47 +53,51 @@ class WaymoReader : public ScenarioReader {
 
   std::size_t size() const override { return starts_.size(); }
   Scenario read(std::size_t number) const override {
-    return parse_waymo_scenario(tfrecord::read(path_of(number), starts_[number]));
+    return parse_waymo_scenario(tfrecord::read(shards_.path_of(part_of(number)), starts_[number]));
   }
-  fs::path path_of(std::size_t number) const override { return shards_[shard_of(number)]; }
+  std::size_t part_of(std::size_t number) const override {
+    return std::ranges::upper_bound(first_records_, number) - first_records_.begin() - 1;
+  }
   std::string place_of(std::size_t number) const override {
-    return fmt::format("{}: record {}", path_of(number).string(), number - first_records_[shard_of(number)]);
+    return fmt::format("record {}", number - first_records_[part_of(number)]);
   }
 
  private:
-  std::size_t shard_of(std::size_t number) const {
-    return std::ranges::upper_bound(first_records_, number) - first_records_.begin() - 1;
-  }
-
-  std::vector<fs::path> shards_;
+  const SourceFiles& shards_;
   std::vector<std::size_t> first_records_;
   std::vector<std::uint64_t> starts_;
 };
 
 }  // namespace
 
-bool is_shard_name(const std::string& name) {
-  const auto matches = [&name](const char* pattern) { return ::fnmatch(pattern, name.c_str(), FNM_PERIOD) == 0; };
-  return matches("*.tfrecord") || matches("*.tfrecords") || matches("*.tfrecord*-of-*[0-9]");
+bool is_waymo(const fs::path& path) { return !find_shards(path).parts.empty(); }
+
+PrepareReply open_waymo(const ImportJob& job) {
+  refuse_photo(job);
+  // A link to a shard may lead to a file with any name, so the shards are found by the user's path.
+  SourceFiles shards = find_shards(job.request.source);
+  if (shards.parts.empty()) fail_input("{}: its TFRecords have gone; check the path", job.request.source);
+  if (shards.source == shards.path_of(0)) open_for_reading(shards.source);
+  shards.root = resolved(shards.root);
+  shards.source = job.source;
+  // This comes first, because splitting a folder is the wrong advice for another product's files.
+  refuse_other_products(shards.path_of(0));
+  require_one_split(shards);
+  report_missing_shards(shards);
+  const SourceIdentity data(job.request, std::move(shards));
+  return import_scenarios(job, data, [&data] { return std::make_unique<WaymoReader>(data.files()); });
 }
 
-std::vector<fs::path> list_shards(const fs::path& source) {
-  if (!fs::is_directory(source)) return {source};
-  std::vector<fs::path> shards;
-  for (const auto& entry : fs::directory_iterator(source)) {
-    if (is_shard_name(entry.path().filename())) shards.push_back(entry.path());
+void refuse_waymo_tables(const fs::path& folder) {
+  const auto is_table = [](const std::string& name) { return name.ends_with(".parquet"); };
+  for (const char* component : {"camera_box", "camera_image", "lidar", "lidar_box", "vehicle_pose"}) {
+    for (const fs::path& place : {folder.parent_path(), folder, folder / "training", folder / "validation"}) {
+      const bool is_beside = place == folder.parent_path() && folder.filename() != component;
+      if (!is_beside && std::ranges::any_of(names_in(place / component), is_table)) {
+        refuse_product(folder, "Waymo's Perception dataset");
+      }
+    }
   }
-  std::ranges::sort(shards);
-  const std::string last = shards.empty() ? "" : shards.back().filename();
-  if (const std::size_t at = last.rfind("-of-"); at != std::string::npos) {
-    const std::uint64_t whole = std::strtoull(last.c_str() + at + 4, nullptr, 10);
-    if (shards.size() < whole) log::info("{} holds {} of {} shards", one_line(source.string()), shards.size(), whole);
-  }
-  return shards;
-}
-
-std::unique_ptr<ScenarioReader> open_waymo(const std::vector<fs::path>& shards) {
-  return std::make_unique<WaymoReader>(shards);
 }
 
 }  // namespace rasterfeed

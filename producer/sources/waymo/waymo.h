@@ -2,15 +2,13 @@
 
 #include "producer/sources/scenario/scenario_import.h"
 
-/// Waymo Open Motion: one TFRecord file, or a folder of shards.
+/// Waymo Open Motion: one TFRecord file, or a folder or a pattern of the shards of one split.
 namespace rasterfeed {
 
-/// Such as training.tfrecord-00007-of-01000, or a.tfrecord.
-bool is_shard_name(const std::string& name);
+bool is_waymo(const fs::path& path);
+PrepareReply open_waymo(const ImportJob& job);
 
-/// In the order of their names.
-std::vector<fs::path> list_shards(const fs::path& source);
-
-std::unique_ptr<ScenarioReader> open_waymo(const std::vector<fs::path>& shards);
+/// Throws if the folder holds Waymo's Perception dataset in its form of Parquet tables.
+void refuse_waymo_tables(const fs::path& folder);
 
 }  // namespace rasterfeed

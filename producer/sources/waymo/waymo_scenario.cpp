@@ -29,7 +29,7 @@ void for_each_message(pbf_reader message, unsigned number, const Visit& visit) {
   while (message.next(number, pbf_wire_type::length_delimited)) visit(message.get_message());
 }
 
-/// 0 if it is absent.
+/// The value of an integer field, or 0 if it is absent.
 std::int64_t integer_in(pbf_reader message, unsigned number) {
   std::int64_t value = 0;
   while (message.next(number, pbf_wire_type::varint)) value = message.get_int64();
@@ -41,7 +41,7 @@ Value look_up(const std::array<Value, count>& table, std::int64_t number, Value 
   return static_cast<std::uint64_t>(number) < count ? table[number] : otherwise;
 }
 
-/// A few of the dataset's boxes have a negative side.
+/// Nothing if the state is not valid. A few of the dataset's boxes have a negative side, which is made positive.
 std::optional<TrackState> read_state(pbf_reader message) {
   TrackState state{};
   bool valid = false;
@@ -147,7 +147,8 @@ void read_map(pbf_reader message, Scenario& scenario) {
       const auto lane = lanes.find(integer_in(signal, 1));
       if (lane == lanes.end()) return;
       std::vector<FaceColour>& lights = scenario.shapes[lane->second].lights;
-      if (lights.empty() && (light_states += frames) > limits::scenario_bytes) {
+      if (lights.empty()) light_states += frames;
+      if (light_states > limits::scenario_bytes) {
         fail_input("dynamic_map_states has too many lanes for {} frames", frames);
       }
       lights.resize(frames);
@@ -212,8 +213,6 @@ void drop_empty_future(Scenario& scenario) {
   scenario.timestamps.resize(last + 1);
 }
 
-}  // namespace
-
 bool is_tf_example(std::string_view record) {
   bool found = false;
   try {
@@ -228,6 +227,28 @@ bool is_tf_example(std::string_view record) {
     return false;
   }
   return found;
+}
+
+/// A field that comes after bytes that cannot be parsed counts as absent.
+bool has_field(std::string_view record, std::uint32_t tag_and_type) try {
+  for (pbf_reader field(record.data(), record.size()); field.next(); field.skip()) {
+    if (field.tag_and_type() == tag_and_type) return true;
+  }
+  return false;
+} catch (const protozero::exception&) {
+  return false;
+}
+
+}  // namespace
+
+std::optional<std::string_view> other_waymo_product(std::string_view record) {
+  const bool has_timestamps = has_field(record, as_double(1));
+  const bool has_tracks = has_field(record, as_bytes(2));
+  if (has_timestamps || (has_tracks && has_field(record, as_bytes(5)))) return std::nullopt;
+  if (is_tf_example(record)) return "the tf_example form of Waymo Open Motion";
+  const bool has_sensors = has_field(record, as_bytes(12)) || has_field(record, as_bytes(13));
+  if (has_sensors && !has_field(record, as_bytes(1))) return "the lidar or camera data of Waymo Open Motion";
+  return "another dataset, such as Waymo's Perception or End-to-End Driving";
 }
 
 Scenario parse_waymo_scenario(std::string_view record) {

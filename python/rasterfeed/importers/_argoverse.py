@@ -5,18 +5,24 @@ producer/sources/argoverse/python_importer.cpp is the other end. Imports are lat
 
 from __future__ import annotations
 
+import ctypes
 import errno
 import importlib
 import os
+import signal
 import socket
 import struct
 import sys
 
 _DONE, _BROKEN, _FAILED = range(3)
 _OWN_FAULTS = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EACCES, errno.ELOOP)
+_PR_SET_PDEATHSIG = 1
 
 
 def serve(descriptor: int) -> None:
+    # A process that is stopped or stuck cannot see its socket close, so the kernel must end it with its parent. The
+    # signal also comes when the thread that started it ends, which is only after the last scenario.
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     with socket.socket(fileno=descriptor) as parent, parent.makefile("rb") as requests:
         try:
             outcome, body = _check_libraries()
@@ -51,7 +57,11 @@ def _answer(folder: str) -> tuple[int, bytes]:
         return _BROKEN, _bytes_of(str(error))
     except OSError as error:
         # A disk that fails is no reason to leave a scenario out.
-        return (_BROKEN if error.errno in _OWN_FAULTS else _FAILED), _bytes_of(f"cannot read it ({error})")
+        if error.errno not in _OWN_FAULTS:
+            return _FAILED, _bytes_of(f"{folder}: cannot read it ({error})")
+        # This message is stored, and every copy of the data shares the store, so it has no path.
+        name = "it" if error.filename in (None, folder) else os.path.basename(error.filename)
+        return _BROKEN, _bytes_of(f"cannot read {name} ({error.strerror})")
 
 
 def _bytes_of(message: str) -> bytes:

@@ -54,7 +54,7 @@ class Lane:
 
     Args:
         left: (N, 2), in world metres.
-        right: (M, 2), in the same direction.
+        right: (M, 2), in the same direction. If they run against each other, one is turned round, with a warning.
         lights: for each frame "none", "green", "yellow" or "red".
     """
 

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 #include <random>
 
 #include "producer/sources/formats/tfrecord.h"
@@ -64,6 +65,44 @@ TEST(Outlines, OfALongLaneFollowItsCurves) {
     }
     for (const Point point : left) ASSERT_LE(distance_to(stored_left, point), 0.06) << seed;
     for (const Point point : right) ASSERT_LE(distance_to(stored_right, point), 0.06) << seed;
+  }
+}
+
+/// A lane that follows the line, 3 m wide.
+ScenarioShape lane_along(const Outline& line) {
+  ScenarioShape lane;
+  for (std::size_t i = 1; i < line.size(); ++i) {
+    const double heading = std::atan2(line[i].y - line[i - 1].y, line[i].x - line[i - 1].x);
+    const Point to_left{-1.5 * std::sin(heading), 1.5 * std::cos(heading)};
+    lane.points.push_back({line[i].x + to_left.x, line[i].y + to_left.y});
+    if (i % 3 == 1) lane.right.push_back({line[i].x - to_left.x, line[i].y - to_left.y});
+  }
+  return lane;
+}
+
+Outline arc(double radius, double degrees) {
+  Outline line;
+  for (int step = -1; step <= 30; ++step) {
+    const double angle = degrees * std::numbers::pi / 180 * step / 30;
+    line.push_back({400'000 + radius * std::cos(angle), radius * std::sin(angle)});
+  }
+  return line;
+}
+
+TEST(Outlines, OfALaneGetBackWhicheverBoundaryWasReversed) {
+  std::vector<Outline> lines = {arc(50, 0.2), arc(2, 180), arc(2, -200), arc(10, 360)};
+  for (unsigned seed = 0; seed < 20; ++seed) lines.push_back(winding_line(seed, 10));
+  for (const Outline& line : lines) {
+    const ScenarioShape sound = lane_along(line);
+    EXPECT_FALSE(has_opposed_boundaries(sound));
+    EXPECT_FALSE(has_opposed_boundaries({.points = sound.right, .right = sound.points}));
+    EXPECT_FALSE(has_opposed_boundaries({.points = sound.points, .right = {sound.right[0], sound.right[0]}}));
+    for (const auto boundary : {&ScenarioShape::points, &ScenarioShape::right}) {
+      ScenarioShape opposed = sound;
+      std::ranges::reverse(opposed.*boundary);
+      ASSERT_TRUE(has_opposed_boundaries(opposed));
+      EXPECT_EQ(outlines_of(with_one_boundary_turned(opposed)), outlines_of(sound));
+    }
   }
 }
 

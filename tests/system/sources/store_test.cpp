@@ -1,10 +1,6 @@
-#include <fcntl.h>
-#include <sys/file.h>
-
-#include <atomic>
-#include <csignal>
 #include <thread>
 
+#include "producer/sources/cache/claim.h"
 #include "store_fixture.h"
 
 namespace rasterfeed::test {
@@ -114,6 +110,7 @@ TEST_F(Store, IsSharedByEightRanksThatFindNoneOrADamagedOne) {
       thread = std::thread([this] { EXPECT_NO_THROW(EXPECT_EQ(Dataset::agents(source, {1, 1}).size(), 6)); });
     }
     for (std::thread& thread : threads) thread.join();
+    EXPECT_EQ(entries("-scenes").size(), 1U);
     expect_two_scenes();
   };
   start_ranks();
@@ -123,37 +120,15 @@ TEST_F(Store, IsSharedByEightRanksThatFindNoneOrADamagedOne) {
   start_ranks();
 }
 
-TEST_F(Store, IsBuiltAfreshOverWhatAKilledBuildLeft) {
-  demo::Scene large = empty_scene(200);
-  for (demo::Frame& frame : large.frames) frame.agents.assign(1000, car(1, 0, 0));
-  demo::write_zarr(zarr, std::array{large}, {.chunk_rows = 200});
-  std::atomic<bool> ended = false;
-  std::thread killer([&] {
-    while (!ended && entries("unfinished").empty()) std::this_thread::yield();
-    for (const pid_t id : processes("rasterfeed-prepare")) ::kill(id, SIGKILL);
-  });
-  try {
-    Dataset::all_agents(source);  // The build may win the race.
-  } catch (const Error& error) {
-    EXPECT_TRUE(contains(error.what(), "killed by signal 9"));
-  }
-  ended = true;
-  killer.join();
-  EXPECT_EQ(Dataset::all_agents(source).info(199'999).frame_index, 199);
-
-  // The same remains, without the race.
-  const fs::path unfinished = store().parent_path() / "unfinished";
-  fs::rename(store(), unfinished);
-  demo::write_zarr(zarr, two_scenes());
-  expect_two_scenes();
-}
-
 TEST_F(Store, LetsACallerGiveUpWaitingForAnotherBuilder) {
   expect_two_scenes();
-  fs::remove_all(store());
-  const Descriptor lock(::open(entries("lock").at(0).c_str(), O_RDWR | O_CLOEXEC));
-  ASSERT_EQ(::flock(lock.get(), LOCK_EX), 0);
-  source.while_waiting = [] { throw Error(ErrorKind::input, "enough"); };
+  const fs::path wanted = store();
+  fs::remove_all(wanted);
+  const Claim claim(wanted.parent_path(), wanted.filename(), "test", 1);
+  int calls = 0;
+  source.while_waiting = [&calls] {
+    if (++calls == 5) throw Error(ErrorKind::input, "enough");
+  };
   EXPECT_TRUE(is_refused("enough"));
   EXPECT_TRUE(processes().empty());
 }

@@ -1,0 +1,78 @@
+#include "consumer/dataset/run_prepare.h"
+
+#include <variant>
+
+#include "common/base/log.h"
+#include "common/ipc/side_socket.h"
+#include "common/os/process.h"
+#include "common/os/watchdog.h"
+
+namespace rasterfeed {
+namespace {
+
+constexpr int clean_up_ms = 2000;
+
+/// The reply, or what happened to the program: "was killed by signal 9".
+using PrepareOutcome = std::variant<PrepareReply, std::string>;
+
+PrepareOutcome await_reply(const PrepareRequest& request, SideSocket& socket, Process& process,
+                           const std::function<void()>& while_waiting) {
+  Watchdog silence(request.longest_silence());
+  Watchdog stop(longest_helper_stop);
+  while (true) {
+    const std::optional<SideSocket::Packet> packet = socket.receive(100);
+    if (packet && packet->bytes != prepare_progress_packet) return wire::decode<PrepareReply>(packet->bytes);
+    if (socket.peer_closed()) return process.end(clean_up_ms);
+    if (while_waiting) while_waiting();
+    if (packet) silence.reset();
+    if (!process.is_stopped()) stop.reset();
+    if (stop.expired()) {
+      process.end();
+      return "was stopped";
+    }
+    if (silence.expired()) {
+      fail_system(
+          "{}: the process that builds its store (process {}) has made no progress for {} s; check the disks "
+          "of the data and the cache, or raise RASTERFEED_TIMEOUT",
+          request.source, process.id(), request.longest_silence().count());
+    }
+  }
+}
+
+PrepareOutcome try_prepare(const PrepareRequest& request, const std::function<void()>& while_waiting) {
+  auto [own_end, child_end] = SideSocket::pair();
+  if (!own_end.send(wire::encode(request))) fail_input("the data's paths are too long; shorten them");
+  Process process(helper_program("rasterfeed-prepare"), {.parent_socket = child_end.fd()});
+  child_end = {};
+  try {
+    PrepareOutcome outcome = await_reply(request, own_end, process, while_waiting);
+    process.end(clean_up_ms);
+    return outcome;
+  } catch (...) {
+    own_end.hang_up();
+    process.end(clean_up_ms);
+    throw;
+  }
+}
+
+}  // namespace
+
+PrepareReply run_prepare(const PrepareRequest& request, const std::function<void()>& while_waiting) {
+  for (int tries = 1;; ++tries) {
+    const PrepareOutcome outcome = try_prepare(request, while_waiting);
+    if (const auto* reply = std::get_if<PrepareReply>(&outcome)) {
+      if (!reply->error.empty()) throw Error(reply->error_kind, reply->error);
+      return *reply;
+    }
+    const auto& ending = std::get<std::string>(outcome);
+    if (tries == most_helper_tries) {
+      fail_system(
+          "{}: the process that builds its store {}, and {} such have failed; check that there is enough "
+          "memory, and try again",
+          request.source, ending, tries);
+    }
+    log::warn("{}: the process that builds its store {}; starting another", request.source, ending);
+  }
+}
+
+}  // namespace rasterfeed

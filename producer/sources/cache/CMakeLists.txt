@@ -1,0 +1,4 @@
+rasterfeed_part(
+  SOURCES cache_folder.cpp claim.cpp source_files.cpp source_identity.cpp upkeep.cpp
+  USES producer/sources/store
+  LIBRARIES nlohmann_json::nlohmann_json PkgConfig::xxhash)

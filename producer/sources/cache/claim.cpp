@@ -1,0 +1,92 @@
+#include "producer/sources/cache/claim.h"
+
+#include <fcntl.h>
+
+#include <fstream>
+
+#include "common/base/log.h"
+#include "common/os/thread_pool.h"
+#include "common/os/watchdog.h"
+#include "common/store/process_tag.h"
+#include "producer/sources/cache/layout.h"
+#include "producer/sources/store/progress.h"
+
+namespace rasterfeed {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Taking over too early only does some work twice, so a waiter need not be as patient as RASTERFEED_TIMEOUT allows.
+constexpr int most_patience_s = 30;
+
+/// The file is opened and closed each time, because that is when a network disk shows a change to other nodes.
+bool write_claim(const fs::path& file, int flags) {
+  const Descriptor claim(::open(file.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666));
+  if (!claim) return false;
+  const std::string line = fmt::format("{} {:020}\n", ProcessTag::own().text(), progress_count());
+  // On a full disk the claim stays empty. Waiters then take it for stalled, which is harmless.
+  [[maybe_unused]] const ssize_t written = ::write(claim.get(), line.data(), line.size());
+  return true;
+}
+
+}  // namespace
+
+Claim::Claim(const fs::path& folder, const std::string& name, const std::string& work, int timeout_s)
+    : stem_(folder / (std::string(cache_layout::claim_prefix) + name)) {
+  while (true) {
+    make_cache_folder(folder);
+    if (write_claim(file(number_), O_CREAT | O_EXCL)) break;
+    if (errno != EEXIST) return;
+    number_ = wait_for_release(number_, work, timeout_s) ? 0 : number_ + 1;
+  }
+  reporter_ = background_thread([this, released = released_.get_future().share()] { report_progress(released); });
+}
+
+Claim::~Claim() {
+  if (!reporter_.joinable()) return;
+  released_.set_value();
+  reporter_.join();
+  // The stale files go first, so that no waiter is sent back to a holder that has already been given up.
+  for (int number = 0; number <= number_; ++number) ::unlink(file(number).c_str());
+}
+
+fs::path Claim::file(int number) const { return fmt::format("{}.{}", stem_.string(), number); }
+
+bool Claim::wait_for_release(int number, const std::string& work, int timeout_s) const {
+  const int patience_s = std::min(timeout_s, most_patience_s);
+  Watchdog silence(std::chrono::seconds{patience_s});
+  std::optional<NoticeIfSlow> notice;
+  std::string last_line;
+  while (true) {
+    note_progress();
+    std::this_thread::sleep_for(20ms);
+    std::ifstream claim(file(number));
+    if (!claim && errno == ENOENT) return true;
+    std::string line;
+    std::getline(claim, line);
+    const auto holder = ProcessTag::parse(line.substr(0, line.find(' ')));
+    const bool is_taken_over = ::access(file(number + 1).c_str(), F_OK) == 0;
+    if (is_taken_over || (holder && holder->has_ended())) return false;
+
+    const std::string who = holder ? holder->description() : "another process";
+    if (holder && !notice) notice.emplace(fmt::format("waiting for {}, which is to {}", who, work));
+    if (line != last_line) silence.reset();
+    last_line = line;
+    if (silence.expired()) {
+      log::warn("{}, which is to {}, has made no progress for {} s; taking over", who, work, patience_s);
+      return false;
+    }
+  }
+}
+
+void Claim::report_progress(const std::shared_future<void>& released) const {
+  while (released.wait_for(200ms) == std::future_status::timeout) write_claim(file(number_), 0);
+}
+
+void make_cache_folder(const fs::path& folder) {
+  std::error_code ignored;
+  if (!fs::create_directories(folder, ignored)) return;
+  fs::permissions(folder, fs::status(folder.parent_path(), ignored).permissions() | fs::perms::owner_all, ignored);
+}
+
+}  // namespace rasterfeed

@@ -1,0 +1,94 @@
+#include "producer/sources/cache/source_identity.h"
+
+#include <nlohmann/json.hpp>
+
+#include "common/base/log.h"
+#include "common/store/process_tag.h"
+#include "producer/sources/cache/claim.h"
+#include "producer/sources/cache/layout.h"
+#include "producer/sources/store/progress.h"
+
+namespace rasterfeed {
+namespace {
+
+constexpr const char* note_format = "rasterfeed copy";
+constexpr int note_version = 1;
+
+/// File times advance in ticks, so a second edit within the tick of the first would leave the stamp as it is. Once
+/// that tick is over, any edit shows. A disk whose times are whole seconds may have ticks of two.
+void wait_for_next_tick(const Stamp& stamp) {
+  using namespace std::chrono;
+  const nanoseconds changed(stamp.last_change_ns);
+  const nanoseconds tick = changed % seconds(1) == nanoseconds(0) ? milliseconds(2000) : milliseconds(20);
+  const nanoseconds age = system_clock::now().time_since_epoch() - changed;
+  std::this_thread::sleep_for(std::min(tick - age, tick));
+}
+
+}  // namespace
+
+std::optional<CopyNote> CopyNote::read(const fs::path& file) try {
+  const auto note = nlohmann::json::parse(read_file(file, 1 << 16));
+  if (note.at("format") != note_format || note.at("version") != note_version) return std::nullopt;
+  const auto hash = [&note](const char* key) { return Hash128{note.at(key).at(0), note.at(key).at(1)}; };
+  return CopyNote{hash("contents"), hash("full_stamp"), note.at("root"), note.at("host")};
+} catch (const nlohmann::json::exception&) {
+  return std::nullopt;
+} catch (const Error& error) {
+  if (error.kind() != ErrorKind::input) throw;
+  return std::nullopt;
+}
+
+SourceIdentity::SourceIdentity(const PrepareRequest& request, SourceFiles files, const std::function<void()>& check)
+    : files_(std::move(files)) {
+  const Hash128 stamp = quick_stamp(files_).hash;
+  note_ = fs::path(request.cache) / cache_layout::notes_folder / fmt::format("v{}-{}", note_version, stamp.hex());
+  if (load_note()) return;
+  if (check) check();
+  const std::string source = files_.source.string();
+  const Claim claim(note_.parent_path(), note_.filename(), "identify " + source, request.timeout_s);
+  if (load_note()) return;
+
+  const NoticeIfSlow notice(fmt::format("reading {} once, to learn whether the cache has its store", source));
+  const Stamp before = full_stamp(files_);
+  full_stamp_ = before.hash;
+  wait_for_next_tick(before);
+  contents_ = hash_contents(files_);
+  if (full_stamp(files_).hash != full_stamp_ || quick_stamp(files_).hash != stamp) report_change();
+  save_note();
+}
+
+void SourceIdentity::read_unchanged(const std::function<void()>& read) const {
+  if (full_stamp(files_).hash != full_stamp_) report_change();
+  read();
+  if (full_stamp(files_).hash != full_stamp_) report_change();
+}
+
+void SourceIdentity::report_change() const {
+  ::unlink(note_.c_str());
+  throw SourceChanged(one_line(files_.source.string()) +
+                      ": it changes while it is read; wait until its download or copy has ended");
+}
+
+bool SourceIdentity::load_note() {
+  const std::optional<CopyNote> note = CopyNote::read(note_);
+  if (!note) return false;
+  contents_ = note->contents;
+  full_stamp_ = note->full_stamp;
+  return true;
+}
+
+// A reader takes a half-written note for an absent one, and two writers write the same hashes.
+void SourceIdentity::save_note() const try {
+  const nlohmann::json note = {{"format", note_format},
+                               {"version", note_version},
+                               {"contents", {contents_.low, contents_.high}},
+                               {"full_stamp", {full_stamp_.low, full_stamp_.high}},
+                               {"root", files_.root.string()},
+                               {"host", ProcessTag::own().host}};
+  write_file(note_, note.dump(1, ' ', false, nlohmann::json::error_handler_t::replace));
+} catch (const Error& error) {
+  // A cache that is read-only may still have the store.
+  log::debug("{}", error.what());
+}
+
+}  // namespace rasterfeed

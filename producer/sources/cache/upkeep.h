@@ -1,0 +1,57 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <vector>
+
+#include "common/os/files.h"
+#include "common/store/process_tag.h"
+
+/// Everything that deletes from the cache. Its one rule is that what any process may still use stays.
+namespace rasterfeed {
+
+/// Removes the leases of this machine's ended processes, and the replaced stores that no other machine can have mapped.
+void remove_leftovers_in(const fs::path& cache_folder);
+
+/// Removes the folders of builds that were killed.
+void remove_abandoned_builds(const fs::path& cache);
+
+using Days = std::chrono::duration<double, std::chrono::days::period>;
+
+/// One folder at the top of the cache.
+struct CacheItem {
+  enum class Kind {
+    stores,
+    build,
+    unleased_stores,  ///< Made by an earlier rasterfeed, which takes no leases, so it is unknown who uses them.
+  };
+  struct User {
+    ProcessTag process;
+    Days since;
+  };
+
+  fs::path folder;
+  Kind kind = Kind::stores;
+  std::string source;  ///< The copy of the data that it was built from.
+  std::uint64_t bytes = 0;
+  Days unused_for{};
+  std::vector<User> users;  ///< All that are not known to have ended.
+};
+
+/// The most recently used come first. Files and folders that rasterfeed did not make are passed over.
+std::vector<CacheItem> survey_cache(const fs::path& cache);
+
+struct PruneRule {
+  Days unused_for{};
+  /// A lease of another machine that is older than this counts as ended. Without it, such a lease never does.
+  std::optional<Days> longest_job;
+  bool unleased_too = false;
+};
+
+/// Removes the item if the rule allows that, and says whether it did.
+bool prune(const CacheItem& item, const PruneRule& rule);
+
+/// Removes the notes on copies that this host no longer has, and on data that has no store.
+void prune_notes(const fs::path& cache);
+
+}  // namespace rasterfeed

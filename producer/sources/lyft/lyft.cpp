@@ -1,0 +1,93 @@
+#include "producer/sources/lyft/lyft.h"
+
+#include "common/store/photo.h"
+#include "producer/sources/cache/source_identity.h"
+#include "producer/sources/lyft/agent_selection.h"
+#include "producer/sources/lyft/lyft_map.h"
+#include "producer/sources/lyft/lyft_photo.h"
+#include "producer/sources/lyft/lyft_scenes.h"
+
+namespace rasterfeed {
+namespace {
+
+/// An array's metadata and its chunks. Stray files, such as an editor's, are not data.
+bool is_array_file(const std::string& name) {
+  return name == ".zarray" || name.find_first_not_of("0123456789.") == std::string::npos;
+}
+
+void check_request(const PrepareRequest& request) {
+  require_lyft_zarr(request.source);
+  for (const std::string& key : {request.map, request.photo, request.meta}) {
+    if (key.empty() || fs::path(key).is_absolute()) continue;
+    fail_input("{}: no data folder is named to find this in; give one, or set L5KIT_DATA_FOLDER", key);
+  }
+  if (request.rule.least_role != TrackRole::scored) {
+    fail_input("{}: a Lyft zarr marks no tracks, and l5kit's rule selects its agents; leave out tracks (--tracks)",
+               request.source);
+  }
+}
+
+/// For the map and the photograph: each is one file, which meta.json places in the world.
+template <typename Kind>
+fs::path open_with_meta(ImportJob job, const fs::path& path,
+                        void (*convert)(const fs::path&, const fs::path&, ColumnWriter&)) {
+  open_for_reading(path);
+  open_for_reading(job.request.meta);
+  job.source = resolved(path);
+  const fs::path meta = resolved(job.request.meta);
+  const SourceIdentity data(
+      job.request,
+      {.source = job.source, .root = job.source.parent_path(), .parts = {job.source, meta}, .names_count = false});
+  const auto build = [&](ColumnWriter& writer) { data.read_unchanged([&] { convert(job.source, meta, writer); }); };
+  return CacheFolder(job, data.contents()).find_or_build<Kind>(std::string(Kind::kind), build);
+}
+
+fs::path open_selection(const ImportJob& job, const CacheFolder& folder, const fs::path& store) {
+  const SelectionRule& rule = job.request.rule;
+  const std::optional<fs::path> mask_folder = find_stored_mask(job.source, rule.threshold);
+  std::optional<SourceIdentity> mask;
+  if (mask_folder) {
+    mask.emplace(job.request,
+                 SourceFiles{*mask_folder, mask_folder->parent_path(), {mask_folder->filename()}, is_array_file});
+  }
+  const std::string name = fmt::format("selection-{}-{}-{}-{}-{}", rule.threshold, rule.min_frame_history,
+                                       rule.min_frame_future, rule.chop_frames, mask ? mask->contents().hex() : "0");
+  return folder.find_or_build<Selection>(name, [&](ColumnWriter& writer) {
+    Scenes scenes(store);
+    scenes.folder.set_source(job.source);
+    const auto select = [&] { select_agents(scenes, mask_folder, rule, writer); };
+    mask ? mask->read_unchanged(select) : select();
+  });
+}
+
+}  // namespace
+
+// A zarr that is absent or lacks a part counts too, so that require_lyft_zarr can say what is missing.
+bool is_lyft(const fs::path& path) {
+  std::error_code ignored;
+  const auto has = [&](const char* name) { return fs::exists(path / name, ignored); };
+  if (is_pattern(path)) return false;
+  return path.extension() == ".zarr" || has(".zgroup") || has("zarr.json") || (has("frames") && has("agents"));
+}
+
+PrepareReply open_lyft(const ImportJob& job) {
+  const PrepareRequest& request = job.request;
+  check_request(request);
+  PrepareReply reply{.paths = {job.source, resolved(request.map), resolved(request.photo)}};
+  if (!request.map.empty()) reply.maps = open_with_meta<Maps>(job, request.map, convert_lyft_map);
+  if (!request.photo.empty()) reply.photo = open_with_meta<Photo>(job, request.photo, convert_lyft_photo);
+
+  const SourceIdentity data(request, {job.source, job.source, {lyft_tables.begin(), lyft_tables.end()}, is_array_file},
+                            [&job] { require_lyft_types(job.source); });
+  const CacheFolder folder(job, data.contents());
+  reply.data_id = data.contents().low;
+  reply.scenes = folder.find_or_build<Scenes>(
+      "scenes", [&](ColumnWriter& writer) { data.read_unchanged([&] { convert_lyft_scenes(job.source, writer); }); });
+  if (request.wants_selection != 0) reply.selection = open_selection(job, folder, reply.scenes);
+  for (const fs::path store : {reply.scenes, reply.maps, reply.photo}) {
+    if (!store.empty()) reply.cache_folders.push_back(store.parent_path());
+  }
+  return reply;
+}
+
+}  // namespace rasterfeed
