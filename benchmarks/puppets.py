@@ -30,7 +30,7 @@ def parser_with_feed(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--no-gl-direct", dest="gl_direct", action="store_false")
     parser.add_argument("--batch-size", type=int, default=8)
-    parser.set_defaults(check_images=True)
+    parser.set_defaults(check_images=True, argoverse=None, environment={})
     return parser
 
 
@@ -66,6 +66,15 @@ def descendants(process: int) -> list[int]:
     return found[1:]
 
 
+def children(process: int) -> list[int]:
+    """Quick enough to catch a process that lives for some milliseconds."""
+    try:
+        threads = os.listdir(f"/proc/{process}/task")
+    except OSError:
+        return []
+    return [int(child) for thread in threads for child in read_proc(process, f"task/{thread}/children").split()]
+
+
 def send(processes: Iterable[int], number: signal.Signals) -> None:
     for process in processes:
         with contextlib.suppress(ProcessLookupError):
@@ -84,15 +93,22 @@ class Trainer:
     """
 
     def __init__(self, args: argparse.Namespace, seed: int, launcher: Path | None = None, position: int = 0) -> None:
-        self.seed, self.position = seed, position
+        self.args, self.seed, self.position = args, seed, position
         settings = {**vars(args), "seed": seed, "launcher": launcher and str(launcher), "position": position}
         self.process = subprocess.Popen(
-            [sys.executable, __file__, json.dumps(settings)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+            [sys.executable, __file__, json.dumps(settings)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            env={**os.environ, **args.environment},
         )
 
     def ask(self, batches: int) -> None:
         assert self.process.stdin
         self.process.stdin.write(b"%d\n" % batches)
+
+    def has_answered(self) -> bool:
+        return bool(select.select([self.process.stdout], [], [], 0)[0])
 
     def answer(self) -> dict[int, int]:
         """The checksums, by place in the cycle."""
@@ -125,10 +141,12 @@ def train(args: argparse.Namespace) -> None:
     import rasterfeed
 
     kind = rasterfeed.AgentDataset if args.dataset == "agent" else rasterfeed.EgoDataset
-    dataset = kind(args.config, args.zarr, args.data)
+    dataset = kind(args.config, [args.zarr, args.argoverse] if args.argoverse else args.zarr, args.data)
 
     def indices(position: int) -> list[int]:
         choice = random.Random(f"{args.seed} {position % CYCLE}")
+        if args.argoverse:  # Its few samples are the last, and even chances would seldom reach them.
+            return [len(dataset) - int(len(dataset) ** choice.random()) for _ in range(args.batch_size)]
         return [choice.randrange(len(dataset)) for _ in range(args.batch_size)]
 
     def checksum(batch: dict[str, Any]) -> int:
