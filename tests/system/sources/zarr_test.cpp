@@ -183,7 +183,7 @@ TEST_F(Zarr, IsReadThroughLinksToItsTablesAndChunks) {
   }
   expect_two_scenes();
   fs::remove(folder / "0");
-  EXPECT_TRUE(is_refused("agents/0: cannot open it"));
+  EXPECT_TRUE(refuses([this] { Dataset::all_agents(source); }, "agents/0: cannot open it"));
 }
 
 TEST_F(Zarr, TakesAnAbsentChunkOfAMaskAsZerosButNotABrokenLink) {
