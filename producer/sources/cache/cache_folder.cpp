@@ -94,9 +94,9 @@ fs::path CacheFolder::make_build_folder() const {
   fs::path folder = cache / fmt::format("{}{}{}", job_.source.filename().string().substr(0, most_name_bytes),
                                         cache_layout::build_infix, ProcessTag::own().text());
   std::error_code error;
-  fs::create_directories(folder / cache_layout::unfinished_folder, error);
-  if (error == std::errc::no_such_file_or_directory && ::access(cache.parent_path().c_str(), W_OK) == 0) {
-    report_deleted_cache(folder_);
+  // A deletion of the cache may take away a parent that has just been made.
+  for (int tries = 0; tries < 3; ++tries) {
+    if (fs::create_directories(folder / cache_layout::unfinished_folder, error)) break;
   }
   if (error) {
     fail_input("{}: cannot write the store here ({}); set RASTERFEED_CACHE to a writable folder", cache.string(),

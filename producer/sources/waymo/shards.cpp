@@ -72,7 +72,10 @@ void require_one_split(const SourceFiles& shards) {
   constexpr std::size_t most_listed = 6;
   std::map<std::string, std::size_t> splits;
   for (const fs::path part : shards.parts) {
-    if (const auto split = split_of(part.filename())) ++splits[*split];
+    // A pattern may span folders, and then those may name the splits.
+    std::optional<std::string> split = split_of(part.filename());
+    if (!split) split = split_of(part.parent_path());
+    if (split) ++splits[*split];
   }
   if (splits.size() < 2) return;
   std::string list;
