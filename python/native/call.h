@@ -66,7 +66,7 @@ class Call {
       // A signal that is already due is raised here, where it cannot end the sampler's generator.
       if (PyErr_CheckSignals() != 0) throw nb::python_error();
       try {
-        const nb::object answer = loan_.next_indices();
+        const nb::object answer = call_python(loan_.next_indices);
         if (answer.is_none()) return std::nullopt;
         return convert(answer);
       } catch (const nb::python_error&) {
@@ -78,7 +78,7 @@ class Call {
 
   void allocate(Array& array) {
     released_.with_gil([&] {
-      const nb::object tensor = loan_.allocate(dtype_name(array.dtype), array.shape, array.strides);
+      const nb::object tensor = call_python(loan_.allocate, dtype_name(array.dtype), array.shape, array.strides);
       array.data = reinterpret_cast<void*>(nb::cast<std::uintptr_t>(tensor.attr("data_ptr")()));
       loan_.gpu_tensors[array.key.c_str()] = tensor;
     });

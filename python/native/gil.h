@@ -8,6 +8,24 @@ namespace rasterfeed::python {
 
 namespace nb = nanobind;
 
+/// At shutdown Python ends a daemon thread that wants the GIL by unwinding its stack. Our destructors would then touch
+/// Python objects without the GIL, and abort the process. So such a thread sleeps until the process has ended.
+template <typename Work>
+auto parking_at_shutdown(const Work& work) try {
+  return work();
+} catch (const abi::__forced_unwind&) {
+  for (;;) ::pause();
+}
+
+/// For Python code that may give up the GIL, which is any that is not plain C.
+template <typename... Args>
+nb::object call_python(nb::handle function, Args&&... args) {
+  const nb::tuple arguments = nb::make_tuple(std::forward<Args>(args)...);
+  PyObject* result = parking_at_shutdown([&] { return PyObject_CallObject(function.ptr(), arguments.ptr()); });
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
 /// Lets other Python threads run while it lives.
 class WithoutGil {
  public:
@@ -38,9 +56,8 @@ class WithoutGil {
  private:
   void release() { thread_ = PyEval_SaveThread(); }
 
-  // At shutdown Python ends a daemon thread here by unwinding it, which would abort in a destructor.
-  void retake() try { PyEval_RestoreThread(thread_); } catch (const abi::__forced_unwind&) {
-    for (;;) ::pause();
+  void retake() {
+    parking_at_shutdown([this] { PyEval_RestoreThread(thread_); });
   }
 
   PyThreadState* thread_ = nullptr;

@@ -43,7 +43,7 @@ Arrays arrays_of(Batch batch, nb::handle from_dlpack, const nb::dict& gpu_tensor
     } else if (from_dlpack.is_none()) {
       arrays[key] = numpy_view(array);
     } else {
-      arrays[key] = from_dlpack(dlpack_capsule(std::move(array)));
+      arrays[key] = call_python(from_dlpack, dlpack_capsule(std::move(array)));
     }
   }
   return arrays;
@@ -140,10 +140,10 @@ class Pass {
                   "this iterator was made before a fork, and is the parent's; call iter(loader) again");
     }
     const nb::object lock = self.attr("_lock");
-    lock.attr("acquire")();
+    call_python(lock.attr("acquire"));
     try {
       if (pass.closed_) Call::refuse_closed();
-      self.attr("_prepare")();
+      call_python(self.attr("_prepare"));
       nb::object result = self.attr("_prepared");
       // A signal that is raised here leaves the result for the next call. No Python code runs after this.
       if (PyErr_CheckSignals() != 0) throw nb::python_error();

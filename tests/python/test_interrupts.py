@@ -6,7 +6,7 @@ import signal
 import sys
 
 import pytest
-from support import order_of
+from support import order_of, run_python, script_of
 
 import rasterfeed
 from rasterfeed import DataLoader
@@ -125,3 +125,25 @@ def test_a_samplers_bad_batch_has_its_turn_and_the_state_goes_on_after_it(frames
     assert order_of([next(batches)]) == [2]
     resumed.load_state_dict(loader.state_dict())
     assert order_of(resumed) == order_of(batches) == [3, 4]
+
+
+@pytest.mark.parametrize("where", ["transform=doze", "sampler=map(doze, range(4))"])
+def test_a_daemon_thread_inside_next_lets_the_program_end(town, where):
+    code = f"""
+        import threading
+        inside = threading.Event()
+
+        def doze(_):
+            inside.set()
+            while True:
+                time.sleep(0.001)
+
+        class SlowToEnd:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.1)  # The thread wakes while the interpreter shuts down.
+
+        sys.modules["slow_to_end"] = SlowToEnd()
+        threading.Thread(target=list, args=[rasterfeed.DataLoader(frames(4), {where})], daemon=True).start()
+        assert inside.wait(100)
+    """
+    assert run_python("-c", script_of(town, code, with_torch=False)).stderr == ""
