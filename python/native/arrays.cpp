@@ -44,8 +44,8 @@ const char* dtype_name(DType dtype) { return dtype_facts.at(static_cast<std::siz
 
 nb::object numpy_view(const Array& array) {
   const std::vector<std::size_t> shape(array.shape.begin(), array.shape.end());
-  const nb::object view = nb::cast(nb::ndarray<nb::numpy>(
-      array.data, shape.size(), shape.data(), keeper_of(array.owner), array.strides.data(), dlpack_type(array.dtype)));
+  nb::object view = nb::cast(nb::ndarray<nb::numpy>(array.data, shape.size(), shape.data(), keeper_of(array.owner),
+                                                    array.strides.data(), dlpack_type(array.dtype)));
   if (array.dtype == DType::int64) return as_int64(view);
   return view;
 }
