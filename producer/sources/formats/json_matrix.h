@@ -7,7 +7,7 @@
 
 namespace rasterfeed {
 
-/// Nothing unless the key holds four rows of four numbers.
+/// The matrix under that key, or nothing unless it has four rows of four numbers.
 inline std::optional<Matrix<4>> matrix_in(const nlohmann::json& root, const char* key) try {
   const auto rows = root.at(key).get<std::vector<std::vector<double>>>();
   Matrix<4> matrix{};

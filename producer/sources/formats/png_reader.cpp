@@ -22,7 +22,7 @@ void give_up(png_structp png, png_const_charp why) {
 
 }  // namespace
 
-// libpng leaves by longjmp, so a step may own nothing.
+// libpng reports an error by longjmp, which runs no destructors. So a step must hold no object that has one.
 template <typename Step>
 void PngReader::guarded(const Step& step) {
   if (setjmp(png_jmpbuf(decoder_.png)) != 0) {

@@ -79,7 +79,7 @@ struct Metadata {
   json root;
 };
 
-/// A broken link or a file that may not be read is there, and opening it says what is wrong.
+/// A broken link or an unreadable file does not count as absent, so that opening it can say what is wrong.
 bool is_absent(const fs::path& file) {
   std::error_code ignored;
   return fs::symlink_status(file, ignored).type() == fs::file_type::not_found;

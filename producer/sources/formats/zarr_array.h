@@ -57,7 +57,7 @@ class ZarrArray {
   std::vector<ZarrField> fields_;
   Codec codec_ = Codec::none;
 
-  // Only for two dimensions.
+  // The members below are used only for an array of two dimensions.
   std::uint64_t chunk_columns_ = 0;
   bool column_major_ = false;
   bool fills_with_zero_ = false;

@@ -10,7 +10,7 @@ enum class Codec { none, blosc, zlib, zstd };
 
 std::optional<Codec> codec_named(std::string_view id);
 
-/// False if `packed` cannot unpack to this many bytes. It takes no memory, so a wrong size costs none.
+/// False if `packed` cannot unpack to this many bytes. Ask before allocating them, since a damaged size may be huge.
 bool may_hold(Codec codec, std::string_view packed, std::size_t bytes);
 
 /// False unless `packed` is sound and fills `out` exactly.

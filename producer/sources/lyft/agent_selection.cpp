@@ -150,7 +150,7 @@ void select_agents(const Scenes& scenes, const std::optional<fs::path>& stored_m
         if (past >= rule.min_frame_history && future >= rule.min_frame_future) selected.push_back(row);
       }
     }
-    // With a margin, because a page fault also maps the pages around it.
+    // The pages of some earlier scenes are released too, because a page fault also maps the pages around it.
     const std::uint64_t first = (std::max<std::uint64_t>(task, 2) - 2) * scenes_a_task;
     for (std::uint64_t scene = first; scene < std::min(count, (task + 1) * scenes_a_task); ++scene)
       scenes.advise(Paging::let_go, scene);

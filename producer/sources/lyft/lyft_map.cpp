@@ -109,7 +109,7 @@ void convert_lyft_map(const fs::path& map, const fs::path& meta, ColumnWriter& w
   const Matrix<4> world_from_ecef = read_world_from_ecef(meta);
   const std::string bytes = read_file(map, limits::map_bytes);
   const std::vector<MapElement> elements = parse_lyft_map(bytes, map.string());
-  // l5kit reaches every element through its id, so of two with one id it sees the later twice.
+  // l5kit looks every element up by its id. If two share an id, it therefore draws the later one twice.
   std::unordered_map<std::string_view, const MapElement*> by_id;
   for (const MapElement& element : elements) by_id[element.id] = &element;
 

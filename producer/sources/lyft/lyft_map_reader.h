@@ -19,7 +19,7 @@ struct MapElement {
   FaceColour colour = FaceColour::none;
   std::int32_t latitude_e7 = 0;
   std::int32_t longitude_e7 = 0;
-  Deltas left;  ///< Or a crosswalk's corners.
+  Deltas left;  ///< A lane's left boundary, or a crosswalk's corners.
   Deltas right;
   std::vector<std::string_view> controls;
 };

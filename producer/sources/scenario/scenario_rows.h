@@ -5,7 +5,7 @@
 
 namespace rasterfeed {
 
-/// One scenario in the store's columns, but for `scene_map`, which depends on the scenarios before it.
+/// One scenario in the store's columns. Only `scene_map` is missing, since it depends on the scenarios before it.
 struct ScenarioRows {
   ScenarioRows() = default;
   /// Throws as check_scenario does.

@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::uint64_t selections_a_task = 64;
 
-/// For each agent row of a scene, how many frames on end before it, or after it, have its track.
+/// For each agent row of a scene, counts the consecutive frames before it, or after it, in which its track has a state.
 std::vector<std::uint32_t> unbroken_frames(const Scenes& scenes, std::uint64_t scene, bool after) {
   struct Run {
     std::uint64_t next_step = 0;
@@ -78,7 +78,7 @@ void select_tracks(const Scenes& scenes, const SelectionRule& rule, ColumnWriter
     const std::uint64_t first = task * selections_a_task;
     const std::uint64_t end = std::min(count, first + selections_a_task);
     for (std::uint64_t scene = first; scene < end; ++scene) select_in(scenes, columns, scene, rule, selected);
-    // With a margin, because a page fault also maps the pages around it.
+    // The pages of some earlier scenes are released too, because a page fault also maps the pages around it.
     const std::uint64_t margin = std::min(first, 2 * selections_a_task);
     scenes.agent_track.advise(Paging::let_go, scenes.scene_agents[first - margin].begin,
                               scenes.scene_agents[end - 1].end);

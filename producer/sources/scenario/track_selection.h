@@ -6,7 +6,8 @@
 
 namespace rasterfeed {
 
-/// Writes the rows of an AgentDataset of scenarios: by each track's role, at the present frame or at all.
+/// Writes the rows of an AgentDataset of scenarios. It chooses tracks by their role, at the present frame or every
+/// frame.
 void select_tracks(const Scenes& scenes, const SelectionRule& rule, ColumnWriter& writer);
 
 }  // namespace rasterfeed
