@@ -12,7 +12,7 @@ seconds=${1:-120}
 targets=("${@:2}")
 [ ${#targets[@]} -gt 0 ] || read -ra targets <<<"$(sed -n 's/^add_fuzzer(\([a-z_]*\).*/\1/p' tests/fuzz/CMakeLists.txt | xargs)"
 build=build-fuzz
-cmake -S tests/fuzz -B $build -G Ninja -DCMAKE_CXX_COMPILER=clang++ >/dev/null
+cmake -S tests/fuzz -B $build -G Ninja -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ >/dev/null
 cmake --build $build --target "${targets[@]/#/fuzz_}"
 
 # Most targets write files for each input, which is fastest in memory.
