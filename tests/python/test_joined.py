@@ -143,3 +143,15 @@ def test_own_keys_agree_with_sample_info(town, tmp_path, kind):
 def test_a_gt_csv_is_refused_where_sources_share_its_row_names(joined, tmp_path):
     with pytest.raises(ValueError, match="those repeat between these scenes"):
         joined.write_gt_csv(tmp_path / "gt.csv")
+
+
+def test_single_reads_from_many_datasets_keep_only_the_latest_renderers(logs, monkeypatch):
+    monkeypatch.setattr("rasterfeed._data.reader._MOST_RUNNING", 2)
+    datasets = [AgentDataset(small_config(), path) for path in logs.values()]
+    helpers = []
+    for dataset in datasets:
+        before = descendants()
+        dataset[0]
+        helpers.append(descendants() - before)
+    assert all(helpers) and descendants() & set().union(*helpers) == helpers[1] | helpers[2]
+    assert datasets[0][0]["target_positions"][0, 0] == 1

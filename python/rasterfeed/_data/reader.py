@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import time
+import weakref
 from typing import Any
 
 import numpy as np
@@ -11,15 +13,19 @@ from numpy.typing import NDArray
 from .. import _native
 
 _CHUNK = 256
-_PYTHON_NUMBERS = ("scene_index", "yaw")  # As in l5kit. Its other scalars are NumPy's.
+_PYTHON_NUMBERS = ("scene_index", "yaw")  # l5kit gives these as Python's numbers, and its other scalars as NumPy's.
+# Each running reader holds two processes, a ring and descriptors, and a ConcatDataset may read from a thousand.
+_MOST_RUNNING = 32
+_running: weakref.WeakValueDictionary[int, Reader] = weakref.WeakValueDictionary()
 
 
 class Reader:
-    """One cpu renderer, started by the first read in each process. Threads may share it."""
+    """Reads samples through one cpu renderer, which the first read in each process starts. Threads may share it."""
 
     def __init__(self, dataset: _native.Dataset) -> None:
         self.dataset = dataset
-        self._loaders: dict[int, _native.Loader] = {}
+        self._loaders: dict[int, _native.Loader] = {}  # It is keyed by process, since a fork cannot use its parent's.
+        self._last_used = 0.0
 
     def read(self, indices: NDArray[np.int64]) -> list[dict[str, Any]]:
         chunks = (indices[first : first + _CHUNK] for first in range(0, len(indices), _CHUNK))
@@ -32,9 +38,21 @@ class Reader:
 
     def _loader(self) -> _native.Loader:
         loader = self._loaders.get(os.getpid())
+        self._last_used = time.monotonic()
         if loader is None:
+            self._make_room()
             options = _native.Options()
             options.set_renderers(_native.Renderer.cpu, 1, [])
             loader = _native.Loader.start(self.dataset, options, np.empty(0))
             self._loaders = {os.getpid(): loader}
+            _running[id(self)] = self
         return loader
+
+    @staticmethod
+    def _make_room() -> None:
+        """Ends the renderers that were used longest ago. A read that is under way keeps its own until it is done."""
+        readers = [reader for reference in _running.valuerefs() if (reader := reference()) is not None]
+        readers.sort(key=lambda reader: reader._last_used, reverse=True)
+        for reader in readers[_MOST_RUNNING - 1 :]:
+            _running.pop(id(reader), None)
+            reader._loaders = {}
