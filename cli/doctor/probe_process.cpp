@@ -1,28 +1,17 @@
 #include "cli/doctor/probe_process.h"
 
 #include <sys/mman.h>
-#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
-#include <csignal>
-#include <thread>
 
 #include "cli/commands.h"
 
 namespace rasterfeed::cli {
 namespace {
 
-using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
-
-bool exits_within(pid_t child, Clock::duration time) {
-  for (const auto deadline = Clock::now() + time; Clock::now() < deadline; std::this_thread::sleep_for(2ms)) {
-    siginfo_t info{};
-    if (::waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid == child) return true;
-  }
-  return false;
-}
 
 }  // namespace
 
@@ -46,7 +35,6 @@ std::optional<SideSocket::Packet> ProbeProcess::next_answer() {
     stop_if_interrupted();
     if (auto packet = socket_.receive(100)) return packet;
     if (socket_.peer_closed()) {
-      exits_within(process_->id(), 1s);
       failure_ = fmt::format("{} {}", program_, end());
       failure_ += last_words();
     } else if (Clock::now() > deadline) {
@@ -66,11 +54,12 @@ probe::Trial ProbeProcess::next_trial(Descriptor* shared_memory) {
 
 std::string ProbeProcess::end() {
   if (!process_) return {};
-  ::kill(process_->id(), SIGKILL);
-  if (exits_within(process_->id(), 3s)) return std::exchange(process_, nullptr)->end();
-  // Not even SIGKILL ends a call that is stuck in the kernel, and the destructor would wait for it.
-  [[maybe_unused]] const Process* left_behind = process_.release();
-  return "is stuck in the driver";
+  // A probe that is killed with a kernel in flight can harm other users of an MPS server, so it may first end by
+  // itself.
+  constexpr int grace_ms = 1000;
+  constexpr int kill_ms = 3000;
+  socket_.hang_up();
+  return std::exchange(process_, nullptr)->end(grace_ms, kill_ms);
 }
 
 std::string ProbeProcess::last_words() const {

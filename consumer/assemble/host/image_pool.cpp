@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "common/base/fail.h"
+#include "common/base/shortage.h"
 #include "common/os/resources.h"
 
 namespace rasterfeed {
@@ -15,7 +16,10 @@ void unmap(std::span<std::byte> block) { ::munmap(block.data(), block.size()); }
 
 std::span<std::byte> map_block(std::size_t bytes) {
   void* memory = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) fail_system("there is no memory for a batch of {} MiB; lower the batch size", bytes >> 20);
+  if (memory == MAP_FAILED) {
+    fail_system("there is no memory for a batch of {} MiB; {}, or lower the batch size", bytes >> 20,
+                memory_advice(bytes));
+  }
   ::madvise(memory, bytes, MADV_HUGEPAGE);
   return {static_cast<std::byte*>(memory), bytes};
 }
