@@ -5,6 +5,8 @@ import json
 import multiprocessing
 import pickle
 import shutil
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -122,3 +124,9 @@ def test_a_copy_takes_equal_data_and_refuses_a_map_that_has_moved(town, tmp_path
     (data / "meta.json").write_text(json.dumps(meta))
     with pytest.raises(ValueError, match="data has changed"):
         pickle.loads(saved)[3]
+
+
+def test_the_fingerprint_that_resume_states_store_never_changes(tmp_path):
+    zipfile.ZipFile(Path(__file__).parent / "logs-v1.zip").extractall(tmp_path)
+    dataset = AgentDataset(small_config(), tmp_path, tracks="all")
+    assert "29713fea503fe042" in DataLoader(dataset, seed=0).state_dict()["order"]
