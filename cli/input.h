@@ -19,7 +19,7 @@ void add_input_flags(Command command, Input& input, bool required = true);
 
 Source source_of(const Input& input);
 
-/// The whole dataset, or the samples that the .npy file `indices` lists. There is at least one.
+/// The whole dataset, or the samples that the .npy file `indices` lists. It throws if that leaves no sample.
 Dataset open_samples(const Input& input, const fs::path& indices = {});
 
 }  // namespace rasterfeed::cli

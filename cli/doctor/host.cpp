@@ -6,7 +6,7 @@
 namespace rasterfeed::cli {
 namespace {
 
-// A loader takes half of what is free. That must hold one usual sample, and is fastest from 192 MiB.
+// A loader's ring takes at most half of the free space. It must hold one usual sample, and is fastest from 192 MiB.
 constexpr std::uint64_t least_shared_bytes = 4 << 20;
 constexpr std::uint64_t ample_shared_bytes = 384 << 20;
 

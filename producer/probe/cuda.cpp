@@ -1,4 +1,4 @@
-// rasterfeed-probe-cuda: tries what a trainer needs of CUDA, apart from the doctor, which a driver could take down.
+// rasterfeed-probe-cuda: tries what a trainer needs of CUDA. It is a process of its own, because a driver can crash it.
 #include "common/cuda/cuda.h"
 
 #include <poll.h>

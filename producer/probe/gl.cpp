@@ -1,4 +1,4 @@
-// rasterfeed-probe-gl: tries what the gl renderer needs, apart from the doctor, which a driver could take down.
+// rasterfeed-probe-gl: tries what the gl renderer needs. It is a process of its own, because a driver can crash it.
 #include <GL/glew.h>
 #define EGL_NO_X11
 #include <EGL/egl.h>

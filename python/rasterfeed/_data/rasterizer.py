@@ -14,7 +14,7 @@ _FADE = 0.85
 
 
 class Rasterizer:
-    """Describes and shows a dataset's images. It draws none."""
+    """Tells the channels of a dataset's images, and turns one into a picture. Only renderers draw the images."""
 
     def __init__(self, layers: Sequence[_native.ImageLayer]) -> None:
         def channels_of(chosen: Iterable[_native.ImageLayer]) -> list[int]:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from .. import _native
 
-_DEEPEST_VALUE = 5  # A number, in a colour, in a layer, in layers, in its section.
+_DEEPEST_VALUE = 5  # The deepest is a number in a colour, in a layer, in `layers`, in its section.
 
 
 def config_json(cfg: Mapping[str, Any]) -> str:
@@ -45,7 +45,7 @@ def _plain(value: Any, depth: int = 1) -> Any:
 
 @dataclass(frozen=True)
 class Mask:
-    """A bit a row, since Lyft's train has 320 M rows."""
+    """An agents_mask, packed to one bit a row, because Lyft's train has 320 M rows."""
 
     bits: NDArray[np.uint8]
     rows: int

@@ -34,5 +34,5 @@ def _acts_as(dataset: Any, name: str) -> bool:
 
 
 def _as_long_as(dataset: Any, samples: _native.Dataset) -> _native.Dataset:
-    """Honours a subclass that only shortens __len__."""
+    """A subclass may override __len__ alone, to use only the first samples. This keeps just those."""
     return samples if len(dataset) == len(samples) else samples.subset(as_indices("indices", range(len(dataset))))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 __all__ = ["as_array", "as_finite_array", "require_probabilities", "require_shape"]
 
-# What numpy.allclose allows around 1, and so what the competition's scorer accepts.
+# The competition's scorer checks the sum of confidences with numpy.allclose, which allows this much around 1.
 _SUM_TOLERANCE = 1e-5 + 1e-8
 
 

@@ -164,7 +164,7 @@ class _Header:
         return Row(line, timestamp, track_id, key, weights, coords.reshape(self._layout.modes, self._steps, 2))
 
     def _ends_inside_a_number(self, fields: list[str]) -> bool:
-        """Editors drop the last line break too, so a cut shows only as one coordinate with too few decimals."""
+        """A missing last line break does not prove a cut, since editors drop it too. A short last coordinate does."""
         *others, last = self._value_places[self._weight_count :]
         return (
             last == len(fields) - 1

@@ -75,7 +75,7 @@ def write_pred_csv(
             raise ValueError(f"coords has an axis of modes; pass confs too, of shape {points.shape[:2]}")
         weights = as_finite_array("confs", confs)
         require_shape("confs", weights, points.shape[:2], "(examples, modes)")
-        # Summed as the reader will: float16 values that sum to 1 in their own precision would not be scored.
+        # The scorer sums in float64, where float16 values that sum to 1 in their own precision may not.
         require_probabilities("confs", weights.astype(np.float64))
         ids = _as_ids(timestamps, track_ids, len(points))
     weights = np.pad(weights, ((0, 0), (0, PREDICTIONS.modes - modes)))
@@ -124,7 +124,7 @@ def _as_id_column(name: str, ids: ArrayLike, count: int) -> list[str]:
 
 def _lines(layout: Layout, ids: list[tuple[str, str]], weights: NDArray[Any], coords: NDArray[Any]) -> Iterator[str]:
     _, modes, steps, _ = coords.shape
-    if weights.dtype.kind == "b":  # No reader takes "True".
+    if weights.dtype.kind == "b":  # Bools would be written as "True", which no reader takes.
         weights = weights.astype(np.float64)
     coords_format = ",".join(["%.5f"] * (modes * steps * 2) + ["0.00000"] * ((layout.modes - modes) * steps * 2))
     yield ",".join(layout.columns(steps))
@@ -137,7 +137,7 @@ def _write_lines(path: FilePath, lines: Iterable[str]) -> None:
         with _replacing(path) as file:
             file.writelines(f"{line}\r\n" for line in lines)
     except OSError as error:
-        # The caller knows the file by this name, not by the temporary one.
+        # The error must name the caller's file, and not the temporary one.
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
 
 
@@ -149,7 +149,7 @@ def _replacing(path: FilePath) -> Iterator[TextIO]:
         with open(path, "w", encoding="utf-8", newline="") as file:
             yield file
         return
-    if exists and not os.access(path, os.W_OK):  # A rename would ignore that the file is read-only.
+    if exists and not os.access(path, os.W_OK):  # A rename would replace even a read-only file.
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))
 
     target = os.path.realpath(path)

@@ -69,7 +69,7 @@ class _Errors:
         return loss
 
     def _scaled_likelihoods(self) -> tuple[NDArray[Any], np.floating[Any]]:
-        """Each mode's likelihood over the largest, and the log of the largest. Unscaled, they underflow to 0."""
+        """Returns the modes' likelihoods, divided by the largest to avoid underflow, and the log of that largest."""
         with np.errstate(divide="ignore"):  # A confidence of 0 is valid.
             logs = np.log(self._confidences) - self._squared.sum(axis=1) / 2
         largest = logs.max()
