@@ -137,6 +137,20 @@ TEST_F(Ending, AStoppedGpuRendererDoesNotOutliveItsLauncher) {
   EXPECT_TRUE(eventually([this] { return processes().empty(); }));
 }
 
+TEST_F(Ending, AHangUpOfAnExportLeavesNoUnfinishedFile) {
+  const std::string shape = "{'descr': '|u1', 'fortran_order': False, 'shape': (5000,), }\n";
+  write_file(folder / "zeros.npy",
+             std::string("\x93NUMPY\1\0", 8) + char(shape.size()) + '\0' + shape + std::string(5000, '\0'));
+  const fs::path out = folder / "out";
+  Process command =
+      start("export", {"export", "--config", data / "config.yaml", "--data", data, "--zarr", source.zarr, "--dataset",
+                       "ego", "--indices", folder / "zeros.npy", "--workers", "1", "--out", out});
+  ASSERT_TRUE(eventually([&] { return fs::exists(out) && !fs::is_empty(out); })) << text_of(folder / "export");
+  command.send_signal(SIGHUP);
+  EXPECT_TRUE(contains(command.end(hang_ms), "signal 1 "));
+  EXPECT_TRUE(fs::is_empty(out));
+}
+
 TEST_F(Ending, AHangUpOfTheWholeJobLeavesNoFiles) {
   serve();
   Process trainer = start_bench("bench", {"--seconds", "1000", "--workers", "1"});
