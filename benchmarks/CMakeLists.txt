@@ -3,6 +3,11 @@ set(parts consumer/loader producer/cpu producer/sample)
 add_executable(rasterfeed-stages stages.cpp)
 rasterfeed_use(rasterfeed-stages PRIVATE ${parts})
 
+if(RASTERFEED_CUDA)
+  add_executable(rasterfeed-kernels kernels.cpp)
+  rasterfeed_use(rasterfeed-kernels PRIVATE ${parts} producer/worker)
+endif()
+
 if(RASTERFEED_CUDA AND RASTERFEED_GL)
   add_executable(rasterfeed-shader shader.cpp)
   rasterfeed_use(rasterfeed-shader PRIVATE ${parts} producer/gl)

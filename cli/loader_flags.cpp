@@ -30,7 +30,7 @@ void read_augmentation(const std::string& text, Augmentation& augment) {
 void add_renderer_flags(Command command, RendererOptions& renderers) {
   command
       .choice("--renderer", renderers.kind,
-              {{"auto", Renderer::automatic}, {"cpu", Renderer::cpu}, {"gl", Renderer::gl}},
+              {{"auto", Renderer::automatic}, {"cpu", Renderer::cpu}, {"gl", Renderer::gl}, {"cuda", Renderer::cuda}},
               "Who draws; the bytes are the same (default: auto)")
       .group("Drawing");
   command
@@ -46,7 +46,6 @@ void add_drawing_flags(Command command, LoaderOptions& loader) {
   add_renderer_flags(command, loader.renderers);
   command.path("--launcher", loader.launcher, "DIR", "Use the `rasterfeed serve` at this folder, and its renderers")
       .group("Drawing")
-      .excludes("--renderer")
       .excludes("--workers")
       .excludes("--render-gpus");
 }

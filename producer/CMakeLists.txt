@@ -7,6 +7,7 @@ add_subdirectory(sample/layers)
 add_subdirectory(sample)
 add_subdirectory(worker)
 add_subdirectory(cpu)
+add_subdirectory(cuda)
 add_subdirectory(probe)
 
 if(RASTERFEED_GL)

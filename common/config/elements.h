@@ -27,10 +27,9 @@ enum class Element {
   subject,
 };
 
-inline constexpr std::array<std::string_view, 16> element_names = {
-    "drivable_area", "driveway",   "lane_area", "lane_boundary",  "lane_centre", "road_line",
-    "road_edge",     "speed_bump", "crosswalk", "crosswalk_area", "stop_sign",   "green_light",
-    "yellow_light",  "red_light",  "agents",    "subject"};
+inline constexpr auto element_names = std::to_array<std::string_view>(
+    {"drivable_area", "driveway", "lane_area", "lane_boundary", "lane_centre", "road_line", "road_edge", "speed_bump",
+     "crosswalk", "crosswalk_area", "stop_sign", "green_light", "yellow_light", "red_light", "agents", "subject"});
 
 inline constexpr int most_paints = 1024;
 

@@ -68,6 +68,14 @@ Memory allocate(std::size_t bytes) {
   return {memory, cudaFree};
 }
 
+Memory upload(std::span<const std::byte> bytes) {
+  Memory memory = allocate(std::max<std::size_t>(bytes.size(), 1));
+  const Stream stream = make_stream();
+  check(cudaMemcpyAsync(memory.get(), bytes.data(), bytes.size(), cudaMemcpyHostToDevice, stream.get()), "copy");
+  check(cudaStreamSynchronize(stream.get()), "copy");
+  return memory;
+}
+
 Pinning try_to_pin(std::span<std::byte> memory) {
   const bool pinned = succeeded(cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterDefault));
   return {pinned ? memory.data() : nullptr, cudaHostUnregister};

@@ -38,6 +38,8 @@ using Pinning = std::unique_ptr<void, decltype(&cudaHostUnregister)>;
 Stream make_stream();
 Event make_event();  ///< Waiting on it sleeps.
 Memory allocate(std::size_t bytes);
+/// Waits for the copy, but not for any work of the trainer's.
+Memory upload(std::span<const std::byte> bytes);
 Pinning try_to_pin(std::span<std::byte> memory);  ///< Empty if the driver refuses.
 
 /// Device memory that OpenGL can import by its descriptor, also in another process.

@@ -55,6 +55,7 @@ struct Welcome {
   std::uint32_t concurrent_jobs = 0;
   std::uint32_t job_samples = 0;
   Renderer kind = Renderer::cpu;
+  std::uint32_t offers_shapes = 0;  ///< A loader on a GPU that was given no choice of renderer should draw with CUDA.
 };
 
 /// Consumer to launcher, and launcher to renderer, with the descriptors of the ring and any device ring. The launcher
@@ -145,6 +146,7 @@ struct Filled {
   std::uint32_t on_device = 0;  ///< Directories and tiles are in the device ring; records are always on the host.
   std::uint32_t pooled = 0;     ///< The job's copy to or from the pool was made.
   StageTimes times = {};
+  std::uint32_t as_shapes = 0;  ///< How many of the samples are left for the trainer to draw with CUDA.
 };
 
 enum class FailureCause : std::uint32_t {

@@ -49,6 +49,16 @@ inline constexpr std::array renderer_traits = {
                    .uses_gpu = true,
                    .fallback = Renderer::cpu,
                    .start_advice = "install libegl1, libgl1 and a driver, or use the cpu renderer"},
+    // Its processes are cpu's. A sample takes them a tenth of the time, so a job has more.
+    RendererTraits{.kind = Renderer::cuda,
+                   .name = "cuda",
+                   .program = "rasterfeed-cpu",
+                   .concurrent_jobs = 2,
+                   .job_samples = 64,
+                   .ring_budget = 192 << 20,
+                   .uses_gpu = false,
+                   .fallback = std::nullopt,
+                   .start_advice = ""},
 };
 
 /// Throws for `automatic`, which is a way to choose a kind, and for a value from a malformed message.

@@ -30,8 +30,9 @@ struct StageTimes {
 
 struct Work {
   std::uint64_t drawn = 0;
-  std::uint64_t drawn_direct = 0;  ///< Those of `drawn` that went straight to the trainer's GPU.
-  std::uint64_t reused = 0;        ///< Drawn for another stream, and copied.
+  std::uint64_t drawn_direct = 0;   ///< Those of `drawn` that went straight to the trainer's GPU.
+  std::uint64_t drawn_by_cuda = 0;  ///< Those of `drawn` that the trainer drew from shapes.
+  std::uint64_t reused = 0;         ///< Drawn for another stream, and copied.
   StageTimes times;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,11 @@ struct StreamSpec {
   GpuUuid device_ring_gpu{};  ///< Where the device ring lies, if the stream has one.
   std::uint64_t device_ring_bytes = 0;
   std::uint64_t keys = key_table_digest;  ///< Of the build that reads the records.
+  /// Slots hold packed shapes in place of tiles, and the trainer draws them with CUDA.
+  std::uint32_t as_shapes = 0;
+  /// For each source of such a stream, where its map's points begin among those that the trainer keeps on the GPU.
+  std::vector<std::uint32_t> resident_starts = {};
+  static constexpr std::uint32_t not_resident = UINT32_MAX;
 
   bool operator==(const StreamSpec&) const = default;
 
@@ -51,7 +57,12 @@ struct StreamSpec {
   SampleSchema schema() const { return SampleSchema(sources.at(0).config); }
   SlotLayout slot() const {
     const ImageShape shape = image();
-    return SlotLayout::of(schema().record_bytes, shape.channels, shape.height, shape.width);
+    const SlotLayout tiles = SlotLayout::of(schema().record_bytes, shape.channels, shape.height, shape.width);
+    return as_shapes != 0 ? tiles.for_shapes() : tiles;
+  }
+  std::optional<std::uint32_t> resident_start(std::size_t source) const {
+    const std::uint32_t start = source < resident_starts.size() ? resident_starts[source] : not_resident;
+    return start != not_resident ? std::optional(start) : std::nullopt;
   }
 };
 

@@ -23,6 +23,8 @@ static_assert(sizeof(BlockEntry) == 8);
 constexpr int blocks_in(int pixels) { return (pixels + block_side - 1) / block_side; }
 constexpr int tiles_in(int pixels) { return (pixels + tile_side - 1) / tile_side; }
 
+inline constexpr std::size_t shape_head_bytes = 128;
+
 /// A slot that was laid out for `planned` samples holds their records, then their directories, then tiles.
 struct SlotLayout {
   std::size_t record_bytes = 0;
@@ -33,6 +35,14 @@ struct SlotLayout {
     const std::size_t entries = std::size_t{1} * channels * blocks_in(height) * blocks_in(width);
     return {record_bytes, (entries * sizeof(BlockEntry) + tile_bytes - 1) / tile_bytes * tile_bytes,
             std::size_t{1} * channels * tiles_in(height) * tiles_in(width) * tile_bytes};
+  }
+
+  /// In a slot of packed shapes, a head takes each directory's place. A sample has room for its whole picture as a
+  /// directory and tiles, in case the producer must draw it, and for a busy scene's shapes however small the picture.
+  constexpr SlotLayout for_shapes() const {
+    constexpr std::size_t least_room = 1 << 20;
+    const std::size_t drawn = directory_bytes + most_tile_bytes + tile_bytes;
+    return {record_bytes, shape_head_bytes, drawn > least_room ? drawn : least_room};
   }
 
   constexpr std::size_t record_at(std::size_t sample) const { return sample * record_bytes; }

@@ -2,6 +2,7 @@
 
 #include "common/ipc/ring.h"
 #include "consumer/assemble/batch_format.h"
+#include "consumer/assemble/resident_maps.h"
 
 namespace rasterfeed {
 
@@ -33,6 +34,7 @@ struct Piece {
 /// A stream's rings. A launcher that replaces a dead one gets new ones, since old renderers may still be writing.
 struct Rings {
   std::unique_ptr<Ring> host;
+  SpecDigest digest{};  ///< Of the spec in the host ring.
   int device_fd = -1;
   std::byte* device = nullptr;
   std::shared_ptr<void> device_owner;
@@ -52,6 +54,8 @@ class Assembler {
   /// Zeros for the CPU.
   virtual GpuUuid gpu() const { return {}; }
 
+  /// Before each ring is made. It may ask for shapes in place of tiles.
+  virtual void choose_slot_format(const message::Welcome&, StreamSpec&) {}
   /// Adds a device ring to `rings` and `spec`, if it can.
   virtual void offer_device_ring(RingShape, Rings&, StreamSpec&) {}
   virtual void pin(Rings&) {}
@@ -69,7 +73,20 @@ class ImagePool;
 
 std::unique_ptr<Assembler> make_host_assembler(const BatchFormat& format, const SlotLayout& layout,
                                                std::shared_ptr<ImagePool> pool);
+
+/// What the CUDA assembler needs if it comes to draw.
+struct CudaDrawing {
+  std::function<ResidentMaps()> read_maps;
+  std::function<std::shared_ptr<void>(std::size_t bytes)> take_host_memory;  ///< For the image of a batch on the CPU.
+};
+
+/// The GPU that gets the batches, or else the one that draws them.
+inline int gpu_of(const LoaderOptions& options) {
+  if (options.device.is_cuda()) return options.device.gpu;
+  return options.renderers.gpus.empty() ? 0 : options.renderers.gpus[0];
+}
+
 std::unique_ptr<Assembler> make_cuda_assembler(const BatchFormat& format, const SlotLayout& layout,
-                                               const LoaderOptions& options);
+                                               const LoaderOptions& options, CudaDrawing drawing);
 
 }  // namespace rasterfeed

@@ -6,7 +6,6 @@
 
 #include "common/base/log.h"
 #include "common/os/resources.h"
-#include "common/protocol/spec_digest.h"
 #include "consumer/feed/ring_sizing.h"
 
 namespace rasterfeed {
@@ -57,7 +56,7 @@ void LauncherLink::open_stream(const StreamSpec& spec, Assembler& assembler) {
   rings_ = make_rings(spec, welcome_, assembler);
   std::vector<int> descriptors = {rings_->host->fd()};
   if (rings_->device_fd >= 0) descriptors.push_back(rings_->device_fd);
-  peer_.side.send(encode_message(message::Open{0, rings_->host->shape(), digest_of(spec)}), descriptors);
+  peer_.side.send(encode_message(message::Open{0, rings_->host->shape(), rings_->digest}), descriptors);
   stream_ = await<message::Open>().stream;
   needs_stream_ = false;
   connect_control();

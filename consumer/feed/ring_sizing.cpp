@@ -5,6 +5,7 @@
 #include "common/base/log.h"
 #include "common/base/shortage.h"
 #include "common/protocol/renderer_traits.h"
+#include "common/protocol/spec_digest.h"
 
 namespace rasterfeed {
 namespace {
@@ -19,7 +20,9 @@ RingShape choose_ring_shape(const StreamSpec& spec, const message::Welcome& rend
   const SlotLayout layout = spec.slot();
   const ImageShape image = spec.image();
   // A usual sample has all the tiles of its map, and a fiftieth of those of its box channels.
-  const std::size_t usual_tiles = std::size_t{3} * image.width * image.height + layout.most_tile_bytes / 50;
+  std::size_t usual_tiles = std::size_t{3} * image.width * image.height + layout.most_tile_bytes / 50;
+  // Its shapes take about 14 KiB with a resident map, and several times that with their own points.
+  if (spec.as_shapes != 0 && !draws_photo(spec.sources.at(0).config)) usual_tiles = 32 << 10;
   const std::size_t heads = layout.tiles_at(renderers.job_samples);
   const std::size_t useful = heads + std::max(renderers.job_samples * usual_tiles, layout.most_tile_bytes);
   // There is a slot for each job under way, and a few more for the loader to read.
@@ -32,6 +35,7 @@ RingShape choose_ring_shape(const StreamSpec& spec, const message::Welcome& rend
 
 std::shared_ptr<Rings> make_rings(StreamSpec spec, const message::Welcome& renderers, Assembler& assembler) {
   const RendererTraits& traits = traits_of(renderers.kind);
+  assembler.choose_slot_format(renderers, spec);
   // Large images need room for a slot for each renderer, up to a point.
   const std::size_t for_large =
       std::min<std::size_t>(spec.slot().least_slot_bytes() * renderers.concurrent_jobs, 1 << 30);
@@ -49,6 +53,7 @@ std::shared_ptr<Rings> make_rings(StreamSpec spec, const message::Welcome& rende
                         "(docker run --shm-size=1g)",
                         bytes_of(wanted) >> 20));
       }
+      rings->digest = digest_of(spec);
       assembler.pin(*rings);
       return rings;
     }

@@ -1,6 +1,7 @@
 #include "common/os/cores.h"
 #include "common/os/resources.h"
 #include "consumer/loader/loader_impl.h"
+#include "consumer/loader/make_assembler.h"
 
 namespace rasterfeed {
 namespace {
@@ -53,8 +54,7 @@ Loader::Impl::Impl(const Dataset& samples, LoaderOptions options)
   link.spec.augment = options.augment;
   const SlotLayout layout = link.spec.slot();
   feed.emplace(std::move(link),
-               options.device.is_cuda() ? make_cuda_assembler(format, layout, options)
-                                        : make_host_assembler(format, layout, pool),
+               make_assembler(format, layout, options, dataset->sources, pool),
                StoreWatch(dataset->sources));
 }
 

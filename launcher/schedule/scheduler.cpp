@@ -14,6 +14,7 @@ void blend(double& mean, double value) { mean = mean == 0 ? value : 0.8 * mean +
 void count(Work& work, const message::Filled& filled, bool reused) {
   (reused ? work.reused : work.drawn) += filled.count;
   if (filled.on_device != 0) work.drawn_direct += filled.count;
+  work.drawn_by_cuda += filled.as_shapes;
   work.times += filled.times;
 }
 

@@ -10,16 +10,13 @@ namespace rasterfeed {
 namespace {
 
 // docs/performance.md has the measurements behind these.
-constexpr int fewest_cores_for_cpu = 6;
 constexpr int most_automatic_processes = 32;
 constexpr int most_threads_for_a_gpu = 16;
 
 Renderer choose_kind(const LaunchOptions& options) {
   if (options.renderers.kind != Renderer::automatic) return options.renderers.kind;
   if (!options.renderers.gpus.empty()) return Renderer::gl;
-  // Drawing on the trainer's GPU takes time from the trainer, so it pays only where the cores cannot keep up.
-  const bool cores_are_few = options.cores < fewest_cores_for_cpu && options.renderers.workers == 0;
-  return options.trainer_gpu >= 0 && cores_are_few ? Renderer::gl : Renderer::cpu;
+  return options.trainer_gpu >= 0 ? Renderer::cuda : Renderer::cpu;
 }
 
 }  // namespace
@@ -48,6 +45,11 @@ std::optional<LaunchOptions> fallback_options(LaunchOptions options) {
   if (!fallback || options.renderers.kind != Renderer::automatic) return std::nullopt;
   options.renderers = {.kind = *fallback};
   return options;
+}
+
+bool offers_shapes(const LaunchOptions& options) {
+  const RendererOptions& asked = options.renderers;
+  return asked.kind == Renderer::cuda || (asked.kind == Renderer::automatic && asked.gpus.empty());
 }
 
 std::string describe(const std::vector<RendererPlan>& plans) {

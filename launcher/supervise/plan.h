@@ -28,4 +28,7 @@ std::optional<LaunchOptions> fallback_options(LaunchOptions options);
 /// Such as "4 cpu renderers".
 std::string describe(const std::vector<RendererPlan>& plans);
 
+/// Whether loaders on a GPU should draw with CUDA. They should not if the user has chosen another way to draw.
+bool offers_shapes(const LaunchOptions& options);
+
 }  // namespace rasterfeed

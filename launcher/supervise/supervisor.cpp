@@ -45,7 +45,7 @@ Supervisor::~Supervisor() {
 message::Welcome Supervisor::welcome() const {
   const RendererTraits& traits = plans_.at(0).traits();
   return {sockets_.path(), static_cast<std::uint32_t>(plans_.size()) * traits.concurrent_jobs, traits.job_samples,
-          traits.kind};
+          traits.kind, offers_shapes(options_)};
 }
 
 bool Supervisor::all_ready() const {

@@ -6,10 +6,6 @@
 namespace rasterfeed {
 namespace {
 
-/// Usual jobs take a sixth of this. The launcher sizes jobs by their stream's mean cost, and cannot foresee a run of
-/// costly samples.
-constexpr std::uint64_t most_job_ns = 100'000'000;
-
 class CpuBackend : public Backend {
  public:
   int threads() const override { return 1; }
@@ -20,7 +16,7 @@ class CpuBackend : public Backend {
     const std::span<std::byte> slot = stream.ring.slot(slot_number);
     Drawn drawn{.bytes = layout.tiles_at(samples.size())};
     TileWriter writer(slot, drawn.bytes);
-    const std::uint64_t deadline = now_ns() + most_job_ns;
+    const std::uint64_t deadline = now_ns() + most_cpu_job_ns;
     for (const SampleRef sample : samples) {
       const std::uint64_t start = now_ns();
       if (drawn.count > 0 && start > deadline) break;

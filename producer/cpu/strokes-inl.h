@@ -13,9 +13,9 @@
 
 #include <hwy/highway.h>
 
+#include "common/raster/clip.h"
 #include "common/raster/stroke_tables.h"
 #include "producer/cpu/canvas.h"
-#include "producer/cpu/clip.h"
 #include "producer/cpu/edges-inl.h"
 #include "producer/cpu/fills-inl.h"
 
@@ -93,10 +93,10 @@ HWY_INLINE unsigned clip_edges(Edges& edges, unsigned wanted, const Canvas& canv
     FixedPoint p = {std::int64_t{from.x0[i]} << to_fixed, std::int64_t{from.y0[i]} << to_fixed};
     FixedPoint q = {std::int64_t{from.x1[i]} << to_fixed, std::int64_t{from.y1[i]} << to_fixed};
     if (!clip_stroke(p, q, canvas.width, canvas.height)) wanted &= ~(1U << i);
-    to.x0[i] = static_cast<std::int32_t>(p[0]);
-    to.y0[i] = static_cast<std::int32_t>(p[1]);
-    to.x1[i] = static_cast<std::int32_t>(q[0]);
-    to.y1[i] = static_cast<std::int32_t>(q[1]);
+    to.x0[i] = static_cast<std::int32_t>(p.x);
+    to.y0[i] = static_cast<std::int32_t>(p.y);
+    to.x1[i] = static_cast<std::int32_t>(q.x);
+    to.y1[i] = static_cast<std::int32_t>(q.y);
   }
   edges = to.load();
   return wanted;

@@ -10,6 +10,7 @@
 #include <functional>
 
 #include "common/trace/trace.h"
+#include "producer/worker/fill_shapes.h"
 
 namespace rasterfeed {
 namespace {
@@ -110,8 +111,10 @@ message::Filled fill_slot(const message::Job& job, Stream& stream, const Ring* p
     times.share_ns = span.elapsed_ns();
   } else {
     Stream& target = pool != nullptr ? stream.on_host() : stream;
-    const trace::Span span("rasterfeed draw", job.first, planned);
-    drawn = backend.draw(target, std::span(job.samples).first(planned), job.slot);
+    const bool as_shapes = stream.spec.as_shapes != 0;
+    const trace::Span span(as_shapes ? "rasterfeed shapes" : "rasterfeed draw", job.first, planned);
+    const auto samples = std::span(job.samples).first(planned);
+    drawn = as_shapes ? fill_shapes(builder, samples, slot) : backend.draw(target, samples, job.slot);
     const std::uint64_t elapsed = span.elapsed_ns();
     times = {drawn.build_ns, elapsed - std::min(elapsed, drawn.build_ns + drawn.read_back_ns), drawn.read_back_ns};
   }
@@ -128,7 +131,8 @@ message::Filled fill_slot(const message::Job& job, Stream& stream, const Ring* p
           std::uint32_t(drawn.bytes),
           drawn.on_device,
           pool != nullptr,
-          times};
+          times,
+          std::uint32_t(drawn.as_shapes)};
 }
 
 }  // namespace rasterfeed

@@ -37,10 +37,15 @@ struct Stream {
   std::unique_ptr<Stream> on_host_;
 };
 
+/// Usual jobs take a sixth of this. The launcher sizes jobs by their stream's mean cost, and cannot foresee a run of
+/// costly samples.
+inline constexpr std::uint64_t most_cpu_job_ns = 100'000'000;
+
 struct Drawn {
   std::size_t count = 0;
-  std::size_t bytes = 0;   ///< From the slot's start.
-  bool on_device = false;  ///< Directories and tiles are in the device ring's slot.
+  std::size_t bytes = 0;      ///< From the slot's start.
+  bool on_device = false;     ///< Directories and tiles are in the device ring's slot.
+  std::size_t as_shapes = 0;  ///< How many of them are left for the trainer to draw with CUDA.
   // Parts of the call's time, for `rasterfeed stats`. The rest counts as drawing.
   std::uint64_t build_ns = 0;
   std::uint64_t read_back_ns = 0;

@@ -18,7 +18,8 @@ void bind_options(nb::module_& module) {
   nb::enum_<Renderer>(module, "Renderer")
       .value("auto", Renderer::automatic)
       .value("cpu", Renderer::cpu)
-      .value("gl", Renderer::gl);
+      .value("gl", Renderer::gl)
+      .value("cuda", Renderer::cuda);
   nb::enum_<ShardMode>(module, "ShardMode")
       .value("none", ShardMode::none)
       .value("train", ShardMode::train)

@@ -9,7 +9,7 @@
 #include "consumer/assemble/batch_format.h"
 #include "consumer/assemble/cuda/expand.h"
 #include "consumer/assemble/host/expand.h"
-#include "tests/support/pictures.h"
+#include "tests/support/gpu.h"
 #include "tests/support/streams.h"
 #ifdef RASTERFEED_HAS_GL
 #include "producer/gl/cuda_link.h"
@@ -18,27 +18,6 @@
 
 namespace rasterfeed::test {
 namespace {
-
-constexpr std::array image_dtypes = {DType::uint8, DType::float16, DType::bfloat16, DType::float32};
-
-class Gpu : public Sandbox {
- protected:
-  void SetUp() override {
-    if (!cuda::uuid_of(0)) GTEST_SKIP() << "CUDA finds no GPU";
-  }
-};
-
-cuda::Memory upload(const void* data, std::size_t bytes) {
-  cuda::Memory memory = cuda::allocate(bytes);
-  cuda::check(cudaMemcpy(memory.get(), data, bytes, cudaMemcpyHostToDevice), "upload");
-  return memory;
-}
-
-Bytes download(const void* data, std::size_t size) {
-  Bytes bytes(size);
-  cuda::check(cudaMemcpy(bytes.data(), data, size, cudaMemcpyDeviceToHost), "download");
-  return bytes;
-}
 
 /// Random samples on the GPU, cut into runs that lie in the slot in reverse order.
 struct RandomRuns {
@@ -183,7 +162,7 @@ class GpuLoader : public Gpu, public ::testing::WithParamInterface<Route> {
   LoaderOptions on_gpu(LoaderOptions options) {
     if (!stream) stream = cuda::make_stream();
     options.device = {0};
-    options.renderers = {GetParam().renderer, GetParam().renderer == Renderer::cpu ? 3 : 1};
+    options.renderers = {GetParam().renderer, GetParam().renderer == Renderer::gl ? 1 : 3};
     options.gl_direct = GetParam().gl_direct;
     options.hooks.current_stream = [this] { return stream.get(); };
     return options;
@@ -274,6 +253,7 @@ TEST_P(GpuLoader, KillingRenderersLeavesTheStreamTheSame) {
 
 const Route routes[] = {
     {"Cpu", Renderer::cpu, true},
+    {"Cuda", Renderer::cuda, true},
 #ifdef RASTERFEED_HAS_GL
     {"GlDirect", Renderer::gl, true},
     {"GlToRing", Renderer::gl, false},

@@ -47,7 +47,8 @@ TEST_F(Pinning, ThatIsRefusedIsAWarningAndChangesNoByte) {
 
   ::testing::internal::CaptureStderr();
   Feed feed({{}, make_launch_options({Renderer::cpu, 2}, 0), spec},
-            std::make_unique<WithPinningRefused>(make_cuda_assembler(format, spec.slot(), options)), StoreWatch({}));
+            std::make_unique<WithPinningRefused>(make_cuda_assembler(format, spec.slot(), options, {})),
+            StoreWatch({}));
   const auto pending = std::make_shared<PendingBatch>();
   for (std::uint64_t row = 0; row < small_town_frames; ++row) pending->samples.push_back({.row = row, .ego = 1});
   pending->batch = format.make_batch(small_town_frames);

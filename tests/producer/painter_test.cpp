@@ -18,17 +18,17 @@ Bytes paint_with_opencv(const Picture& picture) {
   Bytes bytes;
   for (const Plane& plane : picture.planes) {
     cv::Mat image(picture.height, picture.width, CV_8UC(plane.channels), scalar_of(plane.background));
-    for (const Shape& shape : plane.shapes) {
+    for (const Call& shape : plane.shapes) {
       std::vector<std::vector<cv::Point>> outlines;
-      for (const Outline& outline : shape.outlines) {
+      for (const Polyline& outline : shape.outlines) {
         auto& points = outlines.emplace_back();
         for (const auto [x, y] : outline) points.emplace_back(x, y);
       }
       const cv::Scalar colour = scalar_of(shape.colour);
-      if (shape.kind == Shape::Kind::filled) {
+      if (shape.kind == Call::Kind::filled) {
         cv::fillPoly(image, outlines, colour, cv::LINE_AA, subpixel_bits);
       } else {
-        cv::polylines(image, outlines, shape.kind == Shape::Kind::closed, colour, 1, cv::LINE_AA, subpixel_bits);
+        cv::polylines(image, outlines, shape.kind == Call::Kind::closed, colour, 1, cv::LINE_AA, subpixel_bits);
       }
     }
     std::vector<cv::Mat> channels;
@@ -62,11 +62,11 @@ TEST(CpuPainter, SkipsOnlyStrokesThatFillsOfTheirColourHide) {
     const auto within = [&random](int pixels) { return static_cast<int>(random.below(pixels * 512)); };
     const int left = within(16) - 2048, top = within(16) - 2048, right = left + within(48), bottom = top + within(32);
     Plane plane{
-        3, 0xffffff, {{Shape::Kind::filled, 0x1f1111, {{{left, top}, {right, top}, {right, bottom}, {left, bottom}}}}}};
+        3, 0xffffff, {{Call::Kind::filled, 0x1f1111, {{{left, top}, {right, top}, {right, bottom}, {left, bottom}}}}}};
     for (int i = 0; i < 12; ++i) {
       const int x = left + within(48), y = top + within(32), size = i % 3 == 0 ? 16 : 4;
       plane.shapes.push_back(
-          {Shape::Kind::filled, 0x1f1111, {{{x, y}, {x + within(size), y + within(size) - size * 256}}}});
+          {Call::Kind::filled, 0x1f1111, {{{x, y}, {x + within(size), y + within(size) - size * 256}}}});
     }
     expect_cpu_as_opencv(Picture{53, 37, {plane}});
   }
@@ -75,7 +75,7 @@ TEST(CpuPainter, SkipsOnlyStrokesThatFillsOfTheirColourHide) {
 TEST(CpuPainter, DrawsACrowdedTile) { expect_cpu_as_opencv(crowded_picture()); }
 
 TEST(CpuPainter, WritesNothingPastAFullSlotAndDrawsTheNextSampleRightly) {
-  const Picture picture{64, 64, {{1, 0, {{Shape::Kind::filled, 255, {{{0, 0}, {30000, 0}, {0, 30000}}}}}}}};
+  const Picture picture{64, 64, {{1, 0, {{Call::Kind::filled, 255, {{{0, 0}, {30000, 0}, {0, 30000}}}}}}}};
   std::vector<std::byte> memory(8192, std::byte{0xa5});
   std::array<BlockEntry, 4> directory{};
   CpuPainter painter;
@@ -136,10 +136,30 @@ TEST_F(SoftwareGl, DrawsACrowdedTile) {
 }
 
 TEST_F(SoftwareGl, ReportsOnlyWholeSamplesWhenTheSlotOverflows) {
-  const Picture full{40, 40, {{1, 0, {{Shape::Kind::filled, 9, {{{-900, -900}, {90000, -900}, {-900, 90000}}}}}}}};
-  const std::vector<Bytes> images = canvas->paint(std::vector(6, full), 3);
-  EXPECT_LE(images.size(), 3U);
-  for (const Bytes& image : images) EXPECT_EQ(image, Bytes(40 * 40, 9));
+  // The first needs no tile, so it is always whole. Each of the others covers the image in a colour of its own, so it
+  // needs every tile, and no other's tiles can pass for its.
+  std::vector<Picture> pictures = {{40, 40, {{1, 0, {}}}}};
+  for (Colour colour = 1; colour <= 6; ++colour) {
+    const Polyline around = {{-900, -900}, {90000, -900}, {-900, 90000}};
+    pictures.push_back({40, 40, {{1, 0, {{Call::Kind::filled, colour, {around}}}}}});
+  }
+  EXPECT_EQ(canvas->paint(pictures, 6).size(), 7U);
+  for (std::size_t room = 1; room < 6; ++room) {
+    // Groups take their tiles in any order, so it is open how many samples are whole, but the room bounds it.
+    const std::vector<Bytes> images = canvas->paint(pictures, room);
+    EXPECT_GE(images.size(), 1U);
+    EXPECT_LE(images.size(), 1 + room);
+    for (std::size_t i = 0; i < images.size(); ++i) EXPECT_EQ(images[i], Bytes(40 * 40, i));
+  }
+}
+
+TEST_F(SoftwareGl, DrawsSamplesWithDifferentLayersInOneJob) {
+  Picture three = random_pictures(4, 1)[0];
+  Picture five = three;
+  five.planes.insert(five.planes.begin() + 1, 2, three.planes[0]);
+  five.planes[3] = three.planes[2];
+  EXPECT_TRUE(canvas->matches(std::array{five, three}, paint_with_opencv));
+  EXPECT_TRUE(canvas->matches(std::array{three, five}, paint_with_opencv));
 }
 #endif
 

@@ -1,6 +1,6 @@
 rasterfeed_part(
-  SOURCES pictures.cpp sandbox.cpp streams.cpp
-  USES consumer/loader demo producer/cpu producer/sample)
+  SOURCES memory_world.cpp pictures.cpp random_shapes.cpp sandbox.cpp streams.cpp
+  USES consumer/loader demo producer/cuda producer/sample)
 target_compile_options(rasterfeed_tests_support PRIVATE -O1)
 target_link_libraries(rasterfeed_tests_support PUBLIC GTest::gtest)
 rasterfeed_use_highway(rasterfeed_tests_support)

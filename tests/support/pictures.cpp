@@ -13,11 +13,11 @@ namespace {
 
 constexpr int subpixels = 1 << subpixel_bits;
 
-Outline random_box(Random& random, double x, double y, double size) {
+Polyline random_box(Random& random, double x, double y, double size) {
   const double yaw = random.chance(0.3) ? 0 : random.between(-3.2, 3.2);
   const double length = random.between(0, size);
   const double width = random.between(0, size / 2);
-  Outline box;
+  Polyline box;
   for (const auto [a, b] : {std::array{-length, -width}, {-length, width}, {length, width}, {length, -width}}) {
     box.push_back({static_cast<int>((x + a * std::cos(yaw) - b * std::sin(yaw)) * subpixels),
                    static_cast<int>((y + a * std::sin(yaw) + b * std::cos(yaw)) * subpixels)});
@@ -25,12 +25,12 @@ Outline random_box(Random& random, double x, double y, double size) {
   return box;
 }
 
-Outline random_walk(Random& random, double x, double y, int reach) {
+Polyline random_walk(Random& random, double x, double y, int reach) {
   const double stride = std::array{0.3, 3.0, 3.0, 20.0, 150.0}[random.below(5)];
   // Rounding goes wrong first on whole and half pixels, and on level, upright and empty strokes.
   const int grid = std::array{1, 1, subpixels / 2, subpixels}[random.below(4)];
   const double far_share = random.chance(0.15) ? 0.3 : 0;
-  Outline points(2 + random.below(random.chance(0.3) ? 45 : 6));
+  Polyline points(2 + random.below(random.chance(0.3) ? 45 : 6));
   for (auto& point : points) {
     if (random.chance(0.85)) x += random.between(-stride, stride);
     if (random.chance(0.85)) y += random.between(-stride, stride);
@@ -42,9 +42,9 @@ Outline random_walk(Random& random, double x, double y, int reach) {
   return points;
 }
 
-Shape random_shape(Random& random, int width, int height, int reach, Colour colour) {
-  Shape shape{static_cast<Shape::Kind>(random.below(3)), colour, {}};
-  const bool boxes = shape.kind == Shape::Kind::filled && random.chance(0.5);
+Call random_shape(Random& random, int width, int height, int reach, Colour colour) {
+  Call shape{static_cast<Call::Kind>(random.below(3)), colour, {}};
+  const bool boxes = shape.kind == Call::Kind::filled && random.chance(0.5);
   for (std::size_t count = 1 + random.below(boxes ? 20 : 2); count > 0; --count) {
     const double x = random.between(-12, width + 12);
     const double y = random.between(-12, height + 12);
@@ -66,10 +66,10 @@ DrawList Picture::draw_list() const {
   list.reset(width, height);
   for (const Plane& plane : planes) {
     list.begin_layer(plane.channels, plane.background);
-    for (const Shape& shape : plane.shapes) {
-      const std::uint32_t fill = shape.kind == Shape::Kind::filled ? list.new_fill() : 0;
-      for (Outline points : shape.outlines) {
-        if (shape.kind != Shape::Kind::open) points.insert(points.begin(), points.back());
+    for (const Call& shape : plane.shapes) {
+      const std::uint32_t fill = shape.kind == Call::Kind::filled ? list.new_fill() : 0;
+      for (Polyline points : shape.outlines) {
+        if (shape.kind != Call::Kind::open) points.insert(points.begin(), points.back());
         const std::uint32_t first = list.add_points(points.size());
         for (std::size_t i = 0; i < points.size(); ++i) {
           list.x()[first + i] = points[i][0];
@@ -110,20 +110,20 @@ std::vector<Picture> random_pictures(std::uint64_t seed, int count, int reach) {
 Picture crowded_picture() {
   Random random(5);
   const auto scribble = [&random](std::size_t points, double top, double bottom) {
-    Outline outline(points);
+    Polyline outline(points);
     for (auto& point : outline) {
       point = {static_cast<int>(random.between(8, 16) * subpixels),
                static_cast<int>(random.between(top, bottom) * subpixels)};
     }
     return outline;
   };
-  Picture picture{40, 36, {{3, rgb(255, 255, 255), {}}, {1, 0, {{Shape::Kind::filled, 255, {}}}}}};
+  Picture picture{40, 36, {{3, rgb(255, 255, 255), {}}, {1, 0, {{Call::Kind::filled, 255, {}}}}}};
   for (int i = 0; i < 36; ++i) {
     const auto colour = static_cast<Colour>(random.next() & 0xffffff);
-    picture.planes[0].shapes.push_back({Shape::Kind::open, colour, {scribble(i < 4 ? most_path_points : 2000, 8, 16)}});
+    picture.planes[0].shapes.push_back({Call::Kind::open, colour, {scribble(i < 4 ? most_path_points : 2000, 8, 16)}});
     // Each leaves a mark where no later one paints, so a lost path shows.
     picture.planes[0].shapes.push_back(
-        {Shape::Kind::filled, colour, {random_box(random, 2 + 2 * (i % 18), i < 18 ? 22 : 30, 2)}});
+        {Call::Kind::filled, colour, {random_box(random, 2 + 2 * (i % 18), i < 18 ? 22 : 30, 2)}});
   }
   // One fill that outlasts a dispatch: its parity must survive.
   auto& outlines = picture.planes[1].shapes[0].outlines;
@@ -135,13 +135,14 @@ Picture crowded_picture() {
   return picture;
 }
 
-Bytes paint_on_cpu(const Picture& picture) {
+Bytes paint_on_cpu(const Picture& picture) { return paint_list(picture.draw_list(), picture.shape()); }
+
+Bytes paint_list(const DrawList& list, ImageShape shape) {
   static CpuPainter painter;  // As in a renderer, what one picture leaves must not show in the next.
-  const ImageShape shape = picture.shape();
   const SlotLayout layout = SlotLayout::of(0, shape.channels, shape.height, shape.width);
   std::vector<std::byte> slot(layout.least_slot_bytes(), std::byte{0xa5});
   TileWriter writer(slot, layout.tiles_at(1));
-  painter.draw(picture.draw_list(), reinterpret_cast<BlockEntry*>(slot.data()), writer);
+  painter.draw(list, reinterpret_cast<BlockEntry*>(slot.data()), writer);
   if (!writer.fits()) throw std::logic_error("a sample overflowed the least slot");
   return unpack(shape, slot.data(), slot.data());
 }

@@ -15,19 +15,19 @@ namespace rasterfeed::test {
 using demo::Random;
 /// A dense image, by channel, row and column.
 using Bytes = std::vector<std::uint8_t>;
-using Outline = std::vector<std::array<int, 2>>;  ///< In subpixels.
+using Polyline = std::vector<std::array<int, 2>>;  ///< In subpixels.
 
 /// One call of fillPoly or polylines.
-struct Shape {
+struct Call {
   enum class Kind { open, closed, filled } kind;
   Colour colour;
-  std::vector<Outline> outlines;
+  std::vector<Polyline> outlines;
 };
 
 struct Plane {
   int channels;
   Colour background;
-  std::vector<Shape> shapes;
+  std::vector<Call> shapes;
 };
 
 struct Picture {
@@ -44,6 +44,7 @@ std::vector<Picture> random_pictures(std::uint64_t seed, int count, int reach = 
 Picture crowded_picture();
 
 Bytes paint_on_cpu(const Picture& picture);
+Bytes paint_list(const DrawList& list, ImageShape shape);
 
 /// The tile format, read a pixel at a time.
 Bytes unpack(ImageShape shape, const std::byte* slot, const std::byte* directory);

@@ -57,11 +57,13 @@ demo::Scene empty_scene(int frames) {
   return scene;
 }
 
+Config box_config() {
+  return {.history_num_frames = 2, .future_num_frames = 3, .raster_size = {96, 64}, .map_type = MapType::box_debug};
+}
+
 Source write_scenes(const fs::path& data, const std::vector<demo::Scene>& scenes) {
   demo::write_zarr(data / "a.zarr", scenes, {.chunk_rows = 50});
-  return {{.history_num_frames = 2, .future_num_frames = 3, .raster_size = {96, 64}, .map_type = MapType::box_debug},
-          data,
-          "a.zarr"};
+  return {box_config(), data, "a.zarr"};
 }
 
 }  // namespace rasterfeed::test

@@ -35,7 +35,9 @@ inline constexpr int small_town_frames = 2 * 30;
 demo::Agent car(std::uint64_t track, double x, double y, float yaw = 0);
 /// Frames a tenth of a second apart, with no agents and the recording vehicle at the origin.
 demo::Scene empty_scene(int frames);
-/// The source draws boxes alone.
+/// Small images of boxes alone, with two steps of history and three of future.
+Config box_config();
+/// The source has box_config().
 Source write_scenes(const fs::path& data, const std::vector<demo::Scene>& scenes);
 
 }  // namespace rasterfeed::test

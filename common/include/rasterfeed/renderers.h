@@ -4,13 +4,20 @@
 
 namespace rasterfeed {
 
-enum class Renderer { automatic, cpu, gl };
+enum class Renderer {
+  automatic,  ///< `cuda` for batches on a GPU, `gl` if `gpus` are given, and otherwise `cpu`.
+  cpu,
+  gl,
+  cuda,  ///< The processes only choose shapes. The trainer's own process draws them, straight into the batch.
+};
 
 /// The renderer processes that a launcher starts. The bytes are the same for every choice.
 struct RendererOptions {
   Renderer kind = Renderer::automatic;
-  int workers = 0;             ///< Processes. 0: one for each usable core, or for each GPU with `gl`.
-  std::vector<int> gpus = {};  ///< CUDA device numbers that `gl` may draw on. Empty: the trainer's, else number 0.
+  int workers = 0;  ///< Processes. 0: one for each usable core, or for each GPU with `gl`.
+  /// CUDA device numbers that `gl` may draw on, or the one that `cuda` draws batches for the CPU on. Empty: the
+  /// trainer's, else number 0.
+  std::vector<int> gpus = {};
 };
 
 }  // namespace rasterfeed

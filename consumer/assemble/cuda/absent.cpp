@@ -2,11 +2,12 @@
 
 namespace rasterfeed {
 
-std::unique_ptr<Assembler> make_cuda_assembler(const BatchFormat&, const SlotLayout&, const LoaderOptions& options) {
+std::unique_ptr<Assembler> make_cuda_assembler(const BatchFormat&, const SlotLayout&, const LoaderOptions& options,
+                                               CudaDrawing) {
   fail_input(
-      "cuda:{} cannot be used, since this rasterfeed was built without the CUDA Toolkit; use the device cpu, or "
+      "cuda:{} cannot be used, since this rasterfeed was built without the CUDA Toolkit; use the {} cpu, or "
       "install the toolkit and build again",
-      options.device.gpu);
+      gpu_of(options), options.device.is_cuda() ? "device" : "renderer");
 }
 
 }  // namespace rasterfeed

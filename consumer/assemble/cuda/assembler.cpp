@@ -1,83 +1,88 @@
 #include "consumer/assemble/assembler.h"
 
 #include <algorithm>
-#include <map>
 
 #include "common/base/log.h"
-#include "consumer/assemble/cuda/expand.h"
-#include "consumer/assemble/cuda/pools.h"
+#include "common/trace/trace.h"
+#include "consumer/assemble/cuda/copy_streams.h"
+#include "consumer/assemble/cuda/drawer.h"
+#include "consumer/assemble/cuda/staged_batch.h"
 
 namespace rasterfeed {
 namespace {
 
-constexpr int copy_streams = 3;
-
-/// A batch's pieces on the GPU, by first row.
-struct Staged {
-  struct Part {
-    std::shared_ptr<cuda::Staging> staging;
-    cuda::Run run;
-    std::size_t count;
-  };
-  std::mutex mutex;
-  std::map<std::size_t, Part> parts;
-};
-
-GpuUuid require_gpu(int device) {
+GpuUuid require_gpu(int device, bool only_draws) {
   int count = 0;
   if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
-    fail_system("cuda:{} cannot be used ({}); check nvidia-smi, or use the device cpu", device,
-                cudaGetErrorString(status));
+    fail_system("cuda:{} cannot be used ({}); check nvidia-smi, or use the {} cpu", device, cudaGetErrorString(status),
+                only_draws ? "renderer" : "device");
   }
   const auto uuid = cuda::uuid_of(device);
   if (!uuid) fail_input("there is no cuda:{}: CUDA sees {} GPUs, numbered from 0", device, count);
   return *uuid;
 }
 
-/// Copies slots to the GPU on its own streams while the trainer computes, and expands them on the trainer's stream.
+/// Rings and kept batches die on any thread, where a bare CUDA call would make a context on GPU 0.
+template <typename T, typename Deleter>
+std::shared_ptr<T> freed_on(int device, std::unique_ptr<T, Deleter> owner) {
+  return {owner.release(), [device, destroy = owner.get_deleter()](T* dying) {
+            try {
+              const cuda::DeviceScope scope(device);
+              destroy(dying);
+            } catch (const Error& error) {
+              log::debug("{}", error.what());  // CUDA shut down first, as it may at exit.
+            }
+          }};
+}
+
+/// Copies slots to the GPU on its own streams while the trainer computes. When the trainer takes a batch, it launches
+/// the kernels that make it on the trainer's stream: they expand tiles, or they draw shapes.
 class CudaAssembler : public Assembler {
  public:
-  CudaAssembler(BatchFormat format, const SlotLayout& layout, const LoaderOptions& options)
+  CudaAssembler(BatchFormat format, const SlotLayout& layout, const LoaderOptions& options, CudaDrawing drawing)
       : format_(std::move(format)),
         layout_(layout),
         hooks_(options.hooks),
         gl_direct_(options.gl_direct),
-        device_(options.device.gpu),
-        uuid_(require_gpu(device_)) {
+        asked_renderer_(options.renderers.kind),
+        reads_back_(!options.device.is_cuda()),
+        device_(gpu_of(options)),
+        uuid_(require_gpu(device_, reads_back_)),
+        drawing_(std::move(drawing)) {
     const cuda::DeviceScope scope(device_);
-    for (int i = 0; i < copy_streams; ++i) idle_streams_.emplace_back();
     const auto table = value_table(format_.image_dtype);
-    values_ = cuda::allocate(sizeof table);
-    CopyStream& copier = idle_streams_.front();
-    cuda::check(cudaMemcpyAsync(values_.get(), table.data(), sizeof table, cudaMemcpyHostToDevice, copier.stream.get()),
-                "copy");
-    copier.wait();
+    values_ = freed_on(device_, cuda::upload(std::as_bytes(std::span(table))));
   }
 
-  ~CudaAssembler() override {
-    try {
-      const cuda::DeviceScope scope(device_);
-      staging_.reset();
-      batches_.reset();
-      values_.reset();
-      idle_streams_.clear();
-    } catch (const Error& error) {
-      log::debug("{}", error.what());  // CUDA shut down first, as it may at exit.
-    }
-  }
-
-  int drain_threads() const override { return copy_streams; }
+  int drain_threads() const override { return 3; }
   GpuUuid gpu() const override { return uuid_; }
 
   std::size_t depth(std::size_t batch_size, std::size_t samples) const override {
     constexpr std::size_t most_dense_bytes = 4ULL << 30;  // Staged tiles are about a tenth of that.
-    const std::size_t affordable = most_dense_bytes / std::max<std::size_t>(layout_.most_tile_bytes, 1);
+    const std::size_t affordable = most_dense_bytes / std::max<std::size_t>(format_.image.values(), 1);
     return std::min(2 * samples, affordable) / batch_size + 3;
+  }
+
+  void choose_slot_format(const message::Welcome& renderers, StreamSpec& spec) override {
+    // The first launcher decides, since a batch may hold slots from that one and from its replacement.
+    const bool wanted =
+        asked_renderer_ == Renderer::cuda || (asked_renderer_ == Renderer::automatic && renderers.offers_shapes != 0);
+    if (!format_is_chosen_ && wanted && spec.with_image != 0) {
+      const cuda::DeviceScope scope(device_);
+      const ResidentMaps maps = drawing_.read_maps();
+      drawer_ = freed_on(device_, std::make_unique<cuda::Drawer>(format_.image, maps));
+      resident_starts_ = maps.starts;
+      spec.as_shapes = 1;
+      layout_ = spec.slot();
+    }
+    format_is_chosen_ = true;
+    spec.as_shapes = drawer_ ? 1 : 0;
+    spec.resident_starts = resident_starts_;
   }
 
   void offer_device_ring(RingShape shape, Rings& rings, StreamSpec& spec) override {
     spec.device_ring_bytes = 0;
-    if (!gl_direct_) return;
+    if (!gl_direct_ || drawer_) return;
     const cuda::DeviceScope scope(device_);
     auto memory = cuda::SharedMemory::create(device_, shape.slots * shape.slot_bytes);
     if (!memory) return log::warn_once("this driver cannot share the trainer's GPU memory, so gl uses the host ring");
@@ -85,7 +90,7 @@ class CudaAssembler : public Assembler {
     spec.device_ring_bytes = memory->size();
     rings.device = memory->data();
     rings.device_fd = memory->fd();
-    rings.device_owner = freed_in_scope(std::move(memory));
+    rings.device_owner = freed_on(device_, std::move(memory));
   }
 
   void pin(Rings& rings) override {
@@ -93,140 +98,139 @@ class CudaAssembler : public Assembler {
     cuda::Pinning pinning = cuda::try_to_pin(rings.host->all_slots());
     if (!pinning)
       return log::warn_once("the driver would not pin the ring, so copies are staged and slower; raise `ulimit -l`");
-    rings.pinning = freed_in_scope(std::move(pinning));
+    rings.pinning = freed_on(device_, std::move(pinning));
   }
 
-  void reserve(PendingBatch& pending) override { pending.staged = std::make_shared<Staged>(); }
+  void reserve(PendingBatch& pending) override { pending.staged = nullptr; }
 
   void drain(const Rings& rings, const message::Filled& filled, std::span<const Piece> pieces) override {
     const cuda::DeviceScope scope(device_);
     const std::byte* slot = rings.host->slot(filled.slot).data();
     const std::shared_ptr<cuda::Staging> staging = staging_->take(filled.bytes);
     auto* copy = static_cast<std::byte*>(staging->memory.get());
-    std::list<CopyStream> copier = take_stream();
-    const std::size_t from_host = filled.on_device != 0 ? layout_.directory_at(filled.planned, 0) : filled.bytes;
-    cuda::check(cudaMemcpyAsync(copy, slot, from_host, cudaMemcpyHostToDevice, copier.front().stream.get()),
-                "copy a slot");
-    if (filled.on_device != 0) {
-      const std::byte* tiles = rings.device + filled.slot * rings.host->shape().slot_bytes + from_host;
-      cuda::check(cudaMemcpyAsync(copy + from_host, tiles, filled.bytes - from_host, cudaMemcpyDeviceToDevice,
-                                  copier.front().stream.get()),
-                  "copy a slot");
-    }
-    for (const Piece& piece : pieces) {
-      for (std::size_t i = 0; i < piece.count; ++i) {
-        format_.scatter(slot + layout_.record_at(piece.first_in_slot + i), piece.pending->batch, piece.first_row + i);
+    // The slot must stay as it is until the copy is done. Waiting here also spares the trainer's stream a wait.
+    streams_->run([&](cudaStream_t stream) {
+      const std::size_t from_host = filled.on_device != 0 ? layout_.directory_at(filled.planned, 0) : filled.bytes;
+      cuda::check(cudaMemcpyAsync(copy, slot, from_host, cudaMemcpyHostToDevice, stream), "copy a slot");
+      if (filled.on_device != 0) {
+        const std::byte* tiles = rings.device + filled.slot * rings.host->shape().slot_bytes + from_host;
+        cuda::check(
+            cudaMemcpyAsync(copy + from_host, tiles, filled.bytes - from_host, cudaMemcpyDeviceToDevice, stream),
+            "copy a slot");
       }
-      const cuda::Run run{copy, std::uint32_t(layout_.record_at(piece.first_in_slot)),
-                          std::uint32_t(layout_.directory_at(filled.planned, piece.first_in_slot)),
-                          std::uint32_t(piece.first_row)};
-      auto& staged = *static_cast<Staged*>(piece.pending->staged.get());
-      const std::lock_guard lock(staged.mutex);
-      staged.parts.emplace(piece.first_row, Staged::Part{staging, run, piece.count});
-    }
-    // The slot must stay as it is until the copy's event. Waiting here also spares the trainer's stream a wait.
-    copier.front().wait();
-    const std::lock_guard lock(streams_mutex_);
-    idle_streams_.splice(idle_streams_.end(), copier);
+      for (const Piece& piece : pieces) stage(piece, slot, filled.planned, staging);
+    });
   }
 
   void finish(PendingBatch& pending) override {
+    if (reads_back_) return finish_on_host(pending);
     auto* const stream = static_cast<cudaStream_t>(hooks_.current_stream ? hooks_.current_stream() : nullptr);
     for (Array& array : pending.batch.arrays) {
       if (array.device.is_cuda() && hooks_.allocate) hooks_.allocate(array);
     }
     const cuda::DeviceScope scope(device_);
-    for (Array& array : pending.batch.arrays) {
-      if (!array.device.is_cuda() || hooks_.allocate) continue;
-      array.owner = batches_->take(std::max<std::size_t>(array.bytes(), 2), stream);
-      array.data = array.owner.get();
+    std::vector<cuda::FieldTarget> fields;
+    for (std::size_t i = 0; i < pending.batch.arrays.size(); ++i) {
+      Array& array = pending.batch.arrays[i];
+      if (!array.device.is_cuda()) continue;
+      if (!hooks_.allocate) {
+        array.owner = batches_->take(std::max<std::size_t>(array.bytes(), 2), stream);
+        array.data = array.owner.get();
+      }
+      const Field& field = format_.entries()[i].field;
+      if (field.origin == Origin::record)
+        fields.push_back({array.data, std::uint32_t(field.offset), std::uint32_t(field.bytes)});
     }
-    const auto& parts = static_cast<Staged*>(pending.staged.get())->parts;
-    cuda::Runs runs{.record_bytes = std::uint32_t(layout_.record_bytes),
-                    .directory_bytes = std::uint32_t(layout_.directory_bytes)};
-    for (const auto& [row, part] : parts) {
-      runs.runs[runs.count++] = part.run;
-      runs.end_row = row + part.count;
-      if (runs.count < cuda::Runs::capacity && runs.end_row < pending.batch.size) continue;
-      launch(runs, pending.batch, stream);
-      runs.count = 0;
-    }
+    const cuda::StagedBatch& staged = staged_of(pending);
+    if (const auto image = format_.image_entry()) make_image(staged, pending.batch.arrays[*image].data, stream);
+    staged.for_each_launch(always_fits, [&](const cuda::Runs& runs, std::uint32_t) {
+      cuda::check(cuda::scatter_fields(runs, fields, stream), "copy a batch's fields");
+    });
     const auto done = std::make_shared<cuda::Event>(cuda::make_event());
     cuda::check(cudaEventRecord(done->get(), stream), "record an event");
-    for (const auto& [row, part] : parts) staging_->add_reader(*part.staging, done);
+    for (const auto& [row, part] : staged.parts()) staging_->add_reader(*part.staging, done);
   }
 
  private:
-  struct CopyStream {
-    void wait() const {
-      cuda::check(cudaEventRecord(copied.get(), stream.get()), "record an event");
-      cuda::check(cudaEventSynchronize(copied.get()), "copy a slot");
+  static bool always_fits(std::size_t, std::uint32_t) { return true; }
+
+  /// It is made when the first piece arrives, because only then is the slots' layout sure to be known.
+  cuda::StagedBatch& staged_of(PendingBatch& pending) {
+    const std::lock_guard lock(staged_mutex_);
+    if (!pending.staged) pending.staged = std::make_shared<cuda::StagedBatch>(layout_);
+    return *static_cast<cuda::StagedBatch*>(pending.staged.get());
+  }
+
+  void stage(const Piece& piece, const std::byte* slot, std::size_t planned, std::shared_ptr<cuda::Staging> staging) {
+    const cuda::Run run{
+        static_cast<const std::byte*>(staging->memory.get()), std::uint32_t(layout_.record_at(piece.first_in_slot)),
+        std::uint32_t(layout_.directory_at(planned, piece.first_in_slot)), std::uint32_t(piece.first_row)};
+    std::vector<std::uint32_t> edges(piece.count);
+    for (std::size_t i = 0; i < piece.count; ++i) {
+      const std::size_t sample = piece.first_in_slot + i;
+      format_.scatter(slot + layout_.record_at(sample), piece.pending->batch, piece.first_row + i);
+      if (drawer_) edges[i] = in_slot<PackedSample>(slot, layout_.directory_at(planned, sample))->edges;
     }
-
-    cuda::Stream stream = cuda::make_stream();
-    cuda::Event copied = cuda::make_event();
-  };
-
-  std::list<CopyStream> take_stream() {
-    std::list<CopyStream> copier;
-    const std::lock_guard lock(streams_mutex_);
-    if (idle_streams_.empty()) idle_streams_.emplace_back();
-    copier.splice(copier.end(), idle_streams_, idle_streams_.begin());
-    return copier;
+    staged_of(*piece.pending).add({std::move(staging), run, std::move(edges)});
   }
 
-  /// Rings and kept batches die on any thread, where a bare CUDA call would make a context on GPU 0.
-  template <typename T, typename Deleter>
-  std::shared_ptr<T> freed_in_scope(std::unique_ptr<T, Deleter> owner) const {
-    return {owner.release(), [device = device_, destroy = owner.get_deleter()](T* dying) {
-              try {
-                const cuda::DeviceScope scope(device);
-                destroy(dying);
-              } catch (const Error& error) {
-                log::debug("{}", error.what());
-              }
-            }};
-  }
-
-  void launch(const cuda::Runs& runs, const Batch& batch, cudaStream_t stream) const {
-    std::vector<cuda::FieldTarget> fields;
-    for (std::size_t i = 0; i < batch.arrays.size(); ++i) {
-      const auto& [field, device] = format_.entries()[i];
-      if (field.origin == Origin::record && device.is_cuda()) {
-        fields.push_back({batch.arrays[i].data, std::uint32_t(field.offset), std::uint32_t(field.bytes)});
-      } else if (field.origin == Origin::picture) {
-        const auto [channels, height, width] = format_.image;
-        const cuda::ImageTarget image{batch.arrays[i].data,
-                                      static_cast<const std::uint32_t*>(values_.get()),
-                                      channels,
-                                      height,
-                                      width,
-                                      int(size_of(format_.image_dtype)),
-                                      format_.channels_last};
+  void make_image(const cuda::StagedBatch& staged, void* data, cudaStream_t stream) const {
+    const auto [channels, height, width] = format_.image;
+    const cuda::ImageTarget image{data,
+                                  static_cast<const std::uint32_t*>(values_.get()),
+                                  channels,
+                                  height,
+                                  width,
+                                  int(size_of(format_.image_dtype)),
+                                  format_.channels_last};
+    if (!drawer_) {
+      return staged.for_each_launch(always_fits, [&](const cuda::Runs& runs, std::uint32_t) {
         cuda::check(cuda::expand_images(runs, image, stream), "expand a batch");
-      }
+      });
     }
-    cuda::check(cuda::scatter_fields(runs, fields, stream), "expand a batch");
+    const trace::Span span("rasterfeed cuda draw");
+    drawer_->draw(staged, image, stream);
+  }
+
+  /// For a batch on the CPU that the GPU draws.
+  void finish_on_host(PendingBatch& pending) {
+    Array& image = pending.batch.arrays[format_.image_entry().value()];
+    image.owner = drawing_.take_host_memory(image.bytes());
+    image.data = image.owner.get();
+    const cuda::DeviceScope scope(device_);
+    // It lives until the work is done, so any stream can use it next.
+    const std::shared_ptr<void> drawn = batches_->take(image.bytes(), nullptr);
+    streams_->run([&](cudaStream_t stream) {
+      make_image(staged_of(pending), drawn.get(), stream);
+      cuda::check(cudaMemcpyAsync(image.data, drawn.get(), image.bytes(), cudaMemcpyDeviceToHost, stream),
+                  "read a batch back");
+    });
   }
 
   BatchFormat format_;
   SlotLayout layout_;
   Hooks hooks_;
   bool gl_direct_;
+  Renderer asked_renderer_;
+  bool reads_back_;
   int device_;
   GpuUuid uuid_;
-  cuda::Memory values_{nullptr, cudaFree};
-  std::mutex streams_mutex_;
-  std::list<CopyStream> idle_streams_;
-  std::unique_ptr<cuda::StagingPool> staging_ = std::make_unique<cuda::StagingPool>();
-  std::shared_ptr<cuda::BatchPool> batches_ = freed_in_scope(std::make_unique<cuda::BatchPool>());
+  CudaDrawing drawing_;
+  bool format_is_chosen_ = false;
+  std::shared_ptr<cuda::Drawer> drawer_;  ///< Only if slots hold shapes.
+  std::vector<std::uint32_t> resident_starts_;
+  std::shared_ptr<void> values_;
+  std::mutex staged_mutex_;
+  std::shared_ptr<cuda::CopyStreams> streams_ = freed_on(device_, std::make_unique<cuda::CopyStreams>());
+  std::shared_ptr<cuda::StagingPool> staging_ = freed_on(device_, std::make_unique<cuda::StagingPool>());
+  std::shared_ptr<cuda::BatchPool> batches_ = freed_on(device_, std::make_unique<cuda::BatchPool>());
 };
 
 }  // namespace
 
 std::unique_ptr<Assembler> make_cuda_assembler(const BatchFormat& format, const SlotLayout& layout,
-                                               const LoaderOptions& options) {
-  return std::make_unique<CudaAssembler>(format, layout, options);
+                                               const LoaderOptions& options, CudaDrawing drawing) {
+  return std::make_unique<CudaAssembler>(format, layout, options, std::move(drawing));
 }
 
 }  // namespace rasterfeed

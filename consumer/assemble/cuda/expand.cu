@@ -1,53 +1,11 @@
 #include <algorithm>
 
-#include "common/sample/tiles.h"
-#include "consumer/assemble/cuda/expand.h"
+#include "consumer/assemble/cuda/slots.cuh"
 
 namespace rasterfeed::cuda {
 namespace {
 
 constexpr int threads = 128;
-
-struct Sample {
-  const std::byte* slot;
-  const std::byte* record;
-  const BlockEntry* directory;
-  std::size_t row;
-};
-
-/// The sample that this thread block works on.
-__device__ Sample own_sample(const Runs& runs) {
-  const std::uint32_t row = runs.runs[0].first_row + blockIdx.y;
-  int found = 0;
-  for (int step = Runs::capacity / 2; step > 0; step /= 2) {
-    if (found + step < runs.count && runs.runs[found + step].first_row <= row) found += step;
-  }
-  const Run& run = runs.runs[found];
-  const std::size_t index = row - run.first_row;
-  return {run.slot, run.slot + run.first_record + index * runs.record_bytes,
-          reinterpret_cast<const BlockEntry*>(run.slot + run.first_directory + index * runs.directory_bytes), row};
-}
-
-/// A tile's rows of eight bytes, or its background.
-struct Tile {
-  __device__ Tile(const Sample& sample, const ImageTarget& image, int channel, int tile_x, int tile_y) {
-    const int across = (image.width + block_side - 1) / block_side;
-    const int down = (image.height + block_side - 1) / block_side;
-    const uint2 entry = __ldg(reinterpret_cast<const uint2*>(sample.directory) +
-                              (channel * down + tile_y / tiles_across) * across + tile_x / tiles_across);
-    const unsigned bit = 1U << (tile_y % tiles_across * tiles_across + tile_x % tiles_across);
-    background = (entry.y >> 16) * 0x01010101U;
-    const std::size_t number = entry.x + __popc(entry.y & (bit - 1));
-    rows = (entry.y & bit) != 0 ? reinterpret_cast<const uint2*>(sample.slot + number * tile_bytes) : nullptr;
-  }
-
-  __device__ uint2 row(int y) const { return rows != nullptr ? __ldg(rows + y) : make_uint2(background, background); }
-
-  const uint2* rows;
-  unsigned background;
-};
-
-__device__ unsigned byte_of(uint2 bytes, int i) { return (i < 4 ? bytes.x : bytes.y) >> (i % 4 * 8) & 0xff; }
 
 template <typename T>
 struct alignas(sizeof(T) == 1 ? 8 : 16) Eight {
@@ -83,7 +41,7 @@ __global__ void expand_planar(const Runs runs, const ImageTarget image, bool ali
   const int x = number % across * tile_side;
   const int y = number / across % down * tile_side;
   const Sample sample = own_sample(runs);
-  const Tile tile(sample, image, channel, x / tile_side, y / tile_side);
+  const Tile tile(sample.slot, sample.directory, image, channel, x / tile_side, y / tile_side);
   T* to = static_cast<T*>(image.data) + ((sample.row * image.channels + channel) * image.height + y) * image.width + x;
 #pragma unroll
   for (int i = 0; i < tile_side; ++i) {
@@ -104,7 +62,7 @@ __global__ void expand_interleaved(const Runs runs, const ImageTarget image, boo
   for (int item = threadIdx.x; item < channels * tiles_across; item += threads) {
     const int channel = item / tiles_across;
     const int x = item % tiles_across * tile_side;
-    const Tile tile(sample, image, channel, (left + x) / tile_side, top / tile_side);
+    const Tile tile(sample.slot, sample.directory, image, channel, (left + x) / tile_side, top / tile_side);
     for (int y = 0; y < rows; ++y) {
       const uint2 bytes = tile.row(top % tile_side + y);
       auto* to = reinterpret_cast<std::uint8_t*>(strip) + (y * block_side + x) * channels + channel;
@@ -151,21 +109,18 @@ __global__ void scatter(const Runs runs, const SomeFields targets) {
   }
 }
 
-unsigned rows_of(const Runs& runs) { return runs.end_row - runs.runs[0].first_row; }
-
 template <typename T>
 void launch(const Runs& runs, const ImageTarget& image, cudaStream_t stream) {
   const bool aligned = image.width % tile_side == 0 && reinterpret_cast<std::uintptr_t>(image.data) % 16 == 0;
   if (!image.channels_last) {
     const int tiles = image.channels * tiles_in(image.height) * tiles_in(image.width);
-    expand_planar<T>
-        <<<dim3((tiles + threads - 1) / threads, rows_of(runs)), threads, 0, stream>>>(runs, image, aligned);
+    expand_planar<T><<<dim3((tiles + threads - 1) / threads, runs.rows()), threads, 0, stream>>>(runs, image, aligned);
     return;
   }
   constexpr int most_shared_bytes = 32 << 10;
   int rows = tile_side;
   while (rows * block_side * image.channels > most_shared_bytes) rows /= 2;
-  const dim3 grid(blocks_in(image.width) * ((image.height + rows - 1) / rows), rows_of(runs));
+  const dim3 grid(blocks_in(image.width) * ((image.height + rows - 1) / rows), runs.rows());
   expand_interleaved<T><<<grid, threads, rows * block_side * image.channels, stream>>>(runs, image, aligned, rows);
 }
 
@@ -182,7 +137,7 @@ cudaError_t scatter_fields(const Runs& runs, const std::vector<FieldTarget>& tar
   for (std::size_t first = 0; first < targets.size(); first += SomeFields::capacity) {
     SomeFields some{{}, static_cast<int>(std::min(targets.size() - first, SomeFields::capacity))};
     std::copy_n(targets.data() + first, some.count, some.fields);
-    scatter<<<dim3(1, rows_of(runs)), threads, 0, stream>>>(runs, some);
+    scatter<<<dim3(1, runs.rows()), threads, 0, stream>>>(runs, some);
   }
   return cudaGetLastError();
 }

@@ -19,6 +19,8 @@ struct Run {
 /// Runs that make up consecutive rows of a batch. They travel as a kernel's argument, so a batch needs no extra copy.
 struct Runs {
   static constexpr int capacity = 64;
+  unsigned rows() const { return end_row - runs[0].first_row; }
+
   Run runs[capacity];
   int count;
   std::uint32_t end_row;

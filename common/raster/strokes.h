@@ -1,0 +1,162 @@
+#pragma once
+
+#include "common/raster/clip.h"
+#include "common/raster/packed_shapes.h"
+#include "common/raster/stroke_tables.h"
+
+/// What one edge does to one pixel, in the form that suits a renderer whose threads each own a pixel. Sums that are
+/// unsigned may wrap on their way, and are right at the pixels that the edge reaches.
+namespace rasterfeed {
+
+/// The tables of stroke_tables.h as plain data, which can be copied to a GPU.
+struct alignas(16) StrokeTables {
+  /// By a pixel's distance from the stroke, in 32nds from one pixel before it to two after it. The rest is 0.
+  std::uint8_t falloff[128];
+  std::uint16_t gain[33];
+};
+
+inline constexpr StrokeTables stroke_tables = [] {
+  StrokeTables tables{};
+  for (int i = 0; i < 96; ++i) tables.falloff[i] = falloff_at(1 - i / 32, i % 32);
+  for (int i = 0; i < 33; ++i) tables.gain[i] = stroke_gain[i];
+  return tables;
+}();
+
+/// A clipped edge. It steps along its long axis u, and at each step touches three pixels across, along v.
+struct alignas(16) Stroke {
+  std::uint32_t v_at_zero;  ///< In 16.16, where u is 0.
+  std::int32_t slope : 18;
+  std::uint32_t along_x : 1;
+  std::uint32_t is_fill : 1;
+  std::uint32_t has_three_channels : 1;
+  std::uint32_t first_channel : 11;
+  std::uint16_t start, end;  ///< Of u, in 16ths of a pixel.
+  std::uint32_t colour : 24;
+  std::uint32_t gain_less_one : 8;
+
+  RASTERFEED_PORTABLE int first_step() const { return start >> 4; }
+  RASTERFEED_PORTABLE int last_step() const { return (end >> 4) + 1; }
+  /// The middle one of the three pixels at this step.
+  RASTERFEED_PORTABLE int middle_at(int step) const {
+    return static_cast<std::int32_t>(v_at_zero + static_cast<std::uint32_t>(slope) * step) >> 16;
+  }
+};
+static_assert(sizeof(Stroke) == 16);
+
+/// trunc(rise * 65536 / run), for |rise| <= run. A float is off by at most one, which the remainder shows.
+RASTERFEED_PORTABLE std::int32_t slope_of(std::int32_t rise, std::int32_t run) {
+  const std::uint32_t size = rise < 0 ? -rise : rise;
+  auto slope = static_cast<std::int32_t>(static_cast<float>(size) * 65536.0F / static_cast<float>(run));
+  const auto rest = static_cast<std::int32_t>((size << 16) - static_cast<std::uint32_t>(slope) * run);
+  slope += (rest >= run ? 1 : 0) - (rest < 0 ? 1 : 0);
+  return rise < 0 ? -slope : slope;
+}
+
+/// False if nothing of the edge is on the image.
+RASTERFEED_PORTABLE bool set_up_stroke(const Edge& edge, int width, int height, const StrokeTables& tables,
+                                       Stroke& stroke) {
+  constexpr std::int64_t to_fixed = 1 << (16 - subpixel_bits);
+  FixedPoint p{edge.from.x * to_fixed, edge.from.y * to_fixed};
+  FixedPoint q{edge.to.x * to_fixed, edge.to.y * to_fixed};
+  if (!clip_stroke(p, q, width, height)) return false;
+  const auto dx = static_cast<std::int32_t>(q.x - p.x);
+  const auto dy = static_cast<std::int32_t>(q.y - p.y);
+  const bool along_x = (dx < 0 ? -dx : dx) > (dy < 0 ? -dy : dy);
+  const bool backward = (along_x ? dx : dy) < 0;
+  const FixedPoint first = backward ? q : p;
+  const auto u = static_cast<std::int32_t>(along_x ? first.x : first.y);
+  const auto v = static_cast<std::int32_t>(along_x ? first.y : first.x);
+  const std::int32_t run = (along_x ? dx : dy) * (backward ? -1 : 1);
+  const std::int32_t slope = slope_of((along_x ? dy : dx) * (backward ? -1 : 1), run | 1);
+  const auto back = static_cast<std::int32_t>((std::int64_t{-slope} * (u & 0xffff)) >> 16);
+  stroke.v_at_zero = static_cast<std::uint32_t>(v + back + 32768 - slope * (u >> 16));
+  stroke.slope = slope;
+  stroke.along_x = along_x;
+  stroke.is_fill = is_fill(static_cast<Form>(edge.shape.form));
+  stroke.has_three_channels = edge.shape.has_three_channels;
+  stroke.first_channel = edge.shape.first_channel;
+  stroke.start = u >> 12;
+  stroke.end = (u + run) >> 12;
+  stroke.colour = edge.shape.colour;
+  stroke.gain_less_one = tables.gain[(slope < 0 ? ~slope : slope) >> 11] - 1;
+  return true;
+}
+
+/// A stroke as sums of a pixel's x and y, so that each pixel's share takes few instructions.
+struct StrokeWeights {
+  StrokeWeights() = default;
+  RASTERFEED_PORTABLE explicit StrokeWeights(const Stroke& stroke)
+      : per_x(stroke.along_x != 0 ? stroke.slope : -65536),
+        per_y(stroke.along_x != 0 ? -65536 : stroke.slope),
+        distance_at_zero(stroke.v_at_zero + 65536),
+        head_at_zero(124 - 8 * stroke.start),
+        tail_at_zero(132 + 8 * stroke.end),
+        signed_gain((stroke.gain_less_one + 1) * (stroke.along_x != 0 ? 1 : -1)) {}
+
+  /// From 0 to 255. The pixel must lie at one of the stroke's steps, at any distance across.
+  RASTERFEED_PORTABLE int alpha_at(int x, int y, const std::uint8_t* falloff) const {
+    const auto at_most = [](auto value, decltype(value) limit) { return value < limit ? value : limit; };
+    const int step = 128 * (signed_gain > 0 ? x : y);
+    // The weight rises over the first two steps and falls over the last two.
+    const int head = at_most(head_at_zero + step, 256);
+    const int tail = at_most(tail_at_zero - step, 256);
+    const int gain = signed_gain > 0 ? signed_gain : -signed_gain;
+    const int weight = ((head + tail - ((head | tail) < 256 ? 252 : 256)) * gain) >> 8;
+    const std::uint32_t distance = (distance_at_zero + per_x * x + per_y * y) >> 11;
+    return (weight * falloff[at_most(distance, 127U)]) >> 8;
+  }
+
+  std::uint32_t per_x, per_y, distance_at_zero;
+  std::int32_t head_at_zero, tail_at_zero;
+  std::int32_t signed_gain;  ///< Positive for a stroke along x.
+};
+
+/// OpenCV's step `value += ((colour - value) * alpha + 127) >> 8`, twice.
+RASTERFEED_PORTABLE int blended(int value, int colour, int alpha) {
+  const int added = colour * alpha + 127;
+  return (((value * (256 - alpha) + added) >> 8) * (256 - alpha) + added) >> 8;
+}
+
+/// A fill's edge, as it crosses the rows from `top` up to `bottom`. It flips the parity of the pixels to its right.
+struct alignas(16) Crossing {
+  std::uint32_t x_at_zero;  ///< In 16.16, at row 0.
+  std::uint32_t slope;
+  std::uint16_t top, bottom;
+  std::uint32_t shape_number;  ///< Edges with the same number are one fill.
+};
+
+/// False if the edge crosses no row of the image.
+RASTERFEED_PORTABLE bool set_up_crossing(const Edge& edge, int height, Crossing& crossing) {
+  constexpr std::int32_t to_fixed = 1 << (16 - subpixel_bits);
+  const Subpixel upper = edge.from.y < edge.to.y ? edge.from : edge.to;
+  const Subpixel lower = edge.from.y < edge.to.y ? edge.to : edge.from;
+  const int top = upper.y >> subpixel_bits;
+  const int bottom = lower.y >> subpixel_bits;
+  if (top == bottom || top >= height || bottom <= 0) return false;
+  crossing.slope = (lower.x - upper.x) * to_fixed / (bottom - top);
+  crossing.x_at_zero = upper.x * to_fixed - crossing.slope * top;
+  crossing.top = top > 0 ? top : 0;
+  crossing.bottom = bottom < height ? bottom : height;
+  crossing.shape_number = edge.shape_number;
+  return true;
+}
+
+/// The insides of one colour's fills, for eight neighbouring pixels of a row, as the low eight bits.
+struct Insides {
+  /// `x` is where an edge of the fill under way crosses the row, in 16.16 from the first of the pixels.
+  RASTERFEED_PORTABLE void cross(std::int32_t x) {
+    const int next = (x >> 16) + 1;
+    parity ^= ~0U << (next < 0 ? 0 : (next > 8 ? 8 : next));
+    // A pixel that an edge passes exactly is inside, whatever its parity.
+    if ((x & ~0x70000) == 0) covered |= 1U << (x >> 16);
+  }
+  RASTERFEED_PORTABLE void close_fill() {
+    covered |= parity & 0xff;
+    parity = 0;
+  }
+
+  std::uint32_t parity = 0;
+  std::uint32_t covered = 0;
+};
+
+}  // namespace rasterfeed

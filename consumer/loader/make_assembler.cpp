@@ -1,0 +1,52 @@
+#include "consumer/loader/make_assembler.h"
+
+#include <map>
+
+#include "common/store/contents.h"
+#include "consumer/assemble/host/image_pool.h"
+
+namespace rasterfeed {
+namespace {
+
+/// Returns the place of the source's first point, or `not_resident`.
+std::uint32_t add_map(const OpenSource& source, ResidentMaps& resident) {
+  if (source.spec.maps_folder.empty()) return StreamSpec::not_resident;
+  if (!source.is_sound()) source.rebuilder()();
+  const Maps maps(source.spec.maps_folder, source.rebuilder());
+  const std::size_t start = resident.x.size();
+  if (maps.map_shapes.size() != 1 || start + maps.point_x.size() > ResidentMaps::most_points) {
+    return StreamSpec::not_resident;
+  }
+  const auto x = maps.point_x.all();
+  const auto y = maps.point_y.rows(0, x.size());
+  resident.x.insert(resident.x.end(), x.begin(), x.end());
+  resident.y.insert(resident.y.end(), y.begin(), y.end());
+  require_same_contents(source.spec, source.scenes.folder.source());
+  return start;
+}
+
+ResidentMaps read_resident_maps(const std::vector<std::shared_ptr<const OpenSource>>& sources) {
+  ResidentMaps resident;
+  std::map<std::string, std::uint32_t> starts;  // By folder, since sources may share a map.
+  for (const auto& source : sources) {
+    const std::string& folder = source->spec.maps_folder;
+    if (!starts.contains(folder)) starts[folder] = add_map(*source, resident);
+    resident.starts.push_back(starts[folder]);
+  }
+  return resident;
+}
+
+}  // namespace
+
+std::unique_ptr<Assembler> make_assembler(const BatchFormat& format, const SlotLayout& layout,
+                                          const LoaderOptions& options,
+                                          const std::vector<std::shared_ptr<const OpenSource>>& sources,
+                                          const std::shared_ptr<ImagePool>& pool) {
+  const bool draws_with_cuda = options.renderers.kind == Renderer::cuda && format.image_entry();
+  if (!options.device.is_cuda() && !draws_with_cuda) return make_host_assembler(format, layout, pool);
+  return make_cuda_assembler(format, layout, options,
+                             {.read_maps = [sources] { return read_resident_maps(sources); },
+                              .take_host_memory = [pool](std::size_t bytes) { return pool->take(bytes); }});
+}
+
+}  // namespace rasterfeed

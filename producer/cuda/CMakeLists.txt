@@ -1,0 +1,1 @@
+rasterfeed_part(SOURCES pack_shapes.cpp USES producer/cpu producer/shape_list)

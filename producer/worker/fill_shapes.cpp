@@ -1,0 +1,43 @@
+#include "producer/worker/fill_shapes.h"
+
+#include "common/os/clock.h"
+#include "producer/cuda/pack_shapes.h"
+
+namespace rasterfeed {
+
+Drawn fill_shapes(const SampleBuilder& builder, std::span<const SampleRef> samples, std::span<std::byte> slot) {
+  static thread_local ShapeList shapes;
+  static thread_local DrawList list;
+  static thread_local ShapePacker packer;
+  const SlotLayout& layout = builder.slot_layout();
+  const std::uint64_t start = now_ns();
+  std::uint64_t drawing_ns = 0;
+  Drawn drawn{.bytes = layout.tiles_at(samples.size())};
+  packer.begin_slot(slot, drawn.bytes, layout.most_tile_bytes);
+  for (const SampleRef sample : samples) {
+    if (drawn.count > 0 && now_ns() > start + most_cpu_job_ns) break;
+    std::byte* record = &slot[layout.record_at(drawn.count)];
+    auto& packed = *reinterpret_cast<PackedSample*>(&slot[layout.directory_at(samples.size(), drawn.count)]);
+    try {
+      builder.build(sample, record, shapes);
+      if (!packer.add(shapes, builder.spec().resident_start(sample.source), packed)) {
+        // This is also the way of a bad row, so it gets the error that the cpu renderer gives.
+        const std::uint64_t drawing_start = now_ns();
+        builder.build(sample, record, list);
+        packer.add_drawn(list, builder.image().channels, packed);
+        drawing_ns += now_ns() - drawing_start;
+      }
+    } catch (const Error&) {
+      if (drawn.count == 0) throw;
+      break;
+    }
+    if (!packer.fits()) break;
+    ++drawn.count;
+    drawn.as_shapes += packed.drawn_on_cpu == 0 ? 1 : 0;
+    drawn.bytes = packer.used();
+  }
+  drawn.build_ns = now_ns() - start - drawing_ns;
+  return drawn;
+}
+
+}  // namespace rasterfeed

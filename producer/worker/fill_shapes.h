@@ -1,0 +1,10 @@
+#pragma once
+
+#include "producer/worker/worker.h"
+
+namespace rasterfeed {
+
+/// Like Backend::draw(), for a stream whose trainer draws with CUDA. Every kind of renderer process can do it.
+Drawn fill_shapes(const SampleBuilder& builder, std::span<const SampleRef> samples, std::span<std::byte> slot);
+
+}  // namespace rasterfeed
