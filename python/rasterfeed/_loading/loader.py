@@ -98,7 +98,7 @@ class DataLoader(_TorchLoader):
         channels_last: bool = False,
         keys: Iterable[str] | None = None,
         transform: Callable[[dict[str, Any]], Any] | None = None,
-        renderer: Literal["auto", "cpu", "gl"] = "auto",
+        renderer: Literal["auto", "cpu", "gl", "cuda"] = "auto",
         render_gpus: Sequence[int] = (),
         launcher: str | os.PathLike[str] | None = None,
         gl_direct: bool = True,
