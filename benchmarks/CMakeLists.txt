@@ -1,11 +1,11 @@
-set(parts consumer/loader producer/cpu producer/sample)
+set(parts consumer/loader producer/worker)
 
 add_executable(rasterfeed-stages stages.cpp)
 rasterfeed_use(rasterfeed-stages PRIVATE ${parts})
 
 if(RASTERFEED_CUDA)
   add_executable(rasterfeed-kernels kernels.cpp)
-  rasterfeed_use(rasterfeed-kernels PRIVATE ${parts} producer/worker)
+  rasterfeed_use(rasterfeed-kernels PRIVATE ${parts})
 endif()
 
 if(RASTERFEED_CUDA AND RASTERFEED_GL)

@@ -74,7 +74,7 @@ class Experiment {
     for (const PackedSample& sample : std::span(in_slot<PackedSample>(slot_.data(), directory), count)) {
       part.edges.push_back(sample.edges);
     }
-    cuda::StagedBatch staged(layout_);
+    cuda::StagedBatch staged;
     staged.add(std::move(part));
     drawer_->draw(staged, target, nullptr);
   }

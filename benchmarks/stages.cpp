@@ -9,7 +9,7 @@
 #include "consumer/assemble/host/image_pool.h"
 #include "consumer/dataset/open_source.h"
 #include "producer/cpu/painter.h"
-#include "producer/sample/sample_builder.h"
+#include "producer/worker/fill_shapes.h"
 
 namespace rasterfeed {
 namespace {
@@ -28,6 +28,20 @@ double microseconds_of(const Stage& stage) {
   return now() - start;
 }
 
+/// All that a producer does for the cuda renderer, with a resident map.
+double microseconds_of_shapes(const SourceSpec& source, std::span<const SampleRef> samples) {
+  constexpr std::size_t job_samples = 64;
+  const SampleBuilder builder({.sources = {source}, .as_shapes = 1, .resident_starts = {0}});
+  std::vector<std::byte> slot(16 * builder.slot_layout().least_slot_bytes());
+  const auto pack_all = [&] {
+    for (auto rest = samples; !rest.empty();) {
+      rest = rest.subspan(fill_shapes(builder, rest.first(std::min(rest.size(), job_samples)), slot).count);
+    }
+  };
+  pack_all();  // The first reading of a block also checks it.
+  return microseconds_of(pack_all);
+}
+
 void measure(const Source& source, bool ego, std::size_t samples) {
   const OpenSource open(source, SelectionRule{source.config.filter_agents_threshold, 10, 1});
   const Selection selection(open.folders.selection);
@@ -42,12 +56,16 @@ void measure(const Source& source, bool ego, std::size_t samples) {
   DrawList list;
   CpuPainter painter;
   std::mt19937_64 random(0);
+  std::vector<SampleRef> refs(10 * samples);
+  for (SampleRef& ref : refs) {
+    ref = {ego ? random() % open.scenes.frame_ego.size() : selection.agent_row[random() % selection.agent_row.size()],
+           0, ego};
+  }
+  const double packing = microseconds_of_shapes(open.spec, refs) / static_cast<double>(refs.size());
   double listing = 0, painting = 0, list_bytes = 0, slot_bytes = 0;
   std::array<double, 2> expanding{};
   for (std::size_t i = 0; i < samples; ++i) {
-    const SampleRef sample{
-        ego ? random() % open.scenes.frame_ego.size() : selection.agent_row[random() % selection.agent_row.size()], 0,
-        ego};
+    const SampleRef sample = refs[i];
     TileWriter writer(slot, layout.tiles_at(1));
     listing += microseconds_of([&] { builder.build(sample, slot.data(), list); });
     painting += microseconds_of([&] { painter.draw(list, directory, writer); });
@@ -59,10 +77,11 @@ void measure(const Source& source, bool ego, std::size_t samples) {
     slot_bytes += static_cast<double>(writer.used());
   }
   const auto n = static_cast<double>(samples);
-  fmt::print(R"({{"list_us": {:.1f}, "paint_us": {:.1f}, "expand_uint8_us": {:.1f}, "expand_float32_us": {:.1f}, )"
-             R"("list_kb": {:.1f}, "slot_kb": {:.1f}}})"
-             "\n",
-             listing / n, painting / n, expanding[0] / n, expanding[1] / n, list_bytes / n / 1e3, slot_bytes / n / 1e3);
+  fmt::print(
+      "{:.1f} us for the list, {:.1f} to paint, {:.1f} to expand to uint8, {:.1f} to float32; {:.1f} for cuda's "
+      "shapes\n",
+      listing / n, painting / n, expanding[0] / n, expanding[1] / n, packing);
+  fmt::print("{:.1f} KB of list, {:.1f} KB of slot\n", list_bytes / n / 1e3, slot_bytes / n / 1e3);
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include <chrono>
+#include <nlohmann/json.hpp>
 
 #include "cli/gpu.h"
 #include "cli/input.h"
@@ -42,10 +43,12 @@ void run_bench(const Input& input, LoaderOptions options, double seconds, bool j
   const double elapsed = seconds_since(start);
   const double rate = static_cast<double>(samples) / elapsed;
   if (json) {
-    fmt::print(R"({{"samples_per_second": {:.1f}, "samples": {}, "seconds": {:.3f}, "batch_size": {}, )"
-               R"("first_batch_seconds": {:.3f}}})"
-               "\n",
-               rate, samples, elapsed, batch_size, first_batch);
+    const nlohmann::ordered_json result = {{"samples_per_second", rate},
+                                           {"samples", samples},
+                                           {"seconds", elapsed},
+                                           {"batch_size", batch_size},
+                                           {"first_batch_seconds", first_batch}};
+    fmt::print("{}\n", result.dump());
   } else {
     fmt::print("{:.0f} samples/s ({} samples in {:.1f} s, batches of {}); the first batch took {:.2f} s\n", rate,
                samples, elapsed, batch_size, first_batch);

@@ -12,8 +12,9 @@ endfunction()
 
 # Makes the calling folder a part. HIGHWAY names the sources that Highway compiles once for each instruction set.
 # LIBRARIES are outside ones that only the part's sources need. A part of headers alone names no sources.
+# COLD says that no sample passes through the part, so a quick build matters more than quick code.
 function(rasterfeed_part)
-  cmake_parse_arguments(PARSE_ARGV 0 part "" "" "SOURCES;HIGHWAY;USES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 0 part "COLD" "" "SOURCES;HIGHWAY;USES;LIBRARIES")
   cmake_path(RELATIVE_PATH CMAKE_CURRENT_SOURCE_DIR BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE folder)
   string(REPLACE "/" "_" target rasterfeed/${folder})
   if(part_SOURCES OR part_HIGHWAY)
@@ -32,6 +33,9 @@ function(rasterfeed_part)
   target_include_directories(${target} ${scope} ${offered})
   rasterfeed_use(${target} ${scope} ${part_USES})
 
+  if(part_COLD)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endif()
   if(part_HIGHWAY)
     set_source_files_properties(${part_HIGHWAY} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
     rasterfeed_use_highway(${target})

@@ -36,7 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--model", default="resnet18", choices=["resnet18", "resnet34", "resnet50"])
     parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--batch-size", type=int, default=64, help="for each rank")
-    parser.add_argument("--renderer", default="auto", choices=["auto", "cpu", "gl"])
+    parser.add_argument("--renderer", default="auto", choices=["auto", "cpu", "gl", "cuda"])
     parser.add_argument("--out", type=Path, default=Path("run"), help="for the checkpoint and the predictions")
     return parser.parse_args()
 

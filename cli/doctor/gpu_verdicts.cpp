@@ -12,8 +12,8 @@ using probe::Outcome;
 
 constexpr const char* mend_driver = "check that nvidia-smi works; if it does not, install the driver again and reboot";
 constexpr const char* install_egl =
-    "install NVIDIA's EGL library and libegl1 (in a container, add `graphics` to NVIDIA_DRIVER_CAPABILITIES), or use "
-    "the cpu renderer";
+    "only the gl renderer needs it: install NVIDIA's EGL library and libegl1 (in a container, add `graphics` to "
+    "NVIDIA_DRIVER_CAPABILITIES)";
 constexpr const char* update_driver = "update the driver, with its EGL library and CUDA from one version";
 
 std::string version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
@@ -69,8 +69,9 @@ void judge_egl(const GpuSurvey& survey, Verdicts& verdicts) {
   const bool has_gpu = !survey.cuda.gpus.empty();
   if (!survey.built_with_gl) {
     verdicts.push_back({note, "EGL", "this rasterfeed was built without the gl renderer"});
-  } else if (!has_gpu && survey.egl_failure.find("error while loading shared libraries") != std::string::npos) {
-    verdicts.push_back({note, "EGL", survey.egl_failure, "only the gl renderer needs it: install that library"});
+  } else if (survey.egl_failure.find("error while loading shared libraries") != std::string::npos) {
+    verdicts.push_back({note, "EGL", survey.egl_failure,
+                        has_gpu ? install_egl : "only the gl renderer needs it: install that library"});
   } else if (!survey.egl_failure.empty()) {
     verdicts.push_back({wrong, "EGL", survey.egl_failure,
                         has_gpu ? install_egl : "install EGL's drivers again, or use only the cpu renderer"});
@@ -85,13 +86,13 @@ void judge_egl(const GpuSurvey& survey, Verdicts& verdicts) {
 /// For a GPU on which GL was not tried, though EGL answers.
 Verdict judge_absent_gl(const GpuSurvey& survey, const probe::Gpu& gpu, const std::string& topic) {
   if (gpu.name.find("MIG") != std::string::npos) {
-    return {note, topic, "a MIG instance has no OpenGL, so the cpu renderer draws"};
+    return {note, topic, "a MIG instance has no OpenGL, and the cuda renderer needs none"};
   }
   if (std::ranges::any_of(survey.egl, is_unnamed_gpu)) {
     return {note, topic, "not tried, since this driver could take a GPU that CUDA_VISIBLE_DEVICES hides for this one",
             update_driver};
   }
-  return {wrong, topic, "no EGL device is this GPU, so gl cannot draw on it", install_egl};
+  return {note, topic, "no EGL device is this GPU, so gl cannot draw on it", install_egl};
 }
 
 void judge_gpu(const GpuSurvey& survey, std::size_t number, Verdicts& verdicts) {
@@ -111,7 +112,8 @@ void judge_gpu(const GpuSurvey& survey, std::size_t number, Verdicts& verdicts) 
                         gpu.capability >= 60 ? "build with a CUDA 12 Toolkit" : "make batches on the CPU"});
   } else {
     judge("", trials.context, card, "", "see in nvidia-smi whether another process fills the GPU or holds it alone");
-    judge(" kernel", trials.kernel, "this build's kernels run", ", so no batch can be made on this GPU",
+    judge(" kernel", trials.kernel, "this build's kernels run, so the cuda renderer can draw here",
+          ", so no batch can be made on this GPU",
           fmt::format("build with -DCMAKE_CUDA_ARCHITECTURES={}, or update the driver to CUDA {}", gpu.capability,
                       version_text(survey.cuda.runtime_version)));
   }

@@ -11,14 +11,18 @@ struct FixedPoint {
   std::int64_t x, y;
 };
 
-/// trunc(a * b / c). The kernels are given no stroke so long that the product passes 64 bits.
+/// trunc(a * b / c), for |a| <= |c|. A division of doubles is far quicker than one of 64-bit integers, and is off by at
+/// most one. The remainder shows that, and it is small, so it is right even where the products wrap.
 RASTERFEED_PORTABLE std::int64_t scaled(std::int64_t a, std::int64_t b, std::int64_t c) {
-#ifndef __CUDACC__
-  if (std::int64_t product = 0; __builtin_mul_overflow(a, b, &product)) {
-    return static_cast<std::int64_t>(static_cast<__int128_t>(a) * b / c);
-  }
-#endif
-  return a * b / c;
+  const bool negative = (a ^ b ^ c) < 0;
+  a = a < 0 ? -a : a;
+  b = b < 0 ? -b : b;
+  c = c < 0 ? -c : c;
+  auto quotient = static_cast<std::int64_t>(static_cast<double>(a) * static_cast<double>(b) / static_cast<double>(c));
+  const auto rest =
+      static_cast<std::int64_t>(static_cast<std::uint64_t>(a) * b - static_cast<std::uint64_t>(quotient) * c);
+  quotient += (rest >= c ? 1 : 0) - (rest < 0 ? 1 : 0);
+  return negative ? -quotient : quotient;
 }
 
 /// If coordinate `u` of one end lies outside 0 to `limit`, moves that end along the stroke until it is on the limit.

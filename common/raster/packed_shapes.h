@@ -11,7 +11,7 @@
 /// that the producer has drawn itself come as tiles: the photograph, or all of a sample that the kernels cannot take.
 namespace rasterfeed {
 
-/// What the kernels can take. With points this near, their arithmetic fits 32 bits, and the clipping 64.
+/// What the kernels can take. With points this near, their arithmetic fits 32 bits.
 inline constexpr int most_packed_pixels = 8191;  ///< From the image's origin, either way.
 inline constexpr std::uint32_t most_packed_edges = (1 << 20) - 1;
 inline constexpr std::uint32_t most_packed_shapes = 1 << 16;
@@ -89,9 +89,13 @@ struct Edge {
 
 /// The producer packs no point beyond the limit. It is applied all the same, so that no data can upset a kernel.
 RASTERFEED_PORTABLE Subpixel truncated(double x, double y) {
-  constexpr double limit = most_packed_pixels << subpixel_bits;
-  const auto within = [](double value) { return value > -limit ? (value < limit ? value : limit) : -limit; };
-  return {static_cast<std::int32_t>(within(x)), static_cast<std::int32_t>(within(y))};
+  constexpr int limit = most_packed_pixels << subpixel_bits;
+#ifdef __CUDA_ARCH__
+  return {max(min(__double2int_rz(x), limit), -limit), max(min(__double2int_rz(y), limit), -limit)};
+#else
+  const auto within = [](double value) { return static_cast<int>(std::fmax(std::fmin(value, limit), -limit)); };
+  return {within(x), within(y)};
+#endif
 }
 
 RASTERFEED_PORTABLE void find_box_edge(const Box& box, const Projection& projection, int side, Edge& edge) {

@@ -55,17 +55,28 @@ RASTERFEED_PORTABLE std::int32_t slope_of(std::int32_t rise, std::int32_t run) {
 /// False if nothing of the edge is on the image.
 RASTERFEED_PORTABLE bool set_up_stroke(const Edge& edge, int width, int height, const StrokeTables& tables,
                                        Stroke& stroke) {
-  constexpr std::int64_t to_fixed = 1 << (16 - subpixel_bits);
-  FixedPoint p{edge.from.x * to_fixed, edge.from.y * to_fixed};
-  FixedPoint q{edge.to.x * to_fixed, edge.to.y * to_fixed};
-  if (!clip_stroke(p, q, width, height)) return false;
-  const auto dx = static_cast<std::int32_t>(q.x - p.x);
-  const auto dy = static_cast<std::int32_t>(q.y - p.y);
+  constexpr std::int32_t to_fixed = 1 << (16 - subpixel_bits);
+  Subpixel p{edge.from.x * to_fixed, edge.from.y * to_fixed};
+  Subpixel q{edge.to.x * to_fixed, edge.to.y * to_fixed};
+  const std::int32_t right = width * 65536 - 1;
+  const std::int32_t bottom = height * 65536 - 1;
+  // Signs tell which sides an end lies beyond. Few edges need the clipping's 64 bits.
+  if (((p.x & q.x) | (p.y & q.y) | ((right - p.x) & (right - q.x)) | ((bottom - p.y) & (bottom - q.y))) < 0)
+    return false;
+  if ((p.x | q.x | p.y | q.y | (right - p.x) | (right - q.x) | (bottom - p.y) | (bottom - q.y)) < 0) {
+    FixedPoint from{p.x, p.y};
+    FixedPoint to{q.x, q.y};
+    if (!clip_stroke(from, to, width, height)) return false;
+    p = {static_cast<std::int32_t>(from.x), static_cast<std::int32_t>(from.y)};
+    q = {static_cast<std::int32_t>(to.x), static_cast<std::int32_t>(to.y)};
+  }
+  const std::int32_t dx = q.x - p.x;
+  const std::int32_t dy = q.y - p.y;
   const bool along_x = (dx < 0 ? -dx : dx) > (dy < 0 ? -dy : dy);
   const bool backward = (along_x ? dx : dy) < 0;
-  const FixedPoint first = backward ? q : p;
-  const auto u = static_cast<std::int32_t>(along_x ? first.x : first.y);
-  const auto v = static_cast<std::int32_t>(along_x ? first.y : first.x);
+  const Subpixel first = backward ? q : p;
+  const std::int32_t u = along_x ? first.x : first.y;
+  const std::int32_t v = along_x ? first.y : first.x;
   const std::int32_t run = (along_x ? dx : dy) * (backward ? -1 : 1);
   const std::int32_t slope = slope_of((along_x ? dy : dx) * (backward ? -1 : 1), run | 1);
   const auto back = static_cast<std::int32_t>((std::int64_t{-slope} * (u & 0xffff)) >> 16);
@@ -86,35 +97,44 @@ RASTERFEED_PORTABLE bool set_up_stroke(const Edge& edge, int width, int height, 
 struct StrokeWeights {
   StrokeWeights() = default;
   RASTERFEED_PORTABLE explicit StrokeWeights(const Stroke& stroke)
-      : per_x(stroke.along_x != 0 ? stroke.slope : -65536),
-        per_y(stroke.along_x != 0 ? -65536 : stroke.slope),
-        distance_at_zero(stroke.v_at_zero + 65536),
-        head_at_zero(124 - 8 * stroke.start),
-        tail_at_zero(132 + 8 * stroke.end),
-        signed_gain((stroke.gain_less_one + 1) * (stroke.along_x != 0 ? 1 : -1)) {}
+      : along_x(stroke.along_x), distance_at_zero(stroke.v_at_zero + 65536), distance_a_step(stroke.slope + 65536) {
+    const int gain = stroke.gain_less_one + 1;
+    const int length = 8 * (stroke.end - stroke.start) + 4;
+    weight_a_step = 128 * gain;
+    head_at_zero = (124 - 8 * stroke.start) * gain;
+    tail_at_zero = (132 + 8 * stroke.end) * gain;
+    most_weight = (length < 256 ? length : 256) * gain;
+  }
 
   /// From 0 to 255. The pixel must lie at one of the stroke's steps, at any distance across.
   RASTERFEED_PORTABLE int alpha_at(int x, int y, const std::uint8_t* falloff) const {
-    const auto at_most = [](auto value, decltype(value) limit) { return value < limit ? value : limit; };
-    const int step = 128 * (signed_gain > 0 ? x : y);
-    // The weight rises over the first two steps and falls over the last two.
-    const int head = at_most(head_at_zero + step, 256);
-    const int tail = at_most(tail_at_zero - step, 256);
-    const int gain = signed_gain > 0 ? signed_gain : -signed_gain;
-    const int weight = ((head + tail - ((head | tail) < 256 ? 252 : 256)) * gain) >> 8;
-    const std::uint32_t distance = (distance_at_zero + per_x * x + per_y * y) >> 11;
-    return (weight * falloff[at_most(distance, 127U)]) >> 8;
+    const auto least = [](auto a, decltype(a) b) { return a < b ? a : b; };
+    const int step = y + along_x * (x - y);
+    // The weight rises over the first two steps and falls over the last two. A short stroke's never gets to the top.
+    const int weight =
+        least(least(head_at_zero + weight_a_step * step, tail_at_zero - weight_a_step * step), most_weight);
+    // That is v less the pixel's place across, which is x + y - step.
+    const std::uint32_t distance = distance_at_zero + distance_a_step * step - ((x + y) << 16);
+    return ((weight >> 8) * falloff[least(distance >> 11, 127U)]) >> 8;
   }
 
-  std::uint32_t per_x, per_y, distance_at_zero;
-  std::int32_t head_at_zero, tail_at_zero;
-  std::int32_t signed_gain;  ///< Positive for a stroke along x.
+  std::int32_t along_x;
+  std::uint32_t distance_at_zero, distance_a_step;
+  std::int32_t weight_a_step, head_at_zero, tail_at_zero, most_weight;
 };
 
-/// OpenCV's step `value += ((colour - value) * alpha + 127) >> 8`, twice.
-RASTERFEED_PORTABLE int blended(int value, int colour, int alpha) {
-  const int added = colour * alpha + 127;
-  return (((value * (256 - alpha) + added) >> 8) * (256 - alpha) + added) >> 8;
+/// OpenCV's step `value += ((colour - value) * alpha + 127) >> 8`, twice. It takes one value, or two that lie 16 bits
+/// apart.
+RASTERFEED_PORTABLE std::uint32_t blended(std::uint32_t values, std::uint32_t colours, std::uint32_t alpha) {
+  const auto high_bytes = [](std::uint32_t sums) {
+#ifdef __CUDA_ARCH__
+    return __byte_perm(sums, 0, 0x4341);
+#else
+    return sums >> 8 & 0x00ff00ff;
+#endif
+  };
+  const std::uint32_t added = colours * alpha + 0x007f007f;
+  return high_bytes(high_bytes(values * (256 - alpha) + added) * (256 - alpha) + added);
 }
 
 /// A fill's edge, as it crosses the rows from `top` up to `bottom`. It flips the parity of the pixels to its right.
@@ -141,22 +161,17 @@ RASTERFEED_PORTABLE bool set_up_crossing(const Edge& edge, int height, Crossing&
   return true;
 }
 
-/// The insides of one colour's fills, for eight neighbouring pixels of a row, as the low eight bits.
-struct Insides {
-  /// `x` is where an edge of the fill under way crosses the row, in 16.16 from the first of the pixels.
-  RASTERFEED_PORTABLE void cross(std::int32_t x) {
-    const int next = (x >> 16) + 1;
-    parity ^= ~0U << (next < 0 ? 0 : (next > 8 ? 8 : next));
-    // A pixel that an edge passes exactly is inside, whatever its parity.
-    if ((x & ~0x70000) == 0) covered |= 1U << (x >> 16);
-  }
-  RASTERFEED_PORTABLE void close_fill() {
-    covered |= parity & 0xff;
-    parity = 0;
-  }
+/// What a crossing does to 32 neighbouring pixels of one of its rows, a bit for each.
+struct RowCrossing {
+  RASTERFEED_PORTABLE RowCrossing(const Crossing& crossing, int left, int y)
+      : x(static_cast<std::int32_t>(crossing.x_at_zero + crossing.slope * y - (left << 16))) {}
 
-  std::uint32_t parity = 0;
-  std::uint32_t covered = 0;
+  /// The pixels whose parity it flips.
+  RASTERFEED_PORTABLE std::uint32_t flipped() const { return x < 0 ? ~0U : (x >> 16 < 31 ? ~1U << (x >> 16) : 0); }
+  /// Whether it passes exactly through a pixel. That one is inside, whatever its parity.
+  RASTERFEED_PORTABLE bool hits_a_pixel() const { return (x & ~0x1f0000) == 0; }
+
+  std::int32_t x;  ///< In 16.16, from the first of the pixels.
 };
 
 }  // namespace rasterfeed

@@ -21,7 +21,7 @@ std::uint32_t add_map(const OpenSource& source, ResidentMaps& resident) {
   const auto y = maps.point_y.rows(0, x.size());
   resident.x.insert(resident.x.end(), x.begin(), x.end());
   resident.y.insert(resident.y.end(), y.begin(), y.end());
-  require_same_contents(source.spec, source.scenes.folder.source());
+  require_same_contents(source.spec, source.spec.paths.scenes);
   return start;
 }
 

@@ -27,16 +27,15 @@ std::string busy_renderers(const Summary& feed, const TrainerSummary& trainer) {
         "The {} renderer's drawing is the bottleneck, so give it a GPU of its own, or use the cpu renderer",
         traits.name);
   }
+  // The renderers of a trainer that draws with CUDA only choose shapes, so drawing elsewhere would not relieve them.
+  const char* elsewhere = trainer.cuda > 0 ? "" : ", or draw on a GPU with cuda";
   if (starved) {
-    return fmt::format(
-        "The cores are the bottleneck: {:.1f} working renderers get {:.1f} cores, so free some, or draw on a GPU with "
-        "gl",
-        working, feed.renderer_cores);
+    return fmt::format("The cores are the bottleneck: {:.1f} working renderers get {:.1f} cores, so free some{}",
+                       working, feed.renderer_cores, elsewhere);
   }
   const std::string shared = feed.trainers.size() > 1 ? fmt::format(" for {} trainers", feed.trainers.size()) : "";
-  return fmt::format(
-      "The renderers are the bottleneck: they work {:.0f}% of the time{}, so add workers, or draw on a GPU with gl",
-      100 * feed.renderers_busy, shared);
+  return fmt::format("The renderers are the bottleneck: they work {:.0f}% of the time{}, so add workers{}",
+                     100 * feed.renderers_busy, shared, elsewhere);
 }
 
 std::string cause_of_waiting(const Summary& feed, const TrainerSummary& trainer) {
@@ -53,7 +52,7 @@ std::string cause_of_waiting(const Summary& feed, const TrainerSummary& trainer)
              "add cores";
     }
     return trainer.now.gauges.pinned != 0
-               ? "Copying to the GPU is the bottleneck, so run the trainer on that GPU's NUMA node, or use gl direct"
+               ? "Copying to the GPU is the bottleneck, so run the trainer on that GPU's NUMA node, or draw with cuda"
                : "Copying to the GPU is the bottleneck: the ring is not pinned, so raise `ulimit -l`";
   }
   if (feed.renderers_busy > saturated) return busy_renderers(feed, trainer);

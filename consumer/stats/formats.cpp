@@ -80,6 +80,7 @@ Figures figures_of(const TrainerSummary& trainer) {
           {"drawn", now.work.drawn},
           {"reused", now.work.reused},
           {"direct", trainer.direct},
+          {"cuda", trainer.cuda},
           {"build_us", trainer.build_us},
           {"draw_us", trainer.draw_us},
           {"read_back_us", trainer.read_back_us},
@@ -142,11 +143,12 @@ std::string view_of(const TrainerSummary& trainer) {
   return fmt::format(
       "trainer {}: {:.0f} samples/s, waiting {}, {} samples ready, {:.1f} cores, {}, {} launcher restarts\n"
       "  us a sample: build {:.0f}, draw {:.0f}, read back {:.0f}, share {:.0f}, drain {:.0f}, finish {:.1f}\n"
-      "  ring: {} of {} slots in use, {}{}; samples: {} reused, {} direct\n",
+      "  ring: {} of {} slots in use, {}{}; samples: {} reused, {} direct, {} by cuda\n",
       now.process, trainer.samples_per_second, percent(trainer.waiting), now.gauges.ready_samples, trainer.cores,
       mib(now.use.private_bytes), now.gauges.launcher_restarts, trainer.build_us, trainer.draw_us, trainer.read_back_us,
       trainer.share_us, trainer.drain_us, trainer.finish_us, now.slots - now.free_slots, now.slots, mib(now.ring_bytes),
-      now.gauges.pinned != 0 ? ", pinned" : "", percent(trainer.reused), percent(trainer.direct));
+      now.gauges.pinned != 0 ? ", pinned" : "", percent(trainer.reused), percent(trainer.direct),
+      percent(trainer.cuda));
 }
 
 }  // namespace

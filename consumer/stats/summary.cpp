@@ -38,6 +38,7 @@ TrainerSummary summarise(const TrainerReport& before, const TrainerReport& now) 
           .cores = ratio(growth(before.use.cpu_ns, now.use.cpu_ns), ns),
           .reused = share(reused, drawn + reused),
           .direct = share(growth(before.work.drawn_direct, now.work.drawn_direct), drawn + reused),
+          .cuda = share(growth(before.work.drawn_by_cuda, now.work.drawn_by_cuda), drawn + reused),
           .build_us = stage_us(&StageTimes::build_ns, drawn),
           .draw_us = stage_us(&StageTimes::draw_ns, drawn),
           .read_back_us = stage_us(&StageTimes::read_back_ns, drawn),

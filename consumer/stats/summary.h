@@ -14,6 +14,7 @@ struct TrainerSummary {
   double cores = 0;
   double reused = 0;  ///< The share of its samples that were copied from another trainer's.
   double direct = 0;
+  double cuda = 0;  ///< Of its samples, the share that it drew itself from shapes.
   // Microseconds a sample.
   double build_us = 0, draw_us = 0, read_back_us = 0, share_us = 0, drain_us = 0, finish_us = 0;
   std::string gpu_uuid;  ///< Empty for batches on the CPU.

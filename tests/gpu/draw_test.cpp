@@ -1,4 +1,6 @@
 // The kernels of the cuda renderer, against the cpu renderer.
+#include <numeric>
+
 #include "consumer/assemble/batch_format.h"
 #include "consumer/assemble/cuda/drawer.h"
 #include "consumer/assemble/cuda/staged_batch.h"
@@ -21,8 +23,8 @@ Bytes as_values(const Bytes& bytes, ImageShape image, DType dtype, bool channels
   return values;
 }
 
-/// Returns whether one launch was enough.
-bool expect_drawn_as_on_cpu(const RandomShapes& shapes, DType dtype, bool channels_last) {
+/// Returns the number of edges.
+std::size_t expect_drawn_as_on_cpu(const RandomShapes& shapes, DType dtype, bool channels_last) {
   const RandomShapes::Slot slot = shapes.packed();
   const cuda::Memory copy = upload(slot.bytes.data(), slot.bytes.size());
   cuda::StagedBatch::Part part{
@@ -30,7 +32,7 @@ bool expect_drawn_as_on_cpu(const RandomShapes& shapes, DType dtype, bool channe
       {static_cast<const std::byte*>(copy.get()), 0, std::uint32_t(slot.layout.directory_at(slot.samples, 0)), 0},
       {}};
   for (std::size_t i = 0; i < slot.samples; ++i) part.edges.push_back(slot.sample(i).edges);
-  cuda::StagedBatch staged(slot.layout);
+  cuda::StagedBatch staged;
   staged.add(part);
 
   const auto table = value_table(dtype);
@@ -49,7 +51,7 @@ bool expect_drawn_as_on_cpu(const RandomShapes& shapes, DType dtype, bool channe
     EXPECT_TRUE(same_image(shapes.image, got, as_values(shapes.wanted(i), shapes.image, dtype, channels_last)))
         << "sample " << i << ", " << size_of(dtype) << " bytes a value, channels last " << channels_last;
   }
-  return drawer.fits(slot.samples, std::ranges::max(part.edges));
+  return std::accumulate(part.edges.begin(), part.edges.end(), std::size_t{0});
 }
 
 TEST_F(Gpu, KernelsDrawRandomShapesInEveryDtypeAndLayout) {
@@ -78,8 +80,10 @@ TEST_F(Gpu, KernelsDrawTheLargestImage) {
   expect_drawn_as_on_cpu(RandomShapes(5, {3, 1100, 2050}, 2, 1000, 3000), DType::uint8, true);
 }
 
-TEST_F(Gpu, KernelsDrawABatchThatOutgrowsTheirScratchMemory) {
-  EXPECT_FALSE(expect_drawn_as_on_cpu(RandomShapes(6, {2, 256, 256}, 160, 3000), DType::uint8, true));
+TEST_F(Gpu, KernelsDrawABatchThatOutgrowsOneLaunch) {
+  expect_drawn_as_on_cpu(RandomShapes(7, {2, 20, 20}, 300), DType::uint8, true);
+  const std::size_t edges = expect_drawn_as_on_cpu(RandomShapes(6, {2, 256, 256}, 150, 3000), DType::uint8, true);
+  EXPECT_GT(edges * (sizeof(Stroke) + sizeof(Crossing)), cuda::Drawer::scratch_bytes);
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
 // The arithmetic that the CUDA kernels share with the host, run here on packed shapes, one edge after the other.
+#include <bit>
+
 #include "common/raster/strokes.h"
 #include "tests/support/random_shapes.h"
 
@@ -47,21 +49,22 @@ class PackedPainter {
   }
 
   void paint_inside(std::span<const Edge> fill) {
-    const int parts = tiles_in(image_.width);
-    std::vector<Insides> insides(std::size_t{1} * parts * image_.height);
+    const int words = blocks_in(image_.width);
+    std::vector<std::uint32_t> parity(std::size_t{1} * words * image_.height);
     for (const Edge& edge : fill) {
       Crossing crossing{};
       if (!set_up_crossing(edge, image_.height, crossing)) continue;
       for (int y = crossing.top; y < crossing.bottom; ++y) {
-        for (int part = 0; part < parts && 8 * part <= edge.right; ++part) {
-          insides[y * parts + part].cross(crossing.x_at_zero + crossing.slope * y - (8 * part << 16));
+        for (int word = 0; word < words && 32 * word <= edge.right; ++word) {
+          const RowCrossing in_word(crossing, 32 * word, y);
+          parity[y * words + word] ^= in_word.flipped();
+          if (in_word.hits_a_pixel()) mix(edge.shape, 32 * word + (in_word.x >> 16), y, 256);
         }
       }
     }
-    for (int i = 0; i < std::ssize(insides); ++i) {
-      insides[i].close_fill();
-      for (int bit = 0; insides[i].covered >> bit != 0; ++bit) {
-        if ((insides[i].covered >> bit & 1) != 0) mix(fill[0].shape, i % parts * 8 + bit, i / parts, 256);
+    for (int i = 0; i < std::ssize(parity); ++i) {
+      for (std::uint32_t rest = parity[i]; rest != 0; rest &= rest - 1) {
+        mix(fill[0].shape, i % words * 32 + std::countr_zero(rest), i / words, 256);
       }
     }
   }

@@ -101,7 +101,7 @@ class CudaAssembler : public Assembler {
     rings.pinning = freed_on(device_, std::move(pinning));
   }
 
-  void reserve(PendingBatch& pending) override { pending.staged = nullptr; }
+  void reserve(PendingBatch& pending) override { pending.staged = std::make_shared<cuda::StagedBatch>(); }
 
   void drain(const Rings& rings, const message::Filled& filled, std::span<const Piece> pieces) override {
     const cuda::DeviceScope scope(device_);
@@ -143,21 +143,16 @@ class CudaAssembler : public Assembler {
     }
     const cuda::StagedBatch& staged = staged_of(pending);
     if (const auto image = format_.image_entry()) make_image(staged, pending.batch.arrays[*image].data, stream);
-    staged.for_each_launch(always_fits, [&](const cuda::Runs& runs, std::uint32_t) {
+    for (const cuda::Runs& runs : staged.runs(layout_)) {
       cuda::check(cuda::scatter_fields(runs, fields, stream), "copy a batch's fields");
-    });
+    }
     const auto done = std::make_shared<cuda::Event>(cuda::make_event());
     cuda::check(cudaEventRecord(done->get(), stream), "record an event");
     for (const auto& [row, part] : staged.parts()) staging_->add_reader(*part.staging, done);
   }
 
  private:
-  static bool always_fits(std::size_t, std::uint32_t) { return true; }
-
-  /// It is made when the first piece arrives, because only then is the slots' layout sure to be known.
-  cuda::StagedBatch& staged_of(PendingBatch& pending) {
-    const std::lock_guard lock(staged_mutex_);
-    if (!pending.staged) pending.staged = std::make_shared<cuda::StagedBatch>(layout_);
+  static cuda::StagedBatch& staged_of(PendingBatch& pending) {
     return *static_cast<cuda::StagedBatch*>(pending.staged.get());
   }
 
@@ -183,13 +178,13 @@ class CudaAssembler : public Assembler {
                                   width,
                                   int(size_of(format_.image_dtype)),
                                   format_.channels_last};
-    if (!drawer_) {
-      return staged.for_each_launch(always_fits, [&](const cuda::Runs& runs, std::uint32_t) {
-        cuda::check(cuda::expand_images(runs, image, stream), "expand a batch");
-      });
+    if (drawer_) {
+      const trace::Span span("rasterfeed cuda draw");
+      return drawer_->draw(staged, image, stream);
     }
-    const trace::Span span("rasterfeed cuda draw");
-    drawer_->draw(staged, image, stream);
+    for (const cuda::Runs& runs : staged.runs(layout_)) {
+      cuda::check(cuda::expand_images(runs, image, stream), "expand a batch");
+    }
   }
 
   /// For a batch on the CPU that the GPU draws.
@@ -220,7 +215,6 @@ class CudaAssembler : public Assembler {
   std::shared_ptr<cuda::Drawer> drawer_;  ///< Only if slots hold shapes.
   std::vector<std::uint32_t> resident_starts_;
   std::shared_ptr<void> values_;
-  std::mutex staged_mutex_;
   std::shared_ptr<cuda::CopyStreams> streams_ = freed_on(device_, std::make_unique<cuda::CopyStreams>());
   std::shared_ptr<cuda::StagingPool> staging_ = freed_on(device_, std::make_unique<cuda::StagingPool>());
   std::shared_ptr<cuda::BatchPool> batches_ = freed_on(device_, std::make_unique<cuda::BatchPool>());

@@ -11,17 +11,15 @@
 
 namespace rasterfeed::cuda {
 
-cudaError_t draw_images(const Runs& runs, const Drawing& drawing, cudaStream_t stream) {
-  const ImageTarget& image = drawing.image;
-  if (drawing.scratch.edges > 0) {
-    const dim3 grid(drawing.scratch.edges / Scratch::edges_a_block, runs.rows());
-    set_up_edges<<<grid, Scratch::edges_a_block, 0, stream>>>(runs, drawing);
-  }
+cudaError_t draw_images(const Launch& launch, cudaStream_t stream) {
+  const ImageTarget& image = launch.image;
+  if (launch.most_blocks > 0)
+    set_up_edges<<<dim3(launch.most_blocks, launch.sample_count), edges_a_block, 0, stream>>>(launch);
   const auto count = [](int size, int unit) { return (size + unit - 1) / unit; };
-  const dim3 grid(count(image.width, Patch::width) * count(image.height, Patch::height), runs.rows(),
+  const dim3 grid(count(image.width, Patch::width) * count(image.height, Patch::height), launch.sample_count,
                   count(image.channels, Patch::most_channels));
   const std::size_t shared_bytes = sizeof(WarpMemory) + min(image.channels, Patch::most_channels) * Patch::pixels;
-  draw_patches<<<grid, 32, shared_bytes, stream>>>(runs, drawing);
+  draw_patches<<<grid, 32, shared_bytes, stream>>>(launch);
   return cudaGetLastError();
 }
 

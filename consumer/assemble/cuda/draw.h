@@ -5,64 +5,65 @@
 
 namespace rasterfeed::cuda {
 
-/// The kernels sort edges into at most 32 bands of rows and 32 of columns. A band is a whole number of the patches
+/// The kernels sort edges into at most 32 bands of rows and 16 of columns. A band is a whole number of the patches
 /// that one warp draws.
 struct Bands {
   static constexpr int patch_width = 32;
   static constexpr int patch_height = 8;
+  static constexpr int most_masks = 32 + 2 * 16;
 
   static Bands of(int width, int height) {
     Bands bands{3, 5, 0, 0};
     while ((height - 1) >> bands.row_shift >= 32) ++bands.row_shift;
-    while ((width - 1) >> bands.column_shift >= 32) ++bands.column_shift;
+    while ((width - 1) >> bands.column_shift >= 16) ++bands.column_shift;
     bands.rows = ((height - 1) >> bands.row_shift) + 1;
     bands.columns = ((width - 1) >> bands.column_shift) + 1;
     return bands;
   }
 
-  /// For each band of rows, for each band of columns for strokes, and for each again for crossings.
+  /// A mask has a bit for each edge, which says whether it may reach a band. There is one for each band of rows, one
+  /// for the strokes in each band of columns, and one for the crossings in each.
   RASTERFEED_PORTABLE int masks() const { return rows + 2 * columns; }
 
   int row_shift, column_shift;  ///< From a pixel to its band.
   int rows, columns;
 };
 
-/// What the first kernel leaves for the second. Each sample of a launch has room for `edges` edges.
-struct Scratch {
-  static constexpr std::uint32_t edges_a_block = 256;
+/// Scratch memory is counted in blocks of this many edges.
+inline constexpr std::uint32_t edges_a_block = 256;
 
-  static std::uint32_t room_for(std::uint32_t edges) {
-    return (edges + edges_a_block - 1) / edges_a_block * edges_a_block;
-  }
-  RASTERFEED_PORTABLE std::size_t sample_bytes() const {
-    return edges * (sizeof(Stroke) + sizeof(Crossing)) + std::size_t{edges} / 8 * bands.masks();
-  }
+RASTERFEED_PORTABLE std::uint32_t blocks_for(std::uint32_t edges) {
+  return (edges + edges_a_block - 1) / edges_a_block;
+}
+RASTERFEED_PORTABLE std::uint32_t block_bytes(int masks) {
+  return edges_a_block * (sizeof(Stroke) + sizeof(Crossing)) + edges_a_block / 8 * masks;
+}
 
-  RASTERFEED_PORTABLE Stroke* strokes(int sample) const {
-    return reinterpret_cast<Stroke*>(memory + sample * sample_bytes());
-  }
-  RASTERFEED_PORTABLE Crossing* crossings(int sample) const {
-    return reinterpret_cast<Crossing*>(strokes(sample) + edges);
-  }
-  /// A bit for each edge, which says whether it may reach that band.
-  RASTERFEED_PORTABLE std::uint32_t* mask(int sample, int number) const {
-    return reinterpret_cast<std::uint32_t*>(crossings(sample) + edges) + number * (edges / 32);
-  }
+/// One launch of the two kernels. It travels as their argument, and all its pointers are to the GPU.
+struct Launch {
+  static constexpr int most_samples = 256;
+  static constexpr int most_slots = 64;
 
-  std::byte* memory;
-  std::uint32_t edges;
-  Bands bands;
-};
+  struct Sample {
+    std::uint32_t head_at;      ///< Of its PackedSample, in its slot.
+    std::uint16_t first_block;  ///< Of its scratch memory.
+    std::uint8_t slot;
+    std::uint8_t row;  ///< From `first_row`.
+  };
 
-/// All pointers are to the GPU.
-struct Drawing {
   ImageTarget image;
-  Scratch scratch;
   ResidentPoints resident;
   const StrokeTables* tables;
+  std::byte* scratch;
+  Bands bands;
+  std::uint32_t first_row;
+  std::uint32_t most_blocks;  ///< Of any one sample.
+  int sample_count;
+  const std::byte* slots[most_slots];
+  Sample samples[most_samples];  ///< They are begun in this order.
 };
 
-/// Draws samples whose directories are PackedSamples. It only launches its two kernels.
-cudaError_t draw_images(const Runs& runs, const Drawing& drawing, cudaStream_t stream);
+/// It only launches the kernels.
+cudaError_t draw_images(const Launch& launch, cudaStream_t stream);
 
 }  // namespace rasterfeed::cuda

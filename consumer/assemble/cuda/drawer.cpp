@@ -1,5 +1,8 @@
 #include "consumer/assemble/cuda/drawer.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace rasterfeed::cuda {
 
 Drawer::Drawer(ImageShape image, const ResidentMaps& maps)
@@ -8,29 +11,49 @@ Drawer::Drawer(ImageShape image, const ResidentMaps& maps)
       tables_(upload(std::as_bytes(std::span(&stroke_tables, 1)))),
       resident_x_(upload(std::as_bytes(std::span(maps.x)))),
       resident_y_(upload(std::as_bytes(std::span(maps.y)))) {
-  static_assert((most_packed_edges + 1) * (sizeof(Stroke) + sizeof(Crossing) + 3 * 32 / 8) <= scratch_bytes);
-}
-
-Scratch Drawer::scratch_for(std::uint32_t edges) const {
-  return {static_cast<std::byte*>(scratch_.get()), Scratch::room_for(edges), bands_};
-}
-
-bool Drawer::fits(std::size_t samples, std::uint32_t edges) const {
-  return samples * scratch_for(edges).sample_bytes() <= scratch_bytes;
+  static_assert((most_packed_edges + 1) * (sizeof(Stroke) + sizeof(Crossing) + Bands::most_masks / 8) <= scratch_bytes);
 }
 
 void Drawer::draw(const StagedBatch& batch, const ImageTarget& image, cudaStream_t stream) {
-  const ResidentPoints resident{static_cast<const double*>(resident_x_.get()),
-                                static_cast<const double*>(resident_y_.get())};
-  const auto launch = [&](const Runs& runs, std::uint32_t edges) {
-    if (!fits(runs.rows(), edges)) fail(ErrorKind::internal, "a sample of {} edges", edges);
-    const Drawing drawing{image, scratch_for(edges), resident, static_cast<const StrokeTables*>(tables_.get())};
-    check(draw_images(runs, drawing, stream), "draw a batch");
+  Launch launch{
+      .image = image,
+      .resident = {static_cast<const double*>(resident_x_.get()), static_cast<const double*>(resident_y_.get())},
+      .tables = static_cast<const StrokeTables*>(tables_.get()),
+      .scratch = static_cast<std::byte*>(scratch_.get()),
+      .bands = bands_};
+  std::array<std::uint32_t, Launch::most_samples> own_blocks{};
+  std::uint32_t blocks = 0;
+  std::uint8_t slots = 0;
+  const auto send = [&] {
+    // A busy patch keeps one warp at work for long. With the busiest samples first, the GPU does not wait for it idly.
+    std::ranges::sort(std::span(launch.samples, launch.sample_count), std::greater(),
+                      [&](const Launch::Sample& sample) { return own_blocks[sample.row]; });
+    check(draw_images(launch, stream), "draw a batch");
+    launch.first_row += std::exchange(launch.sample_count, 0);
+    launch.most_blocks = blocks = slots = 0;
   };
+
   const std::lock_guard lock(mutex_);
   // The batch before may have been drawn on another stream.
   check(cudaStreamWaitEvent(stream, scratch_is_free_.get()), "wait for an event");
-  batch.for_each_launch([this](std::size_t samples, std::uint32_t edges) { return fits(samples, edges); }, launch);
+  for (const auto& [first_row, part] : batch.parts()) {
+    for (std::uint32_t i = 0; i < part.edges.size(); ++i) {
+      if (part.edges[i] > most_packed_edges) fail(ErrorKind::internal, "a sample of {} edges", part.edges[i]);
+      const std::uint32_t own = blocks_for(part.edges[i]);
+      if (launch.sample_count == Launch::most_samples || (i == 0 && slots == Launch::most_slots) ||
+          (blocks + own) * block_bytes(bands_.masks()) > scratch_bytes) {
+        send();
+      }
+      if (i == 0 || slots == 0) launch.slots[slots++] = part.run.slot;
+      const auto row = static_cast<std::uint8_t>(launch.sample_count++);
+      launch.samples[row] = {std::uint32_t(part.run.first_directory + i * sizeof(PackedSample)), std::uint16_t(blocks),
+                             std::uint8_t(slots - 1), row};
+      own_blocks[row] = own;
+      blocks += own;
+      launch.most_blocks = std::max(launch.most_blocks, own);
+    }
+  }
+  send();
   check(cudaEventRecord(scratch_is_free_.get(), stream), "record an event");
 }
 

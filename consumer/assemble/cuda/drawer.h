@@ -13,18 +13,14 @@ namespace rasterfeed::cuda {
 class Drawer {
  public:
   /// A batch that needs more is drawn in several launches. It holds the busiest sample that a producer packs.
-  static constexpr std::size_t scratch_bytes = 64 << 20;
+  static constexpr std::size_t scratch_bytes = 128 << 20;
 
   Drawer(ImageShape image, const ResidentMaps& maps);
 
-  /// Whether one launch can take this many samples, if the busiest has this many edges.
-  bool fits(std::size_t samples, std::uint32_t edges) const;
   /// It only launches kernels. Any thread may call it, with any stream.
   void draw(const StagedBatch& batch, const ImageTarget& image, cudaStream_t stream);
 
  private:
-  Scratch scratch_for(std::uint32_t edges) const;
-
   Bands bands_;
   Memory scratch_, tables_, resident_x_, resident_y_;
   std::mutex mutex_;

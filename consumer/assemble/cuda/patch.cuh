@@ -25,10 +25,12 @@ struct Patch {
 
   __device__ bool holds(int channel) const { return static_cast<unsigned>(channel - first_channel) < channels; }
 
-  /// The first of this lane's eight neighbouring pixels, in a channel of the image.
-  __device__ std::uint8_t* own_eight(int channel) const {
-    return bytes + 8 * threadIdx.x * pixel_stride + (channel - first_channel) * channel_stride;
+  /// `pixel` counts through the patch row by row, and `channel` is the image's.
+  __device__ std::uint8_t& at(int pixel, int channel) const {
+    return bytes[pixel * pixel_stride + (channel - first_channel) * channel_stride];
   }
+  /// The first of this lane's eight neighbouring pixels.
+  __device__ std::uint8_t* own_eight(int channel) const { return &at(8 * threadIdx.x, channel); }
 
   /// Sets those of this lane's eight pixels whose bits are set.
   __device__ void paint(int channel, std::uint32_t bits, int value) const {
@@ -94,7 +96,15 @@ class PatchWriter {
   /// The stores are marked as streaming, so that the image does not push the edges out of the cache.
   __device__ void write_eight(const std::uint8_t* from, T* to) const {
     const uint2 bytes = *reinterpret_cast<const uint2*>(from);
-    const auto value = [&](int i) { return values_[byte_of(bytes, i)]; };
+    const auto value = [&](int i) {
+#if __CUDA_ARCH__ >= 610
+      // One instruction picks the byte and makes an offset of it.
+      const unsigned offset = __dp4a(i < 4 ? bytes.x : bytes.y, 4U << i % 4 * 8, 0U);
+      return *reinterpret_cast<const std::uint32_t*>(reinterpret_cast<const char*>(values_) + offset);
+#else
+      return values_[byte_of(bytes, i)];
+#endif
+    };
     if constexpr (sizeof(T) == 1) {
       __stcs(reinterpret_cast<uint2*>(to), bytes);
     } else if constexpr (sizeof(T) == 2) {
@@ -124,15 +134,14 @@ class PatchWriter {
     }
   }
 
-  /// A row of the patch is one run of the image, so the lanes share its values out in eights.
+  /// A row of the patch is one run of the image. Eight lanes share its values out in eights.
   __device__ void write_whole_rows(T* to) const {
-    const int row_values = columns_ * patch_.channels;
-    int y = 0;
-    for (int at = 8 * threadIdx.x;; at += 8 * 32) {
-      for (; at >= row_values; at -= row_values) ++y;
-      if (y >= rows_) return;
-      write_eight(patch_.bytes + y * Patch::width * patch_.channels + at,
-                  to + (y * image_.width * image_.channels + at));
+    const int eights = columns_ / 8 * patch_.channels;
+    for (int y = threadIdx.x / 8; y < rows_; y += 4) {
+      const std::uint8_t* from = patch_.bytes + y * Patch::width * patch_.channels;
+      T* row = to + y * image_.width * image_.channels;
+#pragma unroll 4
+      for (int eight = threadIdx.x % 8; eight < eights; eight += 8) write_eight(from + 8 * eight, row + 8 * eight);
     }
   }
 

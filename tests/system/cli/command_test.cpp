@@ -100,7 +100,7 @@ TEST_F(Command, ExportWritesWhatALoaderGivesInTheOrderAsked) {
 
 TEST_F(Command, BenchPrintsOneLineOfJson) {
   const std::string json = output_of(on_town({"bench", "--json", "--seconds", "0.1", "--dtype", "bfloat16"}));
-  const std::string start = R"({"samples_per_second": )";
+  const std::string start = R"({"samples_per_second":)";
   ASSERT_TRUE(json.starts_with(start) && json.ends_with("}\n")) << json;
   EXPECT_GT(std::stod(json.substr(start.size())), 0);
   EXPECT_TRUE(processes().empty());

@@ -87,14 +87,18 @@ TEST_F(GpuVerdicts, NameACardThatIsTooOld) {
   EXPECT_EQ(said(Health::wrong), "");
 }
 
-TEST_F(GpuVerdicts, AskForEglExceptOnMig) {
+TEST_F(GpuVerdicts, OnlyNoteThatGlIsAbsentSinceTheCudaRendererNeedsNone) {
   survey.egl = {{EglKind::software}};
   survey.trials = {{works, works}};
-  expect_one_wrong("cuda:0 GL: no EGL device", "`graphics`");
-  survey.cuda.gpus[0].name = "H100 MIG 1g.10gb";
+  EXPECT_TRUE(contains(said(Health::note), "cuda:0 GL: no EGL device"));
   EXPECT_EQ(said(Health::wrong), "");
+  survey.cuda.gpus[0].name = "H100 MIG 1g.10gb";
+  EXPECT_TRUE(contains(said(Health::note), "a MIG instance has no OpenGL"));
   survey.egl_failure = "error while loading shared libraries: libEGL.so.1";
-  expect_one_wrong("libEGL.so.1", "libegl1");
+  EXPECT_TRUE(contains(said(Health::note), "libEGL.so.1"));
+  EXPECT_EQ(said(Health::wrong), "");
+  survey.egl_failure = "it crashed";
+  expect_one_wrong("it crashed", "libegl1");
 }
 
 TEST_F(GpuVerdicts, GiveEachFailedTrialItsFix) {
