@@ -21,7 +21,7 @@ Batch = dict[str, Any]
 BATCH_SIZE = 256
 
 
-def make_step(batch: Batch) -> Callable[[Batch], None]:
+def make_step(batch: Batch, trains: bool) -> Callable[[Batch], None]:
     model = torchvision.models.resnet18(num_classes=batch["target_positions"][0].numel())
     model.conv1 = torch.nn.Conv2d(batch["image"].shape[1], 64, 7, 2, 3, bias=False)
     model.to("cuda", memory_format=torch.channels_last)
@@ -34,7 +34,13 @@ def make_step(batch: Batch) -> Callable[[Batch], None]:
         (error.abs() * batch["target_availabilities"][..., None]).mean().backward()
         optimiser.step()
 
-    return step
+    @torch.inference_mode()
+    def predict(batch: Batch) -> None:
+        model(batch["image"])
+
+    if not trains:
+        model.eval().bfloat16()
+    return step if trains else predict
 
 
 def rate_of(step: Callable[[Batch], None], batches: Iterator[Batch], seconds: float) -> float:
@@ -66,13 +72,14 @@ def describe_overlap(step: Callable[[Batch], None], batches: Iterator[Batch]) ->
     both = sum(max(min(copy.end, run.end) - max(copy.start, run.start), 0) for copy in copies for run in kernels)
     return (
         f"in 20 steps, {len(copies)} copies from the pinned ring took {copying / 1e3:.1f} ms, "
-        f"{both / max(copying, 1):.0%} of it while a kernel ran; expansion took {expanding / 1e3:.1f} ms"
+        f"{both / max(copying, 1):.0%} of it while a kernel ran; our kernels took {expanding / 1e3:.1f} ms"
     )
 
 
 def main() -> None:
     parser = measure.parser_with_input(__doc__)
     parser.add_argument("--renderers", nargs="+", default=["auto", "cpu", "gl"])
+    parser.add_argument("--inference", action="store_true", help="only run the model forward")
     parser.add_argument("--timeline", action="store_true")
     args = parser.parse_args()
     torch.backends.cudnn.benchmark = True
@@ -87,15 +94,15 @@ def main() -> None:
         return itertools.chain.from_iterable(itertools.repeat(loader))
 
     batch = next(feed("cpu"))
-    step = make_step(batch)
-    resident = rate_of(step, itertools.repeat(batch), args.seconds)
-    print(f"resident: {resident:.0f} samples/s")
+    step = make_step(batch, not args.inference)
     for renderer in args.renderers:
+        # A GPU slows as it warms, so each renderer gets a baseline of its own.
+        resident = rate_of(step, itertools.repeat(batch), args.seconds)
         rate = rate_of(step, feed(renderer), args.seconds)
-        print(f"{renderer}: {rate:.0f} samples/s, {rate / resident:.1%} of resident")
+        print(f"{renderer}: {rate:.0f} samples/s, {rate / resident:.1%} of the resident {resident:.0f}")
     # Last, because the profiler slows all that follows it.
     if args.timeline:
-        batches = feed("cpu")
+        batches = feed(args.renderers[0])
         rate_of(step, batches, 0.1)
         print(describe_overlap(step, batches))
 

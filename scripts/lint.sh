@@ -8,6 +8,7 @@ git ls-files -z '*.h' '*.cpp' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run -
 .venv/bin/ruff format --check .
 .venv/bin/ruff check .
 .venv/bin/mypy
+.venv/bin/python scripts/check_includes.py build
 
 # Clang refuses two of GCC's flags. One vector target stands for all, since they share their source.
 mkdir -p build/lint

@@ -9,6 +9,7 @@ torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 PATHS = {
     "cpu": {"renderer": "cpu"},
+    "cuda": {"renderer": "cuda"},
     "gl direct": {"renderer": "gl"},
     "gl to ring": {"renderer": "gl", "gl_direct": False},
 }
