@@ -15,25 +15,10 @@ torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 ELEMENTS = [
-    "drivable_area",
-    "driveway",
-    "lane_area",
-    "lane_boundary",
-    "lane_centre",
-    "road_line",
-    "road_edge",
-    "speed_bump",
-    "crosswalk",
-    "crosswalk_area",
-    "stop_sign",
-    "green_light",
-    "yellow_light",
-    "red_light",
-    "agents",
-    "subject",
-    "car",
+    "drivable_area", "driveway", "lane_area", "lane_boundary", "lane_centre", "road_line", "road_edge", "speed_bump",
+    "crosswalk", "crosswalk_area", "stop_sign", "green_light", "yellow_light", "red_light", "agents", "subject", "car",
     "pedestrian",
-]
+]  # fmt: skip
 DTYPES = [torch.uint8, torch.float16, torch.bfloat16, torch.float32]
 
 
