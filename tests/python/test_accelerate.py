@@ -84,11 +84,64 @@ def test_a_registered_loader_is_resumed_by_the_usual_recipe(frames, tmp_path):
     assert resumed.state_dict() == loader.state_dict() and order_of(resumed) == order_of(loader)
 
 
+@pytest.mark.parametrize("given", [1, 2, 3])
+@pytest.mark.parametrize("order", ["seeded", "sampler"])
+def test_a_prepared_loader_has_the_loaders_state_and_stats(accelerator, frames, order, given):
+    def make():
+        dataset = frames(10)
+        if order == "seeded":
+            return DataLoader(dataset, 4, shuffle=True, seed=1, num_workers=1)
+        return DataLoader(dataset, 4, sampler=torch.utils.data.DistributedSampler(dataset, 1, 0), num_workers=1)
+
+    prepared, resumed = accelerator.prepare(make(), make())
+    order_of(prepared)
+    batches = iter(prepared)
+    for _ in range(given):
+        next(batches)
+    resumed.load_state_dict(prepared.state_dict())
+    rest = order_of(batches)
+    assert len(rest) == max(10 - 4 * given, 0) and prepared.stats()
+    if rest:
+        assert order_of(resumed) == rest
+    for _ in range(2):
+        assert order_of(resumed) == order_of(prepared)
+
+
+@pytest.mark.parametrize("order", [{"shuffle": True}, {"weights": np.ones(20)}])
+def test_the_epoch_moves_on_after_a_pass_that_skips_or_is_cut_short(accelerator, frames, order):
+    plain, original = (DataLoader(frames(20), 4, seed=1, num_workers=1, **order) for _ in range(2))
+    prepared = accelerator.prepare(original)
+    assert order_of(accelerate.skip_first_batches(prepared, 1)) == order_of(plain)[4:]
+    for _ in range(3):
+        assert_same(next(iter(prepared)), next(iter(plain)))
+    assert order_of(prepared) == order_of(plain)
+
+
+def test_the_state_follows_a_pass_that_skips(accelerator, frames):
+    prepared, resumed = accelerator.prepare(*(DataLoader(frames(10), 2, num_workers=1) for _ in range(2)))
+    batches = iter(accelerate.skip_first_batches(prepared, 1))
+    next(batches)
+    resumed.load_state_dict(prepared.state_dict())
+    assert order_of(resumed) == order_of(batches) == list(range(4, 10))
+    assert prepared.state_dict() == resumed.state_dict()
+
+
+def test_a_state_within_torchs_order_is_refused(accelerator, frames):
+    prepared = accelerator.prepare(DataLoader(frames(10), 4, shuffle=True, num_workers=1))
+    batches = iter(prepared)
+    next(batches)
+    with pytest.raises(RuntimeError, match="shard="):
+        prepared.state_dict()
+    list(batches)
+    assert prepared.state_dict()["epoch"] == 1
+
+
 def test_two_ranks_divide_the_samples_once(town, tmp_path):
     code = """
         import json, accelerate, torch
         dataset, results = frames(22), {}
         orders = {"plain": {"shuffle": True}, "seeded": {"shuffle": True, "seed": 1}, "shard": {"shard": "train"}}
+        orders["sampler"] = {"sampler": torch.utils.data.DistributedSampler(dataset, 2, int(os.environ["RANK"]))}
         for split in (False, True):
             config = accelerate.DataLoaderConfiguration(split_batches=split)
             accelerator = accelerate.Accelerator(cpu=True, dataloader_config=config)
@@ -110,6 +163,6 @@ def test_two_ranks_divide_the_samples_once(town, tmp_path):
     script.write_text(script_of(town, code))
     torchrun(2, script)
     results = json.loads((tmp_path / "results.json").read_text())
-    assert len(results) == 6
+    assert len(results) == 8
     for name, indices in results.items():
         assert sorted(indices) == list(range(22)), name

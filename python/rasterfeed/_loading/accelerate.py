@@ -5,11 +5,16 @@ would read samples one by one, and lose the keys, the dtype, the augmentation an
 for this, so the few attributes that it copies read differently from within its module. It is given no workers, a batch
 sampler that numbers its batches, and a dataset that hands the indices on to a `collate_fn` which draws them with the
 original loader. Accelerate then divides and skips batches, moves them and counts epochs as for any torch loader.
+
+Where Accelerate neither divides nor skips batches, they come from the loader's ordinary iterator, so that its resume
+state holds. Accelerate reads one batch ahead, so during such a pass the state is the one from before the latest batch.
 """
 
 from __future__ import annotations
 
 import collections
+import copy
+import functools
 import itertools
 import sys
 from collections.abc import Iterator
@@ -18,7 +23,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .. import _native
 from .._arguments import as_indices
 from .delivery import Delivery, find_torch, gpu_of
-from .lightning import ShuffledOrder
+from .lightning import ShuffledOrder, is_misleading_count
 from .order import Order, draw_seed
 from .ranks import find_ranks
 from .sampling import Batches, knows_of_ranks
@@ -36,6 +41,7 @@ _PLAIN = {
 }
 _POSITIONS_A_BATCH = 2**16  # With a sampler, each batch has the positions of the largest one.
 _BATCHES_REMEMBERED = 4096  # Accelerate reads ahead by one batch for each rank.
+_LENT_METHODS = ("state_dict", "load_state_dict", "stats", "close")
 
 
 class CopiedAttribute:
@@ -55,8 +61,27 @@ class CopiedAttribute:
         if self._name == "dataset":
             return IndexPassingDataset(loader._order.dataset)
         if self._name == "collate_fn":
+            _lend_methods_to_accelerate()
             return DrawBatch(loader)
         return loader._numbered_batches if self._name == "batch_sampler" else _PLAIN[self._name]
+
+
+@functools.cache
+def _lend_methods_to_accelerate() -> None:
+    """From now on, a loader that Accelerate builds from one of ours has the original's methods."""
+    adapter: Any = getattr(sys.modules["accelerate.data_loader"], "DataLoaderAdapter", None)
+    if adapter is None:
+        return
+    build = adapter.__init__
+
+    @functools.wraps(build)
+    def build_and_lend(self: Any, *arguments: Any, **options: Any) -> None:
+        build(self, *arguments, **options)
+        draw = options.get("collate_fn")
+        if isinstance(draw, DrawBatch) and not self.use_stateful_dataloader:
+            vars(self).update({name: getattr(draw.loader, name) for name in _LENT_METHODS})
+
+    adapter.__init__ = build_and_lend
 
 
 class IndexPassingDataset:
@@ -97,11 +122,18 @@ class NumberedBatch(list[int]):
         return super().__getitem__(key)
 
 
+class NextOfIterator(list[int]):
+    """Stands for the next batch of the loader's ordinary iterator, which the first `DrawBatch` of a pass makes."""
+
+    iterator: Iterator[Any] | None = None
+
+
 class NumberedBatches:
     """The loader's batch sampler, as Accelerate sees it. Each pass over it is an epoch."""
 
     def __init__(self, order: Order, sampler: Any) -> None:
         self._order = order
+        self._sampler_epoch: int | None = None
         given, torch = order.sampled_batches, find_torch()
         # Accelerate's checkpoints hold torch's random state and no epoch. So where the user has fixed no seed, each
         # epoch's order must come from that state, as it does for torch's loader.
@@ -116,21 +148,44 @@ class NumberedBatches:
     def __len__(self) -> int:
         return self._order.count_batches()
 
-    def __iter__(self) -> Iterator[NumberedBatch]:
+    def __iter__(self) -> Iterator[list[int]]:
+        """The reader is torch's loader itself, unless Accelerate has put a divider or a skipper between the two."""
+        order, reader = self._order, sys._getframe(1).f_globals.get("__name__")
+        is_alone = find_ranks().world_size == 1
+        if is_alone and reader == "torch.utils.data.dataloader" and self._has_loaders_order():
+            if self._sampler_epoch is not None:  # Accelerate has told the sampler its own count of passes.
+                order.set_sampler_epoch(self._sampler_epoch)
+            yield from itertools.repeat(NextOfIterator())
         listing = self._begin_listing()
         for number in itertools.count():
             if (listed := listing.at(number)) is None:
+                listing.finish()
+                order.lacks_place = not is_alone  # The divider may still hold a step back.
                 return
+            order.lacks_place = not (is_alone and listing.keeps_place)
             listing.forget(number - _BATCHES_REMEMBERED)
             yield NumberedBatch(listing, number, listed)
 
     def set_epoch(self, epoch: int) -> None:
-        self._order.set_epoch(epoch)
+        order, self._sampler_epoch = self._order, None
+        if not is_misleading_count(order):
+            order.set_epoch(epoch)
+        elif order.user_chose_place:
+            self._sampler_epoch = order.next_sampler_epoch()
+        else:
+            order.set_sampler_epoch(epoch)
+
+    def _has_loaders_order(self) -> bool:
+        order, batches = self._order, self._order.sampled_batches
+        if batches is None:
+            return not (self._draws_like_torch and order.progress.seed is None)
+        return getattr(batches, "sampler", None) is self.sampler  # Accelerate may have put in another sampler.
 
     def _begin_listing(self) -> Listing:
         order, batches = self._order, self._order.sampled_batches
-        if batches is None and not (self._draws_like_torch and order.progress.seed is None):
+        if batches is None and self._has_loaders_order():
             order.settle_seed(ranks_share_order=True)
+            order.given_progress = None
             plan = order.progress.begin_plan(order.samples, order.options(), order.weights)
             own = (Listed(*batch) for batch in iter(plan.next, None) if batch)
             return Listing(own, order.progress.seed or 0, order.progress.epoch, plan)
@@ -162,6 +217,17 @@ class Listing:
         self._last_asked: int | None = None
         self._next_guess, self._stride, self._part = 0, 1, slice(0, None)
         self._asked: tuple[int, list[int], int] | None = None
+        self._end_position = 0
+
+    @property
+    def keeps_place(self) -> bool:
+        return self._plan is not None
+
+    def finish(self) -> None:
+        """Accelerate gives out its last batch once it has found that there is no other."""
+        if self._plan is not None and self._count > 0:
+            self._end_position = self._known[self._count - 1].position_after
+            self._plan.move_to(self._end_position)
 
     def at(self, number: int) -> Listed | None:
         """The sampler's error is raised here, in its turn, and not where a guess runs into it."""
@@ -192,7 +258,7 @@ class Listing:
         self._pass._count()
         self._guesses.popleft()
         if self._plan is not None:
-            self._plan.move_to(listed.position_after)
+            self._plan.move_to(max(listed.first_position, self._end_position))  # Accelerate holds this batch back.
         return drawn
 
     def _guess(self) -> tuple[Any, int, int, int] | None:
@@ -221,13 +287,26 @@ class DrawBatch:
     """The `collate_fn` of Accelerate's loader."""
 
     def __init__(self, loader: DataLoader) -> None:
-        self._loader = loader
+        self.loader = loader
 
     def __call__(self, indices: list[int]) -> Any:
-        loader = self._loader
+        loader = self.loader
+        if isinstance(indices, NextOfIterator):
+            return self._next_of(indices)
         if not isinstance(indices, NumberedBatch):  # Accelerate made this batch, to even out the ranks' last step.
             progress = loader._order.progress
             alone = Listing(iter(()), progress.seed or 0, progress.epoch)
             indices = NumberedBatch(alone, 0, Listed(indices, len(loader.dataset), 0))
         batch = indices.listing.draw(indices, loader, Delivery(gpu_of(loader._device)))
         return batch if loader.transform is None or batch is None else loader.transform(batch)
+
+    def _next_of(self, ticket: NextOfIterator) -> Any:
+        """StopIteration passes through torch's loader, and ends Accelerate's pass."""
+        order = self.loader._order
+        if ticket.iterator is None:
+            ticket.iterator = iter(self.loader)
+        order.given_progress = None
+        before = copy.copy(order.progress)
+        batch = next(ticket.iterator)
+        order.given_progress = before
+        return batch

@@ -65,6 +65,7 @@ class BatchIterator(_native.Pass):
     def _begin_epoch(self) -> None:
         running, order = self._loader._start(self._gpu), self._loader._order
         order.settle_seed()
+        order.given_progress, order.lacks_place = None, False
         if self._batches is None:
             self._begin(running, order.progress)
         else:

@@ -11,6 +11,7 @@ import itertools
 import sys
 import traceback
 from collections.abc import Iterator
+from types import FrameType
 from typing import Any, NamedTuple
 
 from .delivery import find_torch
@@ -42,8 +43,7 @@ class OrderSampler:
         return len(self.data_source) if is_whole else sum(1 for _ in self)
 
     def set_epoch(self, epoch: int) -> None:
-        # Fabric counts its passes from 0 in each run, and would so undo a loaded state.
-        if not (self._order.user_chose_place and _is_called_from("fabric.wrappers", "__iter__")):
+        if not is_misleading_count(self._order):
             self._order.set_epoch(epoch)
 
 
@@ -88,8 +88,19 @@ class OrderArguments(NamedTuple):
     shard: Any
 
 
+def is_misleading_count(order: Order) -> bool:
+    """Whether the caller of `set_epoch` is a framework that counts its passes worse than the loader does.
+
+    Fabric and Accelerate count from 0 in each run, whatever state or epoch the user has set. Accelerate also leaves out
+    a pass that was cut short or that skipped batches, so its count only serves to skip within an epoch that has begun.
+    """
+    if (caller := _caller("accelerate.data_loader", "__iter__")) is not None:
+        return order.user_chose_place or not hasattr(caller.f_locals["self"].batch_sampler, "skip_batches")
+    return order.user_chose_place and _caller("fabric.wrappers", "__iter__") is not None
+
+
 def is_being_rebuilt() -> bool:
-    return _is_called_from("fabric.utilities.data", "_reinstantiate_wrapped_cls")
+    return _caller("fabric.utilities.data", "_reinstantiate_wrapped_cls") is not None
 
 
 def after_rebuild(given: OrderArguments, seed: int | None) -> OrderArguments:
@@ -108,9 +119,9 @@ def after_rebuild(given: OrderArguments, seed: int | None) -> OrderArguments:
     return OrderArguments(False, sampler, None, None, None)
 
 
-def _is_called_from(module: str, function: str) -> bool:
+def _caller(module: str, function: str) -> FrameType | None:
     """The module's name ends alike in the packages lightning and lightning_fabric."""
-    return any(
-        frame.f_code.co_name == function and frame.f_globals.get("__name__", "").endswith(module)
-        for frame, _ in traceback.walk_stack(sys._getframe())
-    )
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if frame.f_code.co_name == function and frame.f_globals.get("__name__", "").endswith(module):
+            return frame
+    return None

@@ -240,8 +240,9 @@ class DataLoader(_TorchLoader):
 
     @property
     def _is_accelerate_prepared(self) -> bool:
-        """Accelerate's `prepare` reads this. It must not divide a loader that has a shard once more."""
-        return self._order.shard is not None
+        """Accelerate's `prepare` reads this. It must not divide the samples once more where the loader does."""
+        sampler_divides = knows_of_ranks(self._order.sampled_batches) and find_ranks().world_size > 1
+        return self._order.shard is not None or sampler_divides
 
     @_is_accelerate_prepared.setter
     def _is_accelerate_prepared(self, prepared: bool) -> None:

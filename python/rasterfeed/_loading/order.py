@@ -45,6 +45,10 @@ class Order:
         self._fingerprint: str | None = None
         self._seed_is_agreed = False
         self.user_chose_place = False
+        self.given_progress: _native.Progress | None = None
+        """The progress to save while Accelerate holds back a batch that `progress` has counted."""
+        self.lacks_place = False
+        """Whether Accelerate has begun an epoch that `progress` does not follow."""
         weighted = len(self.weights) > 0
         name = _native.order_name(self.options(), weighted) if self.sampled_batches is None else "sampler"
         self.progress = _native.Progress(name, len(self.dataset))
@@ -83,19 +87,34 @@ class Order:
 
     def set_epoch(self, epoch: int) -> None:
         self.progress.set_epoch(as_count("epoch", epoch, 0, 2**63))
-        self._set_sampler_epoch(int(epoch))
+        self.set_sampler_epoch(int(epoch))
+        self.given_progress, self.lacks_place = None, False
 
     def save(self) -> dict[str, Any]:
+        if self.lacks_place:
+            raise RuntimeError(
+                "Accelerate decides this epoch's batches, so the loader has no state for it; give the DataLoader "
+                'shard="train", or resume with accelerate.skip_first_batches'
+            )
         self.settle_seed()
-        return dict(json.loads(self.progress.save(self._known_fingerprint())))
+        progress = self.given_progress or self.progress
+        return dict(json.loads(progress.save(self._known_fingerprint())))
 
     def load(self, state: Any) -> None:
         # A value that JSON lacks becomes a list, which no key takes, so that the refusal names the key.
         text = json.dumps(dict(state) if isinstance(state, Mapping) else None, default=lambda _: [], skipkeys=True)
         self.progress.load(text, self._known_fingerprint())
         self.user_chose_place = True
+        self.given_progress, self.lacks_place = None, False
         if (epoch := self.progress.unfinished_sampler_epoch) is not None:
-            self._set_sampler_epoch(epoch)
+            self.set_sampler_epoch(epoch)
+
+    def next_sampler_epoch(self) -> int:
+        """The number that the user's sampler needs for the next pass: a loaded epoch's if any of it is left."""
+        state = json.loads(self.progress.save(""))
+        is_over = state["position"] > 0 and state.get("finished", False)
+        unfinished = self.progress.unfinished_sampler_epoch
+        return int(state["epoch"] + is_over) if is_over or unfinished is None else unfinished
 
     def settle_seed(self, ranks_share_order: bool = False) -> None:
         """Draws the seed if there is none yet. Ranks that divide one order among them all take rank 0's."""
@@ -118,7 +137,7 @@ class Order:
             self._fingerprint = _native.fingerprint(self.samples, self.weights)
         return self._fingerprint
 
-    def _set_sampler_epoch(self, epoch: int) -> None:
+    def set_sampler_epoch(self, epoch: int) -> None:
         sampler = sampler_within(self.sampled_batches)
         if hasattr(sampler, "set_epoch"):
             sampler.set_epoch(epoch)
