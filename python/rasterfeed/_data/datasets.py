@@ -31,6 +31,10 @@ class Dataset:
     and raises ValueError if they have changed.
     """
 
+    # A pickle of the first release lacks these two, and gets them when it opens its files.
+    _length: int | None = None
+    _data_version: int | None = None
+
     def __init__(self, cfg: Mapping[str, Any], recipe: Recipe) -> None:
         self.cfg = cfg
         self._recipe = recipe
@@ -41,7 +45,7 @@ class Dataset:
         self.rasterizer = Rasterizer(recipe.parse_config().image_layers())
 
     def __len__(self) -> int:
-        return self._length
+        return len(self._samples) if self._length is None else self._length
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         index = as_index("index", index)
@@ -133,14 +137,19 @@ class Dataset:
         return readers[rows]
 
     def _open_again(self, keep_future: bool = False) -> _native.Dataset:
-        changed = f"{self!r}: the data has changed since this dataset was made; make the dataset again"
         try:
             samples = self._recipe.open(keep_future)
         except IndexError as error:  # The indices were all in range the first time.
-            raise ValueError(changed) from error
+            raise self._changed_data_error() from error
+        if self._data_version is None:
+            self._length, self._data_version = len(samples), samples.data_version()
         if samples.data_version() != self._data_version:
-            raise ValueError(changed)
+            raise self._changed_data_error()
         return samples
+
+    def _changed_data_error(self) -> ValueError:
+        paths = ", ".join(location.path for location in self._recipe.locations)
+        return ValueError(f"{paths}: the data has changed since this dataset was made; make the dataset again")
 
     def _as_source(self, source: int | None, gives_indices: bool = False) -> int:
         """A source that is listed twice has the same samples and names in both places, but other indices."""
