@@ -17,6 +17,13 @@ inline constexpr std::uint32_t most_packed_edges = (1 << 20) - 1;
 inline constexpr std::uint32_t most_packed_shapes = 1 << 16;
 inline constexpr std::uint32_t most_packed_points = (1 << 12) - 1;  ///< Of one shape.
 
+/// Edges are set up in blocks of this many.
+inline constexpr std::uint32_t edges_a_block = 256;
+
+RASTERFEED_PORTABLE std::uint32_t blocks_for(std::uint32_t edges) {
+  return (edges + edges_a_block - 1) / edges_a_block;
+}
+
 struct alignas(16) PackedShape {
   std::uint32_t first_edge : 20;
   std::uint32_t points : 12;
@@ -41,7 +48,8 @@ struct PackedBackground {
 struct alignas(64) PackedSample {
   Projection projection;
   std::uint32_t edges;
-  std::uint32_t shapes_at, shapes;
+  std::uint32_t shapes_at;
+  std::uint32_t block_shapes_at;  ///< As uint16: the shape of each block's first edge, and then the last shape.
   std::uint32_t boxes_at;
   std::uint32_t points_at;              ///< Doubles: for each outline its x, and then its y.
   std::uint32_t stage_ends_at, stages;  ///< For each stage, the number of the first edge after it.
@@ -133,8 +141,9 @@ RASTERFEED_PORTABLE void find_outline_edge(const double* x, const double* y, con
 RASTERFEED_PORTABLE Edge find_edge(const std::byte* slot, const PackedSample& sample, ResidentPoints resident,
                                    std::uint32_t number) {
   const auto* shapes = in_slot<PackedShape>(slot, sample.shapes_at);
-  std::uint32_t found = 0;
-  for (std::uint32_t count = sample.shapes; count > 1; count -= count / 2) {
+  const std::uint16_t* in_block = in_slot<std::uint16_t>(slot, sample.block_shapes_at) + number / edges_a_block;
+  std::uint32_t found = in_block[0];
+  for (std::uint32_t count = in_block[1] - found + 1; count > 1; count -= count / 2) {
     if (shapes[found + count / 2].first_edge <= number) found += count / 2;
   }
   Edge edge{{}, {}, 0, found, shapes[found]};

@@ -63,7 +63,7 @@ bool ShapePacker::add(const ShapeList& shapes, std::optional<std::uint32_t> resi
   const std::size_t start = used_;
   sample = {.projection = shapes.projection(), .edges = stage_ends_.back()};
   sample.shapes_at = append<PackedShape>(packed_);
-  sample.shapes = packed_.size();
+  sample.block_shapes_at = append<std::uint16_t>(block_shapes_);
   sample.boxes_at = append(std::span(shapes.boxes).first(shapes.box_count));
   sample.stage_ends_at = append<std::uint32_t>(stage_ends_);
   sample.stages = stage_ends_.size();
@@ -128,6 +128,7 @@ bool ShapePacker::place_outlines(const ShapeList& shapes, std::optional<std::uin
 bool ShapePacker::pack_layers(const ShapeList& shapes, bool resident) {
   if (shapes.shapes.size() > most_packed_shapes) return false;
   packed_.clear();
+  block_shapes_.clear();
   stage_ends_.clear();
   backgrounds_.clear();
   std::uint32_t edges = 0;
@@ -156,8 +157,10 @@ bool ShapePacker::pack_layers(const ShapeList& shapes, bool resident) {
                          .first_channel = first_channel,
                          .right = placed.right});
       edges += own_edges;
+      while (block_shapes_.size() < blocks_for(edges)) block_shapes_.push_back(packed_.size() - 1);
     }
   }
+  block_shapes_.push_back(packed_.size() - 1);
   stage_ends_.push_back(edges);
   return true;
 }

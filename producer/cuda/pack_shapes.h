@@ -43,6 +43,7 @@ class ShapePacker {
   // These are kept between samples, so that a sample allocates nothing.
   std::vector<PlacedOutline> outlines_;
   std::vector<PackedShape> packed_;
+  std::vector<std::uint16_t> block_shapes_;
   std::vector<std::uint32_t> stage_ends_;
   std::vector<PackedBackground> backgrounds_;
   DrawList photo_;

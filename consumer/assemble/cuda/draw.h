@@ -29,12 +29,7 @@ struct Bands {
   int rows, columns;
 };
 
-/// Scratch memory is counted in blocks of this many edges.
-inline constexpr std::uint32_t edges_a_block = 256;
-
-RASTERFEED_PORTABLE std::uint32_t blocks_for(std::uint32_t edges) {
-  return (edges + edges_a_block - 1) / edges_a_block;
-}
+/// The scratch memory of one block of edges.
 RASTERFEED_PORTABLE std::uint32_t block_bytes(int masks) {
   return edges_a_block * (sizeof(Stroke) + sizeof(Crossing)) + edges_a_block / 8 * masks;
 }
@@ -45,10 +40,13 @@ struct Launch {
   static constexpr int most_slots = 64;
 
   struct Sample {
-    std::uint32_t head_at;      ///< Of its PackedSample, in its slot.
-    std::uint16_t first_block;  ///< Of its scratch memory.
-    std::uint8_t slot;
-    std::uint8_t row;  ///< From `first_row`.
+    static constexpr std::uint32_t head_unit = alignof(PackedSample);
+
+    std::uint64_t head : 23;         ///< Where its PackedSample lies in its slot, in `head_unit`s.
+    std::uint64_t first_block : 14;  ///< Of its scratch memory.
+    std::uint64_t blocks : 13;
+    std::uint64_t slot : 6;
+    std::uint64_t row : 8;  ///< From `first_row`.
   };
 
   ImageTarget image;

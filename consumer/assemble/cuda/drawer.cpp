@@ -11,6 +11,8 @@ Drawer::Drawer(ImageShape image, const ResidentMaps& maps)
       tables_(upload(std::as_bytes(std::span(&stroke_tables, 1)))),
       resident_x_(upload(std::as_bytes(std::span(maps.x)))),
       resident_y_(upload(std::as_bytes(std::span(maps.y)))) {
+  static_assert(scratch_bytes / (edges_a_block * (sizeof(Stroke) + sizeof(Crossing))) <= 1 << 14,
+                "a Launch counts blocks in 14 bits");
   static_assert((most_packed_edges + 1) * (sizeof(Stroke) + sizeof(Crossing) + Bands::most_masks / 8) <= scratch_bytes);
 }
 
@@ -21,13 +23,12 @@ void Drawer::draw(const StagedBatch& batch, const ImageTarget& image, cudaStream
       .tables = static_cast<const StrokeTables*>(tables_.get()),
       .scratch = static_cast<std::byte*>(scratch_.get()),
       .bands = bands_};
-  std::array<std::uint32_t, Launch::most_samples> own_blocks{};
   std::uint32_t blocks = 0;
   std::uint8_t slots = 0;
   const auto send = [&] {
     // A busy patch keeps one warp at work for long. With the busiest samples first, the GPU does not wait for it idly.
     std::ranges::sort(std::span(launch.samples, launch.sample_count), std::greater(),
-                      [&](const Launch::Sample& sample) { return own_blocks[sample.row]; });
+                      [](const Launch::Sample& sample) { return std::uint32_t(sample.blocks); });
     check(draw_images(launch, stream), "draw a batch");
     launch.first_row += std::exchange(launch.sample_count, 0);
     launch.most_blocks = blocks = slots = 0;
@@ -45,10 +46,9 @@ void Drawer::draw(const StagedBatch& batch, const ImageTarget& image, cudaStream
         send();
       }
       if (i == 0 || slots == 0) launch.slots[slots++] = part.run.slot;
-      const auto row = static_cast<std::uint8_t>(launch.sample_count++);
-      launch.samples[row] = {std::uint32_t(part.run.first_directory + i * sizeof(PackedSample)), std::uint16_t(blocks),
-                             std::uint8_t(slots - 1), row};
-      own_blocks[row] = own;
+      const std::uint32_t row = launch.sample_count++;
+      const std::size_t head = part.run.first_directory + i * sizeof(PackedSample);
+      launch.samples[row] = {head / Launch::Sample::head_unit, blocks, own, slots - 1U, row};
       blocks += own;
       launch.most_blocks = std::max(launch.most_blocks, own);
     }

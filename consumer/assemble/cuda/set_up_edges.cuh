@@ -40,7 +40,7 @@ inline __device__ Reach set_up_edge(const Edge& edge, std::uint32_t number, cons
 }
 
 /// A thread for each edge. It projects, clips and sets up the edge, once for all the pixels that it reaches.
-__global__ void __launch_bounds__(edges_a_block) set_up_edges(const Launch launch) {
+__global__ void __launch_bounds__(edges_a_block, set_up_blocks_at_once) set_up_edges(const Launch launch) {
   constexpr int warps = edges_a_block / 32;
   __shared__ std::uint32_t masks[Bands::most_masks][warps + 1];
   const Work work(launch);
