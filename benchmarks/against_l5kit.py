@@ -5,7 +5,7 @@ from pathlib import Path
 
 import measure
 
-ON_GPU = ["--device", "cuda:0", "--dtype", "bfloat16", "--batch-size", "256"]
+ON_GPU = ["--device", "cuda:0", "--dtype", "bfloat16", "--channels-last", "--batch-size", "256"]
 HOST_PATHS = {
     "cpu: uint8 on the CPU": ["--renderer", "cpu"],
     "cpu: float32 on the CPU": ["--renderer", "cpu", "--dtype", "float32"],
@@ -14,6 +14,7 @@ GPU_PATHS = {
     "cpu: bfloat16 on the GPU": ["--renderer", "cpu", *ON_GPU],
     "gl through the ring: bfloat16 on the GPU": ["--renderer", "gl", "--no-gl-direct", *ON_GPU],
     "gl direct: bfloat16 on the GPU": ["--renderer", "gl", *ON_GPU],
+    "cuda: bfloat16 on the GPU": ["--renderer", "cuda", *ON_GPU],
 }
 
 

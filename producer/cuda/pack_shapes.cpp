@@ -117,9 +117,9 @@ bool ShapePacker::place_outlines(const ShapeList& shapes, std::optional<std::uin
         (outline.is_lane && outline.points % 2 != 0)) {
       return false;
     }
-    outlines_.push_back(
-        {resident_start ? static_cast<std::uint32_t>(*resident_start + outline.first_point) : own_doubles,
-         static_cast<std::uint16_t>(std::max(x.middle + x.breadth / 2 + margin, 0.0))});
+    PlacedOutline& placed = outlines_.emplace_back();
+    placed.first = resident_start ? static_cast<std::uint32_t>(*resident_start + outline.first_point) : own_doubles;
+    placed.right = static_cast<std::uint16_t>(std::max(x.middle + x.breadth / 2 + margin, 0.0));
     own_doubles += 2 * outline.points;
   }
   return true;
@@ -138,6 +138,8 @@ bool ShapePacker::pack_layers(const ShapeList& shapes, bool resident) {
       const auto value = static_cast<std::uint16_t>(layer.image.background[i]);
       if (value != 0) backgrounds_.push_back({static_cast<std::uint16_t>(first_channel + i), value});
     }
+    const PackedShape of_layer{
+        .has_three_channels = layer.image.channels == 3, .is_resident = resident, .first_channel = first_channel};
     StageCutter stages;
     for (const Shape& shape : shapes.shapes_of(layer)) {
       const bool is_boxes = shape.form == Form::boxes;
@@ -147,15 +149,13 @@ bool ShapePacker::pack_layers(const ShapeList& shapes, bool resident) {
       if (own_edges > most_packed_edges - edges) return false;
       if (stages.begins_stage(shape)) stage_ends_.push_back(edges);
       const PlacedOutline placed = is_boxes ? PlacedOutline{shape.first, 0} : outlines_[shape.first];
-      packed_.push_back({.first_edge = edges,
-                         .points = points,
-                         .first = placed.first,
-                         .colour = shape.colour,
-                         .form = static_cast<std::uint32_t>(shape.form),
-                         .has_three_channels = layer.image.channels == 3,
-                         .is_resident = resident,
-                         .first_channel = first_channel,
-                         .right = placed.right});
+      PackedShape& packed = packed_.emplace_back(of_layer);
+      packed.first_edge = edges;
+      packed.points = points;
+      packed.first = placed.first;
+      packed.colour = shape.colour;
+      packed.form = static_cast<std::uint32_t>(shape.form);
+      packed.right = placed.right;
       edges += own_edges;
       while (block_shapes_.size() < blocks_for(edges)) block_shapes_.push_back(packed_.size() - 1);
     }

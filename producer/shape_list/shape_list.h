@@ -57,8 +57,13 @@ struct ShapeList {
     const auto first = static_cast<std::uint32_t>(shapes.size());
     layers.push_back({layer, first, first});
   }
-  void add(const Shape& shape) {
-    shapes.push_back(shape);
+  void add(Form form, Colour colour, std::uint32_t first, std::uint32_t count = 1) {
+    // Member by member, because a struct that is put together first and then copied stalls the processor.
+    Shape& shape = shapes.emplace_back();
+    shape.form = form;
+    shape.colour = colour;
+    shape.first = first;
+    shape.count = count;
     ++layers.back().end_shape;
   }
 

@@ -182,13 +182,13 @@ TEST_F(Scheduling, AnswersEachTicketOnceAndSharesNoSlotWhateverHappens) {
   EXPECT_EQ(answers, std::vector<int>(tickets, 1));
 }
 
-TEST(Plan, AutoTakesGlOnlyOnANamedGpuOrWhereATrainerOnAGpuHasFewCores) {
+TEST(Plan, AutoTakesGlOnNamedGpusAndCudaForATrainerOnAGpu) {
   const auto choice = [](const LaunchOptions& options) { return describe(plan_renderers(options)); };
   EXPECT_EQ(choice({.cores = 2}), "2 cpu renderers");
-  EXPECT_EQ(choice({.cores = 6, .trainer_gpu = 1}), "6 cpu renderers");
-  EXPECT_EQ(choice({.cores = 200, .trainer_gpu = 1}), "32 cpu renderers");
-  EXPECT_EQ(choice({.cores = 5, .trainer_gpu = 1}), "1 gl renderer of 5 threads on GPU 1");
-  EXPECT_EQ(choice({.renderers = {.workers = 3}, .cores = 4, .trainer_gpu = 0}), "3 cpu renderers");
+  EXPECT_EQ(choice({.cores = 200}), "32 cpu renderers");
+  EXPECT_EQ(choice({.cores = 5, .trainer_gpu = 1}), "5 cuda renderers");
+  EXPECT_EQ(choice({.renderers = {.workers = 3}, .cores = 4, .trainer_gpu = 0}), "3 cuda renderers");
+  EXPECT_EQ(choice({.renderers = {Renderer::gl}, .cores = 5, .trainer_gpu = 1}), "1 gl renderer of 5 threads on GPU 1");
   EXPECT_EQ(choice({.renderers = {.gpus = {2, 3}}, .cores = 16, .trainer_gpu = 0}),
             "2 gl renderers of 8 threads on GPU 2, 3");
 }

@@ -120,7 +120,7 @@ TEST(PackedShapes, ThatAreTooManyOrOddAreDrawnByTheProducer) {
     ShapeList& list = shapes.lists[0];
     list.matrix = {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
     std::fill_n(list.room_for_boxes(count), count, box);
-    list.add({Form::boxes, 200, 0, count});
+    list.add(Form::boxes, 200, 0, count);
     list.box_count = count;
     return expect_as_on_cpu(shapes);
   };

@@ -64,7 +64,7 @@ void RandomShapes::add_shape(ShapeList& list, Colour colour) {
   if (form != Form::boxes) {
     const bool is_lane = form == Form::boundaries || form == Form::middle || random_.chance(0.3);
     add_outline(list, somewhere(), is_lane);
-    return list.add({form, colour, static_cast<std::uint32_t>(list.outlines.size() - 1), 1});
+    return list.add(form, colour, static_cast<std::uint32_t>(list.outlines.size() - 1), 1);
   }
   const auto count = static_cast<std::uint32_t>(1 + random_.below(20));
   for (Box& box : std::span(list.room_for_boxes(count), count)) {
@@ -74,7 +74,7 @@ void RandomShapes::add_shape(ShapeList& list, Colour colour) {
     box = {centre.x, centre.y, float(is_plain ? 4 : random_.between(0, 14)),
            float(is_plain ? 2 : random_.between(0, 6)), float(is_plain ? 0 : random_.between(-7, 7))};
   }
-  list.add({form, colour, list.box_count, count});
+  list.add(form, colour, list.box_count, count);
   list.box_count += count;
 }
 

@@ -23,10 +23,15 @@ void Trajectory::write_poses(const View& view, const Matrix<3>& agent_from_world
   static thread_local std::vector<std::optional<StateRef>> kept;
   kept.assign(count, std::nullopt);
   const std::span<std::optional<StateRef>> found(kept);
-  for (int i = 0; i < count; ++i) {
-    const std::int64_t step = (first_step + i) * stride;
-    if (-step > static_cast<std::int64_t>(view.frames_before()) || subject.frame + step >= world.frames()) break;
-    found[i] = subject.find_in(world, subject.frame + step);
+  const auto frame_of = [&](int pose) { return subject.frame + (first_step + pose) * stride; };
+  int seen = 0;
+  // A frame before the first wraps round to a huge number.
+  while (seen < count && frame_of(seen) >= subject.frame - view.frames_before() && frame_of(seen) < world.frames()) {
+    if (!subject.ego) world.prefetch_tracks(frame_of(seen));
+    ++seen;
+  }
+  for (int i = 0; i < seen; ++i) {
+    found[i] = subject.find_in(world, frame_of(i));
     if (subject.ego || !found[i]) continue;
     __builtin_prefetch(&agents.centroids[found[i]->at]);
     __builtin_prefetch(&agents.extents[found[i]->at]);

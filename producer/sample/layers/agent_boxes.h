@@ -26,9 +26,17 @@ class AgentBoxes {
  private:
   static constexpr std::uint32_t ego_bit = 1U << 31;
 
-  Box agent_box(std::uint64_t row) const;
+  struct Picture {
+    bool misses(const Box& box) const;
+
+    Matrix<3> matrix;
+    double pixels_a_metre;  ///< At most, along either axis.
+    double width, height;
+  };
+
+  /// It writes in place, because a box that is put together first and then copied stalls the processor.
+  static void read_box(const Agents& agents, std::uint32_t row, Box& box);
   Box ego_box(std::uint64_t frame) const;
-  bool is_off_image(const Box& box) const;
   /// Makes shapes of the `count` boxes that were written after the list's last.
   void add_written(std::uint32_t count, Colour colour, Overlap overlap);
 
@@ -36,7 +44,7 @@ class AgentBoxes {
   const Agents& agents_;
   ShapeList& list_;
   float threshold_;
-  double pixels_a_metre_;  ///< At most, along either axis of the picture.
+  Picture picture_;
 };
 
 }  // namespace rasterfeed

@@ -4,6 +4,18 @@
 
 namespace rasterfeed {
 
+namespace {
+
+bool misses_image(const Matrix<3>& matrix, ImageShape image, const Bounds& bounds) {
+  const auto misses = [&](int axis, double size) {
+    const PixelSpan span(matrix, axis, bounds);
+    return std::abs(2 * span.middle - size) > size + span.breadth + 8;
+  };
+  return (int{misses(0, image.width)} | int{misses(1, image.height)}) != 0;
+}
+
+}  // namespace
+
 /// They are kept between samples, so that a sample allocates nothing.
 MapShapes::Kinds& MapShapes::emptied_kinds() {
   static thread_local Kinds kinds;
@@ -14,32 +26,48 @@ MapShapes::Kinds& MapShapes::emptied_kinds() {
   return kinds;
 }
 
-inline bool MapShapes::is_off_image(const Bounds& bounds) const {
-  const auto off = [&](int axis, int size) {
-    const PixelSpan span(list_.matrix, axis, bounds);
-    return std::abs(2 * span.middle - size) > size + span.breadth + 8;
-  };
-  return (int{off(0, list_.image.width)} | int{off(1, list_.image.height)}) != 0;
-}
-
 MapShapes::MapShapes(const View& view, ShapeList& list) : world_(view.world), list_(list), kinds_(emptied_kinds()) {
   const MapArrays& map = world_.map();
+  const auto near = world_.shapes_near(view.centre, half_diagonal(view.config) / view.augmentation.scale);
+
+  // Which shapes lie on the image is too random for a branch. So each is written, and then counts or not.
+  static thread_local std::vector<std::uint32_t> kept;
+  kept.resize(std::max(kept.size(), near.size()));
+  std::uint32_t* const shown = kept.data();
+  const Matrix<3> matrix = list.matrix;
+  const ImageShape image = list.image;
+  std::size_t count = 0;
+  for (const std::uint32_t shape : near) {
+    __builtin_prefetch(&map.face_starts[shape]);
+    __builtin_prefetch(&map.point_starts[shape]);
+    shown[count] = shape;
+    count += misses_image(matrix, image, map.bounds[shape]) ? 0 : 1;
+  }
+
   const ActiveFaces active =
       view.config.disable_traffic_light_faces ? ActiveFaces() : world_.active_faces(view.subject.frame);
-  const double reach = half_diagonal(view.config) / view.augmentation.scale;
+  static thread_local std::vector<Chosen> lit_lanes;
+  lit_lanes.clear();
   unsigned lights_seen = 0;
-  for (const std::uint32_t shape : world_.shapes_near(view.centre, reach)) {
-    const ShapeKind kind = map.kinds[shape];
-    const bool is_lane = kind == ShapeKind::lane || kind == ShapeKind::lane_centre;
-    const FaceColour light = is_lane && !active.empty() ? world_.light_of(shape, active) : FaceColour::none;
-    if (const unsigned bit = 1U << static_cast<unsigned>(light); (lights_seen & bit) == 0 && is_lane) {
+  for (const std::uint32_t shape : near) {
+    if (map.kinds[shape] != ShapeKind::lane && map.kinds[shape] != ShapeKind::lane_centre) continue;
+    const FaceColour light = active.empty() ? FaceColour::none : world_.light_of(shape, active);
+    if (light != FaceColour::none) lit_lanes.push_back({shape, light});
+    if (const unsigned bit = 1U << static_cast<unsigned>(light); (lights_seen & bit) == 0) {
       lights_seen |= bit;
       lights_[light_count_++] = light;
     }
+    if (active.empty()) break;
+  }
+
+  auto lit = lit_lanes.begin();
+  for (const std::uint32_t shape : std::span(shown, count)) {
+    while (lit != lit_lanes.end() && lit->shape < shape) ++lit;
     // A later version may store kinds that this one does not know. They are passed over.
-    if (!is_off_image(map.bounds[shape]) && static_cast<std::size_t>(kind) < kinds_.size()) {
-      kinds_[static_cast<std::size_t>(kind)].chosen.push_back({shape, light});
-    }
+    if (static_cast<std::size_t>(map.kinds[shape]) >= kinds_.size()) continue;
+    Chosen& chosen = kinds_[static_cast<std::size_t>(map.kinds[shape])].chosen.emplace_back();
+    chosen.shape = shape;
+    chosen.light = lit != lit_lanes.end() && lit->shape == shape ? lit->light : FaceColour::none;
   }
 }
 
@@ -98,13 +126,17 @@ void MapShapes::add_kind(ShapeKind kind, Form form, Colour colour, std::optional
     const MapArrays& map = world_.map();
     for (const Chosen& one : chosen) {
       const Rows points = world_.points_of(one.shape);
-      list_.outlines.push_back({map.x.data() + points.begin, map.y.data() + points.begin, &map.bounds[one.shape],
-                                map.point_starts[one.shape], static_cast<std::uint32_t>(points.size()),
-                                kind == ShapeKind::lane});
+      Outline& outline = list_.outlines.emplace_back();
+      outline.x = map.x.data() + points.begin;
+      outline.y = map.y.data() + points.begin;
+      outline.bounds = &map.bounds[one.shape];
+      outline.first_point = map.point_starts[one.shape];
+      outline.points = points.size();
+      outline.is_lane = kind == ShapeKind::lane;
     }
   }
   for (std::uint32_t i = 0; i < chosen.size(); ++i) {
-    if (!light || chosen[i].light == *light) list_.add({form, colour, *first_outline + i, 1});
+    if (!light || chosen[i].light == *light) list_.add(form, colour, *first_outline + i);
   }
 }
 

@@ -29,7 +29,6 @@ class MapShapes {
   using Kinds = std::array<Kind, static_cast<std::size_t>(ShapeKind::stop_sign) + 1>;
 
   static Kinds& emptied_kinds();
-  bool is_off_image(const Bounds& bounds) const;
   /// With `light`, only the lanes that show it.
   void add_kind(ShapeKind kind, Form form, Colour colour, std::optional<FaceColour> light = std::nullopt);
   /// Lanes' boundaries, and the middle lines of lanes that have none.

@@ -53,6 +53,12 @@ class World {
   }
   /// The first of `rows` that belongs to this track, whatever its probability.
   std::optional<std::uint64_t> find_row(std::uint32_t track, Rows rows) const;
+  /// Asks for the first of a frame's tracks, among which those that last long mostly are.
+  void prefetch_tracks(std::uint64_t frame) const {
+    const Rows rows = rows_in(frame);
+    __builtin_prefetch(scene_.agents.tracks.data() + rows.begin);
+    __builtin_prefetch(scene_.agents.tracks.data() + std::min(rows.begin + 16, rows.end));
+  }
   std::uint64_t track_id(std::uint32_t track) const;
 
   State state(StateRef ref) const {

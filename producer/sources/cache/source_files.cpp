@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include <utility>
+
 #include "common/base/fail.h"
 #include "producer/sources/store/in_order.h"
 
@@ -79,7 +81,7 @@ Stamp stamp_of_names(const SourceFiles& files) {
   return stamp;
 }
 
-Hash128 hash_file(const fs::path& path) {
+Hash128 hash_file(const fs::path& path, std::uint64_t most_bytes) {
   constexpr std::size_t block_bytes = 1 << 18;
   Descriptor file;
   try {
@@ -88,6 +90,8 @@ Hash128 hash_file(const fs::path& path) {
     if (error.kind() != ErrorKind::input) throw;
     return {};
   }
+  if (struct stat status{}; ::fstat(file.get(), &status) == 0 && std::cmp_greater(status.st_size, most_bytes))
+    return {};
   const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(), XXH3_freeState);
   if (!state) throw std::bad_alloc();
   XXH3_128bits_reset(state.get());
@@ -104,7 +108,8 @@ Hash128 hash_file(const fs::path& path) {
 }
 
 Hash128 hash_in_its_place(const SourceFiles& files, const DataFile& file) {
-  return Hash128::of(fmt::format("{} {} {}", file.part, file.name, hash_file(path_of(files, file)).hex()));
+  return Hash128::of(
+      fmt::format("{} {} {}", file.part, file.name, hash_file(path_of(files, file), files.most_file_bytes).hex()));
 }
 
 }  // namespace

@@ -38,6 +38,8 @@ struct SourceFiles {
   bool (*is_data)(const std::string& name) = nullptr;
   /// If not, a renamed part is the same data. The name of an only part never counts.
   bool names_count = true;
+  /// The importer must refuse any larger file. So such a file is not read first, which could take minutes.
+  std::uint64_t most_file_bytes = UINT64_MAX;
 };
 
 /// The source is one file, or a folder whose files are those that `is_wanted` chooses by name.
@@ -56,7 +58,7 @@ Stamp full_stamp(const SourceFiles& files);
 Stamp quick_stamp(const SourceFiles& files);
 
 /// Reads every byte, on all cores. The result does not depend on where the files lie, or on their times. A file that
-/// cannot be opened counts as such, and is left for the importer to report.
+/// cannot be opened, or is too large, counts as such, and is left for the importer to report.
 Hash128 hash_contents(const SourceFiles& files);
 Hash128 hash_contents(const SourceFiles& files, std::size_t part);
 

@@ -1,5 +1,6 @@
 #include "producer/sources/lyft/lyft.h"
 
+#include "common/base/limits.h"
 #include "common/store/photo.h"
 #include "producer/sources/cache/source_identity.h"
 #include "producer/sources/lyft/agent_selection.h"
@@ -15,6 +16,9 @@ bool is_array_file(const std::string& name) {
   return name == ".zarray" || name.find_first_not_of("0123456789.") == std::string::npos;
 }
 
+/// No chunk within the limit is stored in more, however badly it is compressed.
+constexpr std::uint64_t most_array_file_bytes = 3 * std::uint64_t{limits::chunk_bytes};
+
 void check_request(const PrepareRequest& request) {
   require_lyft_zarr(request.source);
   for (const std::string& key : {request.map, request.photo, request.meta}) {
@@ -29,15 +33,17 @@ void check_request(const PrepareRequest& request) {
 
 /// For the map and the photograph: each is one file, which meta.json places in the world.
 template <typename Kind>
-fs::path open_with_meta(ImportJob job, const fs::path& path,
+fs::path open_with_meta(ImportJob job, const fs::path& path, std::uint64_t most_bytes,
                         void (*convert)(const fs::path&, const fs::path&, ColumnWriter&)) {
   open_for_reading(path);
   open_for_reading(job.request.meta);
   job.source = resolved(path);
   const fs::path meta = resolved(job.request.meta);
-  const SourceIdentity data(
-      job.request,
-      {.source = job.source, .root = job.source.parent_path(), .parts = {job.source, meta}, .names_count = false});
+  const SourceIdentity data(job.request, {.source = job.source,
+                                          .root = job.source.parent_path(),
+                                          .parts = {job.source, meta},
+                                          .names_count = false,
+                                          .most_file_bytes = most_bytes});
   const auto build = [&](ColumnWriter& writer) { data.read_unchanged([&] { convert(job.source, meta, writer); }); };
   return CacheFolder(job, data.contents()).find_or_build<Kind>(std::string(Kind::kind), build);
 }
@@ -47,8 +53,12 @@ fs::path open_selection(const ImportJob& job, const CacheFolder& folder, const f
   const std::optional<fs::path> mask_folder = find_stored_mask(job.source, rule.threshold);
   std::optional<SourceIdentity> mask;
   if (mask_folder) {
-    mask.emplace(job.request,
-                 SourceFiles{*mask_folder, mask_folder->parent_path(), {mask_folder->filename()}, is_array_file});
+    mask.emplace(job.request, SourceFiles{*mask_folder,
+                                          mask_folder->parent_path(),
+                                          {mask_folder->filename()},
+                                          is_array_file,
+                                          true,
+                                          most_array_file_bytes});
   }
   const std::string name = fmt::format("selection-{}-{}-{}-{}-{}", rule.threshold, rule.min_frame_history,
                                        rule.min_frame_future, rule.chop_frames, mask ? mask->contents().hex() : "0");
@@ -74,11 +84,13 @@ PrepareReply open_lyft(const ImportJob& job) {
   const PrepareRequest& request = job.request;
   check_request(request);
   PrepareReply reply{.paths = {job.source, resolved(request.map), resolved(request.photo)}};
-  if (!request.map.empty()) reply.maps = open_with_meta<Maps>(job, request.map, convert_lyft_map);
-  if (!request.photo.empty()) reply.photo = open_with_meta<Photo>(job, request.photo, convert_lyft_photo);
+  if (!request.map.empty()) reply.maps = open_with_meta<Maps>(job, request.map, limits::map_bytes, convert_lyft_map);
+  if (!request.photo.empty()) reply.photo = open_with_meta<Photo>(job, request.photo, UINT64_MAX, convert_lyft_photo);
 
-  const SourceIdentity data(request, {job.source, job.source, {lyft_tables.begin(), lyft_tables.end()}, is_array_file},
-                            [&job] { require_lyft_types(job.source); });
+  const SourceIdentity data(
+      request,
+      {job.source, job.source, {lyft_tables.begin(), lyft_tables.end()}, is_array_file, true, most_array_file_bytes},
+      [&job] { require_lyft_types(job.source); });
   const CacheFolder folder(job, data.contents());
   reply.data_id = data.contents().low;
   reply.scenes = folder.find_or_build<Scenes>(

@@ -67,7 +67,7 @@ class StoredSamples : public Sandbox {
 // tests/producer/sample_test.cpp tests the geometry, from memory. This shows that a store gives the same World.
 TEST_F(StoredSamples, EqualThoseOfAWorldInMemory) {
   const MemoryWorld memory(street());
-  for (const Dataset& dataset : {Dataset::ego(source), Dataset::agents(source, {0, 0})}) {
+  for (const Dataset& dataset : {Dataset::ego(source), Dataset::agents(source, {1, 0})}) {
     const Batch stored = whole_batch(dataset);
     ASSERT_EQ(stored.arrays.size(), 25U);
     for (std::int64_t i = 0; i < dataset.size(); ++i) {
