@@ -28,7 +28,9 @@ RingShape choose_ring_shape(const StreamSpec& spec, const message::Welcome& rend
   // There is a slot for each job under way, and a few more for the loader to read.
   const std::size_t slots =
       std::min<std::size_t>(renderers.concurrent_jobs + std::max(renderers.concurrent_jobs / 4, 3U), 4096);
-  const std::size_t least = layout.least_slot_bytes() + page_bytes - 1;
+  // Shapes are so small that fewer slots, each with a whole job, are better than many with a sample each.
+  const std::size_t least_heads = spec.as_shapes != 0 ? heads : layout.tiles_at(1);
+  const std::size_t least = least_heads + layout.most_tile_bytes + page_bytes - 1;
   const std::size_t slot_bytes = std::max(std::min(useful, budget / slots), least) / page_bytes * page_bytes;
   return {std::clamp<std::size_t>(budget / slot_bytes, 1, slots), slot_bytes};
 }

@@ -3,16 +3,17 @@
 #include <map>
 
 #include "common/store/contents.h"
+#include "common/store/damage.h"
 #include "consumer/assemble/host/image_pool.h"
 
 namespace rasterfeed {
 namespace {
 
-/// Returns the place of the source's first point, or `not_resident`.
-std::uint32_t add_map(const OpenSource& source, ResidentMaps& resident) {
-  if (source.spec.maps_folder.empty()) return StreamSpec::not_resident;
-  if (!source.is_sound()) source.rebuilder()();
-  const Maps maps(source.spec.maps_folder, source.rebuilder());
+/// Returns the place of the source's first point, or `not_resident`. A damaged store is left to the renderers, whose
+/// failure has it built again.
+std::uint32_t add_map(const OpenSource& source, ResidentMaps& resident) try {
+  if (source.spec.maps_folder.empty() || !source.is_sound()) return StreamSpec::not_resident;
+  const Maps maps(source.spec.maps_folder);
   const std::size_t start = resident.x.size();
   if (maps.map_shapes.size() != 1 || start + maps.point_x.size() > ResidentMaps::most_points) {
     return StreamSpec::not_resident;
@@ -23,6 +24,8 @@ std::uint32_t add_map(const OpenSource& source, ResidentMaps& resident) {
   resident.y.insert(resident.y.end(), y.begin(), y.end());
   require_same_contents(source.spec, source.spec.paths.scenes);
   return start;
+} catch (const StoreDamaged&) {
+  return StreamSpec::not_resident;
 }
 
 ResidentMaps read_resident_maps(const std::vector<std::shared_ptr<const OpenSource>>& sources) {

@@ -1,5 +1,6 @@
 #include "producer/sample/sample_builder.h"
 
+#include "common/store/contents.h"
 #include "producer/sample/fields/record_writer.h"
 #include "producer/shape_list/project.h"
 
@@ -43,6 +44,8 @@ const SampleBuilder::Source& SampleBuilder::source_of(SampleRef sample) const {
   const std::lock_guard lock(mutex_);
   if (open == nullptr) {
     const SourceSpec& spec = spec_.sources[sample.source];
+    // First of all, so that a map of other data is never kept for the sources that share its folder.
+    require_same_contents(spec, spec.paths.scenes);
     sources_.push_back(std::make_unique<Source>(spec, maps_of(spec), image_.channels > 0));
     open = sources_.back().get();
   }

@@ -65,19 +65,10 @@ class CudaAssembler : public Assembler {
 
   void choose_slot_format(const message::Welcome& renderers, StreamSpec& spec) override {
     // The first launcher decides, since a batch may hold slots from that one and from its replacement.
-    const bool wanted =
-        asked_renderer_ == Renderer::cuda || (asked_renderer_ == Renderer::automatic && renderers.offers_shapes != 0);
-    if (!format_is_chosen_ && wanted && spec.with_image != 0) {
-      const cuda::DeviceScope scope(device_);
-      const ResidentMaps maps = drawing_.read_maps();
-      drawer_ = freed_on(device_, std::make_unique<cuda::Drawer>(format_.image, maps));
-      resident_starts_ = maps.starts;
-      spec.as_shapes = 1;
-      layout_ = spec.slot();
-    }
-    format_is_chosen_ = true;
+    if (!format_is_chosen_ && spec.with_image != 0 && wants_shapes(renderers, spec)) start_drawer();
     spec.as_shapes = drawer_ ? 1 : 0;
     spec.resident_starts = resident_starts_;
+    if (!std::exchange(format_is_chosen_, true)) layout_ = spec.slot();
   }
 
   void offer_device_ring(RingShape shape, Rings& rings, StreamSpec& spec) override {
@@ -154,6 +145,29 @@ class CudaAssembler : public Assembler {
  private:
   static cuda::StagedBatch& staged_of(PendingBatch& pending) {
     return *static_cast<cuda::StagedBatch*>(pending.staged.get());
+  }
+
+  bool wants_shapes(const message::Welcome& renderers, const StreamSpec& spec) const {
+    if (asked_renderer_ != Renderer::automatic) return asked_renderer_ == Renderer::cuda;
+    // The photograph is drawn on the CPU either way, and only as tiles can a server share that work between trainers.
+    if (draws_photo(spec.sources.at(0).config)) return renderers.kind == Renderer::cuda;
+    return renderers.offers_shapes != 0;
+  }
+
+  void start_drawer() {
+    const ResidentMaps maps = drawing_.read_maps();
+    const cuda::DeviceScope scope(device_);
+    try {
+      drawer_ = freed_on(device_, std::make_unique<cuda::Drawer>(format_.image, maps));
+      resident_starts_ = maps.starts;
+    } catch (const Error& error) {
+      const std::size_t mib = (cuda::Drawer::scratch_bytes + 2 * sizeof(double) * maps.x.size()) >> 20;
+      if (asked_renderer_ == Renderer::cuda) {
+        fail_system("the cuda renderer needs {} MiB on cuda:{}; free them, or use the cpu renderer ({})", mib, device_,
+                    error.what());
+      }
+      log::warn("the cuda renderer cannot get its {} MiB on cuda:{}, so the CPU draws", mib, device_);
+    }
   }
 
   void stage(const Piece& piece, const std::byte* slot, std::size_t planned, std::shared_ptr<cuda::Staging> staging) {

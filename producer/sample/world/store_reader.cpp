@@ -57,8 +57,11 @@ StoreReader::Reading StoreReader::read(SampleRef sample) const {
   const Place place = ego ? scenes_.place_of_frame(sample.row) : scenes_.place_of_agent(sample.row);
   const Rows all = scenes_.scene_frames.rows_around(place.scene, place.frame);
   // The recording vehicle's own path is not among the agent rows, so for it only the picture needs other frames' rows.
-  const std::uint64_t before = ego && !with_image_ ? 0 : std::min(frames_before_, place.frame - all.begin);
-  const std::uint64_t after = ego ? 0 : std::min(frames_after_, all.end - 1 - place.frame);
+  // Every World has the frames next to its own.
+  const std::uint64_t history = std::max<std::uint64_t>(ego && !with_image_ ? 0 : frames_before_, 1);
+  const std::uint64_t future = std::max<std::uint64_t>(ego ? 0 : frames_after_, 1);
+  const std::uint64_t before = std::min(history, place.frame - all.begin);
+  const std::uint64_t after = std::min(future, all.end - 1 - place.frame);
   const SceneArrays scene = arrays_of(place.scene, {place.frame - before, place.frame + after + 1});
 
   Focus focus{.frame = place.frame - all.begin};

@@ -58,8 +58,13 @@ std::span<const std::uint32_t> World::shapes_near(Point point, double reach) con
 }
 
 ActiveFaces World::active_faces(std::uint64_t frame) const {
-  const Rows faces = rows_of(scene_.face_starts, frame - scene_.first_frame);
+  const Rows faces = rows_of(scene_.face_starts, place_of(frame));
   return ActiveFaces(scene_.active_faces.subspan(faces.begin, faces.size()));
+}
+
+void World::refuse_frame(std::uint64_t frame) const {
+  fail(ErrorKind::internal, "a sample asked for frame {} of scene {}, which its World does not hold", frame,
+       scene_.number);
 }
 
 FaceColour World::colour_of(std::uint64_t face, std::uint32_t lane) const {

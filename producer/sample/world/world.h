@@ -46,7 +46,7 @@ class World {
   std::uint64_t frames() const { return std::min<std::uint64_t>(scene_.ego_poses.size(), scene_.frame_limit); }
 
   /// A frame's rows among the scene's `agents`.
-  Rows rows_in(std::uint64_t frame) const { return rows_of(scene_.agent_starts, frame - scene_.first_frame); }
+  Rows rows_in(std::uint64_t frame) const { return rows_of(scene_.agent_starts, place_of(frame)); }
   Agents agents_in(std::uint64_t frame) const {
     const Rows rows = rows_in(frame);
     return scene_.agents.part(rows.begin, rows.size());
@@ -96,6 +96,12 @@ class World {
   static Rows rows_of(std::span<const std::uint64_t> starts, std::uint64_t owner) {
     return {starts[owner] - starts[0], starts[owner + 1] - starts[0]};
   }
+  /// Among the frames whose agents and lights are held.
+  std::uint64_t place_of(std::uint64_t frame) const {
+    if (frame - scene_.first_frame >= scene_.agent_starts.size() - 1) refuse_frame(frame);
+    return frame - scene_.first_frame;
+  }
+  [[noreturn]] void refuse_frame(std::uint64_t frame) const;
   FaceColour colour_of(std::uint64_t face, std::uint32_t lane) const;
 
   SceneArrays scene_;

@@ -263,7 +263,7 @@ class DataLoader(_TorchLoader):
         options.set_gpu(gpu)
         gpus = self._render_gpus
         torch = sys.modules.get("torch")
-        if self._renderer == "gl" and not gpus and gpu < 0 and torch and torch.cuda.is_initialized():
+        if self._renderer in ("gl", "cuda") and not gpus and gpu < 0 and torch and torch.cuda.is_initialized():
             gpus = [torch.cuda.current_device()]  # Otherwise every rank would draw on GPU 0.
         workers = 0 if isinstance(self.num_workers, AutomaticWorkers) else max(self.num_workers, 1)
         options.set_renderers(_native.Renderer[self._renderer], workers, gpus)
