@@ -14,6 +14,7 @@ namespace {
 
 /// So many differ that their shapes and the scratch memory cannot stay in the GPU's cache.
 constexpr std::size_t samples = 4096;
+constexpr std::size_t job_samples = 16;
 
 class Experiment {
  public:
@@ -36,13 +37,25 @@ class Experiment {
     }
     const SampleBuilder builder(spec);
     image_ = builder.image();
-    layout_ = builder.slot_layout();
-    slot_.resize(1 << 30);
-    const Drawn drawn = fill_shapes(builder, refs, slot_);
-    if (drawn.count != samples) fail_input("only {} of {} samples could be packed", drawn.count, samples);
-    fmt::print("{:.1f} KB a sample; the producer drew {} of {} itself\n",
-               static_cast<double>(drawn.bytes) / samples / 1e3, samples - drawn.as_shapes, samples);
-    copy_ = cuda::upload(std::span(slot_).first(drawn.bytes));
+    const SlotLayout& layout = builder.slot_layout();
+    std::vector<std::byte> slot(job_samples * layout.least_slot_bytes());
+    std::size_t bytes = 0;
+    std::size_t for_kernels = 0;
+    for (std::size_t first = 0; first < samples; first += job_samples) {
+      const Drawn drawn = fill_shapes(builder, std::span(refs).subspan(first, job_samples), slot);
+      if (drawn.count < job_samples) fail_system("a job of {} samples was cut short; try again", job_samples);
+      copies_.push_back(cuda::upload(std::span(slot).first(drawn.bytes)));
+      const auto directory = static_cast<std::uint32_t>(layout.directory_at(job_samples, 0));
+      auto& part = parts_.emplace_back();
+      part.run = {static_cast<const std::byte*>(copies_.back().get()), 0, directory, 0};
+      for (const PackedSample& sample : std::span(in_slot<PackedSample>(slot.data(), directory), job_samples)) {
+        part.edges.push_back(sample.edges);
+      }
+      bytes += drawn.bytes;
+      for_kernels += drawn.as_shapes;
+    }
+    fmt::print("{:.1f} KB a sample; the producer drew {} of {} itself\n", static_cast<double>(bytes) / samples / 1e3,
+               samples - for_kernels, samples);
     drawer_.emplace(image_, resident);
   }
 
@@ -69,20 +82,18 @@ class Experiment {
 
  private:
   void draw(std::size_t first, std::size_t count, const cuda::ImageTarget& target) {
-    const auto directory = static_cast<std::uint32_t>(layout_.directory_at(samples, first));
-    cuda::StagedBatch::Part part{nullptr, {static_cast<const std::byte*>(copy_.get()), 0, directory, 0}, {}};
-    for (const PackedSample& sample : std::span(in_slot<PackedSample>(slot_.data(), directory), count)) {
-      part.edges.push_back(sample.edges);
-    }
     cuda::StagedBatch staged;
-    staged.add(std::move(part));
+    for (std::size_t row = 0; row < count; row += job_samples) {
+      cuda::StagedBatch::Part part = parts_[(first + row) / job_samples];
+      part.run.first_row = row;
+      staged.add(std::move(part));
+    }
     drawer_->draw(staged, target, nullptr);
   }
 
   ImageShape image_;
-  SlotLayout layout_;
-  std::vector<std::byte> slot_;
-  cuda::Memory copy_{nullptr, cudaFree};
+  std::vector<cuda::Memory> copies_;
+  std::vector<cuda::StagedBatch::Part> parts_;
   std::optional<cuda::Drawer> drawer_;
 };
 

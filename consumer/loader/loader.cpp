@@ -53,8 +53,7 @@ Loader::Impl::Impl(const Dataset& samples, LoaderOptions options)
   link.spec.with_image = format.image_entry().has_value();
   link.spec.augment = options.augment;
   const SlotLayout layout = link.spec.slot();
-  feed.emplace(std::move(link),
-               make_assembler(format, layout, options, dataset->sources, pool),
+  feed.emplace(std::move(link), make_assembler(format, layout, options, dataset->sources, pool),
                StoreWatch(dataset->sources));
 }
 
