@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <vector>
 
 #include "common/sample/tiles.h"
@@ -16,12 +17,13 @@ class Canvas {
  public:
   static constexpr int margin = 8;
   static constexpr int deep_rows = 5;
+  static constexpr int line_pixels = 64 / sizeof(Colour);
 
   Canvas(int width, int height, Colour background)
       : width(width),
         height(height),
         background(background),
-        pitch(tiles_in(height) * tile_side + margin),
+        pitch(odd_lines(tiles_in(height) * tile_side + margin)),
         block_columns(blocks_in(width)),
         block_rows(blocks_in(height)),
         bit_pitch(block_rows * block_side + margin),
@@ -29,9 +31,26 @@ class Canvas {
         parity(std::size_t{1} * (block_columns + 1) * bit_pitch),
         cover(parity.size()),
         deep(2 * parity.size()),
-        pixels_(std::size_t{1} * (tiles_in(width) * tile_side + 2 * margin) * pitch, background) {}
+        pixels_(std::size_t{1} * (tiles_in(width) * tile_side + 2 * margin) * pitch + line_pixels, background),
+        origin_(pixels_.data() + margin * pitch +
+                -(reinterpret_cast<std::uintptr_t>(pixels_.data()) / sizeof(Colour)) % line_pixels) {}
+  Canvas(const Canvas&) = delete;
 
-  Colour* at(int x, int y) { return pixels_.data() + (x + margin) * pitch + y; }
+  Colour* at(int x, int y) { return origin_ + x * pitch + y; }
+  /// Whether its pixels are too many to stay in a core's own cache, so that it pays to ask for them early.
+  bool is_large() const { return pixels_.size() * sizeof(Colour) > (512 << 10); }
+
+  /// Asks for the lines that hold a block's touched tiles.
+  void prefetch_block(int block_x, int block_y) {
+    const unsigned tiles = touched[block_y * block_columns + block_x];
+    // A line holds a column of two tiles.
+    for (unsigned rest = (tiles | tiles >> tiles_across) & 0x0f0f; rest != 0; rest &= rest - 1) {
+      const int tile = std::countr_zero(rest);
+      const Colour* first = at(block_x * block_side + tile % tiles_across * tile_side,
+                               block_y * block_side + tile / tiles_across * tile_side);
+      for (int column = 0; column < tile_side; ++column) __builtin_prefetch(first + column * pitch, 1, 2);
+    }
+  }
 
   void cover_pixel(std::int64_t x, int y) {
     if (x >= 0 && x < width) cover[(x >> 5) * bit_pitch + y] |= 1U << (x & 31);
@@ -65,7 +84,11 @@ class Canvas {
   std::vector<std::uint32_t> deep;
 
  private:
+  /// Each column starts a cache line. With an odd number of lines a column, a row's pixels use all sets of the cache.
+  static std::ptrdiff_t odd_lines(int pixels) { return ((pixels + line_pixels - 1) / line_pixels | 1) * line_pixels; }
+
   std::vector<Colour> pixels_;
+  Colour* origin_;
 };
 
 }  // namespace rasterfeed

@@ -113,6 +113,7 @@ void pack_layer(Canvas& canvas, Colour cover_colour, BlockEntry* directory, Tile
   }
   for (int y = 0, block = 0; y < canvas.block_rows; ++y) {
     for (int x = 0; x < canvas.block_columns; ++x, ++block) {
+      if (canvas.is_large() && x + 1 < canvas.block_columns) canvas.prefetch_block(x + 1, y);
       if (canvas.touched[block] != 0) pack_block<channels>(canvas, x, y, cover_colour, directory + block, writer);
     }
   }

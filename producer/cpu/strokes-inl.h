@@ -231,8 +231,14 @@ HWY_NOINLINE inline void draw_strokes(Canvas& canvas, EdgeQueue& queue, Colour p
     visible |= std::uint64_t{clip_edges(edges, (1U << std::min(count - at, edge_lanes)) - 1, canvas)} << at;
     set_up_strokes(edges, static_cast<std::int32_t>(pitch), batch, at);
   }
+  const bool is_large = canvas.is_large();
   for (; visible != 0; visible &= visible - 1) {
     const std::size_t i = hwy::Num0BitsBelowLS1Bit_Nonzero64(visible);
+    // Each step along x is in a cache line of its own, so the next stroke's are asked for while this one is blended.
+    if (const std::size_t next = i + 1; is_large && ((visible & batch.along_x) >> 1 >> i & 1) != 0) {
+      const Colour* pixel = origin + batch.first_line[next] + (batch.first_v[next] >> 16);
+      for (int step = 0; step < 8; ++step) __builtin_prefetch(pixel + step * pitch, 1);
+    }
     if ((batch.along_x >> i & 1) != 0) {
       blend_stroke<true>(batch, i, colour, origin, pitch);
     } else {
