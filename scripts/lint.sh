@@ -28,5 +28,5 @@ fi
     echo "--extra-arg=-include../scripts/lint-libtorch.h examples/train.cpp"
   fi
   tac <<<"$groups" | sed 's/.*/"&"/'
-  echo "$sources"
+  sed "s|^|--extra-arg=-I$PWD |" <<<"$sources"
 } | xargs -P "$(nproc)" -L 1 "${tidy[@]}" 2>&1 | { grep -v 'warnings\? generated' || true; }

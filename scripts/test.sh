@@ -5,11 +5,16 @@ cd "$(dirname "$0")/.."
 
 scripts/install-dependencies.sh --tests
 [[ -x .venv/bin/pip ]] || /usr/bin/python3 -m venv .venv
-.venv/bin/pip install --quiet --no-compile --requirement tests/python/requirements.txt
+# The build needs only nanobind, so the other packages arrive while it runs.
+install=(.venv/bin/pip install --quiet --no-compile)
+"${install[@]}" "$(grep '^nanobind' tests/python/requirements.txt)"
+"${install[@]}" --requirement tests/python/requirements.txt &
+installing=$!
 
 [[ -f build/CMakeCache.txt ]] || export CMAKE_GENERATOR=Ninja
 cmake -B build -DRASTERFEED_TESTS=ON -DRASTERFEED_PYTHON=ON -DPython_EXECUTABLE="$PWD/.venv/bin/python"
 cmake --build build --parallel "$(nproc)"
+wait "$installing"
 
 export PATH="$PWD/.venv/bin:$PATH"
 ctest --test-dir build --output-on-failure --parallel "$(nproc)"

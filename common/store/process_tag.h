@@ -24,7 +24,7 @@ struct ProcessTag {
   /// True only if that is certain, and so never for a process of another machine.
   bool has_ended() const;
 
-  auto operator<=>(const ProcessTag&) const = default;
+  auto operator<=>(const ProcessTag&) const = default;  // NOLINT(modernize-use-nullptr): a fault of clang-tidy 14.
 
   std::uint64_t machine = 0;  ///< A hash of the host's name, its boot and its namespace of process ids.
   pid_t id = 0;

@@ -87,6 +87,6 @@ inline int gpu_of(const LoaderOptions& options) {
 }
 
 std::unique_ptr<Assembler> make_cuda_assembler(const BatchFormat& format, const SlotLayout& layout,
-                                               const LoaderOptions& options, CudaDrawing drawing);
+                                               const LoaderOptions& options, const CudaDrawing& drawing);
 
 }  // namespace rasterfeed

@@ -102,7 +102,8 @@ TEST(Config, NamesTheSectionOfEveryKeyThatStandsInAnother) {
   for (const auto& [section, name] : config_keys) {
     const std::string entry = std::string(name) + ": [crosswalk]\n";
     const std::string other = section == "model_params" ? "raster_params:\n" : "model_params:\n";
-    for (const std::string& text : {replaced(usual, other, other + "  " + entry), usual + entry}) {
+    const std::string indented = "  " + entry;
+    for (const std::string& text : {replaced(usual, other, other + indented), usual + entry}) {
       EXPECT_TRUE(refuses([&] { parse_config(text); }, "move it to " + std::string(section))) << text;
     }
   }

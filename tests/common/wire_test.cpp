@@ -12,7 +12,8 @@ void fill(T& value, int& counter) {
   if constexpr (std::is_same_v<T, bool>) {
     value = !value;
   } else if constexpr (std::is_scalar_v<T>) {
-    value = static_cast<T>(static_cast<int>(value) + 1 + counter++ % 100);
+    const int other = static_cast<int>(value) + 1 + counter++ % 100;
+    value = static_cast<T>(other);
   } else if constexpr (std::ranges::range<T>) {
     if constexpr (wire::Sequence<T>) value.resize(value.size() + 2);
     for (auto& item : value) fill(item, counter);

@@ -212,6 +212,7 @@ def test_the_perception_tables_are_named_as_the_wrong_download(tmp_path):
         ("a.tfrecord-00000-of-00002", "a.tfrecord-00001-of-00003"),
         ("a-00000-of-00002.tfrecord", "b-00001-of-00002.tfrecord"),
         ("my_train_1.tfrecord", "my_val_1.tfrecord"),
+        ("Training.tfrecord", "Validation.tfrecord"),
     ],
 )
 def test_splits_in_one_folder_are_refused_and_the_advised_pattern_picks_one(tmp_path, first, second):
@@ -223,6 +224,14 @@ def test_splits_in_one_folder_are_refused_and_the_advised_pattern_picks_one(tmp_
             AgentDataset(CONFIG, source)
     advised = AgentDataset(CONFIG, re.search("such as '(.*)'", str(refusal.value))[1])
     assert len(advised) == 2 and advised.scenario_id(0) == "scenario-0"
+
+
+def test_folders_tell_splits_apart_whose_shards_have_one_name(tmp_path):
+    for seed, split in enumerate(["testing", "validation"]):
+        write_tfrecord(tmp_path / "waymo" / split / "a.tfrecord-00000-of-00150", waymo_scenario(seed))
+    with pytest.raises(ValueError, match="shards of 2 splits") as refusal:
+        AgentDataset(CONFIG, tmp_path / "waymo/*/*")
+    assert AgentDataset(CONFIG, re.search("such as '(.*)'", str(refusal.value))[1]).scenario_id(0) == "scenario-0"
 
 
 def test_a_pattern_takes_the_shards_that_it_matches_and_no_leftover(shards):

@@ -237,8 +237,8 @@ class CudaAssembler : public Assembler {
 }  // namespace
 
 std::unique_ptr<Assembler> make_cuda_assembler(const BatchFormat& format, const SlotLayout& layout,
-                                               const LoaderOptions& options, CudaDrawing drawing) {
-  return std::make_unique<CudaAssembler>(format, layout, options, std::move(drawing));
+                                               const LoaderOptions& options, const CudaDrawing& drawing) {
+  return std::make_unique<CudaAssembler>(format, layout, options, drawing);
 }
 
 }  // namespace rasterfeed

@@ -4,14 +4,13 @@
 #include <mutex>
 
 #include "common/cuda/cuda.h"
-#include "common/os/clock.h"
 
 namespace rasterfeed::cuda {
 
 /// Streams of our own, so that copies run beside the trainer's kernels. Every call needs a DeviceScope.
 class CopyStreams {
  public:
-  /// Calls `enqueue` with a stream that no other thread is using, and waits until its work is done.
+  /// Calls `enqueue` with a stream that no other thread is using, and sleeps until its work is done.
   template <typename Enqueue>
   void run(const Enqueue& enqueue) {
     std::list<Entry> own;
@@ -22,10 +21,6 @@ class CopyStreams {
     const Entry& entry = own.empty() ? own.emplace_back() : own.front();
     enqueue(entry.stream.get());
     check(cudaEventRecord(entry.done.get(), entry.stream.get()), "record an event");
-    // A slot of shapes is copied in less time than a sleeping thread takes to wake.
-    constexpr std::uint64_t most_polling_ns = 60'000;
-    const std::uint64_t deadline = now_ns() + most_polling_ns;
-    while (now_ns() < deadline && cudaEventQuery(entry.done.get()) == cudaErrorNotReady) continue;
     check(cudaEventSynchronize(entry.done.get()), "finish a copy");
     const std::lock_guard lock(mutex_);
     idle_.splice(idle_.end(), own);

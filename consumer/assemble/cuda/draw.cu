@@ -11,14 +11,10 @@
 
 namespace rasterfeed::cuda {
 
-cudaError_t launch_set_up(const Launch& launch, cudaStream_t stream) {
-  if (launch.most_blocks == 0) return cudaSuccess;
-  set_up_edges<<<dim3(launch.most_blocks, launch.sample_count), edges_a_block, 0, stream>>>(launch);
-  return cudaGetLastError();
-}
-
-cudaError_t launch_drawing(const Launch& launch, cudaStream_t stream) {
+cudaError_t draw_images(const Launch& launch, cudaStream_t stream) {
   const ImageTarget& image = launch.image;
+  if (launch.most_blocks > 0)
+    set_up_edges<<<dim3(launch.most_blocks, launch.sample_count), edges_a_block, 0, stream>>>(launch);
   const auto count = [](int size, int unit) { return (size + unit - 1) / unit; };
   const dim3 grid(count(image.width, Patch::width) * count(image.height, Patch::height), launch.sample_count,
                   count(image.channels, Patch::most_channels));

@@ -61,8 +61,7 @@ struct Launch {
   Sample samples[most_samples];  ///< They are begun in this order.
 };
 
-/// Each only launches its kernel. The first fills the scratch memory, and the second reads that and writes the image.
-cudaError_t launch_set_up(const Launch& launch, cudaStream_t stream);
-cudaError_t launch_drawing(const Launch& launch, cudaStream_t stream);
+/// It only launches the kernels.
+cudaError_t draw_images(const Launch& launch, cudaStream_t stream);
 
 }  // namespace rasterfeed::cuda

@@ -29,12 +29,14 @@ void Drawer::draw(const StagedBatch& batch, const ImageTarget& image, cudaStream
     // A busy patch keeps one warp at work for long. With the busiest samples first, the GPU does not wait for it idly.
     std::ranges::sort(std::span(launch.samples, launch.sample_count), std::greater(),
                       [](const Launch::Sample& sample) { return std::uint32_t(sample.blocks); });
-    start(launch, stream);
+    check(draw_images(launch, stream), "draw a batch");
     launch.first_row += std::exchange(launch.sample_count, 0);
     launch.most_blocks = blocks = slots = 0;
   };
 
   const std::lock_guard lock(mutex_);
+  // The batch before may have been drawn on another stream.
+  check(cudaStreamWaitEvent(stream, scratch_is_free_.get()), "wait for an event");
   for (const auto& [first_row, part] : batch.parts()) {
     for (std::uint32_t i = 0; i < part.edges.size(); ++i) {
       if (part.edges[i] > most_packed_edges) fail(ErrorKind::internal, "a sample of {} edges", part.edges[i]);
@@ -52,16 +54,6 @@ void Drawer::draw(const StagedBatch& batch, const ImageTarget& image, cudaStream
     }
   }
   send();
-}
-
-void Drawer::start(const Launch& launch, cudaStream_t stream) {
-  // The set-up needs none of the trainer's memory, so it can run beside the trainer's step before, which is still
-  // queued.
-  check(cudaStreamWaitEvent(side_stream_.get(), scratch_is_free_.get()), "wait for an event");
-  check(launch_set_up(launch, side_stream_.get()), "draw a batch");
-  check(cudaEventRecord(scratch_is_filled_.get(), side_stream_.get()), "record an event");
-  check(cudaStreamWaitEvent(stream, scratch_is_filled_.get()), "wait for an event");
-  check(launch_drawing(launch, stream), "draw a batch");
   check(cudaEventRecord(scratch_is_free_.get(), stream), "record an event");
 }
 

@@ -21,14 +21,10 @@ class Drawer {
   void draw(const StagedBatch& batch, const ImageTarget& image, cudaStream_t stream);
 
  private:
-  void start(const Launch& launch, cudaStream_t stream);
-
   Bands bands_;
   Memory scratch_, tables_, resident_x_, resident_y_;
   std::mutex mutex_;
-  Stream side_stream_ = make_stream();
   Event scratch_is_free_ = make_event();
-  Event scratch_is_filled_ = make_event();
 };
 
 }  // namespace rasterfeed::cuda

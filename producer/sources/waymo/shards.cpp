@@ -42,16 +42,18 @@ std::optional<std::string> split_of(const std::string& name) {
     const std::size_t number_at = name.find_last_not_of(digits, count_at - 1) + 1;
     if (number_at < count_at) return name.substr(0, number_at) + '*' + name.substr(count_at);
   }
+  std::string lower = name;
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(std::uint8_t(letter)));
   // The longer names come first, since they start with the shorter ones.
   for (const std::string_view split : {"training_20s", "validation_interactive", "testing_interactive", "training",
                                        "validation", "testing", "train", "valid", "val", "test"}) {
-    const std::size_t at = name.find(split);
+    const std::size_t at = lower.find(split);
     if (at == std::string::npos) continue;
     const auto is_letter = [&name](std::size_t i) {
       return i < name.size() && std::isalpha(std::uint8_t(name[i])) != 0;
     };
     const bool is_whole_word = (at == 0 || !is_letter(at - 1)) && !is_letter(at + split.size());
-    if (is_whole_word) return fmt::format("*{}*", split);
+    if (is_whole_word) return fmt::format("*{}*", name.substr(at, split.size()));
   }
   return std::nullopt;
 }
@@ -74,8 +76,15 @@ void require_one_split(const SourceFiles& shards) {
   for (const fs::path part : shards.parts) {
     // A pattern may span folders, and then those may name the splits.
     std::optional<std::string> split = split_of(part.filename());
-    if (!split) split = split_of(part.parent_path());
+    const std::optional<std::string> of_folder = split_of(part.parent_path());
+    if (of_folder) split = (fs::path(*of_folder) / split.value_or("*")).string();
     if (split) ++splits[*split];
+  }
+  if (splits.size() == 1 && splits.begin()->second < shards.parts.size()) {
+    log::warn(
+        "{}: beside the shards of {}, there are files whose names state no split, and all are read as one; if they "
+        "do not belong together, give a pattern",
+        shards.source.string(), splits.begin()->first);
   }
   if (splits.size() < 2) return;
   std::string list;
