@@ -87,7 +87,7 @@ class Chaos:
         return list(filter(self.is_renderer, self.helpers()))
 
     def is_renderer(self, process: int) -> bool:
-        return read_proc(process, "comm") == f"rasterfeed-{self.args.renderer}\n"
+        return read_proc(process, "comm") == ("rasterfeed-gl\n" if self.args.renderer == "gl" else "rasterfeed-cpu\n")
 
     def find_victims(self) -> bool:
         self.victims = self.renderers()

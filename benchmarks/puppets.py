@@ -25,7 +25,7 @@ CYCLE = 200  # A stream repeats after this many batches, so that a calm run is s
 
 def parser_with_feed(description: str | None) -> argparse.ArgumentParser:
     parser = parser_with_input(description)
-    parser.add_argument("--renderer", choices=["cpu", "gl"], default="cpu")
+    parser.add_argument("--renderer", choices=["cpu", "gl", "cuda"], default="cpu")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--no-gl-direct", dest="gl_direct", action="store_false")

@@ -47,6 +47,8 @@ def run_all(args: argparse.Namespace) -> Iterator[Row]:
     for count in doublings(cores):
         yield "cpu renderers, one a core", count, rate("--renderer", "cpu", cores=count)
     for count in doublings(cores) if gpus else []:
+        yield "cuda renderers, one a core", count, rate("--renderer", "cuda", cores=count)
+    for count in doublings(cores) if gpus else []:
         yield "cores for one gl renderer", count, rate("--renderer", "gl", cores=count)
     for count in doublings(min(cores, 4)):
         flags = ["--renderer", "gl", "--workers", str(count)]

@@ -7,6 +7,7 @@
 #include <boost/crc.hpp>
 #include <cstring>
 
+#include "common/base/fail.h"
 #include "common/base/limits.h"
 #include "producer/sources/store/progress.h"
 
