@@ -1,4 +1,4 @@
-"""Compiles alone, for syntax only, each source that the build compiles in a group.
+"""Compiles alone, for syntax only, each source of the product that the build compiles in a group.
 
 In a group, a source sees the headers of those before it, so a missing include would show only when the group changes.
 """
@@ -18,7 +18,7 @@ from pathlib import Path
 def commands(build: Path) -> list[list[str]]:
     found = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        if "/Unity/" not in entry["file"]:
+        if "/Unity/" not in entry["file"] or Path(entry["file"]).is_relative_to(build.resolve() / "tests"):
             continue
         words = shlex.split(entry["command"])
         sources = re.findall(r'^#include "(.*)"$', Path(entry["file"]).read_text(), re.MULTILINE)

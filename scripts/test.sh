@@ -17,5 +17,13 @@ cmake --build build --parallel "$(nproc)"
 wait "$installing"
 
 export PATH="$PWD/.venv/bin:$PATH"
-ctest --test-dir build --output-on-failure --parallel "$(nproc)"
-PYTHONPATH="$PWD/build/python" pytest -rs tests/python
+# Both suites often wait for other processes, so they run side by side.
+# A background job starts with SIGINT ignored, which `env` undoes, because some tests send it.
+status=0
+env --default-signal=INT,QUIT \
+  ctest --test-dir build --output-on-failure --parallel "$(($(nproc) > 1 ? $(nproc) - 1 : 1))" >build/ctest.log 2>&1 &
+cpp_tests=$!
+PYTHONPATH="$PWD/build/python" pytest -rs tests/python || status=$?
+wait "$cpp_tests" || status=$?
+cat build/ctest.log
+exit "$status"
