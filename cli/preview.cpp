@@ -1,5 +1,7 @@
 #include "cli/preview.h"
 
+#include <algorithm>
+
 #include "cli/animation.h"
 #include "cli/loader_flags.h"
 #include "cli/sheet.h"
