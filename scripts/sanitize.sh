@@ -23,7 +23,7 @@ case "${1:-}" in
     optimisation="-O0 -DHWY_COMPILE_ONLY_STATIC -w"
     options+=(-DCMAKE_CXX_COMPILER=clang++ -DRASTERFEED_GL=OFF)
     targets=(test_common test_system_samples test_system_sources)
-    chosen=(--tests-regex '^(Config|Messages|Wire|Zarr|Outlines|Scenarios|BadPose|BadMap|Samples|MapLayer)\.')
+    chosen=(--tests-regex '^(Config|Messages|Wire|Zarr|Outlines|Scenarios|BadPose|BadMap|StoredSamples)\.')
     ;;
   *) echo "usage: $0 address|thread|quick [CTEST_OPTIONS...]" >&2 && exit 2 ;;
 esac

@@ -80,7 +80,7 @@ void Epoch::Impl::submit(Queued& queued) {
   queued.pending = std::move(pending);
 }
 
-std::optional<Turn> Epoch::Impl::take(const std::function<void()>& before_taking) {
+std::optional<BatchOrError> Epoch::Impl::take(const std::function<void()>& before_taking) {
   loader->refuse_forked_child();
   if (uncounted) queue.push_front({std::move(*uncounted)});
   uncounted.reset();
@@ -93,7 +93,7 @@ std::optional<Turn> Epoch::Impl::take(const std::function<void()>& before_taking
     loader->dataset->require_unchanged(front.planned.indices);
   }
   if (before_taking) before_taking();
-  Turn turn;
+  BatchOrError turn;
   if (front.refusal) {
     turn.error = front.refusal;
   } else if (const std::optional<Error>& error = front.pending->error) {
@@ -116,7 +116,7 @@ void Epoch::Impl::count() {
 }
 
 std::optional<Batch> Epoch::next() {
-  std::optional<Turn> turn = impl_->take(nullptr);
+  std::optional<BatchOrError> turn = impl_->take(nullptr);
   if (!turn) return std::nullopt;
   impl_->count();
   if (turn->error) std::rethrow_exception(turn->error);

@@ -34,7 +34,7 @@ Epoch LoaderInternals::sampled_epoch(Loader& loader, Progress::Place place, int 
   return Epoch(owned_by_this_process(new Epoch::Impl{loader.impl_, std::move(plan), std::move(place)}));
 }
 
-std::optional<Turn> LoaderInternals::take(Epoch& epoch, const std::function<void()>& before_taking) {
+std::optional<BatchOrError> LoaderInternals::take(Epoch& epoch, const std::function<void()>& before_taking) {
   return epoch.impl_->take(before_taking);
 }
 

@@ -9,7 +9,7 @@
 namespace rasterfeed {
 
 /// A batch's turn: the batch, or the error that stands in its place.
-struct Turn {
+struct BatchOrError {
   std::optional<Batch> batch;
   std::exception_ptr error;
 };
@@ -32,7 +32,7 @@ struct RASTERFEED_API LoaderInternals {
   /// Epoch::next() in two steps, for a caller who can be interrupted between getting a batch and using it. take() gives
   /// the next turn, and calls `before_taking` once the wait for it is over. count() moves the place past that turn.
   /// Without a count(), the next take() draws the same batch again.
-  static std::optional<Turn> take(Epoch& epoch, const std::function<void()>& before_taking);
+  static std::optional<BatchOrError> take(Epoch& epoch, const std::function<void()>& before_taking);
   static void count(Epoch& epoch);
 };
 

@@ -49,7 +49,7 @@ struct Epoch::Impl {
   };
 
   ~Impl();
-  std::optional<Turn> take(const std::function<void()>& before_taking);
+  std::optional<BatchOrError> take(const std::function<void()>& before_taking);
   void count();
 
   void fill_queue();

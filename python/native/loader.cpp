@@ -102,7 +102,7 @@ class Pass {
     if (closed_) Call::refuse_closed();
     if (!epoch_.value) return std::nullopt;
     const nb::dict gpu_tensors;
-    std::optional<Turn> turn;
+    std::optional<BatchOrError> turn;
     {
       std::optional<Epoch> epoch = epoch_.value;
       const Call call({next_indices, allocate, gpu_tensors, stream, timeout_s, &closed_, &sampler_threw_});

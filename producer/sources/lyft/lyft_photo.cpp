@@ -28,7 +28,7 @@ void convert_lyft_photo(const fs::path& photo, const fs::path& meta, ColumnWrite
   }
   PngReader reader(photo);
   writer.append("photo_head", std::vector{PhotoHead{reader.rows(), reader.columns(), {matrix[0], matrix[1]}}});
-  Progress progress("decoding the photograph", reader.rows());
+  ProgressBar progress("decoding the photograph", reader.rows());
   for (std::uint64_t row = 0; row < reader.rows(); ++row) {
     note_progress();
     writer.append("pixel", reader.next_row());

@@ -18,7 +18,7 @@ void make_in_order(const std::string& title, std::size_t count, const Make& make
   const int threads = static_cast<int>(std::clamp<std::size_t>(count, 1, std::min(usable_cores(), most_threads)));
   const std::size_t wave = 2 * threads;
   ThreadPool pool(threads - 1);
-  Progress progress(title, count);
+  ProgressBar progress(title, count);
   std::vector<decltype(make(0))> made;
   std::atomic<std::size_t> failed_task = SIZE_MAX;
   for (std::size_t first = 0; first < count || !made.empty(); first += wave) {

@@ -39,16 +39,16 @@ NoticeIfSlow::~NoticeIfSlow() {
   waiter_.join();
 }
 
-Progress::Progress(std::string title, std::uint64_t total)
+ProgressBar::ProgressBar(std::string title, std::uint64_t total)
     : title_(std::move(title)),
       total_(total),
       on_terminal_(::isatty(STDERR_FILENO) == 1 && log::shows(log::Level::info)) {}
 
-Progress::~Progress() {
+ProgressBar::~ProgressBar() {
   if (drawn_) std::fputc('\n', stderr);
 }
 
-void Progress::reach(std::uint64_t done) {
+void ProgressBar::reach(std::uint64_t done) {
   using namespace std::chrono_literals;
   note_progress();
   const auto now = Clock::now();

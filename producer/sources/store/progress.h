@@ -28,10 +28,10 @@ class NoticeIfSlow {
 };
 
 /// Shows how far a long step has come: as a bar on a terminal, and otherwise as a line for each tenth.
-class Progress {
+class ProgressBar {
  public:
-  Progress(std::string title, std::uint64_t total);
-  ~Progress();
+  ProgressBar(std::string title, std::uint64_t total);
+  ~ProgressBar();
 
   void reach(std::uint64_t done);
 
