@@ -53,4 +53,8 @@ ImageShape image_shape(const Config& config) {
   return shape;
 }
 
+FramesSeen frames_in_image(const Config& config) {
+  return {.before = std::uint64_t{1} * config.history_num_frames * config.history_step_size};
+}
+
 }  // namespace rasterfeed

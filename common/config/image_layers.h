@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "rasterfeed/config.h"
@@ -43,5 +44,14 @@ struct ImageLayer {
 std::vector<ImageLayer> image_layers(const Config& config);
 
 ImageShape image_shape(const Config& config);
+
+/// Counts of frames on either side of a sample's own.
+struct FramesSeen {
+  std::uint64_t before = 0;
+  std::uint64_t after = 0;
+};
+
+/// The frames whose agents the image needs. A World must hold them, as far as its scene has them.
+FramesSeen frames_in_image(const Config& config);
 
 }  // namespace rasterfeed

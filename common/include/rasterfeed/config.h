@@ -35,8 +35,14 @@ enum class AgentClass : std::uint8_t {
 };
 
 struct Paint {
-  std::string element;  ///< A map element or an agent class. docs/config.md lists them.
+  std::string element;  ///< A map element or an agent class. docs/layers.md lists them.
+  /// With `by`, it is the colour of whatever has no such value.
   std::array<int, 3> colour = {255, 255, 255};
+
+  std::string by = {};               ///< A value that chooses each box's or lane's colour, such as "speed".
+  std::array<double, 2> range = {};  ///< The values of the first and the last of `colours`. Zeros mean the usual ones.
+  std::vector<std::array<int, 3>> colours = {};  ///< Evenly spread over `range`. Empty means the usual ones.
+  std::vector<int> steps = {};                   ///< Of a past or a future. Empty means all that the sample has.
 
   bool operator==(const Paint&) const = default;
 };
