@@ -32,6 +32,8 @@ struct SourceSpec {
   std::string photo_folder = {};  ///< Empty if the config draws no photograph.
   std::uint64_t contents = 0;     ///< Of those folders, since other data may come to lie there.
   SourcePaths paths = {};
+  std::string features_folder = {};  ///< Empty unless the stream needs them, as is the next.
+  std::string details_folder = {};
 
   bool operator==(const SourceSpec&) const = default;
 };

@@ -61,6 +61,13 @@ class ColumnBytes {
   std::unique_ptr<std::atomic<bool>[]> verified_;
 };
 
+/// A run of rows.
+struct Rows {
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+  std::uint64_t size() const { return end - begin; }
+};
+
 template <typename Row>
 class Column {
  public:
@@ -71,6 +78,11 @@ class Column {
     if (begin > end || end > size()) bytes_.damaged("an offset points outside it");
     return {reinterpret_cast<const Row*>(bytes_.checked(begin * sizeof(Row), end * sizeof(Row))), end - begin};
   }
+  std::span<const Row> rows(Rows run) const { return rows(run.begin, run.end); }
+  /// The rows that these offsets refer to.
+  std::span<const Row> rows_for(std::span<const std::uint64_t> starts) const {
+    return rows(starts.front(), starts.back());
+  }
   void advise(Paging paging, std::uint64_t begin, std::uint64_t end) const {
     bytes_.advise(paging, begin * sizeof(Row), end * sizeof(Row));
   }
@@ -80,13 +92,6 @@ class Column {
 
  private:
   ColumnBytes bytes_;
-};
-
-/// A run of rows.
-struct Rows {
-  std::uint64_t begin = 0;
-  std::uint64_t end = 0;
-  std::uint64_t size() const { return end - begin; }
 };
 
 /// A column of n + 1 offsets that gives each of n rows its run of rows in another column.

@@ -4,8 +4,8 @@
 
 namespace rasterfeed {
 
-/// What `SourceSpec::contents` must be for these stores as they are now. The last two may be empty.
-std::uint64_t contents_of(const std::string& scenes, const std::string& maps, const std::string& photo);
+/// What `SourceSpec::contents` must be for the spec's stores as they are now.
+std::uint64_t contents_of(const SourceSpec& source);
 
 /// Throws if the folders no longer hold what they did when the spec was made.
 void require_same_contents(const SourceSpec& source, std::string_view name);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/base/wire.h"
+#include "common/config/store_needs.h"
 #include "common/protocol/stream_spec.h"
 #include "common/store/scenario_columns.h"
 
@@ -42,6 +43,8 @@ struct PrepareRequest {
   std::uint32_t skip_broken = 0;
   std::string python;
   int timeout_s = 120;
+  StoreNeeds needs = {};
+  std::uint32_t wants_shapes = 0;  ///< Whether the map is drawn.
 
   /// How long a helper may show no progress. Starting a program or one slow read can take seconds on a busy machine.
   std::chrono::seconds longest_silence() const { return std::chrono::seconds(std::max(timeout_s, 5)); }
@@ -52,6 +55,9 @@ struct PrepareReply {
   std::string maps;
   std::string photo;
   std::string selection;
+  std::string features;
+  std::string details;
+  std::string importer;
   SourcePaths paths;
   std::vector<std::string> cache_folders;  ///< Those that hold the stores above. The consumer takes a lease on each.
   /// A hash of the user's own scenes. It does not depend on their path, their map, the config or rasterfeed's version.
@@ -60,6 +66,12 @@ struct PrepareReply {
   std::string skipped_prefix;  ///< The path that goes in front of each line of the store's `skipped_error`.
   ErrorKind error_kind = ErrorKind::internal;
   std::string error;  ///< Empty on success.
+
+  /// Those that renderers read. Some may be empty.
+  std::vector<std::string> stores() const { return {scenes, maps, photo, features, details}; }
+  SourceSpec spec(const Config& config, std::uint64_t frame_limit) const {
+    return {config, scenes, maps, frame_limit, photo, contents, paths, features, details};
+  }
 };
 
 }  // namespace rasterfeed

@@ -17,10 +17,11 @@ class Texts {
       : offsets_(folder.open<std::uint64_t>(name)), bytes_(folder.open<char>(name + "_text")) {}
 
   std::uint64_t size() const { return offsets_.size(); }
-  std::string operator[](std::uint64_t row) const {
-    const auto bytes = bytes_.rows(offsets_[row].begin, offsets_[row].end);
-    return {bytes.begin(), bytes.end()};
+  std::string_view view(std::uint64_t row) const {
+    const auto bytes = bytes_.rows(offsets_[row]);
+    return {bytes.data(), bytes.size()};
   }
+  std::string operator[](std::uint64_t row) const { return std::string(view(row)); }
 
  private:
   Offsets offsets_;

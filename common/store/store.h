@@ -91,6 +91,7 @@ enum class ShapeKind : std::uint8_t {
   speed_bump,     ///< A polygon.
   driveway,       ///< A polygon.
   stop_sign,      ///< A polygon.
+  hole,           ///< A polygon that is cut out of the last shape before it that is no hole.
 };
 
 /// In rising priority: a lane shows the highest of its active faces.

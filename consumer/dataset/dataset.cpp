@@ -196,6 +196,16 @@ Dataset Dataset::every_nth_frame(std::int64_t n) const {
   return subset(std::move(indices));
 }
 
+Dataset DatasetInternals::with_stores(const Dataset& dataset, StoreNeeds needs,
+                                      const std::function<void()>& while_waiting) {
+  Dataset::Impl same = *dataset.impl_;
+  for (SharedSource& source : same.sources) {
+    if ((source->request.needs | needs) == source->request.needs) continue;
+    source = std::make_shared<const OpenSource>(*source, needs, while_waiting);
+  }
+  return Dataset(std::move(same));
+}
+
 Dataset DatasetInternals::all_rows(const Dataset& dataset, bool ego) {
   std::vector<Dataset> parts;
   for (const Dataset::Impl::ListedSource& source : dataset.impl_->listed) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/config/store_needs.h"
 #include "rasterfeed/dataset.h"
 
 namespace rasterfeed {
@@ -11,6 +12,8 @@ struct RASTERFEED_API DatasetInternals {
 
   /// Every frame, or every agent row, of the same list of sources. It opens nothing, so the data is the same too.
   static Dataset all_rows(const Dataset& dataset, bool ego);
+  /// The same samples, from sources that have these stores open too. It builds those that are absent.
+  static Dataset with_stores(const Dataset& dataset, StoreNeeds needs, const std::function<void()>& while_waiting = {});
   /// Whether a scene's number alone could mean several scenes.
   static bool joins_different_sources(const Dataset& dataset);
   /// It differs between two datasets that were opened with the same arguments if their data was replaced in between.

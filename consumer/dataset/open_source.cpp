@@ -18,6 +18,11 @@ PrepareRequest request_for(const Source& source, const std::optional<SelectionRu
   return request;
 }
 
+PrepareRequest with_needs(PrepareRequest request, StoreNeeds more) {
+  request.needs = request.needs | more;
+  return request;
+}
+
 std::vector<std::shared_ptr<const Lease>> lease_all(const std::vector<std::string>& cache_folders) {
   std::vector<std::shared_ptr<const Lease>> leases;
   leases.reserve(cache_folders.size());
@@ -40,13 +45,27 @@ void compare_step_time(const Scenes& scenes, double step_time) {
 }  // namespace
 
 OpenSource::OpenSource(const Source& source, const std::optional<SelectionRule>& rule, std::uint64_t frame_limit)
-    : request(request_for(source, rule)),
-      folders(run_prepare(request, source.while_waiting)),
+    : OpenSource(request_for(source, rule), source.config, frame_limit, source.while_waiting) {}
+
+OpenSource::OpenSource(const OpenSource& other, StoreNeeds more, const std::function<void()>& while_waiting)
+    : OpenSource(with_needs(other.request, more), other.spec.config, other.spec.frame_limit, while_waiting) {
+  const auto identity = [](const OpenSource& source) {
+    return std::tuple(source.folders.scenes, source.folders.maps, source.folders.photo, source.scenes.folder.digest());
+  };
+  if (identity(*this) != identity(other)) report_changed_data(request.source);
+}
+
+OpenSource::OpenSource(PrepareRequest wanted, const Config& config, std::uint64_t frame_limit,
+                       const std::function<void()>& while_waiting)
+    : request(std::move(wanted)),
+      folders(run_prepare(request, while_waiting)),
       leases(lease_all(folders.cache_folders)),
-      spec{source.config, folders.scenes, folders.maps, frame_limit, folders.photo, folders.contents, folders.paths},
+      spec(folders.spec(config, frame_limit)),
       scenes(folders.scenes, rebuilder()),
       scenarios(ScenarioColumns::of(scenes)) {
   scenes.folder.set_source(folders.paths.scenes);
+  if (!folders.features.empty()) features.emplace(folders.features, rebuilder());
+  if (!folders.details.empty()) details.emplace(folders.details, rebuilder());
   if (scenarios) compare_step_time(scenes, spec.config.step_time);
   if (scenarios && !folders.maps.empty()) scene_maps.emplace(folders.maps, rebuilder());
 }
@@ -55,7 +74,8 @@ Rebuild OpenSource::rebuilder(std::function<void()> while_waiting) const {
   return [request = request, wanted = folders, leases = leases, while_waiting = std::move(while_waiting)] {
     const PrepareReply found = run_prepare(request, while_waiting);
     const auto identity = [](const PrepareReply& reply) {
-      return std::tie(reply.scenes, reply.maps, reply.photo, reply.selection, reply.contents);
+      return std::tie(reply.scenes, reply.maps, reply.photo, reply.selection, reply.features, reply.details,
+                      reply.contents);
     };
     if (identity(found) != identity(wanted)) report_changed_data(request.source);
     for (const auto& lease : leases) lease->renew();
@@ -78,6 +98,8 @@ bool OpenSource::is_sound() const try {
   const Scenes opened(folders.scenes);
   if (!folders.maps.empty()) const Maps maps(folders.maps);
   if (!folders.photo.empty()) const Photo photo(folders.photo);
+  if (features) const Features features_now(folders.features);
+  if (details) const Details details_now(folders.details);
   return true;
 } catch (const Error&) {
   return false;

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "common/protocol/stream_spec.h"
+#include "common/store/details.h"
 #include "common/store/lease.h"
 #include "common/store/prepare_request.h"
 #include "common/store/store.h"
@@ -13,6 +14,10 @@ namespace rasterfeed {
 /// A source whose stores are built, mapped and leased.
 struct OpenSource {
   OpenSource(const Source& source, const std::optional<SelectionRule>& rule, std::uint64_t frame_limit = 0);
+  /// The same source with these stores too. Throws if the user's data has changed since `other` was opened.
+  OpenSource(const OpenSource& other, StoreNeeds more, const std::function<void()>& while_waiting);
+  OpenSource(PrepareRequest wanted, const Config& config, std::uint64_t frame_limit,
+             const std::function<void()>& while_waiting);
 
   /// A function that builds again what is damaged or gone, and throws if the user's data is no longer the same. It may
   /// outlive this object.
@@ -32,6 +37,8 @@ struct OpenSource {
   Scenes scenes;
   std::optional<ScenarioColumns> scenarios;  ///< Nothing for Lyft.
   std::optional<Maps> scene_maps;            ///< Only where scenes have maps of their own, and those are drawn.
+  std::optional<Features> features;          ///< Only if the request needs them, as is the next.
+  std::optional<Details> details;
 };
 
 }  // namespace rasterfeed

@@ -5,11 +5,9 @@
 namespace rasterfeed {
 
 StoreWatch::StoreWatch(std::vector<std::shared_ptr<const OpenSource>> sources) {
-  std::set<std::string> known;
+  std::set<std::vector<std::string>> known;
   for (auto& source : sources) {
-    const PrepareReply& folders = source->folders;
-    const bool is_new = known.insert(folders.scenes + '\n' + folders.maps + '\n' + folders.photo).second;
-    if (is_new) sources_.push_back(std::move(source));
+    if (known.insert(source->folders.stores()).second) sources_.push_back(std::move(source));
   }
   seen_ = build_times();
   // The cache may have been deleted and filled again since the sources were opened.
@@ -53,7 +51,7 @@ std::vector<fs::file_time_type> StoreWatch::build_times() const {
   std::vector<fs::file_time_type> times;
   std::error_code ignored;
   for (const auto& source : sources_) {
-    for (const std::string& folder : {source->folders.scenes, source->folders.maps, source->folders.photo}) {
+    for (const std::string& folder : source->folders.stores()) {
       if (!folder.empty()) times.push_back(fs::last_write_time(fs::path(folder) / manifest_name, ignored));
     }
   }

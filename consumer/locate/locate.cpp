@@ -76,9 +76,9 @@ MapFiles map_files(const fs::path& data_root, const Config& config) {
     return key;
   };
   MapFiles files;
-  if (draws_map(config)) files.map = data_root / filled(config.semantic_map_key);
+  if (draws_map(config) || store_needs(config).features) files.map = data_root / filled(config.semantic_map_key);
   if (draws_photo(config)) files.photo = data_root / filled(config.satellite_map_key);
-  if (draws_map(config) || draws_photo(config)) {
+  if (!files.map.empty() || !files.photo.empty()) {
     filled(config.dataset_meta_key);
     files.meta = find_meta(data_root, config);
   }
@@ -100,6 +100,8 @@ PrepareRequest make_request(const Source& source, const std::optional<SelectionR
   request.map = files.map;
   request.photo = files.photo;
   request.meta = files.meta;
+  request.needs = store_needs(source.config);
+  request.wants_shapes = draws_map(source.config);
   request.wants_selection = rule.has_value();
   request.rule = rule.value_or(SelectionRule{});
   request.skip_broken = source.skip_broken;

@@ -43,7 +43,7 @@ class SampleBuilder {
   mutable std::vector<std::atomic<const Source*>> open_;  ///< For each source of the spec. Reading takes no lock.
   mutable std::mutex mutex_;                              ///< Guards the two below.
   mutable std::vector<std::unique_ptr<Source>> sources_;
-  mutable std::map<std::pair<std::string, double>, std::shared_ptr<const MapReader>> maps_;  ///< By folder and reach.
+  mutable std::map<std::string, std::shared_ptr<const MapReader>> maps_;  ///< By folder.
 };
 
 }  // namespace rasterfeed

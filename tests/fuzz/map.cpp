@@ -1,8 +1,8 @@
 // A map, into a store. The parts are meta.json and semantic_map.pb.
 #include <cmath>
 
+#include "common/store/grid.h"
 #include "demo/map_writer.h"
-#include "producer/sample/world/shape_grid.h"
 #include "producer/sources/lyft/lyft_map.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/small_zarr.h"
@@ -34,7 +34,8 @@ void read(std::string_view input) {
     require(std::isfinite(bounds.min_x + bounds.min_y + bounds.max_x + bounds.max_y), "bounds are finite");
   }
   for (const double x : maps.point_x.all()) require(std::isfinite(x), "points are finite");
-  ShapeGrid(maps.shape_bounds.all(), 80).near({0, 0});
+  std::vector<std::uint32_t> near;
+  items_near(maps.shape_bounds.all(), BuiltGrid(maps.shape_bounds.all()).view(), {0, 0}, 80, near);
 }
 
 }  // namespace rasterfeed::fuzz

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/store/store.h"
-#include "producer/sample/world/shape_grid.h"
+#include "producer/sample/world/feature_map.h"
+#include "producer/sample/world/scene_details.h"
 
 /// The plain arrays that a World is made of. They own nothing: they point into a store, or into the caller's memory.
 ///
@@ -45,6 +45,9 @@ struct SceneArrays {
   Agents agents;
   std::span<const std::uint64_t> face_starts;
   std::span<const std::uint64_t> active_faces;
+
+  SceneDetails details;
+  std::string_view id;  ///< The source's own name for the scene. Empty if it has none.
 };
 
 /// One map. Its shapes count from 0.
@@ -57,7 +60,9 @@ struct MapArrays {
   std::span<const std::uint64_t> face_starts;
   std::span<const std::uint64_t> face_ids;
   std::span<const FaceColour> face_colours;
-  const ShapeGrid* grid = nullptr;  ///< Without one, every shape is looked at.
+  Grid grid;  ///< Without one, every shape is looked at.
+
+  FeatureMap features;  ///< A stream may have these without the shapes, or the shapes without these.
 };
 
 }  // namespace rasterfeed

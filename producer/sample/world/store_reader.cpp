@@ -3,38 +3,6 @@
 #include "common/store/contents.h"
 
 namespace rasterfeed {
-namespace {
-
-/// The rows of a column that these starts refer to.
-template <typename Row>
-std::span<const Row> rows_for(std::span<const std::uint64_t> starts, const Column<Row>& column) {
-  return column.rows(starts.front(), starts.back());
-}
-
-}  // namespace
-
-MapReader::MapReader(const SourceSpec& source, double reach) : maps_(source.maps_folder) {
-  maps_.folder.set_source(source.paths.maps);
-  if (maps_.map_shapes.size() != 1) return;
-  only_map_ = arrays_of(0);
-  grid_ = std::make_unique<ShapeGrid>(only_map_.bounds, reach);
-  only_map_.grid = grid_.get();
-}
-
-MapArrays MapReader::arrays_of(std::uint64_t map) const {
-  const Rows shapes = maps_.map_shapes[map];
-  const auto point_starts = maps_.shape_points.starts(shapes);
-  const auto face_starts = maps_.shape_faces.starts(shapes);
-  return {.name = maps_.folder.source(),
-          .kinds = maps_.shape_kind.rows(shapes.begin, shapes.end),
-          .bounds = maps_.shape_bounds.rows(shapes.begin, shapes.end),
-          .point_starts = point_starts,
-          .x = rows_for(point_starts, maps_.point_x),
-          .y = rows_for(point_starts, maps_.point_y),
-          .face_starts = face_starts,
-          .face_ids = rows_for(face_starts, maps_.face_id),
-          .face_colours = rows_for(face_starts, maps_.face_colour)};
-}
 
 StoreReader::StoreReader(const SourceSpec& source, std::shared_ptr<const MapReader> maps, bool with_image)
     : scenes_(source.scenes_folder),
@@ -44,6 +12,8 @@ StoreReader::StoreReader(const SourceSpec& source, std::shared_ptr<const MapRead
       frames_before_(std::uint64_t{1} * source.config.history_num_frames * source.config.history_step_size),
       frames_after_(std::uint64_t{1} * source.config.future_num_frames * source.config.future_step_size) {
   if (with_image && draws_photo(source.config)) photo_.emplace(source.photo_folder);
+  if (!source.features_folder.empty()) features_.emplace(source);
+  if (!source.details_folder.empty()) details_.emplace(source.details_folder);
   scenes_.folder.set_source(source.paths.scenes);
   if (photo_) photo_->folder.set_source(source.paths.photo);
   require_same_contents(source, scenes_.folder.source());
@@ -69,7 +39,8 @@ StoreReader::Reading StoreReader::read(SampleRef sample) const {
     const Rows in_frame = scenes_.frame_agents.rows_around(place.frame, sample.row);
     focus.row = (in_frame.begin - scene.agent_starts[0]) + (sample.row - in_frame.begin);
   }
-  const MapArrays map = maps_ ? maps_->read(scenes_.scene_map[place.scene]) : MapArrays{};
+  MapArrays map = maps_ ? maps_->read(scenes_.scene_map[place.scene]) : MapArrays{};
+  if (features_) map.features = features_->read_for(place.scene);
   return {World(scene, map, photo()), focus};
 }
 
@@ -90,11 +61,13 @@ SceneArrays StoreReader::arrays_of(std::uint64_t scene, Rows frames) const {
           .frame_limit = frame_limit_,
           .first_frame = frames.begin - all.begin,
           .agent_starts = agent_starts,
-          .agents = {rows_for(agent_starts, scenes_.agent_centroid), rows_for(agent_starts, scenes_.agent_extent),
-                     rows_for(agent_starts, scenes_.agent_yaw), rows_for(agent_starts, scenes_.agent_probability),
-                     rows_for(agent_starts, scenes_.agent_track), rows_for(agent_starts, scenes_.agent_class)},
+          .agents = {scenes_.agent_centroid.rows_for(agent_starts), scenes_.agent_extent.rows_for(agent_starts),
+                     scenes_.agent_yaw.rows_for(agent_starts), scenes_.agent_probability.rows_for(agent_starts),
+                     scenes_.agent_track.rows_for(agent_starts), scenes_.agent_class.rows_for(agent_starts)},
           .face_starts = face_starts,
-          .active_faces = rows_for(face_starts, scenes_.active_face)};
+          .active_faces = scenes_.active_face.rows_for(face_starts),
+          .details = details_ ? details_->read(scenes_, scene) : SceneDetails{},
+          .id = scenarios_ ? scenarios_->scene_name.view(scene) : std::string_view()};
 }
 
 }  // namespace rasterfeed

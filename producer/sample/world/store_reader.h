@@ -2,26 +2,11 @@
 
 #include "common/protocol/messages.h"
 #include "common/protocol/stream_spec.h"
+#include "producer/sample/world/details_reader.h"
+#include "producer/sample/world/map_reader.h"
 #include "producer/sample/world/subject.h"
 
 namespace rasterfeed {
-
-/// A store's maps. All sources that have the same maps can share one.
-class MapReader {
- public:
-  /// No sample may look farther than `reach` from its centre.
-  MapReader(const SourceSpec& source, double reach);
-
-  MapArrays read(std::uint64_t map) const { return grid_ && map == 0 ? only_map_ : arrays_of(map); }
-
- private:
-  MapArrays arrays_of(std::uint64_t map) const;
-
-  Maps maps_;
-  // A map that all scenes share is worth an index, and is checked only once.
-  std::unique_ptr<ShapeGrid> grid_;
-  MapArrays only_map_;
-};
 
 /// Makes the World of each sample from a source's stores. Nothing else in a renderer opens a store. It checks only the
 /// part that the sample can see, so a store may be larger than memory.
@@ -41,7 +26,10 @@ class StoreReader {
   SceneArrays arrays_of(std::uint64_t scene, Rows frames) const;
 
   Scenes scenes_;
+  std::optional<ScenarioColumns> scenarios_ = ScenarioColumns::of(scenes_);
   std::shared_ptr<const MapReader> maps_;
+  std::optional<FeatureReader> features_;
+  std::optional<DetailsReader> details_;
   std::optional<Photo> photo_;
   bool with_image_;
   std::uint64_t frame_limit_;

@@ -1,5 +1,6 @@
 #include "producer/sample/world/world.h"
 
+#include <bit>
 #include <cwchar>
 
 #include "common/base/fail.h"
@@ -38,23 +39,52 @@ void World::refuse(StateRef ref) const {
              position.x, position.y, extent[0], extent[1], static_cast<float>(yaw), fix);
 }
 
-std::span<const std::uint32_t> World::shapes_near(Point point, double reach) const {
-  const bool has_grid = map_.grid != nullptr;
-  const std::span<const std::uint32_t> in_cell = has_grid ? map_.grid->near(point) : std::span<const std::uint32_t>();
-  const std::size_t candidates = has_grid ? in_cell.size() : map_.bounds.size();
-  static thread_local std::vector<std::uint32_t> kept;
-  kept.resize(std::max(kept.size(), candidates));
-  std::uint32_t* const near = kept.data();
-  // Each candidate is written, and counts only if it is near. With no branch on the bounds, their cache misses overlap.
-  std::size_t count = 0;
-  for (std::uint32_t i = 0; i < candidates; ++i) {
-    const std::uint32_t shape = has_grid ? in_cell[i] : i;
-    const Bounds& bounds = map_.bounds[shape];
-    near[count] = shape;
-    count += int{point.x > bounds.min_x - reach} & int{point.x < bounds.max_x + reach} &
-             int{point.y > bounds.min_y - reach} & int{point.y < bounds.max_y + reach};
+std::optional<std::uint64_t> World::agent_row_of(StateRef ref) const {
+  if (!ref.ego) return ref.at;
+  return scene_.ego_track == no_track ? std::nullopt : find_row(scene_.ego_track, rows_in(ref.at));
+}
+
+std::optional<std::uint64_t> World::stored_row_of(StateRef ref) const {
+  const std::optional<std::uint64_t> row = agent_row_of(ref);
+  return row ? stored_row(*row) : std::nullopt;
+}
+
+double World::z_of(StateRef ref) const {
+  if (ref.ego && !conventions().ego_is_track) return scene_.ego_poses[ref.at].z;
+  const std::uint64_t row = stored_row_of(ref).value_or(UINT64_MAX);
+  return row < details().z.size() ? details().z[row] : NAN;
+}
+
+Velocity World::velocity_of(StateRef ref) const {
+  const std::uint64_t row = stored_row_of(ref).value_or(UINT64_MAX);
+  return row < details().velocities.size() ? details().velocities[row] : Velocity{};
+}
+
+std::int64_t World::value_of(const Attribute& attribute, StateRef ref) const {
+  std::uint64_t place = 0;
+  if (attribute.kind.scope == AttributeScope::track) place = ref.ego ? scene_.ego_track : scene_.agents.tracks[ref.at];
+  if (attribute.kind.scope == AttributeScope::state) place = stored_row_of(ref).value_or(UINT64_MAX);
+  return place < attribute.values.size() ? attribute.values[place] : no_value;
+}
+
+double World::number_of(const Attribute& attribute, StateRef ref) const {
+  const std::int64_t value = value_of(attribute, ref);
+  if (value == no_value) return NAN;
+  return attribute.kind.type == AttributeType::real ? std::bit_cast<double>(value) : static_cast<double>(value);
+}
+
+FaceColour World::feature_light(std::uint32_t lane, const ActiveFaces& active) const {
+  FaceColour light = FaceColour::none;
+  for (auto [face, end] = features().faces_of(lane); face < end; ++face) {
+    const FaceColour colour = features().face_colours[face];
+    if (colour <= FaceColour::red && active.contains(features().face_ids[face])) light = std::max(light, colour);
   }
-  return {near, count};
+  return light;
+}
+
+std::span<const std::uint32_t> World::shapes_near(Point point, double reach) const {
+  static thread_local std::vector<std::uint32_t> kept;
+  return items_near(map_.bounds, map_.grid, point, reach, kept);
 }
 
 ActiveFaces World::active_faces(std::uint64_t frame) const {

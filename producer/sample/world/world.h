@@ -68,8 +68,26 @@ class World {
   }
   /// The row's number in the user's data, for messages.
   std::uint64_t source_row(std::uint64_t row) const { return scene_.agent_starts[0] + row; }
+  /// The row's place among the scene's stored rows, by which its details are found. A row that was edited has none.
+  std::optional<std::uint64_t> stored_row(std::uint64_t row) const {
+    return source_row(row) - scene_.details.first_row;
+  }
   /// The error for a state that is not finite, or is too large.
   [[noreturn]] void refuse(StateRef ref) const;
+
+  const SceneDetails& details() const { return scene_.details; }
+  // These three give NaN for what is not known. The recording vehicle's values are those of its track, if it is one.
+  double z_of(StateRef ref) const;
+  Velocity velocity_of(StateRef ref) const;
+  /// The value of the state, of its track or of the scene, as the attribute's scope says. A text gives its word's
+  /// number.
+  double number_of(const Attribute& attribute, StateRef ref) const;
+  /// The same as it is stored, or `no_value`.
+  std::int64_t value_of(const Attribute& attribute, StateRef ref) const;
+
+  const FeatureMap& features() const { return map_.features; }
+  /// As `light_of`, for a lane among the features. A face that the map gives no colour counts as dark.
+  FaceColour feature_light(std::uint32_t lane, const ActiveFaces& active) const;
 
   const MapArrays& map() const { return map_; }
   /// The shapes whose bounds lie within `reach` of the point on both axes, in map order. They are valid until this
@@ -101,6 +119,8 @@ class World {
     if (frame - scene_.first_frame >= scene_.agent_starts.size() - 1) refuse_frame(frame);
     return frame - scene_.first_frame;
   }
+  std::optional<std::uint64_t> agent_row_of(StateRef ref) const;
+  std::optional<std::uint64_t> stored_row_of(StateRef ref) const;
   [[noreturn]] void refuse_frame(std::uint64_t frame) const;
   FaceColour colour_of(std::uint64_t face, std::uint32_t lane) const;
 

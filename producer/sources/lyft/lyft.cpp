@@ -84,7 +84,8 @@ PrepareReply open_lyft(const ImportJob& job) {
   const PrepareRequest& request = job.request;
   check_request(request);
   PrepareReply reply{.paths = {job.source, resolved(request.map), resolved(request.photo)}};
-  if (!request.map.empty()) reply.maps = open_with_meta<Maps>(job, request.map, limits::map_bytes, convert_lyft_map);
+  if (request.wants_shapes != 0)
+    reply.maps = open_with_meta<Maps>(job, request.map, limits::map_bytes, convert_lyft_map);
   if (!request.photo.empty()) reply.photo = open_with_meta<Photo>(job, request.photo, UINT64_MAX, convert_lyft_photo);
 
   const SourceIdentity data(

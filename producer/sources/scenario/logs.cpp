@@ -61,7 +61,7 @@ PrepareReply open_logs(const ImportJob& job) {
   const Maps maps(maps_folder);
   const Hash128 contents = contents_of_logs(job, scenes);
   PrepareReply reply{.scenes = scenes_folder,
-                     .maps = job.request.map.empty() ? fs::path() : maps_folder,
+                     .maps = job.request.wants_shapes == 0 ? fs::path() : maps_folder,
                      .paths = {job.source, job.source},
                      .data_id = contents.low};
   if (job.request.wants_selection == 0) return reply;

@@ -157,7 +157,7 @@ PrepareReply import_scenarios(const ImportJob& job, const SourceIdentity& data,
   });
   report_skipped(Imported(store), data, skip_broken);
   return {.scenes = store,
-          .maps = job.request.map.empty() ? fs::path() : store / maps_name,
+          .maps = job.request.wants_shapes == 0 ? fs::path() : store / maps_name,
           .selection = job.request.wants_selection != 0 ? open_track_selection(job, folder, store) : fs::path(),
           .paths = {job.source, job.source},
           .cache_folders = {folder.path()},
