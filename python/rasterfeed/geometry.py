@@ -14,33 +14,37 @@ __all__ = ["angular_distance", "transform_point", "transform_points"]
 def transform_points(points: ArrayLike, transf_matrix: ArrayLike) -> NDArray[Any]:
     """Applies an affine transform, such as a sample's `world_from_agent`, to 2D or 3D points.
 
-    `points` is (N, D) or a batch (B, N, D). `transf_matrix` is (D + 1, D + 1), or (B, D + 1, D + 1) to give each
-    member of a batch its own; its last row is not used. The result has the shape of `points`. As in l5kit, a batch
-    given as a CPU tensor comes back as a tensor, and anything else as an array.
+    `points` is (..., N, D), with any leading axes. `transf_matrix` is (D + 1, D + 1), and its last row is not used. It
+    may have leading axes too, which go with the *first* axes of `points`: (B, 3, 3) gives each member of a batch of
+    shape (B, modes, N, 2) its own matrix. An axis of length 1 serves for all. As in l5kit, a batch given as a CPU
+    tensor comes back as a tensor, and anything else as an array.
     """
     source, matrix = np.asarray(points), np.asarray(transf_matrix)
-    if source.ndim not in (2, 3) or source.shape[-1] not in (2, 3):
+    if source.ndim < 2 or source.shape[-1] not in (2, 3):
         raise ValueError(
-            f"points has shape {source.shape}; pass (N, D) or (B, N, D) with D = 2 or 3, "
+            f"points has shape {source.shape}; pass (N, D) or (..., N, D) with D = 2 or 3, "
             "or use transform_point for a single point"
         )
     dims = source.shape[-1]
     square = (dims + 1, dims + 1)
     if not 2 <= matrix.ndim <= source.ndim or matrix.shape[-2:] != square:
-        batched = f" or {(len(source), *square)}" if source.ndim == 3 else ""
+        batched = f" or {(len(source), *square)}" if source.ndim > 2 else ""
         raise ValueError(
             f"transf_matrix has shape {matrix.shape}; for points of shape {source.shape}, pass {square}{batched}"
         )
-    if matrix.ndim == 3 and len(matrix) != len(source) and 1 not in (len(matrix), len(source)):
-        raise ValueError(
-            f"transf_matrix holds {len(matrix)} matrices for a batch of {len(source)}; "
-            "pass one for each member of the batch, or one for all"
-        )
+    for axis, (matrices, members) in enumerate(zip(matrix.shape[:-2], source.shape)):
+        if matrices != members and 1 not in (matrices, members):
+            raise ValueError(
+                f"transf_matrix holds {matrices} matrices for a batch of {members} on axis {axis}; "
+                "pass one for each member of the batch, or one for all"
+            )
 
+    if matrix.ndim > 2:  # NumPy would pair the matrices with the last of the leading axes, which may be the modes.
+        matrix = matrix.reshape(*matrix.shape[:-2], *[1] * (source.ndim - matrix.ndim), *square)
     linear, shift = matrix[..., :dims, :dims], matrix[..., np.newaxis, :dims, dims]
     moved: NDArray[Any] = source @ linear.swapaxes(-1, -2) + shift
     wrap = getattr(points, "__array_wrap__", None)
-    if source.ndim == 3 and wrap is not None and not isinstance(points, np.ndarray):
+    if source.ndim > 2 and wrap is not None and not isinstance(points, np.ndarray):
         moved = wrap(moved)
     return moved
 

@@ -23,6 +23,16 @@ def test_a_batch_takes_one_matrix_for_all_or_one_each() -> None:
     assert_array_equal(transform_points(batch, np.stack([QUARTER_TURN_AND_SHIFT, np.eye(3)])), [MOVED, POINTS])
 
 
+@pytest.mark.parametrize("leading", [(), (1,), (3,), (3, 1), (1, 3), (3, 3), (3, 3, 2)])
+def test_matrices_go_with_the_first_axes_of_the_points(leading: tuple[int, ...]) -> None:
+    random = np.random.default_rng(0)
+    points, matrices = random.normal(size=(3, 3, 2, 5, 2)), random.normal(size=(*leading, 3, 3))
+    moved = transform_points(points, matrices)
+    for index in np.ndindex(3, 3, 2):
+        own = matrices[tuple(place % length for place, length in zip(index, leading))]
+        assert_allclose(moved[index], transform_points(points[index], own))
+
+
 def test_the_last_row_of_the_matrix_is_not_used() -> None:
     assert transform_point([1, 1, 1], np.diag([2, 3, 4, 5])).tolist() == [2, 3, 4]
 
@@ -39,6 +49,7 @@ def test_float32_stays_float32() -> None:
         ((5, 2), (4, 4), r"pass \(3, 3\)"),
         ((5, 2), (5, 3, 3), r"pass \(3, 3\)"),
         ((4, 5, 2), (3, 3, 3), "3 matrices for a batch of 4"),
+        ((4, 6, 5, 2), (6, 3, 3), "6 matrices for a batch of 4 on axis 0"),
     ],
 )
 def test_shapes_that_do_not_fit_are_refused(points: tuple[int, ...], matrix: tuple[int, ...], message: str) -> None:
