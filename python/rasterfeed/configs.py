@@ -1,15 +1,16 @@
-"""Reads l5kit's YAML configs."""
+"""Reads l5kit's YAML configs, and finds those that come with the package."""
 
 from __future__ import annotations
 
 import os
+from pathlib import Path
 from typing import Any
 
 import yaml
 
 from . import _native
 
-__all__ = ["load_config_data"]
+__all__ = ["config_path", "load_config_data"]
 
 
 class _Loader(yaml.SafeLoader):
@@ -20,6 +21,14 @@ class _Loader(yaml.SafeLoader):
 
 
 _Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_tuple)
+
+
+def config_path(name: str) -> Path:
+    """The file of the ready config for "lyft", "argoverse" or "waymo". A dataset takes it as its `cfg`."""
+    files = {file.stem: file for file in Path(__file__).with_name("ready_configs").glob("*.yaml")}
+    if name not in files:
+        raise ValueError(f"there is no ready config named {name!r}; choose from {', '.join(sorted(files))}")
+    return files[name]
 
 
 def load_config_data(path: str | os.PathLike[str]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import yaml
 from support import ZARR, assert_same, run_python, script_of, small_config
 
 from rasterfeed import EgoDataset, load_config_data
+from rasterfeed.configs import config_path
 
 
 def test_a_dict_may_hold_tuples_arrays_floats_and_anything_unknown(town, frames):
@@ -90,3 +91,12 @@ def test_satellite_debug_is_the_photograph_of_py_satellite_alone(shared):
     np.testing.assert_array_equal(image, with_boxes[-3:])
     picture = image.transpose(1, 2, 0)
     np.testing.assert_array_equal(dataset.rasterizer.to_rgb(picture), (picture * 255).astype(np.uint8))
+
+
+@pytest.mark.parametrize("name, past, future", [("lyft", 10, 50), ("argoverse", 49, 60), ("waymo", 10, 80)])
+def test_a_ready_config_has_its_benchmarks_past_and_future(town, name, past, future):
+    sample = EgoDataset(config_path(name), ZARR, town)[60]
+    assert sample["image"].shape == (25, 224, 224)
+    assert (len(sample["history_positions"]), len(sample["target_positions"])) == (past + 1, future)
+    with pytest.raises(ValueError, match="choose from argoverse, lyft, waymo"):
+        config_path(name.upper())
