@@ -16,6 +16,7 @@ void bind_logs(nb::module_& module);
 void bind_options(nb::module_& module);
 void bind_progress(nb::module_& module);
 void bind_ranks(nb::module_& module);
+void bind_waymo_submission(nb::module_& module);
 
 template <typename T>
 using Column = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;

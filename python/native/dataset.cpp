@@ -71,7 +71,10 @@ void bind_config(nb::module_& module) {
       .def_ro("first_channel", &ImageLayer::first_channel)
       .def_ro("channels", &ImageLayer::channels)
       .def("shows_boxes", &ImageLayer::shows_boxes);
-  nb::class_<Config>(module, "Config").def("image_layers", &image_layers);
+  nb::class_<Config>(module, "Config")
+      .def_ro("future_num_frames", &Config::future_num_frames)
+      .def_ro("future_step_size", &Config::future_step_size)
+      .def("image_layers", &image_layers);
   module.def("parse_config", &parse_config);
   module.def("is_config_key",
              [](std::string_view name) { return std::ranges::count(config_keys, name, &ConfigKey::name) > 0; });

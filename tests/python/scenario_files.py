@@ -89,13 +89,14 @@ def argoverse_futures(split, categories):
     return futures
 
 
-# Fields by Waymo's scenario.proto and map.proto, and TensorFlow's example.proto. A * marks a repeated one.
+# Fields by Waymo's scenario.proto, map.proto and motion_submission.proto, and TensorFlow's example.proto.
+# A * marks a repeated one.
 MESSAGES = {
     "Scenario": "timestamps_seconds 1 *double, tracks 2 *Track, scenario_id 5 string, sdc_track_index 6 int32, "
     "dynamic_map_states 7 *Signals, map_features 8 *Feature, current_time_index 10 int32, tracks_to_predict 11 *Wanted",
     "Track": "id 1 int32, object_type 2 int32, states 3 *State",
     "State": "center_x 2 double, center_y 3 double, length 5 float, width 6 float, height 7 float, heading 8 float, "
-    "valid 11 bool",
+    "velocity_x 9 float, velocity_y 10 float, valid 11 bool",
     "Wanted": "track_index 1 int32",
     "Signals": "lane_states 1 *Signal",
     "Signal": "lane 1 int64, state 2 int32",
@@ -109,6 +110,16 @@ MESSAGES = {
     "Example": "features 1 Features",
     "Features": "feature 1 *Entry",
     "Entry": "key 1 string, value 2 bytes",
+    "Submission": "scenario_predictions 1 *Predicted, submission_type 2 int32, account_name 3 string, "
+    "unique_method_name 4 string, authors 5 *string, uses_lidar_data 9 bool, num_model_parameters 12 string",
+    "Predicted": "scenario_id 1 string, single_predictions 2 Singles, joint_prediction 3 Joint",
+    "Singles": "predictions 1 *Single",
+    "Single": "object_id 1 int32, trajectories 2 *Mode",
+    "Mode": "trajectory 1 Trajectory, confidence 2 float",
+    "Joint": "joint_trajectories 1 *JointMode",
+    "JointMode": "trajectories 2 *Member, confidence 3 float",
+    "Member": "object_id 1 int32, trajectory 2 Trajectory",
+    "Trajectory": "center_x 2 *float, center_y 3 *float",
 }
 
 

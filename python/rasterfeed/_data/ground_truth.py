@@ -1,14 +1,22 @@
-"""A dataset's gt.csv."""
+"""The true futures of a dataset's samples, and its gt.csv."""
 
 from __future__ import annotations
 
 import os
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _native
-from ..evaluation import write_gt_csv
+from ..evaluation.csv_files import write_gt_csv
 from ..geometry import transform_points
+
+
+class Futures(NamedTuple):
+    centroids: NDArray[np.float64]
+    offsets: NDArray[np.float64]  # From the centroid, along the world's axes.
+    availabilities: NDArray[np.float32]
 
 
 def write_ground_truth(csv_path: str | os.PathLike[str], dataset: _native.Dataset) -> None:
@@ -22,20 +30,18 @@ def write_ground_truth(csv_path: str | os.PathLike[str], dataset: _native.Datase
             f"cannot write {csv_path}: it names a row by timestamp and track_id, and those repeat between these "
             "scenes; score target_positions directly, with scenario_id and original_track_id"
         )
+    futures = true_futures(dataset, np.arange(len(dataset)))
+    write_gt_csv(csv_path, info["timestamp"], info["track_id"], futures.offsets, futures.availabilities)
+
+
+def true_futures(dataset: _native.Dataset, indices: NDArray[Any]) -> Futures:
     options = _native.Options()
-    options.keys = [
-        "timestamp",
-        "track_id",
-        "target_positions",
-        "target_availabilities",
-        "world_from_agent",
-        "centroid",
-    ]
+    options.keys = ["target_positions", "target_availabilities", "world_from_agent", "centroid"]
     options.set_renderers(_native.Renderer.cpu, 0, [])
-    chunks = iter(np.array_split(np.arange(len(dataset)), len(dataset) // 1024 + 1))
+    chunks = iter(np.array_split(indices, len(indices) // 1024 + 1))
     epoch = _native.Loader.start(dataset, options, np.empty(0)).batches()
     parts = []
     while batch := epoch.next(lambda: next(chunks, None)):
         offsets = transform_points(batch["target_positions"], batch["world_from_agent"]) - batch["centroid"][:, None]
-        parts.append((batch["timestamp"], batch["track_id"], offsets, batch["target_availabilities"]))
-    write_gt_csv(csv_path, *(np.concatenate(column) for column in zip(*parts)))
+        parts.append((batch["centroid"], offsets, batch["target_availabilities"]))
+    return Futures(*(np.concatenate(column) for column in zip(*parts)))

@@ -6,18 +6,15 @@ agent's position at that frame, along the world's axes, and are stored with five
 
 from __future__ import annotations
 
-import errno
-import os
-import shutil
-import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any, TextIO
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._checks import as_array, as_finite_array, require_probabilities, require_shape
+from ._files import replacing
 from ._table import GROUND_TRUTH, PREDICTIONS, FilePath, Layout, parse_id, read_rows
 
 __all__ = ["read_gt_csv", "read_pred_csv", "write_gt_csv", "write_pred_csv"]
@@ -133,37 +130,5 @@ def _lines(layout: Layout, ids: list[tuple[str, str]], weights: NDArray[Any], co
 
 
 def _write_lines(path: FilePath, lines: Iterable[str]) -> None:
-    try:
-        with _replacing(path) as file:
-            file.writelines(f"{line}\r\n" for line in lines)
-    except OSError as error:
-        # The error must name the caller's file, and not the temporary one.
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-
-
-@contextmanager
-def _replacing(path: FilePath) -> Iterator[TextIO]:
-    """Opens a file that takes the place of `path` once it is whole."""
-    exists = os.path.exists(path)
-    if exists and not os.path.isfile(path):  # A pipe or a device must not be renamed over.
-        with open(path, "w", encoding="utf-8", newline="") as file:
-            yield file
-        return
-    if exists and not os.access(path, os.W_OK):  # A rename would replace even a read-only file.
-        raise OSError(errno.EACCES, os.strerror(errno.EACCES))
-
-    target = os.path.realpath(path)
-    temporary = os.path.join(os.path.dirname(target), f".rasterfeed-{uuid.uuid4().hex}.tmp")
-    try:
-        with open(temporary, "x", encoding="utf-8", newline="") as file:
-            if exists:
-                with suppress(OSError):  # Some network and FUSE mounts have no modes.
-                    shutil.copymode(target, temporary)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, target)
-    except BaseException:
-        with suppress(OSError):
-            os.unlink(temporary)
-        raise
+    with replacing(path) as file:
+        file.writelines(f"{line}\r\n".encode() for line in lines)
