@@ -4,7 +4,7 @@
 
 #include "common/base/fail.h"
 #include "common/base/limits.h"
-#include "common/config/elements.h"
+#include "common/config/paints.h"
 
 namespace rasterfeed {
 
@@ -16,28 +16,7 @@ void check_layers(const Config& config, std::string_view name) {
         "{}: raster_params.layers takes the place of the semantic map, which this map_type lacks; write py_semantic",
         name);
   }
-  std::size_t paints = 0;
-  for (std::size_t i = 0; i < config.layers.size(); ++i) {
-    const RasterLayer& layer = config.layers[i];
-    const auto require = [&](bool sound, std::string_view fault, std::string_view fix) {
-      if (!sound) fail_input("{}: raster_params.layers[{}] {}; {}", name, i, fault, fix);
-    };
-    const auto check_colour = [&](const std::array<int, 3>& colour) {
-      require(std::ranges::min(colour) >= 0 && std::ranges::max(colour) <= 255, "has a colour out of range",
-              "write values from 0 to 255");
-    };
-    require(layer.channels == 1 || layer.channels == 3, fmt::format("has {} channels", layer.channels), "give 1 or 3");
-    require(!layer.paints.empty(), "shows nothing", "name an element in it");
-    paints += layer.paints.size();
-    require(paints <= most_paints, fmt::format("takes the layers past {} elements", most_paints), "name fewer");
-    check_colour(layer.background);
-    for (const Paint& paint : layer.paints) {
-      require(
-          find_named<Element>(element_names, paint.element) || find_named<AgentClass>(agent_class_names, paint.element),
-          fmt::format("has '{}'", paint.element.substr(0, 60)), "name a map element or an agent class");
-      check_colour(paint.colour);
-    }
-  }
+  resolve_layers(config, name);
 }
 
 }  // namespace

@@ -6,7 +6,8 @@
 #include "common/base/fail.h"
 #include "common/base/limits.h"
 #include "common/base/log.h"
-#include "common/config/elements.h"
+#include "common/config/config.h"
+#include "common/config/layer_reader.h"
 #include "common/config/misplaced_keys.h"
 #include "common/config/yaml_section.h"
 #include "common/os/files.h"
@@ -28,41 +29,6 @@ std::vector<AgentClass> read_class_group(const YamlValue& group) {
     members.push_back(static_cast<AgentClass>(position_among(name, agent_class_names)));
   }
   return members;
-}
-
-std::string read_element(const YamlValue& name) {
-  std::vector<std::string_view> names(element_names.begin(), element_names.end());
-  names.insert(names.end(), agent_class_names.begin(), agent_class_names.end());
-  return std::string(names[position_among(name, names)]);
-}
-
-std::array<int, 3> read_colour(const YamlValue& colour, int channels) {
-  const std::vector<YamlValue> values = colour.is_list() ? colour.list() : std::vector{colour};
-  if (std::ssize(values) != channels)
-    colour.refuse("every colour of a layer as [red, green, blue], or every one as one number");
-  // One value serves as red, green and blue alike.
-  return {values[0].integer(), values[channels / 2].integer(), values.back().integer()};
-}
-
-/// A name, a list of names, or a mapping of names to colours.
-RasterLayer read_layer(const YamlValue& value) {
-  RasterLayer layer;
-  if (!value.is_mapping()) {
-    for (const YamlValue& name : value.is_list() ? value.list() : std::vector{value}) {
-      layer.paints.push_back({read_element(name)});
-    }
-    return layer;
-  }
-  const auto entries = value.mapping();
-  layer.channels = entries[0].second.is_list() ? 3 : 1;
-  for (const auto& [name, colour] : entries) {
-    if (name.text() == "background") {
-      layer.background = read_colour(colour, layer.channels);
-    } else {
-      layer.paints.push_back({read_element(name), read_colour(colour, layer.channels)});
-    }
-  }
-  return layer;
 }
 
 /// `assumed` gets a phrase for each key that configs older than l5kit 1.2 lack.

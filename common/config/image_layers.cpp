@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "common/config/config.h"
+#include "common/config/paints.h"
 
 namespace rasterfeed {
 namespace {
@@ -54,7 +54,18 @@ ImageShape image_shape(const Config& config) {
 }
 
 FramesSeen frames_in_image(const Config& config) {
-  return {.before = std::uint64_t{1} * config.history_num_frames * config.history_step_size};
+  FramesSeen seen{.before = std::uint64_t{1} * config.history_num_frames * config.history_step_size};
+  for (const std::vector<ResolvedPaint>& layer : resolve_layers(config)) {
+    for (const ResolvedPaint& paint : layer) {
+      if (!paint.shows_boxes()) continue;
+      const std::int64_t farthest = paint.frames[0];
+      // A speed that was not measured comes from the frame before.
+      const std::int64_t earliest = std::min<std::int64_t>(farthest, 0) - (paint.value == PaintValue::speed ? 1 : 0);
+      seen.before = std::max<std::uint64_t>(seen.before, -earliest);
+      seen.after = std::max<std::uint64_t>(seen.after, std::max<std::int64_t>(farthest, 0));
+    }
+  }
+  return seen;
 }
 
 }  // namespace rasterfeed

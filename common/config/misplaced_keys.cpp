@@ -26,7 +26,7 @@ void collect_scalars(const YAML::Node& node, int depth_left, int& budget, std::v
 }
 
 std::vector<YAML::Node> scalars_in(const YAML::Node& node) {
-  constexpr int deepest = 3;  // A number lies in a colour, in a layer, in layers.
+  constexpr int deepest = 6;  // A number lies in a colour, in colours, in options, in a mapping, in a list, in layers.
   int budget = limits::channels * 8;
   std::vector<YAML::Node> scalars;
   collect_scalars(node, deepest, budget, scalars);
@@ -49,8 +49,8 @@ bool are_equal(const YAML::Node& a, const YAML::Node& b) {
 bool is_meant_for_us(const ConfigKey& key, const YAML::Node& value) {
   if (key.name != "layers") return true;
   return std::ranges::any_of(scalars_in(value), [](const YAML::Node& word) {
-    return find_named<Element>(element_names, word.Scalar()) ||
-           find_named<AgentClass>(agent_class_names, word.Scalar());
+    const std::string stem = word.Scalar().substr(0, word.Scalar().find('.'));
+    return find_named<Element>(element_names, stem) || find_named<AgentClass>(agent_class_names, stem);
   });
 }
 

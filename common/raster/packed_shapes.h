@@ -70,7 +70,7 @@ RASTERFEED_PORTABLE const T* in_slot(const std::byte* slot, std::uint32_t at) {
   return reinterpret_cast<const T*>(slot + at);
 }
 
-RASTERFEED_PORTABLE bool is_fill(Form form) { return form == Form::boxes || form == Form::area; }
+RASTERFEED_PORTABLE bool is_fill(Form form) { return form == Form::boxes || form == Form::area || form == Form::hole; }
 
 /// `count` is the number of boxes, or of points.
 RASTERFEED_PORTABLE std::uint32_t edges_of(Form form, std::uint32_t count) {
@@ -89,9 +89,9 @@ struct Subpixel {
 };
 
 struct Edge {
-  Subpixel from, to;  ///< A fill's are rounded to whole rows.
-  int right;          ///< No pixel inside its polygon lies farther right.
-  std::uint32_t shape_number;
+  Subpixel from, to;           ///< A fill's are rounded to whole rows.
+  int right;                   ///< No pixel inside its polygon lies farther right.
+  std::uint32_t shape_number;  ///< For a hole, that of its area.
   PackedShape shape;
 };
 
@@ -123,7 +123,7 @@ RASTERFEED_PORTABLE void find_outline_edge(const double* x, const double* y, con
   const auto form = static_cast<Form>(edge.shape.form);
   const int points = edge.shape.points;
   int from = number;
-  if (form == Form::area || form == Form::outline) from = number - 1;
+  if (form == Form::area || form == Form::hole || form == Form::outline) from = number - 1;
   if (form == Form::boundaries && number >= points / 2 - 1) from = number + 1;
   const auto projected = [&](int i) {
     return truncated(projection.subpixels(0, x[i], y[i]), projection.subpixels(1, x[i], y[i]));
@@ -148,6 +148,9 @@ RASTERFEED_PORTABLE Edge find_edge(const std::byte* slot, const PackedSample& sa
   }
   Edge edge{{}, {}, 0, found, shapes[found]};
   const PackedShape& shape = edge.shape;
+  for (auto form = static_cast<Form>(shape.form); form == Form::hole && edge.shape_number > 0;) {
+    form = static_cast<Form>(shapes[--edge.shape_number].form);
+  }
   const auto own = static_cast<int>(number - shape.first_edge);
   if (static_cast<Form>(shape.form) == Form::boxes) {
     find_box_edge(in_slot<Box>(slot, sample.boxes_at)[shape.first + own / 4], sample.projection, own % 4, edge);

@@ -22,6 +22,7 @@ enum class Form : std::uint8_t {
   line,        ///< An open line.
   boundaries,  ///< The two halves of a lane's points, as two open lines.
   middle,      ///< The open line halfway between those halves.
+  hole,        ///< A polygon that is cut out of the area before it. An area and its holes are one even-odd fill.
 };
 
 /// An agent's footprint in the world.

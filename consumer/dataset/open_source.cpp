@@ -7,6 +7,7 @@
 #include "common/store/contents.h"
 #include "common/store/photo.h"
 #include "consumer/dataset/run_prepare.h"
+#include "consumer/dataset/unfilled_layers.h"
 #include "consumer/locate/locate.h"
 
 namespace rasterfeed {
@@ -68,6 +69,7 @@ OpenSource::OpenSource(PrepareRequest wanted, const Config& config, std::uint64_
   if (!folders.details.empty()) details.emplace(folders.details, rebuilder());
   if (scenarios) compare_step_time(scenes, spec.config.step_time);
   if (scenarios && !folders.maps.empty()) scene_maps.emplace(folders.maps, rebuilder());
+  warn_of_unfilled_layers(*this);
 }
 
 Rebuild OpenSource::rebuilder(std::function<void()> while_waiting) const {

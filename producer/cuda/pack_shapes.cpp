@@ -56,8 +56,7 @@ std::uint32_t ShapePacker::append(std::span<const T> values, std::size_t alignme
 }
 
 bool ShapePacker::add(const ShapeList& shapes, std::optional<std::uint32_t> resident_start, PackedSample& sample) {
-  if (!are_boxes_near(shapes) || !place_outlines(shapes, resident_start) ||
-      !pack_layers(shapes, resident_start.has_value())) {
+  if (!are_boxes_near(shapes) || !place_outlines(shapes, resident_start) || !pack_layers(shapes)) {
     return false;
   }
   const std::size_t start = used_;
@@ -70,7 +69,8 @@ bool ShapePacker::add(const ShapeList& shapes, std::optional<std::uint32_t> resi
   sample.backgrounds_at = append<PackedBackground>(backgrounds_);
   sample.backgrounds = backgrounds_.size();
   sample.points_at = append<double>({});
-  for (std::size_t i = 0; !resident_start && i < shapes.outlines.size(); ++i) {
+  for (std::size_t i = 0; i < shapes.outlines.size(); ++i) {
+    if (outlines_[i].is_resident) continue;
     const Outline& outline = shapes.outlines[i];
     for (const double* axis : {outline.x, outline.y}) append(std::span(axis, outline.points), sizeof(double));
   }
@@ -118,14 +118,15 @@ bool ShapePacker::place_outlines(const ShapeList& shapes, std::optional<std::uin
       return false;
     }
     PlacedOutline& placed = outlines_.emplace_back();
-    placed.first = resident_start ? static_cast<std::uint32_t>(*resident_start + outline.first_point) : own_doubles;
+    placed.is_resident = resident_start && outline.first_point != Outline::not_stored;
+    placed.first = placed.is_resident ? static_cast<std::uint32_t>(*resident_start + outline.first_point) : own_doubles;
     placed.right = static_cast<std::uint16_t>(std::max(x.middle + x.breadth / 2 + margin, 0.0));
-    own_doubles += 2 * outline.points;
+    own_doubles += placed.is_resident ? 0 : 2 * outline.points;
   }
   return true;
 }
 
-bool ShapePacker::pack_layers(const ShapeList& shapes, bool resident) {
+bool ShapePacker::pack_layers(const ShapeList& shapes) {
   if (shapes.shapes.size() > most_packed_shapes) return false;
   packed_.clear();
   block_shapes_.clear();
@@ -138,8 +139,7 @@ bool ShapePacker::pack_layers(const ShapeList& shapes, bool resident) {
       const auto value = static_cast<std::uint16_t>(layer.image.background[i]);
       if (value != 0) backgrounds_.push_back({static_cast<std::uint16_t>(first_channel + i), value});
     }
-    const PackedShape of_layer{
-        .has_three_channels = layer.image.channels == 3, .is_resident = resident, .first_channel = first_channel};
+    const PackedShape of_layer{.has_three_channels = layer.image.channels == 3, .first_channel = first_channel};
     StageCutter stages;
     for (const Shape& shape : shapes.shapes_of(layer)) {
       const bool is_boxes = shape.form == Form::boxes;
@@ -148,13 +148,14 @@ bool ShapePacker::pack_layers(const ShapeList& shapes, bool resident) {
       if (own_edges == 0) continue;
       if (own_edges > most_packed_edges - edges) return false;
       if (stages.begins_stage(shape)) stage_ends_.push_back(edges);
-      const PlacedOutline placed = is_boxes ? PlacedOutline{shape.first, 0} : outlines_[shape.first];
+      const PlacedOutline placed = is_boxes ? PlacedOutline{shape.first, 0, false} : outlines_[shape.first];
       PackedShape& packed = packed_.emplace_back(of_layer);
       packed.first_edge = edges;
       packed.points = points;
       packed.first = placed.first;
       packed.colour = shape.colour;
       packed.form = static_cast<std::uint32_t>(shape.form);
+      packed.is_resident = placed.is_resident;
       packed.right = placed.right;
       edges += own_edges;
       while (block_shapes_.size() < blocks_for(edges)) block_shapes_.push_back(packed_.size() - 1);

@@ -27,10 +27,11 @@ class ShapePacker {
   struct PlacedOutline {
     std::uint32_t first;
     std::uint16_t right;
+    bool is_resident;
   };
 
   bool place_outlines(const ShapeList& shapes, std::optional<std::uint32_t> resident_start);
-  bool pack_layers(const ShapeList& shapes, bool resident);
+  bool pack_layers(const ShapeList& shapes);
   void add_tiles(const DrawList& list, int first_channel, int channels, PackedSample& sample);
   /// Returns where they begin.
   template <typename T>

@@ -82,6 +82,7 @@ class DrawList {
     add_path(first_point, points, colour, fill, box_of(first_point, points));
   }
   std::uint32_t new_fill() { return ++fills_; }
+  std::uint32_t latest_fill() const { return fills_; }
 
   /// The pixels that strokes between points within these subpixel limits may change.
   static PixelBox box_around(std::int32_t min_x, std::int32_t min_y, std::int32_t max_x, std::int32_t max_y) {

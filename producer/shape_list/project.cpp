@@ -102,6 +102,7 @@ void add_outline(const Shape& shape, const Projected& outline, DrawList& list) {
   const std::uint32_t half = outline.points / 2;
   switch (shape.form) {
     case Form::area: return list.add_path(first, outline.points, shape.colour, list.new_fill(), outline.box());
+    case Form::hole: return list.add_path(first, outline.points, shape.colour, list.latest_fill(), outline.box());
     case Form::outline: return list.add_path(first, outline.points, shape.colour, 0, outline.box());
     case Form::line: return list.add_path(first + 1, outline.points - 1, shape.colour, 0, outline.box());
     case Form::middle: return add_middle(outline, shape.colour, list);

@@ -7,16 +7,21 @@
 #include "common/config/image_layers.h"
 #include "common/store/store.h"
 #include "producer/draw_list/draw_list.h"
+#include "producer/shape_list/made_points.h"
 #include "producer/shape_list/photo_sampling.h"
 
 namespace rasterfeed {
 
-/// The points of one shape of the map, in the world. They stay in the map's own arrays.
+constexpr Colour rgb(const std::array<int, 3>& colour) { return rgb(colour[0], colour[1], colour[2]); }
+
+/// The points of one shape, in the world. They stay in the map's own arrays, unless a layer has worked them out.
 struct Outline {
+  static constexpr std::uint64_t not_stored = UINT64_MAX;
+
   const double* x;
   const double* y;
   const Bounds* bounds;
-  std::uint64_t first_point;  ///< Their place among all points of the store.
+  std::uint64_t first_point;  ///< Their place among all points of the store, or `not_stored`.
   std::uint32_t points;
   bool is_lane;
 };
@@ -40,6 +45,25 @@ struct ShapeLayer {
   }
 };
 
+/// Where a shape of the map lies in the picture, at most, along one axis and in pixels.
+struct PixelSpan {
+  PixelSpan(const Matrix<3>& matrix, int axis, const Bounds& bounds)
+      : middle(apply(matrix, axis, (bounds.min_x + bounds.max_x) / 2, (bounds.min_y + bounds.max_y) / 2)),
+        breadth(std::abs(matrix[axis][0]) * (bounds.max_x - bounds.min_x) +
+                std::abs(matrix[axis][1]) * (bounds.max_y - bounds.min_y)) {}
+
+  double middle;
+  double breadth;
+};
+
+inline bool misses_image(const Matrix<3>& matrix, ImageShape image, const Bounds& bounds) {
+  const auto misses = [&](int axis, double size) {
+    const PixelSpan span(matrix, axis, bounds);
+    return std::abs(2 * span.middle - size) > size + span.breadth + 8;
+  };
+  return (int{misses(0, image.width)} | int{misses(1, image.height)}) != 0;
+}
+
 /// All that a sample's picture shows, still in world coordinates. The code above it decides who and what is drawn, once
 /// for every renderer, and the code below it only does arithmetic. It keeps its memory from sample to sample.
 struct ShapeList {
@@ -49,6 +73,7 @@ struct ShapeList {
     layers.clear();
     shapes.clear();
     outlines.clear();
+    made_points.clear();
     box_count = 0;
     photo.reset();
   }
@@ -67,6 +92,20 @@ struct ShapeList {
     ++layers.back().end_shape;
   }
 
+  /// Copies points that the map does not have. Returns the outline's number.
+  std::uint32_t make_outline(std::span<const Point> points, bool is_lane) {
+    const auto [x, y, bounds] = made_points.keep(points);
+    outlines.push_back({x, y, bounds, Outline::not_stored, static_cast<std::uint32_t>(points.size()), is_lane});
+    return outlines.size() - 1;
+  }
+
+  /// Adds one shape of such points, unless it misses the image.
+  void add_made(Form form, Colour colour, std::span<const Point> points, bool is_lane) {
+    const std::uint32_t outline = make_outline(points, is_lane);
+    if (misses(*outlines[outline].bounds)) return outlines.pop_back();
+    add(form, colour, outline);
+  }
+
   std::span<const Shape> shapes_of(const ShapeLayer& layer) const {
     return std::span(shapes).subspan(layer.first_shape, layer.end_shape - layer.first_shape);
   }
@@ -76,6 +115,9 @@ struct ShapeList {
     if (box_count + count > boxes.size()) boxes.resize(2 * (box_count + count));
     return boxes.data() + box_count;
   }
+
+  bool misses(const Bounds& bounds) const { return misses_image(matrix, image, bounds); }
+  double pixels_a_metre() const { return std::sqrt(matrix[0][0] * matrix[0][0] + matrix[0][1] * matrix[0][1]); }
 
   Projection projection() const {
     Projection scaled{};
@@ -89,21 +131,11 @@ struct ShapeList {
   Matrix<3> matrix{};  ///< From the world to pixels.
   std::vector<ShapeLayer> layers;
   std::vector<Shape> shapes;
-  std::vector<Outline> outlines;  ///< Each is here once, however many shapes draw it.
+  std::vector<Outline> outlines;  ///< Several shapes may draw the same one.
+  MadePoints made_points;
   std::vector<Box> boxes;
   std::uint32_t box_count = 0;
   std::optional<PhotoCrop> photo;
-};
-
-/// Where a shape of the map lies in the picture, at most, along one axis and in pixels.
-struct PixelSpan {
-  PixelSpan(const Matrix<3>& matrix, int axis, const Bounds& bounds)
-      : middle(apply(matrix, axis, (bounds.min_x + bounds.max_x) / 2, (bounds.min_y + bounds.max_y) / 2)),
-        breadth(std::abs(matrix[axis][0]) * (bounds.max_x - bounds.min_x) +
-                std::abs(matrix[axis][1]) * (bounds.max_y - bounds.min_y)) {}
-
-  double middle;
-  double breadth;
 };
 
 }  // namespace rasterfeed

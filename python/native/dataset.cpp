@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include "bindings.h"
 #include "common/config/image_layers.h"
 #include "common/config/keys.h"
+#include "common/config/layer_looks.h"
 #include "common/config/pasted_marks.h"
 #include "consumer/dataset/dataset_internals.h"
 #include "consumer/locate/locate.h"
@@ -58,6 +60,16 @@ nb::typed<nb::dict, nb::str, Int64Array> describe_samples(const Dataset& dataset
   return arrays;
 }
 
+auto looks_as_tuples(const Config& config) {
+  using Colour = std::tuple<int, int, int>;
+  std::vector<std::tuple<int, int, Colour, Colour, bool, bool>> rows;
+  for (const LayerLook& look : layer_looks(config)) {
+    rows.emplace_back(look.first_channel, look.channels, std::tuple_cat(look.background), std::tuple_cat(look.tint),
+                      look.covers_boxes, look.is_future);
+  }
+  return rows;
+}
+
 void bind_config(nb::module_& module) {
   nb::enum_<LayerKind>(module, "LayerKind")
       .value("other_agents", LayerKind::other_agents)
@@ -74,7 +86,8 @@ void bind_config(nb::module_& module) {
   nb::class_<Config>(module, "Config")
       .def_ro("future_num_frames", &Config::future_num_frames)
       .def_ro("future_step_size", &Config::future_step_size)
-      .def("image_layers", &image_layers);
+      .def("image_layers", &image_layers)
+      .def("layer_looks", &looks_as_tuples);
   module.def("parse_config", &parse_config);
   module.def("is_config_key",
              [](std::string_view name) { return std::ranges::count(config_keys, name, &ConfigKey::name) > 0; });

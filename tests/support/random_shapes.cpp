@@ -40,6 +40,7 @@ RandomShapes::RandomShapes(std::uint64_t seed, ImageShape image, int samples, in
   }
   for (ShapeList& list : lists) {
     for (Outline& outline : list.outlines) {
+      if (outline.first_point == Outline::not_stored) continue;
       outline.x = &x_[outline.first_point];
       outline.y = &y_[outline.first_point];
     }
@@ -64,7 +65,12 @@ void RandomShapes::add_shape(ShapeList& list, Colour colour) {
   if (form != Form::boxes) {
     const bool is_lane = form == Form::boundaries || form == Form::middle || random_.chance(0.3);
     add_outline(list, somewhere(), is_lane);
-    return list.add(form, colour, static_cast<std::uint32_t>(list.outlines.size() - 1), 1);
+    list.add(form, colour, static_cast<std::uint32_t>(list.outlines.size() - 1), 1);
+    while (form == Form::area && random_.chance(0.4)) {
+      add_outline(list, somewhere(), false);
+      list.add(Form::hole, colour, static_cast<std::uint32_t>(list.outlines.size() - 1), 1);
+    }
+    return;
   }
   const auto count = static_cast<std::uint32_t>(1 + random_.below(20));
   for (Box& box : std::span(list.room_for_boxes(count), count)) {
@@ -97,6 +103,12 @@ void RandomShapes::add_outline(ShapeList& list, Point start, bool is_lane) {
     bounds = {std::min(bounds.min_x, point.x), std::min(bounds.min_y, point.y), std::max(bounds.max_x, point.x),
               std::max(bounds.max_y, point.y)};
   }
+  if (random_.chance(0.7)) return;
+  // Some are not the map's, and so have to travel even where the map is resident.
+  std::vector<Point> made;
+  for (std::size_t i = x_.size() - points; i < x_.size(); ++i) made.push_back({x_[i], y_[i]});
+  list.outlines.pop_back();
+  list.make_outline(made, is_lane);
 }
 
 Bytes RandomShapes::wanted(std::size_t sample) const {

@@ -1,23 +1,17 @@
 #include "producer/sample/layers/layers.h"
 
+#include "producer/sample/layers/box_paints.h"
+#include "producer/sample/layers/lane_paints.h"
+
 namespace rasterfeed {
 
-Layers::Layers(const Config& config, const Photo* photo) : image_(image_shape(config)), layers_(image_layers(config)) {
+Layers::Layers(const Config& config, const Photo* photo)
+    : image_(image_shape(config)), layers_(image_layers(config)), paints_(resolve_layers(config)) {
   for (const auto& group : config.box_classes) {
     ClassMask& mask = class_groups_.emplace_back();
     for (const AgentClass member : group) mask |= mask_of(member);
   }
   if (class_groups_.empty()) class_groups_.push_back(all_classes);
-  for (const RasterLayer& layer : config.layers) {
-    std::vector<ResolvedPaint>& paints = paints_.emplace_back();
-    for (const Paint& paint : layer.paints) {
-      const auto agent_class = find_named<AgentClass>(agent_class_names, paint.element);
-      const auto [red, green, blue] = paint.colour;
-      paints.push_back({find_named<Element>(element_names, paint.element).value_or(Element::agents),
-                        agent_class ? mask_of(*agent_class) : all_classes,
-                        layer.channels == 1 ? rgb(red, 0, 0) : rgb(red, green, blue)});
-    }
-  }
   if (photo != nullptr) photo_.emplace(*photo, config);
 }
 
@@ -28,6 +22,7 @@ void Layers::choose(const View& view, ShapeList& list) const {
   AgentBoxes boxes(view, list);
   std::optional<MapShapes> chosen_map;
   const auto map = [&]() -> MapShapes& { return chosen_map ? *chosen_map : chosen_map.emplace(view, list); };
+  std::optional<LanePaints> chosen_lanes;
   const std::uint64_t now = view.subject.frame;
   const std::uint64_t subject_frames_before = view.config.render_ego_history ? view.frames_before() : 0;
 
@@ -44,13 +39,14 @@ void Layers::choose(const View& view, ShapeList& list) const {
         break;
       case LayerKind::default_map: map().add_default_map(); break;
       case LayerKind::configured:
-        for (const auto [element, classes, colour] : paints_[layer.number]) {
-          if (element == Element::agents) {
-            boxes.add_others(now, classes, colour, Overlap::filled);
-          } else if (element == Element::subject) {
-            boxes.add_subject(now, colour, Overlap::filled);
+        for (const ResolvedPaint& paint : paints_[layer.number]) {
+          if (paint.shows_boxes()) {
+            add_box_paint(paint, view, boxes, list);
+          } else if (paint.is_plain_map()) {
+            map().add(paint.element, rgb(paint.colour));
           } else {
-            map().add(element, colour);
+            if (paint.element == Element::road_area) map().add(Element::drivable_area, rgb(paint.colour));
+            (chosen_lanes ? *chosen_lanes : chosen_lanes.emplace(view, list)).add(paint);
           }
         }
         break;

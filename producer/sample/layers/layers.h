@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/config/paints.h"
 #include "producer/sample/layers/agent_boxes.h"
 #include "producer/sample/layers/map_shapes.h"
 #include "producer/sample/layers/photo_layer.h"
@@ -15,17 +16,10 @@ class Layers {
   void choose(const View& view, ShapeList& list) const;
 
  private:
-  /// A Paint of the config, with its name looked up.
-  struct ResolvedPaint {
-    Element element;
-    ClassMask classes;
-    Colour colour;
-  };
-
   ImageShape image_;
   std::vector<ImageLayer> layers_;
-  std::vector<ClassMask> class_groups_;
   std::vector<std::vector<ResolvedPaint>> paints_;  ///< For each of the config's `layers`.
+  std::vector<ClassMask> class_groups_;
   std::optional<PhotoLayer> photo_;
 };
 

@@ -4,18 +4,6 @@
 
 namespace rasterfeed {
 
-namespace {
-
-bool misses_image(const Matrix<3>& matrix, ImageShape image, const Bounds& bounds) {
-  const auto misses = [&](int axis, double size) {
-    const PixelSpan span(matrix, axis, bounds);
-    return std::abs(2 * span.middle - size) > size + span.breadth + 8;
-  };
-  return (int{misses(0, image.width)} | int{misses(1, image.height)}) != 0;
-}
-
-}  // namespace
-
 /// They are kept between samples, so that a sample allocates nothing.
 MapShapes::Kinds& MapShapes::emptied_kinds() {
   static thread_local Kinds kinds;
@@ -63,12 +51,26 @@ MapShapes::MapShapes(const View& view, ShapeList& list) : world_(view.world), li
   auto lit = lit_lanes.begin();
   for (const std::uint32_t shape : std::span(shown, count)) {
     while (lit != lit_lanes.end() && lit->shape < shape) ++lit;
+    if (map.kinds[shape] == ShapeKind::hole) {
+      choose_hole(shape);
+      continue;
+    }
     // A later version may store kinds that this one does not know. They are passed over.
     if (static_cast<std::size_t>(map.kinds[shape]) >= kinds_.size()) continue;
     Chosen& chosen = kinds_[static_cast<std::size_t>(map.kinds[shape])].chosen.emplace_back();
     chosen.shape = shape;
     chosen.light = lit != lit_lanes.end() && lit->shape == shape ? lit->light : FaceColour::none;
   }
+}
+
+/// A polygon's holes follow it in the map, and they follow it among the chosen shapes of its kind too.
+void MapShapes::choose_hole(std::uint32_t hole) {
+  const std::span<const ShapeKind> kinds = world_.map().kinds;
+  std::uint32_t polygon = hole;
+  while (polygon > 0 && kinds[polygon] == ShapeKind::hole) --polygon;
+  if (static_cast<std::size_t>(kinds[polygon]) >= kinds_.size()) return;
+  std::vector<Chosen>& chosen = kinds_[static_cast<std::size_t>(kinds[polygon])].chosen;
+  if (!chosen.empty() && chosen.back().shape >= polygon) chosen.push_back({hole, FaceColour::none, true});
 }
 
 void MapShapes::add(Element element, Colour colour) {
@@ -94,14 +96,15 @@ void MapShapes::add(Element element, Colour colour) {
 }
 
 void MapShapes::add_default_map() {
-  constexpr Colour road = rgb(17, 17, 31);
-  constexpr Colour marking = rgb(255, 217, 82);
-  constexpr std::array<Colour, 4> light_colours = {marking, rgb(0, 255, 0), rgb(255, 255, 0), rgb(255, 0, 0)};
-  add(Element::drivable_area, rgb(120, 120, 130));
-  add(Element::driveway, rgb(210, 210, 215));
+  constexpr Colour road = rgb(map_colours::lane);
+  constexpr Colour marking = rgb(map_colours::marking);
+  constexpr std::array<Colour, 4> light_colours = {marking, rgb(map_colours::green_light),
+                                                   rgb(map_colours::yellow_light), rgb(map_colours::red_light)};
+  add(Element::drivable_area, rgb(map_colours::drivable_area));
+  add(Element::driveway, rgb(map_colours::driveway));
   add(Element::lane_area, road);
   add(Element::road_line, marking);
-  add(Element::road_edge, rgb(140, 70, 170));
+  add(Element::road_edge, rgb(map_colours::road_edge));
   constexpr std::array rising = {FaceColour::none, FaceColour::green, FaceColour::yellow, FaceColour::red};
   const std::span<const FaceColour> as_they_occur(lights_.data(), light_count_);
   for (const FaceColour light :
@@ -109,9 +112,9 @@ void MapShapes::add_default_map() {
     const Colour colour = light_colours[static_cast<std::size_t>(light)];
     add_lanes_with(light, colour, light == FaceColour::none ? road : colour);
   }
-  add(Element::speed_bump, rgb(0, 170, 200));
-  add(Element::crosswalk, rgb(255, 117, 69));
-  add(Element::stop_sign, rgb(190, 0, 0));
+  add(Element::speed_bump, rgb(map_colours::speed_bump));
+  add(Element::crosswalk, rgb(map_colours::crosswalk));
+  add(Element::stop_sign, rgb(map_colours::stop_sign));
 }
 
 void MapShapes::add_lanes_with(FaceColour light, Colour boundary_colour, Colour centre_colour) {
@@ -123,20 +126,11 @@ void MapShapes::add_kind(ShapeKind kind, Form form, Colour colour, std::optional
   auto& [chosen, first_outline] = kinds_[static_cast<std::size_t>(kind)];
   if (!first_outline) {
     first_outline = list_.outlines.size();
-    const MapArrays& map = world_.map();
-    for (const Chosen& one : chosen) {
-      const Rows points = world_.points_of(one.shape);
-      Outline& outline = list_.outlines.emplace_back();
-      outline.x = map.x.data() + points.begin;
-      outline.y = map.y.data() + points.begin;
-      outline.bounds = &map.bounds[one.shape];
-      outline.first_point = map.point_starts[one.shape];
-      outline.points = points.size();
-      outline.is_lane = kind == ShapeKind::lane;
-    }
+    for (const Chosen& one : chosen) add_stored_outline(world_, one.shape, list_);
   }
   for (std::uint32_t i = 0; i < chosen.size(); ++i) {
-    if (!light || chosen[i].light == *light) list_.add(form, colour, *first_outline + i);
+    if (light && chosen[i].light != *light) continue;
+    list_.add(chosen[i].is_hole && form == Form::area ? Form::hole : form, colour, *first_outline + i);
   }
 }
 

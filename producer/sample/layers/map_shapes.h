@@ -6,6 +6,20 @@
 
 namespace rasterfeed {
 
+/// Returns the outline's number in the list.
+inline std::uint32_t add_stored_outline(const World& world, std::uint32_t shape, ShapeList& list) {
+  const MapArrays& map = world.map();
+  const Rows points = world.points_of(shape);
+  Outline& outline = list.outlines.emplace_back();
+  outline.x = map.x.data() + points.begin;
+  outline.y = map.y.data() + points.begin;
+  outline.bounds = &map.bounds[shape];
+  outline.first_point = map.point_starts[shape];
+  outline.points = points.size();
+  outline.is_lane = map.kinds[shape] == ShapeKind::lane;
+  return list.outlines.size() - 1;
+}
+
 /// Chooses the shapes of the map that a sample shows, and adds them to the list's latest layer, element by element.
 /// A thread may have one at a time.
 class MapShapes {
@@ -20,6 +34,7 @@ class MapShapes {
   struct Chosen {
     std::uint32_t shape;
     FaceColour light;
+    bool is_hole;
   };
   /// The chosen shapes of one kind.
   struct Kind {
@@ -29,6 +44,7 @@ class MapShapes {
   using Kinds = std::array<Kind, static_cast<std::size_t>(ShapeKind::stop_sign) + 1>;
 
   static Kinds& emptied_kinds();
+  void choose_hole(std::uint32_t hole);
   /// With `light`, only the lanes that show it.
   void add_kind(ShapeKind kind, Form form, Colour colour, std::optional<FaceColour> light = std::nullopt);
   /// Lanes' boundaries, and the middle lines of lanes that have none.

@@ -10,7 +10,8 @@ StoreReader::StoreReader(const SourceSpec& source, std::shared_ptr<const MapRead
       with_image_(with_image),
       frame_limit_(source.frame_limit != 0 ? source.frame_limit : UINT64_MAX),
       frames_before_(std::uint64_t{1} * source.config.history_num_frames * source.config.history_step_size),
-      frames_after_(std::uint64_t{1} * source.config.future_num_frames * source.config.future_step_size) {
+      frames_after_(std::uint64_t{1} * source.config.future_num_frames * source.config.future_step_size),
+      in_image_(with_image ? frames_in_image(source.config) : FramesSeen{}) {
   if (with_image && draws_photo(source.config)) photo_.emplace(source.photo_folder);
   if (!source.features_folder.empty()) features_.emplace(source);
   if (!source.details_folder.empty()) details_.emplace(source.details_folder);
@@ -30,8 +31,8 @@ StoreReader::Reading StoreReader::read(SampleRef sample) const {
   // Every World has the frames next to its own.
   const std::uint64_t history = std::max<std::uint64_t>(ego && !with_image_ ? 0 : frames_before_, 1);
   const std::uint64_t future = std::max<std::uint64_t>(ego ? 0 : frames_after_, 1);
-  const std::uint64_t before = std::min(history, place.frame - all.begin);
-  const std::uint64_t after = std::min(future, all.end - 1 - place.frame);
+  const std::uint64_t before = std::min(std::max(history, in_image_.before), place.frame - all.begin);
+  const std::uint64_t after = std::min(std::max(future, in_image_.after), all.end - 1 - place.frame);
   const SceneArrays scene = arrays_of(place.scene, {place.frame - before, place.frame + after + 1});
 
   Focus focus{.frame = place.frame - all.begin};

@@ -34,6 +34,7 @@ class StoreReader {
   bool with_image_;
   std::uint64_t frame_limit_;
   std::uint64_t frames_before_, frames_after_;
+  FramesSeen in_image_;
 };
 
 }  // namespace rasterfeed

@@ -42,7 +42,7 @@ class Dataset:
         self._length = len(samples)
         self._data_version = samples.data_version()
         self._readers: dict[_Rows, Reader] = {"selected": Reader(samples)}
-        self.rasterizer = Rasterizer(recipe.parse_config().image_layers())
+        self.rasterizer = Rasterizer(recipe.parse_config())
 
     def __len__(self) -> int:
         return len(self._samples) if self._length is None else self._length

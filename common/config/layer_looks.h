@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "rasterfeed/config.h"
+
+/// How previews and `to_rgb` show a config's `layers` to people, all in one picture.
+namespace rasterfeed {
+
+struct LayerLook {
+  int number = 0;  ///< Its place in the config's `layers`.
+  int first_channel = 0;
+  int channels = 1;
+  std::array<int, 3> background = {};
+  /// A layer of one channel shows in this colour, as strongly as its value differs from its background.
+  std::array<int, 3> tint = {};
+  /// Whether it shows the headings or values of present boxes. l5kit's box channels would hide those, so it goes on
+  /// top.
+  bool covers_boxes = false;
+  bool is_future = false;
+};
+
+/// From the bottom of the picture to its top: areas, other times, lines, boxes, and marks of heading.
+std::vector<LayerLook> layer_looks(const Config& config);
+
+/// Such as "car, bus", or "agents by speed".
+std::string name_of(const RasterLayer& layer);
+std::string name_of(const Paint& paint);
+
+}  // namespace rasterfeed

@@ -1,0 +1,196 @@
+// Waymo gives no road area, only road edges with the road on their left. Those do not close into polygons, because each
+// map is cut out of a city. So every edge gets a strip on its left that reaches past the middle of the road.
+//
+// Points are set along the edges, a few metres apart. At each, the largest disc that touches the edge there from the
+// left, and holds no other such point, lies wholly on the road, and its centre is on the road's middle. The strip ends
+// halfway between that centre and the disc's far side. An edge that is missing or wrong thus spoils only its own
+// surroundings, where closing the edges into polygons could flood a whole block.
+#include "producer/sample/layers/road_strips.h"
+
+#include <cmath>
+
+#include "common/base/fail.h"
+
+namespace rasterfeed {
+namespace {
+
+constexpr float largest_radius = 10;
+constexpr float depth_in_radii = 1.5;
+/// A disc may cut this far into an edge, so that small bends do not shrink it.
+constexpr float slack_metres = 0.3F;
+/// An edge's strip may reach the picture, and another edge may limit that strip.
+constexpr double road_edge_reach_metres = (depth_in_radii + 2) * largest_radius;
+constexpr std::size_t most_kerb_points = 1 << 17;
+
+/// The points along the edges. They are relative to the picture's centre, so that floats are exact enough.
+struct Kerb {
+  /// Neighbouring points are compared with others in groups of this many, which the compiler vectorises.
+  static constexpr std::size_t group = 8;
+
+  std::size_t size() const { return normals.size(); }
+  void add(Point point, Point normal, bool joins_previous) {
+    x.push_back(static_cast<float>(point.x));
+    y.push_back(static_cast<float>(point.y));
+    normals.push_back(normal);
+    joins.push_back(joins_previous ? 1 : 0);
+  }
+  void clear() {
+    x.clear();
+    y.clear();
+    normals.clear();
+    joins.clear();
+  }
+
+  std::vector<float> x, y;
+  std::vector<Point> normals;       ///< Towards the road, of length 1.
+  std::vector<std::uint8_t> joins;  ///< Whether an edge leads here from the point before.
+  std::vector<float> depths;
+};
+
+/// The normal that halves a corner. Where a line turns right back, it points out of the tip.
+Point corner_normal(Point before, Point after) {
+  const Point sum{before.x + after.x, before.y + after.y};
+  const double length = std::sqrt(sum.x * sum.x + sum.y * sum.y);
+  return length > 1e-6 ? Point{sum.x / length, sum.y / length} : Point{before.y, -before.x};
+}
+
+/// Adds the part of the line from `a` to `b` that is within `reach` of the origin.
+void add_kerb_segment(Point a, Point b, double reach, double spacing, Kerb& kerb, std::optional<Point>& last_end) {
+  const double length = std::sqrt((b.x - a.x) * (b.x - a.x) + (b.y - a.y) * (b.y - a.y));
+  if (!(length > 1e-3)) return;
+  const Point along{(b.x - a.x) / length, (b.y - a.y) / length};
+  const Point normal{-along.y, along.x};
+  const double steps = std::ceil(length / spacing);
+  const double nearest = -(a.x * along.x + a.y * along.y);
+  const double first = std::max(std::floor((nearest - reach) / length * steps), 0.0);
+  const double last = std::min(std::ceil((nearest + reach) / length * steps), steps);
+  if (first >= last || std::abs(a.x * normal.x + a.y * normal.y) > reach) return;
+
+  const auto point_at = [&](double step) {
+    return Point{std::lerp(a.x, b.x, step / steps), std::lerp(a.y, b.y, step / steps)};
+  };
+  if (first == 0 && last_end == a) {
+    kerb.normals.back() = corner_normal(kerb.normals.back(), normal);
+  } else {
+    kerb.add(point_at(first), normal, false);
+  }
+  for (int step = 1; step <= last - first; ++step) kerb.add(point_at(first + step), normal, true);
+  last_end = point_at(last);
+}
+
+/// One edge may go on where another ends, or where it began itself. Without a common normal a wedge would stay open.
+void join_kerb_ends(Kerb& kerb) {
+  static thread_local std::vector<std::pair<std::pair<float, float>, std::size_t>> starts;
+  starts.clear();
+  for (std::size_t i = 0; i < kerb.size(); ++i) {
+    if (kerb.joins[i] == 0) starts.push_back({{kerb.x[i], kerb.y[i]}, i});
+  }
+  std::ranges::sort(starts);
+  for (std::size_t i = 0; i < kerb.size(); ++i) {
+    if (i + 1 < kerb.size() && kerb.joins[i + 1] != 0) continue;
+    const std::pair end{kerb.x[i], kerb.y[i]};
+    const auto next = std::ranges::lower_bound(starts, std::pair{end, std::size_t{0}});
+    if (next == starts.end() || next->first != end) continue;
+    kerb.normals[i] = kerb.normals[next->second] = corner_normal(kerb.normals[i], kerb.normals[next->second]);
+  }
+}
+
+void find_strip_depths(Kerb& kerb) {
+  constexpr std::size_t group = Kerb::group;
+  const std::size_t padded = (kerb.size() + group - 1) / group * group;
+  for (std::vector<float>* axis : {&kerb.x, &kerb.y}) axis->resize(padded, float{axis->back()});
+  kerb.depths.resize(padded);
+  static thread_local std::vector<Bounds> groups;
+  groups.clear();
+  for (std::size_t first = 0; first < padded; first += group) {
+    const auto [min_x, max_x] = std::ranges::minmax(std::span(&kerb.x[first], group));
+    const auto [min_y, max_y] = std::ranges::minmax(std::span(&kerb.y[first], group));
+    groups.push_back({min_x, min_y, max_x, max_y});
+  }
+
+  for (std::size_t first = 0; first < padded; first += group) {
+    // A disc's curvature is one over its radius. It needs no test for points that lie behind the edge.
+    std::array<float, group> x{}, y{}, normal_x{}, normal_y{}, curvatures{};
+    for (std::size_t i = 0; i < group; ++i) {
+      const Point normal = kerb.normals[std::min(first + i, kerb.size() - 1)];
+      x[i] = kerb.x[first + i];
+      y[i] = kerb.y[first + i];
+      normal_x[i] = static_cast<float>(normal.x);
+      normal_y[i] = static_cast<float>(normal.y);
+      curvatures[i] = 1 / largest_radius;
+    }
+    const Bounds& own = groups[first / group];
+    for (std::size_t other = 0; other < padded; other += group) {
+      const Bounds& far = groups[other / group];
+      const double gap_x = std::max(far.min_x - own.max_x, own.min_x - far.max_x);
+      const double gap_y = std::max(far.min_y - own.max_y, own.min_y - far.max_y);
+      if (std::max(gap_x, gap_y) > 2 * largest_radius) continue;
+      for (std::size_t j = other; j < other + group; ++j) {
+        for (std::size_t i = 0; i < group; ++i) {
+          const float dx = kerb.x[j] - x[i];
+          const float dy = kerb.y[j] - y[i];
+          const float curvature =
+              2 * (dx * normal_x[i] + dy * normal_y[i] - slack_metres) / (dx * dx + dy * dy + 1e-6F);
+          curvatures[i] = curvature > curvatures[i] ? curvature : curvatures[i];
+        }
+      }
+    }
+    for (std::size_t i = 0; i < group; ++i) kerb.depths[first + i] = depth_in_radii / curvatures[i];
+  }
+}
+
+Point strip_end(const Kerb& kerb, std::size_t i) {
+  return {kerb.x[i] + kerb.normals[i].x * kerb.depths[i], kerb.y[i] + kerb.normals[i].y * kerb.depths[i]};
+}
+
+/// A fill leaves out what it covers twice. So a polygon ends where the strip would fold over, or has turned far.
+bool strip_goes_on(const Kerb& kerb, std::size_t first, std::size_t next) {
+  constexpr std::size_t most_points = 32;
+  const auto unfolded = [&kerb](std::size_t to) {
+    const Point a = strip_end(kerb, to - 1);
+    const Point b = strip_end(kerb, to);
+    const auto ahead = [&](Point normal) { return (b.x - a.x) * normal.y - (b.y - a.y) * normal.x > 0; };
+    return ahead(kerb.normals[to - 1]) && ahead(kerb.normals[to]);
+  };
+  const double alike = kerb.normals[first].x * kerb.normals[next].x + kerb.normals[first].y * kerb.normals[next].y;
+  return kerb.joins[next] != 0 && next - first < most_points && alike > 0 && unfolded(next - 1) && unfolded(next);
+}
+
+}  // namespace
+
+void add_road_strips(const World& world, Point centre, double reach, Colour colour, ShapeList& list) {
+  const MapArrays& map = world.map();
+  const double spacing = std::max(3.0, 1 / list.pixels_a_metre());
+  static thread_local Kerb kerb;
+  kerb.clear();
+  std::optional<Point> last_end;
+  for (const std::uint32_t edge : world.shapes_near(centre, reach + road_edge_reach_metres)) {
+    if (map.kinds[edge] != ShapeKind::road_edge) continue;
+    const Rows points = world.points_of(edge);
+    const auto point = [&](std::uint64_t i) { return Point{map.x[i] - centre.x, map.y[i] - centre.y}; };
+    for (std::uint64_t i = points.begin + 1; i < points.end; ++i) {
+      add_kerb_segment(point(i - 1), point(i), reach + road_edge_reach_metres, spacing, kerb, last_end);
+      if (kerb.size() <= most_kerb_points) continue;
+      fail_input(
+          "{}: the road edges around ({:.0f}, {:.0f}) have over {} points, too many for road_area; lower the "
+          "area of the raster",
+          map.name, centre.x, centre.y, most_kerb_points);
+    }
+  }
+  if (kerb.size() == 0) return;
+  join_kerb_ends(kerb);
+  find_strip_depths(kerb);
+
+  static thread_local std::vector<Point> polygon;
+  for (std::size_t first = 0, last = 1; last < kerb.size(); first = last++) {
+    if (kerb.joins[last] == 0) continue;
+    while (last + 1 < kerb.size() && strip_goes_on(kerb, first, last + 1)) ++last;
+    polygon.clear();
+    for (std::size_t i = first; i <= last; ++i) polygon.push_back({kerb.x[i], kerb.y[i]});
+    for (std::size_t i = last + 1; i-- > first;) polygon.push_back(strip_end(kerb, i));
+    for (Point& corner : polygon) corner = {corner.x + centre.x, corner.y + centre.y};
+    list.add_made(Form::area, colour, polygon, false);
+  }
+}
+
+}  // namespace rasterfeed
