@@ -3,8 +3,34 @@
 #include <CLI/CLI.hpp>
 
 #include "common/base/fail.h"
+#include "common/config/yaml_section.h"
 
 namespace rasterfeed::cli {
+namespace {
+
+/// Names the command or the flag that the first word which was not understood most likely means. It is empty if none.
+std::string suggestion_for(const CLI::App& program) {
+  const std::vector<std::string> words = program.remaining(true);
+  if (words.empty()) return "";
+  const bool has_command = !program.get_subcommands().empty();
+  const CLI::App& app = has_command ? *program.get_subcommands()[0] : program;
+  std::vector<std::string> known;
+  for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
+  for (const CLI::Option* option : app.get_options()) {
+    for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+  }
+  const std::string word = words[0].substr(0, words[0].find('='));
+  std::optional<std::string> meant = near_miss(word, known);
+  for (const std::string& name : known) {
+    const bool begins_alike = word.size() > 3 && (name.starts_with(word) || word.starts_with(name));
+    if (!meant && (begins_alike || std::ranges::is_permutation(word, name))) meant = name;
+  }
+  if (!meant || *meant == word) return "";
+  return fmt::format("there is no {} '{}' (did you mean {}?)", word.starts_with('-') ? "flag" : "command", word,
+                     *meant);
+}
+
+}  // namespace
 
 double parse_number(std::string_view name, const std::string& word, double low, double high, bool whole) {
   char* end = nullptr;
@@ -68,7 +94,9 @@ int CommandLine::run(int argc, char** argv) {
     return app_->exit(request);
   } catch (const CLI::ParseError& error) {
     const std::string command = app_->get_subcommands().empty() ? "" : app_->get_subcommands()[0]->get_name() + " ";
-    fmt::print(stderr, "rasterfeed: error: {}; see `rasterfeed {}--help`\n", one_line(error.what()), command);
+    const std::string suggestion = suggestion_for(*app_);
+    fmt::print(stderr, "rasterfeed: error: {}; see `rasterfeed {}--help`\n",
+               one_line(suggestion.empty() ? error.what() : suggestion), command);
     return 2;
   }
 }

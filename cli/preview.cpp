@@ -4,6 +4,7 @@
 
 #include "cli/animation.h"
 #include "cli/loader_flags.h"
+#include "cli/npy.h"
 #include "cli/sheet.h"
 #include "common/base/fail.h"
 
@@ -12,6 +13,9 @@ namespace rasterfeed::cli {
 namespace {
 
 constexpr int most_previews = 1024;
+// The most pixels that a small image is enlarged to: on a sheet of a few samples, and where there are many.
+constexpr int large_side = 448;
+constexpr int small_side = 224;
 
 /// The recording vehicle's samples in the scene, or those of the track that has most.
 Dataset follow_through(Input input, std::int64_t scene) {
@@ -25,17 +29,19 @@ Dataset follow_through(Input input, std::int64_t scene) {
       std::ranges::max_element(tracks, {}, [](const auto& track) { return track.second.size(); })->second);
 }
 
-void animate_scene(const Input& input, LoaderOptions options, std::int64_t scene, const fs::path& out) {
+void animate_scene(const Input& input, LoaderOptions options, std::int64_t scene, bool layers_apart,
+                   const fs::path& out) {
   const Dataset dataset = follow_through(input, scene);
   const Config config = load_config(input.config);
   options.batch_size = 1;
   options.image_dtype = DType::uint8;
+  Sheet sheet(config, {.samples = 1, .layers_apart = layers_apart, .side = small_side});
+  options.keys = sheet.keys();
   Animation animation(out, dataset.size(), config.step_time);
   for (const Batch& batch : Loader(dataset, std::move(options))) {
     stop_if_interrupted();
-    Sheet sheet(config, 1);
-    sheet.add(batch);
-    animation.add(sheet.png());
+    sheet.add(batch, dataset, std::nullopt);
+    animation.add(sheet.finish());
   }
   animation.finish();
   fmt::print("{}: {} frames\n", one_line(out.string()), dataset.size());
@@ -43,20 +49,27 @@ void animate_scene(const Input& input, LoaderOptions options, std::int64_t scene
 
 }  // namespace
 
-void run_preview(const Input& input, LoaderOptions options, const fs::path& indices, int count, const fs::path& out) {
+void run_preview(const Input& input, LoaderOptions options, const fs::path& indices, int count, const fs::path& out,
+                 bool layers_apart) {
   const Dataset dataset = open_samples(input, indices);
   if (!indices.empty() && dataset.size() > most_previews) {
     fail_input("{}: it lists {} samples, and a sheet holds {}; list fewer", indices.string(), dataset.size(),
                most_previews);
   }
   const auto shown = static_cast<int>(indices.empty() ? std::min<std::int64_t>(count, dataset.size()) : dataset.size());
-  Sheet sheet(load_config(input.config), shown);
+  Sheet sheet(load_config(input.config),
+              {.samples = shown, .layers_apart = layers_apart, .side = shown <= 36 ? large_side : small_side});
+  options.keys = sheet.keys();
   options.batch_size = 1;
   options.shuffle = indices.empty();
   options.image_dtype = DType::uint8;
   Epoch epoch = Loader(dataset, std::move(options)).epoch();
-  for (int i = 0; i < shown; ++i) sheet.add(epoch.next().value());
-  const std::string png = sheet.png();
+  const std::vector<std::int64_t> listed = indices.empty() ? std::vector<std::int64_t>() : read_npy_indices(indices);
+  for (int i = 0; i < shown; ++i) {
+    const Batch batch = epoch.next().value();
+    sheet.add(batch, dataset, indices.empty() ? *static_cast<const std::int64_t*>(batch["index"].data) : listed.at(i));
+  }
+  const std::string png = sheet.finish();
   UnfinishedFile file(out);
   file.append(png.data(), png.size());
   file.finish();
@@ -70,6 +83,7 @@ void add_preview(CommandLine& line) {
     fs::path indices, out;
     int count = 16;
     std::int64_t scene = -1;
+    bool layers_apart = false;
   };
   auto& v = line.keep<Values>();
   const Command command =
@@ -83,12 +97,13 @@ void add_preview(CommandLine& line) {
               "Write this scene as an animated PNG, around its longest track or the --dataset ego")
       .excludes("--count")
       .excludes("--indices");
+  command.toggle("--layers", v.layers_apart, "Also show each of the config's layers alone");
   add_input_flags(command, v.input);
   add_drawing_flags(command, v.loader);
   command.on_run([&v] {
     const fs::path out = v.out.empty() ? "preview.png" : v.out;
-    if (v.scene >= 0) return animate_scene(v.input, v.loader, v.scene, out);
-    run_preview(v.input, v.loader, v.indices, v.count, out);
+    if (v.scene >= 0) return animate_scene(v.input, v.loader, v.scene, v.layers_apart, out);
+    run_preview(v.input, v.loader, v.indices, v.count, out, v.layers_apart);
   });
 }
 

@@ -1,121 +1,134 @@
 #include "cli/sheet.h"
 
-#include <png.h>
-
+#include <algorithm>
 #include <cmath>
 
+#include "cli/raster_panels.h"
 #include "common/base/fail.h"
+#include "common/config/config.h"
 
 namespace rasterfeed::cli {
 namespace {
 
-constexpr int gap = 4;
+constexpr int gap = 6;
+constexpr int caption_height = 2 * Picture::line_height + 3;
+constexpr int least_cell_width = 224;  // A caption needs this much.
+constexpr int scale_width = 72;
 constexpr std::int64_t most_pixels = 1 << 27;
+constexpr Ink paper = {238, 238, 238};
+constexpr Ink lettering = {30, 30, 30};
 
-std::array<std::uint8_t, 3> blended(std::array<std::uint8_t, 3> under, std::array<std::uint8_t, 3> over,
-                                    double strength) {
-  for (std::size_t i = 0; i < 3; ++i) under[i] = static_cast<std::uint8_t>(std::lerp(under[i], over[i], strength));
-  return under;
+/// The longest of 1, 2, 5, 10, 20 and so on, and of their tenths, that is no longer than `most`.
+double round_length(double most) {
+  const double power = std::pow(10, std::floor(std::log10(most)));
+  return power * (most >= 5 * power ? 5 : most >= 2 * power ? 2 : 1);
+}
+
+std::string shortened(const std::string& text, int pixels) {
+  const auto room = static_cast<std::size_t>(std::max(pixels / Picture::letter_width, 3));
+  return text.size() <= room ? text : text.substr(0, room - 2) + "..";
+}
+
+Ink ink_at(const std::vector<Ink>& inks, double share) {
+  const double place = share * static_cast<double>(inks.size() - 1);
+  const auto below = static_cast<std::size_t>(place);
+  const Ink& next = inks[std::min(below + 1, inks.size() - 1)];
+  Ink ink{};
+  for (std::size_t i = 0; i < 3; ++i) {
+    ink[i] = static_cast<int>(std::lerp(inks[below][i], next[i], place - static_cast<double>(below)));
+  }
+  return ink;
 }
 
 }  // namespace
 
-Sheet::Sheet(const Config& config, int samples)
-    : schema_(config),
-      width_(schema_.image.width),
-      height_(schema_.image.height),
-      columns_(std::min(samples, std::max(4, static_cast<int>(std::ceil(std::sqrt(samples)))))),
-      sheet_width_(columns_ * (width_ + gap) - gap),
-      sheet_height_((samples + columns_ - 1) / columns_ * (height_ + gap) - gap) {
-  if (std::int64_t{sheet_width_} * sheet_height_ > most_pixels) {
-    fail_input("a sheet of {} x {} pixels is past the limit of {}; show fewer samples", sheet_width_, sheet_height_,
-               most_pixels);
+Sheet::Sheet(const Config& config, Options options)
+    : keys_{"index", "image", "target_positions", "target_availabilities"} {
+  const auto [samples, layers_apart, side] = options;
+  if (layers_apart && config.layers.empty()) {
+    fail_input("--layers shows each of the config's raster_params.layers alone, and it has none; leave the flag out");
   }
-  pixels_.assign(std::size_t{1} * sheet_width_ * sheet_height_, {128, 128, 128});
+  const int zoom = std::max(side / std::ranges::max(config.raster_size), 1);
+  panels_ = raster_panels(config, zoom, layers_apart);
+  const std::vector<LegendEntry> legend = raster_legend(config);
+
+  // A sample with several panels begins a row, unless two such samples fit in one.
+  const auto panels = static_cast<int>(panels_.size());
+  const int widest = std::max(4, static_cast<int>(std::ceil(std::sqrt(samples * panels))));
+  columns_ = panels <= widest ? std::min(samples, widest / panels) * panels : widest;
+  cells_a_sample_ = panels <= widest ? panels : (panels + widest - 1) / widest * widest;
+  cell_width_ = std::max(std::ranges::max(panels_, {}, &Panel::width).width, least_cell_width) + gap;
+  cell_height_ = std::ranges::max(panels_, {}, &Panel::height).height + caption_height + gap;
+  const int width = gap + columns_ * cell_width_;
+  const int legend_top = gap + (samples * cells_a_sample_ + columns_ - 1) / columns_ * cell_height_;
+  // The picture is still empty, so this only measures.
+  const int height = legend_top + write_legend(legend_top, width, legend);
+  if (std::int64_t{width} * height > most_pixels) {
+    fail_input("a sheet of {} x {} pixels is past the limit of {}; show fewer samples", width, height, most_pixels);
+  }
+  picture_ = Picture(width, height, paper);
+  write_legend(legend_top, width, legend);
 }
 
-void Sheet::add(const Batch& batch) {
-  const auto steps = static_cast<int>(batch["target_positions"].shape[1]);
-  for (std::int64_t row = 0; row < batch.size; ++row, ++cell_) {
-    paint_image(static_cast<const std::uint8_t*>(batch["image"].data) + row * batch["image"].strides[0]);
-    paint_target(static_cast<const double*>(batch["raster_from_agent"].data) + row * 9,
-                 static_cast<const float*>(batch["target_positions"].data) + row * steps * 2,
-                 static_cast<const float*>(batch["target_availabilities"].data) + row * steps, steps);
-  }
-}
-
-/// `value` is the pixel's in the first channel.
-Sheet::Rgb Sheet::ground_at(const std::uint8_t* value, std::size_t plane) const {
-  constexpr std::array<Rgb, 8> tints = {{{110, 110, 120},
-                                         {255, 217, 82},
-                                         {255, 117, 69},
-                                         {0, 200, 220},
-                                         {190, 120, 255},
-                                         {255, 255, 255},
-                                         {170, 220, 60},
-                                         {255, 70, 70}}};
-  const auto colour_at = [plane](const std::uint8_t* red) { return Rgb{red[0], red[plane], red[2 * plane]}; };
-  const ImageLayer& last = schema_.layers.back();
-  const bool has_photo = last.kind == LayerKind::photo;
-  Rgb ground = has_photo ? colour_at(value + last.first_channel * plane) : Rgb{};
-  for (const ImageLayer& layer : schema_.layers) {
-    if (layer.kind != LayerKind::default_map && layer.kind != LayerKind::configured) continue;
-    const std::size_t i = layer.number;
-    const std::uint8_t* first = value + layer.first_channel * plane;
-    const Rgb colour = layer.channels == 3 ? colour_at(first) : tints[i % tints.size()];
-    double strength = std::abs(*first - layer.background[0]) / 255.0;
-    if (layer.channels == 3) strength = (i == 0 && !has_photo) || !std::ranges::equal(colour, layer.background) ? 1 : 0;
-    ground = blended(ground, colour, has_photo ? 0.55 * strength : strength);
-  }
-  return ground;
-}
-
-void Sheet::paint_image(const std::uint8_t* image) {
-  const std::size_t plane = std::size_t{1} * width_ * height_;
-  for (std::size_t at = 0; at < plane; ++at) {
-    // Of the boxes that cover a pixel the strongest shows, which is mostly the latest.
-    double strongest = 0;
-    bool subject = false;
-    for (const ImageLayer& layer : schema_.layers) {
-      const std::uint8_t value = image[layer.first_channel * plane + at];
-      if (!layer.shows_boxes() || value == 0) continue;
-      const double strength = value / 255.0 * (layer.step == 0 ? 1 : 0.6 * std::pow(0.9, layer.step));
-      if (strength < strongest) continue;
-      strongest = strength;
-      subject = layer.kind == LayerKind::subject;
+void Sheet::add(const Batch& batch, const Dataset& dataset, std::optional<std::int64_t> index) {
+  const SampleInfo info = dataset.info(*static_cast<const std::int64_t*>(batch["index"].data));
+  const std::string subject =
+      info.track_id == -1 ? "ego" : "track " + dataset.original_track_id(info.scene_index, info.track_id, info.source);
+  int cell = std::exchange(next_cell_, next_cell_ + cells_a_sample_);
+  for (const Panel& panel : panels_) {
+    const int left = gap + cell % columns_ * cell_width_;
+    const int top = gap + cell++ / columns_ * cell_height_;
+    picture_.paste(left, top, panel.paint(batch));
+    if (!panel.title.empty()) {
+      write_caption(left, top + panel.height, panel, panel.title, "");
+      continue;
     }
-    const Rgb box = subject ? Rgb{0, 230, 80} : Rgb{60, 130, 255};
-    pixel(at % width_, at / width_) = blended(ground_at(image + at, plane), box, strongest);
+    write_caption(
+        left, top + panel.height, panel,
+        fmt::format("{}frame {}, {}", index ? fmt::format("sample {}, ", *index) : "", info.frame_index, subject),
+        "scene " + dataset.scenario_id(info.scene_index, info.source));
   }
 }
 
-void Sheet::paint_target(const double* raster_from_agent, const float* positions, const float* available, int steps) {
-  const double* m = raster_from_agent;
-  for (int step = 0; step < steps; ++step) {
-    const double x = m[0] * positions[2 * step] + m[1] * positions[2 * step + 1] + m[2];
-    const double y = m[3] * positions[2 * step] + m[4] * positions[2 * step + 1] + m[5];
-    if (available[step] == 0 || !(x >= 0 && y >= 0 && x < width_ - 1 && y < height_ - 1)) continue;
-    for (int corner = 0; corner < 4; ++corner) pixel(int(x) + corner % 2, int(y) + corner / 2) = {255, 60, 220};
-  }
+std::string Sheet::finish() {
+  next_cell_ = 0;
+  return picture_.png();
 }
 
-Sheet::Rgb& Sheet::pixel(int x, int y) {
-  const std::size_t top = cell_ / columns_ * (height_ + gap);
-  return pixels_[(top + y) * sheet_width_ + cell_ % columns_ * (width_ + gap) + x];
+void Sheet::write_caption(int left, int top, const Panel& panel, const std::string& first, const std::string& second) {
+  const int width = cell_width_ - gap;
+  const int second_top = top + 3 + Picture::line_height;
+  picture_.fill(left, top, width, caption_height, paper);
+  picture_.write(left, top + 3, shortened(first, width), lettering);
+
+  const double metres = round_length(scale_width / panel.pixels_a_metre);
+  const int bar = static_cast<int>(std::lround(metres * panel.pixels_a_metre));
+  const std::string label = fmt::format("{:g} m ", metres);
+  const int label_left = left + width - bar - static_cast<int>(label.size()) * Picture::letter_width;
+  picture_.write(label_left, second_top, label, lettering);
+  picture_.fill(left + width - bar, second_top + 2, bar, 3, lettering);
+  picture_.write(left, second_top, shortened(second, label_left - left - gap), lettering);
 }
 
-std::string Sheet::png() const {
-  png_image image{.version = PNG_IMAGE_VERSION,
-                  .width = png_uint_32(sheet_width_),
-                  .height = png_uint_32(sheet_height_),
-                  .format = PNG_FORMAT_RGB};
-  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
-  std::string bytes(size, '\0');
-  if (png_image_write_to_memory(&image, bytes.data(), &size, 0, pixels_.data(), 0, nullptr) == 0) {
-    fail_system("cannot encode the picture ({})", image.message);
+int Sheet::write_legend(int top, int width, const std::vector<LegendEntry>& legend) {
+  constexpr int row_height = Picture::line_height + 3;
+  int left = gap;
+  int row = 0;
+  for (const LegendEntry& entry : legend) {
+    const int swatch = entry.inks.size() == 1 ? 12 : 36;
+    const std::string text = shortened(entry.text, width - swatch - 4 * gap);
+    const int entry_width = swatch + gap + static_cast<int>(text.size()) * Picture::letter_width;
+    if (left > gap && left + entry_width > width - gap) {
+      left = gap;
+      ++row;
+    }
+    const int y = top + row * row_height;
+    picture_.fill(left, y, swatch + 2, 11, lettering);
+    for (int x = 0; x < swatch; ++x) picture_.fill(left + 1 + x, y + 1, 1, 9, ink_at(entry.inks, x / (swatch - 1.0)));
+    picture_.write(left + swatch + gap, y + 2, text, lettering);
+    left += entry_width + 3 * gap;
   }
-  bytes.resize(size);
-  return bytes;
+  return (row + 1) * row_height + gap;
 }
 
 }  // namespace rasterfeed::cli

@@ -1,35 +1,42 @@
 #pragma once
 
-#include <array>
-#include <vector>
+#include <optional>
 
-#include "common/sample/schema.h"
-#include "rasterfeed/batch.h"
+#include "cli/panel.h"
+#include "rasterfeed/dataset.h"
 
 namespace rasterfeed::cli {
 
-/// Samples side by side, for people: the map or its layers over any photograph, other agents in blue and the subject in
-/// green, both fading into the past, and the target path in pink.
+/// Samples side by side, for people. Each has its ids and a scale under it, and a legend runs along the bottom.
 class Sheet {
  public:
-  Sheet(const Config& config, int samples);
+  struct Options {
+    int samples;
+    bool layers_apart;  ///< Whether each of the config's `layers` also gets a panel of its own.
+    int side;           ///< A smaller image is enlarged by a whole factor, up to this many pixels.
+  };
+  Sheet(const Config& config, Options options);
 
-  /// The batch is on the CPU, with uint8 images.
-  void add(const Batch& batch);
-  std::string png() const;
+  /// The keys that add() needs.
+  const std::vector<std::string>& keys() const { return keys_; }
+  /// The batch has one sample, and is on the CPU with a uint8 image. `index` is the number that the user knows it by.
+  void add(const Batch& batch, const Dataset& dataset, std::optional<std::int64_t> index);
+  /// It also starts the sheet afresh, so that later samples take the places of these.
+  std::string finish();
 
  private:
-  using Rgb = std::array<std::uint8_t, 3>;
+  void write_caption(int left, int top, const Panel& panel, const std::string& first, const std::string& second);
+  /// Returns its height.
+  int write_legend(int top, int width, const std::vector<LegendEntry>& legend);
 
-  Rgb ground_at(const std::uint8_t* value, std::size_t plane) const;
-  void paint_image(const std::uint8_t* image);
-  void paint_target(const double* raster_from_agent, const float* positions, const float* available, int steps);
-  Rgb& pixel(int x, int y);
-
-  SampleSchema schema_;
-  int width_, height_, columns_, sheet_width_, sheet_height_;
-  int cell_ = 0;
-  std::vector<Rgb> pixels_;
+  std::vector<std::string> keys_;
+  std::vector<Panel> panels_;  ///< Those of one sample.
+  int columns_ = 0;
+  int cell_width_ = 0;
+  int cell_height_ = 0;
+  int next_cell_ = 0;
+  int cells_a_sample_ = 0;
+  Picture picture_{0, 0, {}};
 };
 
 }  // namespace rasterfeed::cli

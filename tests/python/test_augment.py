@@ -118,5 +118,6 @@ def test_preview_writes_a_scene_as_an_animated_png(town, tmp_path, subject):
             frames.append(b"")
         else:
             frames[-1] += data[4:] if kind == b"fdAT" else data
-    assert [len(zlib.decompress(frame)) for frame in frames] == [224 * (1 + 3 * 224)] * count
+    width, height = struct.unpack(">II", chunks[0][1][:8])
+    assert [len(zlib.decompress(frame)) for frame in frames] == [height * (1 + 3 * width)] * count
     assert len(set(frames)) > 100

@@ -80,7 +80,8 @@ TEST_F(Command, PreviewWritesASheetOfTheSamples) {
   output_of(on_town({"preview", "--count", "3", "--out", out}));
   const std::string png = text_of(out);
   ASSERT_TRUE(png.starts_with("\x89PNG"));
-  EXPECT_EQ(png.substr(16, 8), std::string("\0\0\0\xe0\0\0\0\x32", 8));  // Three images of 72 x 50, 4 apart.
+  // Its width is that of three images of 72 pixels, each enlarged six times, and of four gaps of 6.
+  EXPECT_EQ(png.substr(16, 4), std::string("\0\0\x05\x28", 4));
 }
 
 TEST_F(Command, ExportWritesWhatALoaderGivesInTheOrderAsked) {

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+
+#include "cli/picture.h"
+#include "rasterfeed/batch.h"
+#include "rasterfeed/config.h"
+
+namespace rasterfeed::cli {
+
+inline constexpr Ink subject_ink = {0, 230, 80};
+inline constexpr Ink others_ink = {60, 130, 255};
+inline constexpr Ink target_ink = {255, 60, 220};
+
+/// One view of a sample on a sheet.
+struct Panel {
+  std::string title;  ///< Empty for a sample's first panel, which has its ids instead.
+  int width, height;
+  double pixels_a_metre;
+  /// The batch has one sample, and is on the CPU with a uint8 image.
+  std::function<Picture(const Batch&)> paint;
+};
+
+/// What a colour, or a run of colours, means.
+struct LegendEntry {
+  std::string text;
+  std::vector<Ink> inks;
+};
+
+/// From the sample's own coordinates, in metres, to a panel's pixels.
+struct PanelFrame {
+  Spot operator()(double x, double y) const { return {origin.x + x * x_scale, origin.y + y * y_scale}; }
+
+  Spot origin;
+  double x_scale, y_scale;
+};
+
+/// That of the config's image, with each of its pixels `zoom` pixels wide.
+inline PanelFrame raster_frame(const Config& config, int zoom) {
+  const double x = config.ego_center[0] * config.raster_size[0];
+  const double y = config.ego_center[1] * config.raster_size[1];
+  const bool is_flipped = config.set_origin_to_bottom;
+  const double scale = zoom / config.pixel_size;
+  return {{(x + 0.5) * zoom - 0.5, ((is_flipped ? config.raster_size[1] - y : y) + 0.5) * zoom - 0.5},
+          scale,
+          is_flipped ? -scale : scale};
+}
+
+/// Whether the value at this place of a mask is set. Masks are bools or floats.
+inline bool is_set(const Array& mask, std::size_t at) {
+  if (mask.dtype == DType::float32) return static_cast<const float*>(mask.data)[at] != 0;
+  return static_cast<const std::uint8_t*>(mask.data)[at] != 0;
+}
+
+/// A dot for each step of the path that the mask has.
+inline void paint_target(const Array& positions, const Array& mask, const PanelFrame& frame, Picture& picture) {
+  const auto* point = static_cast<const float*>(positions.data);
+  for (std::int64_t step = 0; step < positions.shape[1]; ++step, point += positions.shape[2]) {
+    if (is_set(mask, step)) picture.line(frame(point[0], point[1]), frame(point[0], point[1]), target_ink, 3);
+  }
+}
+
+}  // namespace rasterfeed::cli
