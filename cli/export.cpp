@@ -6,23 +6,24 @@
 #include "cli/loader_flags.h"
 #include "cli/npy.h"
 #include "cli/unfinished_file.h"
+#include "common/sample/schema.h"
 
 namespace rasterfeed::cli {
 namespace {
 
 void run_export(const Input& input, LoaderOptions options, const fs::path& indices, const fs::path& out) {
   const Dataset dataset = open_samples(input, indices);
-  const auto [channels, height, width] = dataset.image_shape();
-  const std::int64_t image_bytes = std::int64_t{channels} * height * width;
-  options.batch_size = std::clamp<std::int64_t>((64 << 20) / image_bytes, 1, 64);
+  const SampleSchema schema(load_config(input.config));
+  const auto sample_bytes = static_cast<std::int64_t>(schema.image.values() + schema.record_bytes);
+  options.batch_size = std::clamp<std::int64_t>((64 << 20) / sample_bytes, 1, 64);
   options.image_dtype = DType::uint8;
 
   make_folders(out);
   std::error_code unknown;
   if (const auto space = fs::space(out, unknown);
-      !unknown && space.available / image_bytes < std::uint64_t(dataset.size())) {
-    fail_input("{}: {} images need {} MiB, and {} MiB are free; choose fewer with --indices", out.string(),
-               dataset.size(), dataset.size() * image_bytes >> 20, space.available >> 20);
+      !unknown && space.available / sample_bytes < std::uint64_t(dataset.size())) {
+    fail_input("{}: {} samples need {} MiB, and {} MiB are free; choose fewer with --indices", out.string(),
+               dataset.size(), dataset.size() * sample_bytes >> 20, space.available >> 20);
   }
   std::deque<UnfinishedFile> files;
   std::vector<std::byte> buffer;

@@ -81,4 +81,10 @@ Dataset open_samples(const Input& input, const fs::path& indices) {
   }
 }
 
+std::string describe_samples(const Dataset& dataset) {
+  const auto [channels, height, width] = dataset.image_shape();
+  if (channels == 0) return fmt::format("{} samples of vectors", dataset.size());
+  return fmt::format("{} samples of {} x {} x {}", dataset.size(), channels, height, width);
+}
+
 }  // namespace rasterfeed::cli

@@ -22,4 +22,7 @@ Source source_of(const Input& input);
 /// The whole dataset, or the samples that the .npy file `indices` lists. It throws if that leaves no sample.
 Dataset open_samples(const Input& input, const fs::path& indices = {});
 
+/// Their number and their shape, for a message.
+std::string describe_samples(const Dataset& dataset);
+
 }  // namespace rasterfeed::cli

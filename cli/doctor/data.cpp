@@ -31,9 +31,7 @@ std::string draw_some_samples(const Input& input) {
   options.hooks.while_waiting = stop_if_interrupted;
   std::int64_t drawn = 0;
   for (const Batch& batch : Loader(dataset.subset(spread), options)) drawn += batch.size;
-  const auto [channels, height, width] = dataset.image_shape();
-  return fmt::format("{} has {} samples of {} x {} x {}; {} were drawn", input.zarr.string(), dataset.size(), channels,
-                     height, width, drawn);
+  return fmt::format("{} has {}; {} were drawn", input.zarr.string(), describe_samples(dataset), drawn);
 }
 
 std::vector<fs::path> find_zarrs(const fs::path& root) {
@@ -104,7 +102,7 @@ Verdicts judge_data(const Input& input) {
       verdicts.push_back(judge("data", [&] { return describe_zarr(zarr); }));
     }
   }
-  if (is_lyft && !root.empty() && (!config || draws_map(*config))) {
+  if (is_lyft && !root.empty() && (!config || needs_map(*config))) {
     Verdict& map = verdicts.emplace_back(judge_map(root, config.value_or(Config{})));
     // The user's config may name another map, or draw none.
     if (!config && map.health == Health::wrong) map.health = Health::note;

@@ -18,6 +18,11 @@ inline constexpr double ego_center = 100;
 inline constexpr std::size_t config_bytes = 1 << 20;
 inline constexpr int config_nesting = 64;
 inline constexpr int config_values = 100'000;
+inline constexpr int vector_elements = 16384;  // Agents, lanes, crosswalks or polylines in a sample.
+inline constexpr int vector_points = 1000;     // In one of those elements of the map.
+inline constexpr double vector_metres = 1e6;
+inline constexpr std::size_t attribute_keys = 64;
+inline constexpr std::size_t record_bytes = 64 << 20;
 
 inline constexpr std::size_t batch_size = 65536;
 inline constexpr int workers = 1024;

@@ -5,6 +5,7 @@
 #include "common/base/fail.h"
 #include "common/base/limits.h"
 #include "common/config/paints.h"
+#include "common/config/vector_checks.h"
 
 namespace rasterfeed {
 
@@ -21,12 +22,17 @@ void check_layers(const Config& config, std::string_view name) {
 
 }  // namespace
 
+void require_within(std::string_view name, std::string_view key, double value, double low, double high) {
+  if (!(value >= low && value <= high)) {
+    fail_input("{}: {} is {}; write a value from {} to {}", name, key, value, low, high);
+  }
+}
+
 void check_config(const Config& config, std::string_view name) {
   const auto within = [name](std::string_view key, double value, double low, double high) {
-    if (!(value >= low && value <= high)) {
-      fail_input("{}: {} is {}; write a value from {} to {}", name, key, value, low, high);
-    }
+    require_within(name, key, value, low, high);
   };
+  check_vector_settings(config, name);
   within("model_params.history_num_frames", config.history_num_frames, 0, limits::history_frames);
   within("model_params.future_num_frames", config.future_num_frames, 0, limits::future_frames);
   within("model_params.history_step_size", config.history_step_size, 1, limits::step_size);

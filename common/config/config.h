@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -19,19 +20,64 @@ inline constexpr std::array<std::string_view, 17> agent_class_names = {
 /// Refuses values out of range. Errors call the config `name`.
 void check_config(const Config& config, std::string_view name);
 
+/// The error for one such value.
+void require_within(std::string_view name, std::string_view key, double value, double low, double high);
+
+inline bool has_raster(const Config& config) {
+  return config.inputs == Inputs::raster || config.inputs == Inputs::raster_and_vectors;
+}
+
+/// Whether samples have l5kit's vectors.
+inline bool has_vectors(const Config& config) {
+  return config.inputs == Inputs::vectors || config.inputs == Inputs::raster_and_vectors;
+}
+
+/// The past steps in the arrays of a sample's keys. Beside vectors, the picture may show more or fewer.
+inline int history_steps(const Config& config) {
+  if (!has_vectors(config)) return config.history_num_frames;
+  return std::max(config.vectors.history_num_frames_ego, config.vectors.history_num_frames_agents);
+}
+
+/// How many of those steps the subject's own arrays fill.
+inline int subject_history_steps(const Config& config) {
+  return has_vectors(config) ? config.vectors.history_num_frames_ego : config.history_num_frames;
+}
+
+/// How many frames before its own a sample can see, in its picture or its keys.
+inline std::uint64_t history_frames(const Config& config) {
+  const int steps = std::max(history_steps(config), has_raster(config) ? config.history_num_frames : 0);
+  return std::uint64_t{1} * steps * config.history_step_size;
+}
+
+/// The length of the objects' axis in MTR's samples. A dataset of scenarios sets `max_objects` if the user did not.
+inline int mtr_objects(const Config& config) { return config.mtr.max_objects != 0 ? config.mtr.max_objects : 128; }
+
+/// The numbers that describe one past state of an object. They include one for each past step.
+inline int mtr_features(const Config& config) { return 18 + config.history_num_frames + 1; }
+
 inline bool draws_map(const Config& config) {
   const MapType type = config.map_type;
-  return type == MapType::py_semantic || type == MapType::semantic_debug || type == MapType::py_sem_sat;
+  return has_raster(config) &&
+         (type == MapType::py_semantic || type == MapType::semantic_debug || type == MapType::py_sem_sat);
 }
 
 inline bool draws_photo(const Config& config) {
   const MapType type = config.map_type;
-  return type == MapType::py_satellite || type == MapType::py_sem_sat || type == MapType::satellite_debug;
+  return has_raster(config) &&
+         (type == MapType::py_satellite || type == MapType::py_sem_sat || type == MapType::satellite_debug);
 }
 
 inline bool draws_boxes(const Config& config) {
   const MapType type = config.map_type;
-  return type != MapType::semantic_debug && type != MapType::satellite_debug && type != MapType::stub_debug;
+  return has_raster(config) &&
+         (type != MapType::semantic_debug && type != MapType::satellite_debug && type != MapType::stub_debug);
 }
+
+/// Whether samples have keys that are made of the map's features.
+inline bool vectorises_map(const Config& config) {
+  return has_vectors(config) || (config.inputs == Inputs::mtr && !config.mtr.without_hdmap);
+}
+
+inline bool needs_map(const Config& config) { return draws_map(config) || vectorises_map(config); }
 
 }  // namespace rasterfeed

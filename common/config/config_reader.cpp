@@ -9,19 +9,12 @@
 #include "common/config/config.h"
 #include "common/config/layer_reader.h"
 #include "common/config/misplaced_keys.h"
+#include "common/config/vector_reader.h"
 #include "common/config/yaml_section.h"
 #include "common/os/files.h"
 
 namespace rasterfeed {
 namespace {
-
-std::size_t position_among(const YamlValue& value, std::span<const std::string_view> names) {
-  const std::string word = value.text();
-  const auto found = std::ranges::find(names, word);
-  if (found != names.end()) return found - names.begin();
-  const auto meant = near_miss(word, std::vector<std::string>(names.begin(), names.end()));
-  value.refuse(fmt::format("one of {}{}", fmt::join(names, ", "), meant ? " (did you mean " + *meant + "?)" : ""));
-}
 
 std::vector<AgentClass> read_class_group(const YamlValue& group) {
   std::vector<AgentClass> members;
@@ -33,7 +26,7 @@ std::vector<AgentClass> read_class_group(const YamlValue& group) {
 
 /// `assumed` gets a phrase for each key that configs older than l5kit 1.2 lack.
 void read_model(YamlSection model, Config& config, std::vector<std::string>& assumed) {
-  config.history_num_frames = model.require("history_num_frames", "10").integer();
+  if (has_raster(config)) config.history_num_frames = model.require("history_num_frames", "10").integer();
   config.future_num_frames = model.require("future_num_frames", "50").integer();
   if (const auto step = model.find("history_step_size")) config.history_step_size = step->integer();
   if (const auto step = model.find("future_step_size")) config.future_step_size = step->integer();
@@ -45,13 +38,13 @@ void read_model(YamlSection model, Config& config, std::vector<std::string>& ass
   }
   if (const auto shown = model.find("render_ego_history")) {
     config.render_ego_history = shown->boolean();
-  } else {
+  } else if (has_raster(config)) {
     assumed.emplace_back("render_ego_history: true");
   }
   model.refuse_near_misses(std::array<std::string, 2>{"history_delta_time", "future_delta_time"});
 }
 
-void read_raster(YamlSection raster, Config& config, std::vector<std::string>& assumed) {
+void read_picture(YamlSection& raster, Config& config, std::vector<std::string>& assumed) {
   const auto size = raster.require("raster_size", "[224, 224]").pair();
   config.raster_size = {size[0].integer(), size[1].integer()};
   const auto pixel = raster.require("pixel_size", "[0.5, 0.5]").pair();
@@ -60,15 +53,6 @@ void read_raster(YamlSection raster, Config& config, std::vector<std::string>& a
   const auto centre = raster.require("ego_center", "[0.25, 0.5]").pair();
   config.ego_center = {centre[0].number(), centre[1].number()};
   config.map_type = static_cast<MapType>(position_among(raster.require("map_type", "py_semantic"), map_type_names));
-  config.filter_agents_threshold = raster.require("filter_agents_threshold", "0.5").number();
-
-  const auto map_key = raster.find("semantic_map_key");
-  const auto meta_key = raster.find("dataset_meta_key");
-  if (map_key && draws_map(config)) config.semantic_map_key = map_key->text();
-  const auto photo_key = raster.find("satellite_map_key");
-  if (photo_key && draws_photo(config)) config.satellite_map_key = photo_key->text();
-  if (meta_key && (draws_map(config) || draws_photo(config))) config.dataset_meta_key = meta_key->text();
-  if (const auto off = raster.find("disable_traffic_light_faces")) config.disable_traffic_light_faces = off->boolean();
   if (const auto flipped = raster.find("set_origin_to_bottom")) {
     config.set_origin_to_bottom = flipped->boolean();
   } else {
@@ -84,6 +68,19 @@ void read_raster(YamlSection raster, Config& config, std::vector<std::string>& a
   if (const auto layers = raster.find("layers")) {
     for (const YamlValue& layer : layers->list()) config.layers.push_back(read_layer(layer));
   }
+}
+
+void read_raster(YamlSection raster, Config& config, std::vector<std::string>& assumed) {
+  if (has_raster(config)) read_picture(raster, config, assumed);
+  config.filter_agents_threshold = raster.require("filter_agents_threshold", "0.5").number();
+
+  const auto map_key = raster.find("semantic_map_key");
+  const auto meta_key = raster.find("dataset_meta_key");
+  if (map_key && needs_map(config)) config.semantic_map_key = map_key->text();
+  const auto photo_key = raster.find("satellite_map_key");
+  if (photo_key && draws_photo(config)) config.satellite_map_key = photo_key->text();
+  if (meta_key && (needs_map(config) || draws_photo(config))) config.dataset_meta_key = meta_key->text();
+  if (const auto off = raster.find("disable_traffic_light_faces")) config.disable_traffic_light_faces = off->boolean();
   raster.refuse_near_misses({});
 }
 
@@ -93,11 +90,19 @@ Config parse_config(std::string_view text, std::string_view name) {
   const YAML::Node root = parse_yaml(text, name);
   Config config;
   std::vector<std::string> assumed;
-  const YamlSection model(root, std::string(name), "model_params");
-  const YamlSection raster(root, std::string(name), "raster_params");
-  refuse_misplaced_keys(root, name);
-  read_model(model, config, assumed);
-  read_raster(raster, config, assumed);
+  const std::string file(name);
+  read_sample_params(root, file, config);
+  if (config.inputs == Inputs::mtr) {
+    read_mtr_config(root, file, config);
+  } else {
+    YamlSection model(root, file, "model_params");
+    const YamlSection raster(root, file, "raster_params");
+    refuse_misplaced_keys(root, name);
+    if (has_vectors(config)) config.vectors = read_vector_config(root, file, model);
+    read_model(model, config, assumed);
+    read_raster(raster, config, assumed);
+    if (!has_raster(config)) config.history_num_frames = history_steps(config);
+  }
   check_config(config, name);
   if (!assumed.empty()) {
     log::warn_once(fmt::format("this config is older than l5kit 1.5.0: taking {}. Pictures follow 1.5.0",

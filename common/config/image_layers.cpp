@@ -20,6 +20,7 @@ std::vector<int> box_steps(const Config& config) {
 }  // namespace
 
 std::vector<ImageLayer> image_layers(const Config& config) {
+  if (!has_raster(config)) return {};
   std::vector<ImageLayer> layers;
   const auto add = [&layers](LayerKind kind, int channels) -> ImageLayer& {
     const int first_channel = layers.empty() ? 0 : layers.back().first_channel + layers.back().channels;

@@ -10,9 +10,12 @@ struct ConfigKey {
   std::string_view name;
 };
 
-/// Every key that rasterfeed reads, so that one in another section can be told from a key of the user's own.
+/// Every key of model_params and raster_params, so that one in another section can be told from a key of the user's
+/// own.
 inline constexpr auto config_keys = std::to_array<ConfigKey>({
     {"model_params", "history_num_frames"},
+    {"model_params", "history_num_frames_ego"},
+    {"model_params", "history_num_frames_agents"},
     {"model_params", "history_step_size"},
     {"model_params", "future_num_frames"},
     {"model_params", "future_step_size"},
@@ -32,5 +35,9 @@ inline constexpr auto config_keys = std::to_array<ConfigKey>({
     {"raster_params", "box_classes"},
     {"raster_params", "layers"},
 });
+
+/// The other sections that rasterfeed reads. Their keys' names are too common to be told from a user's own elsewhere.
+inline constexpr std::array<std::string_view, 3> other_config_sections = {"sample_params", "data_generation_params",
+                                                                          "DATA_CONFIG"};
 
 }  // namespace rasterfeed

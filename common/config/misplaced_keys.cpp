@@ -47,6 +47,8 @@ bool are_equal(const YAML::Node& a, const YAML::Node& b) {
 
 /// `layers` is also a usual name for the depth of a network. It is ours only if it names something to draw.
 bool is_meant_for_us(const ConfigKey& key, const YAML::Node& value) {
+  // Where vectors are asked for, the lack of these two is an error anyway. Elsewhere they are not read.
+  if (key.name.starts_with("history_num_frames_")) return false;
   if (key.name != "layers") return true;
   return std::ranges::any_of(scalars_in(value), [](const YAML::Node& word) {
     const std::string stem = word.Scalar().substr(0, word.Scalar().find('.'));

@@ -1,5 +1,7 @@
 #include "common/config/yaml_section.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <yaml-cpp/eventhandler.h>
 
 #include <algorithm>
@@ -53,7 +55,8 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
     std::size_t diagonal = row[0];
     ++row[0];
     for (std::size_t j = 0; j < b.size(); ++j) {
-      const bool same = std::tolower(static_cast<unsigned char>(letter)) == b[j];
+      const bool same =
+          std::tolower(static_cast<unsigned char>(letter)) == std::tolower(static_cast<unsigned char>(b[j]));
       const std::size_t best = std::min({row[j] + 1, row[j + 1] + 1, diagonal + (same ? 0 : 1)});
       diagonal = std::exchange(row[j + 1], best);
     }
@@ -215,8 +218,18 @@ void YamlValue::refuse(std::string_view wanted) const {
   fail_input("{}: {} is {}; write {}", file_, key_, found, wanted);
 }
 
+std::size_t position_among(const YamlValue& value, std::span<const std::string_view> names) {
+  const std::string word = value.text();
+  const auto found = std::ranges::find(names, word);
+  if (found != names.end()) return found - names.begin();
+  const auto meant = near_miss(word, std::vector<std::string>(names.begin(), names.end()));
+  value.refuse(fmt::format("one of {}{}", fmt::join(names, ", "), meant ? " (did you mean " + *meant + "?)" : ""));
+}
+
 YamlSection::YamlSection(const YAML::Node& root, std::string file, std::string name)
-    : file_(std::move(file)), name_(std::move(name)) {
+    : file_(std::move(file)),
+      name_(std::move(name)),
+      is_listed_(std::ranges::count(config_keys, name_, &ConfigKey::section) > 0) {
   const YamlEntries sections = entries_of(root, file_);
   const YAML::Node* section = lookup(sections, name_);
   if (section == nullptr) {
@@ -227,9 +240,16 @@ YamlSection::YamlSection(const YAML::Node& root, std::string file, std::string n
   entries_ = entries_of(*section, file_);
 }
 
+YamlSection::YamlSection(const YamlValue& mapping) : file_(mapping.file_), name_(mapping.key_) {
+  if (!mapping.is_mapping()) mapping.refuse("a mapping of keys to values");
+  entries_ = entries_of(mapping.node_, file_);
+}
+
 std::optional<YamlValue> YamlSection::find(const std::string& key) {
   const auto is_this_key = [&](const ConfigKey& known) { return known.section == name_ && known.name == key; };
-  if (std::ranges::none_of(config_keys, is_this_key)) fail(ErrorKind::internal, "config_keys lacks {}.{}", name_, key);
+  if (is_listed_ && std::ranges::none_of(config_keys, is_this_key)) {
+    fail(ErrorKind::internal, "config_keys lacks {}.{}", name_, key);
+  }
   asked_.push_back(key);
   if (const YAML::Node* node = lookup(entries_, key)) return YamlValue(*node, file_, name_ + "." + key);
   absent_.push_back(key);
@@ -241,6 +261,13 @@ YamlValue YamlSection::require(const std::string& key, std::string_view example)
   const std::string hint = hint_for(key, entries_);
   fail_input("{}: {}.{} is missing; {}", file_, name_, key,
              hint.empty() ? fmt::format("add it, such as `{}: {}`", key, example) : hint);
+}
+
+void YamlSection::refuse_others() const {
+  for (const auto& [key, value] : entries_) {
+    if (std::ranges::count(asked_, key) > 0) continue;
+    fail_input("{}: {}.{} is not a known key; write only {}", file_, name_, key.substr(0, 60), fmt::join(asked_, ", "));
+  }
 }
 
 void YamlSection::refuse_near_misses(std::span<const std::string> unused_keys) const {

@@ -45,25 +45,35 @@ class YamlValue {
   [[noreturn]] void refuse(std::string_view wanted) const;
 
  private:
+  friend class YamlSection;
+
   YAML::Node node_;
   std::string file_;
   std::string key_;
 };
 
-/// A top-level section. It notes the keys that were asked for, so that it can tell misspelt ones from foreign ones.
+/// The place of a name among those that are allowed.
+std::size_t position_among(const YamlValue& value, std::span<const std::string_view> names);
+
+/// A section. It notes the keys that were asked for, so that it can tell misspelt ones from foreign ones.
 class YamlSection {
  public:
   YamlSection(const YAML::Node& root, std::string file, std::string name);
+  /// A section within another.
+  explicit YamlSection(const YamlValue& mapping);
 
   std::optional<YamlValue> find(const std::string& key);
   YamlValue require(const std::string& key, std::string_view example);
 
   /// Refuses a near miss of a key that is absent, because that key's default would apply in silence.
   void refuse_near_misses(std::span<const std::string> unused_keys) const;
+  /// Refuses every key that was not asked for.
+  void refuse_others() const;
 
  private:
   std::string file_;
   std::string name_;
+  bool is_listed_ = false;  ///< Whether config_keys has its keys.
   YamlEntries entries_;
   std::vector<std::string> asked_;
   std::vector<std::string> absent_;

@@ -50,13 +50,14 @@ struct StreamSpec {
   std::uint32_t as_shapes = 0;
   /// For each source of such a stream, where its map's points begin among those that the trainer keeps on the GPU.
   std::vector<std::uint32_t> resident_starts = {};
+  Parts parts = usual_parts;  ///< Those that the records hold.
   static constexpr std::uint32_t not_resident = UINT32_MAX;
 
   bool operator==(const StreamSpec&) const = default;
 
   /// No channels if the image is not wanted.
   ImageShape image() const { return with_image != 0 ? image_shape(sources.at(0).config) : ImageShape{}; }
-  SampleSchema schema() const { return SampleSchema(sources.at(0).config); }
+  SampleSchema schema() const { return SampleSchema(sources.at(0).config, parts); }
   SlotLayout slot() const {
     const ImageShape shape = image();
     const SlotLayout tiles = SlotLayout::of(schema().record_bytes, shape.channels, shape.height, shape.width);

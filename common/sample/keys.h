@@ -11,21 +11,62 @@
 namespace rasterfeed {
 
 inline constexpr int host_id_bytes = 70;
+inline constexpr int scenario_id_bytes = 256;
+inline constexpr int object_type_bytes = 16;
 
 /// These stand for lengths that the config decides.
 namespace length {
 inline constexpr int future_steps = -1;
 inline constexpr int history_steps = -2;  ///< Without the present.
 inline constexpr int history_poses = -3;  ///< With the present.
+inline constexpr int all_poses = -4;      ///< The history, the present and the future.
+inline constexpr int other_agents = -5;
+inline constexpr int lanes = -6;
+inline constexpr int lane_boundaries = -7;
+inline constexpr int lane_points = -8;
+inline constexpr int crosswalks = -9;
+inline constexpr int crosswalk_points = -10;
+inline constexpr int objects = -11;
+inline constexpr int object_features = -12;
+inline constexpr int polylines = -13;
+inline constexpr int polyline_points = -14;
 }  // namespace length
 
-/// Which batches have a key.
+/// Keys that are made together. A part takes room and time only if a stream wants one of its keys.
+enum class Part : std::uint8_t {
+  subject,  ///< Every record has this one.
+  raster,
+  vector_subject,
+  other_agents,
+  other_futures,
+  lanes,
+  crosswalks,
+  mtr_centre,
+  mtr_objects,
+  mtr_futures,
+  mtr_map,
+  attributes,
+  measured_velocities,
+  others_measured_velocities,
+};
+
+/// A set of parts, one bit each.
+using Parts = std::uint32_t;
+constexpr Parts bit_of(Part part) { return Parts{1} << static_cast<int>(part); }
+inline constexpr Parts all_parts = ~Parts{0};
+/// All but those that come only on request.
+inline constexpr Parts usual_parts = bit_of(Part::measured_velocities) - 1;
+
+/// Which batches have a key, if the config has its part.
 enum class Given {
   always,
   for_agents,
   for_ego,
-  with_history,
-  on_request,  ///< Only if the loader's `keys` name it, so that l5kit's batches keep exactly l5kit's keys.
+  with_raster,      ///< Without a raster, it comes on request.
+  with_history,     ///< The same, and only if there is a history.
+  without_vectors,  ///< l5kit's vectorised samples have a key of that name with another dtype.
+  on_request,       ///< Only if the loader's `keys` name it, so that l5kit's batches keep exactly l5kit's keys.
+  never,            ///< A schema says this of the keys that its config lacks.
 };
 
 /// Who makes a key's values.
@@ -35,46 +76,129 @@ enum class Origin {
   dataset,  ///< The consumer knows them when it asks for the sample.
 };
 
+/// What a trainer does with a key.
+enum class Use {
+  by_dtype,  ///< float32, int32 and boolean go to the model. The others are for bookkeeping, on the CPU.
+  model,
+  text,  ///< Its last axis holds the bytes of a string, padded with zeros.
+};
+
 struct KeyRow {
   std::string_view name;
   DType dtype;
   std::array<int, 3> shape = {};  ///< The first 0 ends it.
+  Part part = Part::subject;
   Given given = Given::always;
   Origin origin = Origin::record;
+  Use use = Use::by_dtype;
 };
 
-/// l5kit's keys in its order, and then ours.
-inline constexpr auto key_table = std::to_array<KeyRow>({
-    {"frame_index", DType::int64},
-    {"image", DType::uint8, {}, Given::always, Origin::picture},
-    {"target_positions", DType::float32, {length::future_steps, 2}},
-    {"target_yaws", DType::float32, {length::future_steps, 1}},
-    {"target_velocities", DType::float32, {length::future_steps, 2}},
-    {"target_availabilities", DType::float32, {length::future_steps}},
-    {"history_positions", DType::float32, {length::history_poses, 2}},
-    {"history_yaws", DType::float32, {length::history_poses, 1}},
-    {"history_velocities", DType::float32, {length::history_steps, 2}},
-    {"history_availabilities", DType::float32, {length::history_poses}},
-    {"world_to_image", DType::float64, {3, 3}},
-    {"raster_from_agent", DType::float64, {3, 3}},
-    {"raster_from_world", DType::float64, {3, 3}},
-    {"agent_from_world", DType::float64, {3, 3}},
-    {"world_from_agent", DType::float64, {3, 3}},
-    {"centroid", DType::float64, {2}},
-    {"yaw", DType::float64},
-    {"extent", DType::float32, {3}, Given::for_agents},
-    {"extent", DType::float64, {3}, Given::for_ego},
-    {"history_extents", DType::float32, {length::history_poses, 2}},
-    {"future_extents", DType::float32, {length::future_steps, 2}},
-    {"curr_speed", DType::float32, {}, Given::with_history},
-    {"scene_index", DType::int64},
-    {"host_id", DType::uint8, {host_id_bytes}},
-    {"timestamp", DType::int64},
-    {"track_id", DType::int64},
-    {"index", DType::int64, {}, Given::on_request, Origin::dataset},
-    {"source", DType::int64, {}, Given::on_request, Origin::dataset},
-    {"agent_class", DType::int64, {}, Given::on_request},
+namespace key_rows {
+
+using enum DType;
+using enum Part;
+using enum Given;
+
+constexpr KeyRow used_as(Use use, KeyRow row) {
+  row.use = use;
+  return row;
+}
+
+// clang-format off
+inline constexpr auto table = std::to_array<KeyRow>({
+    // l5kit's keys, in its order.
+    {"frame_index", int64, {}, subject, with_raster},
+    {"image", uint8, {}, raster, always, Origin::picture},
+    {"target_positions", float32, {length::future_steps, 2}},
+    {"target_yaws", float32, {length::future_steps, 1}},
+    {"target_velocities", float32, {length::future_steps, 2}, subject, with_raster},
+    {"target_availabilities", float32, {length::future_steps}, subject, without_vectors},
+    {"history_positions", float32, {length::history_poses, 2}},
+    {"history_yaws", float32, {length::history_poses, 1}},
+    {"history_velocities", float32, {length::history_steps, 2}, subject, with_raster},
+    {"history_availabilities", float32, {length::history_poses}, subject, without_vectors},
+    {"world_to_image", float64, {3, 3}, raster},
+    {"raster_from_agent", float64, {3, 3}, raster},
+    {"raster_from_world", float64, {3, 3}, raster},
+    {"agent_from_world", float64, {3, 3}},
+    {"world_from_agent", float64, {3, 3}},
+    {"centroid", float64, {2}},
+    {"yaw", float64},
+    {"extent", float32, {3}, subject, for_agents},
+    {"extent", float64, {3}, subject, for_ego},
+    {"history_extents", float32, {length::history_poses, 2}},
+    {"future_extents", float32, {length::future_steps, 2}, subject, with_raster},
+    {"curr_speed", float32, {}, subject, with_history},
+    {"scene_index", int64},
+    {"host_id", uint8, {host_id_bytes}},
+    {"timestamp", int64},
+    {"track_id", int64},
+
+    // Those that its vectorised samples add.
+    used_as(Use::model, {"type", int64, {}, vector_subject}),
+    {"speed", float32, {}, vector_subject},
+    {"target_extents", float32, {length::future_steps, 2}, vector_subject},
+    {"target_availabilities", boolean, {length::future_steps}, vector_subject},
+    {"history_availabilities", boolean, {length::history_poses}, vector_subject},
+    {"agent_trajectory_polyline", float32, {length::history_poses, 3}, vector_subject},
+    {"agent_polyline_availability", boolean, {length::history_poses}, vector_subject},
+    {"all_other_agents_history_positions", float32, {length::other_agents, length::history_poses, 2}, other_agents},
+    {"all_other_agents_history_yaws", float32, {length::other_agents, length::history_poses, 1}, other_agents},
+    {"all_other_agents_history_extents", float32, {length::other_agents, length::history_poses, 2}, other_agents},
+    {"all_other_agents_history_availability", boolean, {length::other_agents, length::history_poses}, other_agents},
+    used_as(Use::model, {"all_other_agents_types", int64, {length::other_agents}, other_agents}),
+    {"other_agents_polyline", float32, {length::other_agents, length::history_poses, 3}, other_agents},
+    {"other_agents_polyline_availability", boolean, {length::other_agents, length::history_poses}, other_agents},
+    {"all_other_agents_future_positions", float32, {length::other_agents, length::future_steps, 2}, other_futures},
+    {"all_other_agents_future_yaws", float32, {length::other_agents, length::future_steps, 1}, other_futures},
+    {"all_other_agents_future_extents", float32, {length::other_agents, length::future_steps, 2}, other_futures},
+    {"all_other_agents_future_availability", boolean, {length::other_agents, length::future_steps}, other_futures},
+    {"lanes", float32, {length::lane_boundaries, length::lane_points, 3}, lanes},
+    {"lanes_availabilities", boolean, {length::lane_boundaries, length::lane_points}, lanes},
+    {"lanes_mid", float32, {length::lanes, length::lane_points, 3}, lanes},
+    {"lanes_mid_availabilities", boolean, {length::lanes, length::lane_points}, lanes},
+    {"crosswalks", float32, {length::crosswalks, length::crosswalk_points, 3}, crosswalks},
+    {"crosswalks_availabilities", boolean, {length::crosswalks, length::crosswalk_points}, crosswalks},
+
+    // The Motion Transformer's.
+    used_as(Use::text, {"scenario_id", uint8, {scenario_id_bytes}, mtr_centre}),
+    {"track_index_to_predict", int64, {}, mtr_centre},
+    {"center_objects_world", float32, {10}, mtr_centre},
+    {"center_objects_id", int64, {}, mtr_centre},
+    used_as(Use::text, {"center_objects_type", uint8, {object_type_bytes}, mtr_centre}),
+    {"center_gt_trajs", float32, {length::future_steps, 4}, mtr_centre},
+    {"center_gt_trajs_mask", float32, {length::future_steps}, mtr_centre},
+    {"center_gt_final_valid_idx", float32, {}, mtr_centre},
+    {"center_gt_trajs_src", float32, {length::all_poses, 10}, mtr_centre},
+    {"obj_trajs", float32, {length::objects, length::history_poses, length::object_features}, mtr_objects},
+    {"obj_trajs_mask", boolean, {length::objects, length::history_poses}, mtr_objects},
+    {"obj_trajs_pos", float32, {length::objects, length::history_poses, 3}, mtr_objects},
+    {"obj_trajs_last_pos", float32, {length::objects, 3}, mtr_objects},
+    used_as(Use::text, {"obj_types", uint8, {length::objects, object_type_bytes}, mtr_objects}),
+    {"obj_ids", int64, {length::objects}, mtr_objects},
+    {"obj_trajs_future_state", float32, {length::objects, length::future_steps, 4}, mtr_futures},
+    {"obj_trajs_future_mask", float32, {length::objects, length::future_steps}, mtr_futures},
+    {"map_polylines", float32, {length::polylines, length::polyline_points, 9}, mtr_map},
+    {"map_polylines_mask", boolean, {length::polylines, length::polyline_points}, mtr_map},
+    {"map_polylines_center", float32, {length::polylines, 3}, mtr_map},
+
+    // Our own. The config's attributes follow these.
+    {"index", int64, {}, subject, on_request, Origin::dataset},
+    {"source", int64, {}, subject, on_request, Origin::dataset},
+    {"agent_class", int64, {}, subject, on_request},
+    {"all_other_agents_track_ids", int64, {length::other_agents}, other_agents, on_request},
+    {"history_measured_velocities", float32, {length::history_poses, 2}, measured_velocities, on_request},
+    {"target_measured_velocities", float32, {length::future_steps, 2}, measured_velocities, on_request},
+    {"all_other_agents_history_measured_velocities", float32, {length::other_agents, length::history_poses, 2},
+     others_measured_velocities, on_request},
+    {"all_other_agents_future_measured_velocities", float32, {length::other_agents, length::future_steps, 2},
+     others_measured_velocities, on_request},
 });
+// clang-format on
+
+}  // namespace key_rows
+
+inline constexpr const auto& key_table = key_rows::table;
 
 /// It changes with any row, so that a renderer of another build cannot fill records of another layout.
 inline constexpr std::uint64_t key_table_digest = [] {
@@ -84,6 +208,7 @@ inline constexpr std::uint64_t key_table_digest = [] {
     for (const char letter : row.name) add(letter);
     for (const int length : row.shape) add(length);
     add(static_cast<int>(row.dtype));
+    add(static_cast<int>(row.part));
     add(static_cast<int>(row.origin));
   }
   return digest;

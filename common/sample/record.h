@@ -37,16 +37,23 @@ struct RecordKey {
 class Record {
  public:
   /// Every value starts as zero.
-  Record(const SampleSchema& schema, std::byte* bytes) : fields_(schema.fields.data()), bytes_(bytes) {
+  Record(const SampleSchema& schema, std::byte* bytes) : schema_(schema), fields_(schema.fields.data()), bytes_(bytes) {
     std::fill_n(bytes, schema.record_bytes, std::byte{0});
   }
 
+  const SampleSchema& schema() const { return schema_; }
+  bool has(Part part) const { return (schema_.parts & bit_of(part)) != 0; }
+
+  /// Only for a key whose part the record has.
   template <typename Value>
   Value* values(RecordKey<Value> key) const {
     return reinterpret_cast<Value*>(bytes_ + fields_[key.row].offset);
   }
 
+  std::byte* bytes_of(const Field& field) const { return bytes_ + field.offset; }
+
  private:
+  const SampleSchema& schema_;
   const Field* fields_;
   std::byte* bytes_;
 };

@@ -14,39 +14,58 @@ std::uint32_t round_off(std::uint32_t bits, int dropped) {
   return (bits + (1U << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped;
 }
 
-/// The others are for bookkeeping, which a trainer does on the CPU.
 bool goes_to_the_model(const Field& field) {
   if (field.origin != Origin::record) return field.origin == Origin::picture;
+  if (field.use != Use::by_dtype) return field.use == Use::model;
   return field.dtype == DType::float32 || field.dtype == DType::int32 || field.dtype == DType::boolean;
+}
+
+bool is_wanted(const Field& field, const std::vector<std::string>& keys) {
+  return keys.empty() ? field.given != Given::on_request : std::ranges::count(keys, field.key) > 0;
+}
+
+Parts parts_for(const Config& config, bool ego, const std::vector<std::string>& keys) {
+  Parts parts = 0;
+  std::vector<std::string> known;
+  for (const Field& field : SampleSchema(config, 0).fields_of(ego)) {
+    known.push_back(field.key);
+    if (is_wanted(field, keys)) parts |= bit_of(field.part);
+  }
+  for (const std::string& key : keys) {
+    if (std::ranges::count(known, key) == 0)
+      fail_input("a sample has no key '{}'; choose from {}", key, fmt::join(known, ", "));
+  }
+  return parts;
 }
 
 }  // namespace
 
 BatchFormat::BatchFormat(const Config& config, bool ego, const LoaderOptions& options)
-    : image(image_shape(config)), image_dtype(options.image_dtype), channels_last(options.channels_last) {
+    : parts(parts_for(config, ego, options.keys)),
+      image(image_shape(config)),
+      image_dtype(options.image_dtype),
+      channels_last(options.channels_last) {
   if (std::ranges::count(std::array{DType::uint8, DType::float16, DType::bfloat16, DType::float32}, image_dtype) == 0) {
     fail_input("the image's dtype must be uint8, float16, bfloat16 or float32");
   }
-  std::vector<std::string_view> known;
-  for (Field& field : SampleSchema(config).fields_of(ego)) {
-    known.push_back(field.key);
-    const bool wanted =
-        options.keys.empty() ? field.given != Given::on_request : std::ranges::count(options.keys, field.key) > 0;
-    if (!wanted) continue;
+  const SampleSchema schema(config, parts);
+  record_bytes = schema.record_bytes;
+  for (Field& field : schema.fields_of(ego)) {
+    if (!is_wanted(field, options.keys)) continue;
     const Device device = goes_to_the_model(field) ? options.device : Device{};
     if (field.origin == Origin::picture) {
       image_entry_ = entries_.size();
       field.dtype = image_dtype;
     }
+    if (field.origin != Origin::picture && !device.is_cuda()) host_field_bytes += field.bytes;
     entries_.push_back({field, device});
-  }
-  for (const std::string& key : options.keys) {
-    if (std::ranges::count(known, key) == 0)
-      fail_input("a sample has no key '{}'; choose from {}", key, fmt::join(known, ", "));
   }
 }
 
-Batch BatchFormat::make_batch(std::int64_t size) const {
+Batch BatchFormat::make_batch(std::int64_t size,
+                              const std::function<std::shared_ptr<void>(std::size_t)>& take_large) const {
+  // From about this size on, the C library gives memory back to the system, and fresh pages are slow.
+  constexpr std::size_t large_bytes = 64 << 10;
   Batch batch{size, std::vector<Array>(entries_.size())};
   for (std::size_t i = 0; i < entries_.size(); ++i) {
     const auto& [field, device] = entries_[i];
@@ -54,6 +73,7 @@ Batch BatchFormat::make_batch(std::int64_t size) const {
     array.key = field.key;
     array.dtype = field.dtype;
     array.device = device;
+    array.is_text = field.use == Use::text;
     array.shape = field.shape;
     array.shape.insert(array.shape.begin(), size);
     array.strides.assign(array.shape.size(), 1);
@@ -64,7 +84,11 @@ Batch BatchFormat::make_batch(std::int64_t size) const {
       if (channels_last) array.strides = {array.strides[0], 1, image.width * image.channels, image.channels};
     } else if (!device.is_cuda()) {
       // Each has its own memory, so that keeping the timestamps of every batch keeps nothing else.
-      array.owner = std::shared_ptr<std::uint64_t[]>(new std::uint64_t[array.bytes() / 8 + 1]);
+      if (take_large && array.bytes() >= large_bytes) {
+        array.owner = take_large(array.bytes());
+      } else {
+        array.owner = std::shared_ptr<std::uint64_t[]>(new std::uint64_t[array.bytes() / 8 + 1]);
+      }
       array.data = array.owner.get();
     }
   }

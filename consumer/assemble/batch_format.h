@@ -16,7 +16,8 @@ class BatchFormat {
   };
 
   /// The arrays in the order of entries(). Those of fields on the CPU have memory; the others have none yet.
-  Batch make_batch(std::int64_t size) const;
+  /// Large ones get theirs from `take_large`, if that is given.
+  Batch make_batch(std::int64_t size, const std::function<std::shared_ptr<void>(std::size_t)>& take_large = {}) const;
 
   /// A key that the dataset knows, for the caller to fill in. Null if the batch lacks it.
   static std::int64_t* values_of(const Batch& batch, std::string_view key);
@@ -27,6 +28,9 @@ class BatchFormat {
   const std::vector<Entry>& entries() const { return entries_; }
   std::optional<std::size_t> image_entry() const { return image_entry_; }
 
+  Parts parts;  ///< Those that the records must hold: see SampleSchema.
+  std::size_t record_bytes = 0;
+  std::size_t host_field_bytes = 0;  ///< Of the fields of one sample that stay on the CPU, without the image.
   ImageShape image;
   DType image_dtype;
   bool channels_last;

@@ -7,6 +7,7 @@
 #include "common/sample/schema.h"
 #include "consumer/dataset/dataset_impl.h"
 #include "consumer/dataset/dataset_internals.h"
+#include "consumer/dataset/vector_samples.h"
 
 namespace rasterfeed {
 namespace {
@@ -55,6 +56,16 @@ SelectionRule rule_of(const Config& config, const AgentSelection& selection, int
           .least_role = selection.tracks == Tracks::all ? TrackRole::context : unless_all};
 }
 
+/// Keeps the samples that MTR's settings allow. Mostly that is all, and then it takes no memory.
+void keep_mtr_centres(const OpenSource& source, std::span<const std::uint64_t> rows, Dataset::Impl& dataset) {
+  const auto is_centre = [&source](std::uint64_t row) { return is_mtr_centre(source, row); };
+  if (std::ranges::all_of(rows, is_centre)) return;
+  const auto kept = std::make_shared<std::vector<std::uint64_t>>();
+  std::ranges::copy_if(rows, std::back_inserter(*kept), is_centre);
+  dataset.size = std::ssize(*kept);
+  dataset.entry = [kept](std::int64_t index) { return Dataset::Impl::Entry{(*kept)[index]}; };
+}
+
 Dataset::Impl selected_agents(const Source& source, const AgentSelection& wanted, int chop_frames, bool keep_future) {
   const SelectionRule rule = rule_of(source.config, wanted, chop_frames);
   const auto open = std::make_shared<const OpenSource>(source, rule, keep_future ? 0 : chop_frames);
@@ -62,6 +73,7 @@ Dataset::Impl selected_agents(const Source& source, const AgentSelection& wanted
   Dataset::Impl dataset = over_source(open, false);
   dataset.size = static_cast<std::int64_t>(selection->agent_row.size());
   dataset.entry = [selection](std::int64_t index) { return Dataset::Impl::Entry{selection->agent_row[index]}; };
+  if (source.config.inputs == Inputs::mtr) keep_mtr_centres(*open, selection->agent_row.all(), dataset);
   // A zarr's stored mask can be replaced while its scenes stay the same.
   dataset.data_version = mix(dataset.data_version ^ selection->folder.digest());
   return dataset;
@@ -73,7 +85,9 @@ void require_same_samples(const Dataset::Impl& first, const Dataset::Impl& other
         "an agent dataset and an ego dataset cannot be joined, since their extents differ in type; use two loaders");
   }
   if (!SampleSchema(first.sources[0]->spec.config).stacks_with(SampleSchema(other.sources[0]->spec.config))) {
-    fail_input("joined datasets must give samples of one shape; use one raster_size, map_type, history and future");
+    fail_input(
+        "joined datasets must give samples of one shape; use one raster_size, map_type, history and future, and for "
+        "vectors the same sizes and max_objects");
   }
 }
 
@@ -205,6 +219,8 @@ Dataset DatasetInternals::with_stores(const Dataset& dataset, StoreNeeds needs,
   }
   return Dataset(std::move(same));
 }
+
+const Config& DatasetInternals::config(const Dataset& dataset) { return dataset.impl_->source_at(0).spec.config; }
 
 Dataset DatasetInternals::all_rows(const Dataset& dataset, bool ego) {
   std::vector<Dataset> parts;

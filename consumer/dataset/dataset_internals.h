@@ -10,6 +10,8 @@ struct RASTERFEED_API DatasetInternals {
   /// It stands for Dataset::unstated_source where the caller gives its own warning.
   static constexpr std::int64_t unstated_without_warning = Dataset::unstated_source + 1;
 
+  /// That of its first source, with what was settled on opening it.
+  static const Config& config(const Dataset& dataset);
   /// Every frame, or every agent row, of the same list of sources. It opens nothing, so the data is the same too.
   static Dataset all_rows(const Dataset& dataset, bool ego);
   /// The same samples, from sources that have these stores open too. It builds those that are absent.

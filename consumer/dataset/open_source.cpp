@@ -8,6 +8,7 @@
 #include "common/store/photo.h"
 #include "consumer/dataset/run_prepare.h"
 #include "consumer/dataset/unfilled_layers.h"
+#include "consumer/dataset/vector_samples.h"
 #include "consumer/locate/locate.h"
 
 namespace rasterfeed {
@@ -67,6 +68,9 @@ OpenSource::OpenSource(PrepareRequest wanted, const Config& config, std::uint64_
   scenes.folder.set_source(folders.paths.scenes);
   if (!folders.features.empty()) features.emplace(folders.features, rebuilder());
   if (!folders.details.empty()) details.emplace(folders.details, rebuilder());
+  require_attributes(*this);
+  if (config.inputs == Inputs::mtr && config.mtr.max_objects == 0)
+    spec.config.mtr.max_objects = room_for_mtr_objects(*this);
   if (scenarios) compare_step_time(scenes, spec.config.step_time);
   if (scenarios && !folders.maps.empty()) scene_maps.emplace(folders.maps, rebuilder());
   warn_of_unfilled_layers(*this);

@@ -24,7 +24,8 @@ std::shared_ptr<PendingBatch> look_up_samples(const Loader::Impl& loader, const 
 
 /// Makes the batch's arrays, and fills in the keys that no renderer knows.
 void make_arrays(const Loader::Impl& loader, PendingBatch& pending) {
-  pending.batch = loader.format.make_batch(std::ssize(pending.samples));
+  pending.batch = loader.format.make_batch(std::ssize(pending.samples),
+                                           [&loader](std::size_t bytes) { return loader.pool->take(bytes); });
   std::int64_t* const indices = BatchFormat::values_of(pending.batch, "index");
   std::int64_t* const sources = BatchFormat::values_of(pending.batch, "source");
   for (std::size_t row = 0; row < pending.samples.size(); ++row) {
@@ -70,11 +71,10 @@ void Epoch::Impl::submit(Queued& queued) {
     queued.refusal = std::current_exception();
     return;
   }
-  if (loader->host_image_bytes > 0) {
-    // A loop still holds one batch while it asks for the next, and only then is the queue filled up again.
-    const std::size_t at_once = queue.size() + (plan ? 1 : 0);
-    loader->pool->require_room(loader->host_image_bytes * pending->samples.size(), at_once);
-  }
+  // A loop still holds one batch while it asks for the next, and only then is the queue filled up again.
+  const std::size_t at_once = queue.size() + (plan ? 1 : 0);
+  const std::size_t sample_bytes = loader->host_image_bytes + loader->format.host_field_bytes;
+  loader->pool->require_room(sample_bytes * pending->samples.size(), at_once);
   make_arrays(*loader, *pending);
   loader->feed->submit(pending);
   queued.pending = std::move(pending);

@@ -1,5 +1,6 @@
 #include "common/os/cores.h"
 #include "common/os/resources.h"
+#include "consumer/dataset/dataset_internals.h"
 #include "consumer/loader/loader_impl.h"
 #include "consumer/loader/make_assembler.h"
 
@@ -27,11 +28,18 @@ bool checked_augments(const Augmentation& augment) {
   return augment != Augmentation{};
 }
 
+/// Measured velocities lie in a store that is built only when a loader's keys ask for them.
+Dataset with_stores_for(const Dataset& dataset, const LoaderOptions& options) {
+  const auto is_measured = [](const std::string& key) { return key.ends_with("_measured_velocities"); };
+  if (std::ranges::none_of(options.keys, is_measured)) return dataset;
+  return DatasetInternals::with_stores(dataset, {.details = true}, options.hooks.while_waiting);
+}
+
 }  // namespace
 
 Loader::Impl::Impl(const Dataset& samples, LoaderOptions options)
     : public_dataset(samples),
-      dataset(samples.impl_),
+      dataset(with_stores_for(samples, options).impl_),
       weights_hash(hash_weights(options.weights)),
       progress(Schedule::order_name(options, !options.weights.empty()), dataset->size),
       schedule(dataset, options, std::move(options.weights)),
@@ -51,6 +59,7 @@ Loader::Impl::Impl(const Dataset& samples, LoaderOptions options)
   if (options.ranks_on_host > 0) link.launch.cores = cores_for_one_of(options.ranks_on_host);
   for (const auto& source : dataset->sources) link.spec.sources.push_back(source->spec);
   link.spec.with_image = format.image_entry().has_value();
+  link.spec.parts = format.parts;
   link.spec.augment = options.augment;
   const SlotLayout layout = link.spec.slot();
   feed.emplace(std::move(link), make_assembler(format, layout, options, dataset->sources, pool),

@@ -1,6 +1,9 @@
 #include "arrays.h"
 
 #include <array>
+#include <functional>
+#include <numeric>
+#include <span>
 
 namespace rasterfeed::python {
 namespace {
@@ -48,6 +51,20 @@ nb::object numpy_view(const Array& array) {
                                                     array.strides.data(), dlpack_type(array.dtype)));
   if (array.dtype == DType::int64) return as_int64(view);
   return view;
+}
+
+nb::object numpy_strings(const Array& array) {
+  const std::span bytes(static_cast<const unsigned char*>(array.data), array.bytes());
+  const std::string length = std::to_string(array.shape.back());
+  const auto as_strings = [&length](const nb::object& letters, const char* kind) {
+    return letters.attr("view")((kind + length).c_str()).attr("squeeze")(-1);
+  };
+  // NumPy's strings have four bytes a letter. Widening ASCII is a hundred times as fast as decoding it.
+  if (std::reduce(bytes.begin(), bytes.end(), 0U, std::bit_or()) < 0x80) {
+    return as_strings(numpy_view(array).attr("astype")("uint32"), "U");
+  }
+  return nb::module_::import_("numpy").attr("char").attr("decode")(as_strings(numpy_view(array), "S"), "utf-8",
+                                                                   "backslashreplace");
 }
 
 nb::object dlpack_capsule(Array array) {

@@ -12,4 +12,7 @@ const char* dtype_name(DType dtype);
 nb::object numpy_view(const Array& array);
 nb::object dlpack_capsule(Array array);
 
+/// A copy of an array of text, as NumPy's strings.
+nb::object numpy_strings(const Array& array);
+
 }  // namespace rasterfeed::python

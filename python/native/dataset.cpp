@@ -9,7 +9,7 @@
 #include <array>
 
 #include "bindings.h"
-#include "common/config/image_layers.h"
+#include "common/config/config.h"
 #include "common/config/keys.h"
 #include "common/config/layer_looks.h"
 #include "common/config/pasted_marks.h"
@@ -91,8 +91,11 @@ void bind_config(nb::module_& module) {
   module.def("parse_config", &parse_config);
   module.def("is_config_key",
              [](std::string_view name) { return std::ranges::count(config_keys, name, &ConfigKey::name) > 0; });
-  module.def("is_config_section",
-             [](std::string_view name) { return std::ranges::count(config_keys, name, &ConfigKey::section) > 0; });
+  module.def("is_config_section", [](std::string_view name) {
+    return std::ranges::count(config_keys, name, &ConfigKey::section) +
+               std::ranges::count(other_config_sections, name) >
+           0;
+  });
   module.def("refuse_pasted_marks", [](const nb::bytes& text, const std::filesystem::path& file, bool is_valid_yaml) {
     refuse_pasted_marks({text.c_str(), text.size()}, file.string(), is_valid_yaml);
   });
@@ -157,6 +160,7 @@ void bind_dataset(nb::module_& module) {
       .def("every_nth_frame", &Dataset::every_nth_frame, nb::call_guard<WithoutGil>())
       .def("all_rows", &DatasetInternals::all_rows)
       .def("joins_different_sources", &DatasetInternals::joins_different_sources)
+      .def("mtr_objects", [](const Dataset& dataset) { return mtr_objects(DatasetInternals::config(dataset)); })
       .def("data_version", &DatasetInternals::data_version)
       .def("require_unchanged", &DatasetInternals::require_unchanged)
       .def("__len__", &Dataset::size)

@@ -40,6 +40,8 @@ Arrays arrays_of(Batch batch, nb::handle from_dlpack, const nb::dict& gpu_tensor
     const nb::str key(array.key.c_str());
     if (array.device.is_cuda()) {
       arrays[key] = gpu_tensors[key];
+    } else if (array.is_text) {
+      arrays[key] = numpy_strings(array);
     } else if (from_dlpack.is_none()) {
       arrays[key] = numpy_view(array);
     } else {
@@ -60,7 +62,7 @@ std::optional<Arrays> next_arrays(PyEpoch& epoch, nb::handle next_indices) {
 }
 
 PyLoader start(const Dataset& dataset, LoaderOptions options, const Column<double>& weights) {
-  const WithoutGil released;
+  const Call call({});  // Its keys may need a store that is not built yet, and Ctrl-C must end that wait.
   options.weights = copy_of(weights);
   options.hooks = Call::hooks();
   return PyLoader(Loader(dataset, std::move(options)));

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 from . import _native, configs, evaluation, geometry, logs, visualization
 from ._data.datasets import AgentDataset, EgoDataset
+from ._data.mtr import MtrDataset
+from ._data.vectorized import AgentDatasetVectorized, EgoDatasetVectorized
 from .configs import load_config_data
 
 if TYPE_CHECKING:
@@ -25,8 +27,11 @@ else:
 __version__: str = _native.version
 __all__ = [
     "AgentDataset",
+    "AgentDatasetVectorized",
     "DataLoader",
     "EgoDataset",
+    "EgoDatasetVectorized",
+    "MtrDataset",
     "configs",
     "evaluation",
     "geometry",

@@ -77,7 +77,7 @@ Batch MemoryWorld::sample(const Config& config, std::int64_t track, std::uint64_
   Focus focus{frame};
   if (track >= 0) focus.row = seen.find_row(track_of(track), seen.rows_in(frame)).value();
   const View view(seen, config, focus, augment, random_key);
-  const SampleSchema schema(config);
+  const SampleSchema schema(config, all_parts);
   std::vector<std::byte> record(schema.record_bytes);
   write_record(view, Record(schema, record.data()));
   ShapeList shapes;

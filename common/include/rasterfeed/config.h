@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "rasterfeed/dtype.h"
 #include "rasterfeed/error.h"
 
 namespace rasterfeed {
@@ -56,6 +57,58 @@ struct RasterLayer {
   bool operator==(const RasterLayer&) const = default;
 };
 
+/// What a model is given. docs/vectors.md describes all but the raster.
+enum class Inputs { raster, vectors, raster_and_vectors, mtr };
+
+/// The settings of l5kit's vectorised samples, under its names.
+struct VectorConfig {
+  int history_num_frames_ego = 1;  ///< The subject's, whether that is the recording vehicle or an agent.
+  int history_num_frames_agents = 3;
+  std::int64_t other_agents_num = 30;
+  int max_num_lanes = 30;
+  int max_points_per_lane = 20;
+  int max_num_crosswalks = 20;
+  int max_points_per_crosswalk = 20;
+  double max_agents_distance = 35;
+  double max_retrieval_distance_m = 35;
+
+  bool operator==(const VectorConfig&) const = default;
+};
+
+/// Waymo's types of object, with its numbers.
+enum class ObjectType : std::uint8_t { unset, vehicle, pedestrian, cyclist, other };
+
+/// The dataset settings of the Motion Transformer, under its names. Its Config has 10 past steps and 80 future ones.
+struct MtrConfig {
+  int point_sampled_interval = 1;
+  int num_points_each_polyline = 20;
+  double vector_break_dist_thresh = 1;
+  int num_of_src_polylines = 768;
+  std::array<double, 2> center_offset_of_map = {30, 0};
+  bool without_hdmap = false;
+  /// Only objects of these types are the centres of samples.
+  std::vector<ObjectType> object_types = {ObjectType::vehicle, ObjectType::pedestrian, ObjectType::cyclist};
+  int sample_interval = 1;  ///< Only every so many scenes have samples.
+
+  // MTR itself lacks these.
+  int max_objects = 0;  ///< The length of the objects' axis. With 0, a dataset makes room for its fullest scenario.
+  bool fix_pedestrian_flag = false;
+  int driveway_type = 0;  ///< The type that the points of a driveway get. With 0, driveways are left out.
+
+  bool operator==(const MtrConfig&) const = default;
+};
+
+/// A stored attribute that samples carry as keys.
+struct AttributeKey {
+  enum class Owner { scene, track, state };
+
+  std::string name;
+  Owner owner = Owner::track;
+  DType dtype = DType::float32;  ///< boolean, int32, int64, float32 or float64.
+
+  bool operator==(const AttributeKey&) const = default;
+};
+
 /// What a sample holds, under l5kit's names. docs/config.md explains each value.
 struct Config {
   int history_num_frames = 10;
@@ -83,6 +136,11 @@ struct Config {
   std::string satellite_map_key = "aerial_map/aerial_map.png";
   /// They take the place of the three channels of the semantic map. Empty means l5kit's.
   std::vector<RasterLayer> layers = {};
+
+  Inputs inputs = Inputs::raster;
+  VectorConfig vectors = {};
+  MtrConfig mtr = {};
+  std::vector<AttributeKey> attributes = {};
 
   bool operator==(const Config&) const = default;
 };

@@ -59,7 +59,7 @@ class CudaAssembler : public Assembler {
 
   std::size_t depth(std::size_t batch_size, std::size_t samples) const override {
     constexpr std::size_t most_dense_bytes = 4ULL << 30;  // Staged tiles are about a tenth of that.
-    const std::size_t affordable = most_dense_bytes / std::max<std::size_t>(format_.image.values(), 1);
+    const std::size_t affordable = most_dense_bytes / (format_.image.values() + 10 * format_.record_bytes);
     return std::min(2 * samples, affordable) / batch_size + 3;
   }
 

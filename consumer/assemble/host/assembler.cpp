@@ -23,7 +23,7 @@ class HostAssembler : public Assembler {
 
   std::size_t depth(std::size_t batch_size, std::size_t samples) const override {
     constexpr std::size_t most_bytes = 1 << 30;
-    const std::size_t affordable = most_bytes / std::max<std::size_t>(image_bytes_, 1);
+    const std::size_t affordable = most_bytes / (image_bytes_ + format_.record_bytes);
     return std::max<std::size_t>(std::min(2 * samples, affordable) / batch_size, 2);
   }
 

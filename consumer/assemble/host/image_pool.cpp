@@ -72,7 +72,7 @@ void ImagePool::require_room(std::size_t batch_bytes, std::size_t count, MemoryL
   const MemoryLimit most = limit();
   if (needed + other_uses > most.bytes) {
     fail_input(
-        "a batch's images take {} MiB, and {} in memory at once, but {} {} MiB, of which this process uses {} for "
+        "a batch takes {} MiB, and {} in memory at once, but {} {} MiB, of which this process uses {} for "
         "other "
         "things; lower the batch size or the prefetch, or take uint8 images",
         batch_bytes >> 20, count == 1 ? "it must lie" : fmt::format("{} batches lie", count),

@@ -29,6 +29,7 @@ struct Array {
   std::vector<std::int64_t> strides;  ///< In values. Only a channels-last image is not in C order.
   void* data = nullptr;
   std::shared_ptr<void> owner;
+  bool is_text = false;  ///< Its last axis holds the UTF-8 bytes of a string, padded with zeros.
 
   std::size_t bytes() const {
     std::size_t total = size_of(dtype);

@@ -1,8 +1,14 @@
 #include "producer/sample/fields/record_writer.h"
 
+#include <algorithm>
 #include <cstring>
 
+#include "common/config/config.h"
+#include "producer/sample/fields/mtr_agents.h"
+#include "producer/sample/fields/mtr_map.h"
+#include "producer/sample/fields/requested_keys.h"
 #include "producer/sample/fields/trajectory.h"
+#include "producer/sample/fields/vector_map.h"
 
 namespace rasterfeed {
 namespace {
@@ -35,9 +41,10 @@ void write_matrices(const View& view, const Matrix<3>& pose, const Matrix<3>& ag
   const bool moves = view.augmentation.moves;
   const Matrix<3> sample_from_world = moves ? product(view.augmentation.matrix(), agent_from_world) : agent_from_world;
   const Matrix<3> world_from_sample = moves ? inverse(sample_from_world) : pose;
-  const Matrix<3> raster_from_world = product(raster_from_local(view.config), sample_from_world);
   write("world_from_agent", world_from_sample);
   write("agent_from_world", sample_from_world);
+  if (!record.has(Part::raster)) return;
+  const Matrix<3> raster_from_world = product(raster_from_local(view.config), sample_from_world);
   write("raster_from_world", raster_from_world);
   write("world_to_image", raster_from_world);
   write("raster_from_agent", product(raster_from_world, world_from_sample));
@@ -62,7 +69,7 @@ void write_future(const View& view, const Matrix<3>& agent_from_world, const Rec
 
 void write_history(const View& view, const Matrix<3>& agent_from_world, const Record& record) {
   const Config& config = view.config;
-  const int steps = config.history_num_frames;
+  const int steps = subject_history_steps(config);
   const Trajectory history{record.values<float>("history_positions"), record.values<float>("history_yaws"),
                            record.values<float>("history_velocities"), record.values<float>("history_availabilities"),
                            record.values<float>("history_extents")};
@@ -80,6 +87,39 @@ void write_history(const View& view, const Matrix<3>& agent_from_world, const Re
   *record.values<float>("curr_speed") = std::sqrt(now[0] * now[0] + now[1] * now[1]);
 }
 
+/// l5kit's vectorised samples repeat some of the subject's keys in other forms.
+void write_vector_subject(const View& view, const Record& record) {
+  const int past = history_steps(view.config) + 1;
+  const int future = view.config.future_num_frames;
+  *record.values<std::int64_t>("type") = static_cast<std::int64_t>(view.subject.agent_class);
+  std::copy_n(record.values<float>("future_extents"), 2 * future, record.values<float>("target_extents"));
+  std::copy_n(record.values<float>("target_availabilities"), future, record.values<bool>("target_availabilities"));
+  std::copy_n(record.values<float>("history_availabilities"), past, record.values<bool>("history_availabilities"));
+  std::copy_n(record.values<float>("history_availabilities"), past, record.values<bool>("agent_polyline_availability"));
+  write_polyline(record.values<float>("history_positions"), record.values<float>("history_yaws"), past,
+                 record.values<float>("agent_trajectory_polyline"));
+  if (future == 0) return;
+  const float* next = record.values<float>("target_velocities");
+  *record.values<float>("speed") = std::sqrt(next[0] * next[0] + next[1] * next[1]);
+}
+
+void write_other_parts(const View& view, const Record& record) {
+  static thread_local OtherAgents others;
+  if (has_vectors(view.config)) {
+    if (record.has(Part::vector_subject)) write_vector_subject(view, record);
+    constexpr std::array of_others = {Part::other_agents, Part::other_futures, Part::others_measured_velocities,
+                                      Part::attributes};
+    if (std::ranges::any_of(of_others, [&record](Part part) { return record.has(part); })) {
+      others.choose(view);
+      others.write(view, record);
+    }
+    write_vector_map(view, record);
+  }
+  write_mtr_agents(view, record);
+  if (record.has(Part::mtr_map)) write_mtr_map(view, record);
+  write_requested_keys(view, others, record);
+}
+
 }  // namespace
 
 void write_record(const View& view, const Record& record) {
@@ -90,6 +130,7 @@ void write_record(const View& view, const Record& record) {
   write_matrices(view, pose, agent_from_world, record);
   write_future(view, agent_from_world, record);
   write_history(view, agent_from_world, record);
+  if (record.schema().parts != (bit_of(Part::subject) | bit_of(Part::raster))) write_other_parts(view, record);
 }
 
 }  // namespace rasterfeed

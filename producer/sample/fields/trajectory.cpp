@@ -1,19 +1,6 @@
 #include "producer/sample/fields/trajectory.h"
 
 namespace rasterfeed {
-namespace {
-
-/// `a - b`, wrapped into [-pi, pi) in float32, so that an angle near the seam falls on l5kit's side of it.
-float wrapped_difference(float a, float b) {
-  constexpr float pi = 3.14159265358979323846F;
-  float turn = a - b + pi;
-  if (!(turn >= 0 && turn < 2 * pi)) turn = std::fmod(turn, 2 * pi);
-  if (turn < 0) turn += 2 * pi;
-  return turn - pi;
-}
-
-}  // namespace
-
 void Trajectory::write_poses(const View& view, const Matrix<3>& agent_from_world, int count, int first_step,
                              std::int64_t stride) const {
   const World& world = view.world;
@@ -63,7 +50,7 @@ void Trajectory::follow(const SampleAugmentation& augmentation, int poses, int v
   for (int i = 0; i < poses; ++i) {
     if (availabilities[i] == 0) continue;
     move(positions + 2 * i);
-    yaws[i] = wrapped_difference(augmentation.mirrored ? -yaws[i] : yaws[i], static_cast<float>(-augmentation.turn));
+    yaws[i] = augmented_yaw(augmentation, yaws[i]);
     for (const int axis : {0, 1}) extents[2 * i + axis] *= static_cast<float>(augmentation.scale);
   }
   matrix[0][2] = matrix[1][2] = 0;

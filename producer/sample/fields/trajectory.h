@@ -1,8 +1,40 @@
 #pragma once
 
+#include <cstring>
+
+#include "common/sample/record.h"
 #include "producer/sample/world/view.h"
 
 namespace rasterfeed {
+
+/// `a - b`, wrapped into [-pi, pi) in float32, so that an angle near the seam falls on l5kit's side of it.
+inline float wrapped_difference(float a, float b) {
+  constexpr float pi = 3.14159265358979323846F;
+  float turn = a - b + pi;
+  if (!(turn >= 0 && turn < 2 * pi)) turn = std::fmod(turn, 2 * pi);
+  if (turn < 0) turn += 2 * pi;
+  return turn - pi;
+}
+
+inline float augmented_yaw(const SampleAugmentation& augmentation, float yaw) {
+  return wrapped_difference(augmentation.mirrored ? -yaw : yaw, static_cast<float>(-augmentation.turn));
+}
+
+/// The record's key of that name, which includes the augmentation. It is written before any that needs it.
+inline Matrix<3> agent_from_world(const Record& record) {
+  Matrix<3> matrix;
+  std::memcpy(matrix.data(), record.values<double>("agent_from_world"), sizeof matrix);
+  return matrix;
+}
+
+/// Puts each pose's x, y and yaw side by side.
+inline void write_polyline(const float* positions, const float* yaws, std::size_t poses, float* polyline) {
+  for (std::size_t i = 0; i < poses; ++i) {
+    polyline[3 * i] = positions[2 * i];
+    polyline[3 * i + 1] = positions[2 * i + 1];
+    polyline[3 * i + 2] = yaws[i];
+  }
+}
 
 /// The five arrays of a record that describe the subject's past, or its future. They start as zeros.
 struct Trajectory {

@@ -8,8 +8,9 @@ StoreReader::StoreReader(const SourceSpec& source, std::shared_ptr<const MapRead
     : scenes_(source.scenes_folder),
       maps_(std::move(maps)),
       with_image_(with_image),
+      keys_see_agents_(source.config.inputs != Inputs::raster || !source.details_folder.empty()),
       frame_limit_(source.frame_limit != 0 ? source.frame_limit : UINT64_MAX),
-      frames_before_(std::uint64_t{1} * source.config.history_num_frames * source.config.history_step_size),
+      frames_before_(history_frames(source.config)),
       frames_after_(std::uint64_t{1} * source.config.future_num_frames * source.config.future_step_size),
       in_image_(with_image ? frames_in_image(source.config) : FramesSeen{}) {
   if (with_image && draws_photo(source.config)) photo_.emplace(source.photo_folder);
@@ -29,8 +30,9 @@ StoreReader::Reading StoreReader::read(SampleRef sample) const {
   const Rows all = scenes_.scene_frames.rows_around(place.scene, place.frame);
   // The recording vehicle's own path is not among the agent rows, so for it only the picture needs other frames' rows.
   // Every World has the frames next to its own.
-  const std::uint64_t history = std::max<std::uint64_t>(ego && !with_image_ ? 0 : frames_before_, 1);
-  const std::uint64_t future = std::max<std::uint64_t>(ego ? 0 : frames_after_, 1);
+  const bool is_pose_only = ego && !keys_see_agents_;
+  const std::uint64_t history = std::max<std::uint64_t>(is_pose_only && !with_image_ ? 0 : frames_before_, 1);
+  const std::uint64_t future = std::max<std::uint64_t>(is_pose_only ? 0 : frames_after_, 1);
   const std::uint64_t before = std::min(std::max(history, in_image_.before), place.frame - all.begin);
   const std::uint64_t after = std::min(std::max(future, in_image_.after), all.end - 1 - place.frame);
   const SceneArrays scene = arrays_of(place.scene, {place.frame - before, place.frame + after + 1});

@@ -32,6 +32,7 @@ class StoreReader {
   std::optional<DetailsReader> details_;
   std::optional<Photo> photo_;
   bool with_image_;
+  bool keys_see_agents_;
   std::uint64_t frame_limit_;
   std::uint64_t frames_before_, frames_after_;
   FramesSeen in_image_;

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, TypeVar, Union
 
@@ -163,6 +163,11 @@ class Dataset:
             )
         return _native.unstated_source
 
+    @staticmethod
+    def _amended(cfg: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The config with what the class itself says about its samples."""
+        return cfg
+
     def _changes_samples(self) -> bool:
         return type(self).__getitem__ is not Dataset.__getitem__ or type(self).get_frame is not Dataset.get_frame
 
@@ -190,7 +195,7 @@ class EgoDataset(Dataset):
         indices: ArrayLike | None = None,
         skip_broken: bool = False,
     ) -> None:
-        super().__init__(*_ego_recipe(cfg, zarr, data_root, every_nth_frame, indices, skip_broken))
+        super().__init__(*_ego_recipe(self._amended, cfg, zarr, data_root, every_nth_frame, indices, skip_broken))
 
 
 class AgentDataset(Dataset):
@@ -221,7 +226,7 @@ class AgentDataset(Dataset):
         every_frame: bool = False,
         skip_broken: bool = False,
     ) -> None:
-        sections, recipe = _ego_recipe(cfg, zarr, data_root, every_nth_frame, indices, skip_broken)
+        sections, recipe = _ego_recipe(self._amended, cfg, zarr, data_root, every_nth_frame, indices, skip_broken)
         if chop is not None and agents_mask is not None:
             raise ValueError("chop selects its own agents; leave out agents_mask or chop")
         if agents_mask is not None and tracks != "scored":
@@ -252,7 +257,13 @@ class AgentDataset(Dataset):
 
 
 def _ego_recipe(
-    cfg: Any, zarr: Any, data_root: Any, every_nth_frame: int, indices: ArrayLike | None, skip_broken: bool
+    amend: Callable[[Mapping[str, Any]], Mapping[str, Any]],
+    cfg: Any,
+    zarr: Any,
+    data_root: Any,
+    every_nth_frame: int,
+    indices: ArrayLike | None,
+    skip_broken: bool,
 ) -> tuple[Mapping[str, Any], Recipe]:
     name = "config"
     if isinstance(cfg, (str, os.PathLike)):
@@ -267,7 +278,7 @@ def _ego_recipe(
                 f"got a {type(path).__name__} for a path; rasterfeed needs no ChunkedDataset or rasterizer, "
                 'so write (cfg, "scenes/train.zarr", data_root=folder)'
             )
-    text = config_json(cfg)
+    text = config_json(amend(cfg))
     config = _native.parse_config(text, name)
     return cfg, Recipe(
         config=text,

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "consumer/dataset/open_source.h"
+
+/// What a dataset must settle about vectors and attributes before it has any sample.
+namespace rasterfeed {
+
+/// The `max_objects` with which no scenario loses an object at its present frame. It is 0 for a Lyft zarr, where
+/// counting would mean reading all of it.
+int room_for_mtr_objects(const OpenSource& source);
+
+/// Whether MTR's settings let this agent row be a centre object.
+bool is_mtr_centre(const OpenSource& source, std::uint64_t row);
+
+/// Refuses a config whose attributes the source lacks, or has with another owner or a type that the key cannot hold.
+void require_attributes(const OpenSource& source);
+
+}  // namespace rasterfeed

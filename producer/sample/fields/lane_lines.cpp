@@ -1,0 +1,82 @@
+#include "producer/sample/fields/lane_lines.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace rasterfeed {
+namespace {
+
+double step_length(const Polyline& line, std::size_t to) {
+  const double x = line.x[to] - line.x[to - 1];
+  const double y = line.y[to] - line.y[to - 1];
+  const double z = line.z[to] - line.z[to - 1];
+  return std::sqrt(x * x + y * y + (std::isnan(z) ? 0 : z * z));
+}
+
+bool run_against_each_other(const Line& left, const Line& right) {
+  const auto apart = [&](std::size_t a, std::size_t b) {
+    return std::hypot(left.x[a] - right.x[b], left.y[a] - right.y[b]);
+  };
+  const std::size_t last = left.x.size() - 1;
+  return apart(0, last) + apart(last, 0) < apart(0, 0) + apart(last, last);
+}
+
+}  // namespace
+
+double length_of(const Polyline& line) {
+  double length = 0;
+  for (std::size_t i = 1; i < line.size(); ++i) length += step_length(line, i);
+  return length;
+}
+
+// Lanes that meet tie in their distance from a subject, or miss a tie by a last bit. So this follows the arithmetic of
+// NumPy's linspace and interp, which l5kit uses.
+void resample(const Polyline& line, std::size_t count, Line& resampled) {
+  static thread_local std::vector<double> kept;
+  kept.resize(line.size());
+  double* const along = kept.data();
+  const std::size_t last = line.size() - 1;
+  along[0] = 0;
+  for (std::size_t i = 1; i <= last; ++i) along[i] = along[i - 1] + step_length(line, i);
+  const double step = along[last] / static_cast<double>(count - 1);
+  resampled.resize(count);
+  std::size_t from = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    const double at = i + 1 == count ? along[last] : static_cast<double>(i) * step;
+    while (from < last && along[from + 1] <= at) ++from;
+    const auto value = [&](std::span<const double> axis) {
+      if (from == last || along[from] == at) return axis[from];
+      return (axis[from + 1] - axis[from]) / (along[from + 1] - along[from]) * (at - along[from]) + axis[from];
+    };
+    resampled.x[i] = value(line.x);
+    resampled.y[i] = value(line.y);
+    resampled.z[i] = value(line.z);
+  }
+}
+
+RawLane::RawLane(const FeatureMap& map, std::uint32_t lane)
+    : centre(map.part(lane, PartRole::line)),
+      left(map.part(lane, PartRole::left)),
+      right(map.part(lane, PartRole::right)) {}
+
+void LaneLines::resample_from(const RawLane& lane, std::size_t count, const Conventions& conventions) {
+  left.resize(0);
+  right.resize(0);
+  if (lane.has_boundaries()) {
+    resample(lane.left, count, left);
+    resample(lane.right, count, right);
+    if (conventions.ego_is_track && run_against_each_other(left, right)) {
+      for (std::vector<double>* axis : {&right.x, &right.y, &right.z}) std::ranges::reverse(*axis);
+    }
+  }
+  if (!lane.centre.empty()) return resample(lane.centre, count, middle);
+  halfway_.resize(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    halfway_.x[i] = (left.x[i] + right.x[i]) / 2;
+    halfway_.y[i] = (left.y[i] + right.y[i]) / 2;
+    halfway_.z[i] = (left.z[i] + right.z[i]) / 2;
+  }
+  resample(halfway_.view(), count, middle);
+}
+
+}  // namespace rasterfeed

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "producer/sample/fields/steps.h"
+
+namespace rasterfeed {
+
+/// The objects of one of MTR's samples, and where their states lie. A *step* counts from the oldest past one.
+class MtrObjects {
+ public:
+  /// Takes every track that has a past state, in the scene's order. If there is no room for all, it keeps the centre
+  /// object, the recording vehicle and the nearest others. It looks up the first `steps` steps.
+  void choose(const View& view, int steps);
+
+  std::size_t size() const { return places_.size(); }
+  /// `no_track` for a recording vehicle that is not among the agents.
+  std::uint32_t track(std::size_t object) const { return places_.track_at(object); }
+  std::size_t centre() const { return centre_; }
+  int present() const { return present_; }
+  std::optional<std::uint64_t> frame(int step) const { return frames_[step]; }
+
+  std::optional<StateRef> state(std::size_t object, int step) const {
+    const std::uint32_t at = states_[object * frames_.size() + step];
+    return at == absent ? std::nullopt : std::optional(StateRef{object == posed_, at});
+  }
+  /// Its latest state up to the present.
+  StateRef latest(std::size_t object) const;
+  /// The measured one, or else one from the neighbouring positions. A past step's does not tell of the future.
+  Velocity velocity(const View& view, std::size_t object, int step) const;
+
+ private:
+  static constexpr std::uint32_t absent = UINT32_MAX;
+
+  void find_tracks(const View& view);
+
+  struct Seen {
+    std::uint32_t track;
+    double squared_distance;
+  };
+  std::vector<Seen> seen_;
+  TrackPlaces places_;
+  std::vector<std::optional<std::uint64_t>> frames_;  ///< By step.
+  std::vector<std::uint32_t> states_;                 ///< By object, then by step: a row, or for `posed_` a frame.
+  std::size_t centre_ = 0;
+  std::size_t posed_ = SIZE_MAX;  ///< The object whose states are the poses of the recording vehicle, if any.
+  int present_ = 0;
+};
+
+}  // namespace rasterfeed

@@ -1,0 +1,237 @@
+#include "producer/sample/fields/mtr_polylines.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "common/base/fail.h"
+#include "common/base/limits.h"
+#include "common/base/random.h"
+#include "producer/sample/fields/mtr_frame.h"
+
+namespace rasterfeed {
+namespace {
+
+// MTR's numbers for the types of points.
+constexpr float unknown_point = -1, street_point = 2, edge_point = 15, stop_sign_point = 17, crosswalk_point = 18,
+                speed_bump_point = 19;
+
+/// Types that Waymo lacks get the number of the most similar one.
+float point_type_of(FeatureType type) {
+  using enum FeatureType;
+  switch (type) {
+    case freeway: return 1;
+    case street:
+    case bus: return street_point;
+    case bike: return 3;
+    case broken_white:
+    case double_broken_white: return 6;
+    case solid_white:
+    case broken_solid_white:
+    case solid_broken_white:
+    case solid_blue: return 7;
+    case double_solid_white: return 8;
+    case broken_yellow: return 9;
+    case double_broken_yellow: return 10;
+    case solid_yellow: return 11;
+    case double_solid_yellow: return 12;
+    case passing_yellow:
+    case broken_solid_yellow:
+    case solid_broken_yellow: return 13;
+    case curb:
+    case red_curb:
+    case yellow_curb:
+    case boundary: return edge_point;
+    case median: return 16;
+    default: return unknown_point;
+  }
+}
+
+/// Which polylines are nearest can hang on a sum's last bit, so this adds as torch does: in four interleaved parts.
+/// The polyline's padding up to `room` counts as zeros.
+float sum_as_torch(const float* values, std::size_t count, std::size_t room) {
+  std::array<float, 4> parts{};
+  const std::size_t interleaved = std::min(count, room / 4 * 4);
+  std::size_t i = 0;
+  for (; i + 4 <= interleaved; i += 4) {
+    for (std::size_t part = 0; part < 4; ++part) parts[part] += values[i + part];
+  }
+  for (; i < count; ++i) parts[i < interleaved ? i % 4 : 0] += values[i];
+  return ((parts[0] + parts[1]) + parts[2]) + parts[3];
+}
+
+bool is_sampled(const Feature& feature) { return (feature.flags & Feature::sampled) != 0; }
+
+}  // namespace
+
+void MtrPolylines::resize(std::size_t points) {
+  points_ = points;
+  if (points <= x.size()) return;
+  for (std::vector<float>* values : {&x, &y, &z, &direction_x, &direction_y, &direction_z, &type}) {
+    values->resize(points + points / 4);
+  }
+}
+
+void MtrPolylines::add_points(const Polyline& line, float point_type) {
+  const std::size_t first = points_;
+  const std::size_t count = line.size();
+  if (count == 0) return;
+  resize(first + count);
+  // Each loop writes one array, so that the compiler can vectorise it.
+  const auto take_axis = [&](std::span<const double> from, double zero, std::vector<float>& values,
+                             std::vector<float>& steps) {
+    float* const value = &values[first];
+    float* const step = &steps[first];
+    for (std::size_t i = 0; i < count; ++i) value[i] = static_cast<float>(from[i] - zero);
+    step[0] = 0;
+    for (std::size_t i = 1; i < count; ++i) step[i] = static_cast<float>(from[i] - from[i - 1]);
+  };
+  take_axis(line.x, origin.x, x, direction_x);
+  take_axis(line.y, origin.y, y, direction_y);
+  take_axis(line.z, 0, z, direction_z);
+  std::fill_n(&type[first], count, point_type);
+}
+
+/// Waymo's lines have a point every half metre, and MTR cuts a line at every longer step than its threshold.
+std::size_t MtrPolylines::even_points(const World& world, double metres) const {
+  const double points = std::max(std::ceil(metres / 0.5), 1.0) + 1;
+  if (!(points + static_cast<double>(points_) <= limits::map_points)) {
+    fail_input(
+        "{}: the map of scene {} has over {} km of lines, which is the limit for MTR's samples; give scenes smaller "
+        "maps",
+        world.scene().name, world.scene().number, limits::map_points / 2000);
+  }
+  return static_cast<std::size_t>(points);
+}
+
+void MtrPolylines::add_line(const World& world, const Polyline& line, const Feature& feature, float point_type) {
+  if (is_sampled(feature) || line.size() < 2) return add_points(line, point_type);
+  resample(line, even_points(world, length_of(line)), line_);
+  add_points(line_.view(), point_type);
+}
+
+void MtrPolylines::add_boundary(const Line& boundary, FeatureType marking) {
+  if (boundary.x.empty() || marking == FeatureType::unmarked) return;
+  // Two neighbouring lanes each have the line between them, and may run opposite ways.
+  const auto hash_of = [&](std::size_t i) {
+    const auto decimetres = [](double metres) { return static_cast<std::uint64_t>(std::llround(metres * 10)); };
+    return mix(mix(decimetres(boundary.x[i])) + decimetres(boundary.y[i]));
+  };
+  if (boundaries_.insert(hash_of(0) + hash_of(boundary.x.size() - 1)).second)
+    add_points(boundary.view(), point_type_of(marking));
+}
+
+void MtrPolylines::add_lane(const World& world, std::uint32_t number) {
+  const Feature& feature = world.features()[number];
+  const RawLane raw(world.features(), number);
+  // Waymo gives nearly every lane a type, so a model knows a plain lane as a street.
+  const bool is_plain = feature.type == FeatureType::unknown && !is_sampled(feature);
+  const float point_type = is_plain ? street_point : point_type_of(feature.type);
+  if (!raw.has_boundaries()) return add_line(world, raw.centre, feature, point_type);
+  const double metres = std::max({length_of(raw.left), length_of(raw.right), length_of(raw.centre)});
+  lane_.resample_from(raw, even_points(world, metres), world.conventions());
+  add_points(lane_.middle.view(), point_type);
+  add_boundary(lane_.left, feature.left_marking);
+  add_boundary(lane_.right, feature.right_marking);
+}
+
+void MtrPolylines::add_feature(const World& world, std::uint32_t number, int driveway_type) {
+  const FeatureMap& map = world.features();
+  const Feature& feature = map[number];
+  const auto add_corners = [&](float point_type) { add_points(map.part(number, PartRole::outline), point_type); };
+  switch (feature.kind) {
+    case FeatureKind::lane: return add_lane(world, number);
+    case FeatureKind::road_line:
+      if (feature.type == FeatureType::unmarked) return;
+      return add_line(world, map.part(number, PartRole::line), feature, point_type_of(feature.type));
+    case FeatureKind::road_edge: {
+      const bool is_plain = feature.type == FeatureType::unknown && !is_sampled(feature);
+      return add_line(world, map.part(number, PartRole::line), feature,
+                      is_plain ? edge_point : point_type_of(feature.type));
+    }
+    case FeatureKind::crosswalk: return add_corners(crosswalk_point);
+    case FeatureKind::speed_bump: return add_corners(speed_bump_point);
+    case FeatureKind::driveway:
+      if (driveway_type != 0) add_corners(static_cast<float>(driveway_type));
+      return;
+    case FeatureKind::stop_sign: {
+      if (map.parts_of(number).size() == 0) return;
+      const Polyline points = map.part(map.parts_of(number).begin);
+      if (points.empty()) return;
+      const auto mean = [](std::span<const double> axis) {
+        return std::array{std::accumulate(axis.begin(), axis.end(), 0.0) / static_cast<double>(axis.size())};
+      };
+      return add_points({mean(points.x), mean(points.y), mean(points.z)}, stop_sign_point);
+    }
+    case FeatureKind::drivable_area:
+      // Its outline and its holes are where the road ends.
+      for (auto [row, end] = map.parts_of(number); row < end; ++row) {
+        const Polyline ring = map.part(row);
+        if (ring.empty()) continue;
+        for (const auto& [from, to] : {std::pair(ring.x, &closed_.x), {ring.y, &closed_.y}, {ring.z, &closed_.z}}) {
+          to->assign(from.begin(), from.end());
+          to->push_back(from[0]);
+        }
+        add_line(world, closed_.view(), Feature{}, edge_point);
+      }
+      return;
+    default: return;
+  }
+}
+
+void MtrPolylines::cut(const Settings& settings) {
+  const auto longest_step = static_cast<float>(settings.vector_break_dist_thresh);
+  const std::size_t room = settings.num_points_each_polyline;
+  static thread_local std::vector<float> kept;
+  kept.resize(std::max(kept.size(), points_));
+  float* const steps = kept.data();
+  const float* const xs = x.data();
+  const float* const ys = y.data();
+  for (std::size_t i = 1; i < points_; ++i) {
+    steps[i] = std::sqrt((xs[i] - xs[i - 1]) * (xs[i] - xs[i - 1]) + (ys[i] - ys[i - 1]) * (ys[i] - ys[i - 1]));
+  }
+  starts.assign(1, 0);
+  centre_x.clear();
+  centre_y.clear();
+  for (std::size_t first = 0; first < points_; first = starts.back()) {
+    const auto is_break = [longest_step](float step) { return step > longest_step; };
+    const std::size_t count =
+        std::find_if(steps + first + 1, steps + std::min(first + room, points_), is_break) - (steps + first);
+    starts.push_back(first + count);
+    centre_x.push_back(sum_as_torch(xs + first, count, room) / static_cast<float>(count));
+    centre_y.push_back(sum_as_torch(ys + first, count, room) / static_cast<float>(count));
+  }
+}
+
+void MtrPolylines::build(const World& world, const Settings& settings) {
+  const FeatureMap& map = world.features();
+  origin = map.x.empty() ? Point{} : rounding_origin({map.x[0], map.y[0]});
+  points_ = 0;
+  boundaries_.clear();
+  for (std::uint32_t number = 0; number < map.size(); ++number) add_feature(world, number, settings.driveway_type);
+  if (points_ == 0) {
+    // MTR's model needs a polyline, and its loader gives this one in place of a map.
+    constexpr std::array<double, 2> zeros{};
+    add_points({zeros, zeros, zeros}, 0);
+  }
+
+  if (const std::size_t interval = settings.point_sampled_interval; interval > 1) {
+    points_ = (points_ + interval - 1) / interval;
+    for (std::vector<float>* values : {&x, &y, &z, &direction_x, &direction_y, &direction_z, &type}) {
+      for (std::size_t i = 1; i < points_; ++i) (*values)[i] = (*values)[i * interval];
+    }
+  }
+  float* const dx = direction_x.data();
+  float* const dy = direction_y.data();
+  float* const dz = direction_z.data();
+  for (std::size_t i = 0; i < points_; ++i) {
+    const float rise = std::isnan(dz[i]) ? 0 : dz[i];
+    const float length = std::sqrt(dx[i] * dx[i] + dy[i] * dy[i] + rise * rise);
+    const float factor = 1 / (length > 1e-6F ? length : 1e-6F);
+    dx[i] *= factor;
+    dy[i] *= factor;
+    dz[i] = rise * factor;
+  }
+  cut(settings);
+}
+
+}  // namespace rasterfeed

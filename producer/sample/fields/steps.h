@@ -1,0 +1,60 @@
+#pragma once
+
+#include "producer/sample/world/view.h"
+
+/// Finding many tracks in the frames around a sample's.
+namespace rasterfeed {
+
+/// The frame of a past step, if that is negative, or of a future one. Nothing if the sample cannot see that frame.
+inline std::optional<std::uint64_t> frame_of_step(const View& view, int step) {
+  const std::uint64_t now = view.subject.frame;
+  if (step <= 0) {
+    const std::uint64_t back = std::uint64_t{1} * -step * view.config.history_step_size;
+    return back <= view.frames_before() ? std::optional(now - back) : std::nullopt;
+  }
+  const std::uint64_t frame = now + std::uint64_t{1} * step * view.config.future_step_size;
+  return frame < view.world.frames() ? std::optional(frame) : std::nullopt;
+}
+
+/// Gives chosen tracks their places in a sample's arrays, so that one pass over a frame's rows finds them all.
+class TrackPlaces {
+ public:
+  void reset(const World& world) {
+    places_.assign(world.scene().track_ids.size(), none);
+    tracks_.clear();
+  }
+
+  std::size_t size() const { return tracks_.size(); }
+  std::uint32_t track_at(std::size_t place) const { return tracks_[place]; }
+  bool has(std::uint32_t track) const { return track < places_.size() && places_[track] != none; }
+  std::size_t place_of(std::uint32_t track) const { return places_[track]; }
+
+  /// It takes the next place. `no_track` takes one too, but is never found.
+  void add(const World& world, std::uint32_t track) {
+    if (track != no_track) {
+      world.track_id(track);  // It throws unless the scene has that track.
+      places_[track] = tracks_.size();
+    }
+    tracks_.push_back(track);
+  }
+
+  /// Calls `visit(place, row)` for each of the frame's rows that belongs to a chosen track, from the last to the first.
+  /// So where a track has several rows, what is written for its first one stays.
+  template <typename Visit>
+  void visit_rows(const World& world, std::uint64_t frame, const Visit& visit) const {
+    const std::span<const std::uint32_t> tracks = world.scene().agents.tracks;
+    const std::span<const std::uint32_t> places = places_;
+    const Rows rows = world.rows_in(frame);
+    for (std::uint64_t row = rows.end; row-- > rows.begin;) {
+      if (tracks[row] < places.size() && places[tracks[row]] != none) visit(places[tracks[row]], row);
+    }
+  }
+
+ private:
+  static constexpr std::uint32_t none = UINT32_MAX;
+
+  std::vector<std::uint32_t> places_;  ///< By track.
+  std::vector<std::uint32_t> tracks_;  ///< By place.
+};
+
+}  // namespace rasterfeed

@@ -1,0 +1,178 @@
+#include "producer/sample/fields/vector_map.h"
+
+#include <algorithm>
+
+#include "producer/sample/fields/lane_lines.h"
+#include "producer/sample/fields/map_cache.h"
+#include "producer/sample/fields/trajectory.h"
+
+namespace rasterfeed {
+namespace {
+
+/// A map's lanes with a fixed number of points. Each is resampled when a sample first comes near it.
+class ResampledLanes {
+ public:
+  enum Side { middle, left, right };
+
+  void reset(std::size_t features, std::size_t points) {
+    entries_.assign(features, {});
+    values_.clear();
+    points_ = points;
+  }
+  bool is_full() const { return values_.size() * sizeof(double) > (128 << 20); }
+
+  /// False for a lane that has neither a centre line nor boundaries.
+  bool prepare(const World& world, std::uint32_t lane) {
+    if (entries_[lane].lines != 0) return true;
+    const RawLane raw(world.features(), lane);
+    if (!raw.has_middle()) return false;
+    lines_.resample_from(raw, points_, world.conventions());
+    entries_[lane] = {.start = values_.size(), .lines = raw.has_boundaries() ? 3U : 1U};
+    for (const Line* line : {&lines_.middle, &lines_.left, &lines_.right}) {
+      values_.insert(values_.end(), line->x.begin(), line->x.end());
+      values_.insert(values_.end(), line->y.begin(), line->y.end());
+    }
+    return true;
+  }
+
+  bool has_boundaries(std::uint32_t lane) const { return entries_[lane].lines == 3; }
+  /// All x, and then all y. It is valid until the next prepare().
+  const double* points_of(std::uint32_t lane, Side side) const {
+    return &values_[entries_[lane].start + 2 * points_ * side];
+  }
+
+  double distance(std::uint32_t lane, Point from) const {
+    const double* const x = points_of(lane, middle);
+    const double* const y = x + points_;
+    double least = INFINITY;
+    for (std::size_t i = 0; i < points_; ++i) {
+      least = std::min(least, (x[i] - from.x) * (x[i] - from.x) + (y[i] - from.y) * (y[i] - from.y));
+    }
+    return std::sqrt(least);
+  }
+
+ private:
+  struct Entry {
+    std::size_t start = 0;
+    unsigned lines = 0;  ///< It is 0 until the lane is prepared.
+  };
+
+  std::vector<Entry> entries_;
+  std::vector<double> values_;
+  std::size_t points_ = 0;
+  LaneLines lines_;
+};
+
+/// Writes points of the map as x, y and a third value, in the sample's own coordinates.
+class PointWriter {
+ public:
+  PointWriter(const View& view, const Record& record)
+      : matrix_(agent_from_world(record)), augmented_(view.augmentation.moves), unmoved_(matrix_) {
+    const auto [position, yaw] = view.subject.state;
+    if (augmented_) unmoved_ = inverse(pose_matrix(position, std::cos(yaw), std::sin(yaw)));
+  }
+
+  /// A point is available within `reach` of the subject, in the world's metres.
+  void write(const double* x, const double* y, std::size_t count, float third, float reach, float* to,
+             bool* available) const {
+    const Matrix<3> matrix = matrix_;
+    for (std::size_t i = 0; i < count; ++i) {
+      auto own_x = static_cast<float>(apply(matrix, 0, x[i], y[i]));
+      auto own_y = static_cast<float>(apply(matrix, 1, x[i], y[i]));
+      to[3 * i] = own_x;
+      to[3 * i + 1] = own_y;
+      to[3 * i + 2] = third;
+      if (augmented_) {
+        own_x = static_cast<float>(apply(unmoved_, 0, x[i], y[i]));
+        own_y = static_cast<float>(apply(unmoved_, 1, x[i], y[i]));
+      }
+      available[i] = std::sqrt(own_x * own_x + own_y * own_y) < reach;
+    }
+  }
+
+ private:
+  Matrix<3> matrix_;
+  bool augmented_;
+  Matrix<3> unmoved_;
+};
+
+/// l5kit's numbers: 0 for a light whose state is unknown, 1 to 3 for green, yellow and red, and 4 for no light.
+float light_number(const World& world, std::uint32_t lane, const ActiveFaces& active) {
+  const Feature& feature = world.features()[lane];
+  const FaceColour colour = active.empty() ? FaceColour::none : world.feature_light(lane, active);
+  // Lyft's map says which lanes have a light. A scenario says it only by giving them signals.
+  const bool has_light = (feature.flags & Feature::has_traffic_light) != 0 ||
+                         (world.conventions().ego_is_track &&
+                          (colour != FaceColour::none || world.details().light_of(feature.key) != nullptr));
+  return has_light ? static_cast<float>(colour) : 4;
+}
+
+void write_lanes(const View& view, std::span<const std::uint32_t> near, const PointWriter& writer,
+                 const Record& record) {
+  const World& world = view.world;
+  const FeatureMap& map = world.features();
+  const VectorConfig& config = view.config.vectors;
+  const std::size_t points = config.max_points_per_lane;
+  static thread_local MapCache<std::size_t, ResampledLanes> cache;
+  ResampledLanes& lanes = cache.find(map, points, [&](ResampledLanes& fresh) { fresh.reset(map.size(), points); });
+  if (lanes.is_full()) lanes.reset(map.size(), points);
+
+  static thread_local std::vector<std::pair<double, std::uint32_t>> kept;
+  std::vector<std::pair<double, std::uint32_t>>& by_distance = kept;
+  by_distance.clear();
+  for (const std::uint32_t lane : near) {
+    if (map[lane].kind != FeatureKind::lane || !lanes.prepare(world, lane)) continue;
+    by_distance.emplace_back(lanes.distance(lane, view.subject.state.position), lane);
+  }
+  std::ranges::sort(by_distance);
+
+  const ActiveFaces active =
+      view.config.disable_traffic_light_faces ? ActiveFaces() : world.active_faces(view.subject.frame);
+  const auto write = [&, reach = static_cast<float>(config.max_retrieval_distance_m)](
+                         const double* line, float third, std::size_t row, float* values, bool* available) {
+    writer.write(line, line + points, points, third, reach, values + row * points * 3, available + row * points);
+  };
+  for (std::size_t row = 0; row < std::min<std::size_t>(by_distance.size(), config.max_num_lanes); ++row) {
+    const std::uint32_t lane = by_distance[row].second;
+    write(lanes.points_of(lane, ResampledLanes::middle), light_number(world, lane, active), row,
+          record.values<float>("lanes_mid"), record.values<bool>("lanes_mid_availabilities"));
+    if (!lanes.has_boundaries(lane)) continue;
+    for (const auto side : {ResampledLanes::left, ResampledLanes::right}) {
+      // In a mirror, the left boundary lies on the right.
+      const bool is_second = (side == ResampledLanes::right) != view.augmentation.mirrored;
+      write(lanes.points_of(lane, side), 0, 2 * row + (is_second ? 1 : 0), record.values<float>("lanes"),
+            record.values<bool>("lanes_availabilities"));
+    }
+  }
+}
+
+/// l5kit takes the first ones in the map's order, not the nearest, and all their points count as available.
+void write_crosswalks(const View& view, std::span<const std::uint32_t> near, const PointWriter& writer,
+                      const Record& record) {
+  const FeatureMap& map = view.world.features();
+  const std::size_t points = view.config.vectors.max_points_per_crosswalk;
+  int row = 0;
+  for (const std::uint32_t feature : near) {
+    if (row == view.config.vectors.max_num_crosswalks) return;
+    if (map[feature].kind != FeatureKind::crosswalk) continue;
+    const Polyline outline = map.part(feature, PartRole::outline);
+    if (outline.empty()) continue;
+    writer.write(outline.x.data(), outline.y.data(), std::min(points, outline.size()), 0, INFINITY,
+                 record.values<float>("crosswalks") + row * points * 3,
+                 record.values<bool>("crosswalks_availabilities") + row * points);
+    ++row;
+  }
+}
+
+}  // namespace
+
+void write_vector_map(const View& view, const Record& record) {
+  if (!record.has(Part::lanes) && !record.has(Part::crosswalks)) return;
+  const std::span<const std::uint32_t> near =
+      view.world.features().near(view.subject.state.position, view.config.vectors.max_retrieval_distance_m);
+  const PointWriter writer(view, record);
+  if (record.has(Part::lanes)) write_lanes(view, near, writer, record);
+  if (record.has(Part::crosswalks)) write_crosswalks(view, near, writer, record);
+}
+
+}  // namespace rasterfeed

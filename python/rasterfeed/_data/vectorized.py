@@ -1,0 +1,33 @@
+"""EgoDatasetVectorized and AgentDatasetVectorized."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .datasets import AgentDataset, EgoDataset
+
+
+def _with_vectors(cfg: Mapping[str, Any]) -> Mapping[str, Any]:
+    """As in l5kit, the raster's keys in a config bring no image by themselves."""
+    own = cfg.get("sample_params")
+    section = own if isinstance(own, Mapping) else {}
+    inputs = section.get("inputs", [])
+    named = list(inputs) if isinstance(inputs, (list, tuple)) else [inputs]
+    return {**cfg, "sample_params": {**section, "inputs": [*named, "vectors"]}}
+
+
+class EgoDatasetVectorized(EgoDataset):
+    """l5kit's vectorised sample for each frame, centred on the recording vehicle. It takes EgoDataset's arguments.
+
+    The config needs `data_generation_params`. With `sample_params: {inputs: [raster, vectors]}` a sample has its image
+    too. docs/vectors.md lists the keys.
+    """
+
+    _amended = staticmethod(_with_vectors)
+
+
+class AgentDatasetVectorized(AgentDataset):
+    """EgoDatasetVectorized's keys for each selected agent in each frame. It takes AgentDataset's arguments."""
+
+    _amended = staticmethod(_with_vectors)
