@@ -1,6 +1,6 @@
 rasterfeed_part(COLD
   SOURCES animation.cpp bench.cpp cache.cpp command_line.cpp demo.cpp doctor.cpp export.cpp input.cpp loader_flags.cpp
-          npy.cpp picture.cpp prepare.cpp preview.cpp raster_panels.cpp serve.cpp sheet.cpp stats.cpp
+          npy.cpp picture.cpp prepare.cpp preview.cpp raster_panels.cpp serve.cpp sheet.cpp stats.cpp vector_panels.cpp
           doctor/data.cpp doctor/gpu_survey.cpp doctor/gpu_verdicts.cpp doctor/host.cpp doctor/probe_process.cpp
   USES consumer/locate consumer/stats demo launcher producer/sources
   LIBRARIES nlohmann_json::nlohmann_json PkgConfig::png)

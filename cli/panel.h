@@ -25,6 +25,8 @@ struct Panel {
 struct LegendEntry {
   std::string text;
   std::vector<Ink> inks;
+
+  bool operator==(const LegendEntry&) const = default;
 };
 
 /// From the sample's own coordinates, in metres, to a panel's pixels.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "cli/raster_panels.h"
+#include "cli/vector_panels.h"
 #include "common/base/fail.h"
 #include "common/config/config.h"
 
@@ -29,6 +30,13 @@ std::string shortened(const std::string& text, int pixels) {
   return text.size() <= room ? text : text.substr(0, room - 2) + "..";
 }
 
+template <typename Item>
+void add_missing(std::vector<Item>& items, const std::vector<Item>& more) {
+  for (const Item& item : more) {
+    if (std::ranges::count(items, item) == 0) items.push_back(item);
+  }
+}
+
 Ink ink_at(const std::vector<Ink>& inks, double share) {
   const double place = share * static_cast<double>(inks.size() - 1);
   const auto below = static_cast<std::size_t>(place);
@@ -42,15 +50,23 @@ Ink ink_at(const std::vector<Ink>& inks, double share) {
 
 }  // namespace
 
-Sheet::Sheet(const Config& config, Options options)
-    : keys_{"index", "image", "target_positions", "target_availabilities"} {
+Sheet::Sheet(const Config& config, Options options) : keys_{"index"} {
   const auto [samples, layers_apart, side] = options;
   if (layers_apart && config.layers.empty()) {
     fail_input("--layers shows each of the config's raster_params.layers alone, and it has none; leave the flag out");
   }
   const int zoom = std::max(side / std::ranges::max(config.raster_size), 1);
-  panels_ = raster_panels(config, zoom, layers_apart);
-  const std::vector<LegendEntry> legend = raster_legend(config);
+  std::vector<LegendEntry> legend;
+  if (has_raster(config)) {
+    panels_ = raster_panels(config, zoom, layers_apart);
+    legend = raster_legend(config);
+    add_missing(keys_, {"image", "target_positions", "target_availabilities"});
+  }
+  if (config.inputs != Inputs::raster) {
+    panels_.push_back(vector_panel(config, zoom, side));
+    add_missing(legend, vector_legend(config));
+    add_missing(keys_, vector_keys(config));
+  }
 
   // A sample with several panels begins a row, unless two such samples fit in one.
   const auto panels = static_cast<int>(panels_.size());
