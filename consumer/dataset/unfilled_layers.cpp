@@ -74,7 +74,7 @@ class SourceSurvey {
 
   template <typename Test>
   bool has_feature(const Test& test) {
-    return has(source_.features.value().feature, test);
+    return source_.features && has(source_.features->feature, test);
   }
 
   bool has_type(const ResolvedPaint& paint, FeatureKind kind) {
@@ -89,7 +89,7 @@ class SourceSurvey {
     const auto changes_to_it = [&](const Link& link) {
       return (link.kind == LinkKind::left_marking || link.kind == LinkKind::right_marking) && paint.takes(link.type);
     };
-    return has_feature(begins_so) || has(source_.features.value().link, changes_to_it);
+    return has_feature(begins_so) || (source_.features && has(source_.features->link, changes_to_it));
   }
 
   const OpenSource& source_;

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from layer_support import AUGMENT, RICH_LAYERS, layers_config
 from support import ZARR, assert_same, eventually, small_config
 
 from rasterfeed import AgentDataset, DataLoader, EgoDataset
@@ -17,7 +18,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 ELEMENTS = [
     "drivable_area", "driveway", "lane_area", "lane_boundary", "lane_centre", "road_line", "road_edge", "speed_bump",
     "crosswalk", "crosswalk_area", "stop_sign", "green_light", "yellow_light", "red_light", "agents", "subject", "car",
-    "pedestrian",
+    "pedestrian", "road_area", "lane", "lane.street", "road_line.white", "agents.heading", "car.past", "subject.past",
 ]  # fmt: skip
 DTYPES = [torch.uint8, torch.float16, torch.bfloat16, torch.float32]
 
@@ -113,6 +114,27 @@ def test_random_configs_of_the_real_datasets(shared, seed):
         expect_random_config(seed, [lyft], ["py_satellite", "py_sem_sat", "satellite_debug"])
     else:
         expect_random_config(seed, [lyft, (shared / "data/av2",), (shared / "data/waymo",)])
+
+
+def expect_rich_layers(*source, **selection):
+    """The cuda and the gl renderer, where points that layers work out travel beside those of a resident map."""
+    config = layers_config(RICH_LAYERS, {"history_num_frames": 10}, raster_size=[224, 200], pixel_size=[0.5, 0.5])
+    dataset = AgentDataset(config, *source, **selection)
+    dataset = torch.utils.data.Subset(dataset, random.Random(0).choices(range(len(dataset)), k=48))
+    for augment in None, AUGMENT:
+        options = {"image_dtype": torch.uint8, "augment": augment, "seed": 3}
+        assert expect_cpus_batches(dataset, 16, **options) == 1
+        for pair in zip(*(DataLoader(dataset, 16, renderer=name, num_workers=1, **options) for name in ("gl", "cpu"))):
+            assert_same(*pair)
+
+
+def test_rich_layers_of_the_town(town):
+    expect_rich_layers(ZARR, town)
+
+
+@pytest.mark.parametrize("source", ["lyft/scenes/sample.zarr", "av2", "waymo"])
+def test_rich_layers_of_the_real_datasets(shared, source):
+    expect_rich_layers(shared / "data" / source, **({} if "lyft" in source else {"tracks": "all"}))
 
 
 @pytest.mark.parametrize(("history", "drawn_by_kernels"), [(1, 1), (10, 0)])

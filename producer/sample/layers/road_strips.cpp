@@ -47,11 +47,29 @@ struct Kerb {
   std::vector<float> depths;
 };
 
-/// The normal that halves a corner. Where a line turns right back, it points out of the tip.
-Point corner_normal(Point before, Point after) {
+/// Where an edge turns away from the road, one strip would cut the corner, so a fan of normals goes round it.
+bool needs_fan(Point before, Point after) {
+  return before.x * after.x + before.y * after.y < 0.9 && before.x * after.y - before.y * after.x <= 0;
+}
+
+/// Goes on from the last point's normal.
+void add_fan(Point after, Kerb& kerb) {
+  constexpr double most_radians = 0.4;
+  const Point corner{kerb.x.back(), kerb.y.back()};
+  const Point before = kerb.normals.back();
+  const double angle = std::acos(std::clamp(before.x * after.x + before.y * after.y, -1.0, 1.0));
+  const int steps = static_cast<int>(angle / most_radians) + 1;
+  for (int step = 1; step <= steps; ++step) {
+    const double cosine = std::cos(angle * step / steps);
+    const double sine = std::sin(angle * step / steps);
+    kerb.add(corner, {before.x * cosine + before.y * sine, before.y * cosine - before.x * sine}, true);
+  }
+}
+
+Point halfway_normal(Point before, Point after) {
   const Point sum{before.x + after.x, before.y + after.y};
   const double length = std::sqrt(sum.x * sum.x + sum.y * sum.y);
-  return length > 1e-6 ? Point{sum.x / length, sum.y / length} : Point{before.y, -before.x};
+  return length > 1e-6 ? Point{sum.x / length, sum.y / length} : before;
 }
 
 /// Adds the part of the line from `a` to `b` that is within `reach` of the origin.
@@ -69,16 +87,18 @@ void add_kerb_segment(Point a, Point b, double reach, double spacing, Kerb& kerb
   const auto point_at = [&](double step) {
     return Point{std::lerp(a.x, b.x, step / steps), std::lerp(a.y, b.y, step / steps)};
   };
-  if (first == 0 && last_end == a) {
-    kerb.normals.back() = corner_normal(kerb.normals.back(), normal);
-  } else {
+  if (first != 0 || last_end != a) {
     kerb.add(point_at(first), normal, false);
+  } else if (needs_fan(kerb.normals.back(), normal)) {
+    add_fan(normal, kerb);
+  } else {
+    kerb.normals.back() = halfway_normal(kerb.normals.back(), normal);
   }
   for (int step = 1; step <= last - first; ++step) kerb.add(point_at(first + step), normal, true);
   last_end = point_at(last);
 }
 
-/// One edge may go on where another ends, or where it began itself. Without a common normal a wedge would stay open.
+/// One edge may go on where another ends, or where it began itself. A wedge would stay open between their strips.
 void join_kerb_ends(Kerb& kerb) {
   static thread_local std::vector<std::pair<std::pair<float, float>, std::size_t>> starts;
   starts.clear();
@@ -86,12 +106,19 @@ void join_kerb_ends(Kerb& kerb) {
     if (kerb.joins[i] == 0) starts.push_back({{kerb.x[i], kerb.y[i]}, i});
   }
   std::ranges::sort(starts);
-  for (std::size_t i = 0; i < kerb.size(); ++i) {
-    if (i + 1 < kerb.size() && kerb.joins[i + 1] != 0) continue;
+  for (std::size_t i = 0, count = kerb.size(); i < count; ++i) {
+    if (i + 1 < count && kerb.joins[i + 1] != 0) continue;
     const std::pair end{kerb.x[i], kerb.y[i]};
     const auto next = std::ranges::lower_bound(starts, std::pair{end, std::size_t{0}});
     if (next == starts.end() || next->first != end) continue;
-    kerb.normals[i] = kerb.normals[next->second] = corner_normal(kerb.normals[i], kerb.normals[next->second]);
+    const Point before = kerb.normals[i];
+    const Point after = kerb.normals[next->second];
+    if (needs_fan(before, after)) {
+      kerb.add({end.first, end.second}, before, false);
+      add_fan(after, kerb);
+    } else {
+      kerb.normals[i] = kerb.normals[next->second] = halfway_normal(before, after);
+    }
   }
 }
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from .. import _native
 
-_DEEPEST_VALUE = 5  # The deepest is a number in a colour, in a layer, in `layers`, in its section.
+_DEEPEST_VALUE = 7  # The deepest is a colour among a paint's `colours`, in a layer that is a list.
 
 
 def config_json(cfg: Mapping[str, Any]) -> str:

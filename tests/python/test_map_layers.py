@@ -1,0 +1,164 @@
+"""Layers of the map: the direction of lanes, types, speed limits, holes and the road area."""
+
+import colorsys
+
+import numpy as np
+import pytest
+from layer_support import AUGMENT, RICH_LAYERS, layers_config, pixels_of, samples_of, values_at
+from support import ZARR
+
+from rasterfeed import AgentDataset, EgoDataset
+from rasterfeed.logs import Lane, Scene, Shape, Track, Writer
+
+DIRECTION = [{"lane": {"by": "direction_x"}}, {"lane": {"by": "direction_y"}}]
+
+
+def write_map(path, lanes=(), shapes=(), yaw=0.0):
+    with Writer(path) as writer:
+        writer.add(Scene("map", [0], [Track("ego", "car", [(0, 0)], [yaw], (4, 2, 1.5))], lanes, shapes, ego="ego"))
+    return path
+
+
+def draw(path, layers, **raster):
+    return samples_of(EgoDataset(layers_config(layers, **raster), path))[0]
+
+
+def arc(radius, degrees):
+    return radius * np.stack([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))], axis=-1)
+
+
+def direction_of(x_value, y_value):
+    return np.arctan2(np.asarray(y_value, float) - 155, np.asarray(x_value, float) - 155)
+
+
+def degrees_between(a, b):
+    return np.degrees(np.abs(np.angle(np.exp(1j * (a - b)))))
+
+
+@pytest.fixture(scope="module")
+def bends(tmp_path_factory):
+    """A lane goes anticlockwise round the origin at 15 m, and a bare centre line clockwise at 8 m."""
+    degrees = np.arange(0, 301)
+    lanes = [Lane(arc(13, degrees), arc(17, degrees))]
+    return write_map(tmp_path_factory.mktemp("logs") / "bends", lanes, [Shape("lane_centre", arc(8, -degrees))], 0.7)
+
+
+@pytest.mark.parametrize("upright", [True, False])
+def test_the_direction_of_a_bend_is_in_the_samples_own_coordinates(bends, upright):
+    config = layers_config([*DIRECTION, {"lane": {"by": "direction"}}], set_origin_to_bottom=upright)
+    places = np.arange(70, 290, 17)
+    points = np.concatenate([arc(15, places), arc(8, places)])
+    tangents = np.concatenate([arc(1, places + 90), arc(1, places - 90)])
+    for sample in samples_of(EgoDataset(config, bends, indices=[0] * 8), augment=AUGMENT):
+        x, y = sample["agent_from_world"][:2, :2] @ tangents.T
+        values = np.array(values_at(sample, *points))
+        hues = np.array([colorsys.rgb_to_hsv(*colour)[0] for colour in values[:, 2:]])
+        assert degrees_between(direction_of(values[:, 0], values[:, 1]), np.arctan2(y, x)).max() < 12
+        assert degrees_between(hues * 2 * np.pi, np.arctan2(y, x)).max() < 12
+
+
+def test_lane_direction_is_the_centre_lines_in_their_hue(bends):
+    image = draw(bends, ["lane_direction", {"lane_centre": {"by": "direction"}}, "lane_centre"])["image"]
+    assert np.array_equal(image[:3], image[3:6])
+    assert image[:3].any(axis=0)[image[6] > 128].all() and (image[6] > 128).sum() > 400
+
+
+def share_of_moves_along_lanes(dataset, count=48):
+    """Of the places on a lane that moving cars reach, the share at which that lane points their way."""
+    angles = []
+    for sample in samples_of(dataset, shuffle=True, augment={"mirror": 0.5, "rotate": 180})[:count]:
+        path = sample["target_positions"]
+        moves = np.diff(path, axis=0)
+        columns, rows = pixels_of(sample["raster_from_agent"], path[1:])
+        kept = (np.hypot(*moves.T) > 0.3) & (sample["target_availabilities"][1:] > 0)
+        kept &= (sample["target_availabilities"][:-1] > 0) & (np.hypot(*path[1:].T) < 20)
+        x, y = sample["image"][:, rows[kept], columns[kept]]
+        angles += degrees_between(direction_of(x, y), np.arctan2(*moves[kept].T[::-1]))[x > 0].tolist()
+    assert len(angles) > 50
+    return np.mean(np.array(angles) < 30)
+
+
+def cars_of(*source, **selection):
+    config = layers_config(DIRECTION, {"future_num_frames": 10})
+    cars = np.flatnonzero(AgentDataset(config, *source, **selection).sample_info()["agent_class"] == 3)
+    return AgentDataset(config, *source, **selection, indices=np.random.default_rng(0).choice(cars, 150))
+
+
+def test_the_towns_lanes_point_the_way_that_cars_drive(town):
+    assert share_of_moves_along_lanes(cars_of(ZARR, town), 150) > 0.75
+
+
+@pytest.mark.parametrize("source", ["lyft/scenes/sample.zarr", "av2", "waymo"])
+def test_real_lanes_point_the_way_that_cars_drive(shared, source):
+    selection = {} if "lyft" in source else {"tracks": "all", "every_frame": True}
+    # At junctions lanes lie over each other, and only the topmost shows.
+    assert share_of_moves_along_lanes(cars_of(shared / "data" / source, **selection), 150) > 0.7
+
+
+def test_a_bare_centre_line_gets_a_lanes_width_also_from_off_the_image(tmp_path):
+    shapes = [Shape("lane_centre", [(-50, y), (50, y)]) for y in (0, 25.3)]
+    sample = draw(write_map(tmp_path / "logs", shapes=shapes), ["lane", "lane_area"])
+    assert values_at(sample, (5, 1.5), (5, -1.5), (5, 2.4), (5, 23.9)) == [[255, 0], [255, 0], [0, 0], [255, 0]]
+
+
+def test_the_road_area_is_what_lies_on_the_left_of_the_road_edges(tmp_path):
+    def rectangle(left, bottom, right, top):
+        return [(left, bottom), (right, bottom), (right, top), (left, top), (left, bottom)]
+
+    # A road of 18 m with a parking bay, a side street and an island. Its edges run off the image, and do not close.
+    south = [(-90, -9), (-20, -9), (-20, -14), (-8, -14), (-8, -9), (10, -9), (10, -60)]
+    edges = [south, [(17, -60), (17, -9), (90, -9)], [(90, 9), (-90, 9)], rectangle(-15, -1, 5, 1)[::-1]]
+    path = write_map(tmp_path / "logs", shapes=[Shape("road_edge", edge) for edge in edges])
+    config = layers_config(["road_area", "road_edge"])
+    for sample in samples_of(EgoDataset(config, path, indices=[0] * 4), augment=AUGMENT):
+        rows, columns = np.indices(sample["image"][0].shape)
+        x, y, _ = np.tensordot(np.linalg.inv(sample["raster_from_world"]), [columns, rows, np.ones_like(rows)], 1)
+        road = (np.abs(y) < 9) | ((x > -20) & (x < -8) & (y > -14) & (y < 0)) | ((x > 10) & (x < 17) & (y < 0))
+        road &= ~((x > -15) & (x < 5) & (np.abs(y) < 1))
+        clear = sample["image"][1] == 0
+        assert np.array_equal(sample["image"][0][clear] > 128, road[clear])
+
+
+def test_the_road_area_goes_round_islands_of_any_shape(tmp_path):
+    rng = np.random.default_rng(0)
+    islands = []
+    for centre in np.mgrid[-110:111:22, -110:111:22].reshape(2, -1).T:
+        corners = rng.integers(4, 9)
+        clockwise = rng.uniform(0, 360) - (np.arange(corners) + rng.uniform(-0.3, 0.3, corners)) * 360 / corners
+        islands.append(centre + arc(rng.uniform(3, 10, (corners, 1)), clockwise))
+    shapes = [Shape(kind, [*island, island[0]]) for island in islands for kind in ("road_edge", "driveway")]
+    path = write_map(tmp_path / "logs", shapes=shapes)
+    road, edge, island = draw(path, ["road_area", "road_edge", "driveway"], raster_size=[800, 800])["image"]
+    assert ((road > 128) == (island > 128))[edge == 0].sum() < 10
+
+
+def test_the_road_area_of_a_map_with_areas_is_those_areas(tmp_path):
+    shapes = [Shape("drivable_area", [(0, 0), (9, 0), (9, 9)]), Shape("road_edge", [(-30, -15), (30, -15)])]
+    path = write_map(tmp_path / "logs", [Lane([(-20, 2), (0, 2)], [(-20, -2), (0, -2)])], shapes)
+    image = draw(path, ["road_area", ["drivable_area", "lane_area"]])["image"]
+    assert np.array_equal(image[0], image[1]) and image[0].any()
+
+
+def test_waymos_cars_drive_on_its_road_area(shared):
+    config = layers_config(["road_area"], {"future_num_frames": 1}, raster_size=[224, 224], pixel_size=[0.5, 0.5])
+    dataset = AgentDataset(config, shared / "data/waymo", tracks="all")
+    samples = samples_of(dataset, keys=["image", "curr_speed", "agent_class"])
+    driving = [one["image"][0] for one in samples if one["agent_class"] == 3 and one["curr_speed"] > 8]
+    assert len(driving) > 5 and all(image[112, 112] == 255 and (image == 0).mean() > 0.2 for image in driving)
+
+
+def expect_gl_as_cpu(*source, **selection):
+    config = layers_config(RICH_LAYERS, raster_size=[104, 72], pixel_size=[0.7, 0.7])
+    dataset = AgentDataset(config, *source, **selection, indices=[0, -1])
+    for by_gl, by_cpu in zip(*(samples_of(dataset, renderer, augment=AUGMENT, seed=1) for renderer in ("gl", "cpu"))):
+        np.testing.assert_array_equal(by_gl["image"], by_cpu["image"])
+        assert by_cpu["image"][0].any()
+
+
+def test_gl_draws_every_layer_as_the_cpu_does(town):
+    expect_gl_as_cpu(ZARR, town)
+
+
+@pytest.mark.parametrize("source", ["lyft/scenes/sample.zarr", "av2", "waymo"])
+def test_gl_draws_real_layers_as_the_cpu_does(shared, source):
+    expect_gl_as_cpu(shared / "data" / source)
