@@ -7,13 +7,15 @@ add_subdirectory(assemble/host)
 add_subdirectory(assemble/cuda)
 add_subdirectory(feed)
 add_subdirectory(loader)
+add_subdirectory(rollout)
 
 # The parts that define the public API go in whole, because nothing within the library calls that.
 add_library(rasterfeed SHARED
   $<TARGET_OBJECTS:rasterfeed_common_config> $<TARGET_OBJECTS:rasterfeed_consumer_assemble>
-  $<TARGET_OBJECTS:rasterfeed_consumer_dataset> $<TARGET_OBJECTS:rasterfeed_consumer_loader>)
+  $<TARGET_OBJECTS:rasterfeed_consumer_dataset> $<TARGET_OBJECTS:rasterfeed_consumer_loader>
+  $<TARGET_OBJECTS:rasterfeed_consumer_rollout>)
 add_library(rasterfeed::rasterfeed ALIAS rasterfeed)
-rasterfeed_use(rasterfeed PRIVATE consumer/loader)
+rasterfeed_use(rasterfeed PRIVATE consumer/rollout)
 target_include_directories(rasterfeed INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/common/include>
   $<INSTALL_INTERFACE:include>)

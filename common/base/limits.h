@@ -43,4 +43,8 @@ inline constexpr std::size_t points_a_map = 4'000'000;
 inline constexpr double metres_from_origin = 1e8;
 inline constexpr double box_metres = 1000;
 
+// Of rollouts and perturbations. docs/planning.md lists these.
+inline constexpr double metres_from_recording = 10'000;
+inline constexpr std::size_t edit_bytes = 1 << 30;
+
 }  // namespace rasterfeed::limits

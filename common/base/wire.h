@@ -29,6 +29,7 @@ class Writer {
   void operator()(const Values&... values) {
     (put(values), ...);
   }
+  std::size_t size() const { return bytes_.size(); }
   std::string take() { return std::move(bytes_); }
 
  private:

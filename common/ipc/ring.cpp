@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #include <boost/interprocess/mapped_region.hpp>
 #include <boost/interprocess/shared_memory_object.hpp>
@@ -63,7 +64,8 @@ bool is_valid(RingShape shape) {
 std::unique_ptr<Ring> Ring::create(RingShape shape, std::string_view spec) {
   Descriptor memory = nameless_shared_memory();
   const auto slot_bytes = static_cast<off_t>(shape.slots * shape.slot_bytes);
-  const off_t total = slot_bytes + static_cast<off_t>(spec.size());
+  const std::string counted_spec = wire::encode(std::uint64_t{spec.size()}).append(spec);
+  const off_t total = slot_bytes + static_cast<off_t>(counted_spec.size());
   // In steps: a signal undoes a whole call, and a profiler's signals would starve one long call.
   constexpr off_t step = 4 << 20;
   for (off_t at = 0; at < total;) {
@@ -74,7 +76,7 @@ std::unique_ptr<Ring> Ring::create(RingShape shape, std::string_view spec) {
     if (error == 0) at += step;
   }
   auto ring = std::make_unique<Ring>(std::move(memory), shape);
-  spec.copy(static_cast<char*>(ring->region_->get_address()) + slot_bytes, spec.size());
+  counted_spec.copy(static_cast<char*>(ring->region_->get_address()) + slot_bytes, counted_spec.size());
   return ring;
 }
 
@@ -97,8 +99,29 @@ std::span<std::byte> Ring::all_slots() const {
 }
 
 std::string_view Ring::spec() const {
-  return std::string_view(static_cast<const char*>(region_->get_address()), region_->get_size())
-      .substr(all_slots().size());
+  const std::string_view all(static_cast<const char*>(region_->get_address()), region_->get_size());
+  const auto size = wire::decode<std::uint64_t>(all.substr(all_slots().size(), sizeof(std::uint64_t)));
+  return all.substr(all_slots().size() + sizeof size, size);
+}
+
+std::size_t Ring::edits_start() const { return all_slots().size() + sizeof(std::uint64_t) + spec().size(); }
+
+void Ring::write_edits(std::string_view edits) const {
+  for (std::size_t done = 0; done < edits.size();) {
+    const auto at = static_cast<off_t>(edits_start() + done);
+    const ssize_t written = ::pwrite(fd(), edits.data() + done, edits.size() - done, at);
+    if (written < 0 && errno != EINTR) {
+      fail_system("/dev/shm: cannot write {} KiB of edits ({}); enlarge it, or draw fewer samples at a time",
+                  edits.size() >> 10, errno_text());
+    }
+    done += std::max<ssize_t>(written, 0);
+  }
+}
+
+void Ring::read_edits(std::size_t at, std::span<char> edits) const {
+  if (::pread(fd(), edits.data(), edits.size(), static_cast<off_t>(edits_start() + at)) != std::ssize(edits)) {
+    fail(ErrorKind::internal, "a sample's edits lie outside its ring");
+  }
 }
 
 std::size_t free_shared_memory() {

@@ -13,8 +13,9 @@ class mapped_region;
 
 namespace rasterfeed {
 
-/// A stream's POSIX shared memory: its slots, then its encoded spec. It holds no lock and no state, because the
-/// launcher's messages say who owns each slot. It has no name either, so no crash can leave it behind.
+/// A stream's POSIX shared memory: its slots, then its encoded spec, then a rollout's edits. It holds no lock and no
+/// state, because the launcher's messages say who owns each slot. It has no name either, so no crash can leave it
+/// behind.
 class Ring {
  public:
   /// Nothing if /dev/shm or the job's memory lacks the room. All pages are reserved here, so that no later write can
@@ -31,7 +32,14 @@ class Ring {
   }
   std::string_view spec() const;
 
+  /// Edits are copied in and out, and not mapped. So their area can grow, a full /dev/shm is an error and not a SIGBUS,
+  /// and a reader's copy stays as it was checked.
+  void write_edits(std::string_view edits) const;
+  void read_edits(std::size_t at, std::span<char> edits) const;
+
  private:
+  std::size_t edits_start() const;
+
   Descriptor memory_;
   RingShape shape_;
   std::unique_ptr<boost::interprocess::mapped_region> region_;

@@ -9,22 +9,43 @@
 #include "common/base/wire.h"
 #include "common/protocol/report.h"
 #include "rasterfeed/error.h"
+#include "rasterfeed/perturbation.h"
 
 /// The protocol. A *stream* is one loader's feed. Each sample that it asks for gets the stream's next *ticket*, a
 /// number that is never used again, so a late answer cannot be taken for a wanted one.
 namespace rasterfeed {
 
 /// Raise it with any change to a message, the stream spec or the formats of a slot.
-inline constexpr std::uint16_t protocol_version = 4;
+inline constexpr std::uint16_t protocol_version = 5;
 
 using StreamId = std::uint64_t;
 using Ticket = std::uint64_t;
 
+/// The consumer chooses a sample's offset, so any generator and any chance will do, and the renderer fits the path.
+struct SamplePerturbation {
+  Offset offset = {};
+  double min_displacement = -1;  ///< Negative if the sample is not perturbed.
+
+  bool applies() const { return min_displacement >= 0; }
+  bool operator==(const SamplePerturbation&) const = default;
+};
+
+/// Where a rollout's sample has its encoded SceneEdits, among the ring's edits.
+struct SampleEdits {
+  std::uint32_t at = 0;
+  std::uint32_t bytes = 0;  ///< 0 for a sample of the scene as it is stored.
+  std::uint64_t track = 0;  ///< The subject, unless that is the recording vehicle.
+
+  bool operator==(const SampleEdits&) const = default;
+};
+
 struct SampleRef {
-  std::uint64_t row = 0;     ///< An agent row, or a frame row if `ego`.
+  std::uint64_t row = 0;     ///< An agent row, or a frame row if `ego` or if it has edits.
   std::uint32_t source = 0;  ///< In the stream spec.
   std::uint32_t ego = 0;
   std::uint64_t random_key = 0;  ///< Decides its augmentation. 0 in a stream that has none.
+  SamplePerturbation perturbation = {};
+  SampleEdits edits = {};
   bool operator==(const SampleRef&) const = default;
 };
 
@@ -113,6 +134,8 @@ struct Hello {
 
 /// Consumer to launcher.
 struct Request {
+  static constexpr std::size_t most_samples = 1 << 15;  ///< More would not fit in a message.
+
   Ticket first = 0;
   std::vector<SampleRef> samples;
 };

@@ -7,6 +7,8 @@ namespace rasterfeed {
 SpecDigest digest_of(StreamSpec spec) {
   // Choosing shapes is too cheap to be worth sharing.
   if (spec.as_shapes != 0) return {};
+  // Equal SampleRefs of two rollouts name different edits.
+  if (spec.has_edits != 0) return {};
   spec.device_ring_gpu = {};
   spec.device_ring_bytes = 0;
   const std::string bytes = wire::encode(spec);

@@ -52,6 +52,7 @@ struct StreamSpec {
   std::vector<std::uint32_t> resident_starts = {};
   Parts parts = usual_parts;  ///< Those that the records hold.
   static constexpr std::uint32_t not_resident = UINT32_MAX;
+  std::uint32_t has_edits = 0;  ///< It is a rollout's.
 
   bool operator==(const StreamSpec&) const = default;
 

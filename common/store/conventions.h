@@ -15,18 +15,22 @@ struct Conventions {
   /// Whether lanes are drawn in rising priority of their lights. If not, the order is that in which the colours first
   /// occur among the lanes.
   bool lights_by_priority;
+  /// Whether a perturbation rounds world positions to float32. In UTM coordinates that would move them by decimetres.
+  bool perturbs_in_float32;
 };
 
 /// As l5kit treats Lyft's scenes.
 inline constexpr Conventions lyft_conventions = {.ego_is_track = false,
                                                  .ego_extent = {4.87, 1.85, 1.8},
                                                  .zero_velocity_at_gaps = false,
-                                                 .lights_by_priority = false};
+                                                 .lights_by_priority = false,
+                                                 .perturbs_in_float32 = true};
 
 /// Argoverse, Waymo and users' own logs have many gaps, and no l5kit to agree with.
 inline constexpr Conventions scenario_conventions = {.ego_is_track = true,
                                                      .ego_extent = lyft_conventions.ego_extent,
                                                      .zero_velocity_at_gaps = true,
-                                                     .lights_by_priority = true};
+                                                     .lights_by_priority = true,
+                                                     .perturbs_in_float32 = false};
 
 }  // namespace rasterfeed

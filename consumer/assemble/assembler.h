@@ -10,6 +10,9 @@ namespace rasterfeed {
 struct PendingBatch {
   std::vector<std::int64_t> indices;
   std::vector<SampleRef> samples;
+  std::string edits;  ///< Those that a rollout's samples refer to. A stream has one such batch under way at a time.
+  /// It has the assembler's image and records. Only its keys may differ, as those of agents and of the ego do.
+  const BatchFormat* format = nullptr;
   Batch batch;
   std::shared_ptr<void> staged;  ///< The assembler's own.
 

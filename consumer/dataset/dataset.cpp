@@ -174,7 +174,8 @@ Dataset Dataset::concat(std::span<const Dataset> parts) {
     require_same_samples(*parts[0].impl_, part);
     table->push_back({joined.size, static_cast<std::uint32_t>(joined.listed.size()), part.entry});
     for (const Impl::ListedSource& source : part.listed) {
-      joined.listed.push_back({distinct.number_of(part.sources[source.number]), source.logs_written});
+      joined.listed.push_back(
+          {distinct.number_of(part.sources[source.number]), source.logs_written, source.perturbation});
     }
     joined.ascending &= part.ascending;
     joined.size += part.size;
@@ -222,11 +223,18 @@ Dataset DatasetInternals::with_stores(const Dataset& dataset, StoreNeeds needs,
 
 const Config& DatasetInternals::config(const Dataset& dataset) { return dataset.impl_->source_at(0).spec.config; }
 
+Dataset Dataset::perturbed(std::shared_ptr<const Perturbation> perturbation) const {
+  Impl same = *impl_;
+  for (Impl::ListedSource& source : same.listed) source.perturbation = perturbation;
+  return Dataset(std::move(same));
+}
+
 Dataset DatasetInternals::all_rows(const Dataset& dataset, bool ego) {
   std::vector<Dataset> parts;
   for (const Dataset::Impl::ListedSource& source : dataset.impl_->listed) {
-    parts.push_back(Dataset(with_every_row(
-        {.sources = {dataset.impl_->sources[source.number]}, .listed = {{0, source.logs_written}}, .ego = ego})));
+    parts.push_back(Dataset(with_every_row({.sources = {dataset.impl_->sources[source.number]},
+                                            .listed = {{0, source.logs_written, source.perturbation}},
+                                            .ego = ego})));
   }
   return Dataset::concat(parts);
 }

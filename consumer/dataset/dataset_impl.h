@@ -13,6 +13,7 @@ struct Dataset::Impl {
     std::uint32_t number = 0;  ///< In `sources`.
     /// When the manifest of the user's own logs was written. Other sources have none: they are read from the cache.
     std::optional<fs::file_time_type> logs_written;
+    std::shared_ptr<const Perturbation> perturbation = nullptr;
   };
   struct Entry {
     std::uint64_t row = 0;  ///< An agent row, or a frame row if `ego`.
@@ -33,6 +34,8 @@ struct Dataset::Impl {
   std::int64_t first_from(std::int64_t list_index, std::uint64_t row) const;
   /// The number of a sample's frame within its scene. It does not check the index.
   std::int64_t frame_index(std::int64_t index) const;
+  /// Whether the scene goes on for all of the sample's future.
+  bool has_whole_future(std::int64_t index) const;
   /// The same index counted from the start. It throws unless the index lies in the dataset.
   std::int64_t normalised(std::int64_t index) const;
   std::uint32_t list_index_of(std::int64_t index) const { return entry(normalised(index)).list_index; }

@@ -88,6 +88,15 @@ std::int64_t Dataset::Impl::frame_index(std::int64_t index) const {
   return static_cast<std::int64_t>(place.frame - source_at(sample.list_index).scenes.scene_frames[place.scene].begin);
 }
 
+bool Dataset::Impl::has_whole_future(std::int64_t index) const {
+  const Entry sample = entry(normalised(index));
+  const OpenSource& source = source_at(sample.list_index);
+  const Place place = place_of(*this, sample);
+  const auto frame = static_cast<std::int64_t>(place.frame - source.scenes.scene_frames[place.scene].begin);
+  const Config& config = source.spec.config;
+  return frame + std::int64_t{config.future_num_frames} * config.future_step_size < source.frames_in(place.scene);
+}
+
 std::int64_t Dataset::Impl::first_from(std::int64_t list_index, std::uint64_t row) const {
   std::int64_t low = 0;
   for (std::int64_t high = size; low < high;) {

@@ -28,6 +28,11 @@ struct OpenSource {
   void renew_leases() const;
   /// A line for each broken scenario that was left out.
   std::vector<std::string> skipped() const;
+  /// How many frames samples can see of a scene.
+  std::int64_t frames_in(std::uint64_t scene) const {
+    const std::uint64_t stored = scenes.scene_frames[scene].size();
+    return static_cast<std::int64_t>(spec.frame_limit != 0 ? std::min(stored, spec.frame_limit) : stored);
+  }
   void read_ahead(std::uint64_t scene) const;
 
   PrepareRequest request;

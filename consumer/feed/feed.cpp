@@ -172,11 +172,14 @@ void Feed::obey_commands(LauncherLink* link) {
 }
 
 void Feed::ask(LauncherLink& link, const PendingBatch& pending) {
+  link.rings()->host->write_edits(pending.edits);
+  message::Request request;
   for (std::size_t row = 0; row < pending.samples.size(); ++row) {
-    message::Request request{pending.first + row, {}};
-    for (; row < pending.samples.size() && !pending.answered[row]; ++row)
-      request.samples.push_back(pending.samples[row]);
-    if (!request.samples.empty()) link.send(request);
+    if (pending.answered[row]) continue;
+    if (request.samples.empty()) request.first = pending.first + row;
+    request.samples.push_back(pending.samples[row]);
+    const bool run_ends = row + 1 == pending.samples.size() || pending.answered[row + 1];
+    if (run_ends || request.samples.size() == message::Request::most_samples) link.send(std::exchange(request, {}));
   }
 }
 

@@ -13,6 +13,7 @@ std::shared_ptr<PendingBatch> look_up_samples(const Loader::Impl& loader, const 
   if (size == 0 || size > limits::batch_size)
     fail_input("a batch has {} indices; give 1 to {}", size, limits::batch_size);
   auto pending = std::make_shared<PendingBatch>();
+  pending->format = &loader.format;
   pending->indices = planned.indices;
   pending->samples.reserve(size);
   for (const std::int64_t index : planned.indices) pending->samples.push_back((*loader.dataset)[index]);
@@ -67,9 +68,13 @@ void Epoch::Impl::submit(Queued& queued) {
   std::shared_ptr<PendingBatch> pending;
   try {
     pending = look_up_samples(*loader, queued.planned);
+    perturber.choose(queued.planned, queued.perturbations);
   } catch (const Error&) {
     queued.refusal = std::current_exception();
     return;
+  }
+  for (std::size_t row = 0; row < queued.perturbations.size(); ++row) {
+    pending->samples[row].perturbation = queued.perturbations[row];
   }
   // A loop still holds one batch while it asks for the next, and only then is the queue filled up again.
   const std::size_t at_once = queue.size() + (plan ? 1 : 0);
@@ -82,7 +87,7 @@ void Epoch::Impl::submit(Queued& queued) {
 
 std::optional<BatchOrError> Epoch::Impl::take(const std::function<void()>& before_taking) {
   loader->refuse_forked_child();
-  if (uncounted) queue.push_front({std::move(*uncounted)});
+  if (uncounted) queue.push_front(std::move(*uncounted));
   uncounted.reset();
   fill_queue();
   if (queue.empty()) return std::nullopt;
@@ -102,7 +107,7 @@ std::optional<BatchOrError> Epoch::Impl::take(const std::function<void()>& befor
   } else {
     turn.batch = loader->feed->finish(*front.pending);
   }
-  uncounted = std::move(front.planned);
+  uncounted = {std::move(front.planned), std::move(front.perturbations), nullptr, front.refusal};
   queue.pop_front();
   return turn;
 }
@@ -110,7 +115,7 @@ std::optional<BatchOrError> Epoch::Impl::take(const std::function<void()>& befor
 void Epoch::Impl::count() {
   if (place && uncounted) {
     const std::lock_guard lock(loader->mutex);
-    advance(*place, uncounted->position_after, uncounted->indices);
+    advance(*place, uncounted->planned.position_after, uncounted->planned.indices);
   }
   uncounted.reset();
 }

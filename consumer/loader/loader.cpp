@@ -37,7 +37,7 @@ Dataset with_stores_for(const Dataset& dataset, const LoaderOptions& options) {
 
 }  // namespace
 
-Loader::Impl::Impl(const Dataset& samples, LoaderOptions options)
+Loader::Impl::Impl(const Dataset& samples, LoaderOptions options, Edits edits)
     : public_dataset(samples),
       dataset(with_stores_for(samples, options).impl_),
       weights_hash(hash_weights(options.weights)),
@@ -61,6 +61,7 @@ Loader::Impl::Impl(const Dataset& samples, LoaderOptions options)
   link.spec.with_image = format.image_entry().has_value();
   link.spec.parts = format.parts;
   link.spec.augment = options.augment;
+  link.spec.has_edits = edits == Edits::taken ? 1 : 0;
   const SlotLayout layout = link.spec.slot();
   feed.emplace(std::move(link), make_assembler(format, layout, options, dataset->sources, pool),
                StoreWatch(dataset->sources));

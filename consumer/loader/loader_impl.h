@@ -6,12 +6,15 @@
 #include "consumer/dataset/dataset_impl.h"
 #include "consumer/feed/feed.h"
 #include "consumer/loader/internals.h"
+#include "consumer/loader/perturber.h"
 #include "consumer/order/schedule.h"
 
 namespace rasterfeed {
 
 struct Loader::Impl {
-  Impl(const Dataset& samples, LoaderOptions options);
+  enum class Edits { none, taken };
+
+  Impl(const Dataset& samples, LoaderOptions options, Edits edits = Edits::none);
   void refuse_forked_child() const;
   /// How many batches of this size to have under way.
   std::size_t depth(std::size_t batch_size) const;
@@ -44,6 +47,8 @@ struct Loader::Impl {
 struct Epoch::Impl {
   struct Queued {
     PlannedBatch planned;
+    /// One for each sample whose perturbation is chosen. A batch that is drawn again asks no generator again.
+    std::vector<SamplePerturbation> perturbations = {};
     std::shared_ptr<PendingBatch> pending = nullptr;  ///< Null until the batch is submitted to the feed.
     std::exception_ptr refusal = nullptr;             ///< A fault of its indices, to be thrown in its turn.
   };
@@ -58,9 +63,10 @@ struct Epoch::Impl {
   std::shared_ptr<Loader::Impl> loader;
   BatchPlan plan;         ///< Empty once it has ended.
   Progress::Place place;  ///< Null for Loader::batches(), whose caller keeps its own place.
+  Perturber perturber{*loader->dataset};
   std::size_t largest_batch = 1;
   std::deque<Queued> queue = {};
-  std::optional<PlannedBatch> uncounted = {};                  ///< It was taken, and is not yet counted.
+  std::optional<Queued> uncounted = {};                        ///< It was taken, and is not yet counted.
   std::shared_ptr<void> spares = loader->pool->keep_spares();  ///< Null once every batch is asked for.
 };
 

@@ -13,7 +13,7 @@ void Backlog::share_through(std::shared_ptr<SamplePool> pool) {
 
 void Backlog::add(const message::Request& request) {
   Ticket ticket = request.first;
-  for (const SampleRef sample : request.samples) waiting_.push_back({ticket++, sample});
+  for (const SampleRef& sample : request.samples) waiting_.push_back({ticket++, sample});
 }
 
 void Backlog::cancel(const message::Cancel& cancel) {

@@ -17,7 +17,7 @@ class CpuBackend : public Backend {
     Drawn drawn{.bytes = layout.tiles_at(samples.size())};
     TileWriter writer(slot, drawn.bytes);
     const std::uint64_t deadline = now_ns() + most_cpu_job_ns;
-    for (const SampleRef sample : samples) {
+    for (const SampleRef& sample : samples) {
       const std::uint64_t start = now_ns();
       if (drawn.count > 0 && start > deadline) break;
       try {

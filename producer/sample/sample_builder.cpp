@@ -1,13 +1,17 @@
 #include "producer/sample/sample_builder.h"
 
+#include "common/base/limits.h"
 #include "common/store/contents.h"
+#include "producer/sample/edits/edited_scene.h"
+#include "producer/sample/edits/perturb.h"
 #include "producer/sample/fields/record_writer.h"
 #include "producer/shape_list/project.h"
 
 namespace rasterfeed {
 
-SampleBuilder::SampleBuilder(StreamSpec spec)
+SampleBuilder::SampleBuilder(StreamSpec spec, ReadEdits read_edits)
     : spec_(std::move(spec)),
+      read_edits_(std::move(read_edits)),
       schema_(spec_.schema()),
       image_(spec_.image()),
       slot_(spec_.slot()),
@@ -19,7 +23,7 @@ SampleBuilder::SampleBuilder(StreamSpec spec)
 
 void SampleBuilder::build(SampleRef sample, std::byte* record, ShapeList& shapes) const {
   const Source& source = source_of(sample);
-  const auto [world, focus] = source.reader.read(sample);
+  const auto [world, focus] = read(sample);
   const View view(world, spec_.sources[sample.source].config, focus, spec_.augment, sample.random_key);
   write_record(view, Record(schema_, record));
   if (image_.channels == 0) return shapes.reset(image_, view.picture_from_world);
@@ -31,11 +35,34 @@ void SampleBuilder::build(SampleRef sample, std::byte* record, DrawList& list) c
   build(sample, record, shapes);
   const std::optional<OutOfRange> fault = project(shapes, list);
   if (!fault) return;
-  const World world = source_of(sample).reader.read(sample).world;
+  const World world = read(sample).world;
   if (fault->box != nullptr) world.refuse(AgentBoxes::state_of(*fault->box));
   fail_input("{}: the shape at ({:.0f}, {:.0f}) reaches over {} pixels from the image; raise pixel_size",
              world.map().name, fault->outline->bounds->min_x, fault->outline->bounds->min_y,
              most_coordinate >> subpixel_bits);
+}
+
+StoreReader::Reading SampleBuilder::read(SampleRef sample) const {
+  static thread_local EditedScene edited;
+  StoreReader::Reading reading = source_of(sample).reader.read(sample);
+  auto& [world, focus] = reading;
+  if (sample.perturbation.applies()) {
+    const Config& config = spec_.sources[sample.source].config;
+    // These edits add no row before the subject's, so its place stays.
+    world = edited.apply(world, perturbation_edits(world, config, focus.frame, sample.perturbation));
+  } else if (sample.edits.bytes != 0) {
+    if (!read_edits_ || sample.edits.bytes > limits::edit_bytes) fail(ErrorKind::internal, "a sample has stray edits");
+    static thread_local std::string bytes;
+    bytes.resize(sample.edits.bytes);
+    read_edits_(sample.edits.at, bytes);
+    const auto edits = wire::decode<SceneEdits>(bytes);
+    world = edited.apply(world, edits);
+    focus.frame -= edits.first_frame;
+    const Rows rows = world.rows_in(focus.frame);  // It throws if the edits have cut the frame off.
+    if (sample.ego == 0) focus.row = world.find_row(sample.edits.track, rows);
+    if (sample.ego == 0 && !focus.row) fail_input("it is not in this frame; put it there, or leave it out");
+  }
+  return reading;
 }
 
 const SampleBuilder::Source& SampleBuilder::source_of(SampleRef sample) const {

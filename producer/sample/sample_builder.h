@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <map>
 #include <mutex>
 
@@ -13,7 +14,10 @@ namespace rasterfeed {
 /// It opens a source when a sample first needs it, so its cost follows the data that is read.
 class SampleBuilder {
  public:
-  explicit SampleBuilder(StreamSpec spec);
+  /// It copies a part of a rollout's edits, from this place among them.
+  using ReadEdits = std::function<void(std::size_t at, std::span<char> edits)>;
+
+  explicit SampleBuilder(StreamSpec spec, ReadEdits read_edits = {});
 
   const StreamSpec& spec() const { return spec_; }
   ImageShape image() const { return image_; }
@@ -32,10 +36,13 @@ class SampleBuilder {
     Layers layers;
   };
 
+  /// The World with the sample's edits or its perturbation. It is valid until this thread's next call.
+  StoreReader::Reading read(SampleRef sample) const;
   const Source& source_of(SampleRef sample) const;
   std::shared_ptr<const MapReader> maps_of(const SourceSpec& source) const;
 
   StreamSpec spec_;
+  ReadEdits read_edits_;
   SampleSchema schema_;
   ImageShape image_;
   SlotLayout slot_;

@@ -14,7 +14,7 @@ Drawn fill_shapes(const SampleBuilder& builder, std::span<const SampleRef> sampl
   std::uint64_t drawing_ns = 0;
   Drawn drawn{.bytes = layout.tiles_at(samples.size())};
   packer.begin_slot(slot, drawn.bytes, layout.most_tile_bytes);
-  for (const SampleRef sample : samples) {
+  for (const SampleRef& sample : samples) {
     if (drawn.count > 0 && now_ns() > start + most_cpu_job_ns) break;
     std::byte* record = &slot[layout.record_at(drawn.count)];
     auto& packed = *reinterpret_cast<PackedSample*>(&slot[layout.directory_at(samples.size(), drawn.count)]);

@@ -19,7 +19,9 @@ struct Stream {
   /// Opens the stores on first use, so that a failure reaches the trainer as that of a sample.
   const SampleBuilder& builder() {
     const std::lock_guard lock(mutex_);
-    if (!builder_) builder_.emplace(spec);
+    if (!builder_) {
+      builder_.emplace(spec, [this](std::size_t at, std::span<char> edits) { ring.read_edits(at, edits); });
+    }
     return *builder_;
   }
 

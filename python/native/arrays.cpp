@@ -5,6 +5,8 @@
 #include <numeric>
 #include <span>
 
+#include "gil.h"
+
 namespace rasterfeed::python {
 namespace {
 
@@ -86,6 +88,23 @@ nb::object dlpack_capsule(Array array) {
     throw nb::python_error();
   }
   return nb::steal(capsule);
+}
+
+Arrays arrays_of(Batch batch, nb::handle from_dlpack, const nb::dict& gpu_tensors) {
+  Arrays arrays;
+  for (Array& array : batch.arrays) {
+    const nb::str key(array.key.c_str());
+    if (array.device.is_cuda()) {
+      arrays[key] = gpu_tensors[key];
+    } else if (array.is_text) {
+      arrays[key] = numpy_strings(array);
+    } else if (from_dlpack.is_none()) {
+      arrays[key] = numpy_view(array);
+    } else {
+      arrays[key] = call_python(from_dlpack, dlpack_capsule(std::move(array)));
+    }
+  }
+  return arrays;
 }
 
 }  // namespace rasterfeed::python

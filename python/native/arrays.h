@@ -15,4 +15,9 @@ nb::object dlpack_capsule(Array array);
 /// A copy of an array of text, as NumPy's strings.
 nb::object numpy_strings(const Array& array);
 
+using Arrays = nb::typed<nb::dict, nb::str, nb::any>;
+
+/// Gives NumPy's arrays if `from_dlpack` is None, and otherwise what that makes. Those on a GPU are in `gpu_tensors`.
+Arrays arrays_of(Batch batch, nb::handle from_dlpack, const nb::dict& gpu_tensors);
+
 }  // namespace rasterfeed::python

@@ -14,9 +14,11 @@ void bind_dataset(nb::module_& module);
 void bind_loader(nb::module_& module);
 void bind_logs(nb::module_& module);
 void bind_options(nb::module_& module);
+void bind_perturbation(nb::module_& module);
 void bind_progress(nb::module_& module);
 void bind_ranks(nb::module_& module);
 void bind_waymo_submission(nb::module_& module);
+void bind_rollout(nb::module_& module);
 
 template <typename T>
 using Column = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;

@@ -51,6 +51,11 @@ class Call {
     });
   }
 
+  template <typename Work>
+  static auto with_gil(const Work& work) {
+    return current_->released_.with_gil(work);
+  }
+
   static void check_signals() { current_->released_.check_signals(); }
 
   [[noreturn]] static void refuse_closed() {

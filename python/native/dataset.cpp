@@ -16,6 +16,7 @@
 #include "consumer/dataset/dataset_internals.h"
 #include "consumer/locate/locate.h"
 #include "gil.h"
+#include "perturbation.h"
 
 namespace rasterfeed::python {
 namespace {
@@ -158,6 +159,8 @@ void bind_dataset(nb::module_& module) {
       .def("subset",
            [](const Dataset& dataset, const Column<std::int64_t>& indices) { return dataset.subset(copy_of(indices)); })
       .def("every_nth_frame", &Dataset::every_nth_frame, nb::call_guard<WithoutGil>())
+      .def("perturbed",
+           [](const Dataset& dataset, const SharedPerturbation& shared) { return dataset.perturbed(shared.values); })
       .def("all_rows", &DatasetInternals::all_rows)
       .def("joins_different_sources", &DatasetInternals::joins_different_sources)
       .def("mtr_objects", [](const Dataset& dataset) { return mtr_objects(DatasetInternals::config(dataset)); })

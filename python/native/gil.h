@@ -4,6 +4,9 @@
 #include <nanobind/nanobind.h>
 #include <unistd.h>
 
+#include <optional>
+#include <utility>
+
 namespace rasterfeed::python {
 
 namespace nb = nanobind;
@@ -61,6 +64,24 @@ class WithoutGil {
   }
 
   PyThreadState* thread_ = nullptr;
+};
+
+/// Destroys its value without the GIL, because the end of a loader waits for its processes.
+template <typename T>
+struct EndsWithoutGil {
+  EndsWithoutGil() = default;
+  explicit EndsWithoutGil(T made) : value(std::move(made)) {}
+  EndsWithoutGil(EndsWithoutGil&& other) noexcept : value(std::exchange(other.value, std::nullopt)) {}
+  ~EndsWithoutGil() { reset(); }
+
+  void reset() {
+    std::optional<T> dying = std::exchange(value, std::nullopt);
+    if (!dying) return;
+    const WithoutGil released;
+    dying.reset();
+  }
+
+  std::optional<T> value;
 };
 
 }  // namespace rasterfeed::python

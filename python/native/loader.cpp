@@ -11,45 +11,8 @@ namespace {
 
 using namespace nb::literals;
 
-using Arrays = nb::typed<nb::dict, nb::str, nb::any>;
-
-/// Destroys its value without the GIL, because the end of a loader waits for its processes.
-template <typename T>
-struct EndsWithoutGil {
-  EndsWithoutGil() = default;
-  explicit EndsWithoutGil(T made) : value(std::move(made)) {}
-  EndsWithoutGil(EndsWithoutGil&& other) noexcept : value(std::exchange(other.value, std::nullopt)) {}
-  ~EndsWithoutGil() { reset(); }
-
-  void reset() {
-    std::optional<T> dying = std::exchange(value, std::nullopt);
-    if (!dying) return;
-    const WithoutGil released;
-    dying.reset();
-  }
-
-  std::optional<T> value;
-};
 using PyLoader = EndsWithoutGil<Loader>;
 using PyEpoch = EndsWithoutGil<Epoch>;
-
-/// Gives NumPy's arrays if `from_dlpack` is None, and otherwise what that makes.
-Arrays arrays_of(Batch batch, nb::handle from_dlpack, const nb::dict& gpu_tensors) {
-  Arrays arrays;
-  for (Array& array : batch.arrays) {
-    const nb::str key(array.key.c_str());
-    if (array.device.is_cuda()) {
-      arrays[key] = gpu_tensors[key];
-    } else if (array.is_text) {
-      arrays[key] = numpy_strings(array);
-    } else if (from_dlpack.is_none()) {
-      arrays[key] = numpy_view(array);
-    } else {
-      arrays[key] = call_python(from_dlpack, dlpack_capsule(std::move(array)));
-    }
-  }
-  return arrays;
-}
 
 std::optional<Arrays> next_arrays(PyEpoch& epoch, nb::handle next_indices) {
   std::optional<Batch> batch;
@@ -214,7 +177,8 @@ void bind_loader(nb::module_& module) {
   nb::class_<PyLoader>(module, "Loader")
       .def_static("start", &start)
       .def_static("size_for", &Loader::size_for)
-      .def("batches", [](PyLoader& loader) { return PyEpoch(loader.value->batches(Call::next_indices, 0, 0, 0)); })
+      .def("batches", [](PyLoader& loader,
+                         std::uint64_t seed) { return PyEpoch(loader.value->batches(Call::next_indices, seed, 0, 0)); })
       .def("stats", [](const PyLoader& loader) {
         const WithoutGil released;
         return loader.value->stats();

@@ -27,6 +27,7 @@ NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
   nanobind::register_exception_translator(raise_in_python);
   module.attr("version") = RASTERFEED_VERSION;
+  rasterfeed::python::bind_perturbation(module);
   rasterfeed::python::bind_dataset(module);
   rasterfeed::python::bind_waymo_submission(module);
   rasterfeed::python::bind_options(module);
@@ -34,4 +35,5 @@ NB_MODULE(_native, module) {
   rasterfeed::python::bind_progress(module);
   rasterfeed::python::bind_loader(module);
   rasterfeed::python::bind_logs(module);
+  rasterfeed::python::bind_rollout(module);
 }

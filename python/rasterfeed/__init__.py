@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from . import _native, configs, evaluation, geometry, logs, visualization
+from . import _native, configs, data, evaluation, geometry, kinematic, logs, random, visualization
 from ._data.datasets import AgentDataset, EgoDataset
 from ._data.mtr import MtrDataset
 from ._data.vectorized import AgentDatasetVectorized, EgoDatasetVectorized
+from ._rollout import Rollout
 from .configs import load_config_data
 
 if TYPE_CHECKING:
@@ -32,10 +33,14 @@ __all__ = [
     "EgoDataset",
     "EgoDatasetVectorized",
     "MtrDataset",
+    "Rollout",
     "configs",
+    "data",
     "evaluation",
     "geometry",
+    "kinematic",
     "load_config_data",
     "logs",
+    "random",
     "visualization",
 ]

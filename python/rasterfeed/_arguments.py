@@ -44,3 +44,13 @@ def as_choice(name: str, value: Any, choices: type[_Choice]) -> _Choice:
     if not isinstance(value, str) or value not in choices.__members__:
         raise ValueError(f"{name} is {value!r}; choose from {', '.join(choices.__members__)}")
     return choices[value]
+
+
+def as_offset(name: str, values: Any) -> list[float]:
+    """One number stands for all three, as NumPy's generators take it."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "iuf" or array.shape not in ((), (3,)) or not np.isfinite(array).all():
+        raise ValueError(
+            f"{name} is {values!r}; give three finite numbers: lateral and longitudinal metres, and radians"
+        )
+    return [float(value) for value in np.broadcast_to(array, 3)]

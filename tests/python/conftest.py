@@ -17,6 +17,7 @@ if importlib.util.find_spec("rasterfeed") is None:
         raise pytest.UsageError("rasterfeed is not built; configure with -DRASTERFEED_PYTHON=ON, or pip install it")
 
 pytest.register_assert_rewrite("support", "scenario_files")
+from sources import KINDS, make_source  # noqa: E402
 from support import ZARR, small_config  # noqa: E402
 
 from rasterfeed import AgentDataset, EgoDataset  # noqa: E402
@@ -64,3 +65,8 @@ def frames(town):
 @pytest.fixture(scope="session")
 def agent_rows(town):
     return json.loads((town / ZARR / "agents/.zarray").read_text())["shape"][0]
+
+
+@pytest.fixture(scope="session", params=KINDS)
+def source(request, town, tmp_path_factory):
+    return make_source(request.param, town, tmp_path_factory.mktemp(request.param))

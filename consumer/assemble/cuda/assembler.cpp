@@ -128,12 +128,12 @@ class CudaAssembler : public Assembler {
         array.owner = batches_->take(std::max<std::size_t>(array.bytes(), 2), stream);
         array.data = array.owner.get();
       }
-      const Field& field = format_.entries()[i].field;
+      const Field& field = pending.format->entries()[i].field;
       if (field.origin == Origin::record)
         fields.push_back({array.data, std::uint32_t(field.offset), std::uint32_t(field.bytes)});
     }
     const cuda::StagedBatch& staged = staged_of(pending);
-    if (const auto image = format_.image_entry()) make_image(staged, pending.batch.arrays[*image].data, stream);
+    if (const auto image = pending.format->image_entry()) make_image(staged, pending.batch.arrays[*image].data, stream);
     for (const cuda::Runs& runs : staged.runs(layout_)) {
       cuda::check(cuda::scatter_fields(runs, fields, stream), "copy a batch's fields");
     }
@@ -177,7 +177,7 @@ class CudaAssembler : public Assembler {
     std::vector<std::uint32_t> edges(piece.count);
     for (std::size_t i = 0; i < piece.count; ++i) {
       const std::size_t sample = piece.first_in_slot + i;
-      format_.scatter(slot + layout_.record_at(sample), piece.pending->batch, piece.first_row + i);
+      piece.pending->format->scatter(slot + layout_.record_at(sample), piece.pending->batch, piece.first_row + i);
       if (drawer_) edges[i] = in_slot<PackedSample>(slot, layout_.directory_at(planned, sample))->edges;
     }
     staged_of(*piece.pending).add({std::move(staging), run, std::move(edges)});
@@ -203,7 +203,7 @@ class CudaAssembler : public Assembler {
 
   /// For a batch on the CPU that the GPU draws.
   void finish_on_host(PendingBatch& pending) {
-    Array& image = pending.batch.arrays[format_.image_entry().value()];
+    Array& image = pending.batch.arrays[pending.format->image_entry().value()];
     image.owner = drawing_.take_host_memory(image.bytes());
     image.data = image.owner.get();
     const cuda::DeviceScope scope(device_);

@@ -28,8 +28,9 @@ class HostAssembler : public Assembler {
   }
 
   void reserve(PendingBatch& pending) override {
-    if (!format_.image_entry()) return;
-    Array& image = pending.batch.arrays[*format_.image_entry()];
+    const std::optional<std::size_t> entry = pending.format->image_entry();
+    if (!entry) return;
+    Array& image = pending.batch.arrays[*entry];
     image.owner = pool_->take(image.bytes());
     image.data = image.owner.get();
   }
@@ -38,13 +39,14 @@ class HostAssembler : public Assembler {
     const std::byte* slot = rings.host->slot(filled.slot).data();
     for (const Piece& piece : pieces) {
       const Batch& batch = piece.pending->batch;
+      const std::optional<std::size_t> image = piece.pending->format->image_entry();
       for (std::size_t i = 0; i < piece.count; ++i) {
         const std::size_t row = piece.first_row + i;
-        format_.scatter(slot + layout_.record_at(piece.first_in_slot + i), batch, row);
-        if (!format_.image_entry()) continue;
+        piece.pending->format->scatter(slot + layout_.record_at(piece.first_in_slot + i), batch, row);
+        if (!image) continue;
         const std::byte* directory = slot + layout_.directory_at(filled.planned, piece.first_in_slot + i);
         expand_on_host(expansion_, slot, reinterpret_cast<const BlockEntry*>(directory),
-                       static_cast<std::byte*>(batch.arrays[*format_.image_entry()].data) + row * image_bytes_);
+                       static_cast<std::byte*>(batch.arrays[*image].data) + row * image_bytes_);
       }
     }
   }

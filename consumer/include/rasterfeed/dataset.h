@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "rasterfeed/config.h"
+#include "rasterfeed/perturbation.h"
 
 namespace rasterfeed {
 
@@ -86,6 +87,9 @@ class RASTERFEED_API Dataset {
   Dataset subset(std::vector<std::int64_t> indices) const;
   /// The samples whose frame_index is a multiple of `n`.
   Dataset every_nth_frame(std::int64_t n) const;
+  /// The same samples, perturbed; with null, not perturbed. Each epoch copies the perturbation when it begins, so the
+  /// caller may keep the pointer and change the values between epochs.
+  Dataset perturbed(std::shared_ptr<const Perturbation> perturbation) const;
 
   std::int64_t size() const;
   /// Channels, height and width.
@@ -118,6 +122,7 @@ class RASTERFEED_API Dataset {
 
  private:
   friend class Loader;
+  friend class Rollout;
   friend struct LoaderInternals;
   friend struct DatasetInternals;
   explicit Dataset(Impl impl);

@@ -58,7 +58,7 @@ PhotoLayer::PhotoLayer(const Photo& photo, const Config& config)
 
 PhotoCrop PhotoLayer::crop(const View& view) const {
   const Photo& photo = view.world.photo();
-  const double height = view.world.scene().ego_poses[view.subject.frame].z;
+  const double height = view.world.ego_pose(view.subject.frame).z;
   // An augmented sample that shows more ground reads a larger window.
   const int side = static_cast<int>(std::ceil(window_side_ / view.augmentation.scale));
   std::array<double, 2> first{};

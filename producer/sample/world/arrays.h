@@ -47,6 +47,12 @@ struct SceneArrays {
   std::span<const std::uint64_t> active_faces;
 
   SceneDetails details;
+
+  // Only an edited scene has these.
+  static constexpr std::uint64_t no_row = UINT64_MAX;
+  std::span<const std::uint64_t> source_rows;  ///< For each agent row, the stored one that it equals, or `no_row`.
+  std::uint64_t first_edited_ego_pose = 0;     ///< The frame from which the next takes the place of `ego_poses`.
+  std::span<const EgoPose> edited_ego_poses;
   std::string_view id;  ///< The source's own name for the scene. Empty if it has none.
 };
 

@@ -3,16 +3,36 @@
 #include "common/store/contents.h"
 
 namespace rasterfeed {
+namespace {
 
-StoreReader::StoreReader(const SourceSpec& source, std::shared_ptr<const MapReader> maps, bool with_image)
-    : scenes_(source.scenes_folder),
+Agents agents_for(const Scenes& scenes, std::span<const std::uint64_t> agent_starts) {
+  return {scenes.agent_centroid.rows_for(agent_starts), scenes.agent_extent.rows_for(agent_starts),
+          scenes.agent_yaw.rows_for(agent_starts),      scenes.agent_probability.rows_for(agent_starts),
+          scenes.agent_track.rows_for(agent_starts),    scenes.agent_class.rows_for(agent_starts)};
+}
+
+FramesSeen either(FramesSeen a, FramesSeen b) { return {std::max(a.before, b.before), std::max(a.after, b.after)}; }
+
+/// The frames whose agents a sample needs. Every World has the frames next to its own.
+FramesSeen frames_for(const SourceSpec& source, bool ego, bool with_image) {
+  const Config& config = source.config;
+  const FramesSeen picture = either({1, 1}, with_image ? frames_in_image(config) : FramesSeen{});
+  // The recording vehicle's own path is not among the agent rows.
+  const bool keys_see_agents = !ego || config.inputs != Inputs::raster || !source.details_folder.empty();
+  if (!keys_see_agents) return picture;
+  return either(picture,
+                {history_frames(config), std::uint64_t{1} * config.future_num_frames * config.future_step_size});
+}
+
+}  // namespace
+
+StoreReader::StoreReader(const SourceSpec& source, std::shared_ptr<const MapReader> maps, bool with_image,
+                         Rebuild rebuild)
+    : scenes_(source.scenes_folder, std::move(rebuild)),
       maps_(std::move(maps)),
-      with_image_(with_image),
-      keys_see_agents_(source.config.inputs != Inputs::raster || !source.details_folder.empty()),
       frame_limit_(source.frame_limit != 0 ? source.frame_limit : UINT64_MAX),
-      frames_before_(history_frames(source.config)),
-      frames_after_(std::uint64_t{1} * source.config.future_num_frames * source.config.future_step_size),
-      in_image_(with_image ? frames_in_image(source.config) : FramesSeen{}) {
+      ego_frames_(frames_for(source, true, with_image)),
+      agent_frames_(frames_for(source, false, with_image)) {
   if (with_image && draws_photo(source.config)) photo_.emplace(source.photo_folder);
   if (!source.features_folder.empty()) features_.emplace(source);
   if (!source.details_folder.empty()) details_.emplace(source.details_folder);
@@ -22,29 +42,36 @@ StoreReader::StoreReader(const SourceSpec& source, std::shared_ptr<const MapRead
 }
 
 StoreReader::Reading StoreReader::read(SampleRef sample) const {
-  const bool ego = sample.ego != 0;
-  if (sample.row >= (ego ? scenes_.frame_ego.size() : scenes_.agent_yaw.size())) {
+  const bool names_frame = sample.ego != 0 || sample.edits.bytes != 0;
+  if (sample.row >= (names_frame ? scenes_.frame_ego.size() : scenes_.agent_yaw.size())) {
     fail(ErrorKind::index, "{}: there is no row {}", scenes_.folder.source(), sample.row);
   }
-  const Place place = ego ? scenes_.place_of_frame(sample.row) : scenes_.place_of_agent(sample.row);
-  const Rows all = scenes_.scene_frames.rows_around(place.scene, place.frame);
-  // The recording vehicle's own path is not among the agent rows, so for it only the picture needs other frames' rows.
-  // Every World has the frames next to its own.
-  const bool is_pose_only = ego && !keys_see_agents_;
-  const std::uint64_t history = std::max<std::uint64_t>(is_pose_only && !with_image_ ? 0 : frames_before_, 1);
-  const std::uint64_t future = std::max<std::uint64_t>(is_pose_only ? 0 : frames_after_, 1);
-  const std::uint64_t before = std::min(std::max(history, in_image_.before), place.frame - all.begin);
-  const std::uint64_t after = std::min(std::max(future, in_image_.after), all.end - 1 - place.frame);
-  const SceneArrays scene = arrays_of(place.scene, {place.frame - before, place.frame + after + 1});
-
-  Focus focus{.frame = place.frame - all.begin};
-  if (!ego) {
+  const Place place = names_frame ? scenes_.place_of_frame(sample.row) : scenes_.place_of_agent(sample.row);
+  Reading reading{world_at(place, sample.ego != 0 ? ego_frames_ : agent_frames_), {}};
+  const SceneArrays& scene = reading.world.scene();
+  reading.focus.frame = place.frame - scene.first_frame_row;
+  if (!names_frame) {
     const Rows in_frame = scenes_.frame_agents.rows_around(place.frame, sample.row);
-    focus.row = (in_frame.begin - scene.agent_starts[0]) + (sample.row - in_frame.begin);
+    reading.focus.row = (in_frame.begin - scene.agent_starts[0]) + (sample.row - in_frame.begin);
   }
+  return reading;
+}
+
+World StoreReader::world_around(std::uint64_t frame_row, FramesSeen seen) const {
+  return world_at(scenes_.place_of_frame(frame_row), seen);
+}
+
+World StoreReader::world_at(Place place, FramesSeen seen) const {
+  const Rows all = scenes_.scene_frames.rows_around(place.scene, place.frame);
+  const std::uint64_t before = std::min(seen.before, place.frame - all.begin);
+  const std::uint64_t after = std::min(seen.after, all.end - 1 - place.frame);
   MapArrays map = maps_ ? maps_->read(scenes_.scene_map[place.scene]) : MapArrays{};
   if (features_) map.features = features_->read_for(place.scene);
-  return {World(scene, map, photo()), focus};
+  return World(arrays_of(place.scene, {place.frame - before, place.frame + after + 1}), map, photo());
+}
+
+Agents StoreReader::agents_of(Rows frame_rows) const {
+  return agents_for(scenes_, scenes_.frame_agents.starts(frame_rows));
 }
 
 SceneArrays StoreReader::arrays_of(std::uint64_t scene, Rows frames) const {
@@ -64,9 +91,7 @@ SceneArrays StoreReader::arrays_of(std::uint64_t scene, Rows frames) const {
           .frame_limit = frame_limit_,
           .first_frame = frames.begin - all.begin,
           .agent_starts = agent_starts,
-          .agents = {scenes_.agent_centroid.rows_for(agent_starts), scenes_.agent_extent.rows_for(agent_starts),
-                     scenes_.agent_yaw.rows_for(agent_starts), scenes_.agent_probability.rows_for(agent_starts),
-                     scenes_.agent_track.rows_for(agent_starts), scenes_.agent_class.rows_for(agent_starts)},
+          .agents = agents_for(scenes_, agent_starts),
           .face_starts = face_starts,
           .active_faces = scenes_.active_face.rows_for(face_starts),
           .details = details_ ? details_->read(scenes_, scene) : SceneDetails{},

@@ -13,16 +13,24 @@ namespace rasterfeed {
 class StoreReader {
  public:
   /// `maps` is null if the config draws no map.
-  StoreReader(const SourceSpec& source, std::shared_ptr<const MapReader> maps, bool with_image);
+  StoreReader(const SourceSpec& source, std::shared_ptr<const MapReader> maps, bool with_image, Rebuild rebuild = {});
 
   struct Reading {
     World world;
     Focus focus;
   };
+  /// A sample with edits names a frame, and the caller finds its subject once the edits are applied.
   Reading read(SampleRef sample) const;
+  /// The World of a frame row, with the agents and lights of these frames around it.
+  World world_around(std::uint64_t frame_row, FramesSeen seen) const;
+  /// The agents of consecutive frame rows.
+  Agents agents_of(Rows frame_rows) const;
+  /// The most frames around its own that any sample can see.
+  FramesSeen frames_seen() const { return agent_frames_; }
   const Photo* photo() const { return photo_ ? &*photo_ : nullptr; }
 
  private:
+  World world_at(Place place, FramesSeen seen) const;
   SceneArrays arrays_of(std::uint64_t scene, Rows frames) const;
 
   Scenes scenes_;
@@ -31,11 +39,8 @@ class StoreReader {
   std::optional<FeatureReader> features_;
   std::optional<DetailsReader> details_;
   std::optional<Photo> photo_;
-  bool with_image_;
-  bool keys_see_agents_;
   std::uint64_t frame_limit_;
-  std::uint64_t frames_before_, frames_after_;
-  FramesSeen in_image_;
+  FramesSeen ego_frames_, agent_frames_;
 };
 
 }  // namespace rasterfeed

@@ -18,9 +18,9 @@ std::uint64_t first_passing_row(const World& world, std::uint64_t frame, std::ui
     rest.begin = *row + 1;
   }
   fail_input(
-      "{}: agents row {} has label_probabilities of {}, not above filter_agents_threshold, {}; leave it out of "
+      "{} has label_probabilities of {}, not above filter_agents_threshold, {}; leave it out of "
       "the selection, or lower the threshold",
-      world.scene().name, world.source_row(asked), agents.probabilities[asked], threshold);
+      world.describe_row(asked), agents.probabilities[asked], threshold);
 }
 
 }  // namespace
@@ -32,7 +32,7 @@ Subject::Subject(const World& world, Focus focus, double threshold)
       extent(world.conventions().ego_extent) {
   std::optional<std::uint64_t> row;
   if (focus.row) {
-    row = first_passing_row(world, frame, *focus.row, threshold);
+    row = focus.is_exact_row ? *focus.row : first_passing_row(world, frame, *focus.row, threshold);
   } else if (track != no_track) {
     row = world.find_row(track, world.rows_in(frame));
   }

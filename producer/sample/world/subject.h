@@ -8,6 +8,8 @@ namespace rasterfeed {
 struct Focus {
   std::uint64_t frame = 0;
   std::optional<std::uint64_t> row = {};  ///< One of that frame's agents. Without, the recording vehicle.
+  /// The sample is centred on that very row, whatever its frame and its probability, as l5kit's rasterize() is.
+  bool is_exact_row = false;
 };
 
 /// Whom a sample is centred on, and when.

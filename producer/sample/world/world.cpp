@@ -22,6 +22,11 @@ std::uint64_t World::track_id(std::uint32_t track) const {
   return scene_.track_ids[track];
 }
 
+std::string World::describe_row(std::uint64_t row) const {
+  if (source_row(row) != SceneArrays::no_row) return fmt::format("{}: agents row {}", scene_.name, source_row(row));
+  return fmt::format("{}: the given state of track {}", scene_.name, track_id(scene_.agents.tracks[row]));
+}
+
 void World::refuse(StateRef ref) const {
   constexpr const char* fix = "one of them is not finite or is too large: repair the row, or leave its scene out";
   const auto [position, yaw] = state(ref);
@@ -35,8 +40,8 @@ void World::refuse(StateRef ref) const {
                scene_.first_frame_row + ref.at, position.x, position.y, yaw, fix);
   }
   const Extent& extent = scene_.agents.extents[ref.at];
-  fail_input("{}: agents row {} has centroid ({}, {}), extent ({}, {}) and yaw {}; {}", scene_.name, source_row(ref.at),
-             position.x, position.y, extent[0], extent[1], static_cast<float>(yaw), fix);
+  fail_input("{} has centroid ({}, {}), extent ({}, {}) and yaw {}; {}", describe_row(ref.at), position.x, position.y,
+             extent[0], extent[1], static_cast<float>(yaw), fix);
 }
 
 std::optional<std::uint64_t> World::agent_row_of(StateRef ref) const {
@@ -50,7 +55,7 @@ std::optional<std::uint64_t> World::stored_row_of(StateRef ref) const {
 }
 
 double World::z_of(StateRef ref) const {
-  if (ref.ego && !conventions().ego_is_track) return scene_.ego_poses[ref.at].z;
+  if (ref.ego && !conventions().ego_is_track) return ego_pose(ref.at).z;
   const std::uint64_t row = stored_row_of(ref).value_or(UINT64_MAX);
   return row < details().z.size() ? details().z[row] : NAN;
 }

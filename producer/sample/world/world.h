@@ -41,6 +41,9 @@ class World {
   explicit World(const SceneArrays& scene, const MapArrays& map = {}, const Photo* photo = nullptr)
       : scene_(scene), map_(map), photo_(photo) {}
 
+  /// Another scene on the same map.
+  World with_scene(const SceneArrays& scene) const { return World(scene, map_, photo_); }
+
   const SceneArrays& scene() const { return scene_; }
   const Conventions& conventions() const { return scene_.conventions; }
   std::uint64_t frames() const { return std::min<std::uint64_t>(scene_.ego_poses.size(), scene_.frame_limit); }
@@ -61,16 +64,25 @@ class World {
   }
   std::uint64_t track_id(std::uint32_t track) const;
 
+  const EgoPose& ego_pose(std::uint64_t frame) const {
+    const std::uint64_t edited = frame - scene_.first_edited_ego_pose;
+    return edited < scene_.edited_ego_poses.size() ? scene_.edited_ego_poses[edited] : scene_.ego_poses[frame];
+  }
   State state(StateRef ref) const {
     if (!ref.ego) return {scene_.agents.centroids[ref.at], scene_.agents.yaws[ref.at]};
-    const EgoPose& pose = scene_.ego_poses[ref.at];
+    const EgoPose& pose = ego_pose(ref.at);
     return {{pose.x, pose.y}, pose.yaw};
   }
-  /// The row's number in the user's data, for messages.
-  std::uint64_t source_row(std::uint64_t row) const { return scene_.agent_starts[0] + row; }
+  /// The row's number in the user's data, or `no_row` if it was edited.
+  std::uint64_t source_row(std::uint64_t row) const {
+    return scene_.source_rows.empty() ? scene_.agent_starts[0] + row : scene_.source_rows[row];
+  }
+  /// The start of a message about a row.
+  std::string describe_row(std::uint64_t row) const;
   /// The row's place among the scene's stored rows, by which its details are found. A row that was edited has none.
   std::optional<std::uint64_t> stored_row(std::uint64_t row) const {
-    return source_row(row) - scene_.details.first_row;
+    const std::uint64_t source = source_row(row);
+    return source != SceneArrays::no_row ? std::optional(source - scene_.details.first_row) : std::nullopt;
   }
   /// The error for a state that is not finite, or is too large.
   [[noreturn]] void refuse(StateRef ref) const;

@@ -14,7 +14,9 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _native
 from .._arguments import as_choice, as_count, as_index, as_indices
 from ..configs import load_config_data
+from ..kinematic import AckermanPerturbation
 from .ground_truth import write_ground_truth
+from .perturbing import SharedPerturbation, checked_perturbation
 from .rasterizer import Rasterizer
 from .reader import Reader
 from .recipe import Location, Mask, Recipe, config_json
@@ -34,14 +36,18 @@ class Dataset:
     # A pickle of the first release lacks these two, and gets them when it opens its files.
     _length: int | None = None
     _data_version: int | None = None
+    _perturbation: AckermanPerturbation | None = None
 
-    def __init__(self, cfg: Mapping[str, Any], recipe: Recipe) -> None:
+    def __init__(
+        self, cfg: Mapping[str, Any], recipe: Recipe, perturbation: AckermanPerturbation | None = None
+    ) -> None:
+        self.perturbation = perturbation
         self.cfg = cfg
         self._recipe = recipe
         samples = recipe.open()
         self._length = len(samples)
         self._data_version = samples.data_version()
-        self._readers: dict[_Rows, Reader] = {"selected": Reader(samples)}
+        self._readers: dict[_Rows, Reader] = {"selected": Reader(self._shared_perturbation.apply(samples))}
         self.rasterizer = Rasterizer(recipe.parse_config())
 
     def __len__(self) -> int:
@@ -50,7 +56,7 @@ class Dataset:
     def __getitem__(self, index: int) -> dict[str, Any]:
         index = as_index("index", index)
         if type(self).get_frame is Dataset.get_frame:
-            return self._reader().read(np.array([index]))[0]
+            return self._read(self._reader(), np.array([index]))[0]
         # l5kit's samples come through get_frame, and subclasses rely on that.
         info = {key: int(column[0]) for key, column in self._samples.describe(index, index + 1).items()}
         source = {"source": info["source"]} if self._samples.joins_different_sources() else {}
@@ -61,7 +67,7 @@ class Dataset:
         """Lets torch's own DataLoader ask for a whole batch at once."""
         if self._changes_samples():
             return [self[index] for index in indices]
-        return self._reader().read(as_indices("indices", indices))
+        return self._read(self._reader(), as_indices("indices", indices))
 
     def __add__(self, other: Any) -> Any:
         from torch.utils.data import ConcatDataset
@@ -70,7 +76,7 @@ class Dataset:
         return ConcatDataset(parts)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_readers": {}}
+        return {**self.__dict__, "_readers": {}, "_shared": None}
 
     def __repr__(self) -> str:
         paths = ", ".join(location.path for location in self._recipe.locations)
@@ -96,7 +102,7 @@ class Dataset:
             reader = self._reader()
         else:
             reader = self._reader("frames" if track == -1 else "agents")
-        return reader.read(np.array([reader.dataset.find(*place, track, self._as_source(source))]))[0]
+        return self._read(reader, np.array([reader.dataset.find(*place, track, self._as_source(source))]))[0]
 
     def get_scene_indices(self, scene_idx: int, *, source: int | None = None) -> NDArray[np.int64]:
         """The indices of the samples in a scene."""
@@ -125,6 +131,29 @@ class Dataset:
         return self._samples.skipped()
 
     @property
+    def perturbation(self) -> AckermanPerturbation | None:
+        """It and its values may be changed at any time. An epoch that has begun keeps those that it began with."""
+        return self._perturbation
+
+    @perturbation.setter
+    def perturbation(self, perturbation: AckermanPerturbation | None) -> None:
+        self._perturbation = checked_perturbation(perturbation)
+
+    @property
+    def _shared_perturbation(self) -> SharedPerturbation:
+        shared: SharedPerturbation = vars(self).get("_shared") or SharedPerturbation()
+        self._shared = shared
+        return shared
+
+    def _update_perturbation(self) -> None:
+        self._shared_perturbation.update(self._perturbation)
+
+    def _read(self, reader: Reader, indices: NDArray[np.int64]) -> list[dict[str, Any]]:
+        """Outside a DataLoader there is no epoch, so NumPy's global generator decides a perturbation, as in l5kit."""
+        self._update_perturbation()
+        return reader.read(indices, 0 if self._perturbation is None else int(np.random.randint(2**63, dtype=np.int64)))
+
+    @property
     def _samples(self) -> _native.Dataset:
         return self._reader().dataset
 
@@ -133,7 +162,7 @@ class Dataset:
         readers = self._readers
         if rows not in readers:
             samples = self._open_again() if rows == "selected" else self._samples.all_rows(rows == "frames")
-            readers.setdefault(rows, Reader(samples))
+            readers.setdefault(rows, Reader(self._shared_perturbation.apply(samples)))
         return readers[rows]
 
     def _open_again(self, keep_future: bool = False) -> _native.Dataset:
@@ -183,6 +212,7 @@ class EgoDataset(Dataset):
         every_nth_frame: keeps the samples whose frame_index is a multiple of this.
         indices: of those, keeps these, in this order.
         skip_broken: leaves broken scenarios out, and lists them in `skipped()`.
+        perturbation: moves the recording vehicle off its path, and fits a way back as the target.
     """
 
     def __init__(
@@ -194,8 +224,11 @@ class EgoDataset(Dataset):
         every_nth_frame: int = 1,
         indices: ArrayLike | None = None,
         skip_broken: bool = False,
+        perturbation: AckermanPerturbation | None = None,
     ) -> None:
-        super().__init__(*_ego_recipe(self._amended, cfg, zarr, data_root, every_nth_frame, indices, skip_broken))
+        super().__init__(
+            *_ego_recipe(self._amended, cfg, zarr, data_root, every_nth_frame, indices, skip_broken), perturbation
+        )
 
 
 class AgentDataset(Dataset):
@@ -225,6 +258,7 @@ class AgentDataset(Dataset):
         tracks: Literal["scored", "focal", "all"] = "scored",
         every_frame: bool = False,
         skip_broken: bool = False,
+        perturbation: AckermanPerturbation | None = None,
     ) -> None:
         sections, recipe = _ego_recipe(self._amended, cfg, zarr, data_root, every_nth_frame, indices, skip_broken)
         if chop is not None and agents_mask is not None:
@@ -248,7 +282,7 @@ class AgentDataset(Dataset):
             tracks=as_choice("tracks", tracks, _native.Tracks).name,
             every_frame=bool(every_frame),
         )
-        super().__init__(sections, recipe)
+        super().__init__(sections, recipe, perturbation)
 
     def write_gt_csv(self, csv_path: FilePath) -> None:
         """Writes every sample's true future for compute_metrics_csv, also where `chop` hides it from the samples."""

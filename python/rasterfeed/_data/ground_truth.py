@@ -39,7 +39,8 @@ def true_futures(dataset: _native.Dataset, indices: NDArray[Any]) -> Futures:
     options.keys = ["target_positions", "target_availabilities", "world_from_agent", "centroid"]
     options.set_renderers(_native.Renderer.cpu, 0, [])
     chunks = iter(np.array_split(indices, len(indices) // 1024 + 1))
-    epoch = _native.Loader.start(dataset, options, np.empty(0)).batches()
+    unperturbed = dataset.perturbed(_native.Perturbation())
+    epoch = _native.Loader.start(unperturbed, options, np.empty(0)).batches(0)
     parts = []
     while batch := epoch.next(lambda: next(chunks, None)):
         offsets = transform_points(batch["target_positions"], batch["world_from_agent"]) - batch["centroid"][:, None]

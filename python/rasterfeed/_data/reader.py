@@ -27,9 +27,9 @@ class Reader:
         self._loaders: dict[int, _native.Loader] = {}  # It is keyed by process, since a fork cannot use its parent's.
         self._last_used = 0.0
 
-    def read(self, indices: NDArray[np.int64]) -> list[dict[str, Any]]:
+    def read(self, indices: NDArray[np.int64], seed: int = 0) -> list[dict[str, Any]]:
         chunks = (indices[first : first + _CHUNK] for first in range(0, len(indices), _CHUNK))
-        epoch = self._loader().batches()
+        epoch = self._loader().batches(seed)
         samples = []
         while batch := epoch.next(lambda: next(chunks, None)):
             columns = [column.tolist() if key in _PYTHON_NUMBERS else column for key, column in batch.items()]

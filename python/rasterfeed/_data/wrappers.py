@@ -24,6 +24,14 @@ def unwrap(dataset: Any) -> _native.Dataset:
     )
 
 
+def datasets_within(dataset: Any) -> list[Dataset]:
+    """For a dataset that `unwrap` takes."""
+    if isinstance(dataset, Dataset):
+        return [dataset]
+    parts = dataset.datasets if _acts_as(dataset, "ConcatDataset") else [dataset.dataset]
+    return [found for part in parts for found in datasets_within(part)]
+
+
 def _acts_as(dataset: Any, name: str) -> bool:
     wrapper: Any = getattr(sys.modules.get("torch.utils.data"), name, None)
     if wrapper is None or not isinstance(dataset, wrapper):

@@ -193,7 +193,7 @@ class NumberedBatches:
             batches = Batches(self.sampler, order.batch_size, order.drop_last)
         seed, epoch = order.seed or 0, order.progress.epoch
         order.progress.set_epoch(epoch + 1)
-        if order.augments and order.seed is None:
+        if order.changes_samples() and order.seed is None:
             seed, epoch = draw_seed(order.generator), 0
         if knows_of_ranks(batches):
             seed ^= find_ranks().rank << 32

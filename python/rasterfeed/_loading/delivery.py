@@ -6,7 +6,7 @@ import functools
 import importlib
 import importlib.util
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from .. import _native
@@ -36,6 +36,15 @@ def as_device_name(device: Any) -> str:
     return name
 
 
+def as_keys(keys: Iterable[str] | None) -> list[str]:
+    if keys is None:
+        return []
+    names = [keys] if isinstance(keys, str) else [str(key) for key in keys]
+    if not names:
+        raise ValueError("keys is empty; name at least one, or leave it out for all")
+    return names
+
+
 def gpu_of(device_name: str) -> int:
     """The CUDA number that the name means at this moment, or -1 for the CPU."""
     if device_name.startswith("cpu"):
@@ -53,8 +62,8 @@ def gpu_of(device_name: str) -> int:
 class Delivery:
     """Takes a pass's batches to one device. What it needs of torch is looked up once, and not for each batch."""
 
-    def __init__(self, gpu: int) -> None:
-        torch = find_torch()
+    def __init__(self, gpu: int, numpy: bool = False) -> None:
+        torch: Any = None if numpy else find_torch()
         self.gpu = gpu
         self._from_dlpack = None if torch is None else torch.utils.dlpack.from_dlpack
         self._allocate = None if gpu < 0 else _allocator_for(gpu)
@@ -63,8 +72,12 @@ class Delivery:
     def take(
         self, source: _native.Pass, next_indices: Callable[[], Any] | None, timeout: float
     ) -> dict[str, Any] | None:
+        return source._take(next_indices, *self.loan(), timeout)
+
+    def loan(self) -> tuple[Any, Any, int]:
+        """What the native code needs for one batch: how to make tensors on the CPU and on the GPU, and the stream."""
         stream = 0 if self._current_stream is None else self._current_stream(self.gpu).cuda_stream
-        return source._take(next_indices, self._from_dlpack, self._allocate, stream, timeout)
+        return self._from_dlpack, self._allocate, stream
 
 
 @functools.cache

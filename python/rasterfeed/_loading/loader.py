@@ -14,9 +14,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _native
 from .._arguments import as_choice, as_count
+from .._data.wrappers import datasets_within
 from .accelerate import CopiedAttribute, NumberedBatches
 from .augment import as_augment
-from .delivery import as_device_name, as_image_dtype, gpu_of
+from .delivery import as_device_name, as_image_dtype, as_keys, gpu_of
 from .iterator import BatchIterator
 from .lightning import OrderArguments, after_rebuild, batch_sampler_of, is_being_rebuilt, stand_in_for, torch_class
 from .order import Order
@@ -133,7 +134,7 @@ class DataLoader(_TorchLoader):
         self._device = as_device_name(device)
         self._image_dtype = as_image_dtype(image_dtype).name
         self._channels_last = bool(channels_last)
-        self._keys = _as_keys(keys)
+        self._keys = as_keys(keys)
         self._renderer = as_choice("renderer", renderer, _native.Renderer).name
         self._render_gpus = [as_count("a number in render_gpus", gpu) for gpu in render_gpus]
         self._launcher = None if launcher is None else Path(launcher).absolute()
@@ -274,6 +275,10 @@ class DataLoader(_TorchLoader):
         return options
 
     def _start(self, gpu: int) -> _native.Loader:
+        """Each pass calls this as it begins."""
+        for part in datasets_within(self._order.dataset):
+            part._update_perturbation()
+
         def start() -> _native.Loader:
             options = self._options(gpu)
             options.ranks_on_host = count_ranks_on_host()
@@ -302,12 +307,3 @@ def _as_weights(weights: ArrayLike | None, samples: int) -> NDArray[np.float64]:
     if array.shape != (samples,):
         raise ValueError(f"weights has shape {array.shape}, and the dataset has {samples} samples; give one for each")
     return array
-
-
-def _as_keys(keys: Iterable[str] | None) -> list[str]:
-    if keys is None:
-        return []
-    names = [keys] if isinstance(keys, str) else [str(key) for key in keys]
-    if not names:
-        raise ValueError("keys is empty; name at least one, or leave it out for all")
-    return names

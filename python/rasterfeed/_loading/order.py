@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from .. import _native
 from .._arguments import as_count
-from .._data.wrappers import unwrap
+from .._data.wrappers import datasets_within, unwrap
 from .delivery import find_torch
 from .ranks import agree_on_seed, find_ranks, has_process_group
 from .sampling import sampler_within
@@ -73,6 +73,10 @@ class Order:
             options.set_shard(_native.ShardMode[self.shard], *find_ranks())
         return options
 
+    def changes_samples(self) -> bool:
+        """Whether the seed decides what a sample shows, and not only when it comes."""
+        return self.augments or any(part.perturbation is not None for part in datasets_within(self.dataset))
+
     def count_batches(self) -> int:
         if self.sampled_batches is not None:
             return len(self.sampled_batches)
@@ -118,9 +122,10 @@ class Order:
 
     def settle_seed(self, ranks_share_order: bool = False) -> None:
         """Draws the seed if there is none yet. Ranks that divide one order among them all take rank 0's."""
-        if self.sampled_batches is not None and not self.augments:
+        changes_samples = self.changes_samples()
+        if self.sampled_batches is not None and not changes_samples:
             return
-        is_random = self.shuffle or len(self.weights) > 0 or self.augments
+        is_random = self.shuffle or len(self.weights) > 0 or changes_samples
         is_shared = is_random and (self.shard is not None or ranks_share_order) and find_ranks().world_size > 1
         seed = self.progress.seed
         if seed is None:

@@ -1,0 +1,3 @@
+rasterfeed_part(
+  SOURCES agent_checks.cpp drawing.cpp editing.cpp episode.cpp rollout.cpp
+  USES consumer/loader producer/sample/edits)

@@ -1,0 +1,35 @@
+#include "consumer/rollout/agent_checks.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/base/limits.h"
+
+namespace rasterfeed {
+
+std::string fault_of(const Pose& pose) {
+  const auto is_sound = [](double value) { return std::abs(value) <= limits::metres_from_origin; };
+  if (is_sound(pose.x) && is_sound(pose.y) && is_sound(pose.yaw)) return {};
+  return fmt::format("has the position ({}, {}) and the yaw {}; give finite numbers of at most {:g}", pose.x, pose.y,
+                     pose.yaw, limits::metres_from_origin);
+}
+
+std::string fault_of(const Agent& agent) {
+  if (!std::ranges::all_of(agent.extent, [](float side) { return std::abs(side) <= limits::box_metres; })) {
+    return fmt::format("has the extent ({}, {}, {}); give finite metres of at most {}", agent.extent[0],
+                       agent.extent[1], agent.extent[2], limits::box_metres);
+  }
+  if (agent.agent_class > AgentClass::research_dontcare) {
+    return fmt::format("has the class {}; give one of l5kit's 17 labels", static_cast<int>(agent.agent_class));
+  }
+  if (std::isnan(agent.probability)) return "has a probability that is not a number; give one from 0 to 1";
+  return fault_of(agent.pose);
+}
+
+std::string name_of_track(std::int64_t track_id) {
+  return track_id == ego_track_id ? "the ego" : fmt::format("track {}", track_id);
+}
+
+}  // namespace rasterfeed

@@ -1,0 +1,153 @@
+// Each function here checks all that it is given before it changes anything.
+#include <cmath>
+#include <set>
+
+#include "common/base/limits.h"
+#include "consumer/rollout/agent_checks.h"
+#include "consumer/rollout/rollout_impl.h"
+
+namespace rasterfeed {
+namespace {
+
+using Version = Rollout::Version;
+
+/// An edit that is known to be sound.
+struct CheckedEdit {
+  Episode* episode;
+  std::uint64_t frame;
+  Pose pose;
+  std::optional<AgentRow> row;  ///< Nothing for the recording vehicle.
+};
+
+/// The track's row in the nearest earlier frame that has one, or else in the nearest later one. A track that was
+/// removed from all of them is looked for as it was recorded.
+std::optional<AgentRow> nearest_row(const Episode& episode, std::uint64_t frame, std::uint32_t track) {
+  for (const Version version : {Version::edited, Version::recorded}) {
+    for (std::uint64_t other = frame + 1; other-- > episode.frames().begin;) {
+      if (const auto row = episode.find_row(other, track, version)) return row;
+    }
+    for (std::uint64_t other = frame + 1; other < episode.frames().end; ++other) {
+      if (const auto row = episode.find_row(other, track, version)) return row;
+    }
+  }
+  return std::nullopt;
+}
+
+class EditChecker {
+ public:
+  explicit EditChecker(Rollout::Impl& rollout) : rollout_(rollout) {}
+
+  CheckedEdit check(const Rollout::Edit& edit, bool is_new_track) {
+    Episode& episode = rollout_.episode_at(edit.episode);
+    const std::uint64_t frame = episode.frame_of(edit.frame);
+    const auto refuse_if = [&](const std::string& fault) {
+      if (fault.empty()) return;
+      fail_input("{}: {} {}", episode.describe(frame), is_new_track ? "a new agent" : name_of_track(edit.track_id),
+                 fault);
+    };
+    refuse_if(fault_of(edit.pose));
+    refuse_if(fault_of_distance(episode, frame, edit.pose));
+
+    const std::uint32_t track = is_new_track ? no_track : episode.track_of(edit.track_id, frame);
+    if (!is_new_track && track == episode.ego_track()) {
+      if (edit.extent || edit.agent_class || edit.probability)
+        refuse_if("keeps its size and class; give only its pose");
+      require_recording_vehicle(*episode.source().open, episode.scene());
+      return {&episode, frame, edit.pose, std::nullopt};
+    }
+
+    const std::optional<AgentRow> present =
+        is_new_track ? std::nullopt : episode.find_row(frame, track, Version::edited);
+    const bool is_described = is_new_track || (edit.extent && edit.agent_class);
+    const std::optional<AgentRow> model = present || is_described ? present : nearest_row(episode, frame, track);
+    if (!edit.extent && !model) refuse_if("has no known size; give its extent");
+    Agent agent{.pose = edit.pose,
+                .extent = edit.extent ? *edit.extent : model.value().extent,
+                .agent_class = edit.agent_class.value_or(model ? model->agent_class : AgentClass::car)};
+    agent.probability =
+        edit.probability.value_or(present && present->agent_class == agent.agent_class ? present->probability : 1);
+    refuse_if(fault_of(agent));
+    if (!present && episode.count_rows(frame) + ++added_[{&episode, frame}] > limits::agents_a_frame) {
+      refuse_if(fmt::format("finds the frame full; a frame may have {} agents", limits::agents_a_frame));
+    }
+    return {&episode, frame, edit.pose,
+            AgentRow{edit.pose.x, edit.pose.y, agent.extent, static_cast<float>(edit.pose.yaw), agent.probability,
+                     track, AgentRow::not_stored, agent.agent_class}};
+  }
+
+ private:
+  /// A policy that has diverged would otherwise go on, and see only empty pictures.
+  static std::string fault_of_distance(const Episode& episode, std::uint64_t frame, const Pose& pose) {
+    const std::optional<Point> recorded = episode.recorded_place(frame);
+    const double metres = recorded ? std::hypot(pose.x - recorded->x, pose.y - recorded->y) : 0;
+    if (!(metres > limits::metres_from_recording)) return {};
+    return fmt::format("is at ({}, {}), {:.0f} m from where the frame was recorded; give world coordinates within {} m",
+                       pose.x, pose.y, metres, limits::metres_from_recording);
+  }
+
+  Rollout::Impl& rollout_;
+  std::map<std::pair<const Episode*, std::uint64_t>, std::size_t> added_;  ///< The rows that this call adds to a frame.
+};
+
+std::vector<CheckedEdit> check_edits(Rollout::Impl& rollout, std::span<const Rollout::Edit> edits,
+                                     bool are_new_tracks) {
+  EditChecker checker(rollout);
+  std::vector<CheckedEdit> checked;
+  checked.reserve(edits.size());
+  for (const Rollout::Edit& edit : edits) checked.push_back(checker.check(edit, are_new_tracks));
+  return checked;
+}
+
+}  // namespace
+
+void Rollout::set_poses(std::span<const Edit> edits) {
+  const auto lock = impl_->use();
+  for (const auto& [episode, frame, pose, row] : check_edits(*impl_, edits, false)) {
+    row ? episode->set_row(frame, *row) : episode->set_ego(frame, pose);
+  }
+}
+
+std::vector<std::int64_t> Rollout::add_agents(std::span<const Edit> edits) {
+  const auto lock = impl_->use();
+  std::vector<std::int64_t> ids;
+  for (const CheckedEdit& edit : check_edits(*impl_, edits, true)) {
+    AgentRow row = edit.row.value();
+    row.track = edit.episode->add_track();
+    edit.episode->set_row(edit.frame, row);
+    ids.push_back(edit.episode->id_of(row.track));
+  }
+  return ids;
+}
+
+void Rollout::remove_agents(std::span<const Removal> removals) {
+  const auto lock = impl_->use();
+  std::vector<std::tuple<Episode*, std::uint32_t, Rows>> checked;
+  for (const Removal& removal : removals) {
+    Episode& episode = impl_->episode_at(removal.episode);
+    const std::uint64_t first = episode.frame_of(removal.first_frame);
+    const std::uint32_t track = episode.track_of(removal.track_id, first);
+    if (track == episode.ego_track())
+      fail_input("{}: the ego cannot be removed; leave it out", episode.describe(first));
+    const std::int64_t end = removal.end_frame.value_or(episode.frames().size());
+    if (end < removal.first_frame || end > static_cast<std::int64_t>(episode.frames().size())) {
+      fail_input("{}: the removal of track {} ends before step {}; give an end from {} to {}", episode.describe(first),
+                 removal.track_id, end, removal.first_frame, episode.frames().size());
+    }
+    checked.emplace_back(&episode, track, Rows{first, episode.frames().begin + end});
+  }
+  for (const auto& [episode, track, frames] : checked) {
+    const auto is_removed = [removed = track](std::uint32_t other) { return other == removed; };
+    for (std::uint64_t frame = frames.begin; frame < frames.end; ++frame) episode->remove_rows(frame, is_removed);
+  }
+}
+
+void Rollout::keep_agents(std::int64_t number, std::span<const std::int64_t> track_ids) {
+  const auto lock = impl_->use();
+  Episode& episode = impl_->episode_at(number);
+  std::set<std::uint32_t> kept = {episode.ego_track()};
+  for (const std::int64_t id : track_ids) kept.insert(episode.track_of(id, episode.frames().begin));
+  const auto is_removed = [&kept](std::uint32_t track) { return !kept.contains(track); };
+  for (auto [frame, end] = episode.frames(); frame < end; ++frame) episode.remove_rows(frame, is_removed);
+}
+
+}  // namespace rasterfeed

@@ -1,0 +1,130 @@
+// Starting episodes and reading them. editing.cpp changes them, and drawing.cpp makes their samples.
+#include "common/base/limits.h"
+#include "consumer/rollout/rollout_impl.h"
+#include "consumer/rollout/rollout_internals.h"
+#include "producer/sample/edits/edited_scene.h"
+
+namespace rasterfeed {
+namespace {
+
+LoaderOptions options_for_rollout(const Dataset& dataset, const LoaderOptions& given) {
+  if (given.augment != Augmentation{}) fail_input("a rollout takes no augmentation; leave it out");
+  if (std::ranges::count(given.keys, "index") > 0) fail_input("a rollout's samples have no index; leave that key out");
+  LoaderOptions options = given;
+  options.batch_size = 1;
+  options.shuffle_window = 0;
+  options.weights = {};
+  options.shard = {};
+  Loader::size_for(dataset, options);
+  return options;
+}
+
+}  // namespace
+
+Rollout::Impl::Impl(const Dataset& samples, std::shared_ptr<const Dataset::Impl> dataset_impl, LoaderOptions given)
+    : public_dataset(samples),
+      dataset(std::move(dataset_impl)),
+      options(options_for_rollout(samples, given)),
+      ego_format(dataset->sources[0]->spec.config, true, options),
+      agent_format(dataset->sources[0]->spec.config, false, options),
+      sources(dataset->sources.size()) {}
+
+std::unique_lock<std::recursive_mutex> Rollout::Impl::use() {
+  if (::getpid() != process) {
+    fail_input("this rollout was made before a fork, and is the parent's; make a new one in the child");
+  }
+  std::unique_lock lock(mutex, std::try_to_lock);
+  if (!lock) fail_input("another thread is using this rollout; give each thread its own");
+  return lock;
+}
+
+const RolloutSource& Rollout::Impl::source_at(std::int64_t list_index) {
+  if (static_cast<std::uint64_t>(list_index) >= dataset->listed.size()) {
+    fail(ErrorKind::index, "there is no source {}: they are numbered from 0, and there are {}", list_index,
+         dataset->listed.size());
+  }
+  const std::uint32_t number = dataset->listed[list_index].number;
+  if (!sources[number]) {
+    const auto& source = dataset->sources[number];
+    if (!source->is_sound()) source->rebuilder()();
+    sources[number] = std::make_unique<RolloutSource>(source, ego_format.image_entry().has_value());
+  }
+  return *sources[number];
+}
+
+Episode& Rollout::Impl::episode_at(std::int64_t number) {
+  if (static_cast<std::uint64_t>(number) < episodes.size()) {
+    if (std::optional<Episode>& episode = episodes[number]) return *episode;
+  }
+  fail(ErrorKind::index, "episode {} has not begun; give it a scene with reset()", number);
+}
+
+Rollout::Rollout(const Dataset& dataset, LoaderOptions options)
+    : impl_(owned_by_this_process(new Impl(dataset, dataset.impl_, std::move(options)))) {}
+
+std::int64_t Rollout::sources() const { return std::ssize(impl_->dataset->listed); }
+
+std::vector<std::int64_t> Rollout::scene_lengths(std::int64_t source) const {
+  const auto lock = impl_->use();
+  const OpenSource& open = *impl_->source_at(source).open;
+  std::vector<std::int64_t> lengths(open.scenes.scene_frames.size());
+  for (std::size_t scene = 0; scene < lengths.size(); ++scene) lengths[scene] = open.frames_in(scene);
+  return lengths;
+}
+
+void Rollout::reset(std::span<const Start> starts) {
+  const auto lock = impl_->use();
+  std::vector<Episode> begun;
+  begun.reserve(starts.size());
+  for (const Start& start : starts) {
+    if (static_cast<std::uint64_t>(start.episode) >= limits::batch_size) {
+      fail(ErrorKind::index, "there is no episode {}; number them from 0 to {}", start.episode, limits::batch_size - 1);
+    }
+    const RolloutSource& source = impl_->source_at(start.source);
+    begun.emplace_back(source, start, impl_->dataset->listed[start.source].number);
+  }
+  for (std::size_t i = 0; i < starts.size(); ++i) {
+    const auto number = static_cast<std::size_t>(starts[i].episode);
+    if (number >= impl_->episodes.size()) impl_->episodes.resize(number + 1);
+    impl_->episodes[number] = std::move(begun[i]);
+  }
+}
+
+Rollout::Ego Rollout::ego(std::int64_t episode, std::int64_t frame, Version version) const {
+  const auto lock = impl_->use();
+  const Episode& found = impl_->episode_at(episode);
+  return found.ego(found.frame_of(frame), version);
+}
+
+std::vector<Agent> Rollout::agents(std::int64_t episode, std::int64_t frame, Version version) const {
+  const auto lock = impl_->use();
+  const Episode& found = impl_->episode_at(episode);
+  const std::vector<AgentRow> rows = found.rows(found.frame_of(frame), version);
+  std::vector<Agent> agents;
+  agents.reserve(rows.size());
+  for (const AgentRow& row : rows) {
+    if (row.track == found.ego_track()) continue;
+    agents.push_back({found.id_of(row.track), {row.x, row.y, row.yaw}, row.extent, row.agent_class, row.probability});
+  }
+  return agents;
+}
+
+std::string RolloutInternals::describe(const Rollout& rollout, std::int64_t episode, std::int64_t frame) {
+  const auto lock = rollout.impl_->use();
+  const Episode& found = rollout.impl_->episode_at(episode);
+  return found.describe(found.frame_of(frame));
+}
+
+void RolloutInternals::visit(const Rollout& rollout, std::int64_t episode, std::int64_t frame, Rollout::Version version,
+                             const std::function<void(const World&)>& look) {
+  const auto lock = rollout.impl_->use();
+  const Episode& found = rollout.impl_->episode_at(episode);
+  const std::uint64_t stored_frame = found.frame_of(frame);
+  const StoreReader& reader = found.source().reader;
+  const World stored = reader.world_around(found.sample_of(stored_frame, std::nullopt).row, {1, 1});
+  const Rows near{stored_frame - std::min<std::uint64_t>(stored_frame, 1), stored_frame + 2};
+  EditedScene edited;
+  look(edited.apply(stored, found.edits_within(version == Rollout::Version::edited ? near : Rows{})));
+}
+
+}  // namespace rasterfeed

@@ -1,0 +1,1 @@
+rasterfeed_part(SOURCES drive.cpp fit.cpp)

@@ -1,0 +1,83 @@
+#include "perturbation.h"
+
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/string.h>
+
+#include "call.h"
+#include "common/base/fail.h"
+#include "producer/sample/ackerman/fit.h"
+#include "producer/sample/edits/perturb.h"
+
+namespace rasterfeed::python {
+namespace {
+
+using Triple = std::array<double, 3>;
+template <std::size_t Columns>
+using Table = nb::ndarray<const double, nb::shape<-1, Columns>, nb::c_contig, nb::device::cpu>;
+
+Offset offset_of(const Triple& values) { return {values[0], values[1], values[2]}; }
+
+/// A loader holds no Python object, so it knows a generator of the user's only by its number.
+Offset ask_generator(std::uint64_t number) {
+  return Call::with_gil([number] {
+    try {
+      const nb::object ask = nb::module_::import_("rasterfeed._data.perturbing").attr("offset_from");
+      return offset_of(nb::cast<Triple>(call_python(ask, number)));
+    } catch (const nb::python_error& error) {
+      // As an Error it is the batch's fault, and waits for the batch's turn. Ctrl-C must not.
+      if (!error.matches(PyExc_Exception)) throw;
+      fail(error.matches(PyExc_IndexError) ? ErrorKind::index : ErrorKind::input,
+           "the perturbation's generator raised {}", nb::repr(error.value()).c_str());
+    }
+  });
+}
+
+std::vector<Triple> perturb_path(const Table<3>& poses, const Triple& offset, double min_displacement) {
+  std::vector<State> path;
+  for (std::size_t i = 0; i < poses.shape(0); ++i) path.push_back({{poses(i, 0), poses(i, 1)}, poses(i, 2)});
+  std::vector<Triple> result;
+  for (const auto& [position, yaw] : perturbed_path<float>(path, {offset_of(offset), min_displacement})) {
+    result.push_back({position.x, position.y, yaw});
+  }
+  return result;
+}
+
+/// A goal is a motion and its weights. A row of the result is a motion, an acceleration and a steer.
+std::vector<std::array<double, 6>> fit_ackerman(const ackerman::Motion& start, const Table<8>& goals,
+                                                std::array<double, 2> weights, std::array<double, 2> least,
+                                                std::array<double, 2> most) {
+  static_assert(sizeof(ackerman::Goal) == 8 * sizeof(double));
+  const std::span all(reinterpret_cast<const ackerman::Goal*>(goals.data()), goals.shape(0));
+  std::vector<std::array<double, 6>> rows;
+  for (const auto& [motion, steer, acceleration] : ackerman::fit(start, all, {weights, least, most})) {
+    rows.push_back({motion[0], motion[1], motion[2], motion[3], acceleration, steer});
+  }
+  return rows;
+}
+
+}  // namespace
+
+void bind_perturbation(nb::module_& module) {
+  nb::class_<SharedPerturbation>(module, "Perturbation")
+      .def(nb::init<>())
+      .def("set_chance",
+           [](SharedPerturbation& shared, double probability, double min_displacement) {
+             shared.values->probability = probability;
+             shared.values->min_displacement = min_displacement;
+           })
+      .def("set_gaussian",
+           [](SharedPerturbation& shared, const Triple& mean, const Triple& deviation, std::uint64_t seed) {
+             shared.values->offsets = gaussian_offsets(offset_of(mean), offset_of(deviation), seed);
+           })
+      .def("set_uniform",
+           [](SharedPerturbation& shared, const Triple& low, const Triple& high) {
+             shared.values->offsets = uniform_offsets(offset_of(low), offset_of(high));
+           })
+      .def("set_generator", [](SharedPerturbation& shared, std::uint64_t number) {
+        shared.values->offsets = [number](std::uint64_t) { return ask_generator(number); };
+      });
+  module.def("perturb_path", &perturb_path);
+  module.def("fit_ackerman", &fit_ackerman);
+}
+
+}  // namespace rasterfeed::python

@@ -1,0 +1,211 @@
+"""Rollout."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+from ._arguments import as_choice, as_count, as_index
+from ._columns import as_array, as_classes, as_column, count_rows
+from ._data.wrappers import unwrap
+from ._loading.delivery import Delivery, as_device_name, as_image_dtype, as_keys, gpu_of
+from ._loading.ranks import count_ranks_on_host
+
+_Self = TypeVar("_Self", bound="Rollout")
+
+
+class Rollout:
+    """Scenes whose agents you move, and samples of them as they then are. The store is never written.
+
+    An *episode* is one scene, or a stretch of one, with its edits. You number episodes from 0 to 65,535, and several
+    may show the same scene. Their frames count from the stretch's first, and so does a sample's frame_index. A rollout
+    keeps no current frame: every call names the frames that it means.
+
+    Each argument in the plural has a value for each row of the call, or one value for all. Positions are world metres
+    and yaws are radians. A call that raises has changed nothing, so the rollout can go on.
+
+    Args:
+        dataset: gives the sources and their configs. Its selection and its perturbation play no part.
+        numpy: gives NumPy's arrays also where torch is installed.
+        others: as for DataLoader. The renderers start with the first `draw`.
+    """
+
+    def __init__(
+        self,
+        dataset: Any,
+        *,
+        device: Any = None,
+        image_dtype: Any = None,
+        channels_last: bool = False,
+        keys: Iterable[str] | None = None,
+        renderer: Literal["auto", "cpu", "gl", "cuda"] = "auto",
+        num_workers: int | None = None,
+        launcher: str | os.PathLike[str] | None = None,
+        numpy: bool = False,
+    ) -> None:
+        self.dataset = dataset
+        gpu = gpu_of(as_device_name(device))
+        options = _native.Options()
+        options.image_dtype = as_image_dtype(image_dtype)
+        if numpy and (gpu >= 0 or options.image_dtype is _native.DType.bfloat16):
+            raise ValueError("NumPy has no GPU arrays and no bfloat16; leave out numpy, or device and image_dtype")
+        options.channels_last = bool(channels_last)
+        options.keys = as_keys(keys)
+        options.set_gpu(gpu)
+        workers = 0 if num_workers is None else max(as_count("num_workers", num_workers), 1)
+        options.set_renderers(as_choice("renderer", renderer, _native.Renderer), workers, [])
+        options.ranks_on_host = count_ranks_on_host()
+        if launcher is not None:
+            options.launcher = os.path.abspath(launcher)
+        self._delivery = Delivery(gpu, numpy)
+        self._native = _native.Rollout(unwrap(dataset), options)
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a Rollout cannot be pickled or copied; make one in each process, from a pickled dataset")
+
+    def close(self) -> None:
+        """Ends the renderers and forgets the episodes. Batches stay."""
+        self._native.close()
+
+    @property
+    def sources(self) -> int:
+        """How many sources the dataset joins. Each numbers its own scenes."""
+        return self._native.sources()
+
+    def scene_lengths(self, source: int = 0) -> NDArray[np.int64]:
+        """The number of frames of each scene."""
+        return np.array(self._native.scene_lengths(as_index("source", source)), np.int64)
+
+    def reset(
+        self,
+        episodes: ArrayLike,
+        scenes: ArrayLike,
+        first_frames: ArrayLike = 0,
+        end_frames: ArrayLike | None = None,
+        sources: ArrayLike = 0,
+    ) -> None:
+        """Begins these episodes anew, as recorded. Samples see no frame before the first, and none from the end on."""
+        given = {"episodes": episodes, "scenes": scenes, "first_frames": first_frames, "sources": sources}
+        columns = _whole_columns(**given, **({} if end_frames is None else {"end_frames": end_frames}))
+        self._native.reset(columns[0], columns[1], columns[2], columns[3], None if end_frames is None else columns[4])
+
+    def set_ego(self, episodes: ArrayLike, frames: ArrayLike, positions: ArrayLike, yaws: ArrayLike) -> None:
+        """Moves the recording vehicle. Each row changes one frame."""
+        self._edit(episodes, frames, -1, positions, yaws, None, None, None)
+
+    def set_agents(
+        self,
+        episodes: ArrayLike,
+        frames: ArrayLike,
+        track_ids: ArrayLike,
+        positions: ArrayLike,
+        yaws: ArrayLike,
+        extents: ArrayLike | None = None,
+        classes: ArrayLike | None = None,
+        probabilities: ArrayLike | None = None,
+    ) -> None:
+        """Moves agents. Each row changes one frame, and an agent that is absent from that frame appears in it.
+
+        By default an agent's extent and class stay as in this frame, or else in the nearest that has it. Its
+        probability stays too, unless it appears or changes its class, which make it 1.
+        """
+        if track_ids is None:
+            raise TypeError("track_ids is None; give ids from agents(), or make new tracks with add_agents()")
+        self._edit(episodes, frames, track_ids, positions, yaws, extents, classes, probabilities)
+
+    def add_agents(
+        self,
+        episodes: ArrayLike,
+        frames: ArrayLike,
+        positions: ArrayLike,
+        yaws: ArrayLike,
+        extents: ArrayLike,
+        classes: ArrayLike = "car",
+    ) -> NDArray[np.int64]:
+        """Makes a track for each row, and returns their ids. It is in that one frame until set_agents adds others."""
+        return np.array(self._edit(episodes, frames, None, positions, yaws, extents, classes, None), np.int64)
+
+    def remove_agents(
+        self,
+        episodes: ArrayLike,
+        track_ids: ArrayLike,
+        first_frames: ArrayLike = 0,
+        end_frames: ArrayLike | None = None,
+    ) -> None:
+        """Takes these tracks out of the frames from the first up to the end, which by default is the episode's."""
+        given = {"episodes": episodes, "track_ids": track_ids, "first_frames": first_frames}
+        columns = _whole_columns(**given, **({} if end_frames is None else {"end_frames": end_frames}))
+        self._native.remove_agents(columns[0], columns[1], columns[2], None if end_frames is None else columns[3])
+
+    def keep_agents(self, episode: int, track_ids: ArrayLike) -> None:
+        """Removes all other agents from every frame of one episode."""
+        self._native.keep_agents(as_index("episode", episode), _whole_columns(track_ids=track_ids)[0])
+
+    def ego(self, episodes: ArrayLike, frames: ArrayLike, recorded: bool = False) -> dict[str, NDArray[Any]]:
+        """The recording vehicle's position, z, yaw, extent and timestamp. With `recorded`, edits do not count."""
+        columns = _whole_columns(episodes=episodes, frames=frames)
+        return self._native.ego(columns[0], columns[1], bool(recorded))
+
+    def agents(self, episodes: ArrayLike, frames: ArrayLike, recorded: bool = False) -> dict[str, NDArray[Any]]:
+        """The track_id, position, yaw, extent, agent_class and probability of all other agents in these frames.
+
+        Those of the call's row i lie from `starts[i]` up to `starts[i + 1]`. With `recorded`, edits do not count.
+        """
+        columns = _whole_columns(episodes=episodes, frames=frames)
+        return self._native.agents(columns[0], columns[1], bool(recorded))
+
+    def draw(self, episodes: ArrayLike, frames: ArrayLike, track_ids: ArrayLike = -1) -> dict[str, Any]:
+        """A batch with a sample for each row. The track id -1 is the recording vehicle."""
+        columns = _whole_columns(episodes=episodes, frames=frames, track_ids=track_ids)
+        return self._native.draw(columns[0], columns[1], columns[2], *self._delivery.loan())
+
+    def _edit(
+        self,
+        episodes: Any,
+        frames: Any,
+        track_ids: Any,
+        positions: Any,
+        yaws: Any,
+        extents: Any,
+        classes: Any,
+        probabilities: Any,
+    ) -> list[int]:
+        places = {"episodes": episodes, "frames": frames, "track_ids": 0 if track_ids is None else track_ids}
+        positions, yaws = as_array("positions", positions), as_array("yaws", yaws)
+        # Only new agents may share one place, since they are told apart by their poses alone.
+        told_by_poses = {"positions": positions} if track_ids is None and positions.ndim == 2 else {}
+        rows = count_rows(**places, **told_by_poses)
+        episodes, frames, ids = (as_column(name, values, rows, np.int64) for name, values in places.items())
+        try:
+            poses = np.empty((rows, 3))
+            poses[:, :2] = as_column("positions", positions, rows, np.float64, 2)
+            poses[:, 2] = as_column("yaws", yaws, rows, np.float64)
+            extents = None if extents is None else as_column("extents", extents, rows, np.float32, 3)
+            classes = None if classes is None else as_classes(classes, rows)
+            if probabilities is not None:
+                probabilities = as_column("probabilities", probabilities, rows, np.float32)
+        except (TypeError, ValueError) as error:
+            if rows == 0:
+                raise
+            others = f" and {rows - 1} more" if rows > 1 else ""
+            raise type(error)(f"{self._native.describe(int(episodes[0]), int(frames[0]))}{others}: {error}") from None
+        return self._native.edit(
+            episodes, frames, None if track_ids is None else ids, poses, extents, classes, probabilities
+        )
+
+
+def _whole_columns(**arguments: Any) -> list[NDArray[np.int64]]:
+    arrays = {name: as_array(name, values) for name, values in arguments.items()}
+    rows = count_rows(**arrays)
+    return [as_column(name, array, rows, np.int64) for name, array in arrays.items()]
