@@ -35,16 +35,24 @@ struct Course {
   Outline outline;
 };
 
-/// The last point of the stretch from `first` on that keeps its direction to within about 3 degrees.
-std::uint32_t end_of_straight(const Course& course, std::uint32_t first) {
+/// The last point of the stretch from `first` on that keeps its direction to within about 3 degrees. It goes on while
+/// it is shorter than `least_length`, since pixels could not show the difference.
+std::uint32_t end_of_straight(const Course& course, std::uint32_t first, double least_length) {
   constexpr double most_tangent = 0.05;
+  const Point start = course.middle(first);
   Point direction{};
+  Point end = start;
   std::uint32_t last = first;
   for (; last + 1 < course.size(); ++last) {
-    const Point step = step_between(course.middle(last), course.middle(last + 1));
-    if (direction == Point{}) direction = step;
-    const double across = std::abs(direction.x * step.y - direction.y * step.x);
-    if (last > first && across > most_tangent * (direction.x * step.x + direction.y * step.y)) break;
+    const Point next = course.middle(last + 1);
+    if (direction.x * direction.x + direction.y * direction.y < least_length * least_length) {
+      direction = step_between(start, next);
+    } else if (const Point step = step_between(end, next);
+               std::abs(direction.x * step.y - direction.y * step.x) >
+               most_tangent * (direction.x * step.x + direction.y * step.y)) {
+      break;
+    }
+    end = next;
   }
   return last;
 }
@@ -151,16 +159,27 @@ void LanePaints::add_lane(const ResolvedPaint& paint, Near& lane) {
 /// A shape has one colour, so a lane that bends is cut into stretches that are nearly straight.
 void LanePaints::add_by_direction(const ResolvedPaint& paint, Form form, std::uint32_t outline) {
   const Course course{list_.outlines[outline]};
+  const double least_length = 3 / list_.pixels_a_metre();
   for (std::uint32_t first = 0, last = 0; last + 1 < course.size(); first = last) {
-    last = end_of_straight(course, first);
+    last = end_of_straight(course, first, least_length);
     const Point direction = step_between(course.middle(first), course.middle(last));
     const Colour colour = colour_for(paint, direction_value(paint.value, view_, direction));
     if (last - first + 1 == course.size()) return list_.add(form, colour, outline);
     std::vector<Point>& points = emptied_points();
-    for (std::uint32_t i = first; i <= last; ++i) points.push_back(course.left(i));
-    for (std::uint32_t i = last + 1; course.outline.is_lane && i-- > first;) points.push_back(course.right(i));
-    list_.add_made(form, colour, points, course.outline.is_lane);
+    const bool is_line = form == Form::line || form == Form::middle;
+    for (std::uint32_t i = first; i <= last; ++i) points.push_back(is_line ? course.middle(i) : course.left(i));
+    for (std::uint32_t i = last + 1; !is_line && i-- > first;) points.push_back(course.right(i));
+    list_.add_made(is_line ? Form::line : form, colour, points, !is_line);
   }
+}
+
+void LanePaints::add_boundary(const Near& lane, bool is_left, Colour colour) {
+  const std::uint32_t number = add_stored_outline(view_.world, lane.shape, list_);
+  Outline& outline = list_.outlines[number];
+  const std::uint32_t skipped = is_left ? 0 : outline.points - outline.points / 2;
+  outline = {outline.x + skipped,           outline.y + skipped, outline.bounds,
+             outline.first_point + skipped, outline.points / 2,  false};
+  list_.add(Form::line, colour, number);
 }
 
 /// Draws the stretches of one boundary whose marking the paint takes. The marking may change along the way.
@@ -173,6 +192,7 @@ void LanePaints::add_markings(const ResolvedPaint& paint, const Near& lane, Link
   };
   const auto add_stretch = [&](FeatureType type, double from, double to) {
     if (!paint.takes(type) || !(from < to)) return;
+    if (from == 0 && to == HUGE_VAL) return add_boundary(lane, is_left, rgb(paint.colour));
     std::vector<Point>& points = emptied_points();
     double start = 0;
     for (std::uint64_t i = 1; i < rows.size() / 2 && start < to; ++i) {

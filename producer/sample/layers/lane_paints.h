@@ -32,6 +32,7 @@ class LanePaints {
 
   void add_lane(const ResolvedPaint& paint, Near& lane);
   void add_by_direction(const ResolvedPaint& paint, Form form, std::uint32_t outline);
+  void add_boundary(const Near& lane, bool is_left, Colour colour);
   void add_markings(const ResolvedPaint& paint, const Near& lane, LinkKind side);
   void add_road_area(Colour colour);
 

@@ -122,11 +122,13 @@ void join_kerb_ends(Kerb& kerb) {
   }
 }
 
-void find_strip_depths(Kerb& kerb) {
+/// `is_wanted` says by the bounds of some points whether their strips may reach the picture. The others get no depth.
+template <typename Test>
+void find_strip_depths(Kerb& kerb, const Test& is_wanted) {
   constexpr std::size_t group = Kerb::group;
   const std::size_t padded = (kerb.size() + group - 1) / group * group;
   for (std::vector<float>* axis : {&kerb.x, &kerb.y}) axis->resize(padded, float{axis->back()});
-  kerb.depths.resize(padded);
+  kerb.depths.assign(padded, 0);
   static thread_local std::vector<Bounds> groups;
   groups.clear();
   for (std::size_t first = 0; first < padded; first += group) {
@@ -136,6 +138,8 @@ void find_strip_depths(Kerb& kerb) {
   }
 
   for (std::size_t first = 0; first < padded; first += group) {
+    const Bounds& own = groups[first / group];
+    if (!is_wanted(own)) continue;
     // A disc's curvature is one over its radius. It needs no test for points that lie behind the edge.
     std::array<float, group> x{}, y{}, normal_x{}, normal_y{}, curvatures{};
     for (std::size_t i = 0; i < group; ++i) {
@@ -146,7 +150,6 @@ void find_strip_depths(Kerb& kerb) {
       normal_y[i] = static_cast<float>(normal.y);
       curvatures[i] = 1 / largest_radius;
     }
-    const Bounds& own = groups[first / group];
     for (std::size_t other = 0; other < padded; other += group) {
       const Bounds& far = groups[other / group];
       const double gap_x = std::max(far.min_x - own.max_x, own.min_x - far.max_x);
@@ -206,11 +209,14 @@ void add_road_strips(const World& world, Point centre, double reach, Colour colo
   }
   if (kerb.size() == 0) return;
   join_kerb_ends(kerb);
-  find_strip_depths(kerb);
+  find_strip_depths(kerb, [&, margin = depth_in_radii * largest_radius + spacing](const Bounds& near) {
+    return !list.misses({centre.x + near.min_x - margin, centre.y + near.min_y - margin, centre.x + near.max_x + margin,
+                         centre.y + near.max_y + margin});
+  });
 
   static thread_local std::vector<Point> polygon;
   for (std::size_t first = 0, last = 1; last < kerb.size(); first = last++) {
-    if (kerb.joins[last] == 0) continue;
+    if (kerb.joins[last] == 0 || kerb.depths[last] == 0) continue;
     while (last + 1 < kerb.size() && strip_goes_on(kerb, first, last + 1)) ++last;
     polygon.clear();
     for (std::size_t i = first; i <= last; ++i) polygon.push_back({kerb.x[i], kerb.y[i]});
