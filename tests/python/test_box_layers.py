@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
-from layer_support import AUGMENT, layers_config, samples_of, values_at
+from layer_support import AUGMENT, RICH_LAYERS, layers_config, pixels_of, samples_of, values_at
+from support import ZARR
 
-from rasterfeed import AgentDataset, EgoDataset
+from rasterfeed import AgentDataset, EgoDataset, Rollout
+from rasterfeed.kinematic import AckermanPerturbation
 from rasterfeed.logs import Scene, Track, Writer
+from rasterfeed.random import UniformRandomGenerator
 
 FRAMES = np.arange(12)
 BOX = (2, 1.5, 1.5)
@@ -115,3 +118,39 @@ def test_a_chopped_future_is_in_no_channel(logs):
     assert dataset.rasterizer.future_channels() == [1, 2, 3, 4]
     for sample in samples_of(dataset):
         assert sample["image"][0].any() and not sample["image"][1:].any()
+
+
+def test_a_rollout_shows_its_edits_in_every_time_and_nothing_past_its_end(logs):
+    speed = {"by": "speed", "range": [0, 100], "colours": [50, 250]}
+    config = layers_config([{"bus.past": speed}, {"bus.future": speed}, "car.future"])
+    with Rollout(EgoDataset(config, logs), image_dtype="uint8", num_workers=1, renderer="cpu", numpy=True) as rollout:
+        rollout.reset(0, 0, first_frames=2, end_frames=8)
+        (bus,) = rollout.add_agents(0, 2, (10, -20), 0, BOX, "bus")
+        rollout.set_agents(0, [3, 4], bus, [(14, -20), (19, -20)], 0)
+        sample = {key: values[0] for key, values in rollout.draw(0, 3).items()}
+    assert values_at(sample, (10, -20), (14, -20), (19, -20)) == [[50, 0, 0], [130, 0, 0], [0, 150, 0]]
+    assert along_runner(sample, range(5, 10), 2) == [0, 255, 255, 0, 0]
+
+
+def test_a_rollout_without_edits_has_the_datasets_layers(source):
+    dataset = EgoDataset(layers_config(RICH_LAYERS, raster_size=[96, 64], pixel_size=[1, 1]), *source, indices=[0, 4])
+    with Rollout(dataset, image_dtype="uint8", num_workers=1, renderer="cpu", numpy=True) as rollout:
+        rollout.reset(0, 0)
+        np.testing.assert_array_equal(rollout.draw(0, [0, 4])["image"], [one["image"] for one in samples_of(dataset)])
+
+
+def test_the_subjects_future_is_its_perturbed_path(town):
+    config = layers_config([{"subject.future": {"steps": 3}}], {"future_num_frames": 20})
+    offsets = UniformRandomGenerator([0, 3, 0], [0, 4, 0])
+    dataset = EgoDataset(config, ZARR, town, indices=[60, 120], perturbation=AckermanPerturbation(offsets, 1))
+    for sample, recorded in zip(samples_of(dataset), samples_of(EgoDataset(config, ZARR, town, indices=[60, 120]))):
+        assert np.hypot(*sample["centroid"] - recorded["centroid"]) > 2.9
+        rows, columns = np.nonzero(sample["image"][0] > 128)
+        wanted = pixels_of(sample["raster_from_agent"], sample["target_positions"][2:3]).ravel()
+        np.testing.assert_allclose([columns.mean(), rows.mean()], wanted, atol=1)
+
+
+def test_each_part_of_a_join_keeps_its_own_layers(logs, torch):
+    parts = [EgoDataset(layers_config([name]), logs, indices=[6]) for name in ("car.future", "car.past")]
+    future, past = samples_of(torch.utils.data.ConcatDataset(parts))
+    assert along_runner(future, [5, 7]) == [0, 255] and along_runner(past, [5, 7]) == [170, 0]

@@ -24,9 +24,6 @@ constexpr std::size_t most_kerb_points = 1 << 17;
 
 /// The points along the edges. They are relative to the picture's centre, so that floats are exact enough.
 struct Kerb {
-  /// Neighbouring points are compared with others in groups of this many, which the compiler vectorises.
-  static constexpr std::size_t group = 8;
-
   std::size_t size() const { return normals.size(); }
   void add(Point point, Point normal, bool joins_previous) {
     x.push_back(static_cast<float>(point.x));
@@ -125,7 +122,10 @@ void join_kerb_ends(Kerb& kerb) {
 /// `is_wanted` says by the bounds of some points whether their strips may reach the picture. The others get no depth.
 template <typename Test>
 void find_strip_depths(Kerb& kerb, const Test& is_wanted) {
-  constexpr std::size_t group = Kerb::group;
+  // Points are passed over in groups, by their bounds. Four discs at a time are compared with each point of a group.
+  constexpr std::size_t group = 8;
+  constexpr std::size_t lanes = 4;
+  using Floats = float __attribute__((vector_size(lanes * sizeof(float))));
   const std::size_t padded = (kerb.size() + group - 1) / group * group;
   for (std::vector<float>* axis : {&kerb.x, &kerb.y}) axis->resize(padded, float{axis->back()});
   kerb.depths.assign(padded, 0);
@@ -137,12 +137,12 @@ void find_strip_depths(Kerb& kerb, const Test& is_wanted) {
     groups.push_back({min_x, min_y, max_x, max_y});
   }
 
-  for (std::size_t first = 0; first < padded; first += group) {
+  for (std::size_t first = 0; first < padded; first += lanes) {
     const Bounds& own = groups[first / group];
     if (!is_wanted(own)) continue;
     // A disc's curvature is one over its radius. It needs no test for points that lie behind the edge.
-    std::array<float, group> x{}, y{}, normal_x{}, normal_y{}, curvatures{};
-    for (std::size_t i = 0; i < group; ++i) {
+    Floats x{}, y{}, normal_x{}, normal_y{}, curvatures{};
+    for (std::size_t i = 0; i < lanes; ++i) {
       const Point normal = kerb.normals[std::min(first + i, kerb.size() - 1)];
       x[i] = kerb.x[first + i];
       y[i] = kerb.y[first + i];
@@ -156,16 +156,13 @@ void find_strip_depths(Kerb& kerb, const Test& is_wanted) {
       const double gap_y = std::max(far.min_y - own.max_y, own.min_y - far.max_y);
       if (std::max(gap_x, gap_y) > 2 * largest_radius) continue;
       for (std::size_t j = other; j < other + group; ++j) {
-        for (std::size_t i = 0; i < group; ++i) {
-          const float dx = kerb.x[j] - x[i];
-          const float dy = kerb.y[j] - y[i];
-          const float curvature =
-              2 * (dx * normal_x[i] + dy * normal_y[i] - slack_metres) / (dx * dx + dy * dy + 1e-6F);
-          curvatures[i] = curvature > curvatures[i] ? curvature : curvatures[i];
-        }
+        const Floats dx = kerb.x[j] - x;
+        const Floats dy = kerb.y[j] - y;
+        const Floats through = 2 * (dx * normal_x + dy * normal_y - slack_metres) / (dx * dx + dy * dy + 1e-6F);
+        curvatures = through > curvatures ? through : curvatures;
       }
     }
-    for (std::size_t i = 0; i < group; ++i) kerb.depths[first + i] = depth_in_radii / curvatures[i];
+    for (std::size_t i = 0; i < lanes; ++i) kerb.depths[first + i] = depth_in_radii / curvatures[i];
   }
 }
 
