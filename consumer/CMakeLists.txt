@@ -8,6 +8,7 @@ add_subdirectory(assemble/cuda)
 add_subdirectory(feed)
 add_subdirectory(loader)
 add_subdirectory(rollout)
+add_subdirectory(rules)
 
 # The parts that define the public API go in whole, because nothing within the library calls that.
 add_library(rasterfeed SHARED

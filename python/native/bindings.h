@@ -19,6 +19,7 @@ void bind_progress(nb::module_& module);
 void bind_ranks(nb::module_& module);
 void bind_waymo_submission(nb::module_& module);
 void bind_rollout(nb::module_& module);
+void bind_rules(nb::module_& module);
 
 template <typename T>
 using Column = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;

@@ -87,6 +87,8 @@ void bind_config(nb::module_& module) {
   nb::class_<Config>(module, "Config")
       .def_ro("future_num_frames", &Config::future_num_frames)
       .def_ro("future_step_size", &Config::future_step_size)
+      .def_ro("step_time", &Config::step_time)
+      .def_ro("filter_agents_threshold", &Config::filter_agents_threshold)
       .def("image_layers", &image_layers)
       .def("layer_looks", &looks_as_tuples);
   module.def("parse_config", &parse_config);

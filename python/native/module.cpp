@@ -36,4 +36,5 @@ NB_MODULE(_native, module) {
   rasterfeed::python::bind_loader(module);
   rasterfeed::python::bind_logs(module);
   rasterfeed::python::bind_rollout(module);
+  rasterfeed::python::bind_rules(module);
 }

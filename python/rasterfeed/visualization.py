@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["PREDICTED_POINTS_COLOR", "REFERENCE_TRAJ_COLOR", "TARGET_POINTS_COLOR", "draw_trajectory"]
+from .simulation._animation import save_animation
+
+__all__ = ["PREDICTED_POINTS_COLOR", "REFERENCE_TRAJ_COLOR", "TARGET_POINTS_COLOR", "draw_trajectory", "save_animation"]
 
 PREDICTED_POINTS_COLOR = (0, 255, 255)
 TARGET_POINTS_COLOR = (255, 0, 255)

@@ -20,10 +20,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._checks import as_finite_array, require_probabilities, require_shape
+from ._closed_loop import CollisionType, detect_collision, distance_to_reference_trajectory
 
 __all__ = [
+    "CollisionType",
     "average_displacement_error_mean",
     "average_displacement_error_oracle",
+    "detect_collision",
+    "distance_to_reference_trajectory",
     "final_displacement_error_mean",
     "final_displacement_error_oracle",
     "neg_multi_log_likelihood",

@@ -1,0 +1,3 @@
+rasterfeed_part(
+  SOURCES collision.cpp off_road.cpp red_light.cpp
+  USES producer/sample/world)

@@ -1,0 +1,94 @@
+#include "consumer/rules/plane.h"
+#include "consumer/rules/rules.h"
+
+namespace rasterfeed::rules {
+namespace {
+
+/// Where one road passes over another, the nearest edge may be the other's. This near a centre line is always road.
+constexpr double half_a_lane_metres = 1.5;
+
+bool is_road_area(ShapeKind kind) { return kind == ShapeKind::lane || kind == ShapeKind::drivable_area; }
+
+double distance_from_bounds(Point point, const Bounds& bounds) {
+  return distance_between(point, {std::min(std::max(point.x, bounds.min_x), bounds.max_x),
+                                  std::min(std::max(point.y, bounds.min_y), bounds.max_y)});
+}
+
+template <typename Visit>
+void for_each_segment(const World& world, std::uint32_t shape, bool closed, const Visit& visit) {
+  const auto point = [&map = world.map()](std::uint64_t row) { return Point{map.x[row], map.y[row]}; };
+  const Rows rows = world.points_of(shape);
+  for (std::uint64_t row = rows.begin + 1; row < rows.end; ++row) visit(point(row - 1), point(row));
+  if (closed && rows.size() > 0) visit(point(rows.end - 1), point(rows.begin));
+}
+
+bool encloses(const World& world, std::uint32_t shape, Point point) {
+  bool inside = false;
+  for_each_segment(world, shape, true, [&](Point a, Point b) {
+    if ((a.y > point.y) != (b.y > point.y) && (leftness(point, a, b) > 0) == (b.y > a.y)) inside = !inside;
+  });
+  return inside;
+}
+
+double distance_from_areas(const World& world, std::span<const std::uint32_t> near, Point point) {
+  const MapArrays& map = world.map();
+  const auto is_within = [&](std::uint32_t shape, double metres) {
+    return (is_road_area(map.kinds[shape]) || map.kinds[shape] == ShapeKind::driveway) &&
+           distance_from_bounds(point, map.bounds[shape]) <= metres;
+  };
+  for (const std::uint32_t shape : near) {
+    if (is_within(shape, 0) && encloses(world, shape, point)) return 0;
+  }
+  double least = most_off_road_metres;
+  for (const std::uint32_t shape : near) {
+    if (!is_within(shape, least)) continue;
+    for_each_segment(world, shape, true,
+                     [&](Point a, Point b) { least = std::min(least, distance_from_segment(point, a, b)); });
+  }
+  return least;
+}
+
+double distance_beyond_edges(const World& world, std::span<const std::uint32_t> near, Point point) {
+  constexpr double tie_metres = 1e-6;
+  const MapArrays& map = world.map();
+  double least = most_off_road_metres;
+  double to_the_left = 0;
+  bool on_a_lane = false;
+  for (const std::uint32_t shape : near) {
+    const double at_least = distance_from_bounds(point, map.bounds[shape]);
+    if (map.kinds[shape] == ShapeKind::lane_centre && at_least <= half_a_lane_metres) {
+      for_each_segment(world, shape, false, [&](Point a, Point b) {
+        on_a_lane = on_a_lane || distance_from_segment(point, a, b) <= half_a_lane_metres;
+      });
+    }
+    if (map.kinds[shape] != ShapeKind::road_edge || at_least > least + tie_metres) continue;
+    for_each_segment(world, shape, false, [&](Point a, Point b) {
+      const double distance = distance_from_segment(point, a, b);
+      if (a == b || distance > least + tie_metres) return;
+      // Two segments are equally near at the corner that they share. The one that faces the point tells its side.
+      const double left = leftness(point, a, b) / distance_between(a, b);
+      if (distance < least - tie_metres || std::abs(left) > std::abs(to_the_left)) to_the_left = left;
+      least = std::min(least, distance);
+    });
+  }
+  return on_a_lane || to_the_left > 0 ? 0 : least;
+}
+
+}  // namespace
+
+std::optional<double> distance_off_road(const World& world, const Vehicle& vehicle) {
+  const auto kinds = world.map().kinds;
+  const bool has_areas = std::ranges::any_of(kinds, is_road_area);
+  if (!has_areas && std::ranges::find(kinds, ShapeKind::road_edge) == kinds.end()) return std::nullopt;
+
+  const auto near = world.shapes_near(vehicle.centre, most_off_road_metres + (vehicle.length + vehicle.width) / 2);
+  double most = 0;
+  for (const Point corner :
+       corners_of(vehicle.centre, std::cos(vehicle.yaw), std::sin(vehicle.yaw), vehicle.length, vehicle.width)) {
+    const double from_areas = distance_from_areas(world, near, corner);
+    most = std::max(most, has_areas ? from_areas : std::min(from_areas, distance_beyond_edges(world, near, corner)));
+  }
+  return most;
+}
+
+}  // namespace rasterfeed::rules

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "producer/sample/world/world.h"
+
+/// What a closed loop is scored by: collisions, leaving the road and running red lights.
+namespace rasterfeed::rules {
+
+struct Vehicle {
+  Point centre;
+  double yaw;
+  double length, width;
+};
+
+/// The values are those of l5kit's CollisionType.
+enum class Side : std::int8_t { front, rear, side };
+
+struct Collision {
+  Side side;
+  std::size_t agent;
+};
+
+/// The first of the agents whose box touches the vehicle's, and the edge of the vehicle that it covers most of. This is
+/// l5kit's rule, with its roundings. The three spans have one length.
+std::optional<Collision> first_collision(const Vehicle& vehicle, std::span<const Point> centres,
+                                         std::span<const float> yaws, std::span<const Extent> extents);
+
+/// The road is not looked for further away than this.
+inline constexpr double most_off_road_metres = 40;
+
+/// How far the vehicle's furthest corner is from the road, or nothing if the map does not say where the road is.
+///
+/// The road is the map's lanes, drivable areas and driveways. A map that has only lines, such as Waymo's, has its road
+/// on the left of its road edges.
+std::optional<double> distance_off_road(const World& world, const Vehicle& vehicle);
+
+/// Whether a move that ends in this frame crosses a stop line while every lane that begins there shows red.
+bool runs_red_light(const World& world, std::uint64_t frame, Point from, Point to);
+
+}  // namespace rasterfeed::rules

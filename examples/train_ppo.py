@@ -1,0 +1,89 @@
+"""Teaches a policy to follow the recorded ego with Stable-Baselines3's PPO, and scores it before and after.
+
+    rasterfeed demo --steps 0 --out town
+    python train_ppo.py --data town
+
+It needs the extras `sb3` and `animation`. The policy steers and accelerates. The reward is l5kit's, which is minus the
+distance and the angle to the recorded ego, less a cost for collisions and for leaving the road.
+"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import VecMonitor
+
+import rasterfeed
+from rasterfeed.environment.envs.l5_env import L5Env
+from rasterfeed.environment.feature_extractor import CustomFeatureExtractor
+from rasterfeed.environment.reward import L2DisplacementYawReward, Transition
+from rasterfeed.environment.stable_baselines import L5VecEnv
+from rasterfeed.visualization import save_animation
+
+imitation = L2DisplacementYawReward()
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data", help="default: L5KIT_DATA_FOLDER")
+    parser.add_argument("--scenes", default="scenes/town.zarr", help="any dataset's path")
+    parser.add_argument("--size", type=int, default=32, help="the image's side, in pixels; it shows 24 m")
+    parser.add_argument("--envs", type=int, default=32)
+    parser.add_argument("--steps", type=int, default=40_000, help="of all environments together")
+    parser.add_argument("--episodes", type=int, default=20, help="for the scores")
+    parser.add_argument("--out", type=Path, default=Path("run"), help="for the policy and an animation")
+    return parser.parse_args()
+
+
+def reward(step: Transition) -> np.ndarray:
+    # PPO learns the value of a state faster when returns are near 1.
+    return (imitation(step)["total"] - 2 * (step.collision >= 0) - np.minimum(step.off_road, 2)) / 10
+
+
+def score(model: PPO, env: L5Env, episodes: int) -> str:
+    """The seeds give the same episodes each time."""
+    rewards = []
+    for seed in range(episodes):
+        observation, _ = env.reset(seed=seed)
+        has_ended = False
+        while not has_ended:
+            action, _ = model.predict(observation, deterministic=True)
+            observation, earned, terminated, truncated, _ = env.step(action)
+            rewards.append(earned)
+            has_ended = terminated or truncated
+    return f"an episode earns {sum(rewards) / episodes:.2f}"
+
+
+def main() -> None:
+    args = parse_arguments()
+    args.out.mkdir(parents=True, exist_ok=True)
+    config = rasterfeed.load_config_data(rasterfeed.configs.config_path("lyft"))
+    config["model_params"].update(history_num_frames=1, future_num_frames=1)
+    config["raster_params"].update(raster_size=[args.size] * 2, pixel_size=[24 / args.size] * 2, ego_center=[0.25, 0.5])
+    dataset = rasterfeed.EgoDataset(config, args.scenes, args.data)
+    options = {"dataset": dataset, "use_kinematic": True, "reward": reward}
+
+    envs = VecMonitor(L5VecEnv(args.envs, **options))
+    policy = {
+        "features_extractor_class": CustomFeatureExtractor,
+        "features_extractor_kwargs": {"features_dim": 64},
+        "normalize_images": False,
+        "log_std_init": -1,
+    }
+    model = PPO(
+        "MultiInputPolicy", envs, n_steps=32, batch_size=128, n_epochs=3, gamma=0.9, policy_kwargs=policy, seed=0
+    )
+    with L5Env(**options) as env:
+        print("before training,", score(model, env, args.episodes))
+        model.learn(args.steps)
+        print("after training,", score(model, env, args.episodes))
+        save_animation(env.get_episode_outputs()[0], args.out / "ppo.gif")
+    model.save(args.out / "ppo.zip")
+    envs.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,215 @@
+"""Metrics of one simulated scene. Each gives a tensor with a value for each frame."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+import torch
+
+from ..evaluation import error_functions
+from ..evaluation._closed_loop import CollisionType, distance_to_reference_trajectory
+from ..simulation import _rules
+from ..simulation.unroll import SimulationOutputCLE
+
+_LYFT_EGO_EXTENT = 4.87, 1.85
+
+
+class SupportsMetricCompute(Protocol):
+    """What a metric of your own needs. It does not have to derive from this."""
+
+    metric_name: str
+
+    @abstractmethod
+    def compute(self, simulation_output: SimulationOutputCLE) -> torch.Tensor:
+        """A value for each frame."""
+
+
+class CollisionMetricBase(ABC):
+    """1 in each frame in which the first agent that the ego touches makes a collision of this type, and else 0.
+
+    As in l5kit, every agent row counts, also one whose probability is too low for it to be drawn.
+    """
+
+    @abstractmethod
+    def __init__(self, collision_type: CollisionType) -> None:
+        self.collision_type = collision_type
+
+    def compute(self, simulation_output: SimulationOutputCLE) -> torch.Tensor:
+        sides, _ = _collisions_in(simulation_output)
+        return torch.from_numpy(sides == self.collision_type).float()
+
+
+class CollisionFrontMetric(CollisionMetricBase):
+    metric_name = "collision_front"
+
+    def __init__(self) -> None:
+        super().__init__(CollisionType.FRONT)
+
+
+class CollisionRearMetric(CollisionMetricBase):
+    metric_name = "collision_rear"
+
+    def __init__(self) -> None:
+        super().__init__(CollisionType.REAR)
+
+
+class CollisionSideMetric(CollisionMetricBase):
+    metric_name = "collision_side"
+
+    def __init__(self) -> None:
+        super().__init__(CollisionType.SIDE)
+
+
+class DisplacementErrorMetric(SupportsMetricCompute):
+    """The error between the simulated and the recorded position of each frame."""
+
+    metric_name = "displacement_error"
+
+    def __init__(self, error_function: error_functions.ErrorFunction) -> None:
+        self.error_function = error_function
+
+    def compute(self, simulation_output: SimulationOutputCLE) -> torch.Tensor:
+        simulated, recorded = _states_of(simulation_output)
+        return self.error_function(simulated[:, :2], recorded[: len(simulated), :2])
+
+
+class DisplacementErrorL2Metric(DisplacementErrorMetric):
+    """That error in metres."""
+
+    metric_name = "displacement_error_l2"
+
+    def __init__(self) -> None:
+        super().__init__(error_functions.l2_error)
+
+
+class DistanceToRefTrajectoryMetric(SupportsMetricCompute):
+    """The metres to the nearest recorded position of any frame.
+
+    Only the first `scene_fraction` of the frames is scored, since a faster ego drives beyond the recording's end.
+    """
+
+    metric_name = "distance_to_reference_trajectory"
+
+    def __init__(self, scene_fraction: float = 0.8) -> None:
+        if not 0 <= scene_fraction <= 1:
+            raise ValueError(f"scene_fraction is {scene_fraction}; give 0 to 1")
+        self.scene_fraction = scene_fraction
+
+    def compute(self, simulation_output: SimulationOutputCLE) -> torch.Tensor:
+        simulated, recorded = _states_of(simulation_output)
+        scored = simulated[: int(len(simulated) * self.scene_fraction), :2]
+        return distance_to_reference_trajectory(scored, recorded[None, :, :2])
+
+
+class SimulatedDrivenMilesMetric:
+    """The miles that the simulated ego has driven since the frame before."""
+
+    metric_name = "simulated_driven_miles"
+    METER_TO_MILES = 0.000621371
+
+    def compute(self, simulation_output: SimulationOutputCLE) -> torch.Tensor:
+        return _metres_driven(simulation_output.simulated_ego_states) * self.METER_TO_MILES
+
+
+class ReplayDrivenMilesMetric:
+    """The same for the recorded ego."""
+
+    metric_name = "replay_driven_miles"
+    METER_TO_MILES = SimulatedDrivenMilesMetric.METER_TO_MILES
+
+    def compute(self, simulation_output: SimulationOutputCLE) -> torch.Tensor:
+        return _metres_driven(simulation_output.recorded_ego_states) * self.METER_TO_MILES
+
+
+class YawErrorMetric(SupportsMetricCompute):
+    """The error between the simulated and the recorded yaw, of shape (frames, 1)."""
+
+    metric_name = "yaw_error"
+
+    def __init__(self, error_function: error_functions.ErrorFunction = error_functions.closest_angle_error) -> None:
+        self.error_function = error_function
+
+    def compute(self, simulation_output: SimulationOutputCLE) -> torch.Tensor:
+        simulated, recorded = _states_of(simulation_output)
+        return self.error_function(simulated[:, 2:3], recorded[: len(simulated), 2:3])
+
+
+class YawErrorCAMetric(YawErrorMetric):
+    """That error as the smaller angle between the two."""
+
+    metric_name = "yaw_error_closest_angle"
+
+    def __init__(self) -> None:
+        super().__init__(error_functions.closest_angle_error)
+
+
+class SimulatedVsRecordedEgoSpeedMetric(SupportsMetricCompute):
+    """How many metres a second faster the simulated ego is. There is a value for each frame but the last."""
+
+    metric_name = "simulated_minus_recorded_ego_speed"
+
+    def compute(self, simulation_output: SimulationOutputCLE) -> torch.Tensor:
+        simulated, recorded = (
+            error_functions.l2_error(states[1:, :2], states[:-1, :2]) for states in _states_of(simulation_output)
+        )
+        step_time = simulation_output.step_time if isinstance(simulation_output, SimulationOutputCLE) else 0.1
+        return (simulated - recorded) * (1 / step_time)
+
+
+class OffRoadMetric(SupportsMetricCompute):
+    """The metres from the road to the ego's corner that is furthest from it: 0 on the road, and at most 40."""
+
+    metric_name = "off_road"
+
+    def compute(self, simulation_output: SimulationOutputCLE) -> torch.Tensor:
+        return _by_the_map(_rules.distances_off_road, simulation_output, "OffRoadMetric")
+
+
+class RedLightMetric(SupportsMetricCompute):
+    """1 in each frame in which the ego's centre crosses a stop line on red, and else 0."""
+
+    metric_name = "red_light"
+
+    def compute(self, simulation_output: SimulationOutputCLE) -> torch.Tensor:
+        return _by_the_map(_rules.red_lights, simulation_output, "RedLightMetric")
+
+
+def _by_the_map(rule: Callable[..., _rules.Array], output: SimulationOutputCLE, metric: str) -> torch.Tensor:
+    frames = np.arange(output._episodes.frames)
+    values = rule(output._episodes.stage, np.full_like(frames, output._episode), frames)
+    if np.isnan(values).all():
+        raise ValueError(
+            f"scene {output.scene_id} has no map that shows the road, which {metric} needs; "
+            "use a config that draws the map, or leave that metric out"
+        )
+    return torch.from_numpy(values).float()
+
+
+def _states_of(output: SimulationOutputCLE) -> tuple[torch.Tensor, torch.Tensor]:
+    simulated, recorded = output.simulated_ego_states, output.recorded_ego_states
+    if len(recorded) < len(simulated):
+        raise ValueError(f"the output has {len(simulated)} simulated frames, but only {len(recorded)} recorded ones")
+    return simulated, recorded
+
+
+def _metres_driven(states: torch.Tensor) -> torch.Tensor:
+    positions = states[:, :2].double()
+    return error_functions.l2_error(positions, torch.cat([positions[:1], positions[:-1]]))
+
+
+def _collisions_in(output: SimulationOutputCLE) -> tuple[_rules.Array, _rules.Array]:
+    poses = output.simulated_ego_states[:, :3].cpu().numpy()
+    is_simulated = isinstance(output, SimulationOutputCLE)
+    extents = output.simulated_dataset._ego()["extent"][: len(poses)] if is_simulated else _LYFT_EGO_EXTENT
+    # Record arrays are large, so they are read only where they exist: the caller may have put in its own.
+    if is_simulated and not {"simulated_agents", "simulated_ego"} & vars(output).keys():
+        agents = output.simulated_dataset._agents()
+    else:
+        runs = [output.simulated_agents[slice(*frame["agent_index_interval"])] for frame in output.simulated_ego]
+        agents = _rules.columns_of(np.concatenate(runs), np.cumsum([0, *map(len, runs)]))
+    if len(agents["starts"]) <= len(poses):
+        raise ValueError(f"the output has {len(poses)} simulated states, but only {len(agents['starts']) - 1} frames")
+    return _rules.collisions(poses, extents, {**agents, "starts": agents["starts"][: len(poses) + 1]})

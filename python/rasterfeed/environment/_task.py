@@ -1,0 +1,208 @@
+"""What the single and the vectorised environment share: the data, the spaces, how episodes begin and actions scale."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from .._arguments import as_count
+from .._data.datasets import EgoDataset, FilePath
+from .._data.wrappers import datasets_within
+from ..configs import load_config_data
+from ..simulation._episodes import Array, Stage, poses_of, to_numpy
+from ..simulation.dataset import SimulationConfig, SimulationDataset, _on_stage
+from ..simulation.unroll import SimulationOutputCLE
+from .utils import (
+    KinematicActionRescaleParams,
+    NonKinematicActionRescaleParams,
+    _seen_from,
+    calculate_non_kinematic_rescale_params,
+)
+
+MAX_ACC = 6
+MAX_STEER = math.radians(45)
+RANDOM_SCENE = -1
+
+# An episode begins in frame 1, so that frame 0 gives the ego its speed. It needs one more frame to step into.
+_LEAST_FRAMES = 3
+_SCENES_TO_SCALE_BY = 10
+_WHERE_AND_WHEN = {"frame_index", "scene_index", "timestamp", "track_id", "host_id", "centroid", "yaw"}
+
+
+@dataclass
+class SimulationConfigGym(SimulationConfig):
+    """An environment replays the agents. Its episodes have `num_simulation_steps` - 2 steps."""
+
+    use_agents_gt: bool = True
+    num_simulation_steps: int | None = 33
+
+
+class EpisodeOutputGym(SimulationOutputCLE):
+    """An episode, for metrics and for an animation."""
+
+
+class Task:
+    """Its arguments are the environments' own. With `only_observed`, no other keys are drawn."""
+
+    def __init__(
+        self,
+        config: FilePath | Mapping[str, Any] | None,
+        dmg: Any,
+        dataset: Any,
+        sim_cfg: SimulationConfig | None,
+        train: bool,
+        randomize_start: bool,
+        observation_keys: Sequence[str] | None,
+        options: dict[str, Any],
+        only_observed: bool,
+    ) -> None:
+        if (config is None) == (dataset is None):
+            raise ValueError("give either env_config_path or dataset=")
+        self.sim_cfg = replace(SimulationConfigGym() if sim_cfg is None else sim_cfg)
+        if self.sim_cfg.use_ego_gt or not self.sim_cfg.use_agents_gt:
+            raise ValueError("an environment moves only the ego; set use_ego_gt=False and use_agents_gt=True")
+        self.dataset = _open_dataset(config, dmg, train) if dataset is None else dataset
+        self.randomize_start = bool(randomize_start and train)
+        options = {"numpy": options.get("device") is None, **options}
+        self.stage = Stage(self.dataset, **options)
+        self._spare_stage: Stage | None = None
+        self.step_time = float(self.stage.step_times[0])
+
+        params = datasets_within(self.dataset)[0].cfg.get("gym_params") or {}
+        limit = "max_scene_id" if train else "max_val_scene_id"
+        count = len(self.stage.lengths)
+        self.max_scene_id = min(as_count(f"gym_params.{limit}", params.get(limit, count), 1), count)
+        self.scene_ids = np.arange(self.max_scene_id)
+        if params.get("overfit"):
+            self.scene_ids = self.stage.ids_of([as_count("gym_params.overfit_id", params.get("overfit_id", 0))])
+        self.scene_ids = self.scene_ids[self.stage.lengths[self.scene_ids] >= self._frames_needed()]
+        if len(self.scene_ids) == 0:
+            raise ValueError(
+                f"no scene has the {self._frames_needed()} frames that an episode needs; "
+                "lower start_frame_index or num_simulation_steps, or raise gym_params.max_scene_id"
+            )
+
+        self.begin(np.random.default_rng(0), np.arange(1), np.array([RANDOM_SCENE]))
+        sample = self.stage.rollout.draw(0, 1)
+        self.keys = _observed_keys(observation_keys, list(sample))
+        self.observation_space = spaces.Dict({key: _space_of(key, to_numpy(sample[key])[0]) for key in self.keys})
+        self.action_space = spaces.Box(-1, 1, (3,), np.float32)
+        if only_observed and "keys" not in options:
+            self.stage.close()
+            self.stage = Stage(self.dataset, (), keys=self.keys, **options)
+
+    def begin(self, random: np.random.Generator, envs: Array, wanted: Array) -> tuple[Array, Array, Array]:
+        """Resets these episodes to the wanted scenes, or to random ones. It gives their ids, first and end frames."""
+        scene_ids = np.where(wanted == RANDOM_SCENE, random.choice(self.scene_ids, len(envs)), wanted)
+        lengths, steps = self.stage.lengths[self.stage.ids_of(scene_ids)], self.sim_cfg.num_simulation_steps
+        for row in np.flatnonzero(lengths < self._frames_needed())[:1]:
+            raise ValueError(f"scene {scene_ids[row]} has {lengths[row]} frames, and needs {self._frames_needed()}")
+        firsts = np.full(len(envs), 0 if self.randomize_start else self.sim_cfg.start_frame_index)
+        if self.randomize_start and steps is not None:
+            firsts = random.integers(lengths - steps, endpoint=True)
+        ends = lengths if steps is None else firsts + steps
+        self.stage.begin(envs, scene_ids, firsts, ends)
+        return scene_ids, firsts, ends
+
+    def simulation(self, scene_id: int, first: int, end: int, stage: Stage) -> SimulationDataset:
+        sim_cfg = replace(self.sim_cfg, start_frame_index=first, num_simulation_steps=end - first)
+        return SimulationDataset({scene_id: self.dataset}, sim_cfg, _stage=stage)
+
+    def output(self, env: int, scene_id: int, first: int, frames: int, steps: list[Any]) -> EpisodeOutputGym:
+        """A copy of an episode that has ended after this many frames, which no reset can change."""
+        if self._spare_stage is None:
+            self._spare_stage = Stage(self.dataset, numpy=True)
+        copy = self.simulation(scene_id, first, first + frames, self._spare_stage)
+        driven = np.arange(2, frames)
+        ego = self.stage.rollout.ego(env, driven)
+        copy._episodes.edit("set_ego", 0, driven, ego["position"], ego["yaw"])
+        output = EpisodeOutputGym(scene_id, copy, {scene_id: steps}, {scene_id: []})
+        copy._episodes.release()
+        return output
+
+    def observations(self, batch: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: batch[key] if batch[key].ndim > 1 else batch[key][:, None] for key in self.keys}
+
+    def first_speeds(self, envs: Array) -> Array:
+        """In metres a step. It is rounded as `step_time * curr_speed` is, which l5kit takes."""
+        before, now = (poses_of(self.stage.rollout.ego(envs, frame)) for frame in (0, 1))
+        x, y = _seen_from(now, before)[:, :2].T / np.float32(self.step_time)
+        return np.asarray(np.sqrt(x * x + y * y).astype(float) * self.step_time)
+
+    def kin_rescale(self) -> KinematicActionRescaleParams:
+        return KinematicActionRescaleParams(MAX_STEER * self.step_time, MAX_ACC * self.step_time)
+
+    def non_kin_rescale(self) -> NonKinematicActionRescaleParams:
+        sim_cfg = replace(self.sim_cfg, disable_new_agents=False)
+        return calculate_non_kinematic_rescale_params(
+            _on_stage(self.stage, self.scene_ids[:_SCENES_TO_SCALE_BY], sim_cfg)
+        )
+
+    def _frames_needed(self) -> int:
+        steps = self.sim_cfg.num_simulation_steps
+        first = 0 if self.randomize_start else as_count("start_frame_index", self.sim_cfg.start_frame_index)
+        frames = _LEAST_FRAMES if steps is None else as_count("num_simulation_steps", steps, _LEAST_FRAMES)
+        return first + frames
+
+
+def rescaled(actions: Array, params: KinematicActionRescaleParams | NonKinematicActionRescaleParams | None) -> Array:
+    """As in l5kit, float32 actions stay float32."""
+    if params is None:
+        return actions
+    is_kinematic = isinstance(params, KinematicActionRescaleParams)
+    means, scales = ((0, 0, 0), (*params, 1)) if is_kinematic else (params[::2], params[1::2])
+    with np.errstate(over="ignore"):  # The Rollout refuses such a pose, and says where.
+        return np.asarray(np.array(means) + np.array(scales) * actions, np.result_type(actions, np.float32))
+
+
+def checked_actions(actions: Any, shape: tuple[int, ...], scene_ids: Array, frames: Array, used: Array) -> Array:
+    """The rows of actions that are `used`. `scene_ids` and `frames` belong to those rows, and are for messages."""
+    given = to_numpy(actions)
+    if given.shape != shape or given.dtype.kind not in "iuf":
+        where = f"scene {scene_ids[0]}, step {frames[0]}: " if len(used) else ""
+        raise ValueError(f"{where}the action is {given.dtype} of shape {given.shape}; give numbers of shape {shape}")
+    rows: Array = given.reshape(-1, 3)[used]
+    for row in np.flatnonzero(~np.isfinite(rows).all(axis=1))[:1]:
+        raise ValueError(
+            f"scene {scene_ids[row]}, step {frames[row]}: the action of environment {used[row]} is {rows[row]}; "
+            "give finite numbers"
+        )
+    return rows
+
+
+def _open_dataset(config: Any, dmg: Any, train: bool) -> EgoDataset:
+    cfg = load_config_data(config) if isinstance(config, (str, os.PathLike)) else config
+    if not isinstance(cfg, Mapping):
+        raise TypeError(f"env_config_path is a {type(cfg).__name__}; give a config or its path, or else dataset=")
+    section = "train_data_loader" if train or (cfg.get("gym_params") or {}).get("overfit") else "val_data_loader"
+    if not isinstance(cfg.get(section), Mapping) or "key" not in cfg[section]:
+        raise ValueError(f"the config has no {section}.key; add the path of the scenes there, or give dataset=")
+    return EgoDataset(cfg, cfg[section]["key"], getattr(dmg, "root_folder", dmg))
+
+
+def _observed_keys(asked: Sequence[str] | None, offered: list[str]) -> list[str]:
+    if asked is None and "image" in offered:
+        return ["image"]
+    if asked is None:  # Of vectors, the policy sees all that tells neither the future nor its place in the world.
+        hidden = "target", "future", "_from_"
+        return [key for key in offered if key not in _WHERE_AND_WHEN and not any(word in key for word in hidden)]
+    keys = [asked] if isinstance(asked, str) else list(asked)
+    if not keys or not set(keys) <= set(offered):
+        raise ValueError(f"observation_keys is {keys}; choose from {', '.join(offered)}")
+    return keys
+
+
+def _space_of(key: str, value: Array) -> spaces.Box:
+    low, high = -math.inf, math.inf
+    if value.dtype.kind in "iu":
+        low, high = np.iinfo(value.dtype).min, np.iinfo(value.dtype).max
+    elif key == "image" or value.dtype.kind == "b":
+        low, high = 0, 1
+    # Stable-Baselines3 cannot batch a Box of no dimensions.
+    return spaces.Box(low, high, value.shape or (1,), value.dtype)

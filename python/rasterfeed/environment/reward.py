@@ -1,0 +1,175 @@
+"""Rewards. One of your own is a function of a Transition, or for the single environment also l5kit's Reward."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, Union
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..cle.metric_set import L5MetricSet
+from ..simulation import _rules
+from ..simulation._episodes import Array, Stage, name_scenes, poses_of, to_numpy
+from ..simulation.unroll import SimulationOutputCLE
+from .gym_metric_set import L2DisplacementYawMetricSet
+
+__all__ = ["L2DisplacementYawReward", "Reward", "Transition"]
+
+
+class Transition:
+    """One step of several environments, with a row for each. It is valid only during the call of the reward.
+
+    `envs` are their numbers, `scene_ids` their scenes, and `frames` the frames that they have just reached. `actions`
+    are as the policy gave them. Poses are x, y and yaw in the world. All else is computed when it is first read.
+    """
+
+    def __init__(self, stage: Stage, envs: Array, scene_ids: Array, frames: Array, actions: Array) -> None:
+        self.envs = envs
+        self.scene_ids = scene_ids
+        self.frames = frames
+        self.actions = actions
+        self._stage, self._rollout = stage, stage.rollout
+
+    @cached_property
+    def poses(self) -> Array:
+        return poses_of(self._ego)
+
+    @cached_property
+    def previous_poses(self) -> Array:
+        return poses_of(self._rollout.ego(self.envs, self.frames - 1))
+
+    @cached_property
+    def recorded_poses(self) -> Array:
+        return poses_of(self._rollout.ego(self.envs, self.frames, recorded=True))
+
+    @cached_property
+    def agents(self) -> dict[str, Array]:
+        """As Rollout.agents gives them."""
+        return self._rollout.agents(self.envs, self.frames)
+
+    @cached_property
+    def collision(self) -> Array:
+        """The CollisionType, or -1 for none."""
+        return _rules.collisions(self.poses.astype(np.float32), self._ego["extent"], self.agents)[0]
+
+    @cached_property
+    def off_road(self) -> Array:
+        """In metres, as OffRoadMetric."""
+        return self._by_the_map(_rules.distances_off_road)
+
+    @cached_property
+    def red_light(self) -> Array:
+        """Whether this step ran one, as RedLightMetric."""
+        return self._by_the_map(_rules.red_lights) > 0
+
+    @cached_property
+    def _ego(self) -> dict[str, Array]:
+        return self._rollout.ego(self.envs, self.frames)
+
+    def _by_the_map(self, rule: Callable[..., Array]) -> Array:
+        values = rule(self._stage, self.envs, self.frames)
+        if np.isnan(values).any():
+            scenes = name_scenes(self.scene_ids[np.isnan(values)])
+            raise ValueError(f"{scenes}: there is no map that shows the road; use a config that draws the map")
+        return values
+
+
+RewardFunction = Callable[[Transition], Union[ArrayLike, Mapping[str, ArrayLike]]]
+
+
+class Reward(ABC):
+    """l5kit's interface, which reads one episode's output. Only L5Env takes it."""
+
+    reward_prefix: str
+
+    @abstractmethod
+    def reset(self) -> None:
+        """Begins an episode."""
+
+    @abstractmethod
+    def get_reward(self, frame_index: int, simulated_outputs: list[SimulationOutputCLE]) -> dict[str, float]:
+        """The reward for the step from this frame to the next, as "total", with any parts of it."""
+
+
+class L2DisplacementYawReward(Reward):
+    """Minus the distance from the recorded ego, and minus the angle to it. It is also a function of a Transition.
+
+    Args:
+        metric_set: it must have DisplacementErrorL2Metric and YawErrorCAMetric.
+        enable_clip: counts no distance beyond `rew_clip_thresh` metres.
+        use_yaw: adds the angle, times `yaw_weight`.
+    """
+
+    def __init__(
+        self,
+        reward_prefix: str = "L2DisplacementYaw",
+        metric_set: L5MetricSet | None = None,
+        enable_clip: bool = True,
+        rew_clip_thresh: float = 15.0,
+        use_yaw: bool | None = True,
+        yaw_weight: float = 1.0,
+    ) -> None:
+        self.reward_prefix = reward_prefix
+        self.metric_set = L2DisplacementYawMetricSet() if metric_set is None else metric_set
+        for name in "displacement_error_l2", "yaw_error_closest_angle":
+            if name not in self.metric_set.evaluation_plan.metrics_dict():
+                raise RuntimeError(f"the metric set lacks {name!r}, which this reward is made of; add it")
+        self.enable_clip = enable_clip
+        self.rew_clip_thresh = rew_clip_thresh
+        self.use_yaw = use_yaw
+        self.yaw_weight = yaw_weight
+
+    def __call__(self, step: Transition) -> dict[str, Array]:
+        # The metrics read float32 states, and both ways to this reward give the same values.
+        x, y, yaw = (step.poses.astype(np.float32) - step.recorded_poses.astype(np.float32)).T
+        angles = np.abs(np.fmod(yaw, np.float32(math.tau)))
+        return self._of_errors(np.sqrt(x * x + y * y), np.minimum(angles, np.float32(math.tau) - angles))
+
+    def reset(self) -> None:
+        self.metric_set.reset()
+
+    @staticmethod
+    def slice_simulated_output(index: int, simulated_outputs: list[SimulationOutputCLE]) -> list[SimulationOutputCLE]:
+        """Cuts the first output's states down to one frame, in place."""
+        output = simulated_outputs[0]
+        output.simulated_ego_states = output.simulated_ego_states[index : index + 1]
+        output.recorded_ego_states = output.recorded_ego_states[index : index + 1]
+        return simulated_outputs
+
+    def get_reward(self, frame_index: int, simulated_outputs: list[SimulationOutputCLE]) -> dict[str, float]:
+        self.metric_set.evaluate(self.slice_simulated_output(frame_index + 1, simulated_outputs))
+        errors = self.metric_set.evaluator.metric_results()[simulated_outputs[0].scene_id]
+        parts = self._of_errors(to_numpy(errors["displacement_error_l2"]), to_numpy(errors["yaw_error_closest_angle"]))
+        return {name: values.item() for name, values in parts.items()}
+
+    def _of_errors(self, distances: Array, angles: Array) -> dict[str, Array]:
+        distances, angles = distances.astype(float).ravel(), angles.astype(float).ravel()
+        distance = -np.minimum(distances, self.rew_clip_thresh if self.enable_clip else np.inf)
+        yaw = -angles * self.yaw_weight if self.use_yaw else np.zeros_like(angles)
+        return {"total": distance + yaw, "distance": distance, "yaw": yaw}
+
+
+def _settle(answer: Any, scene_ids: Array, frames: Array) -> tuple[Array, Array, dict[str, Array]]:
+    """From what a reward gave to the totals, which episodes it ended, and the entries of `info`."""
+    where = f"{name_scenes(scene_ids[:1])}, step {frames[0]}"
+    parts = {}
+    for name, values in (answer if isinstance(answer, Mapping) else {"total": answer}).items():
+        parts[name] = to_numpy(values)
+        if parts[name].shape not in ((), frames.shape) or parts[name].dtype.kind not in "biuf":
+            raise ValueError(
+                f"{where}: the reward's {name!r} is {parts[name].dtype} of shape {parts[name].shape}; "
+                f"give a number for each of the {len(frames)} environments that stepped"
+            )
+        parts[name] = np.broadcast_to(parts[name], frames.shape)
+    if "total" not in parts:
+        raise ValueError(f'{where}: the reward gave a dict without "total"; add it')
+    for row in np.flatnonzero(~np.isfinite(parts["total"]))[:1]:
+        raise ValueError(f"scene {scene_ids[row]}, step {frames[row]}: the reward is {parts['total'][row]}; mend it")
+    terminated = parts.pop("terminated", np.zeros(len(frames))).astype(bool)
+    short_names = {"total": "tot", "distance": "dist"}
+    info = {f"reward_{short_names.get(name, name)}": values.astype(float) for name, values in parts.items()}
+    return info["reward_tot"].copy(), terminated, info

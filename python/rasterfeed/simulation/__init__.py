@@ -1,0 +1,1 @@
+"""l5kit's closed-loop simulator, in `.dataset` and `.unroll`. It needs torch."""

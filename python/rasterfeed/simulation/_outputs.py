@@ -1,0 +1,150 @@
+"""What an unroll gives for each scene."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from ._episodes import Array, poses_of
+from .dataset import SimulationDataset
+
+
+class TrajectoryStateIndices(IntEnum):
+    """The columns of an output's ego states. As in l5kit, speed, acceleration and curvature are left at 0."""
+
+    X = 0
+    Y = 1
+    THETA = 2
+    SPEED = 3
+    ACCELERATION = 4
+    CURVATURE = 5
+    TIME = 6
+
+
+class UnrollInputOutput(NamedTuple):
+    """What a model saw of one agent or ego in one step, and what it answered."""
+
+    track_id: int
+    inputs: dict[str, Any]
+    outputs: dict[str, Any]
+
+
+class ModelCall:
+    """One step's inputs and outputs, whole. Cutting them into samples is left until someone asks."""
+
+    def __init__(self, inputs: Mapping[str, Any], outputs: Mapping[str, Any], excluded: Collection[str] | None) -> None:
+        self.inputs, self.outputs = (
+            {key: values for key, values in batch.items() if key not in (excluded or ())} for batch in (inputs, outputs)
+        )
+        if not {"track_id", "scene_index"} <= self.inputs.keys():
+            raise ValueError("the inputs need track_id and scene_index, so keys_to_exclude cannot name them")
+
+    def scene_ids(self) -> list[int]:
+        return list(dict.fromkeys(np.asarray(self.inputs["scene_index"]).tolist()))
+
+    def samples_in(self, scene_id: int) -> list[UnrollInputOutput]:
+        return [
+            UnrollInputOutput(
+                self.inputs["track_id"][row],
+                {key: values[row] for key, values in self.inputs.items()},
+                {key: values[row] for key, values in self.outputs.items()},
+            )
+            for row in np.flatnonzero(np.asarray(self.inputs["scene_index"]) == scene_id).tolist()
+        ]
+
+
+class InsOuts(dict[int, Any]):
+    """Gives a scene's list of steps, as l5kit's defaultdict does. An ego's step is one sample, and not a list."""
+
+    def __init__(self, of_ego: bool) -> None:
+        self.calls: list[ModelCall] = []
+        self._of_ego = of_ego
+
+    def __missing__(self, scene_id: int) -> list[Any]:
+        steps = [call.samples_in(scene_id) for call in self.calls]
+        return [step[0] for step in steps] if self._of_ego else steps
+
+
+class SimulationOutputCLE:
+    """One simulated scene, for metrics to read. It can be pickled, and stays valid when its simulator goes on.
+
+    The ego's states are float32 tensors of (frames, 7), with the columns of TrajectoryStateIndices. The record arrays
+    and the lists of inputs and outputs are made at their first use. `scene_id` counts through all sources of a join,
+    and `source` and `scene_index` are what the dataset's own methods take.
+    """
+
+    def __init__(
+        self,
+        scene_id: int,
+        sim_dataset: SimulationDataset,
+        ego_ins_outs: Mapping[int, list[UnrollInputOutput]],
+        agents_ins_outs: Mapping[int, list[list[UnrollInputOutput]]],
+    ) -> None:
+        if scene_id not in sim_dataset.scene_dataset_batch:
+            raise ValueError(f"scene {scene_id} is not among those that were simulated")
+        self.scene_id = scene_id
+        self.simulated_dataset = sim_dataset.scene_dataset_batch[scene_id]
+        self.recorded_dataset = sim_dataset.recorded_scene_dataset_batch[scene_id]
+        self._episodes, self._episode = sim_dataset._episodes, self.simulated_dataset._episode
+        self.source = int(self._episodes.sources[self._episode])
+        self.scene_index = int(self._episodes.scenes[self._episode])
+        self.step_time = float(self._episodes.step_times[self._episode])
+        self.simulated_ego_states = _states(poses_of(self.simulated_dataset._ego()), self.step_time)
+        self.recorded_ego_states = _states(poses_of(self.recorded_dataset._ego()), self.step_time)
+        self._ins_outs = ego_ins_outs, agents_ins_outs
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy takes only its own scene's inputs and outputs."""
+        own = {"ego_ins_outs": self.ego_ins_outs, "agents_ins_outs": self.agents_ins_outs}
+        return {**self.__dict__, **own, "_ins_outs": None}
+
+    def get_scene_id(self) -> int:
+        return self.scene_id
+
+    @cached_property
+    def ego_ins_outs(self) -> list[UnrollInputOutput]:
+        return self._ins_outs[0][self.scene_id]
+
+    @cached_property
+    def agents_ins_outs(self) -> list[list[UnrollInputOutput]]:
+        """As in l5kit, a step in which no scene of the unroll had a simulated agent has no entry."""
+        return self._ins_outs[1][self.scene_id]
+
+    @cached_property
+    def simulated_ego(self) -> Array:
+        return self.simulated_dataset.dataset.frames
+
+    @cached_property
+    def recorded_ego(self) -> Array:
+        return self.recorded_dataset.dataset.frames
+
+    @cached_property
+    def simulated_agents(self) -> Array:
+        return self.simulated_dataset.dataset.agents
+
+    @cached_property
+    def recorded_agents(self) -> Array:
+        return self.recorded_dataset.dataset.agents
+
+    @staticmethod
+    def build_trajectory_states(frames: Array) -> torch.Tensor:
+        """The ego's states from records of FRAME_DTYPE, which are taken to be 0.1 s apart."""
+        rotations = frames["ego_rotation"]
+        yaws = np.arctan2(rotations[:, 1, 0], rotations[:, 0, 0])
+        return _states(np.column_stack([frames["ego_translation"][:, :2], yaws]), 0.1)
+
+
+class SimulationOutput(SimulationOutputCLE):
+    """What ClosedLoopSimulator.unroll gives for each scene."""
+
+
+def _states(poses: Array, step_time: float) -> torch.Tensor:
+    states = np.zeros((len(poses), len(TrajectoryStateIndices)), np.float32)
+    states[:, :3] = poses
+    states[:, TrajectoryStateIndices.TIME] = step_time * np.arange(len(poses))
+    return torch.from_numpy(states)

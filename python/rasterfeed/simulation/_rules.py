@@ -1,0 +1,67 @@
+"""Collisions, leaving the road and red lights, for many frames in one call. The rules are in consumer/rules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _native
+
+if TYPE_CHECKING:
+    from ._episodes import Stage
+
+Array = NDArray[Any]
+
+
+def collisions(poses: ArrayLike, extents: ArrayLike, agents: dict[str, Array]) -> tuple[Array, Array]:
+    """For each pose, the CollisionType and the row of the first agent that it touches, or -1 twice.
+
+    `agents` is as Rollout.agents gives it, with one run of rows for each pose.
+    """
+    vehicles = _vehicles(np.asarray(poses), extents)
+    sides, rows = np.empty(len(vehicles), np.int64), np.empty(len(vehicles), np.int64)
+    columns = {"starts": np.int64, "position": np.float64, "yaw": np.float32, "extent": np.float32}
+    starts, positions, yaws, sizes = (np.ascontiguousarray(agents[key], columns[key]) for key in columns)
+    _native.find_collisions(vehicles, starts, positions, yaws, sizes, sides, rows)
+    return sides, rows
+
+
+def columns_of(records: Array, starts: ArrayLike) -> dict[str, Array]:
+    """l5kit's agent records in the form that collisions() takes."""
+    return {
+        "starts": np.asarray(starts),
+        "position": records["centroid"],
+        "yaw": records["yaw"],
+        "extent": records["extent"],
+    }
+
+
+def distances_off_road(stage: Stage, episodes: Array, frames: Array) -> Array:
+    """How far the ego's furthest corner is from the road. It is NaN where the map does not say where the road is."""
+    ego = stage.rollout.ego(episodes, frames)
+    vehicles = _vehicles(np.column_stack([ego["position"], ego["yaw"]]), ego["extent"])
+    return _on_the_map(_native.find_distances_off_road, stage, episodes, frames, vehicles)
+
+
+def red_lights(stage: Stage, episodes: Array, frames: Array) -> Array:
+    """1 where the ego ran a red light on its way from the frame before, and else 0. It is NaN where there is no map."""
+    moves = np.hstack([stage.rollout.ego(episodes, at)["position"] for at in (np.maximum(frames - 1, 0), frames)])
+    return _on_the_map(_native.find_red_lights, stage, episodes, frames, moves)
+
+
+def _on_the_map(rule: Callable[..., None], stage: Stage, episodes: Array, frames: Array, egos: Array) -> Array:
+    results = np.empty(len(frames))
+    rule(stage.rollout._native, episodes, frames, egos, results)
+    if np.isnan(results).all():  # A Rollout that draws no image of the map, as for vectors, has not opened its shapes.
+        rule(stage.recorded_in_view(np.unique(episodes))._native, episodes, frames, egos, results)
+    return results
+
+
+def _vehicles(poses: Array, extents: ArrayLike) -> Array:
+    vehicles = np.empty((len(poses), 5))
+    vehicles[:, :3] = poses
+    vehicles[:, 3:] = np.asarray(extents)[..., :2]
+    return vehicles

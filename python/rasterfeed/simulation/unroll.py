@@ -1,0 +1,192 @@
+"""l5kit's ClosedLoopSimulator, and its outputs."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+import torch
+
+from .._data.datasets import Dataset
+from ..geometry import transform_points
+from ._episodes import CAR, Array, Stage, name_scenes, to_numpy
+from ._outputs import (
+    InsOuts,
+    ModelCall,
+    SimulationOutput,
+    SimulationOutputCLE,
+    TrajectoryStateIndices,
+    UnrollInputOutput,
+)
+from .dataset import SimulationConfig, SimulationDataset, _on_stage
+
+__all__ = [
+    "ClosedLoopSimulator",
+    "ClosedLoopSimulatorModes",
+    "SimulationOutput",
+    "SimulationOutputCLE",
+    "TrajectoryStateIndices",
+    "UnrollInputOutput",
+]
+
+Model = Callable[[dict[str, torch.Tensor]], Mapping[str, Any]]
+Batch = Mapping[str, Any]
+
+
+class ClosedLoopSimulatorModes(IntEnum):
+    """Who moves the ego: the simulator's model, or an environment's actions."""
+
+    L5KIT = 0
+    GYM = 1
+
+
+class ClosedLoopSimulator:
+    """Lets models drive the ego and the cars around it through recorded scenes.
+
+    A model takes a batch, and gives "positions" (N, T, 2) and "yaws" (N, T, 1) in each subject's own frame. Their first
+    step becomes the subject's pose in the next frame. Renderers start at the first unroll, and stay until close().
+
+    Args:
+        dataset: its sources and config are used, and neither its selection nor its perturbation.
+        device: where the models run, and where batches are drawn.
+        keys_to_exclude: the keys that an output's `ego_ins_outs` and `agents_ins_outs` leave out.
+        options: those of Rollout, such as `renderer`, `num_workers`, `image_dtype` and `channels_last`.
+    """
+
+    def __init__(
+        self,
+        sim_cfg: SimulationConfig,
+        dataset: Dataset,
+        device: torch.device | str,
+        model_ego: Model | None = None,
+        model_agents: Model | None = None,
+        keys_to_exclude: Collection[str] = ("image",),
+        mode: int = ClosedLoopSimulatorModes.L5KIT,
+        **options: Any,
+    ) -> None:
+        if mode == ClosedLoopSimulatorModes.GYM:
+            if sim_cfg.use_ego_gt or not sim_cfg.use_agents_gt:
+                raise ValueError("an environment moves only the ego; set use_ego_gt=False and use_agents_gt=True")
+        elif model_ego is None and not sim_cfg.use_ego_gt:
+            raise ValueError("the ego has no model; give model_ego, or set use_ego_gt=True")
+        elif model_agents is None and not sim_cfg.use_agents_gt:
+            raise ValueError("the agents have no model; give model_agents, or set use_agents_gt=True")
+        self.sim_cfg = sim_cfg
+        self.dataset = dataset
+        self.device = device
+        self.model_ego, self.model_agents = (
+            model.to(device) if isinstance(model, torch.nn.Module) else model for model in (model_ego, model_agents)
+        )
+        self.keys_to_exclude = {keys_to_exclude} if isinstance(keys_to_exclude, str) else set(keys_to_exclude)
+        self._options = options
+        self._stage: Stage | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_stage": None}
+
+    def __enter__(self) -> ClosedLoopSimulator:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Ends the renderers. The next unroll starts new ones."""
+        stage, self._stage = self._stage, None
+        if stage is not None:
+            stage.close()
+
+    def unroll(self, scene_indices: Sequence[int], *, source: int | None = None) -> list[SimulationOutput]:
+        """Simulates these scenes side by side. In a join they count through all sources, unless `source` names one."""
+        if self._stage is None or self._stage.dataset is not self.dataset:
+            device = torch.device(self.device)
+            self._stage = Stage(self.dataset, device=device if device.type == "cuda" else "cpu", **self._options)
+        scenes = _on_stage(self._stage, scene_indices, self.sim_cfg, source)
+        ego, agents = InsOuts(of_ego=True), InsOuts(of_ego=False)
+        try:
+            for step in range(len(scenes)):
+                if not self.sim_cfg.use_agents_gt and (batch := scenes._draw_agents(step)) is not None:
+                    agents.calls.append(self._drive(self.model_agents, self.update_agents, scenes, step, batch))
+                batch = None  # The next batch can then take its memory, which is still in the cache.
+                if not self.sim_cfg.use_ego_gt:
+                    ego.calls.append(self._drive(self.model_ego, self.update_ego, scenes, step, scenes._draw_ego(step)))
+                if self.sim_cfg.show_info:
+                    end = "\n" if step + 1 == len(scenes) else ""
+                    print(f"\rstep {step + 1} of {len(scenes)}", end=end, file=sys.stderr, flush=True)
+            return [SimulationOutput(scene, scenes, ego, agents) for scene in scenes.scene_dataset_batch]
+        finally:
+            scenes._episodes.release()
+
+    def _drive(
+        self, model: Model | None, update: Callable[..., None], scenes: SimulationDataset, step: int, batch: Batch
+    ) -> ModelCall:
+        # These are copies. A view would keep the batch's images alive, and a model may write into its tensors.
+        inputs: dict[str, Any] = {key: to_numpy(values).copy() for key, values in batch.items() if key != "image"}
+        if "image" in batch and "image" not in self.keys_to_exclude:
+            inputs["image"] = [image.copy() for image in to_numpy(batch["image"])]
+        if model is None:
+            raise ValueError("sim_cfg asks for a model that this simulator was not given")
+        answer = model({key: _moved(values, self.device) for key, values in batch.items()})
+        if not isinstance(answer, Mapping):
+            raise TypeError(
+                f"{name_scenes(inputs['scene_index'])}, step {step}: the model gave a {type(answer).__name__}; "
+                'give a dict with "positions" and "yaws"'
+            )
+        outputs = {key: to_numpy(values).copy() for key, values in answer.items()}
+        if step + 1 < len(scenes):
+            update(scenes, step + 1, inputs, outputs)
+        for_each_sample = {key: rows for key, rows in outputs.items() if rows.shape[:1] == inputs["track_id"].shape}
+        return ModelCall(inputs, for_each_sample, self.keys_to_exclude)
+
+    @staticmethod
+    def update_ego(dataset: SimulationDataset, frame_idx: int, input_dict: Batch, output_dict: Batch) -> None:
+        """Moves each scene's ego, in frame `frame_idx`, to the first step of the model's output."""
+        positions, yaws = _next_poses(dataset._episodes.scene_ids, frame_idx, input_dict, output_dict)
+        dataset.set_ego(frame_idx, 0, positions[:, None], yaws[:, None])
+
+    @staticmethod
+    def update_agents(dataset: SimulationDataset, frame_idx: int, input_dict: Batch, output_dict: Batch) -> None:
+        """The same for the agents of a batch. They become cars, and keep their size."""
+        scene_ids = np.asarray(input_dict["scene_index"])
+        positions, yaws = _next_poses(scene_ids, frame_idx, input_dict, output_dict)
+        dataset._set_agents(frame_idx, scene_ids, input_dict["track_id"], positions, yaws, input_dict["extent"], CAR, 1)
+
+    @staticmethod
+    def get_agents_in_out(
+        input_dict: Batch, output_dict: Batch, keys_to_exclude: Collection[str] | None = None
+    ) -> dict[int, list[UnrollInputOutput]]:
+        """Cuts a batch and the model's answer into samples, by scene."""
+        call = ModelCall(input_dict, output_dict, keys_to_exclude)
+        return {scene: call.samples_in(scene) for scene in call.scene_ids()}
+
+    @staticmethod
+    def get_ego_in_out(
+        input_dict: Batch, output_dict: Batch, keys_to_exclude: Collection[str] | None = None
+    ) -> dict[int, UnrollInputOutput]:
+        """The same for a batch that has one sample of each scene."""
+        by_scene = ClosedLoopSimulator.get_agents_in_out(input_dict, output_dict, keys_to_exclude)
+        if repeated := [scene for scene, samples in by_scene.items() if len(samples) > 1]:
+            raise ValueError(f"the batch has more than one ego in {name_scenes(repeated)}")
+        return {scene: samples[0] for scene, samples in by_scene.items()}
+
+
+def _moved(values: Any, device: torch.device | str) -> Any:
+    return values.to(device) if isinstance(values, torch.Tensor) else values
+
+
+def _next_poses(scene_ids: Array, step: int, inputs: Batch, outputs: Batch) -> tuple[Array, Array]:
+    count = len(inputs["yaw"])
+    for key, width in ("positions", 2), ("yaws", 1):
+        shape = np.shape(outputs[key]) if key in outputs else None
+        if shape is None or len(shape) != 3 or shape[::2] != (count, width) or shape[1] == 0:
+            found = f'no "{key}"' if shape is None else f'"{key}" of shape {tuple(shape)}'
+            raise ValueError(
+                f"{name_scenes(scene_ids)}, step {step}: the model gave {found}; give ({count}, T, {width}). "
+                "A model in training mode often gives only its loss."
+            )
+    with np.errstate(invalid="ignore"):  # The Rollout refuses what is not finite, and says where.
+        positions = transform_points(outputs["positions"][:, :1], inputs["world_from_agent"])[:, 0]
+    return positions, inputs["yaw"] + outputs["yaws"][:, 0, 0]

@@ -1,0 +1,186 @@
+import copy
+import pickle
+import runpy
+import warnings
+
+import numpy as np
+import pytest
+from streets import EGO, FRAMES, Steady, track, write_streets
+from support import ZARR, assert_same, resident_mib, small_config
+
+import rasterfeed
+from rasterfeed import EgoDataset
+from rasterfeed.data import AGENT_DTYPE
+
+torch = pytest.importorskip("torch")
+from rasterfeed.cle import metrics  # noqa: E402
+from rasterfeed.simulation.dataset import SimulationConfig, SimulationDataset  # noqa: E402
+from rasterfeed.simulation.unroll import ClosedLoopSimulator  # noqa: E402
+
+
+def simulator(dataset, ego=None, agents=None, options=(), **settings):
+    settings = SimulationConfig(use_ego_gt=ego is None, use_agents_gt=agents is None, **settings)
+    return ClosedLoopSimulator(settings, dataset, "cpu", ego, agents, num_workers=1, **dict(options))
+
+
+@pytest.fixture(scope="module")
+def street(tmp_path_factory):
+    traffic = [EGO, track("parked", 12.5, 3), track("walker", 3, 4, kind="pedestrian"), track("behind", -1, -3)]
+    return EgoDataset(small_config(), write_streets(tmp_path_factory.mktemp("logs") / "a", {}, {"tracks": traffic}))
+
+
+def test_a_loop_agrees_with_l5kit(shared):
+    with warnings.catch_warnings():
+        assert not runpy.run_path(str(shared / "tools/l5kit_cases.py"))["main"]("check", "loop_no_new_agents")
+
+
+def test_a_model_that_gives_its_targets_replays_the_recording(source):
+    def replay(batch):
+        return {"positions": batch["target_positions"], "yaws": batch["target_yaws"]}
+
+    dataset = EgoDataset(small_config(), *source)
+    outputs = simulator(dataset, replay, start_frame_index=2, num_simulation_steps=9).unroll([1, 0])
+    assert [output.scene_id for output in outputs] == [1, 0]
+    for output in outputs:
+        torch.testing.assert_close(output.simulated_ego_states, output.recorded_ego_states, atol=1e-4, rtol=0)
+        stored = dataset.get_frame(output.scene_id, 9)
+        assert output.ego_ins_outs[7].inputs["timestamp"] == output.recorded_ego["timestamp"][7] == stored["timestamp"]
+        np.testing.assert_array_equal(output.recorded_dataset[7]["image"], stored["image"])
+        assert "image" not in output.ego_ins_outs[0].inputs and output.agents_ins_outs == []
+
+
+def test_a_car_is_taken_over_when_close_and_let_go_when_far(street):
+    agents = Steady(0)
+    (output,) = simulator(street, agents=agents, distance_th_close=5, distance_th_far=7).unroll([1])
+    names = [[street.original_track_id(*sample) for sample in step] for step in agents.seen]
+    # The ego is at x = step. It is 7 m from the car behind at x = 5.3, 5 m from the parked one at 8.5, and 7 m at 18.8.
+    assert names == [["behind"]] * 6 + [["parked"]] * 10
+    assert [step[0].inputs["frame_index"] for step in output.agents_ins_outs] == [*range(6), *range(9, 19)]
+
+
+def test_outputs_outlive_their_simulator_and_can_be_pickled(street):
+    with simulator(street, Steady(2), Steady(0.5), disable_new_agents=True, distance_th_close=5) as loop:
+        first = loop.unroll([0, 1])[1]
+        loop.model_ego = loop.model_agents = Steady(0)
+        loop.unroll([1, 0])
+    for output in first, pickle.loads(pickle.dumps(first)), copy.deepcopy(first):
+        np.testing.assert_array_equal(output.simulated_ego["ego_translation"][:, 0], 2 * np.arange(FRAMES))
+        np.testing.assert_array_equal(output.simulated_agents["centroid"][:, 0], np.arange(FRAMES) / 2 - 1)
+        np.testing.assert_array_equal(output.simulated_agents["velocity"], [[5, 0]] * FRAMES)
+        assert output.recorded_agents["centroid"].tolist() == [[-1, -3]] * FRAMES
+        assert output.recorded_agents["label_probabilities"][:, 3].all()
+        assert output.simulated_ego["agent_index_interval"][3].tolist() == [3, 4]
+        assert output.ego_ins_outs[4].inputs["centroid"][0] == output.simulated_dataset[4]["centroid"][0] == 8
+
+
+def test_kept_outputs_hold_no_images(town):
+    loop = simulator(EgoDataset(small_config(raster_size=[512, 512]), ZARR, town), Steady(1), num_simulation_steps=10)
+    loop.unroll([0, 1])
+    before = resident_mib()
+    kept = [output.ego_ins_outs for _ in range(2) for output in loop.unroll([0, 1])]
+    assert len(kept) == 4 and resident_mib() - before < 100  # Their images are 360 MiB.
+
+
+def test_a_join_tells_its_scenes_apart(street, tmp_path):
+    other = EgoDataset(small_config(), write_streets(tmp_path / "b", {"tracks": [track("ego", 7, speed=1)]}))
+    loop = simulator(street + other, Steady(1))
+    found = [(o.scene_id, o.source, o.scene_index, o.recorded_ego_states[0, 0]) for o in loop.unroll([2, 0])]
+    assert found == [(2, 1, 0, 7), (0, 0, 0, 0)]
+    (output,) = loop.unroll([0], source=1)
+    assert output.scene_id == output.ego_ins_outs[0].inputs["scene_index"] == 2
+
+
+def test_vectors_drive_and_are_scored_by_the_map(town):
+    cfg = small_config({"history_num_frames_ego": 1, "history_num_frames_agents": 1})
+    lanes = {"max_num_lanes": 4, "max_points_per_lane": 5, "max_points_per_crosswalk": 4, "max_num_crosswalks": 2}
+    cfg["data_generation_params"] = {
+        "other_agents_num": 4, "max_agents_distance": 30, "lane_params": {**lanes, "max_retrieval_distance_m": 30}
+    }  # fmt: skip
+    by_vectors, by_rasters = (
+        simulator(dataset, Steady(0, 1), Steady(1), num_simulation_steps=15).unroll([0])[0]
+        for dataset in (rasterfeed.EgoDatasetVectorized(cfg, ZARR, town), EgoDataset(small_config(), ZARR, town))
+    )
+    assert by_vectors.ego_ins_outs[1].inputs["lanes_mid"].shape == (4, 5, 3)
+    np.testing.assert_array_equal(by_vectors.simulated_agents, by_rasters.simulated_agents)
+    off_road = [metrics.OffRoadMetric().compute(output) for output in (by_vectors, by_rasters)]
+    assert torch.equal(*off_road) and off_road[0].max() > 1
+
+
+@pytest.mark.parametrize(
+    "answer, message",
+    [
+        (Steady(np.nan), "scene 1.*step 1"),
+        (Steady(1, turn=np.inf), "scene 1.*step 1"),
+        (Steady(1e7), "scene 1.*step 1"),
+        (lambda batch: {"loss": torch.zeros(())}, 'scene 1, step 1: the model gave no "positions"'),
+        (lambda batch: {**Steady(1)(batch), "yaws": np.zeros((1, 1))}, r'scene 1, step 1: .* "yaws" of shape \(1, 1\)'),
+    ],
+)
+def test_a_bad_pose_names_scene_and_step_and_the_simulator_goes_on(street, answer, message):
+    loop = simulator(street, answer, answer)
+    for role in "model_agents", "model_ego":
+        with pytest.raises(ValueError, match=message):
+            loop.unroll([1])
+        setattr(loop, role, Steady(1))
+    assert loop.unroll([1])[0].simulated_ego_states[-1, 0] == FRAMES - 1
+
+
+@pytest.mark.parametrize(
+    "scenes, settings, message",
+    [
+        ([2], {}, "there is no scene 2"),
+        ([-1], {}, "there is no scene -1"),
+        ([1, 1], {}, "repeats scene 1"),
+        ([], {}, "at least one scene"),
+        ([1], {"num_simulation_steps": 21}, "scene 1 has 20 frames, and the simulation needs 21"),
+        ([1], {"start_frame_index": 20}, "scene 1 has 20 frames"),
+        ([1], {"num_simulation_steps": 0}, "num_simulation_steps is 0"),
+        ([1], {"distance_th_far": np.nan}, "distance_th_far is nan"),
+    ],
+)
+def test_bad_settings_are_refused(street, scenes, settings, message):
+    with pytest.raises(ValueError, match=message):
+        simulator(street, **settings).unroll(scenes)
+
+
+def test_a_simulation_dataset_can_be_driven_by_hand(street):
+    scenes = SimulationDataset.from_dataset_indices(street, [1], SimulationConfig())
+    assert_same(scenes.scene_dataset_batch[1][5], street.get_frame(1, 5))
+    scenes.set_ego(5, 1, np.array([[[0, 0], [6, 1]]]), np.array([[0, 7.0]]))
+    (sample,) = scenes.rasterise_frame_batch(5)
+    assert sample["centroid"].tolist() == [6, 1] and sample["yaw"] == pytest.approx(7 - 2 * np.pi)
+
+    (key, _), _ = scenes.rasterise_agents_frame_batch(5).items()
+    agent = np.zeros(1, AGENT_DTYPE)
+    agent["track_id"], agent["centroid"], agent["extent"] = key[1], (9, 9), 1
+    scenes.set_agents(6, {key: agent})
+    assert key not in scenes.rasterise_agents_frame_batch(6)  # It has no label.
+    agent["label_probabilities"][:, 3] = 1
+    scenes.set_agents(6, {key: agent})
+    assert scenes.rasterise_agents_frame_batch(6)[key]["centroid"].tolist() == [9, 9]
+
+    agent["track_id"] = 77
+    with pytest.raises((IndexError, ValueError), match="scene 1.*step 6.*77"):
+        scenes.set_agents(6, {(1, 77): agent})
+    with pytest.raises(ValueError, match="scene 1, step 6: ego_translations has shape"):
+        scenes.set_ego(6, 0, np.zeros((1, 2)), np.zeros((1, 1)))
+    with pytest.raises(ValueError, match="read-only"):
+        scenes.scene_dataset_batch[1].dataset.frames["ego_translation"] = 0
+
+
+def test_an_animation_shows_both_egos_and_marks_the_collision(street, tmp_path):
+    image = pytest.importorskip("PIL.Image")
+    (output,) = simulator(street, Steady(3), num_simulation_steps=14).unroll([0])
+    rasterfeed.visualization.save_animation(output, tmp_path / "drive.png", size=128, pixel_size=0.5)
+
+    def colour(frame, metres_ahead, metres_left=0.0):
+        with image.open(tmp_path / "drive.png") as film:
+            assert film.n_frames == 14
+            film.seek(frame)
+            return film.convert("RGB").getpixel((64 + 2 * metres_ahead, 64 - 2 * metres_left))
+
+    assert colour(5, 0) == (0, 200, 0) and colour(5, -12, 0.5) == (255, 0, 255) and colour(5, 15) == (60, 90, 255)
+    assert colour(9, 4) == (255, 0, 0)  # The parked car, which the ego touches from frame 9 on.
+    assert colour(13, -12) == (255, 0, 0) and colour(13, -8, 0.5) == (60, 90, 255)
+    with pytest.raises(ValueError, match="ends in .gif"):
+        rasterfeed.visualization.save_animation(output, tmp_path / "drive.mp4")
