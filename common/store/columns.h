@@ -138,6 +138,8 @@ class ColumnFolder {
   /// A hash of all its columns' bytes, or 0 if the manifest states none.
   std::uint64_t digest() const { return digest_; }
 
+  bool has(const std::string& name) const { return columns_.contains(name); }
+  ColumnBytes open(const std::string& name, std::size_t row_bytes) const;
   template <typename Row>
   ColumnBytes open(const std::string& name) const {
     return open(name, sizeof(Row));
@@ -145,12 +147,11 @@ class ColumnFolder {
   /// For a column that only some sources have.
   template <typename Row, typename Opened = Column<Row>>
   std::optional<Opened> open_if_present(const std::string& name) const {
-    return columns_.contains(name) ? std::optional<Opened>(std::in_place, open<Row>(name)) : std::nullopt;
+    return has(name) ? std::optional<Opened>(std::in_place, open<Row>(name)) : std::nullopt;
   }
 
  private:
   void read_manifest(std::string_view kind);
-  ColumnBytes open(const std::string& name, std::size_t row_bytes) const;
 
   struct Entry {
     std::uint64_t rows;

@@ -16,7 +16,7 @@ struct TrackDetail {
   std::int8_t difficulty = -1;      ///< Waymo's, of a track to predict.
   std::int8_t category = -1;        ///< Argoverse's object_category.
   std::uint8_t of_interest = 0;     ///< Whether it is among Waymo's objects_of_interest.
-  std::uint8_t unused = 0;
+  std::int8_t agent_class = -1;     ///< For a source that gives a track one class, even if it has no state.
 };
 
 /// A state as its file has it, where the agent rows do not tell that: it is not valid but holds values, or a side of
@@ -34,6 +34,9 @@ struct Light {
   std::uint64_t key;  ///< Its feature's.
   double stop_x = NAN, stop_y = NAN, stop_z = NAN;
 };
+
+/// So many fit `Signal::light`.
+inline constexpr std::size_t most_lights_a_scene = 65536;
 
 struct Signal {
   std::uint16_t light;  ///< A row among its scene's lights.
@@ -57,6 +60,11 @@ inline constexpr std::int64_t no_value = INT64_MIN;
 struct Details {
   static constexpr std::string_view kind = "details";
   explicit Details(const fs::path& path, Rebuild rebuild = {}) : folder(path, kind, std::move(rebuild)) {}
+
+  void read_ahead(Rows agents) const {
+    agent_velocity.advise(Paging::read_ahead, agents.begin, agents.end);
+    if (agent_z) agent_z->advise(Paging::read_ahead, agents.begin, agents.end);
+  }
 
   ColumnFolder folder;
   Column<Velocity> agent_velocity{folder.open<Velocity>("agent_velocity")};

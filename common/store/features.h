@@ -52,7 +52,7 @@ struct Feature {
   LaneTurn turn = LaneTurn::unknown;         ///< Of a lane, or the arrow of a signal face.
   SignalState shows = SignalState::unknown;  ///< What a signal face means when it is lit.
   std::uint8_t flags = 0;
-  std::uint8_t unused = 0;
+  std::uint8_t source_type = 0;  ///< For one of Lyft's traffic controls, the field number of its type.
 };
 
 /// A feature is made of parts, each of which is a run of points. A polygon keeps a closing point if the source has one.
@@ -94,6 +94,13 @@ struct Features {
 
   /// Lyft's map is stored apart from any scenes, and serves them all.
   std::uint32_t map_of(std::uint64_t scene) const { return scene_map ? (*scene_map)[scene] : 0; }
+  void read_ahead(std::uint64_t map) const {
+    const Rows features = map_features[map];
+    if (features.size() == 0 || features.size() >= least_items_for_grid) return;
+    const auto points = part_points.starts({feature_parts[features.begin].begin, feature_parts[features.end - 1].end});
+    for (const auto* axis : {&point_x, &point_y, &point_z})
+      axis->advise(Paging::read_ahead, points.front(), points.back());
+  }
 
   ColumnFolder folder;
   std::optional<Column<std::uint32_t>> scene_map = folder.open_if_present<std::uint32_t>("scene_map");

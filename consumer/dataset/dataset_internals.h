@@ -16,6 +16,7 @@ struct RASTERFEED_API DatasetInternals {
   static Dataset all_rows(const Dataset& dataset, bool ego);
   /// The same samples, from sources that have these stores open too. It builds those that are absent.
   static Dataset with_stores(const Dataset& dataset, StoreNeeds needs, const std::function<void()>& while_waiting = {});
+  static const Dataset::Impl& impl_of(const Dataset& dataset) { return *dataset.impl_; }
   /// Whether a scene's number alone could mean several scenes.
   static bool joins_different_sources(const Dataset& dataset);
   /// It differs between two datasets that were opened with the same arguments if their data was replaced in between.

@@ -14,12 +14,6 @@
 namespace rasterfeed {
 namespace {
 
-PrepareRequest request_for(const Source& source, const std::optional<SelectionRule>& rule) {
-  PrepareRequest request = make_request(source, rule);
-  request.timeout_s = make_launch_options({}, -1).job_timeout_s;
-  return request;
-}
-
 PrepareRequest with_needs(PrepareRequest request, StoreNeeds more) {
   request.needs = request.needs | more;
   return request;
@@ -46,11 +40,23 @@ void compare_step_time(const Scenes& scenes, double step_time) {
 
 }  // namespace
 
+PrepareRequest request_for(const Source& source, const std::optional<SelectionRule>& rule) {
+  PrepareRequest request = make_request(source, rule);
+  request.timeout_s = make_launch_options({}, -1).job_timeout_s;
+  return request;
+}
+
 OpenSource::OpenSource(const Source& source, const std::optional<SelectionRule>& rule, std::uint64_t frame_limit)
-    : OpenSource(request_for(source, rule), source.config, frame_limit, source.while_waiting) {}
+    : OpenSource(request_for(source, rule), source.config, frame_limit, source.while_waiting) {
+  if (scenarios) compare_step_time(scenes, spec.config.step_time);
+}
 
 OpenSource::OpenSource(const OpenSource& other, StoreNeeds more, const std::function<void()>& while_waiting)
     : OpenSource(with_needs(other.request, more), other.spec.config, other.spec.frame_limit, while_waiting) {
+  require_data_of(other);
+}
+
+void OpenSource::require_data_of(const OpenSource& other) const {
   const auto identity = [](const OpenSource& source) {
     return std::tuple(source.folders.scenes, source.folders.maps, source.folders.photo, source.scenes.folder.digest());
   };
@@ -71,7 +77,6 @@ OpenSource::OpenSource(PrepareRequest wanted, const Config& config, std::uint64_
   require_attributes(*this);
   if (config.inputs == Inputs::mtr && config.mtr.max_objects == 0)
     spec.config.mtr.max_objects = room_for_mtr_objects(*this);
-  if (scenarios) compare_step_time(scenes, spec.config.step_time);
   if (scenarios && !folders.maps.empty()) scene_maps.emplace(folders.maps, rebuilder());
   warn_of_unfilled_layers(*this);
 }
@@ -113,7 +118,12 @@ bool OpenSource::is_sound() const try {
 
 void OpenSource::read_ahead(std::uint64_t scene) const {
   scenes.advise(Paging::read_ahead, scene);
-  if (scene_maps) scene_maps->read_ahead(scenes.scene_map[scene]);
+  // A large map serves many scenes, each of which sees little of it.
+  const bool has_own_map =
+      scene_maps && scene_maps->map_shapes[scenes.scene_map[scene]].size() < 4 * least_items_for_grid;
+  if (has_own_map) scene_maps->read_ahead(scenes.scene_map[scene]);
+  if (features) features->read_ahead(features->map_of(scene));
+  if (details) details->read_ahead(scenes.scene_agents[scene]);
 }
 
 }  // namespace rasterfeed

@@ -11,6 +11,8 @@
 
 namespace rasterfeed {
 
+PrepareRequest request_for(const Source& source, const std::optional<SelectionRule>& rule);
+
 /// A source whose stores are built, mapped and leased.
 struct OpenSource {
   OpenSource(const Source& source, const std::optional<SelectionRule>& rule, std::uint64_t frame_limit = 0);
@@ -19,6 +21,8 @@ struct OpenSource {
   OpenSource(PrepareRequest wanted, const Config& config, std::uint64_t frame_limit,
              const std::function<void()>& while_waiting);
 
+  /// Throws if the user's data has changed since `other` was opened from the same path.
+  void require_data_of(const OpenSource& other) const;
   /// A function that builds again what is damaged or gone, and throws if the user's data is no longer the same. It may
   /// outlive this object.
   Rebuild rebuilder(std::function<void()> while_waiting = {}) const;

@@ -5,17 +5,18 @@ add_subdirectory(lyft)
 add_subdirectory(scenario)
 add_subdirectory(waymo)
 add_subdirectory(argoverse)
+add_subdirectory(scenarionet)
 
 rasterfeed_part(
   SOURCES importers.cpp
-  USES producer/sources/argoverse producer/sources/lyft producer/sources/waymo)
+  USES producer/sources/argoverse producer/sources/lyft producer/sources/scenarionet producer/sources/waymo)
 
 rasterfeed_add_helper(rasterfeed-prepare main.cpp)
 rasterfeed_use(rasterfeed-prepare PRIVATE common/ipc producer/sources)
 
 # The Argoverse importer needs no compiled module, so that it also serves a build without the Python package.
 set(importers libexec/rasterfeed/rasterfeed_importers)
-foreach(name _argoverse.py _argoverse_files.py _scene.py)
+foreach(name _argoverse.py _argoverse_files.py _argoverse_map.py _names.py _wire.py)
   set(file ${PROJECT_SOURCE_DIR}/python/rasterfeed/importers/${name})
   configure_file(${file} ${PROJECT_BINARY_DIR}/${importers}/${name} COPYONLY)
   install(FILES ${file} DESTINATION ${importers} COMPONENT runtime)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from . import _native, configs, data, evaluation, geometry, kinematic, logs, random, visualization
+from . import _native, configs, data, evaluation, geometry, kinematic, logs, random, tables, visualization
 from ._data.datasets import AgentDataset, EgoDataset
 from ._data.mtr import MtrDataset
 from ._data.vectorized import AgentDatasetVectorized, EgoDatasetVectorized
@@ -42,5 +42,6 @@ __all__ = [
     "load_config_data",
     "logs",
     "random",
+    "tables",
     "visualization",
 ]

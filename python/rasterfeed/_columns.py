@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .importers._scene import _CLASSES
+from .importers._names import CLASSES
 
 
 def as_array(name: str, values: Any) -> NDArray[Any]:
@@ -50,11 +50,11 @@ def as_classes(classes: Any, rows: int) -> NDArray[np.int64]:
     """From l5kit's labels as lower-case names, such as "car", or as their numbers."""
     array = as_array("classes", classes)
     if array.dtype.kind in "UO":
-        unknown = [name for name in array.flat if name not in _CLASSES]
+        unknown = [name for name in array.flat if name not in CLASSES]
         if unknown:
-            raise ValueError(f"classes has {str(unknown[0])!r}; choose from {', '.join(_CLASSES)}")
-        array = np.array([_CLASSES.index(name) for name in array.flat], np.int64).reshape(array.shape)
+            raise ValueError(f"classes has {str(unknown[0])!r}; choose from {', '.join(CLASSES)}")
+        array = np.array([CLASSES.index(name) for name in array.flat], np.int64).reshape(array.shape)
     column = as_column("classes", array, rows, np.int64)
-    if rows > 0 and not (column.min() >= 0 and column.max() < len(_CLASSES)):
-        raise ValueError(f"classes has a number outside 0 to {len(_CLASSES) - 1}; give one of l5kit's labels")
+    if rows > 0 and not (column.min() >= 0 and column.max() < len(CLASSES)):
+        raise ValueError(f"classes has a number outside 0 to {len(CLASSES) - 1}; give one of l5kit's labels")
     return column

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .importers._scene import _CLASSES
+from .importers._names import CLASSES
 
 __all__ = [
     "AGENT_DTYPE",
@@ -17,7 +17,7 @@ __all__ = [
 ]
 
 PERCEPTION_LABELS = [
-    *(f"PERCEPTION_LABEL_{name.upper()}" for name in _CLASSES[:-1]),
+    *(f"PERCEPTION_LABEL_{name.upper()}" for name in CLASSES[:-1]),
     "AVRESEARCH_LABEL_DONTCARE",
 ]
 PERCEPTION_LABEL_TO_INDEX = {label: index for index, label in enumerate(PERCEPTION_LABELS)}

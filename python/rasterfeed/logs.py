@@ -11,9 +11,13 @@ import weakref
 from types import TracebackType
 
 from . import _native
-from .importers._scene import Lane, Scene, Shape, Track, encode, name_of
+from ._logs.attributes import Attributes, Kinds
+from ._logs.fields import name_of
+from ._logs.maps import EncodedMap, encode_map
+from ._logs.scene import Lane, Map, Scene, Shape, Signal, Track
+from ._logs.scenes import encode_scene
 
-__all__ = ["Lane", "Scene", "Shape", "Track", "Writer"]
+__all__ = ["Lane", "Map", "Scene", "Shape", "Signal", "Track", "Writer"]
 
 
 class Writer:
@@ -33,6 +37,9 @@ class Writer:
         self._forgotten = weakref.finalize(self, _remove_forgotten, self._unfinished, self._path, self._owner)
         self._ids: set[str] = set()
         self._has_turned_lanes = False
+        self._attribute_kinds: Kinds = {}
+        self._maps: weakref.WeakKeyDictionary[Map, tuple[EncodedMap, _native.MapRows]] = weakref.WeakKeyDictionary()
+        self._last_own_map: tuple[bytes, _native.MapRows] | None = None
         self._writer: _native.LogsWriter | None = _native.LogsWriter(self._unfinished, name)
 
     def add(self, scene: Scene) -> None:
@@ -44,13 +51,16 @@ class Writer:
             name = name_of("id", scene.id)
             if name in self._ids:
                 raise ValueError("an earlier scene has this id")
-            rows = _native.SceneRows(encode(scene))
+            encoded_map, map_rows = self._map_of(scene)
+            attributes = Attributes(self._attribute_kinds)
+            rows = _native.SceneRows(encode_scene(scene, encoded_map, attributes), map_rows)
         except ValueError as error:
             raise ValueError(f"{self._path}: scene {scene.id!r}: {error}; correct it, or leave it out") from None
-        if rows.turned_lanes and not self._has_turned_lanes:
+        if map_rows.turned_lanes and not self._has_turned_lanes:
             warnings.warn(
-                f"{self._path}: scene {scene.id!r}: the boundaries of {rows.turned_lanes[0]} run against each other, "
-                "so one is turned round, here and in every other such lane; give both in the direction of travel",
+                f"{self._path}: scene {scene.id!r}: the boundaries of {map_rows.turned_lanes[0]} run against each "
+                "other, so one is turned round, here and in every other such lane; give both in the direction of "
+                "travel",
                 stacklevel=2,
             )
             self._has_turned_lanes = True
@@ -60,6 +70,7 @@ class Writer:
             self._discard()  # Half a scene may be written.
             raise
         self._ids.add(name)
+        self._attribute_kinds = attributes.kinds
 
     def close(self) -> None:
         """Makes the folder appear. A second call does nothing."""
@@ -93,6 +104,21 @@ class Writer:
             self.close()
         elif self._writer is not None and os.getpid() == self._owner:
             self._discard()
+
+    def _map_of(self, scene: Scene) -> tuple[EncodedMap, _native.MapRows]:
+        if scene.map is None:
+            encoded = encode_map(scene.lanes, scene.shapes)
+            if self._last_own_map is None or self._last_own_map[0] != encoded.features:
+                self._last_own_map = encoded.features, _native.MapRows(encoded.features)
+            return encoded, self._last_own_map[1]
+        if not isinstance(scene.map, Map) or scene.lanes or scene.shapes:
+            raise ValueError("map must be a Map, and then takes the place of lanes and shapes")
+        if scene.map not in self._maps:
+            encoded = encode_map(scene.map.lanes, scene.map.shapes)
+            if encoded.lights:
+                raise ValueError(f"the map's {encoded.lights[0][0]} has lights, which belong in each scene's signals")
+            self._maps[scene.map] = encoded, _native.MapRows(encoded.features)
+        return self._maps[scene.map]
 
     def _open_writer(self) -> _native.LogsWriter:
         if os.getpid() != self._owner:

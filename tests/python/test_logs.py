@@ -166,8 +166,8 @@ def test_logs_are_only_read_and_may_be_replaced_or_moved(tmp_path):
 
 def test_logs_of_a_later_version_or_with_damage_are_refused_and_kept(tmp_path):
     later = shutil.copytree(write(tmp_path / "logs"), tmp_path / "later")
-    (later / "rasterfeed-logs.json").write_text('{"format": "rasterfeed logs", "version": 2}')
-    with pytest.raises(ValueError, match="format version 2.*upgrade"):
+    (later / "rasterfeed-logs.json").write_text('{"format": "rasterfeed logs", "version": 3}')
+    with pytest.raises(ValueError, match="format version 3.*upgrade"):
         AgentDataset(small_config(), later)
     column = tmp_path / "logs/scenes/agent_yaw"
     sound = column.read_bytes()

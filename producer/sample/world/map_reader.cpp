@@ -6,7 +6,7 @@ namespace rasterfeed {
 
 MapReader::MapReader(const SourceSpec& source) : maps_(source.maps_folder) {
   maps_.folder.set_source(source.paths.maps);
-  if (maps_.folder.open_if_present<GridHead>("grid_head")) grids_.emplace(maps_.folder);
+  if (maps_.folder.has("grid_head")) grids_.emplace(maps_.folder);
 }
 
 MapArrays MapReader::read(std::uint64_t map) const {

@@ -50,8 +50,9 @@ bool is_argoverse(const fs::path& path) {
 
 PrepareReply open_argoverse(const ImportJob& job) {
   PythonImporters importers(job.request.python, job.request.longest_silence());
-  return import_scenarios(job, list_scenario_folders(job.source),
-                          [&importers](const fs::path& folder) { return importers.read(folder); });
+  return import_scenarios(job, list_scenario_folders(job.source), [&importers](const fs::path& folder, bool lossless) {
+    return importers.read(folder, lossless);
+  });
 }
 
 }  // namespace rasterfeed

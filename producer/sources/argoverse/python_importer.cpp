@@ -13,7 +13,8 @@
 #include "common/store/prepare_request.h"
 #include "producer/sources/store/progress.h"
 
-// A request is a path, as a wire string. An answer is an Outcome, then a wire string: a scenario or a message.
+// A request is a path, as a wire string, and a byte that says whether the import is lossless. An answer is an Outcome,
+// then a wire string: a scenario or a message.
 namespace rasterfeed {
 namespace {
 
@@ -67,8 +68,8 @@ class PythonImporter {
     has_started_ = true;
   }
 
-  Scenario read(const fs::path& folder) {
-    const std::string request = wire::encode(folder.string());
+  Scenario read(const fs::path& folder, bool lossless) {
+    const std::string request = wire::encode(folder.string()) + wire::encode(lossless);
     // If the process has gone, the wait for its answer notices.
     ::send(socket_.get(), request.data(), request.size(), MSG_NOSIGNAL);
     return wire::decode<Scenario>(receive_answer(folder));
@@ -144,12 +145,12 @@ PythonImporters::PythonImporters(std::string python, std::chrono::seconds longes
 
 PythonImporters::~PythonImporters() = default;
 
-Scenario PythonImporters::read(const fs::path& folder) {
+Scenario PythonImporters::read(const fs::path& folder, bool lossless) {
   Loan loan(*this);
   for (int tries = 1;; ++tries) {
     try {
       if (!loan.importer) loan.importer = std::make_unique<PythonImporter>(python_, longest_silence_);
-      return loan.importer->read(folder);
+      return loan.importer->read(folder, lossless);
     } catch (const PythonLost& lost) {
       loan.importer.reset();
       if (tries == most_helper_tries && !lost.had_started) {

@@ -20,7 +20,7 @@ class PythonImporters {
   ~PythonImporters();
 
   /// An input error means that the scenario in this folder is broken. A system error names the fix for Python.
-  Scenario read(const fs::path& folder);
+  Scenario read(const fs::path& folder, bool lossless);
 
  private:
   struct Loan;

@@ -3,6 +3,7 @@
 #include "common/base/log.h"
 #include "common/os/clock.h"
 #include "common/store/damage.h"
+#include "common/store/details.h"
 #include "producer/sources/cache/claim.h"
 #include "producer/sources/cache/layout.h"
 #include "producer/sources/cache/upkeep.h"
@@ -73,7 +74,7 @@ fs::path CacheFolder::find_or_build(const std::string& name, std::string_view ki
   if (fs::exists(store, ignored)) log::warn("{} is damaged, and is built again", store.string());
   const NoticeIfSlow notice(fmt::format("building the store of {} in {}", source, folder_.string()));
   remove_abandoned_builds(job_.request.cache);
-  const RemovedAtEnd build_folder{make_build_folder()};
+  const RemovedAtEnd build_folder{make_build_folder(kind)};
   const fs::path unfinished = build_folder.folder / cache_layout::unfinished_folder;
   try {
     ColumnWriter writer(unfinished, kind, source);
@@ -88,11 +89,13 @@ fs::path CacheFolder::find_or_build(const std::string& name, std::string_view ki
   return store;
 }
 
-fs::path CacheFolder::make_build_folder() const {
+fs::path CacheFolder::make_build_folder(std::string_view kind) const {
   constexpr std::size_t most_name_bytes = 100;
   const fs::path& cache = folder_.parent_path();
-  fs::path folder = cache / fmt::format("{}{}{}", job_.source.filename().string().substr(0, most_name_bytes),
-                                        cache_layout::build_infix, ProcessTag::own().text());
+  // One pass over the data may build its scenes and their details, so those need two folders at once.
+  fs::path folder =
+      cache / fmt::format("{}{}{}{}", job_.source.filename().string().substr(0, most_name_bytes),
+                          kind == Details::kind ? ".details" : "", cache_layout::build_infix, ProcessTag::own().text());
   std::error_code error;
   // A deletion of the cache may take away a parent that has just been made.
   for (int tries = 0; tries < 3; ++tries) {

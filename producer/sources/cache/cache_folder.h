@@ -41,7 +41,7 @@ class CacheFolder {
   using Open = void (*)(const fs::path&);
 
   fs::path find_or_build(const std::string& name, std::string_view kind, const Build& build, Open open) const;
-  fs::path make_build_folder() const;
+  fs::path make_build_folder(std::string_view kind) const;
   void publish(const fs::path& built, const fs::path& store, Open open) const;
 
   ImportJob job_;

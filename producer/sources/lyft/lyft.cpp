@@ -1,9 +1,11 @@
 #include "producer/sources/lyft/lyft.h"
 
 #include "common/base/limits.h"
+#include "common/store/details.h"
 #include "common/store/photo.h"
 #include "producer/sources/cache/source_identity.h"
 #include "producer/sources/lyft/agent_selection.h"
+#include "producer/sources/lyft/lyft_details.h"
 #include "producer/sources/lyft/lyft_map.h"
 #include "producer/sources/lyft/lyft_photo.h"
 #include "producer/sources/lyft/lyft_scenes.h"
@@ -86,6 +88,11 @@ PrepareReply open_lyft(const ImportJob& job) {
   PrepareReply reply{.paths = {job.source, resolved(request.map), resolved(request.photo)}};
   if (request.wants_shapes != 0)
     reply.maps = open_with_meta<Maps>(job, request.map, limits::map_bytes, convert_lyft_map);
+  if (request.needs.features) {
+    if (request.map.empty())
+      fail_input("{}: its map is needed, but the config's map_type names none; use py_semantic", request.source);
+    reply.features = open_with_meta<Features>(job, request.map, limits::map_bytes, convert_lyft_features);
+  }
   if (!request.photo.empty()) reply.photo = open_with_meta<Photo>(job, request.photo, UINT64_MAX, convert_lyft_photo);
 
   const SourceIdentity data(
@@ -97,7 +104,12 @@ PrepareReply open_lyft(const ImportJob& job) {
   reply.scenes = folder.find_or_build<Scenes>(
       "scenes", [&](ColumnWriter& writer) { data.read_unchanged([&] { convert_lyft_scenes(job.source, writer); }); });
   if (request.wants_selection != 0) reply.selection = open_selection(job, folder, reply.scenes);
-  for (const fs::path store : {reply.scenes, reply.maps, reply.photo}) {
+  if (request.needs.details) {
+    reply.details = folder.find_or_build<Details>("details", [&](ColumnWriter& writer) {
+      data.read_unchanged([&] { convert_lyft_details(job.source, Scenes(reply.scenes), writer); });
+    });
+  }
+  for (const fs::path store : {reply.scenes, reply.maps.empty() ? reply.features : reply.maps, reply.photo}) {
     if (!store.empty()) reply.cache_folders.push_back(store.parent_path());
   }
   return reply;

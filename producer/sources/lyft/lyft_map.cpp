@@ -1,13 +1,13 @@
 #include "producer/sources/lyft/lyft_map.h"
 
 #include <numbers>
-#include <unordered_map>
 
 #include "common/base/limits.h"
 #include "common/base/matrix.h"
 #include "common/os/archive.h"
 #include "producer/sources/formats/json_matrix.h"
-#include "producer/sources/lyft/lyft_map_reader.h"
+#include "producer/sources/formats/protobuf_fields.h"
+#include "producer/sources/lyft/lyft_features.h"
 #include "producer/sources/store/store_rows.h"
 
 // The order of every operation here is l5kit's: points that are a nanometre off change some images.
@@ -102,60 +102,143 @@ void check_points(const fs::path& map, const MapElement& element, const Deltas& 
   }
 }
 
-}  // namespace
+/// The map's file, parsed. Its elements point into its bytes.
+class LyftMap {
+ public:
+  LyftMap(const fs::path& map, const fs::path& meta) : map_(map), meta_(meta) {
+    refuse_if_archived(map);
+    world_from_ecef_ = read_world_from_ecef(meta);
+    bytes_ = read_file(map, limits::map_bytes);
+    elements = parse_lyft_map(bytes_, map.string());
+    for (const MapElement& element : elements) by_id[element.id] = &element;
+  }
+  LyftMap(const LyftMap&) = delete;
 
-void convert_lyft_map(const fs::path& map, const fs::path& meta, ColumnWriter& writer) {
-  refuse_if_archived(map);
-  const Matrix<4> world_from_ecef = read_world_from_ecef(meta);
-  const std::string bytes = read_file(map, limits::map_bytes);
-  const std::vector<MapElement> elements = parse_lyft_map(bytes, map.string());
-  // l5kit looks every element up by its id. If two share an id, it therefore draws the later one twice.
-  std::unordered_map<std::string_view, const MapElement*> by_id;
-  for (const MapElement& element : elements) by_id[element.id] = &element;
-
-  MapRows rows;
-  std::size_t points = 0;
-  for (const MapElement& listed : elements) {
-    if (!listed.shape) continue;
+  /// The element that is drawn for a listed lane or crosswalk, checked. l5kit looks every element up by its id. If two
+  /// share an id, it therefore draws the later one twice.
+  const MapElement& drawn_for(const MapElement& listed) {
     const MapElement& element = *by_id.at(listed.id);
     if (element.shape != listed.shape) {
-      fail_input("{}: two elements of different kinds have the id '{}'; rename one", map.string(),
+      fail_input("{}: two elements of different kinds have the id '{}'; rename one", map_.string(),
                  listed.id.substr(0, 60));
     }
     const bool is_lane = element.shape == ShapeKind::lane;
-    check_points(map, element, element.left, is_lane ? limits::map_points : limits::points_a_shape);
-    if (is_lane) check_points(map, element, element.right, limits::map_points);
-    points += element.left.cm[0].size() + element.right.cm[0].size() + element.controls.size();
-    if (points > limits::map_points) {
-      fail_input("{}: the map is past the limit of {} points and traffic controls; split it", map.string(),
-                 limits::map_points);
+    check_points(map_, element, element.left, is_lane ? limits::map_points : limits::points_a_shape);
+    if (is_lane) check_points(map_, element, element.right, limits::map_points);
+    count_points(element.left.cm[0].size() + element.right.cm[0].size() + element.controls.size());
+    return element;
+  }
+
+  void count_points(std::size_t more) {
+    points_ += more;
+    if (points_ <= limits::map_points) return;
+    fail_input("{}: the map is past the limit of {} points and traffic controls; split it", map_.string(),
+               limits::map_points);
+  }
+
+  Line line_of(const MapElement& element, const Deltas& deltas) const {
+    Line line = to_world(element, deltas, world_from_ecef_);
+    for (const auto& [x, y, z] : line) {
+      if (std::abs(x) + std::abs(y) < most_metres) continue;
+      fail_input("{}: world_to_ecef puts element '{}' of {} at ({}, {}); use the dataset's own meta.json",
+                 meta_.string(), element.id.substr(0, 60), map_.filename().string(), x, y);
     }
-    Line outline = to_world(element, element.left, world_from_ecef);
-    const Line right = to_world(element, element.right, world_from_ecef);
+    return line;
+  }
+
+  /// Adds a lane's controls to the faces of `rows`, and returns their number.
+  template <typename Rows>
+  std::uint64_t add_faces(const MapElement& element, Rows& rows) const {
+    for (const std::string_view id : element.controls) {
+      const auto control = by_id.find(id);
+      rows.face_id.push_back(face_number(id));
+      rows.face_colour.push_back(control == by_id.end() ? FaceColour::none : control->second->colour);
+    }
+    return element.controls.size();
+  }
+
+  std::vector<MapElement> elements;
+  ElementsById by_id;
+
+ private:
+  fs::path map_, meta_;
+  Matrix<4> world_from_ecef_;
+  std::string bytes_;
+  std::size_t points_ = 0;
+};
+
+FeaturePart part_of_line(PartRole role, const Line& line) {
+  FeaturePart part{role};
+  for (const auto& [x, y, z] : line) {
+    part.points.push_back({x, y});
+    part.z.push_back(z);
+  }
+  return part;
+}
+
+/// The points of a traffic control that is not drawn. If they are unsound it has none, so that the map still opens.
+std::vector<FeaturePart> parts_of_control(LyftMap& map, MapElement control, FeatureKind kind) {
+  protobuf::read_optional([&control] { read_control_points(control.body, control); });
+  const auto& [x, y, z] = control.left.cm;
+  if (x.empty() || y.size() != x.size() || z.size() != x.size()) return {};
+  map.count_points(x.size());
+  const bool is_line = x.size() < 3 || kind == FeatureKind::stop_line;
+  return {part_of_line(is_line ? PartRole::line : PartRole::outline, map.line_of(control, control.left))};
+}
+
+}  // namespace
+
+void convert_lyft_map(const fs::path& map_file, const fs::path& meta, ColumnWriter& writer) {
+  LyftMap map(map_file, meta);
+  MapRows rows;
+  for (const MapElement& listed : map.elements) {
+    if (!listed.shape) continue;
+    const MapElement& element = map.drawn_for(listed);
+    Line outline = map.line_of(element, element.left);
+    const Line right = map.line_of(element, element.right);
     rows.shape_kind.push_back(*element.shape);
     rows.shape_bounds.push_back(bounds_of(outline, right));
-    if (is_lane) {
+    if (element.shape == ShapeKind::lane) {
       outline = resample(outline);
       const Line even = resample(right);
       outline.insert(outline.end(), even.rbegin(), even.rend());
     }
     rows.shape_points.push_back(outline.size());
     for (const auto& [x, y, z] : outline) {
-      if (!(std::abs(x) + std::abs(y) < most_metres)) {
-        fail_input("{}: world_to_ecef puts element '{}' of {} at ({}, {}); use the dataset's own meta.json",
-                   meta.string(), element.id.substr(0, 60), map.filename().string(), x, y);
-      }
       rows.point_x.push_back(x);
       rows.point_y.push_back(y);
     }
-    rows.shape_faces.push_back(element.controls.size());
-    for (const std::string_view id : element.controls) {
-      const auto control = by_id.find(id);
-      rows.face_id.push_back(face_number(id));
-      rows.face_colour.push_back(control == by_id.end() ? FaceColour::none : control->second->colour);
-    }
+    rows.shape_faces.push_back(map.add_faces(element, rows));
   }
   rows.map_shapes.push_back(rows.shape_kind.size());
+  rows.append_to(writer);
+}
+
+void convert_lyft_features(const fs::path& map_file, const fs::path& meta, ColumnWriter& writer) {
+  LyftMap map(map_file, meta);
+  std::vector<MapFeature> features;
+  std::vector<const MapElement*> sources;
+  for (const MapElement& listed : map.elements) {
+    if (!listed.shape && listed.type != ElementType::traffic_control) continue;
+    const MapElement& element = listed.shape ? map.drawn_for(listed) : listed;
+    sources.push_back(&element);
+    MapFeature& feature = features.emplace_back(read_lyft_feature(element, map.by_id));
+    const auto part = [&](PartRole role, const Deltas& deltas) {
+      return part_of_line(role, map.line_of(element, deltas));
+    };
+    if (element.shape == ShapeKind::lane) {
+      feature.parts = {part(PartRole::left, element.left), part(PartRole::right, element.right)};
+    } else if (element.shape) {
+      feature.parts = {part(PartRole::outline, element.left)};
+    } else {
+      feature.parts = parts_of_control(map, element, feature.feature.kind);
+    }
+  }
+  FeatureRows rows(features);
+  for (std::uint32_t feature = 0; feature < sources.size(); ++feature) {
+    if (sources[feature]->shape) rows.shape_feature.push_back(feature);
+    rows.feature_faces.push_back(map.add_faces(*sources[feature], rows));
+  }
   rows.append_to(writer);
 }
 

@@ -5,6 +5,9 @@
 namespace rasterfeed {
 
 /// Takes the lanes and crosswalks of semantic_map.pb into world coordinates, by the matrix in meta.json.
-void convert_lyft_map(const fs::path& map, const fs::path& meta, ColumnWriter& writer);
+void convert_lyft_map(const fs::path& map_file, const fs::path& meta, ColumnWriter& writer);
+
+/// The same for `Features`: every lane and traffic control, with its raw points.
+void convert_lyft_features(const fs::path& map_file, const fs::path& meta, ColumnWriter& writer);
 
 }  // namespace rasterfeed

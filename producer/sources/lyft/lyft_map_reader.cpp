@@ -82,13 +82,17 @@ void read_traffic_control(std::string_view control, MapElement& element) {
   for_each_part(control, [&](unsigned number, std::string_view) {
     if (colour_of(number) != FaceColour::none) element.colour = colour_of(number);
     if (number != crosswalk) return;
-    read_origin(control, element);
-    element.left = read_deltas(control, 3);
+    read_control_points(control, element);
     if (!element.left.cm[0].empty()) element.shape = ShapeKind::crosswalk;
   });
 }
 
 }  // namespace
+
+void read_control_points(std::string_view control, MapElement& element) {
+  read_origin(control, element);
+  element.left = read_deltas(control, 3);
+}
 
 std::vector<MapElement> parse_lyft_map(std::string_view bytes, const std::string& file) {
   std::vector<MapElement> elements;
@@ -98,6 +102,8 @@ std::vector<MapElement> parse_lyft_map(std::string_view bytes, const std::string
       MapElement element;
       element.id = part(part(message, 1), 1);
       for_each_part(part(message, 2), [&element](unsigned type, std::string_view body) {
+        element.type = static_cast<ElementType>(type);
+        element.body = body;
         if (type == 3) read_lane(body, element);
         if (type == 4) read_traffic_control(body, element);
       });

@@ -1,3 +1,4 @@
 rasterfeed_part(
-  SOURCES logs.cpp outlines.cpp scenario.cpp scenario_import.cpp scenario_rows.cpp track_selection.cpp
+  SOURCES drawn_features.cpp logs.cpp outlines.cpp scenario.cpp scenario_import.cpp scenario_map.cpp scenario_rows.cpp
+          scenario_writer.cpp track_selection.cpp
   USES producer/sources/cache producer/sources/formats)

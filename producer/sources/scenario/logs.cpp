@@ -1,11 +1,12 @@
 #include "producer/sources/scenario/logs.h"
 
 #include "producer/sources/formats/json_file.h"
+#include "producer/sources/scenario/drawn_features.h"
 
 namespace rasterfeed {
 namespace {
 
-constexpr int logs_version = 1;
+constexpr int logs_version = 2;
 constexpr const char* logs_format = "rasterfeed logs";
 
 ColumnWriter writer_in(const fs::path& folder, std::string_view kind, const std::string& name) {
@@ -13,33 +14,42 @@ ColumnWriter writer_in(const fs::path& folder, std::string_view kind, const std:
   return {folder / kind, kind, name};
 }
 
-void check_logs_marker(const fs::path& folder) {
+int read_logs_version(const fs::path& folder) {
   const fs::path file = folder / logs_marker_name;
   nlohmann::json marker = read_json(file);
   if (!marker.is_object() || marker["format"] != logs_format || !marker["version"].is_number_integer()) {
     fail_input("{}: its format or version is wrong; restore the folder, or write the logs again", file.string());
   }
-  if (marker["version"] != logs_version) {
-    fail_input("{}: the logs have format version {}, and this rasterfeed reads {}; upgrade rasterfeed", file.string(),
-               marker["version"].dump(), logs_version);
+  if (marker["version"] < 1 || marker["version"] > logs_version) {
+    fail_input("{}: the logs have format version {}, and this rasterfeed reads 1 to {}; upgrade rasterfeed",
+               file.string(), marker["version"].dump(), logs_version);
   }
+  return marker["version"];
 }
 
-/// The writer put a hash of the scenes into their manifest, so they need not be read. Only the earliest logs lack it.
-Hash128 contents_of_logs(const ImportJob& job, const Scenes& scenes) {
-  if (scenes.folder.digest() != 0) return Hash128::of(std::to_string(scenes.folder.digest()));
+/// The writer put a hash of each store into its manifest, so it need not be read. Only the earliest logs lack it.
+Hash128 contents_of_logs(const ImportJob& job, const ColumnFolder& store, std::string_view kind) {
+  if (store.digest() != 0) return Hash128::of(std::to_string(store.digest()));
   const auto is_column = [](const std::string& name) { return name.find('.') == std::string::npos; };
-  return SourceIdentity(job.request, {job.source, job.source, {std::string(Scenes::kind)}, is_column}).contents();
+  return SourceIdentity(job.request, {job.source, job.source, {std::string(kind)}, is_column}).contents();
 }
 
 }  // namespace
 
 LogsWriter::LogsWriter(const fs::path& folder, const std::string& name)
-    : folder_(folder), scenes_(writer_in(folder, Scenes::kind, name)), maps_(writer_in(folder, Maps::kind, name)) {}
+    : folder_(folder),
+      scenes_(writer_in(folder, Scenes::kind, name)),
+      maps_(writer_in(folder, Maps::kind, name)),
+      details_(writer_in(folder, Details::kind, name)),
+      features_(writer_in(folder, Features::kind, name)) {}
+
+void LogsWriter::append(const ScenarioRows& rows) {
+  drawn_.append(rows);
+  lossless_.append(rows);
+}
 
 void LogsWriter::finish() {
-  scenes_.finish();
-  maps_.finish();
+  for (ColumnWriter* writer : {&scenes_, &maps_, &details_, &features_}) writer->finish();
   const std::string text = nlohmann::json{{"format", logs_format}, {"version", logs_version}}.dump() + '\n';
   OutputFile marker(folder_ / logs_marker_name);
   marker.append(text.data(), text.size());
@@ -53,20 +63,29 @@ bool is_logs(const fs::path& path) {
 
 PrepareReply open_logs(const ImportJob& job) {
   refuse_photo(job);
-  check_logs_marker(job.source);
+  const bool is_lossless = read_logs_version(job.source) >= 2;
   const fs::path scenes_folder = job.source / Scenes::kind;
   const fs::path maps_folder = job.source / Maps::kind;
   const Scenes scenes(scenes_folder);
   const ScenarioColumns columns(scenes.folder);
   const Maps maps(maps_folder);
-  const Hash128 contents = contents_of_logs(job, scenes);
+  const Hash128 contents = contents_of_logs(job, scenes.folder, Scenes::kind);
   PrepareReply reply{.scenes = scenes_folder,
                      .maps = job.request.wants_shapes == 0 ? fs::path() : maps_folder,
                      .paths = {job.source, job.source},
                      .data_id = contents.low};
-  if (job.request.wants_selection == 0) return reply;
+  const StoreNeeds needs = job.request.needs;
+  if (is_lossless && needs.features) reply.features = job.source / Features::kind;
+  if (is_lossless && needs != StoreNeeds{}) reply.details = job.source / Details::kind;
+  const bool derives_features = !is_lossless && needs.features;
+  if (job.request.wants_selection == 0 && !derives_features) return reply;
   const CacheFolder folder(job, contents);
-  reply.selection = open_track_selection(job, folder, scenes_folder);
+  if (job.request.wants_selection != 0) reply.selection = open_track_selection(job, folder, scenes_folder);
+  if (derives_features) {
+    reply.features =
+        folder.find_or_build<Features>("features-" + contents_of_logs(job, maps.folder, Maps::kind).hex(),
+                                       [&](ColumnWriter& writer) { write_drawn_features(scenes, maps, writer); });
+  }
   reply.cache_folders = {folder.path()};
   return reply;
 }

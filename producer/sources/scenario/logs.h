@@ -1,7 +1,7 @@
 #pragma once
 
 #include "producer/sources/scenario/scenario_import.h"
-#include "producer/sources/scenario/scenario_rows.h"
+#include "producer/sources/scenario/scenario_writer.h"
 
 /// A user's own logs: a store outside the cache, which nothing can build again.
 namespace rasterfeed {
@@ -9,20 +9,23 @@ namespace rasterfeed {
 /// Fills an empty folder. The caller gives it its final name after finish().
 class LogsWriter {
  public:
+  static constexpr Conversion conversion = {.lossless = true, .shares_maps = true};
+
   LogsWriter(const fs::path& folder, const std::string& name);
   LogsWriter(const LogsWriter&) = delete;
 
-  void append(const ScenarioRows& rows) { writer_.append(rows); }
+  void append(const ScenarioRows& rows);
   void finish();
 
  private:
   fs::path folder_;
-  ColumnWriter scenes_, maps_;
-  ScenarioWriter writer_{scenes_, maps_};
+  ColumnWriter scenes_, maps_, details_, features_;
+  ScenarioWriter drawn_{scenes_, maps_, conversion.shares_maps};
+  LosslessWriter lossless_{details_, features_};
 };
 
 bool is_logs(const fs::path& path);
-/// Throws unless the logs are whole, and of a known version. Only their selections go to the cache.
+/// Throws unless the logs are whole, and of a known version. Only what is derived from them goes to the cache.
 PrepareReply open_logs(const ImportJob& job);
 
 }  // namespace rasterfeed

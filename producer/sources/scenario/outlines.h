@@ -6,6 +6,14 @@ namespace rasterfeed {
 
 using Outline = std::vector<Point>;
 
+/// What is drawn of a map's feature, before it is thinned or cut.
+struct ScenarioShape {
+  std::string name = {};  ///< For messages.
+  ShapeKind kind = ShapeKind::lane;
+  std::vector<Point> points = {};  ///< For a lane, its left boundary.
+  std::vector<Point> right = {};   ///< Only for a lane. It should run the same way as the left one.
+};
+
 /// No point of a line is further than this many metres from what is stored.
 inline constexpr double thinning_tolerance = 0.05;
 /// Lines and lanes are cut about this often, so that the parts out of view are not drawn.

@@ -9,10 +9,6 @@
 namespace rasterfeed {
 namespace {
 
-bool is_on_earth(double x, double y) {
-  return std::abs(x) <= limits::metres_from_origin && std::abs(y) <= limits::metres_from_origin;
-}
-
 void check_name(std::string_view field, const std::string& name) {
   if (name.empty() || name.size() > limits::name_bytes) {
     fail_input("{} has {} bytes, and must have 1 to {}", field, name.size(), limits::name_bytes);
@@ -70,12 +66,12 @@ void check_tracks(const Scenario& scenario) {
     fail_input("the tracks have {} states, and the limit is {}", rows, limits::rows_a_scene);
 }
 
-void check_shape(const ScenarioShape& shape) {
-  for (const auto* points : {&shape.points, &shape.right}) {
-    for (const auto [x, y] : *points) {
-      if (!is_on_earth(x, y))
-        fail_input("{} has the point ({}, {}), which is not finite or too large", shape.name, x, y);
-    }
+void check_signals(const Scenario& scenario) {
+  if (scenario.lights.size() > most_lights_a_scene) {
+    fail_input("{} lanes have signals, and the limit is {}", scenario.lights.size(), most_lights_a_scene);
+  }
+  for (const ScenarioSignal& one : scenario.signals) {
+    if (one.signal.light >= scenario.lights.size()) fail_input("a signal of frame {} names no lane", one.frame);
   }
 }
 
@@ -88,7 +84,7 @@ void check_scenario(const Scenario& scenario) {
   }
   check_frames(scenario);
   check_tracks(scenario);
-  std::ranges::for_each(scenario.shapes, check_shape);
+  check_signals(scenario);
 }
 
 }  // namespace rasterfeed

@@ -5,43 +5,67 @@
 
 #include "common/base/limits.h"
 #include "common/base/wire.h"
-#include "common/store/scenario_columns.h"
+#include "producer/sources/store/detail_rows.h"
+#include "producer/sources/store/feature_rows.h"
 
-/// One scene with its own map, as every source but Lyft gives it. python/rasterfeed/importers/_scene.py writes its wire
+/// One scene with its map, as every source but Lyft gives it. python/rasterfeed/importers/_wire.py writes its wire
 /// form.
+///
+/// What is never drawn, such as heights, velocities and links, is *optional*: an importer may leave it out unless the
+/// import is lossless. So a fault in it must never make a scenario broken, or the two imports would disagree.
 namespace rasterfeed {
 
 struct TrackState {
   double x, y, yaw, length, width, height;
 };
 
+struct StateDetail {
+  double z = NAN;
+  Velocity velocity = {};
+};
+
 struct ScenarioTrack {
   std::string name;
   AgentClass agent_class = AgentClass::unknown;
   TrackRole role = TrackRole::context;
-  std::vector<std::uint32_t> frames;  ///< Those in which it has a state, ascending.
-  std::vector<TrackState> states;
+  std::vector<std::uint32_t> frames = {};  ///< Those in which it has a state, ascending.
+  std::vector<TrackState> states = {};
+  // The rest is optional.
+  std::vector<StateDetail> state_details = {};  ///< One for each state, or none.
+  std::vector<RawState> raw_states = {};        ///< By frame. Their `track` is filled in later.
+  std::string type = {};
+  TrackDetail detail = {};
 };
 
-struct ScenarioShape {
-  std::string name;  ///< For messages.
-  ShapeKind kind = ShapeKind::lane;
-  std::vector<Point> points;       ///< For a lane, its left boundary.
-  std::vector<Point> right;        ///< Only for a lane. It should run the same way as the left one.
-  std::vector<FaceColour> lights;  ///< One for each frame, or none.
+struct ScenarioLight {
+  std::string lane;  ///< Its id. The map may lack it.
+  double stop_x = NAN, stop_y = NAN, stop_z = NAN;
+};
+
+struct ScenarioSignal {
+  std::uint32_t frame;
+  Signal signal;
 };
 
 struct Scenario {
   std::string name;
-  std::string host;
-  std::vector<std::int64_t> timestamps;
+  std::string host = {};
+  std::vector<std::int64_t> timestamps = {};
   std::uint32_t present = no_frame;
   std::uint32_t ego_track = no_track;
-  std::vector<ScenarioTrack> tracks;
-  std::vector<ScenarioShape> shapes;
+  std::vector<ScenarioTrack> tracks = {};
+  std::vector<ScenarioLight> lights = {};
+  std::vector<ScenarioSignal> signals = {};  ///< In any order. Those past the last frame are left out.
+  /// Optional. A state attribute has a value for each state of the first track, then for each of the next, and so on.
+  std::vector<AttributeBlock> attributes = {};
+  std::vector<MapFeature> features = {};
 };
 
-/// Refuses a scenario that cannot be stored or drawn. The caller adds the file and the fix to the message.
+/// Refuses a scenario whose scene cannot be stored or drawn. The caller adds the file and the fix to the message.
 void check_scenario(const Scenario& scenario);
+
+inline bool is_on_earth(double x, double y) {
+  return std::abs(x) <= limits::metres_from_origin && std::abs(y) <= limits::metres_from_origin;
+}
 
 }  // namespace rasterfeed

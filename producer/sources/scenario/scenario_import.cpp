@@ -1,7 +1,7 @@
 #include "producer/sources/scenario/scenario_import.h"
 
 #include "common/base/log.h"
-#include "producer/sources/scenario/scenario_rows.h"
+#include "producer/sources/scenario/scenario_writer.h"
 #include "producer/sources/scenario/track_selection.h"
 #include "producer/sources/store/in_order.h"
 
@@ -23,6 +23,15 @@ struct Imported {
   ScenarioColumns columns{scenes.folder};
   Column<std::uint64_t> skipped_part{scenes.folder.open<std::uint64_t>("skipped_part")};
   Column<std::uint64_t> skipped_contents{scenes.folder.open<std::uint64_t>("skipped_contents")};
+};
+
+/// Likewise the features lie within the details' folder.
+struct ImportedLossless {
+  static constexpr std::string_view kind = Details::kind;
+  explicit ImportedLossless(const fs::path& store) : details(store), features(store / Features::kind) {}
+
+  Details details;
+  Features features;
 };
 
 std::string message_start(const SourceFiles& files) {
@@ -54,11 +63,11 @@ struct Converted {
 }
 
 void convert(const SourceFiles& files, const ScenarioReader& reader, std::size_t number, bool skip_broken,
-             Converted& converted) {
+             Conversion conversion, Converted& converted) {
   note_progress();
   try {
-    const ScenarioRows& rows = converted.scenarios.emplace_back(reader.read(number));
-    for (const std::string& lane : rows.turned_lanes) {
+    const ScenarioRows& rows = converted.scenarios.emplace_back(reader.read(number, conversion.lossless), conversion);
+    for (const std::string& lane : rows.map->turned_lanes) {
       converted.turned_lanes.push_back(message_end(files, reader, number, lane));
     }
   } catch (const Error& error) {
@@ -82,37 +91,73 @@ struct Tally {
   std::string first;
 };
 
-void import_all(const SourceFiles& files, const ScenarioReader& reader, bool skip_broken, ColumnWriter& scenes) {
-  ColumnWriter maps = scenes.nested(maps_name, Maps::kind);
-  ScenarioWriter writer(scenes, maps);
-  Tally skipped, turned;
-  const auto make = [&](std::size_t task) {
-    Converted converted;
-    for (std::size_t i = task * scenarios_a_task; i < std::min(reader.size(), (task + 1) * scenarios_a_task); ++i) {
-      convert(files, reader, i, skip_broken, converted);
+/// One pass over a source's scenarios.
+struct ImportPass {
+  /// Gives the scenarios to `take` in order, a few at a time.
+  void convert_all(bool lossless, const std::function<void(const Converted&)>& take) const {
+    const auto make = [&](std::size_t task) {
+      Converted converted;
+      for (std::size_t i = task * scenarios_a_task; i < std::min(reader.size(), (task + 1) * scenarios_a_task); ++i) {
+        convert(files, reader, i, skip_broken, {lossless, shares_maps}, converted);
+      }
+      return converted;
+    };
+    make_in_order("reading scenarios", (reader.size() + scenarios_a_task - 1) / scenarios_a_task, make, take);
+  }
+
+  /// If there is a `lossless` writer, the same pass serves it too.
+  void write_drawn(ColumnWriter& scenes, LosslessWriter* lossless) const {
+    ColumnWriter maps = scenes.nested(maps_name, Maps::kind);
+    ScenarioWriter writer(scenes, maps, shares_maps);
+    Tally skipped, turned;
+    const auto take = [&](const Converted& converted) {
+      for (const ScenarioRows& rows : converted.scenarios) {
+        writer.append(rows);
+        if (lossless != nullptr) lossless->append(rows);
+      }
+      scenes.append_texts("skipped_error", converted.skipped_error);
+      scenes.append("skipped_part", converted.skipped_part);
+      scenes.append("skipped_contents", converted.skipped_contents);
+      skipped.add(converted.skipped_error);
+      turned.add(converted.turned_lanes);
+    };
+    take({});
+    convert_all(lossless != nullptr, take);
+    if (skipped.count > 0 && skipped.count == reader.size()) {
+      fail_input("{}{}; no scenario is sound, so check the path, or download the data again", message_start(files),
+                 skipped.first);
     }
-    return converted;
-  };
-  const auto take = [&](const Converted& converted) {
-    for (const ScenarioRows& rows : converted.scenarios) writer.append(rows);
-    scenes.append_texts("skipped_error", converted.skipped_error);
-    scenes.append("skipped_part", converted.skipped_part);
-    scenes.append("skipped_contents", converted.skipped_contents);
-    skipped.add(converted.skipped_error);
-    turned.add(converted.turned_lanes);
-  };
-  take({});
-  make_in_order("reading scenarios", (reader.size() + scenarios_a_task - 1) / scenarios_a_task, make, take);
-  if (skipped.count > 0 && skipped.count == reader.size()) {
-    fail_input("{}{}; no scenario is sound, so check the path, or download the data again", message_start(files),
-               skipped.first);
+    if (turned.count > 0) {
+      log::warn("lanes whose boundaries run against each other, so that one was turned round: {}. The first is {}{}",
+                turned.count, message_start(files), turned.first);
+    }
+    maps.finish();
   }
-  if (turned.count > 0) {
-    log::warn("lanes whose boundaries run against each other, so that one was turned round: {}. The first is {}{}",
-              turned.count, message_start(files), turned.first);
+
+  /// For scenarios that an earlier pass has stored. The rows of the two stores must lie beside each other.
+  void write_lossless(const Imported& stored, LosslessWriter& lossless) const {
+    std::uint64_t scene = 0;
+    const auto require = [this](bool is_same) {
+      if (is_same) return;
+      fail_system("{}: a second reading found other scenarios than its store has; run `rasterfeed cache --prune`",
+                  files.source.string());
+    };
+    convert_all(true, [&](const Converted& converted) {
+      for (const ScenarioRows& rows : converted.scenarios) {
+        require(scene < stored.columns.scene_name.size() && stored.columns.scene_name[scene] == rows.scene_name[0] &&
+                stored.scenes.scene_agents[scene].size() == rows.scene.scene_agents[0]);
+        lossless.append(rows);
+        ++scene;
+      }
+    });
+    require(scene == stored.columns.scene_name.size());
   }
-  maps.finish();
-}
+
+  const SourceFiles& files;
+  const ScenarioReader& reader;
+  bool skip_broken;
+  bool shares_maps;
+};
 
 void report_skipped(const Imported& store, const SourceIdentity& data, bool skip_broken) {
   const SourceFiles& files = data.files();
@@ -131,7 +176,7 @@ class OneScenarioEach : public ScenarioReader {
   OneScenarioEach(const SourceFiles& files, const ReadScenario& read) : files_(files), read_(read) {}
 
   std::size_t size() const override { return files_.parts.size(); }
-  Scenario read(std::size_t number) const override { return read_(files_.path_of(number)); }
+  Scenario read(std::size_t number, bool lossless) const override { return read_(files_.path_of(number), lossless); }
   std::size_t part_of(std::size_t number) const override { return number; }
   std::string place_of(std::size_t) const override { return ""; }
 
@@ -142,23 +187,48 @@ class OneScenarioEach : public ScenarioReader {
 
 }  // namespace
 
-PrepareReply import_scenarios(const ImportJob& job, SourceFiles files, const ReadScenario& read) {
+PrepareReply import_scenarios(const ImportJob& job, SourceFiles files, const ReadScenario& read, bool shares_maps) {
   refuse_photo(job);
   const SourceIdentity data(job.request, std::move(files));
-  return import_scenarios(job, data, [&] { return std::make_unique<OneScenarioEach>(data.files(), read); });
+  return import_scenarios(
+      job, data, [&] { return std::make_unique<OneScenarioEach>(data.files(), read); }, shares_maps);
 }
 
 PrepareReply import_scenarios(const ImportJob& job, const SourceIdentity& data,
-                              const std::function<std::unique_ptr<ScenarioReader>()>& open) {
+                              const std::function<std::unique_ptr<ScenarioReader>()>& open, bool shares_maps) {
   const bool skip_broken = job.request.skip_broken != 0;
   const CacheFolder folder(job, data.contents());
-  const fs::path store = folder.find_or_build<Imported>("scenes", [&](ColumnWriter& writer) {
-    data.read_unchanged([&] { import_all(data.files(), *open(), skip_broken, writer); });
-  });
+  bool has_built_scenes = false;
+  const auto find_scenes = [&](LosslessWriter* lossless) {
+    return folder.find_or_build<Imported>("scenes", [&](ColumnWriter& writer) {
+      data.read_unchanged([&] {
+        ImportPass{data.files(), *open(), skip_broken, shares_maps}.write_drawn(writer, lossless);
+      });
+      has_built_scenes = true;
+    });
+  };
+  const auto build_details = [&](ColumnWriter& writer) {
+    ColumnWriter features = writer.nested(std::string(Features::kind), Features::kind);
+    LosslessWriter lossless(writer, features);
+    const fs::path scenes = find_scenes(&lossless);
+    if (!has_built_scenes) {
+      data.read_unchanged([&] {
+        ImportPass{data.files(), *open(), skip_broken, shares_maps}.write_lossless(Imported(scenes), lossless);
+      });
+    }
+    features.finish();
+  };
+  // The details are opened with the features, since they say which lanes have signals.
+  const StoreNeeds needs = job.request.needs;
+  const fs::path details =
+      needs != StoreNeeds{} ? folder.find_or_build<ImportedLossless>("details", build_details) : fs::path();
+  const fs::path store = find_scenes(nullptr);
   report_skipped(Imported(store), data, skip_broken);
   return {.scenes = store,
           .maps = job.request.wants_shapes == 0 ? fs::path() : store / maps_name,
           .selection = job.request.wants_selection != 0 ? open_track_selection(job, folder, store) : fs::path(),
+          .features = needs.features ? details / Features::kind : fs::path(),
+          .details = details,
           .paths = {job.source, job.source},
           .cache_folders = {folder.path()},
           .data_id = data.contents().low,

@@ -11,10 +11,12 @@
 namespace rasterfeed {
 
 /// Any thread may call it. An input error means that this scenario is broken. It names the field and not the path.
-using ReadScenario = std::function<Scenario(const fs::path& part)>;
+/// Unless `lossless` is set, it may leave out what scenario.h calls optional.
+using ReadScenario = std::function<Scenario(const fs::path& part, bool lossless)>;
 
-/// For a source in which each part holds one scenario.
-PrepareReply import_scenarios(const ImportJob& job, SourceFiles files, const ReadScenario& read);
+/// For a source in which each part holds one scenario. `Conversion` explains `shares_maps`.
+PrepareReply import_scenarios(const ImportJob& job, SourceFiles files, const ReadScenario& read,
+                              bool shares_maps = false);
 
 /// A source's scenarios by number, where a part may hold several. Any thread may ask.
 class ScenarioReader {
@@ -23,15 +25,15 @@ class ScenarioReader {
 
   virtual std::size_t size() const = 0;
   /// As ReadScenario.
-  virtual Scenario read(std::size_t number) const = 0;
+  virtual Scenario read(std::size_t number, bool lossless) const = 0;
   virtual std::size_t part_of(std::size_t number) const = 0;
   /// What messages call the scenario within its part, such as "record 7". Empty if it is the whole part.
   virtual std::string place_of(std::size_t number) const = 0;
 };
 
-/// `open` is called only if the store must be built.
+/// `open` is called only if a store must be built.
 PrepareReply import_scenarios(const ImportJob& job, const SourceIdentity& data,
-                              const std::function<std::unique_ptr<ScenarioReader>()>& open);
+                              const std::function<std::unique_ptr<ScenarioReader>()>& open, bool shares_maps = false);
 
 void refuse_photo(const ImportJob& job);
 

@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "common/base/limits.h"
-#include "producer/sources/scenario/outlines.h"
 
 namespace rasterfeed {
 namespace {
@@ -34,7 +33,8 @@ std::vector<std::uint64_t> track_ids(const std::vector<ScenarioTrack>& tracks) {
   return ids;
 }
 
-void add_agents(const Scenario& scenario, SceneRows& rows) {
+/// Returns the agent row of each state, track by track.
+std::vector<std::uint32_t> add_agents(const Scenario& scenario, SceneRows& rows) {
   rows.frame_agents.assign(scenario.timestamps.size(), 0);
   for (const ScenarioTrack& track : scenario.tracks) {
     for (const std::uint32_t frame : track.frames) ++rows.frame_agents[frame];
@@ -47,6 +47,8 @@ void add_agents(const Scenario& scenario, SceneRows& rows) {
   rows.agent_probability.assign(count, 1);
   rows.scene_agents = {count};
   rows.frame_ego.assign(next_row.size(), {NAN, NAN, NAN, NAN});
+  std::vector<std::uint32_t> state_rows;
+  state_rows.reserve(count);
 
   for (std::uint32_t number = 0; number < scenario.tracks.size(); ++number) {
     const ScenarioTrack& track = scenario.tracks[number];
@@ -54,6 +56,7 @@ void add_agents(const Scenario& scenario, SceneRows& rows) {
       const TrackState& state = track.states[i];
       const std::uint64_t row = next_row[track.frames[i]];
       next_row[track.frames[i]] = row + 1;
+      state_rows.push_back(row);
       rows.agent_centroid[row] = {state.x, state.y};
       rows.agent_extent[row] = {float(state.length), float(state.width), float(state.height)};
       rows.agent_yaw[row] = float(state.yaw);
@@ -62,77 +65,83 @@ void add_agents(const Scenario& scenario, SceneRows& rows) {
       if (number == scenario.ego_track) rows.frame_ego[track.frames[i]] = {state.x, state.y, 0, state.yaw};
     }
   }
+  return state_rows;
 }
 
-std::uint64_t face_of(std::size_t shape, FaceColour colour) { return shape * 4 + static_cast<std::uint64_t>(colour); }
-
-void add_lights(const Scenario& scenario, SceneRows& rows) {
-  std::vector<std::size_t> lit;
-  for (std::size_t shape = 0; shape < scenario.shapes.size(); ++shape) {
-    if (!scenario.shapes[shape].lights.empty()) lit.push_back(shape);
+/// A lane that has several signals in one frame shows the highest colour.
+void add_lights(const Scenario& scenario, const ScenarioMap& map, SceneRows& rows) {
+  std::vector<std::optional<std::uint64_t>> first_faces;
+  for (const ScenarioLight& light : scenario.lights) first_faces.push_back(map.first_face_of(light.lane));
+  std::vector<std::pair<std::uint32_t, std::uint64_t>> lit;
+  for (const auto& [frame, signal] : scenario.signals) {
+    const auto colour = static_cast<std::uint64_t>(colour_of(signal.state));
+    const bool is_shown = colour != 0 && first_faces[signal.light] && frame < scenario.timestamps.size();
+    if (is_shown) lit.emplace_back(frame, *first_faces[signal.light] + colour);
   }
-  for (std::size_t frame = 0; frame < scenario.timestamps.size(); ++frame) {
-    const std::size_t before = rows.active_face.size();
-    for (const std::size_t shape : lit) {
-      const FaceColour colour = scenario.shapes[shape].lights.at(frame);
-      if (colour != FaceColour::none) rows.active_face.push_back(face_of(shape, colour));
-    }
-    rows.frame_faces.push_back(rows.active_face.size() - before);
-    if (rows.frame_faces.back() > limits::agents_a_frame) {
+  std::ranges::sort(lit);
+  rows.frame_faces.assign(scenario.timestamps.size(), 0);
+  for (std::size_t i = 0; i < lit.size(); ++i) {
+    const auto [frame, face] = lit[i];
+    if (i + 1 < lit.size() && lit[i + 1].first == frame && lit[i + 1].second / 4 == face / 4) continue;
+    rows.active_face.push_back(face);
+    if (++rows.frame_faces[frame] > limits::agents_a_frame) {
       fail_input("frame {} has over {} lights, which is the limit", frame, limits::agents_a_frame);
     }
   }
 }
 
-void add_outline(const Outline& outline, MapRows& rows) {
-  Bounds bounds{outline[0].x, outline[0].y, outline[0].x, outline[0].y};
-  for (const auto [x, y] : outline) {
-    bounds = {std::min(bounds.min_x, x), std::min(bounds.min_y, y), std::max(bounds.max_x, x),
-              std::max(bounds.max_y, y)};
-    rows.point_x.push_back(x);
-    rows.point_y.push_back(y);
+void add_track_details(const Scenario& scenario, std::span<const std::uint32_t> state_rows, DetailRows& rows) {
+  rows.agent_velocity.resize(state_rows.size());
+  rows.agent_z.assign(state_rows.size(), NAN);
+  for (std::uint32_t number = 0; number < scenario.tracks.size(); ++number) {
+    const ScenarioTrack& track = scenario.tracks[number];
+    for (std::size_t i = 0; i < std::min(track.states.size(), track.state_details.size()); ++i) {
+      rows.agent_velocity[state_rows[i]] = track.state_details[i].velocity;
+      rows.agent_z[state_rows[i]] = track.state_details[i].z;
+    }
+    state_rows = state_rows.subspan(track.states.size());
+    rows.track_detail.emplace_back(track.detail).agent_class = static_cast<std::int8_t>(track.agent_class);
+    rows.track_type.push_back(track.type);
+    for (const RawState& state : track.raw_states) rows.raw_state.emplace_back(state).track = number;
   }
-  rows.shape_bounds.push_back(bounds);
-  rows.shape_points.push_back(outline.size());
+  rows.scene_raw_states = {rows.raw_state.size()};
 }
 
-MapRows map_rows(const std::vector<ScenarioShape>& shapes, std::vector<std::string>& turned_lanes) {
-  constexpr std::array all_colours = {FaceColour::green, FaceColour::yellow, FaceColour::red};
-  MapRows rows;
-  for (std::size_t number = 0; number < shapes.size(); ++number) {
-    const ScenarioShape& shape = shapes[number];
-    const auto colours = std::span(all_colours).first(shape.lights.empty() ? 0 : all_colours.size());
-    const bool is_opposed = has_opposed_boundaries(shape);
-    if (is_opposed) turned_lanes.push_back(shape.name);
-    for (const Outline& outline : is_opposed ? outlines_of(with_one_boundary_turned(shape)) : outlines_of(shape)) {
-      add_outline(outline, rows);
-      rows.shape_kind.push_back(shape.kind);
-      rows.shape_faces.push_back(colours.size());
-      for (const FaceColour colour : colours) {
-        rows.face_id.push_back(face_of(number, colour));
-        rows.face_colour.push_back(colour);
-      }
-    }
-    if (rows.point_x.size() > limits::points_a_map) {
-      fail_input("the map has over {} points, which is the limit", limits::points_a_map);
-    }
+void add_signals(Scenario& scenario, DetailRows& rows) {
+  for (const ScenarioLight& light : scenario.lights) {
+    rows.light.push_back({face_number(light.lane), light.stop_x, light.stop_y, light.stop_z});
+    rows.light_id.push_back(light.lane);
   }
-  rows.map_shapes = {rows.shape_kind.size()};
-  return rows;
+  rows.scene_lights = {rows.light.size()};
+  rows.frame_signals.assign(scenario.timestamps.size(), 0);
+  std::ranges::stable_sort(scenario.signals, {}, &ScenarioSignal::frame);
+  for (const auto& [frame, signal] : scenario.signals) {
+    if (frame >= rows.frame_signals.size()) break;
+    ++rows.frame_signals[frame];
+    rows.signal.push_back(signal);
+  }
 }
 
-bool same_map(const MapRows& a, const MapRows& b) {
-  const auto parts = [](const MapRows& map) {
-    return std::tie(map.map_shapes, map.point_x, map.point_y, map.shape_kind, map.shape_points, map.shape_faces,
-                    map.face_id);
-  };
-  return parts(a) == parts(b);
+void add_attributes(Scenario& scenario, std::span<const std::uint32_t> state_rows, DetailRows& rows) {
+  rows.blocks = std::move(scenario.attributes);
+  rows.scene_blocks = {rows.blocks.size()};
+  for (AttributeBlock& block : rows.blocks) {
+    const AttributeScope scope = block.kind.scope;
+    const std::size_t unless_scene = scope == AttributeScope::track ? scenario.tracks.size() : state_rows.size();
+    block.values.resize(scope == AttributeScope::scene ? 1 : unless_scene, no_value);
+    if (scope != AttributeScope::state) continue;
+    const std::vector<std::int64_t> by_track = block.values;
+    for (std::size_t i = 0; i < by_track.size(); ++i) block.values[state_rows[i]] = by_track[i];
+  }
 }
 
 }  // namespace
 
-ScenarioRows::ScenarioRows(const Scenario& scenario)
-    : scene_name{scenario.name}, scene_present{scenario.present}, scene_ego_track{scenario.ego_track} {
+ScenarioRows::ScenarioRows(Scenario scenario, Conversion conversion, std::shared_ptr<const ScenarioMap> shared_map)
+    : scene_name{scenario.name},
+      scene_present{scenario.present},
+      scene_ego_track{scenario.ego_track},
+      map(std::move(shared_map)) {
   check_scenario(scenario);
   scene.scene_frames = {scenario.timestamps.size()};
   scene.scene_tracks = {scenario.tracks.size()};
@@ -143,35 +152,13 @@ ScenarioRows::ScenarioRows(const Scenario& scenario)
     track_name.push_back(track.name);
     track_role.push_back(track.role);
   }
-  add_agents(scenario, scene);
-  add_lights(scenario, scene);
-  map = map_rows(scenario.shapes, turned_lanes);
-}
-
-// Appending no rows creates every column, so that even a store without scenarios has them all.
-ScenarioWriter::ScenarioWriter(ColumnWriter& scenes, ColumnWriter& maps) : scenes_(scenes), maps_(maps) {
-  append_scene({});
-  last_map_.append_to(maps_);
-  scenes_.append_texts("skipped_error", {});
-}
-
-void ScenarioWriter::append(const ScenarioRows& rows) {
-  if (!same_map(rows.map, last_map_)) {
-    rows.map.append_to(maps_);
-    last_map_ = rows.map;
-    ++map_count_;
-  }
-  append_scene(rows);
-  scenes_.append("scene_map", std::vector{map_count_ - 1});
-}
-
-void ScenarioWriter::append_scene(const ScenarioRows& rows) {
-  rows.scene.append_to(scenes_);
-  scenes_.append_texts("scene_name", rows.scene_name);
-  scenes_.append("scene_present", rows.scene_present);
-  scenes_.append("scene_ego_track", rows.scene_ego_track);
-  scenes_.append_texts("track_name", rows.track_name);
-  scenes_.append("track_role", rows.track_role);
+  const std::vector<std::uint32_t> state_rows = add_agents(scenario, scene);
+  if (!map) map = std::make_shared<const ScenarioMap>(std::move(scenario.features), scenario.lights, conversion);
+  add_lights(scenario, *map, scene);
+  if (!conversion.lossless) return;
+  add_track_details(scenario, state_rows, details);
+  add_signals(scenario, details);
+  add_attributes(scenario, state_rows, details);
 }
 
 }  // namespace rasterfeed

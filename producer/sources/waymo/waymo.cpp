@@ -52,8 +52,8 @@ class WaymoReader : public ScenarioReader {
   }
 
   std::size_t size() const override { return starts_.size(); }
-  Scenario read(std::size_t number) const override {
-    return parse_waymo_scenario(tfrecord::read(shards_.path_of(part_of(number)), starts_[number]));
+  Scenario read(std::size_t number, bool lossless) const override {
+    return parse_waymo_scenario(tfrecord::read(shards_.path_of(part_of(number)), starts_[number]), lossless);
   }
   std::size_t part_of(std::size_t number) const override {
     return std::ranges::upper_bound(first_records_, number) - first_records_.begin() - 1;

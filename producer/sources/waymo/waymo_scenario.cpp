@@ -2,159 +2,67 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
-#include <protozero/pbf_reader.hpp>
-#include <unordered_map>
+#include <unordered_set>
 
 #include "common/base/limits.h"
-#include "producer/sources/scenario/outlines.h"
+#include "producer/sources/waymo/waymo_map.h"
 
-// The numbers are the field numbers of Waymo's scenario.proto and map.proto. Each is matched together with its wire
-// type, so that a field of another type is passed over like an unknown one.
+// The numbers are the field numbers of Waymo's scenario.proto.
 namespace rasterfeed {
 namespace {
 
-using protozero::pbf_reader;
-using protozero::pbf_wire_type;
+using namespace protobuf;
 
-constexpr std::uint32_t as_varint(unsigned number) { return protozero::tag_and_type(number, pbf_wire_type::varint); }
-constexpr std::uint32_t as_double(unsigned number) { return protozero::tag_and_type(number, pbf_wire_type::fixed64); }
-constexpr std::uint32_t as_float(unsigned number) { return protozero::tag_and_type(number, pbf_wire_type::fixed32); }
-constexpr std::uint32_t as_bytes(unsigned number) {
-  return protozero::tag_and_type(number, pbf_wire_type::length_delimited);
-}
-
-template <typename Visit>
-void for_each_message(pbf_reader message, unsigned number, const Visit& visit) {
-  while (message.next(number, pbf_wire_type::length_delimited)) visit(message.get_message());
-}
-
-/// The value of an integer field, or 0 if it is absent.
-std::int64_t integer_in(pbf_reader message, unsigned number) {
-  std::int64_t value = 0;
-  while (message.next(number, pbf_wire_type::varint)) value = message.get_int64();
-  return value;
-}
-
-template <typename Value, std::size_t count>
-Value look_up(const std::array<Value, count>& table, std::int64_t number, Value otherwise) {
-  return static_cast<std::uint64_t>(number) < count ? table[number] : otherwise;
-}
-
-/// Nothing if the state is not valid. A few of the dataset's boxes have a negative side, which is made positive.
-std::optional<TrackState> read_state(pbf_reader message) {
-  TrackState state{};
-  bool valid = false;
+RawState read_state(pbf_reader message) {
+  RawState state{};
   while (message.next()) {
     // clang-format off
     switch (message.tag_and_type()) {
       case as_double(2): state.x = message.get_double(); break;
       case as_double(3): state.y = message.get_double(); break;
-      case as_float(5): state.length = std::abs(message.get_float()); break;
-      case as_float(6): state.width = std::abs(message.get_float()); break;
-      case as_float(7): state.height = std::abs(message.get_float()); break;
+      case as_double(4): state.z = message.get_double(); break;
+      case as_float(5): state.length = message.get_float(); break;
+      case as_float(6): state.width = message.get_float(); break;
+      case as_float(7): state.height = message.get_float(); break;
       case as_float(8): state.yaw = message.get_float(); break;
-      case as_varint(11): valid = message.get_uint64() != 0; break;
+      case as_float(9): state.velocity_x = message.get_float(); break;
+      case as_float(10): state.velocity_y = message.get_float(); break;
+      case as_varint(11): state.valid = message.get_uint64() != 0 ? 1 : 0; break;
       default: message.skip();
     }
     // clang-format on
   }
-  return valid ? std::optional(state) : std::nullopt;
+  return state;
 }
 
-/// In the 20 s split some tracks have a few states more or fewer than there are timestamps.
-ScenarioTrack read_track(pbf_reader message, std::size_t frames) {
+/// Whether the agent rows would not tell this state. Nearly every state that is not valid has a z of under a
+/// millimetre and nothing else, which is worth its room only in a track to predict.
+bool needs_raw_state(const RawState& state, bool is_scored) {
+  if (state.valid != 0) return state.length < 0 || state.width < 0 || state.height < 0;
+  return state.x != 0 || state.y != 0 || state.length != 0 || state.width != 0 || state.height != 0 || state.yaw != 0 ||
+         state.velocity_x != 0 || state.velocity_y != 0 || (is_scored && state.z != 0);
+}
+
+/// In the 20 s split some tracks have a few states more or fewer than there are timestamps. A few of the dataset's
+/// boxes have a negative side, which is made positive.
+void read_track(pbf_reader message, std::size_t frames, bool lossless, ScenarioTrack& track) {
   using enum AgentClass;
-  ScenarioTrack track{
-      .name = std::to_string(integer_in(message, 1)),
-      .agent_class = look_up(std::array{not_set, car, pedestrian, cyclist}, integer_in(message, 2), unknown)};
+  const std::int64_t type = integer_in(message, 2);
+  track.name = std::to_string(integer_in(message, 1));
+  track.agent_class = look_up(std::array{not_set, car, pedestrian, cyclist}, type, unknown);
+  track.type =
+      look_up(std::array{"TYPE_UNSET", "TYPE_VEHICLE", "TYPE_PEDESTRIAN", "TYPE_CYCLIST"}, type, +"TYPE_OTHER");
   std::uint32_t frame = 0;
   for_each_message(message, 3, [&](pbf_reader part) {
-    if (const auto state = read_state(part); state && frame < frames) {
-      track.frames.push_back(frame);
-      track.states.push_back(*state);
-    }
-    ++frame;
-  });
-  return track;
-}
-
-Point read_point(pbf_reader message) {
-  Point point{};
-  while (message.next()) {
-    if (message.tag_and_type() == as_double(1)) {
-      point.x = message.get_double();
-    } else if (message.tag_and_type() == as_double(2)) {
-      point.y = message.get_double();
-    } else {
-      message.skip();
-    }
-  }
-  return point;
-}
-
-/// The dataset gives a stop sign only a position.
-std::vector<Point> octagon_around(Point centre) {
-  constexpr double radius = 1;
-  std::vector<Point> corners(8);
-  for (int i = 0; i < 8; ++i) {
-    const double angle = (i + 0.5) * std::numbers::pi / 4;
-    corners[i] = {centre.x + radius * std::cos(angle), centre.y + radius * std::sin(angle)};
-  }
-  return corners;
-}
-
-/// Nothing for a feature of an unknown kind, or with too few points to draw.
-std::optional<ScenarioShape> read_feature(pbf_reader message, std::int64_t id) {
-  struct Feature {
-    unsigned number, points_number;
-    ShapeKind kind;
-  };
-  using enum ShapeKind;
-  constexpr Feature features[] = {{3, 8, lane_centre}, {4, 2, road_line},  {5, 2, road_edge}, {7, 2, stop_sign},
-                                  {8, 1, crosswalk},   {9, 1, speed_bump}, {10, 1, driveway}};
-  for (const Feature& feature : features) {
-    ScenarioShape shape{.kind = feature.kind};
-    for_each_message(message, feature.number, [&](pbf_reader body) {
-      for_each_message(body, feature.points_number,
-                       [&](pbf_reader point) { shape.points.push_back(read_point(point)); });
-    });
-    if (shape.kind == stop_sign && !shape.points.empty()) shape.points = octagon_around(shape.points.back());
-    if (shape.points.size() < least_points(shape.kind)) continue;
-    shape.name = fmt::format("map feature {}", id);
-    return shape;
-  }
-  return std::nullopt;
-}
-
-void read_map(pbf_reader message, Scenario& scenario) {
-  std::unordered_map<std::int64_t, std::size_t> lanes;
-  for_each_message(message, 8, [&](pbf_reader feature) {
-    const std::int64_t id = integer_in(feature, 1);
-    std::optional<ScenarioShape> shape = read_feature(feature, id);
-    if (shape && shape->kind == ShapeKind::lane_centre) lanes[id] = scenario.shapes.size();
-    if (shape) scenario.shapes.push_back(std::move(*shape));
-  });
-
-  using enum FaceColour;
-  constexpr std::array colours = {none, red, yellow, green, red, yellow, green, red, yellow};
-  const std::size_t frames = scenario.timestamps.size();
-  std::size_t frame = 0;
-  std::size_t light_states = 0;
-  for_each_message(message, 7, [&](pbf_reader signals) {
-    if (frame == frames) return;
-    for_each_message(signals, 1, [&](pbf_reader signal) {
-      const auto lane = lanes.find(integer_in(signal, 1));
-      if (lane == lanes.end()) return;
-      std::vector<FaceColour>& lights = scenario.shapes[lane->second].lights;
-      if (lights.empty()) light_states += frames;
-      if (light_states > limits::scenario_bytes) {
-        fail_input("dynamic_map_states has too many lanes for {} frames", frames);
-      }
-      lights.resize(frames);
-      lights[frame] = std::max(lights[frame], look_up(colours, integer_in(signal, 2), none));
-    });
-    ++frame;
+    RawState state = read_state(part);
+    state.frame = frame++;
+    if (state.frame >= frames) return;
+    if (lossless && needs_raw_state(state, track.role == TrackRole::scored)) track.raw_states.push_back(state);
+    if (state.valid == 0) return;
+    track.frames.push_back(state.frame);
+    track.states.push_back(
+        {state.x, state.y, state.yaw, std::abs(state.length), std::abs(state.width), std::abs(state.height)});
+    if (lossless) track.state_details.push_back({state.z, {state.velocity_x, state.velocity_y}});
   });
 }
 
@@ -168,7 +76,30 @@ std::uint32_t index_within(std::int64_t index, std::size_t count, std::string_vi
   return index;
 }
 
-Scenario read_scenario(pbf_reader message) {
+void read_tracks(pbf_reader message, bool lossless, Scenario& scenario) {
+  std::vector<pbf_reader> tracks;
+  for_each_message(message, 2, [&tracks](pbf_reader track) {
+    if (tracks.size() == limits::rows_a_scene) fail_input("it has over {} tracks", limits::rows_a_scene);
+    tracks.push_back(track);
+  });
+  scenario.tracks.resize(tracks.size());
+  std::int32_t order = 0;
+  for_each_message(message, 11, [&](pbf_reader required) {
+    ScenarioTrack& track = scenario.tracks[index_within(integer_in(required, 1), tracks.size(), "tracks_to_predict")];
+    if (track.role == TrackRole::scored) return;
+    track.role = TrackRole::scored;
+    track.detail = {.predict_order = order++, .difficulty = static_cast<std::int8_t>(integer_in(required, 2))};
+  });
+  for (std::size_t i = 0; i < tracks.size(); ++i)
+    read_track(tracks[i], scenario.timestamps.size(), lossless, scenario.tracks[i]);
+  if (!lossless) return;
+  std::unordered_set<std::string> of_interest;
+  read_optional(
+      [&] { for_each_integer(message, 4, [&](std::int64_t id) { of_interest.insert(std::to_string(id)); }); });
+  for (ScenarioTrack& track : scenario.tracks) track.detail.of_interest = of_interest.count(track.name);
+}
+
+Scenario read_scenario(pbf_reader message, bool lossless) {
   Scenario scenario;
   std::optional<std::int64_t> ego, present;
   for (pbf_reader field = message; field.next();) {
@@ -191,16 +122,9 @@ Scenario read_scenario(pbf_reader message) {
     fail_input("it lacks scenario_id or timestamps_seconds, so it is no Scenario of the Motion dataset");
   }
   scenario.present = present ? index_within(*present, frames, "current_time_index") : no_frame;
-  for_each_message(message, 2, [&](pbf_reader track) {
-    if (scenario.tracks.size() == limits::rows_a_scene) fail_input("it has over {} tracks", limits::rows_a_scene);
-    scenario.tracks.push_back(read_track(track, frames));
-  });
+  read_tracks(message, lossless, scenario);
   if (ego) scenario.ego_track = index_within(*ego, scenario.tracks.size(), "sdc_track_index");
-  for_each_message(message, 11, [&](pbf_reader required) {
-    const std::uint32_t track = index_within(integer_in(required, 1), scenario.tracks.size(), "tracks_to_predict");
-    scenario.tracks[track].role = TrackRole::scored;
-  });
-  read_map(message, scenario);
+  read_waymo_map(message, lossless, scenario);
   return scenario;
 }
 
@@ -251,9 +175,9 @@ std::optional<std::string_view> other_waymo_product(std::string_view record) {
   return "another dataset, such as Waymo's Perception or End-to-End Driving";
 }
 
-Scenario parse_waymo_scenario(std::string_view record) {
+Scenario parse_waymo_scenario(std::string_view record, bool lossless) {
   try {
-    Scenario scenario = read_scenario(pbf_reader(record.data(), record.size()));
+    Scenario scenario = read_scenario(pbf_reader(record.data(), record.size()), lossless);
     drop_empty_future(scenario);
     return scenario;
   } catch (const protozero::exception&) {

@@ -10,6 +10,6 @@ namespace rasterfeed {
 std::optional<std::string_view> other_waymo_product(std::string_view record);
 
 /// Reads one of Waymo's Scenario messages. An input error names the field.
-Scenario parse_waymo_scenario(std::string_view record);
+Scenario parse_waymo_scenario(std::string_view record, bool lossless);
 
 }  // namespace rasterfeed

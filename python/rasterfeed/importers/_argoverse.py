@@ -28,7 +28,8 @@ def serve(descriptor: int) -> None:
             outcome, body = _check_libraries()
             parent.sendall(struct.pack("<BQ", outcome, len(body)) + body)
             while head := requests.read(8):
-                outcome, body = _answer(os.fsdecode(requests.read(int.from_bytes(head, "little"))))
+                folder = os.fsdecode(requests.read(int.from_bytes(head, "little")))
+                outcome, body = _answer(folder, lossless=requests.read(1) == b"\1")
                 parent.sendall(struct.pack("<BQ", outcome, len(body)) + body)
         except ConnectionError:
             return  # The import was abandoned.
@@ -47,12 +48,11 @@ def _check_libraries() -> tuple[int, bytes]:
     return _DONE, b""
 
 
-def _answer(folder: str) -> tuple[int, bytes]:
+def _answer(folder: str, lossless: bool) -> tuple[int, bytes]:
     from ._argoverse_files import read_scenario
-    from ._scene import encode
 
     try:
-        return _DONE, encode(read_scenario(folder))
+        return _DONE, read_scenario(folder, lossless)
     except ValueError as error:
         return _BROKEN, _bytes_of(str(error))
     except OSError as error:

@@ -1,20 +1,19 @@
-"""An Argoverse 2 scenario's table and map, as a Scene. A ValueError names the file and the field."""
+"""An Argoverse 2 scenario's files as the bytes of a scenario. A ValueError names the file and the field."""
 
 from __future__ import annotations
 
-import dataclasses
 import fnmatch
-import json
 import os
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow
 import pyarrow.parquet
 from numpy.typing import NDArray
 
-from ._scene import Lane, Scene, Shape, Track
+from . import _wire
+from ._argoverse_map import encode_map
 
 _Content = TypeVar("_Content")
 
@@ -34,7 +33,7 @@ _OBJECT_TYPES = {
     "background": ("unknown", (1.0, 1.0, 1.0)),
     "unknown": ("unknown", (1.0, 1.0, 1.0)),
 }
-_ROLES: dict[int, Literal["context", "scored", "focal"]] = {0: "context", 1: "context", 2: "scored", 3: "focal"}
+_ROLES = {0: "context", 1: "context", 2: "scored", 3: "focal"}
 _IS_OF_KIND = {
     "bools": pyarrow.types.is_boolean,
     "whole numbers": pyarrow.types.is_integer,
@@ -47,13 +46,13 @@ _COLUMNS = {
     **dict.fromkeys(("position_x", "position_y", "heading", "start_timestamp", "end_timestamp"), "numbers"),
     **dict.fromkeys(("track_id", "object_type", "scenario_id", "city"), "strings"),
 }
+_VELOCITY = ("velocity_x", "velocity_y")
 
 
-def read_scenario(folder: str) -> Scene:
+def read_scenario(folder: str, lossless: bool) -> bytes:
     names = os.listdir(folder)
-    scene = _read_one(folder, names, "scenario_*.parquet", lambda content: _scene_of(_table_of(content)))
-    lanes, shapes = _read_one(folder, names, "log_map_archive_*.json", _map_of)
-    return dataclasses.replace(scene, lanes=lanes, shapes=shapes)
+    scene = _read_one(folder, names, "scenario_*.parquet", lambda content: _scene_of(content, lossless))
+    return scene + _read_one(folder, names, "log_map_archive_*.json", lambda content: encode_map(content, lossless))
 
 
 def _read_one(folder: str, names: list[str], pattern: str, parse: Callable[[bytes], _Content]) -> _Content:
@@ -103,7 +102,20 @@ def _plain(column: Any) -> Any:
     return column
 
 
-def _scene_of(table: Any) -> Scene:
+def _velocities_of(content: bytes, rows: int) -> NDArray[np.float64] | None:
+    """None if they are absent or cannot be read, since an import for rasters does not look at them."""
+    try:
+        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content), pre_buffer=False)
+        table = file.read(list(_VELOCITY), use_threads=False)
+        return np.column_stack([table[name].cast("float64").to_numpy() for name in _VELOCITY]).reshape(rows, 2)
+    except MemoryError:
+        raise
+    except (pyarrow.ArrowException, OSError, KeyError, ValueError):
+        return None
+
+
+def _scene_of(content: bytes, lossless: bool) -> bytes:
+    table = _table_of(content)
     steps = table["timestep"].to_numpy().astype(np.int64)
     count = table["num_timestamps"][0].as_py()
     if not 0 <= steps.min() <= steps.max() < count:
@@ -112,14 +124,14 @@ def _scene_of(table: Any) -> Scene:
     if not observed.any():
         raise ValueError("no row is observed, so there is no past")
     frames = int(steps.max()) + 1  # In a test split, fewer than num_timestamps.
-    tracks = list(_tracks_of(table, steps, frames))
-    return Scene(
-        id=table["scenario_id"][0].as_py(),
-        timestamps=_timestamps_of(table, count, frames),
-        tracks=tracks,
-        ego=_RECORDING_VEHICLE if any(track.id == _RECORDING_VEHICLE for track in tracks) else None,
-        present_frame=int(steps[observed].max()),
+    tracks = dict(_tracks_of(table, steps, frames, _velocities_of(content, len(steps)) if lossless else None))
+    return _wire.scenario(
+        name=table["scenario_id"][0].as_py(),
         host=table["city"][0].as_py(),
+        timestamps=np.array(_timestamps_of(table, count, frames)),
+        present=int(steps[observed].max()),
+        ego_track=list(tracks).index(_RECORDING_VEHICLE) if _RECORDING_VEHICLE in tracks else None,
+        tracks=list(tracks.values()),
     )
 
 
@@ -130,58 +142,40 @@ def _timestamps_of(table: Any, count: int, frames: int) -> list[int]:
     return [int(start) + (int(end) - int(start)) * frame // max(count - 1, 1) for frame in range(frames)]
 
 
-def _tracks_of(table: Any, steps: NDArray[np.int64], frames: int) -> Iterator[Track]:
+def _tracks_of(
+    table: Any, steps: NDArray[np.int64], frames: int, velocities: NDArray[np.float64] | None
+) -> Iterator[tuple[str, bytes]]:
     encoded = table["track_id"].combine_chunks().dictionary_encode()
     ids, numbers = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
     if len(ids) * frames > _MOST_STATES:
         raise ValueError(
             f"it has {len(ids)} tracks and {frames} timesteps, and their product's limit is {_MOST_STATES}"
         )
-    valid = np.zeros((len(ids), frames), bool)
-    valid[numbers, steps] = True
-    if np.count_nonzero(valid) != len(steps):
+    rows = np.full((len(ids), frames), -1)
+    rows[numbers, steps] = np.arange(len(steps))
+    if np.count_nonzero(rows >= 0) != len(steps):
         raise ValueError("two rows have the same track_id and timestep")
-    poses = np.zeros((len(ids), frames, 3))
+    states = np.empty((len(steps), 6))
     for axis, name in enumerate(("position_x", "position_y", "heading")):
-        poses[numbers, steps, axis] = table[name].to_numpy()
+        states[:, axis] = table[name].to_numpy()
     types, categories = table["object_type"], table["object_category"].to_numpy()
-    for number, row in enumerate(np.unique(numbers, return_index=True)[1].tolist()):
-        agent_class, extent = _look_up("object_type", types[row].as_py(), _OBJECT_TYPES)
-        role = _look_up("object_category", int(categories[row]), _ROLES)
-        yield Track(ids[number], agent_class, poses[number, :, :2], poses[number, :, 2], extent, valid[number], role)
+    for number, first_row in enumerate(np.unique(numbers, return_index=True)[1].tolist()):
+        object_type, category = types[first_row].as_py(), int(categories[first_row])
+        agent_class, extent = _look_up("object_type", object_type, _OBJECT_TYPES)
+        role = _look_up("object_category", category, _ROLES)
+        (valid_frames,) = (rows[number] >= 0).nonzero()
+        own_rows = rows[number, valid_frames]
+        own_states = states[own_rows]
+        own_states[:, 3:] = extent
+        measured = None if velocities is None else velocities[own_rows]
+        name = ids[number]
+        yield (
+            name,
+            _wire.track(name, agent_class, role, valid_frames, own_states, None, measured, object_type, category),
+        )
 
 
 def _look_up(column: str, value: Any, table: dict[Any, _Content]) -> _Content:
     if value not in table:
         raise ValueError(f"{column} has {value!r}, and must be one of {', '.join(map(str, table))}")
     return table[value]
-
-
-def _map_of(content: bytes) -> tuple[list[Lane], list[Shape]]:
-    try:
-        root = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"it is cut or not JSON ({error})") from None
-    if isinstance(root, dict):
-        root.setdefault("pedestrian_crossings", {})  # A map with none may leave the section out.
-    boundaries = _lines_of(root, "lane_segments", "left_lane_boundary", "right_lane_boundary")
-    lanes = [Lane(left, right) for left, right in boundaries]
-    shapes = [Shape("drivable_area", outline) for (outline,) in _lines_of(root, "drivable_areas", "area_boundary")]
-    for first, second in _lines_of(root, "pedestrian_crossings", "edge1", "edge2"):  # Both run the same way.
-        shapes.append(Shape("crosswalk", np.concatenate([first, second[::-1]])))
-    return lanes, shapes
-
-
-def _lines_of(root: Any, section: str, *fields: str) -> Iterator[list[NDArray[np.float64]]]:
-    elements = root.get(section) if isinstance(root, dict) else None
-    if not isinstance(elements, dict):
-        raise ValueError(f"{section} is missing, or is no object")
-    for key, element in elements.items():
-        try:
-            lines = [np.array([(point["x"], point["y"]) for point in element[field]]) for field in fields]
-            sound = all(line.ndim == 2 and len(line) > 0 and line.dtype.kind in "if" for line in lines)
-        except (KeyError, TypeError, ValueError):
-            sound = False
-        if not sound:
-            raise ValueError(f"{section} {key[:60]!r} must have {' and '.join(fields)}, of points with x and y")
-        yield [line if len(line) > 1 else line.repeat(2, axis=0) for line in lines]  # As at a dead end.

@@ -115,6 +115,7 @@ TEST_F(Scenarios, AreChosenNamedAndShareARepeatedMap) {
     return ScenarioTrack{name, AgentClass::car, role, {0, 1}, {{0, 0, 0, 4, 2, 1}, {1, 0, 0, 4, 2, 1}}};
   };
   Scenario scenario{
+      .name = "",
       .timestamps = {0, 100},
       .present = 0,
       .ego_track = 1,
@@ -122,8 +123,8 @@ TEST_F(Scenarios, AreChosenNamedAndShareARepeatedMap) {
   LogsWriter writer(data, "logs");
   for (const auto& [name, end] : {std::pair{"first", 5.0}, {"second", 5.0}, {"third", 6.0}}) {
     scenario.name = name;
-    scenario.shapes = {{.kind = ShapeKind::road_line, .points = {{0, 0}, {end, 0}}}};
-    writer.append(ScenarioRows(scenario));
+    scenario.features = {{.feature = {.kind = FeatureKind::road_line}, .parts = {{.points = {{0, 0}, {end, 0}}}}}};
+    writer.append(ScenarioRows(scenario, LogsWriter::conversion));
   }
   writer.finish();
   EXPECT_TRUE(std::ranges::equal(Scenes(data / "scenes").scene_map.all(), std::array{0U, 0U, 1U}));

@@ -1,0 +1,55 @@
+#include "producer/sources/scenario/scenario_writer.h"
+
+namespace rasterfeed {
+
+MapNumbers::Found MapNumbers::find(const Hash128& hash) {
+  const auto [found, is_new] = numbers_.try_emplace({hash.low, hash.high}, count_);
+  if (is_new) ++count_;
+  return {found->second, is_new};
+}
+
+// Appending no rows creates every column, so that even a store without scenarios has them all.
+ScenarioWriter::ScenarioWriter(ColumnWriter& scenes, ColumnWriter& maps, bool shares_maps)
+    : scenes_(scenes), maps_(maps), shares_maps_(shares_maps) {
+  append_scene({});
+  MapRows().append_to(maps_);
+  if (shares_maps_) append_grid(maps_, std::nullopt);
+  scenes_.append_texts("skipped_error", {});
+}
+
+void ScenarioWriter::append(const ScenarioRows& rows) {
+  const ScenarioMap& map = *rows.map;
+  // Where each scenario brings its own map, only consecutive ones share. That must stay so, since a pickled dataset
+  // knows its data by the bytes of these stores.
+  if (!shares_maps_ && map.drawn_hash != last_map_) map_numbers_.forget();
+  last_map_ = map.drawn_hash;
+  const auto [number, is_new] = map_numbers_.find(map.drawn_hash);
+  if (is_new) map.drawn.append_to(maps_);
+  if (is_new && shares_maps_) append_grid(maps_, map.drawn.shape_bounds);
+  append_scene(rows);
+  scenes_.append("scene_map", std::vector{number});
+}
+
+void ScenarioWriter::append_scene(const ScenarioRows& rows) {
+  rows.scene.append_to(scenes_);
+  scenes_.append_texts("scene_name", rows.scene_name);
+  scenes_.append("scene_present", rows.scene_present);
+  scenes_.append("scene_ego_track", rows.scene_ego_track);
+  scenes_.append_texts("track_name", rows.track_name);
+  scenes_.append("track_role", rows.track_role);
+}
+
+LosslessWriter::LosslessWriter(ColumnWriter& details, ColumnWriter& features)
+    : details_(details, true), features_(features) {
+  FeatureRows().append_to(features_);
+  features_.append("scene_map", std::vector<std::uint32_t>());
+}
+
+void LosslessWriter::append(const ScenarioRows& rows) {
+  const auto [number, is_new] = map_numbers_.find(rows.map->features_hash);
+  if (is_new) rows.map->features.append_to(features_);
+  features_.append("scene_map", std::vector{number});
+  details_.append(rows.details);
+}
+
+}  // namespace rasterfeed

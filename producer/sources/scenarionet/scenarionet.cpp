@@ -1,0 +1,154 @@
+#include "producer/sources/scenarionet/scenarionet.h"
+
+#include <unordered_map>
+
+#include "producer/sources/scenarionet/scenarionet_scenario.h"
+#include "producer/sources/store/progress.h"
+
+// A dataset's summary lists its scenarios' files in order, and its mapping gives each one's folder, which may lie
+// anywhere. Either may be absent.
+namespace rasterfeed {
+namespace {
+
+constexpr const char* summary_name = "dataset_summary.pkl";
+constexpr const char* mapping_name = "dataset_mapping.pkl";
+
+bool is_digits(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+bool is_scenario_name(const std::string& name) {
+  return name.ends_with(".pkl") && (name.starts_with("sd_") || is_digits(name.substr(0, name.size() - 4)));
+}
+
+/// Each worker of ScenarioNet's converters fills a folder NAME_N. Other folders may be other splits, and are left out.
+bool is_worker_folder_name(const std::string& name) {
+  return name.find('_') != std::string::npos && !name.starts_with('.') && is_digits(name.substr(name.rfind('_') + 1));
+}
+
+std::vector<std::string> scenario_files_in(const fs::path& folder) {
+  std::vector<std::string> files;
+  for (const std::string& name : names_in(folder)) {
+    note_progress();
+    if (is_scenario_name(name)) files.push_back(name);
+    if (!is_worker_folder_name(name)) continue;
+    for (const std::string& inner : names_in(folder / name)) {
+      if (is_scenario_name(inner)) files.push_back(fs::path(name) / inner);
+    }
+  }
+  return files;
+}
+
+bool is_there(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+using Listed = std::vector<std::pair<std::string, std::string>>;
+
+/// The keys of a summary or a mapping, each with its value if that is a text.
+Listed read_listing(const fs::path& file, Pickle::Keep keep) {
+  const MappedFile mapped(file);
+  try {
+    const Pickle pickle({reinterpret_cast<const char*>(mapped.bytes().data()), mapped.bytes().size()}, keep);
+    if (pickle.root().kind != PickledValue::Kind::dict) fail_input("it holds no dict");
+    Listed listed;
+    PickleQuery query;
+    for (const auto& [key, value] : query.entries(pickle.root())) {
+      const auto& [name, folder] = listed.emplace_back(query.name(*key), query.name(*value));
+      if (!name.ends_with(".pkl") || (name + folder).find('\0') != std::string::npos) {
+        fail_input("its key {} is no name of a .pkl file", listed.size() - 1);
+      }
+      if (keep == Pickle::Keep::all && value->kind != PickledValue::Kind::text) {
+        fail_input("its value {} is no name of a folder", listed.size() - 1);
+      }
+    }
+    return listed;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::input) throw;
+    fail_input("{}: {}; copy it again, or delete it", file.string(), error.what());
+  }
+}
+
+/// The names in a summary. It may have gigabytes, so they are kept in the cache.
+struct SummaryNames {
+  static constexpr std::string_view kind = "summary";
+  explicit SummaryNames(const fs::path& path) : folder(path, kind) {}
+
+  ColumnFolder folder;
+  Texts file_name{folder, "file_name"};
+};
+
+std::vector<std::string> names_in_summary(const ImportJob& job, const fs::path& file) {
+  constexpr std::uintmax_t most_bytes_to_read_again = 16 << 20;
+  std::vector<std::string> names;
+  const auto read = [&] {
+    for (auto& [name, folder] : read_listing(file, Pickle::Keep::file_names)) names.push_back(std::move(name));
+  };
+  if (std::error_code error; fs::file_size(file, error) <= most_bytes_to_read_again || error) {
+    read();
+    return names;
+  }
+  const SourceIdentity data(job.request, {file, file.parent_path(), {file.filename()}});
+  const CacheFolder folder(job, data.contents());
+  const SummaryNames stored(folder.find_or_build<SummaryNames>("summary", [&](ColumnWriter& writer) {
+    data.read_unchanged(read);
+    writer.append_texts("file_name", names);
+  }));
+  for (std::uint64_t i = names.size(); i < stored.file_name.size(); ++i) names.push_back(stored.file_name[i]);
+  return names;
+}
+
+std::vector<std::string> list_scenarios(const ImportJob& job) {
+  const fs::path summary = job.source / summary_name;
+  const fs::path mapping = job.source / mapping_name;
+  std::vector<std::string> files;
+  if (!is_there(mapping)) files = scenario_files_in(job.source);
+  if (is_there(mapping)) {
+    for (const auto& [name, folder] : read_listing(mapping, Pickle::Keep::all))
+      files.push_back(fs::path(folder) / name);
+  }
+  if (!is_there(summary)) return files;
+  std::unordered_map<std::string, std::string> by_name;
+  for (std::string& file : files) by_name[fs::path(file).filename()] = file;
+  files = names_in_summary(job, summary);
+  for (std::string& file : files) {
+    if (const auto found = by_name.find(file); found != by_name.end()) file = found->second;
+  }
+  return files;
+}
+
+Scenario read_scenario_file(const fs::path& file, bool /*lossless*/) {
+  std::string bytes;
+  try {
+    bytes = read_file(file, limits::scenario_bytes);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::input) throw;
+    // This message is stored, and every copy of the data shares the store, so it has no path.
+    if (!is_there(file)) fail_input("it is listed in {} or {}, but is not there", summary_name, mapping_name);
+    fail_input("it must be a readable file of at most {} bytes", limits::scenario_bytes);
+  }
+  return parse_scenarionet_scenario(bytes);
+}
+
+}  // namespace
+
+bool is_scenarionet(const fs::path& path) {
+  if (std::error_code ignored; !fs::is_directory(path, ignored)) return path.extension() == ".pkl" && is_there(path);
+  return is_there(path / summary_name) || is_there(path / mapping_name) || !scenario_files_in(path).empty();
+}
+
+PrepareReply open_scenarionet(const ImportJob& job) {
+  SourceFiles files{job.source, job.source.parent_path(), {job.source.filename()}};
+  if (files.parts[0] == summary_name || files.parts[0] == mapping_name) {
+    fail_input("{}: this file only lists scenarios; name its folder", job.request.source);
+  }
+  if (std::error_code ignored; fs::is_directory(job.source, ignored))
+    files = {job.source, job.source, list_scenarios(job)};
+  if (files.parts.empty())
+    fail_input("{}: its summary or mapping lists no scenarios; name another folder", job.request.source);
+  files.most_file_bytes = limits::scenario_bytes;
+  return import_scenarios(job, std::move(files), read_scenario_file, true);
+}
+
+}  // namespace rasterfeed

@@ -1,0 +1,47 @@
+"""Checks of single fields. Each raises a ValueError that names the field."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def name_of(field: str, value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, (str, numbers.Integral)):
+        raise ValueError(f"{field} is {value!r}, and must be a string or a whole number")
+    return str(value)
+
+
+def array_of(field: str, values: Any, kinds: str, meaning: str, *shapes: tuple[int | None, ...]) -> NDArray[Any]:
+    try:
+        array = np.asarray(values)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{field} is no array: {error}") from None
+    if array.dtype.kind in kinds and array.ndim > 0 and (array.shape in shapes or (None, *array.shape[1:]) in shapes):
+        return array
+    wanted = " or ".join(str(shape).replace("None", "N") for shape in shapes)
+    raise ValueError(f"{field} is {array.dtype} of shape {array.shape}, and must be {meaning} of shape {wanted}")
+
+
+def members_of(field: str, values: Any, kind: type) -> Sequence[Any]:
+    if not isinstance(values, Sequence) or not all(isinstance(value, kind) for value in values):
+        raise ValueError(f"{field} must be a list of {kind.__name__}")
+    return values
+
+
+def choice_of(field: str, value: Any, choices: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{field} is {value!r}, and must be one of {', '.join(choices)}")
+    return value
+
+
+def require_measured(field: str, values: NDArray[Any]) -> None:
+    """For values that may be NaN, which says that they are not known."""
+    if (np.abs(values) > 1e8).any():
+        raise ValueError(
+            f"{field} has {values[np.abs(values) > 1e8][0]}, which is too large; write NaN if it is not known"
+        )

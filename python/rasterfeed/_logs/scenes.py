@@ -1,0 +1,99 @@
+"""A scene's tracks and signals as the bytes that the store's writer takes."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..importers import _names, _wire
+from .attributes import Attributes
+from .fields import array_of, choice_of, members_of, name_of, require_measured
+from .maps import EncodedMap
+from .scene import Scene, Signal, Track
+
+_SIGNAL_NUMBERS = {"none": -1, **{name: number for number, name in enumerate(_names.LANE_SIGNALS)}}
+
+
+def encode_scene(scene: Scene, its_map: EncodedMap, attributes: Attributes) -> bytes:
+    """Raises a ValueError that names the field whose type or shape is wrong. The map itself is left out."""
+    times = array_of("timestamps", scene.timestamps, "iu", "whole nanoseconds", (None,))
+    if times.dtype == np.uint64 and times.max(initial=0) >= 2**63:
+        raise ValueError(f"timestamps has {times.max()}, and must be below 2**63")
+    frames = len(times)
+    tracks = members_of("tracks", scene.tracks, Track)
+    names = [name_of(f"tracks[{i}].id", track.id) for i, track in enumerate(tracks)]
+    ego = None if scene.ego is None else name_of("ego", scene.ego)
+    if ego is not None and ego not in names:
+        raise ValueError(f"ego is {ego!r}, and must be the id of a track")
+    present = scene.present_frame
+    if present is not None and not (isinstance(present, numbers.Integral) and 0 <= present < frames):
+        raise ValueError(f"present_frame is {present!r}, and must be one of the {frames} frames, counted from 0")
+
+    attributes.add_single("attributes", "scene", scene.attributes, 0)
+    encoded_tracks, states = [], 0
+    for number, (name, track) in enumerate(zip(names, tracks)):
+        field = f"track {name!r}:"
+        valid = np.ones(frames, bool) if track.valid is None else track.valid
+        kept = array_of(f"{field} valid", valid, "b", "bools", (frames,)).nonzero()[0]
+        encoded_tracks.append(_track(field, name, track, frames, kept))
+        attributes.add_single(f"{field} attributes", "track", track.attributes, number)
+        attributes.add_states(f"{field} state_attributes", track.state_attributes, states, frames, kept)
+        states += len(kept)
+    head = (
+        name_of("id", scene.id),
+        name_of("host", scene.host),
+        times,
+        present,
+        None if ego is None else names.index(ego),
+    )
+    lights, signals = _signals(scene, its_map, frames)
+    return (
+        _wire.scenario(*head, encoded_tracks, lights, signals, attributes.encode(len(tracks), states)) + _wire.NOTHING
+    )
+
+
+def _track(field: str, name: str, track: Track, frames: int, kept: NDArray[Any]) -> bytes:
+    positions = array_of(f"{field} positions", track.positions, "iuf", "numbers", (frames, 2), (frames, 3))
+    states = np.empty((frames, 6))
+    states[:, :2] = positions[:, :2]
+    states[:, 2] = array_of(f"{field} yaws", track.yaws, "iuf", "numbers", (frames,))
+    states[:, 3:] = array_of(f"{field} extent", track.extent, "iuf", "numbers", (3,), (frames, 3))
+    z = velocities = None
+    if positions.shape[1] == 3:
+        z = positions[kept, 2]
+        require_measured(f"{field} the z of positions", z)
+    if track.velocities is not None:
+        velocities = array_of(f"{field} velocities", track.velocities, "iuf", "numbers", (frames, 2))[kept]
+        require_measured(f"{field} velocities", velocities)
+    agent_class = choice_of(f"{field} agent_class", track.agent_class, _names.CLASSES)
+    role = choice_of(f"{field} role", track.role, _names.ROLES)
+    return _wire.track(name, agent_class, role, kept, states[kept], z, velocities, name_of(f"{field} type", track.type))
+
+
+def _signals(scene: Scene, its_map: EncodedMap, frames: int) -> tuple[list[bytes], bytes]:
+    nowhere = (math.nan,) * 3
+    lights = {lane: _wire.light(lane, nowhere) for _, lane, _ in its_map.lights}
+    states = [_states(field, "lights", given, frames) for field, _, given in its_map.lights]
+    for i, signal in enumerate(members_of("signals", scene.signals, Signal)):
+        field = f"signals[{i}]"
+        lane = name_of(f"{field}.lane", signal.lane)
+        if lane not in its_map.lane_ids or lane in lights:
+            raise ValueError(
+                f"{field}.lane is {lane!r}, and must be the id of a lane that has no other signal or lights"
+            )
+        given = nowhere if signal.stop_point is None else signal.stop_point
+        stop_point = array_of(f"{field}.stop_point", given, "iuf", "numbers", (2,), (3,))
+        require_measured(f"{field}.stop_point", stop_point)
+        lights[lane] = _wire.light(lane, [*stop_point.tolist(), math.nan][:3])
+        states.append(_states(field, "states", signal.states, frames))
+    return list(lights.values()), _wire.signals(np.array(states, np.int8).reshape(len(states), frames))
+
+
+def _states(field: str, member: str, given: Any, frames: int) -> list[int]:
+    names = array_of(f"{field}.{member}", given, "UO", "names of colours", (frames,)).tolist()
+    choices = tuple(_SIGNAL_NUMBERS)
+    return [_SIGNAL_NUMBERS[choice_of(f"a light of {field}", name, choices)] for name in names]

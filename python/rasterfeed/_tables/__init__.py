@@ -1,0 +1,1 @@
+"""Reads a source's stores into NumPy, for `rasterfeed.tables`."""

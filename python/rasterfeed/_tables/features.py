@@ -1,0 +1,129 @@
+"""A stored map as Python objects."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..importers import _names
+from .stores import Stores, named
+
+_BYTES = ("kind", "type", "left_marking", "right_marking", "turn", "shows", "flags", "source_type")
+_FEATURE = np.dtype([("key", "<u8"), ("speed_limit", "<f8"), *((name, "u1") for name in _BYTES)])
+_LINK = np.dtype([("target", "<u4"), ("places", "<i4", 4), ("kind", "u1"), ("type", "u1"), ("unused", "<u2")])
+_IN_JUNCTION, _INTERPOLATING = 1, 2
+
+
+class Link(NamedTuple):
+    """From one feature to another. docs/store.md explains each kind.
+
+    Attributes:
+        target: an id, which the map may lack. A change of marking has None.
+        first, last: the points of this lane between which the link holds, or -1.
+        target_first, target_last: the same on a neighbour.
+        type: the marking of a boundary.
+    """
+
+    kind: str
+    target: str | None
+    first: int
+    last: int
+    target_first: int
+    target_last: int
+    type: str
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    """One feature of a map, as its source has it. Points are (N, 3) in world metres, with NaN for an unknown z.
+
+    Attributes:
+        speed_limit: in metres a second.
+        shows: what one of Lyft's signal faces means when it is lit.
+        line: a lane's centre line, the points of a road line or an edge, or the one point of a stop sign.
+        left, right: a lane's boundaries.
+    """
+
+    id: str
+    kind: str
+    type: str
+    speed_limit: float | None = field(repr=False)
+    left_marking: str = field(repr=False)
+    right_marking: str = field(repr=False)
+    turn: str = field(repr=False)
+    shows: str = field(repr=False)
+    in_junction: bool = field(repr=False)
+    interpolating: bool = field(repr=False)
+    line: NDArray[np.float64] | None = field(repr=False)
+    left: NDArray[np.float64] | None = field(repr=False)
+    right: NDArray[np.float64] | None = field(repr=False)
+    outline: NDArray[np.float64] | None = field(repr=False)
+    holes: tuple[NDArray[np.float64], ...] = field(repr=False)
+    links: tuple[Link, ...] = field(repr=False)
+
+    def linked(self, kind: str) -> list[str]:
+        """The ids that its links of one kind lead to, such as "successor"."""
+        if kind not in _names.LINKS:
+            raise ValueError(f"{kind!r} is no kind of link; name one of {', '.join(_names.LINKS)}")
+        return [link.target for link in self.links if link.kind == kind and link.target is not None]
+
+
+def read_features(stores: Stores, number: int) -> tuple[Feature, ...]:
+    rows = stores.starts("features", "map_features", number, number + 1)
+    ids = stores.texts_for("features", "id", stores.starts("features", "map_ids", number, number + 1)).tolist()
+    table = stores.rows_for("features", "feature", _FEATURE, rows)
+    kinds, turns = named(table["kind"], _names.KINDS), named(table["turn"], _names.TURNS)
+    types, lefts, rights = (named(table[key], _names.TYPES) for key in ("type", "left_marking", "right_marking"))
+    shows, limits, flags = named(table["shows"], _names.SIGNALS), table["speed_limit"].tolist(), table["flags"].tolist()
+    features = []
+    for i, (parts, links) in enumerate(zip(_parts_of(stores, rows), _links_of(stores, rows, ids))):
+        only = dict(parts)
+        features.append(
+            Feature(
+                id=ids[i],
+                kind=kinds[i],
+                type=types[i],
+                speed_limit=None if math.isnan(limits[i]) else limits[i],
+                left_marking=lefts[i],
+                right_marking=rights[i],
+                turn=turns[i],
+                shows=shows[i],
+                in_junction=bool(flags[i] & _IN_JUNCTION),
+                interpolating=bool(flags[i] & _INTERPOLATING),
+                line=only.get("line"),
+                left=only.get("left"),
+                right=only.get("right"),
+                outline=only.get("outline"),
+                holes=tuple(points for role, points in parts if role == "hole"),
+                links=tuple(links),
+            )
+        )
+    return tuple(features)
+
+
+def _parts_of(stores: Stores, rows: NDArray[np.int64]) -> list[list[tuple[str, NDArray[np.float64]]]]:
+    part_starts = stores.starts_for("features", "feature_parts", rows)
+    point_starts = stores.starts_for("features", "part_points", part_starts)
+    points = np.column_stack([stores.rows_for("features", f"point_{axis}", "<f8", point_starts) for axis in "xyz"])
+    points.flags.writeable = False  # The scenes that share a map share these.
+    roles = named(stores.rows_for("features", "part_role", "u1", part_starts), _names.PARTS)
+    parts = [(role, points[run]) for role, run in zip(roles, _runs(point_starts))]
+    return [parts[run] for run in _runs(part_starts)]
+
+
+def _links_of(stores: Stores, rows: NDArray[np.int64], ids: list[str]) -> list[list[Link]]:
+    starts = stores.starts_for("features", "feature_links", rows)
+    table = stores.rows_for("features", "link", _LINK, starts)
+    targets = [ids[target] if target < len(ids) else None for target in table["target"].tolist()]
+    places = table["places"].T.tolist()
+    links = list(map(Link, named(table["kind"], _names.LINKS), targets, *places, named(table["type"], _names.TYPES)))
+    return [links[run] for run in _runs(starts)]
+
+
+def _runs(starts: NDArray[np.int64]) -> list[slice]:
+    ends = (starts - starts[0]).tolist()
+    return [slice(begin, end) for begin, end in zip(ends, ends[1:])]

@@ -1,0 +1,68 @@
+"""The columns of one source's stores. docs/store.md describes each."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from .. import _native
+
+
+class Stores:
+    """A store is "scenes", "features" or "details". Threads may share this."""
+
+    def __init__(self, columns: _native.SourceColumns, data_root: str) -> None:
+        self._columns = columns
+        self._data_root = data_root
+        self._lock = threading.Lock()
+        self.importer = columns.importer()
+
+    def need(self, features: bool = False, details: bool = False) -> None:
+        with self._lock:
+            self._columns.add_stores(features, details, self._data_root)
+
+    def count(self, store: str, column: str, dtype: DTypeLike) -> int | None:
+        """None if the source has no such column."""
+        with self._lock:
+            return self._columns.rows(store, column, np.dtype(dtype).itemsize)
+
+    def read(self, store: str, column: str, dtype: DTypeLike, begin: int, end: int) -> NDArray[Any]:
+        with self._lock:
+            return np.frombuffer(self._columns.read(store, column, np.dtype(dtype).itemsize, begin, end), dtype)
+
+    def rows_for(self, store: str, column: str, dtype: DTypeLike, starts: NDArray[np.int64]) -> NDArray[Any]:
+        return self.read(store, column, dtype, int(starts[0]), int(starts[-1]))
+
+    def starts(self, store: str, column: str, begin: int, end: int) -> NDArray[np.int64]:
+        """The offsets of these rows, and the end of the last."""
+        return self.read(store, column, np.int64, begin, end + 1)
+
+    def starts_for(self, store: str, column: str, starts: NDArray[np.int64]) -> NDArray[np.int64]:
+        return self.starts(store, column, int(starts[0]), int(starts[-1]))
+
+    def texts(self, store: str, column: str, begin: int, end: int) -> NDArray[np.object_]:
+        starts = self.starts(store, column, begin, end)
+        content = self.rows_for(store, f"{column}_text", np.uint8, starts).tobytes()
+        ends = (starts - starts[0]).tolist()
+        return np.array([content[a:b].decode(errors="backslashreplace") for a, b in zip(ends, ends[1:])], object)
+
+    def texts_for(self, store: str, column: str, starts: NDArray[np.int64]) -> NDArray[np.object_]:
+        return self.texts(store, column, int(starts[0]), int(starts[-1]))
+
+
+def owners_of(starts: NDArray[np.int64], first: int = 0) -> NDArray[np.int64]:
+    """For each row that the offsets refer to, the number of the row that owns it, counted from `first`."""
+    return np.repeat(np.arange(first, first + len(starts) - 1), np.diff(starts))
+
+
+def places_in(starts: NDArray[np.int64]) -> NDArray[np.int64]:
+    """For each row that the offsets refer to, its place among its owner's rows."""
+    return np.arange(starts[0], starts[-1]) - np.repeat(starts[:-1], np.diff(starts))
+
+
+def named(numbers: NDArray[Any], names: tuple[str, ...]) -> NDArray[np.object_]:
+    """A later release may store values that this one has no name for."""
+    return np.array([*names, "unknown"], object)[np.minimum(numbers, len(names))]

@@ -1,0 +1,256 @@
+"""Reads the scenes and maps of any source, as they are stored."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._arguments import as_index
+from ._data.datasets import Dataset
+from ._tables.attributes import read_attributes
+from ._tables.features import Feature, Link, read_features
+from ._tables.stores import Stores, named, owners_of, places_in
+from .importers import _names
+
+__all__ = ["Feature", "Link", "SceneTables"]
+
+Table = dict[str, NDArray[Any]]
+
+_TRACK_DETAIL = np.dtype(
+    [("predict_order", "<i4"), ("difficulty", "i1"), ("category", "i1"), ("of_interest", "?"), ("agent_class", "i1")]
+)
+_RAW_STATE = np.dtype(
+    [
+        *(("track", "<u4"), ("frame", "<u4"), ("position", "<f8", 2), ("z", "<f8"), ("extent", "<f4", 3)),
+        *(("yaw", "<f4"), ("velocity", "<f4", 2), ("valid", "<u4"), ("unused", "<u4")),
+    ]
+)
+_LIGHT = np.dtype([("key", "<u8"), ("stop_point", "<f8", 3)])
+_SIGNAL = np.dtype([("light", "<u2"), ("state", "u1"), ("unused", "u1")])
+
+
+class SceneTables:
+    """The scenes of one source as tables. docs/tables.md lists their columns.
+
+    A table is a dict of arrays that have one length. A method takes one scene's number, or the range from `start` up to
+    `stop`. The first call that needs more than rasters do reads the source once more, and stores the rest.
+
+    Args:
+        path: whatever a dataset takes as its path.
+        data_root: the data folder, as for a dataset.
+        skip_broken: leaves broken scenarios out, as a dataset does.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str], data_root: str | os.PathLike[str] = "", skip_broken: bool = False
+    ) -> None:
+        python = os.environ.get("RASTERFEED_PYTHON") or sys.executable or ""
+        root = os.path.expanduser(data_root)
+        columns = _native.SourceColumns.open(root, os.path.expanduser(path), skip_broken, python)
+        self._start(Stores(columns, root and os.path.abspath(root)))
+
+    @classmethod
+    def of(cls, dataset: Dataset, source: int = 0) -> SceneTables:
+        """The whole source that a dataset is made of, with the same `scene_index`. A join has several."""
+        if not isinstance(dataset, Dataset):
+            raise TypeError(f"got a {type(dataset).__name__}; give one of rasterfeed's datasets")
+        columns = _native.SourceColumns(dataset._samples, as_index("source", source))
+        tables = cls.__new__(cls)
+        tables._start(Stores(columns, dataset._recipe.locations[source].data_root))
+        return tables
+
+    def _start(self, stores: Stores) -> None:
+        self._stores = stores
+        self._length = (stores.count("scenes", "scene_frames", np.int64) or 1) - 1
+        self._has_names = stores.count("scenes", "scene_name", np.int64) is not None
+        self._last_map: tuple[int, tuple[Feature, ...]] = -1, ()
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __reduce__(self) -> Any:
+        raise TypeError("SceneTables cannot be pickled; make one in each process")
+
+    @property
+    def kind(self) -> str:
+        """One of "lyft", "waymo", "argoverse", "scenarionet" and "logs"."""
+        return self._stores.importer
+
+    @functools.cached_property
+    def ids(self) -> list[str]:
+        """Each scene's `scenario_id`."""
+        return list(self._ids(0, len(self)))
+
+    def scenes(self, start: int, stop: int | None = None) -> Table:
+        start, stop = self._range(start, stop)
+        hosts = self._stores.read("scenes", "scene_host", "S70", start, stop).tolist()
+        table = {
+            "id": self._ids(start, stop),
+            "host": np.array([host.decode(errors="backslashreplace") for host in hosts], object),
+            "frames": np.diff(self._stores.starts("scenes", "scene_frames", start, stop)),
+        }
+        for key, column in ("present_frame", "scene_present"), ("ego_track", "scene_ego_track"):
+            table[key] = np.full(stop - start, -1, np.int64)
+            if self._has_names:
+                table[key][:] = self._stores.read("scenes", column, "<i4", start, stop)
+        return table
+
+    def frames(self, start: int, stop: int | None = None) -> Table:
+        start, stop = self._range(start, stop)
+        rows = self._stores.starts("scenes", "scene_frames", start, stop)
+        ego = self._stores.rows_for("scenes", "frame_ego", ("<f8", 4), rows)
+        return {
+            "scene": owners_of(rows, start),
+            "frame": places_in(rows),
+            "timestamp": self._stores.rows_for("scenes", "frame_timestamp", np.int64, rows),
+            "ego_position": ego[:, :2],
+            "ego_z": np.full(len(ego), np.nan) if self._has_names else ego[:, 2],
+            "ego_yaw": ego[:, 3],
+        }
+
+    def tracks(self, start: int, stop: int | None = None, *, details: bool = True) -> Table:
+        """In the source's order. Without `details` it has only the columns that rasters need too."""
+        start, stop = self._range(start, stop)
+        stores = self._stores
+        rows = stores.starts("scenes", "scene_tracks", start, stop)
+        table = self._track_names(start, stop)
+        if not details:
+            return {**table, "agent_class": self._first_classes(start, stop, rows)}
+        if self._has_names and self._has_details():
+            detail = stores.rows_for("details", "track_detail", _TRACK_DETAIL, rows)
+            table["type"] = stores.texts_for("details", "track_type", rows)
+        else:
+            detail = np.array([(-1, -1, -1, False, -1)], _TRACK_DETAIL).repeat(len(table["id"]))
+            detail["agent_class"] = self._first_classes(start, stop, rows)
+            table["type"] = np.full(len(table["id"]), "", object)
+        return {**table, **{key: detail[key] for key in _TRACK_DETAIL.names or ()}}
+
+    def states(self, start: int, stop: int | None = None, *, details: bool = True) -> Table:
+        """The valid states, frame by frame. Without `details` it lacks z and the velocity."""
+        start, stop = self._range(start, stop)
+        stores = self._stores
+        frames = stores.starts("scenes", "scene_frames", start, stop)
+        rows = stores.starts_for("scenes", "frame_agents", frames)
+        table = {
+            "scene": owners_of(frames, start).repeat(np.diff(rows)),
+            "frame": places_in(frames).repeat(np.diff(rows)),
+            "track": stores.rows_for("scenes", "agent_track", "<u4", rows).astype(np.int64),
+            "position": stores.rows_for("scenes", "agent_centroid", ("<f8", 2), rows),
+            "yaw": stores.rows_for("scenes", "agent_yaw", "<f4", rows),
+            "extent": stores.rows_for("scenes", "agent_extent", ("<f4", 3), rows),
+            "agent_class": stores.rows_for("scenes", "agent_class", "i1", rows),
+            "probability": stores.rows_for("scenes", "agent_probability", "<f4", rows),
+        }
+        if details:
+            stores.need(details=True)
+            for key, dtype in ("z", np.dtype("<f8")), ("velocity", np.dtype(("<f4", 2))):
+                if stores.count("details", f"agent_{key}", dtype) is None:
+                    table[key] = np.full((len(table["yaw"]), *dtype.shape), np.nan, dtype.base)
+                else:
+                    table[key] = stores.rows_for("details", f"agent_{key}", dtype, rows)
+        return table
+
+    def raw_states(self, start: int, stop: int | None = None) -> Table:
+        """Waymo's states that `states` does not tell: those that are not valid but hold values, and signed extents."""
+        start, stop = self._range(start, stop)
+        rows, raw = np.zeros(1, np.int64), np.zeros(0, _RAW_STATE)
+        if self.kind == "waymo" and self._has_details():
+            rows = self._stores.starts("details", "scene_raw_states", start, stop)
+            raw = self._stores.rows_for("details", "raw_state", _RAW_STATE, rows)
+        return {
+            "scene": owners_of(rows, start),
+            **{key: raw[key].astype(np.int64) for key in ("track", "frame")},
+            "valid": raw["valid"] != 0,
+            **{key: raw[key] for key in ("position", "z", "yaw", "extent", "velocity")},
+        }
+
+    def signals(self, start: int, stop: int | None = None) -> Table:
+        """What each frame says of the lights. `feature` is the id of a lane, or for Lyft that of a face."""
+        start, stop = self._range(start, stop)
+        stores = self._stores
+        if not self._has_details():
+            raise ValueError("logs of version 1 keep their lights only as they are drawn; write them again")
+        frames = stores.starts("scenes", "scene_frames", start, stop)
+        rows = stores.starts_for("details", "frame_signals", frames)
+        signals = stores.rows_for("details", "signal", _SIGNAL, rows)
+        scenes = owners_of(frames).repeat(np.diff(rows))
+        lights = stores.starts("details", "scene_lights", start, stop)
+        places = lights[scenes] - lights[0] + signals["light"]
+        return {
+            "scene": scenes + start,
+            "frame": places_in(frames).repeat(np.diff(rows)),
+            "feature": stores.texts_for("details", "light_id", lights)[places],
+            "state": named(signals["state"], _names.SIGNALS),
+            "stop_point": stores.rows_for("details", "light", _LIGHT, lights)["stop_point"][places],
+        }
+
+    def attributes(self, scene: int, of: Literal["scene", "track", "state"] = "scene") -> dict[str, Any]:
+        """By name: the scene's values, or masked arrays that lie beside the rows of its `tracks` or `states`."""
+        scene, _ = self._range(scene, None)
+        if of not in _names.SCOPES:
+            raise ValueError(f"of is {of!r}; give one of {', '.join(_names.SCOPES)}")
+        self._stores.need(details=self._has_names)
+        found = read_attributes(self._stores, scene, of)
+        return {name: values.tolist()[0] for name, values in found.items()} if of == "scene" else found
+
+    def map(self, scene: int) -> tuple[Feature, ...]:
+        """The features of the scene's map, in the source's order."""
+        scene, _ = self._range(scene, None)
+        self._stores.need(features=True)
+        number = 0
+        if self._stores.count("features", "scene_map", "<u4") is not None:
+            number = int(self._stores.read("features", "scene_map", "<u4", scene, scene + 1)[0])
+        last = self._last_map
+        if last[0] != number:
+            last = self._last_map = number, read_features(self._stores, number)
+        return last[1]
+
+    def _range(self, start: int, stop: int | None) -> tuple[int, int]:
+        start = as_index("scene", start)
+        if stop is None and not -len(self) <= start < len(self):
+            raise IndexError(f"there is no scene {start}; the source has {len(self)}")
+        if stop is None:
+            return start % len(self), start % len(self) + 1
+        stop = as_index("stop", stop)
+        if not 0 <= start <= stop <= len(self):
+            raise IndexError(f"the scenes from {start} up to {stop} are no range among the source's {len(self)}")
+        return start, stop
+
+    def _ids(self, start: int, stop: int) -> NDArray[Any]:
+        if self._has_names:
+            return self._stores.texts("scenes", "scene_name", start, stop)
+        return np.arange(start, stop).astype(str).astype(object)
+
+    def _track_names(self, start: int, stop: int) -> Table:
+        """The columns of `tracks` for which no state is read."""
+        stores = self._stores
+        rows = stores.starts("scenes", "scene_tracks", start, stop)
+        track_ids = stores.rows_for("scenes", "track_id", np.int64, rows)
+        table = {"scene": owners_of(rows, start), "track": places_in(rows), "track_id": track_ids}
+        if self._has_names:
+            table["id"] = stores.texts_for("scenes", "track_name", rows)
+            table["role"] = stores.rows_for("scenes", "track_role", "u1", rows)
+        else:
+            table["id"] = track_ids.view(np.uint64).astype(str).astype(object)
+            table["role"] = np.zeros(len(track_ids), np.uint8)
+        return table
+
+    def _has_details(self) -> bool:
+        """Logs of version 1 have none."""
+        self._stores.need(details=True)
+        return self._stores.count("details", "frame_signals", np.int64) is not None
+
+    def _first_classes(self, start: int, stop: int, tracks: NDArray[np.int64]) -> NDArray[np.int8]:
+        """Each track's class in its first state, or -1."""
+        rows = self._stores.starts("scenes", "scene_agents", start, stop)
+        places = (tracks[:-1] - tracks[0]).repeat(np.diff(rows))
+        places += self._stores.rows_for("scenes", "agent_track", "<u4", rows)
+        first = np.full(tracks[-1] - tracks[0], len(places))
+        np.minimum.at(first, places, np.arange(len(places)))
+        return np.append(self._stores.rows_for("scenes", "agent_class", "i1", rows), np.int8(-1))[first]
