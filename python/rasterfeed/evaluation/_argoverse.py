@@ -1,0 +1,80 @@
+"""Argoverse 2's single-agent and multi-agent forecasting challenges."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _argoverse_file
+from ._argoverse_metrics import measure
+from ._benchmark import Forecasts, refuse_details
+from ._scenarios import FOCAL, SCORED, Data, Part, ScenarioBenchmark
+from ._table import FilePath
+
+
+class Argoverse(ScenarioBenchmark):
+    name = "argoverse"
+    needs_probabilities = True
+    future_frames = _argoverse_file.STEPS
+    frames_a_step = 1
+
+    def __init__(self, data: Data, joint: bool) -> None:
+        super().__init__(data, joint, SCORED if joint else FOCAL)
+
+    def score(self, forecasts: Forecasts) -> dict[str, float]:
+        values = defaultdict(list)
+        for part in self.parts(forecasts):
+            (points, confidences), truth = _most_probable_first(part.forecasts), self._read_truth(part)
+            focal = self.roles[part.forecasts.rows] == FOCAL
+            measures = measure(points, confidences, truth, part.scenes, joint=True) if self.joint else {}
+            if focal.any():
+                alone = np.arange(focal.sum())
+                measures.update(measure(points[focal], confidences[focal], truth[focal], alone, joint=False))
+            for name, column in measures.items():
+                values[name].append(column)
+        return {name: float(np.concatenate(columns).mean()) for name, columns in values.items()}
+
+    def write(self, path: FilePath, forecasts: Forecasts, about: Mapping[str, Any]) -> None:
+        refuse_details(about)
+        self.require_whole_split()
+        scenario_ids = [self.scenario_ids[scene] for scene in self.scenes.tolist()]
+        tracks = _argoverse_file.Submission(scenario_ids, list(self.track_names), *_most_probable_first(forecasts))
+        _argoverse_file.write(path, tracks)
+
+    def forecasts_of(self, submission: _argoverse_file.Submission, partial: bool) -> Forecasts:
+        if not partial:
+            self.require_known(list(dict.fromkeys(submission.scenario_ids)))
+        rows = self.rows_named(submission.scenario_ids, submission.track_ids)
+        return Forecasts(rows, submission.points, submission.probabilities, np.ones(len(rows))).take(rows >= 0)
+
+    def _read_truth(self, part: Part) -> NDArray[np.float64]:
+        states = part.tables.states(part.start, part.stop, details=False)
+        scenes = states["scene"] - part.start
+        rows = np.full((part.stop - part.start, max(states["track"].max(), part.tracks.max()) + 1), -1)
+        rows[part.scenes, part.tracks] = np.arange(len(part.tracks))
+        rows, steps = rows[scenes, states["track"]], states["frame"] - part.present[scenes] - 1
+        at = (rows >= 0) & (steps >= 0) & (steps < self.future_frames)
+        truth = np.full((len(part.tracks), self.future_frames, 2), np.nan)
+        truth[rows[at], steps[at]] = states["position"][at]
+
+        for row, step in np.argwhere(np.isnan(truth[..., 0]))[:1]:
+            track = self.describe(part.forecasts.rows[row])
+            if np.isnan(truth[row]).all():
+                raise ValueError(
+                    f"{track} has no future to score against, as in a test split; score a validation split"
+                )
+            raise ValueError(
+                f"{track} has no position {step + 1} steps after the present, and Argoverse's metrics need all "
+                f"{self.future_frames}; download the scenario again"
+            )
+        return truth
+
+
+def _most_probable_first(forecasts: Forecasts) -> tuple[NDArray[Any], NDArray[Any]]:
+    order = np.argsort(-forecasts.confidences, axis=1, kind="stable")
+    tracks = np.arange(len(order))[:, np.newaxis]
+    return forecasts.points[tracks, order], forecasts.confidences[tracks, order]

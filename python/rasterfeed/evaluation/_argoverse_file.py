@@ -1,0 +1,157 @@
+"""Argoverse 2's submission file: a Parquet table with a row for each mode of each track.
+
+No column says which world a row belongs to. Argoverse's own reader sorts the rows by probability, and takes each
+track's k-th row as world k.
+"""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._files import replacing
+from ._groups import spread, starts_of
+from ._table import FilePath
+
+STEPS = 60
+
+_MOST_MODES = 6
+_MOST_ROWS = 4_000_000
+_AXES = ("predicted_trajectory_x", "predicted_trajectory_y")
+_COLUMNS = ("scenario_id", "track_id", "probability", *_AXES)
+_TIE_BREAK = 1e-12
+
+
+class Submission(NamedTuple):
+    """A row for each track, with the most probable mode first. Padding is as in Forecasts."""
+
+    scenario_ids: list[str]
+    track_ids: list[str]
+    points: NDArray[Any]
+    probabilities: NDArray[Any]
+
+
+def _pyarrow() -> Any:
+    try:
+        import pyarrow.compute
+        import pyarrow.parquet
+    except ImportError as error:
+        raise ImportError("Argoverse's submission is a Parquet file; run pip install 'rasterfeed[av2]'") from error
+    return pyarrow
+
+
+def write(path: FilePath, submission: Submission) -> None:
+    pyarrow = _pyarrow()
+    probabilities = np.minimum(submission.probabilities, 1)
+    tracks, modes = probabilities.shape
+    # The sort in Argoverse's reader is not stable, so it would mix up the tracks of worlds with equal probabilities.
+    for mode in reversed(range(modes - 1)):
+        probabilities[:, mode] = np.maximum(probabilities[:, mode], probabilities[:, mode + 1] + _TIE_BREAK)
+    each_mode = np.repeat(np.arange(tracks), modes)
+    offsets = pyarrow.array(np.arange(tracks * modes + 1) * STEPS, pyarrow.int32())
+    columns = [
+        pyarrow.array(submission.scenario_ids).take(each_mode),
+        pyarrow.array(submission.track_ids).take(each_mode),
+        probabilities.ravel(),
+        *(pyarrow.ListArray.from_arrays(offsets, submission.points[..., axis].ravel()) for axis in (0, 1)),
+    ]
+    with replacing(path) as file:
+        table = pyarrow.table(columns, names=_COLUMNS)
+        pyarrow.parquet.write_table(table, file, use_dictionary=list(_COLUMNS[:2]))
+
+
+def read(path: FilePath) -> Submission:
+    table = _read_table(path)
+    scenario_ids, track_ids = (_ids(table, name) for name in _COLUMNS[:2])
+    probabilities = _numbers(table["probability"], "probability")
+
+    def refuse(faulty: NDArray[Any], fault: str) -> None:
+        """`faulty` are rows of the table."""
+        if len(faulty) > 0:
+            raise ValueError(f"track {track_ids[faulty[0]]!r} of scenario {scenario_ids[faulty[0]]!r} {fault}")
+
+    refuse(np.flatnonzero(~((probabilities >= 0) & (probabilities <= 1))), "has a probability that is not 0 to 1")
+    points = np.empty((len(table), STEPS, 2))
+    for axis, name in enumerate(_AXES):
+        lengths, values = _lists(table, name)
+        refuse(np.flatnonzero(lengths != STEPS), f"has a {name} of another length than {STEPS}; give 6 s at 10 Hz")
+        points[..., axis] = values.reshape(-1, STEPS)
+    refuse(np.flatnonzero(~np.isfinite(points).all(axis=(1, 2))), "has a position that is NaN, null or infinite")
+
+    scenes, tracks = _ranks(scenario_ids), _ranks(track_ids)
+    order = np.lexsort((-probabilities, tracks, scenes))
+    starts = starts_of((scenes * len(table) + tracks)[order])
+    first_rows, modes = order[starts], np.diff(starts, append=len(order))
+    refuse(first_rows[modes > _MOST_MODES], f"has over {_MOST_MODES} rows; give it once, with a row for each mode")
+
+    # Argoverse's reader takes the probabilities of a scenario's last track, by id, for all of them.
+    scene_starts = starts_of(scenes[first_rows])
+    last_tracks = spread(np.append(scene_starts[1:], len(starts)) - 1, scene_starts, len(starts))
+    is_mode = np.arange(modes.max()) < modes[:, np.newaxis]
+    rows = order[starts[:, np.newaxis] + np.arange(modes.max()) * is_mode]
+    own = np.where(is_mode, probabilities[rows], np.nan)
+    refuse(
+        first_rows[~np.isclose(1, np.nansum(own, axis=1)) & (last_tracks == np.arange(len(starts)))],
+        "has probabilities that do not sum to 1; give it once, with a softmax over its modes",
+    )
+    refuse(first_rows[modes != modes[last_tracks]], "has another number of rows than others there; give a row a world")
+    if (np.diff(own, axis=1) == 0).any() and len(scene_starts) < len(starts):
+        warnings.warn(
+            f"{path} has worlds of equal probability. They are taken in the order of the rows here, but Argoverse's "
+            "reader may mix up their tracks; make the probabilities differ",
+            stacklevel=2,
+        )
+    names = [[ids[row] for row in first_rows.tolist()] for ids in (scenario_ids, track_ids)]
+    return Submission(names[0], names[1], points[rows], own[last_tracks])
+
+
+def _read_table(path: FilePath) -> Any:
+    pyarrow = _pyarrow()
+    with open(path, "rb") as opened:
+        try:
+            file = pyarrow.parquet.ParquetFile(opened)
+            for name in _COLUMNS:
+                if file.schema_arrow.names.count(name) != 1:
+                    raise ValueError(f"the column {name} is missing or repeated; give {', '.join(_COLUMNS)}")
+            if not 0 < file.metadata.num_rows <= _MOST_ROWS:
+                raise ValueError(f"it has {file.metadata.num_rows} rows, and must have 1 to {_MOST_ROWS}")
+            table = file.read(list(_COLUMNS))
+            table.validate(full=True)
+        except MemoryError:
+            raise
+        except (pyarrow.ArrowException, OSError) as error:
+            raise ValueError(f"it is cut short or no Parquet file ({str(error).strip()}); write it again") from None
+    return table
+
+
+def _ids(table: Any, name: str) -> list[str]:
+    """Whole numbers are taken too, since pandas makes them of ids such as "138951" that went through a CSV file."""
+    values = table[name].to_pylist()
+    if any(type(value) not in (str, int) for value in values):
+        raise ValueError(f"the column {name} is {table[name].type} with {table[name].null_count} nulls; give strings")
+    return [str(value) for value in values]
+
+
+def _ranks(ids: list[str]) -> NDArray[np.int64]:
+    ranks = {name: rank for rank, name in enumerate(sorted(set(ids)))}
+    return np.array([ranks[name] for name in ids], np.int64)
+
+
+def _lists(table: Any, name: str) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The length of each row's list, and all their numbers."""
+    pyarrow, column = _pyarrow(), table[name]
+    types = pyarrow.types
+    if not (types.is_list(column.type) or types.is_large_list(column.type) or types.is_fixed_size_list(column.type)):
+        raise ValueError(f"the column {name} is {column.type}; give a list of {STEPS} numbers in each row")
+    return np.asarray(pyarrow.compute.list_value_length(column)), _numbers(pyarrow.compute.list_flatten(column), name)
+
+
+def _numbers(column: Any, name: str) -> NDArray[np.float64]:
+    """A null becomes NaN."""
+    types = _pyarrow().types
+    if not (types.is_floating(column.type) or types.is_integer(column.type)):
+        raise ValueError(f"the column {name} holds {column.type}; give numbers")
+    return np.asarray(column, np.float64)

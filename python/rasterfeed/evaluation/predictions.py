@@ -1,0 +1,224 @@
+"""Collects a model's predictions, scores them, and writes the benchmark's submission file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..geometry import transform_points
+from ._benchmark import Benchmark, Forecasts
+from ._checks import as_array, as_finite_array, require_probabilities, require_shape
+from ._choice import as_dataset, benchmark_of
+from ._groups import mean_by_group, spread, starts_of
+from ._ranks import on_first_rank
+from ._table import FilePath
+
+if TYPE_CHECKING:
+    from .._data.datasets import Dataset
+
+__all__ = ["Predictions"]
+
+_Result = TypeVar("_Result")
+
+_IF_MISSING = "add every sample of the split, with drop_last=False and without a selection of your own"
+_IF_REPEATED = (
+    'add each sample once: call clear() before another pass, and on several ranks use shard="eval", '
+    "since a DistributedSampler repeats samples"
+)
+
+
+class Predictions:
+    """A model's predictions for a validation or test set.
+
+        predictions = Predictions(dataset)
+        for batch in loader:
+            predictions.add(batch, *model(batch["image"]))
+        scores = predictions.score()
+        predictions.write("submission.parquet")
+
+    Args:
+        dataset: the dataset that the loader has. Its kind decides the benchmark.
+        joint: whether mode k of all the tracks of a scenario is one future. That is Argoverse's multi-agent challenge,
+            and Waymo's interaction task. That future's confidence is the mean of those that its tracks are given.
+        across_ranks: whether `score`, `write` and `to_arrays` join the predictions of all ranks of torch's process
+            group. Every rank must then call them. Give False if one rank validates alone.
+    """
+
+    def __init__(self, dataset: Dataset, *, joint: bool = False, across_ranks: bool = True) -> None:
+        self._dataset = as_dataset("dataset", dataset)
+        self._joint, self._across_ranks = bool(joint), bool(across_ranks)
+        self._parts: list[Forecasts] = []
+        self._opened: Benchmark | None = benchmark_of(self._dataset, self._joint)
+
+    @property
+    def benchmark(self) -> str | None:
+        """One of "lyft", "argoverse" and "waymo", or None for other data."""
+        return self._benchmark.name
+
+    def __len__(self) -> int:
+        """The number of tracks that this rank has added, without those that the benchmark does not ask for."""
+        return sum(len(part.rows) for part in self._parts)
+
+    def __repr__(self) -> str:
+        joint = " joint" if self._joint else ""
+        return f"<Predictions for {len(self)} of {len(self._benchmark.groups)}{joint} tracks of {self._dataset!r}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_opened": None}
+
+    def add(self, batch: Mapping[str, Any], coords: ArrayLike, confidences: ArrayLike | None = None) -> None:
+        """Adds one batch's predictions. They may be arrays, or tensors on any device. If it raises, none is added.
+
+        Args:
+            batch: as the loader gave it. It needs scene_index, frame_index, track_id and world_from_agent, and source
+                if the dataset joins several. Samples that the benchmark does not ask for are passed over.
+            coords: (batch, modes, steps, 2), or (batch, steps, 2) for one mode. These are in the sample's own frame,
+                and at the steps of its target_positions. For Waymo they may also be the 16 steps of a submission.
+            confidences: (batch, modes). Each row sums to 1, except for Waymo, where none may be negative.
+        """
+        benchmark = self._benchmark
+        matrices = _poses_in(batch)
+        points, weights = _checked(benchmark, coords, confidences, len(matrices))
+        if self._parts and weights.shape[1] != (modes := self._parts[0].confidences.shape[1]):
+            raise ValueError(
+                f"coords has {weights.shape[1]} modes, and earlier batches had {modes}; keep to one number"
+            )
+        steps = benchmark.steps_among(points.shape[2])
+        rows = benchmark.rows_of(lambda key: _ids_in(batch, key, len(matrices)))
+        with np.errstate(over="ignore"):
+            in_world = transform_points(points[:, :, steps], matrices).astype(benchmark.point_type)
+        as_finite_array("the world position of coords", in_world)
+        self._parts.append(Forecasts(rows, in_world, weights, weights.sum(axis=1)).take(rows >= 0))
+
+    def extend(self, other: Predictions) -> None:
+        """Adds another's predictions, such as those that a process outside torch's process group has pickled."""
+        ours, theirs = (
+            (each._joint, len(each._benchmark.groups), each._benchmark.describe(-1)) for each in (self, other)
+        )
+        if ours != theirs or len({part.points.shape[1:] for part in self._parts + other._parts}) > 1:
+            raise ValueError("the other predictions differ in their data, modes or joint; make both in the same way")
+        self._parts += other._parts
+
+    def clear(self) -> None:
+        """Forgets what was added, for the next pass of validation."""
+        self._parts = []
+
+    def score(self, *, partial: bool = False) -> dict[str, float]:
+        """The benchmark's scores, as `score_submission` would give them for the file. Every rank gets them.
+
+        A track that is missing or repeated is an error. With `partial`, only the tracks that were added are scored,
+        or for joint predictions, the scenarios whose tracks all were.
+        """
+        advice = f"{_IF_MISSING}, or score what there is with partial=True"
+        return self._with_all(lambda parts: self._benchmark.score(self._in_order(parts, partial, advice)))
+
+    def write(self, path: FilePath, **about: Any) -> None:
+        """Writes the benchmark's submission file, on rank 0. If that fails, a file already there stays as it was.
+
+        A track that is missing or repeated is an error.
+
+        Args:
+            path: a .csv for Lyft, a .parquet for Argoverse, or a .tar.gz for Waymo. Any other name gets Waymo's bare
+                message, which its server does not take.
+            about: for Waymo, the fields of MotionChallengeSubmission. Its server needs account_name,
+                unique_method_name and num_model_parameters. The three that start with uses_ are False by default.
+        """
+
+        def write(parts: list[Forecasts]) -> None:
+            try:
+                self._benchmark.write(path, self._in_order(parts, False, _IF_MISSING), about)
+            except ValueError as error:
+                raise ValueError(f"cannot write {path}: {error}") from None
+
+        self._with_all(write)
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        """All that was added: scenario_id, track_id, frame_index, confidences, and positions in world coordinates."""
+
+        def to_arrays(parts: list[Forecasts]) -> dict[str, NDArray[Any]]:
+            rows, points, confidences, _ = self._in_order(parts, True, _IF_MISSING)
+            return {**self._benchmark.names(rows), "confidences": confidences, "positions": points}
+
+        return self._with_all(to_arrays)
+
+    @property
+    def _benchmark(self) -> Benchmark:
+        if self._opened is None:
+            self._opened = benchmark_of(self._dataset, self._joint)
+        return self._opened
+
+    def _with_all(self, work: Callable[[list[Forecasts]], _Result]) -> _Result:
+        return on_first_rank(self._parts, work) if self._across_ranks else work(self._parts)
+
+    def _in_order(self, parts: list[Forecasts], partial: bool, if_missing: str) -> Forecasts:
+        if not parts:
+            raise ValueError("there are no predictions; call add() for each batch first")
+        forecasts = self._benchmark.in_order(Forecasts.join(parts), partial, if_missing, _IF_REPEATED)
+        starts = starts_of(self._benchmark.groups[forecasts.rows])
+        confidences = spread(mean_by_group(forecasts.confidences, starts), starts, len(forecasts.rows))
+        # Waymo's code adds a file's confidences one by one, in float32.
+        return forecasts._replace(confidences=confidences, totals=confidences.astype(np.float32).cumsum(axis=1)[:, -1])
+
+
+def _on_host(name: str, values: Any) -> NDArray[Any]:
+    if hasattr(values, "detach"):  # NumPy has no bfloat16.
+        values = values.detach().cpu()
+        values = values.double() if values.is_floating_point() else values
+    array = as_array(name, values)
+    return array.astype(np.float64) if array.dtype.name == "bfloat16" else array
+
+
+def _key_of(batch: Mapping[str, Any], key: str) -> Any:
+    if not isinstance(batch, Mapping):
+        raise TypeError(
+            f"batch is a {type(batch).__name__}; call add(batch, coords, confidences), with the loader's dict"
+        )
+    if key not in batch:
+        raise ValueError(f'the batch lacks "{key}"; name it among the keys of the DataLoader')
+    return batch[key]
+
+
+def _poses_in(batch: Mapping[str, Any]) -> NDArray[np.float64]:
+    given = _key_of(batch, "world_from_agent")
+    if "float16" in str(getattr(given, "dtype", "")):
+        raise ValueError(
+            "world_from_agent was cast to 16 bits, which moves it by metres; keep it as the loader gave it"
+        )
+    matrices = as_finite_array("world_from_agent", _on_host("world_from_agent", given))
+    if matrices.shape[1:] != (3, 3):
+        raise ValueError(f"world_from_agent has shape {matrices.shape}; pass a whole batch, with (batch, 3, 3)")
+    return matrices.astype(np.float64)
+
+
+def _ids_in(batch: Mapping[str, Any], key: str, size: int) -> NDArray[np.int64]:
+    ids = _on_host(key, _key_of(batch, key))
+    if ids.dtype.kind not in "iu":
+        raise ValueError(f"{key} has dtype {ids.dtype}; keep it as the loader gave it")
+    require_shape(key, ids, (size,), "(batch,)")
+    return ids.astype(np.int64)
+
+
+def _checked(benchmark: Benchmark, coords: Any, confidences: Any, size: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    points = as_finite_array("coords", _on_host("coords", coords))
+    if points.ndim not in (3, 4) or len(points) != size or points.shape[-1] != 2 or 0 in points.shape[1:]:
+        raise ValueError(f"coords has shape {points.shape}; pass (batch, modes, steps, 2), for a batch of {size}")
+    points = points if points.ndim == 4 else points[:, np.newaxis]
+    modes = points.shape[1]
+    if benchmark.most_modes is not None and modes > benchmark.most_modes:
+        raise ValueError(
+            f"coords has shape {points.shape}, with {modes} modes; "
+            f"pass (batch, modes, steps, 2) with your best {benchmark.most_modes} modes or fewer"
+        )
+    if confidences is None and modes > 1:
+        raise ValueError(f"coords has {modes} modes; pass confidences too, of shape {points.shape[:2]}")
+    given = np.ones((size, 1)) if confidences is None else _on_host("confidences", confidences)
+    weights = as_finite_array("confidences", given).astype(np.float64)
+    require_shape("confidences", weights, points.shape[:2], "(batch, modes)")
+    if benchmark.needs_probabilities:
+        require_probabilities("confidences", weights)
+    elif ((weights < 0) | (weights > 1e30)).any():
+        raise ValueError("confidences has a negative or huge value, as logits do; apply a softmax over the modes")
+    return points, weights

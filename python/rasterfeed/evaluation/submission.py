@@ -1,0 +1,112 @@
+"""Scores a benchmark's own submission file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..configs import config_path, load_config_data
+from . import _argoverse_file, _waymo_file
+from ._argoverse import Argoverse
+from ._benchmark import Benchmark, Forecasts
+from ._choice import as_dataset, data_of
+from ._lyft import METRICS, Samples
+from ._scenarios import FOCAL, Data
+from ._table import FilePath
+from ._waymo import Waymo
+from .scoring import compute_metrics_csv
+
+if TYPE_CHECKING:
+    from .._data.datasets import Dataset
+
+__all__ = ["score_submission"]
+
+_LYFT_CHOP = 100
+_FORMATS = {"argoverse": "a Parquet file", "waymo": "a binary MotionChallengeSubmission", "lyft": "a CSV file"}
+
+
+def score_submission(
+    file: FilePath, data: FilePath | Sequence[FilePath] | Dataset, *, partial: bool = False
+) -> dict[str, float]:
+    """The official scores of a submission for a validation split, by name.
+
+    Args:
+        file: Waymo's MotionChallengeSubmission, bare or as a .tar.gz; Argoverse 2's Parquet file; or Lyft's CSV file.
+            The file shows whether its predictions are joint.
+        data: the split's path, a list of paths, or a dataset that is open. A Lyft zarr is chopped at frame 100, as
+            the competition's was. For another choice of agents, give the dataset or its gt.csv.
+        partial: scores the tracks that both have. By default, a track that only one has is an error.
+    """
+    if not isinstance(file, (str, os.PathLike)):
+        raise TypeError(f"file is a {type(file).__name__}; give the submission's path, or call Predictions.score()")
+    with open(file, "rb") as opened:  # A wrong path should not have to wait for the data's import.
+        start = opened.read(4)
+    if isinstance(data, (str, os.PathLike)) and os.fspath(data).lower().endswith(".csv"):
+        if partial:
+            raise ValueError("a gt.csv is scored whole; leave out partial, or give the dataset")
+        return {name: float(value) for name, value in compute_metrics_csv(data, file, METRICS).items()}
+
+    dataset, truth = _open(data)
+    kind = truth.tables[0].kind
+    if kind not in _FORMATS:
+        raise ValueError(f"{data} is of no benchmark that has a submission file; score it with Predictions")
+    if start == b"PAR1" and kind != "argoverse":
+        raise ValueError(f"{file} is Argoverse's kind of file, and this {kind} data takes {_FORMATS[kind]}; check both")
+
+    benchmark: Benchmark
+    if dataset is not None and kind == "lyft":
+        benchmark = Samples(dataset, True, truth.future_steps)
+        forecasts = benchmark.forecasts_in(file, partial)
+    else:
+        with _naming(file):
+            benchmark, forecasts = (_read_waymo if kind == "waymo" else _read_argoverse)(file, truth, partial)
+    with _naming(file):
+        if_missing = "predict every track of this split, or score those that the file has with partial=True"
+        forecasts = benchmark.in_order(forecasts, partial, if_missing, "give each track once")
+    return benchmark.score(forecasts)
+
+
+def _open(data: Any) -> tuple[Dataset | None, Data]:
+    from .._data.datasets import AgentDataset  # That module imports this package.
+    from ..tables import SceneTables
+
+    paths = data if isinstance(data, (list, tuple)) else [data]
+    if not paths or not all(isinstance(path, (str, os.PathLike)) for path in paths):
+        dataset = as_dataset("data", data)
+        return dataset, data_of(dataset)
+    tables = [SceneTables(path) for path in paths]
+    if all(source.kind == tables[0].kind != "lyft" for source in tables):
+        return None, Data(tables)
+    config = load_config_data(config_path("lyft"))
+    config["raster_params"]["map_type"] = "box_debug"  # Scores need no map.
+    dataset = AgentDataset(config, paths, chop=_LYFT_CHOP)
+    return dataset, data_of(dataset)
+
+
+def _read_waymo(file: FilePath, data: Data, partial: bool) -> tuple[Benchmark, Forecasts]:
+    submission = _waymo_file.read(file)
+    benchmark = Waymo(data, submission.joint)
+    return benchmark, benchmark.forecasts_of(submission, partial)
+
+
+def _read_argoverse(file: FilePath, data: Data, partial: bool) -> tuple[Benchmark, Forecasts]:
+    submission = _argoverse_file.read(file)
+    benchmark = Argoverse(data, joint=True)
+    forecasts = benchmark.forecasts_of(submission, partial)
+    # A file that has only focal tracks is for the single-agent challenge, unless those are all that are scored.
+    if np.all(benchmark.roles[forecasts.rows] == FOCAL) and np.any(benchmark.roles != FOCAL):
+        benchmark = Argoverse(data, joint=False)
+        forecasts = benchmark.forecasts_of(submission, partial)
+    return benchmark, forecasts
+
+
+@contextmanager
+def _naming(file: FilePath) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{file}: {error}") from None
