@@ -1,61 +1,100 @@
-"""Trains a ResNet to predict agents' motion, writes its predictions for the validation set, and scores them.
+"""Trains a network to predict several futures for each agent, scores it, and writes the benchmark's submission file.
+
+    python train_resnet.py --config lyft --data lyft --train scenes/train.zarr --validate scenes/validate.zarr
+    python train_resnet.py --config argoverse --train av2/train --validate av2/val --test av2/test
+    python train_resnet.py --config waymo --train waymo/training --validate waymo/validation --test waymo/testing
+
+Without any data, try the generated town:
 
     rasterfeed demo --steps 0 --out town
-    python train_resnet.py --config town/config.yaml --data town --train scenes/town.zarr --validate scenes/town.zarr
-    python train_resnet.py --config argoverse.yaml --train av2/train --validate av2/val
+    python train_resnet.py --config lyft --data town --train scenes/town.zarr --validate scenes/town.zarr --model small
 
-A Lyft zarr is chopped, and gets the competition's CSV. Any other dataset gets pred.npz, with its own ids.
-It needs torch and torchvision. It also runs under torchrun, and resumes from its checkpoint on any number of ranks.
+The submission is for the test split if you give one, and otherwise for the validation split. Your own logs have no
+benchmark, and get pred.npz. The script needs torch, and torchvision for the ResNets. It also runs under torchrun, and
+resumes from its checkpoint on any number of ranks.
 """
 
 from __future__ import annotations
 
 import argparse
+import json
 import os
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import torch
-import torchvision
 from torch import distributed, nn
 
 import rasterfeed
-from rasterfeed.evaluation import compute_metrics_csv, write_pred_csv
-from rasterfeed.evaluation.metrics import neg_multi_log_likelihood, time_displace
-from rasterfeed.geometry import transform_points
+from rasterfeed.evaluation import Predictions
+
+FILE_NAMES = {"lyft": "pred.csv", "argoverse": "submission.parquet", "waymo": "submission.tar.gz"}
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--config", required=True)
-    parser.add_argument("--data", help="default: L5KIT_DATA_FOLDER")
+    parser.add_argument("--config", required=True, help="lyft, argoverse or waymo for a ready config, or a file")
+    parser.add_argument("--data", help="the folder that holds the splits; default: L5KIT_DATA_FOLDER")
     parser.add_argument("--train", default="scenes/train.zarr", help="any dataset's path")
     parser.add_argument("--validate", default="scenes/validate.zarr")
-    parser.add_argument("--skip-broken", action="store_true", help="leave broken scenarios out")
-    parser.add_argument("--model", default="resnet18", choices=["resnet18", "resnet34", "resnet50"])
+    parser.add_argument("--test", help="the split to write the submission for")
+    parser.add_argument("--mask", help="the mask.npz that names the agents of Lyft's test split")
+    parser.add_argument("--joint", action="store_true", help="Argoverse's multi-agent or Waymo's interaction task")
+    parser.add_argument("--account-name", default="", help="for Waymo: the email address that you registered")
+    parser.add_argument("--method-name", default="", help="for Waymo: the name to show on the leaderboard")
+    parser.add_argument("--skip-broken", action="store_true", help="leave broken scenarios out of the training")
+    parser.add_argument("--model", default="resnet18", choices=["small", "resnet18", "resnet34", "resnet50"])
     parser.add_argument("--steps", type=int, default=1000)
+    parser.add_argument("--validate-every", type=int, default=10_000, metavar="STEPS")
     parser.add_argument("--batch-size", type=int, default=64, help="for each rank")
     parser.add_argument("--renderer", default="auto", choices=["auto", "cpu", "gl", "cuda"])
-    parser.add_argument("--out", type=Path, default=Path("run"), help="for the checkpoint and the predictions")
+    parser.add_argument("--out", type=Path, default=Path("run"), help="for the checkpoint, scores and submission")
     return parser.parse_args()
 
 
-def make_model(name: str, dataset: rasterfeed.AgentDataset) -> nn.Module:
-    model = getattr(torchvision.models, name)(num_classes=2 * dataset.cfg["model_params"]["future_num_frames"])
-    model.conv1 = nn.Conv2d(dataset.rasterizer.num_channels(), 64, kernel_size=7, stride=2, padding=3, bias=False)
-    return model
+class Forecaster(nn.Module):
+    """Gives futures of shape (batch, modes, steps, 2) in the agent's frame, and logits of shape (batch, modes)."""
+
+    def __init__(self, name: str, channels: int, modes: int, steps: int) -> None:
+        super().__init__()
+        self.modes = modes
+        outputs = modes * (1 + 2 * steps)
+        if name == "small":  # It is quick enough to train on a CPU.
+            self.network = nn.Sequential(
+                *(nn.Conv2d(channels, 16, 4, stride=4), nn.BatchNorm2d(16), nn.ReLU()),
+                *(nn.Conv2d(16, 32, 3, stride=2, padding=1), nn.BatchNorm2d(32), nn.ReLU()),
+                *(nn.Conv2d(32, 32, 3, stride=2, padding=1), nn.BatchNorm2d(32), nn.ReLU()),
+                *(nn.AdaptiveMaxPool2d(7), nn.Flatten(), nn.Linear(32 * 7 * 7, 256), nn.ReLU()),
+                nn.Linear(256, outputs),
+            )
+        else:
+            import torchvision
+
+            self.network = getattr(torchvision.models, name)(num_classes=outputs)
+            self.network.conv1 = nn.Conv2d(channels, 64, kernel_size=7, stride=2, padding=3, bias=False)
+
+    def forward(self, image: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        with torch.autocast(image.device.type, torch.bfloat16, enabled=image.dtype == torch.bfloat16):
+            output = self.network(image).float().reshape(len(image), self.modes, -1)
+        # The network gives each step's move, which is near 1 m and so easier to learn than a far position.
+        return output[..., 1:].unflatten(2, (-1, 2)).cumsum(dim=2), output[..., 0]
 
 
-def predict(model: nn.Module, image: torch.Tensor) -> torch.Tensor:
-    with torch.autocast(image.device.type, torch.bfloat16, enabled=image.dtype == torch.bfloat16):
-        return model(image).float().reshape(len(image), -1, 2)
+def loss_of(futures: torch.Tensor, logits: torch.Tensor, batch: dict[str, torch.Tensor]) -> torch.Tensor:
+    """Moves only the mode that is nearest to the truth, and raises its confidence, so that the modes spread out."""
+    known = batch["target_availabilities"].unsqueeze(1)
+    distances = (futures - batch["target_positions"].unsqueeze(1)).norm(dim=3)
+    error, nearest = ((distances * known).sum(dim=2) / known.sum(dim=2).clamp(min=1)).min(dim=1)
+    return error.mean() + nn.functional.cross_entropy(logits, nearest)
 
 
-def train(model: nn.Module, loader: rasterfeed.DataLoader, steps: int, checkpoint: Path, rank: int) -> None:
+def train(model: nn.Module, loader: rasterfeed.DataLoader, args: argparse.Namespace, rank: int) -> Iterator[int]:
+    """Yields the step whenever it is time to validate, which it always is at the end."""
     optimizer = torch.optim.Adam(model.parameters(), lr=1e-3)
     parts = {"model": model, "optimizer": optimizer, "loader": loader}
-    step = 0
+    checkpoint, step = args.out / "checkpoint.pt", 0
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location="cpu")
         step = saved["step"]
@@ -64,62 +103,54 @@ def train(model: nn.Module, loader: rasterfeed.DataLoader, steps: int, checkpoin
     parallel = nn.parallel.DistributedDataParallel(model) if distributed.is_initialized() else model
 
     since, samples = time.perf_counter(), 0
-    while step < steps:
+    while step < args.steps:
         for batch in loader:
-            errors = (predict(parallel, batch["image"]) - batch["target_positions"]) ** 2
-            loss = (errors * batch["target_availabilities"].unsqueeze(-1)).mean()
+            loss = loss_of(*parallel(batch["image"]), batch)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
             step += 1
-            samples += len(errors)
-            if rank == 0 and (step % 100 == 0 or step == steps):
+            samples += len(batch["image"])
+            if rank == 0 and (step % 100 == 0 or step == args.steps):
                 print(f"step {step}  loss {loss.item():.3f}  {samples / (time.perf_counter() - since):.0f} samples/s")
                 unfinished = checkpoint.with_suffix(".tmp")
                 torch.save({"step": step, **{name: part.state_dict() for name, part in parts.items()}}, unfinished)
                 unfinished.replace(checkpoint)
                 since, samples = time.perf_counter(), 0
-            if step == steps:
+            if step == args.steps:
                 break
+            if step % args.validate_every == 0:
+                yield step
+    yield step
 
 
 @torch.no_grad()
-def forecast(model: nn.Module, loader: rasterfeed.DataLoader) -> dict[str, np.ndarray]:
-    """Every rank's predictions and targets in world coordinates, with the keys that say whose they are."""
+def predict(model: nn.Module, dataset: rasterfeed.AgentDataset, predictions: Predictions, options: dict) -> None:
+    if distributed.is_initialized():  # Each rank's batch norms have seen other samples.
+        for buffer in model.buffers():
+            distributed.broadcast(buffer, 0)
     model.eval()
-    parts = []
-    for batch in loader:
-        keys = "scene_index", "frame_index", "timestamp", "track_id", "centroid", "target_availabilities"
-        part = {key: batch[key].cpu().numpy() for key in keys}
-        for key, points in ("predicted", predict(model, batch["image"])), ("true", batch["target_positions"]):
-            part[key] = transform_points(points.cpu().numpy(), batch["world_from_agent"].numpy())
-        parts.append(part)
-    if distributed.is_initialized():
-        gathered = [[] for _ in range(distributed.get_world_size())]
-        distributed.all_gather_object(gathered, parts)
-        parts = [part for of_rank in gathered for part in of_rank]
-    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    predictions.clear()
+    with rasterfeed.DataLoader(dataset, shard="eval", **options) as loader:
+        for batch in loader:
+            futures, logits = model(batch["image"])
+            predictions.add(batch, futures, logits.softmax(dim=1))
+    model.train()
 
 
-def score_lyft(dataset: rasterfeed.AgentDataset, rows: dict[str, np.ndarray], out: Path) -> None:
-    offsets = rows["predicted"] - rows["centroid"][:, None]
-    write_pred_csv(out / "pred.csv", rows["timestamp"], rows["track_id"], offsets)
-    dataset.write_gt_csv(out / "gt.csv")
-    scores = compute_metrics_csv(out / "gt.csv", out / "pred.csv", [neg_multi_log_likelihood, time_displace])
-    print(f"neg_multi_log_likelihood {scores['neg_multi_log_likelihood']:.2f}")
-    print(f"mean displacement {scores['time_displace'].mean():.2f} m")
-
-
-def score_scenarios(dataset: rasterfeed.AgentDataset, rows: dict[str, np.ndarray], out: Path) -> None:
-    np.savez(
-        out / "pred.npz",
-        scenario_id=[dataset.scenario_id(scene) for scene in rows["scene_index"]],
-        track_id=[dataset.original_track_id(*track) for track in zip(rows["scene_index"], rows["track_id"])],
-        frame_index=rows["frame_index"],
-        positions=rows["predicted"],
-    )
-    errors = np.linalg.norm(rows["predicted"] - rows["true"], axis=-1)[rows["target_availabilities"] > 0]
-    print(f"mean displacement {errors.mean():.2f} m" if len(errors) else "there is no future to score against")
+def write(predictions: Predictions, model: nn.Module, args: argparse.Namespace, rank: int) -> Path:
+    path = args.out / FILE_NAMES.get(predictions.benchmark, "pred.npz")
+    if predictions.benchmark == "waymo":
+        size = sum(parameter.numel() for parameter in model.parameters())
+        names = {"account_name": args.account_name, "unique_method_name": args.method_name}
+        predictions.write(path, num_model_parameters=size, **names)
+    elif predictions.benchmark is not None:
+        predictions.write(path)
+    else:
+        arrays = predictions.to_arrays()
+        if rank == 0:
+            np.savez(path, **arrays)
+    return path
 
 
 def main() -> None:
@@ -135,6 +166,21 @@ def main() -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(0)
 
+    # Every split is opened first, so that a wrong path shows before the training and not after it.
+    config = rasterfeed.configs.config_path(args.config) if args.config in FILE_NAMES else args.config
+    training = rasterfeed.AgentDataset(config, args.train, args.data, skip_broken=args.skip_broken)
+    if len(training) == 0:
+        raise SystemExit(f"{args.train} has no samples to train on")
+    is_lyft = rasterfeed.tables.SceneTables.of(training).kind == "lyft"
+    validation = rasterfeed.AgentDataset(config, args.validate, args.data, chop=100 if is_lyft else None)
+    validated = submitted = Predictions(validation, joint=args.joint)
+    if args.test:
+        if is_lyft and not args.mask:
+            raise SystemExit("Lyft's test split comes with a mask.npz; give it as --mask")
+        mask = np.load(args.mask)["arr_0"] if args.mask else None
+        test = rasterfeed.AgentDataset(config, args.test, args.data, agents_mask=mask)
+        submitted = Predictions(test, joint=args.joint)
+
     has_bfloat16 = on_gpu and torch.cuda.get_device_capability() >= (8, 0)
     options = {
         "batch_size": args.batch_size,
@@ -143,23 +189,21 @@ def main() -> None:
         "channels_last": True,
         "renderer": args.renderer,
     }
-    training = rasterfeed.AgentDataset(args.config, args.train, data_root=args.data, skip_broken=args.skip_broken)
-    if len(training) == 0:
-        raise SystemExit(f"{args.train} has no samples to train on")
-    model = make_model(args.model, training).to(device, memory_format=torch.channels_last)
-    loader = rasterfeed.DataLoader(training, shuffle=True, shard="train", **options)
-    train(model, loader, args.steps, args.out / "checkpoint.pt", rank)
+    steps = training.cfg["model_params"]["future_num_frames"]
+    model = Forecaster(args.model, training.rasterizer.num_channels(), 3 if is_lyft else 6, steps)
+    model.to(device, memory_format=torch.channels_last)
+    for step in train(model, rasterfeed.DataLoader(training, shuffle=True, shard="train", **options), args, rank):
+        predict(model, validation, validated, options)
+        scores = validated.score()
+        if rank == 0:  # Waymo's scores by type and horizon go only to the file.
+            print(*(f"{name} {value:.3f}" for name, value in scores.items() if name.count("/") < 2), sep="\n")
+            (args.out / "scores.json").write_text(json.dumps({"step": step, **scores}, indent=1))
 
-    folder = Path(args.data or os.environ.get("L5KIT_DATA_FOLDER", ""), args.validate)
-    is_lyft = folder.suffix == ".zarr" or (folder / "agents/.zarray").exists()
-    validation = rasterfeed.AgentDataset(
-        args.config, args.validate, data_root=args.data, chop=100 if is_lyft else None, skip_broken=args.skip_broken
-    )
-    if len(validation) == 0:
-        raise SystemExit(f"{args.validate} has no samples to predict")
-    rows = forecast(model, rasterfeed.DataLoader(validation, shard="eval", **options))
+    if args.test:
+        predict(model, test, submitted, options)
+    path = write(submitted, model, args, rank)
     if rank == 0:
-        (score_lyft if is_lyft else score_scenarios)(validation, rows, args.out)
+        print(f"wrote {path}")
     if distributed.is_initialized():
         distributed.destroy_process_group()
 

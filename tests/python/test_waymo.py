@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import yaml
 from scenario_files import assert_futures, images_by, message_class, waymo_futures, waymo_scenario, write_tfrecord
-from support import ROOT, run_python, small_config
+from support import small_config
 
 from rasterfeed import AgentDataset
 
@@ -254,15 +254,6 @@ def test_a_relative_path_outlives_the_working_folder_and_joins_lyft(shards, town
     np.testing.assert_array_equal(copy[4]["image"], agents[0]["image"])
     with pytest.raises(IndexError, match="no track 99"):
         copy.original_track_id(0, 99, source=0)
-
-
-def test_the_resnet_example_trains_and_names_its_predictions(shards, tmp_path):
-    pytest.importorskip("torchvision")
-    (tmp_path / "config.yaml").write_text(yaml.safe_dump(CONFIG))
-    flags = ["--config", tmp_path / "config.yaml", "--train", shards[0], "--validate", shards[1], "--out", tmp_path]
-    assert "no future to score" in run_python(ROOT / "examples/train_resnet.py", *flags, "--steps", 1).stdout
-    written = np.load(tmp_path / "pred.npz")
-    assert list(zip(written["scenario_id"], written["track_id"])) == [("scenario-2", "17"), ("scenario-2", "31")]
 
 
 def test_a_path_that_is_no_dataset_names_the_choices(shards, town, agents, tmp_path, monkeypatch):

@@ -1,0 +1,137 @@
+"""Predictions for Lyft and for data without a benchmark, on several ranks, and in the example."""
+
+import json
+import os
+import re
+import runpy
+import sys
+
+import numpy as np
+import pytest
+from random_scenarios import waymo_case
+from scenario_files import write_tfrecord
+from support import ROOT, ZARR, run_python, script_of, small_config
+
+from rasterfeed import AgentDataset, DataLoader
+from rasterfeed.evaluation import Predictions, score_submission
+from rasterfeed.logs import Scene, Track, Writer
+
+KEYS = ["scene_index", "frame_index", "track_id", "world_from_agent", "target_positions"]
+
+
+def noisy(dataset, modes):
+    random, predictions = np.random.default_rng(0), Predictions(dataset)
+    for batch in DataLoader(dataset, 32, shuffle=True, keys=KEYS):
+        size, steps, _ = batch["target_positions"].shape
+        predictions.add(batch, random.normal(size=(size, modes, steps, 2)), random.dirichlet(np.ones(modes), size))
+    return predictions
+
+
+def test_lyfts_scores_in_memory_are_those_of_its_csv_files(town, tmp_path):
+    dataset = AgentDataset(small_config({"future_num_frames": 50}), ZARR, town, chop=100)
+    predictions = noisy(dataset, modes=2)  # The file pads them to three.
+    predictions.write(tmp_path / "pred.csv")
+    dataset.write_gt_csv(tmp_path / "gt.csv")
+    official = score_submission(tmp_path / "pred.csv", tmp_path / "gt.csv")
+    assert official["neg_multi_log_likelihood"] > 100
+    for scores in predictions.score(), *(score_submission(tmp_path / "pred.csv", d) for d in (dataset, town / ZARR)):
+        assert scores == pytest.approx(official, rel=1e-5)
+
+    lines = (tmp_path / "pred.csv").read_text().splitlines(keepends=True)
+    (tmp_path / "short.csv").write_text("".join(lines[:-1]))
+    timestamp, track = lines[-1].split(",")[:2]
+    with pytest.raises(ValueError, match=f"short.csv: track {track} at timestamp {timestamp} of scene .* is missing"):
+        score_submission(tmp_path / "short.csv", dataset)
+
+
+def test_lyfts_file_holds_offsets_along_the_worlds_axes(torch, agents, town, tmp_path):
+    dataset = AgentDataset(small_config(), ZARR, town, indices=range(0, len(agents), 997))
+    predictions = Predictions(dataset)
+    for batch in DataLoader(dataset, 32, keys=KEYS, augment={"rotate": 90, "shift": 5}):
+        predictions.add(
+            batch, batch["target_positions"].requires_grad_()[:, None], torch.ones(len(batch["track_id"]), 1).bfloat16()
+        )
+    predictions.write(tmp_path / "pred.csv")
+    dataset.write_gt_csv(tmp_path / "gt.csv")
+    assert max(score_submission(tmp_path / "pred.csv", tmp_path / "gt.csv").values()) < 1e-4
+    with pytest.raises(ValueError, match="a sample that this dataset lacks"):
+        predictions.add(next(iter(DataLoader(agents, 2, keys=KEYS))), np.zeros((2, 5, 2)))
+    with pytest.raises(TypeError, match="dataset is a Subset; give the rasterfeed dataset itself"):
+        Predictions(torch.utils.data.Subset(dataset, [0]))
+
+
+def test_own_logs_are_scored_and_given_as_arrays(tmp_path):
+    path = np.stack([np.arange(12.0), np.zeros(12)], axis=1) + 1000
+    with Writer(tmp_path / "logs") as writer:
+        for name in "a", "b":
+            track = Track("walker", "pedestrian", path, np.full(12, np.pi / 2), extent=(1, 1, 2))
+            writer.add(Scene(name, np.arange(12) * 10**8, [track], present_frame=4))
+    dataset = AgentDataset(small_config(), tmp_path / "logs")
+    predictions = Predictions(dataset)
+    for batch in DataLoader(dataset, 2, keys=KEYS):
+        predictions.add(batch, np.asarray(batch["target_positions"]) + [3, 0])
+    assert list(predictions.score().values()) == pytest.approx([5 * 9 / 2, 3, 3])
+    arrays = predictions.to_arrays()
+    assert [arrays[key].tolist() for key in ("scenario_id", "track_id")] == [["a", "b"], ["walker"] * 2]
+    np.testing.assert_allclose(arrays["positions"][1, 0], path[5:10] + [0, 3], atol=1e-5)
+    with pytest.raises(ValueError, match="save to_arrays"):
+        predictions.write(tmp_path / "pred.csv")
+
+
+def test_all_ranks_get_the_scores_of_all_predictions_or_the_same_error(torch, tmp_path):
+    shard = write_tfrecord(tmp_path / "a.tfrecord", *waymo_case(1, 3, joint=True, awkward=False)[0])
+    code = f"""
+    import json, torch
+    from rasterfeed.evaluation import Predictions
+    child = os.fork()  # Two ranks from one import of torch.
+    torch.distributed.init_process_group("gloo", f"file://{{os.getcwd()}}/group", rank=int(child == 0), world_size=2)
+    dataset = rasterfeed.AgentDataset(small_config({{"future_num_frames": 80}}), {str(shard)!r})
+    predictions, alone = Predictions(dataset, joint=True), Predictions(dataset, joint=True, across_ranks=False)
+    for batch in rasterfeed.DataLoader(dataset, 1, shard="eval", keys={KEYS}):
+        for each in predictions, alone:
+            each.add(batch, batch["target_positions"] + 0.6)
+    result = {{"scores": predictions.score(), "own": len(alone)}}
+    predictions.write("s.binproto")
+    result["written"] = os.path.exists("s.binproto")
+    if torch.distributed.get_rank() == 1:
+        predictions.extend(alone)
+    try:
+        predictions.score()
+    except ValueError as error:
+        result["error"] = str(error)
+    with open(f"{{torch.distributed.get_rank()}}.json", "w") as file:
+        json.dump(result, file)
+    torch.distributed.destroy_process_group()
+    sys.exit(child and os.waitpid(child, 0)[1] != 0)
+    """
+    run_python("-c", script_of("", code), cwd=tmp_path, env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"})
+    first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in range(2))
+    assert first == second and first["own"] == 3 and first["written"]
+    assert first["scores"] == score_submission(tmp_path / "s.binproto", shard) and first["scores"]["min_ade"] > 0.5
+    assert "is predicted 2 times" in first["error"]
+
+
+def test_the_example_trains_scores_and_writes_waymos_submission(torch, tmp_path, monkeypatch, capsys):
+    shard = write_tfrecord(tmp_path / "a.tfrecord", *waymo_case(1, 3, joint=False, awkward=False)[0])
+    flags = ["--config", "waymo", "--train", shard, "--validate", shard, "--test", shard, "--out", tmp_path]
+    flags += [
+        "--model",
+        "small",
+        "--steps",
+        2,
+        "--validate-every",
+        1,
+        "--renderer",
+        "cpu",
+        "--account-name",
+        "a",
+        "--method-name",
+        "b",
+    ]
+    monkeypatch.setattr(sys, "argv", ["train_resnet.py", *map(str, flags)])
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with torch.random.fork_rng(devices=[]):
+        runpy.run_path(str(ROOT / "examples/train_resnet.py"), run_name="__main__")
+    assert len(re.findall(r"^soft_map \d", capsys.readouterr().out, re.MULTILINE)) == 2
+    scores = json.loads((tmp_path / "scores.json").read_text())
+    assert scores == {"step": 2, **score_submission(tmp_path / "submission.tar.gz", shard)}
