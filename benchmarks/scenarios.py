@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import measure
+from tfrecords import as_record
 
 FULL_SIZES = {"Argoverse 2": 250_000, "Waymo": 490_000}
 RECORDS_A_SHARD = 50
@@ -45,21 +46,6 @@ def road_line_to(x: float) -> bytes:
         return bytes([number << 3 | 2, len(body)]) + body
 
     return field(8, field(4, field(2, b"") + field(2, b"\x09" + struct.pack("<d", x))))
-
-
-def as_record(body: bytes) -> bytes:
-    table = list(range(256))
-    for _ in range(8):
-        table = [value >> 1 ^ 0x82F63B78 * (value & 1) for value in table]
-
-    def with_checksum(data: bytes) -> bytes:
-        crc = 0xFFFFFFFF
-        for byte in data:
-            crc = table[(crc ^ byte) & 255] ^ crc >> 8
-        crc ^= 0xFFFFFFFF
-        return data + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
-
-    return with_checksum(struct.pack("<Q", len(body))) + with_checksum(body)
 
 
 def family_of(process: int) -> Iterator[int]:
