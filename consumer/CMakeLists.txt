@@ -8,15 +8,16 @@ add_subdirectory(assemble/cuda)
 add_subdirectory(feed)
 add_subdirectory(loader)
 add_subdirectory(rollout)
+add_subdirectory(live)
 add_subdirectory(rules)
 
 # The parts that define the public API go in whole, because nothing within the library calls that.
 add_library(rasterfeed SHARED
   $<TARGET_OBJECTS:rasterfeed_common_config> $<TARGET_OBJECTS:rasterfeed_consumer_assemble>
   $<TARGET_OBJECTS:rasterfeed_consumer_dataset> $<TARGET_OBJECTS:rasterfeed_consumer_loader>
-  $<TARGET_OBJECTS:rasterfeed_consumer_rollout>)
+  $<TARGET_OBJECTS:rasterfeed_consumer_rollout> $<TARGET_OBJECTS:rasterfeed_consumer_live>)
 add_library(rasterfeed::rasterfeed ALIAS rasterfeed)
-rasterfeed_use(rasterfeed PRIVATE consumer/rollout)
+rasterfeed_use(rasterfeed PRIVATE consumer/live)
 target_include_directories(rasterfeed INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/common/include>
   $<INSTALL_INTERFACE:include>)

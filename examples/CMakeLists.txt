@@ -5,13 +5,16 @@ project(rasterfeed_examples LANGUAGES C CXX)
 
 if(PROJECT_IS_TOP_LEVEL)
   find_package(rasterfeed REQUIRED)
-  find_package(Torch REQUIRED)
-else()
-  find_package(Torch QUIET)
-  if(NOT Torch_FOUND)
-    message(STATUS "No LibTorch found: the C++ example is left out")
-    return()
-  endif()
+endif()
+
+add_executable(rasterfeed-live live.cpp)
+target_link_libraries(rasterfeed-live PRIVATE rasterfeed::rasterfeed)
+set_target_properties(rasterfeed-live PROPERTIES UNITY_BUILD OFF)
+
+find_package(Torch QUIET)
+if(NOT Torch_FOUND)
+  message(STATUS "No LibTorch found: the C++ trainer is left out")
+  return()
 endif()
 
 add_executable(rasterfeed-train train.cpp)

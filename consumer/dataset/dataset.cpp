@@ -223,7 +223,7 @@ Dataset DatasetInternals::with_stores(const Dataset& dataset, StoreNeeds needs,
 
 const Config& DatasetInternals::config(const Dataset& dataset) { return dataset.impl_->source_at(0).spec.config; }
 
-Dataset Dataset::perturbed(std::shared_ptr<const Perturbation> perturbation) const {
+Dataset Dataset::perturbed(const std::shared_ptr<const Perturbation>& perturbation) const {
   Impl same = *impl_;
   for (Impl::ListedSource& source : same.listed) source.perturbation = perturbation;
   return Dataset(std::move(same));

@@ -30,6 +30,9 @@ struct Dataset::Impl {
 
   const OpenSource& source_at(std::size_t list_index) const { return *sources[listed[list_index].number]; }
 
+  /// It throws unless the user's list has such a source.
+  std::size_t checked_list_index(std::int64_t source) const;
+
   /// The first index at or past that row of that source. It needs `ascending`.
   std::int64_t first_from(std::int64_t list_index, std::uint64_t row) const;
   /// The number of a sample's frame within its scene. It does not check the index.

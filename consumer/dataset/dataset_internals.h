@@ -10,6 +10,7 @@ struct RASTERFEED_API DatasetInternals {
   /// It stands for Dataset::unstated_source where the caller gives its own warning.
   static constexpr std::int64_t unstated_without_warning = Dataset::unstated_source + 1;
 
+  static const Dataset::Impl& impl(const Dataset& dataset) { return *dataset.impl_; }
   /// That of its first source, with what was settled on opening it.
   static const Config& config(const Dataset& dataset);
   /// Every frame, or every agent row, of the same list of sources. It opens nothing, so the data is the same too.

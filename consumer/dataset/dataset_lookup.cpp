@@ -32,8 +32,7 @@ LookupScope scope_of(const Dataset::Impl& dataset, std::int64_t source, Answer a
   }
   std::optional<std::uint32_t> list_index;
   if (source != Dataset::unstated_source && source != DatasetInternals::unstated_without_warning) {
-    require_within(source, dataset.listed.size(), "source");
-    list_index = source;
+    list_index = dataset.checked_list_index(source);
   }
   dataset.require_unchanged(list_index.value_or(0));
   return {dataset.source_at(list_index.value_or(0)), list_index};
@@ -86,6 +85,11 @@ std::int64_t Dataset::Impl::frame_index(std::int64_t index) const {
   const Entry sample = entry(index);
   const Place place = place_of(*this, sample);
   return static_cast<std::int64_t>(place.frame - source_at(sample.list_index).scenes.scene_frames[place.scene].begin);
+}
+
+std::size_t Dataset::Impl::checked_list_index(std::int64_t source) const {
+  require_within(source, listed.size(), "source");
+  return source;
 }
 
 bool Dataset::Impl::has_whole_future(std::int64_t index) const {

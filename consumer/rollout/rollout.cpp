@@ -39,11 +39,7 @@ std::unique_lock<std::recursive_mutex> Rollout::Impl::use() {
 }
 
 const RolloutSource& Rollout::Impl::source_at(std::int64_t list_index) {
-  if (static_cast<std::uint64_t>(list_index) >= dataset->listed.size()) {
-    fail(ErrorKind::index, "there is no source {}: they are numbered from 0, and there are {}", list_index,
-         dataset->listed.size());
-  }
-  const std::uint32_t number = dataset->listed[list_index].number;
+  const std::uint32_t number = dataset->listed[dataset->checked_list_index(list_index)].number;
   if (!sources[number]) {
     const auto& source = dataset->sources[number];
     if (!source->is_sound()) source->rebuilder()();

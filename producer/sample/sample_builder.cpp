@@ -5,7 +5,7 @@
 #include "producer/sample/edits/edited_scene.h"
 #include "producer/sample/edits/perturb.h"
 #include "producer/sample/fields/record_writer.h"
-#include "producer/shape_list/project.h"
+#include "producer/sample/out_of_range.h"
 
 namespace rasterfeed {
 
@@ -33,13 +33,7 @@ void SampleBuilder::build(SampleRef sample, std::byte* record, ShapeList& shapes
 void SampleBuilder::build(SampleRef sample, std::byte* record, DrawList& list) const {
   static thread_local ShapeList shapes;
   build(sample, record, shapes);
-  const std::optional<OutOfRange> fault = project(shapes, list);
-  if (!fault) return;
-  const World world = read(sample).world;
-  if (fault->box != nullptr) world.refuse(AgentBoxes::state_of(*fault->box));
-  fail_input("{}: the shape at ({:.0f}, {:.0f}) reaches over {} pixels from the image; raise pixel_size",
-             world.map().name, fault->outline->bounds->min_x, fault->outline->bounds->min_y,
-             most_coordinate >> subpixel_bits);
+  if (const std::optional<OutOfRange> fault = project(shapes, list)) refuse_out_of_range(read(sample).world, *fault);
 }
 
 StoreReader::Reading SampleBuilder::read(SampleRef sample) const {

@@ -11,6 +11,7 @@ namespace rasterfeed::python {
 namespace nb = nanobind;
 
 void bind_dataset(nb::module_& module);
+void bind_live(nb::module_& module);
 void bind_loader(nb::module_& module);
 void bind_logs(nb::module_& module);
 void bind_options(nb::module_& module);

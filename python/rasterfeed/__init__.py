@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from . import _native, configs, data, evaluation, geometry, kinematic, logs, random, tables, visualization
+from . import _native, configs, data, evaluation, geometry, kinematic, live, logs, random, tables, visualization
 from ._data.datasets import AgentDataset, EgoDataset
 from ._data.mtr import MtrDataset
 from ._data.vectorized import AgentDatasetVectorized, EgoDatasetVectorized
@@ -39,6 +39,7 @@ __all__ = [
     "evaluation",
     "geometry",
     "kinematic",
+    "live",
     "load_config_data",
     "logs",
     "random",

@@ -8,6 +8,9 @@ target_link_libraries(trainer PRIVATE rasterfeed::rasterfeed)
 add_executable(release_0_1 release_0_1.cpp)
 target_link_libraries(release_0_1 PRIVATE rasterfeed::rasterfeed)
 
+add_executable(live ../../examples/live.cpp)
+target_link_libraries(live PRIVATE rasterfeed::rasterfeed)
+
 find_package(Torch QUIET)
 if(Torch_FOUND)
   add_executable(torch_trainer torch_trainer.cpp)

@@ -24,4 +24,10 @@ int main(int, char** argv) {
   const at::Tensor third = targets(loader, 0, 2);
   if (third.equal(targets(loader, 2, 2)) && !third.equal(targets(loader, 0, 0))) std::printf(" resumed");
   if (loader.stats().starts_with('{')) std::printf(" measured");
+
+  rasterfeed::TorchRollout rollout(dataset);
+  rollout.reset(std::array{rasterfeed::Rollout::Start{}});
+  const at::Tensor drawn = rollout.draw(std::array{rasterfeed::Rollout::Subject{.frame = 3}}).at("image");
+  const rasterfeed::Batch stored = *rasterfeed::Loader(dataset.subset({3}), {}).epoch().next();
+  if (drawn.equal(rasterfeed::as_tensors(stored).at("image"))) std::printf(" rolled");
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 
 #include "rasterfeed/config.h"
@@ -24,6 +25,8 @@ struct Agent {
   std::array<float, 3> extent = {};  ///< Length, width and height in metres.
   AgentClass agent_class = AgentClass::car;
   float probability = 1;  ///< It is drawn only if this is above filter_agents_threshold.
+  /// As measured, in metres a second along the world's axes. Only live samples read it, for some layers and keys.
+  std::array<float, 2> velocity = {NAN, NAN};
 };
 
 }  // namespace rasterfeed

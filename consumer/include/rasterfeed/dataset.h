@@ -89,7 +89,7 @@ class RASTERFEED_API Dataset {
   Dataset every_nth_frame(std::int64_t n) const;
   /// The same samples, perturbed; with null, not perturbed. Each epoch copies the perturbation when it begins, so the
   /// caller may keep the pointer and change the values between epochs.
-  Dataset perturbed(std::shared_ptr<const Perturbation> perturbation) const;
+  Dataset perturbed(const std::shared_ptr<const Perturbation>& perturbation) const;
 
   std::int64_t size() const;
   /// Channels, height and width.

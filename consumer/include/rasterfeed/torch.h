@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "rasterfeed/loader.h"
+#include "rasterfeed/rollout.h"
 
 #if __has_include(<c10/cuda/impl/cuda_cmake_macros.h>) && __has_include(<cuda_runtime_api.h>)
 #include <c10/cuda/CUDAStream.h>
@@ -16,15 +16,63 @@ namespace rasterfeed {
 
 using TorchBatch = std::map<std::string, at::Tensor>;
 
+namespace detail {
+
+inline at::TensorOptions options_of(const Array& array) {
+  constexpr at::ScalarType types[] = {at::kByte,   at::kHalf, at::kBFloat16, at::kFloat,
+                                      at::kDouble, at::kLong, at::kInt,      at::kBool};
+  const auto gpu = static_cast<at::DeviceIndex>(array.device.gpu);
+  return at::TensorOptions(types[static_cast<int>(array.dtype)])
+      .device(array.device.is_cuda() ? at::Device(at::kCUDA, gpu) : at::Device(at::kCPU));
+}
+
+inline at::Tensor tensor_of(const Array& array) {
+  // The allocation hook below made a tensor the owner of each array on the GPU.
+  if (array.device.is_cuda()) return *static_cast<at::Tensor*>(array.owner.get());
+  return at::from_blob(
+      array.data, array.shape, array.strides, [owner = array.owner](void*) {}, options_of(array));
+}
+
+inline LoaderOptions with_torch_hooks(LoaderOptions options) {
+  if (!options.device.is_cuda()) return options;
+#ifdef RASTERFEED_TORCH_HAS_CUDA
+  options.hooks.allocate = [](Array& array) {
+    auto tensor = std::make_shared<at::Tensor>(at::empty_strided(array.shape, array.strides, options_of(array)));
+    array.data = tensor->data_ptr();
+    array.owner = std::move(tensor);
+  };
+  options.hooks.current_stream = [gpu = static_cast<at::DeviceIndex>(options.device.gpu)]() -> void* {
+    return c10::cuda::getCurrentCUDAStream(gpu).stream();
+  };
+  return options;
+#else
+  throw Error(ErrorKind::input, "this program was built with a LibTorch that has no CUDA; use the device cpu");
+#endif
+}
+
+inline TorchBatch tensors_of(const Batch& batch) {
+  TorchBatch tensors;
+  for (const Array& array : batch.arrays) tensors[array.key] = tensor_of(array);
+  return tensors;
+}
+
+}  // namespace detail
+
+/// Tensors that share the memory of a batch on the CPU, such as a LiveSampler's.
+inline TorchBatch as_tensors(const Batch& batch) {
+  for (const Array& array : batch.arrays) {
+    if (array.device.is_cuda()) throw Error(ErrorKind::input, "the batch is on a GPU; use TorchLoader or TorchRollout");
+  }
+  return detail::tensors_of(batch);
+}
+
 /// An Epoch that gives tensors.
 class TorchEpoch {
  public:
   std::optional<TorchBatch> next() {
     const std::optional<Batch> batch = epoch_.next();
     if (!batch) return std::nullopt;
-    TorchBatch tensors;
-    for (const Array& array : batch->arrays) tensors[array.key] = tensor_of(array);
-    return tensors;
+    return detail::tensors_of(*batch);
   }
 
   BatchIterator<TorchEpoch> begin() const { return BatchIterator<TorchEpoch>(*this); }
@@ -34,28 +82,14 @@ class TorchEpoch {
   friend class TorchLoader;
   explicit TorchEpoch(Epoch epoch) : epoch_(std::move(epoch)) {}
 
-  static at::TensorOptions options_of(const Array& array) {
-    constexpr at::ScalarType types[] = {at::kByte,   at::kHalf, at::kBFloat16, at::kFloat,
-                                        at::kDouble, at::kLong, at::kInt,      at::kBool};
-    const auto gpu = static_cast<at::DeviceIndex>(array.device.gpu);
-    return at::TensorOptions(types[static_cast<int>(array.dtype)])
-        .device(array.device.is_cuda() ? at::Device(at::kCUDA, gpu) : at::Device(at::kCPU));
-  }
-
-  static at::Tensor tensor_of(const Array& array) {
-    // The allocation hook below made a tensor the owner of each array on the GPU.
-    if (array.device.is_cuda()) return *static_cast<at::Tensor*>(array.owner.get());
-    return at::from_blob(
-        array.data, array.shape, array.strides, [owner = array.owner](void*) {}, options_of(array));
-  }
-
   Epoch epoch_;
 };
 
 /// A Loader that gives tensors. On a GPU they come from torch's allocator and are ready on torch's current stream.
 class TorchLoader : private Loader {
  public:
-  TorchLoader(const Dataset& dataset, LoaderOptions options) : Loader(dataset, with_torch_hooks(std::move(options))) {}
+  TorchLoader(const Dataset& dataset, LoaderOptions options)
+      : Loader(dataset, detail::with_torch_hooks(std::move(options))) {}
 
   TorchEpoch epoch() { return TorchEpoch(Loader::epoch()); }
   using Loader::NextIndices;
@@ -72,25 +106,15 @@ class TorchLoader : private Loader {
   using Loader::size_for;
   using Loader::state;
   using Loader::stats;
+};
 
- private:
-  static LoaderOptions with_torch_hooks(LoaderOptions options) {
-    if (!options.device.is_cuda()) return options;
-#ifdef RASTERFEED_TORCH_HAS_CUDA
-    options.hooks.allocate = [](Array& array) {
-      auto tensor =
-          std::make_shared<at::Tensor>(at::empty_strided(array.shape, array.strides, TorchEpoch::options_of(array)));
-      array.data = tensor->data_ptr();
-      array.owner = std::move(tensor);
-    };
-    options.hooks.current_stream = [gpu = static_cast<at::DeviceIndex>(options.device.gpu)]() -> void* {
-      return c10::cuda::getCurrentCUDAStream(gpu).stream();
-    };
-    return options;
-#else
-    throw Error(ErrorKind::input, "this program was built with a LibTorch that has no CUDA; use the device cpu");
-#endif
-  }
+/// A Rollout whose draw() gives tensors, as TorchLoader does.
+class TorchRollout : public Rollout {
+ public:
+  explicit TorchRollout(const Dataset& dataset, LoaderOptions options = {})
+      : Rollout(dataset, detail::with_torch_hooks(std::move(options))) {}
+
+  TorchBatch draw(std::span<const Subject> subjects) { return detail::tensors_of(Rollout::draw(subjects)); }
 };
 
 }  // namespace rasterfeed

@@ -1,12 +1,12 @@
 #include "producer/sources/lyft/lyft_scenes.h"
 
-#include <cfloat>
 #include <cmath>
 #include <unordered_map>
 
 #include "common/base/fail.h"
 #include "common/base/limits.h"
 #include "common/os/archive.h"
+#include "common/store/l5kit_records.h"
 #include "producer/sources/formats/zarr_array.h"
 #include "producer/sources/store/in_order.h"
 #include "producer/sources/store/store_rows.h"
@@ -14,7 +14,7 @@
 namespace rasterfeed {
 namespace {
 
-constexpr std::size_t label_count = 17;
+constexpr std::size_t label_count = std::tuple_size_v<LabelProbabilities>;
 constexpr std::uint64_t rows_a_task = 100'000;
 
 struct Tables {
@@ -153,10 +153,8 @@ class TaskReader {
   void read_frame(std::uint64_t frame) {
     const std::byte* record = frames_[frame];
     const auto at = [&](int axis) { return tables_.translation.real(record, axis); };
-    const double cosine = tables_.rotation.real(record, 0);
-    const double sine = tables_.rotation.real(record, 3);
-    const bool points_straight_up = std::sqrt(cosine * cosine + sine * sine) <= 4 * DBL_EPSILON;
-    rows_.frame_ego.push_back({at(0), at(1), at(2), points_straight_up ? 0 : std::atan2(sine, cosine)});
+    const double yaw = yaw_of_rotation(tables_.rotation.real(record, 0), tables_.rotation.real(record, 3));
+    rows_.frame_ego.push_back({at(0), at(1), at(2), yaw});
     rows_.frame_timestamp.push_back(tables_.timestamp.integer(record));
 
     const Rows agents = read_agent_rows(tables_, frame, record, next_agent_);
@@ -189,12 +187,10 @@ class TaskReader {
     rows_.agent_extent.push_back({single(tables_.extent, 0), single(tables_.extent, 1), single(tables_.extent, 2)});
     rows_.agent_yaw.push_back(single(tables_.yaw, 0));
 
-    std::array<float, label_count> labels{};
+    LabelProbabilities labels{};
     for (std::size_t i = 0; i < label_count; ++i) labels[i] = single(tables_.labels, i);
-    float probability = 0;
-    for (auto i = std::size_t(AgentClass::car); i <= std::size_t(AgentClass::animal); ++i) probability += labels[i];
-    rows_.agent_probability.push_back(probability);
-    rows_.agent_class.push_back(static_cast<AgentClass>(std::ranges::max_element(labels) - labels.begin()));
+    rows_.agent_probability.push_back(agent_probability(labels));
+    rows_.agent_class.push_back(most_probable_class(labels));
 
     const std::uint64_t id = read_track_id(record);
     const auto [track, is_new] = tracks_.try_emplace(id, tracks_.size());

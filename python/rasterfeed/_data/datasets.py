@@ -48,7 +48,7 @@ class Dataset:
         self._length = len(samples)
         self._data_version = samples.data_version()
         self._readers: dict[_Rows, Reader] = {"selected": Reader(self._shared_perturbation.apply(samples))}
-        self.rasterizer = Rasterizer(recipe.parse_config())
+        self.rasterizer = Rasterizer(recipe)
 
     def __len__(self) -> int:
         return len(self._samples) if self._length is None else self._length
@@ -77,6 +77,11 @@ class Dataset:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_readers": {}, "_shared": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if isinstance(self.rasterizer, Rasterizer):  # That of an earlier release does not know its map.
+            vars(self.rasterizer).setdefault("_recipe", self._recipe)
 
     def __repr__(self) -> str:
         paths = ", ".join(location.path for location in self._recipe.locations)

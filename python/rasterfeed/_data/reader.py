@@ -19,6 +19,11 @@ _MOST_RUNNING = 32
 _running: weakref.WeakValueDictionary[int, Reader] = weakref.WeakValueDictionary()
 
 
+def samples_in(batch: dict[str, Any]) -> list[dict[str, Any]]:
+    columns = [column.tolist() if key in _PYTHON_NUMBERS else column for key, column in batch.items()]
+    return [dict(zip(batch, row)) for row in zip(*columns)]
+
+
 class Reader:
     """Reads samples through one cpu renderer, which the first read in each process starts. Threads may share it."""
 
@@ -32,8 +37,7 @@ class Reader:
         epoch = self._loader().batches(seed)
         samples = []
         while batch := epoch.next(lambda: next(chunks, None)):
-            columns = [column.tolist() if key in _PYTHON_NUMBERS else column for key, column in batch.items()]
-            samples += [dict(zip(batch, row)) for row in zip(*columns)]
+            samples += samples_in(batch)
         return samples
 
     def _loader(self) -> _native.Loader:

@@ -1,2 +1,3 @@
 rasterfeed_tests(LABEL system
-  SOURCES loader_test.cpp)
+  SOURCES closed_loop_test.cpp loader_test.cpp
+  USES consumer/live)

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "rasterfeed/agent.h"
+#include "rasterfeed/batch.h"
+#include "rasterfeed/dataset.h"
+
+namespace rasterfeed {
+
+enum class LightColour : std::uint8_t {
+  none,  ///< Dark, or not known.
+  green,
+  yellow,
+  red,
+  lit,  ///< Only for a face of Lyft's map, which knows its colour.
+};
+
+struct LiveLight {
+  std::string id;  ///< A lane's, or on Lyft's map a face's.
+  LightColour colour = LightColour::lit;
+};
+
+/// What a car or a simulator knows at one time.
+struct LiveFrame {
+  /// The recording vehicle is among them, with `ego_track_id`. If its extent is zeros, it has the size of Lyft's.
+  std::vector<Agent> agents;
+  std::vector<LiveLight> lights = {};
+  std::int64_t timestamp = 0;
+  double ego_z = 0;  ///< Only the photograph depends on it.
+};
+
+/// One element of your own map, as in rasterfeed.logs. Points are world metres.
+struct MapElement {
+  enum class Kind {
+    lane,  ///< `points` is its left boundary, and `right` the other. Both run in the direction of travel.
+    lane_centre,
+    road_line,
+    road_edge,
+    // The rest are polygons.
+    crosswalk,
+    drivable_area,
+    speed_bump,
+    driveway,
+    stop_sign,
+  };
+
+  Kind kind = Kind::lane;
+  std::vector<std::array<double, 2>> points;
+  std::vector<std::array<double, 2>> right = {};
+  std::string id = {};  ///< Lights name a lane by it. By default it is the element's place in the list.
+};
+
+struct LiveOptions {
+  DType image_dtype = DType::float32;
+  bool channels_last = false;
+  std::vector<std::string> keys = {};  ///< Empty: all.
+  /// Whose map is taken from a dataset. It is needed unless all scenes have the same, as Lyft's do.
+  std::optional<std::int64_t> scene = {};
+  std::int64_t source = 0;
+};
+
+/// Makes samples of poses that are in no dataset, on the calling thread. It uses the code of the renderers, so the same
+/// poses give the bytes that training saw. Copies share their map, and any number of threads may use one at once.
+class RASTERFEED_API LiveSampler {
+ public:
+  /// With the dataset's config and map.
+  explicit LiveSampler(const Dataset& dataset, const LiveOptions& options = {});
+  /// With your own map. Samples are those of your own logs on that map.
+  LiveSampler(const Config& config, std::span<const MapElement> map, const LiveOptions& options = {});
+
+  /// How many frames a sample can see. More do no harm, and fewer are like the start of a scene.
+  std::int64_t frames_needed() const;
+
+  /// A batch of one sample, on the CPU, for each of these tracks. The frames are consecutive, and the last is the
+  /// present. No future is known, so the targets are zeros, and are not available.
+  Batch sample(std::span<const LiveFrame> frames, std::span<const std::int64_t> track_ids) const;
+  Batch sample(std::span<const LiveFrame> frames, std::int64_t track_id = ego_track_id) const {
+    return sample(frames, std::span(&track_id, 1));
+  }
+
+  struct Impl;
+
+ private:
+  friend struct LiveInternals;
+  explicit LiveSampler(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+  std::shared_ptr<const Impl> impl_;
+};
+
+}  // namespace rasterfeed

@@ -1,0 +1,3 @@
+rasterfeed_part(
+  SOURCES live_map.cpp live_sampler.cpp live_scene.cpp own_map.cpp
+  USES consumer/rollout producer/cpu producer/sample producer/sources/scenario)

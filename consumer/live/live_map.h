@@ -1,0 +1,51 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "consumer/dataset/dataset_impl.h"
+#include "producer/sample/world/world.h"
+#include "producer/sources/store/feature_rows.h"
+#include "rasterfeed/live.h"
+
+namespace rasterfeed {
+
+/// The map under live frames, and the ways of the source that it comes from.
+class LiveMap {
+ public:
+  LiveMap(const Dataset& dataset, const LiveOptions& options);
+  explicit LiveMap(std::vector<MapFeature> features);
+  LiveMap(const LiveMap&) = delete;
+
+  /// A scene without frames: its name, its conventions and the lanes that are known to have lights.
+  const SceneArrays& scene() const { return scene_; }
+  const MapArrays& arrays() const { return arrays_; }
+  const Photo* photo() const { return photo_; }
+
+  /// The face that a light turns on, if any. It throws if the map has no such lane.
+  std::optional<std::uint64_t> face_of(const LiveLight& light) const;
+  /// The number by which the map's features know an id.
+  static std::uint64_t key_of(std::string_view id) { return hash_bytes(id.data(), id.size()); }
+
+ private:
+  /// A list of faces for each shape, or for each feature.
+  struct Faces {
+    void add(std::optional<std::uint32_t> lane);
+
+    std::vector<std::uint64_t> starts = {0};
+    std::vector<std::uint64_t> ids;
+    std::vector<FaceColour> colours;
+  };
+  void let_every_lane_have_a_light();
+
+  std::shared_ptr<const void> owner_;  ///< Of all that the next three point to.
+  SceneArrays scene_;
+  MapArrays arrays_;
+  const Photo* photo_ = nullptr;
+
+  Faces shape_faces_, feature_faces_;
+  std::unordered_map<std::uint64_t, std::uint32_t> lanes_;  ///< Features, by their keys.
+};
+
+std::vector<MapFeature> features_of(std::span<const MapElement> elements);
+
+}  // namespace rasterfeed

@@ -1,0 +1,142 @@
+// Python checks the arrays' shapes and dtypes.
+#include "rasterfeed/live.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "arrays.h"
+#include "common/store/l5kit_records.h"
+#include "consumer/live/live_internals.h"
+#include "gil.h"
+
+namespace rasterfeed::python {
+namespace {
+
+using namespace nb::literals;
+
+template <typename T, std::size_t Width>
+using RowsOf = nb::ndarray<const T, nb::shape<-1, Width>, nb::c_contig, nb::device::cpu>;
+
+LiveFrame make_frame(const Column<std::int64_t>& ids, const RowsOf<double, 2>& positions, const Column<double>& yaws,
+                     const RowsOf<float, 3>& extents, const Column<std::int64_t>& classes,
+                     const Column<float>& probabilities, const RowsOf<float, 2>& velocities,
+                     const std::vector<std::string>& light_ids, const std::vector<int>& colours, std::int64_t timestamp,
+                     double ego_z) {
+  LiveFrame frame{std::vector<Agent>(ids.size()), {}, timestamp, ego_z};
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    frame.agents[i] = {ids(i),
+                       {positions(i, 0), positions(i, 1), yaws(i)},
+                       {extents(i, 0), extents(i, 1), extents(i, 2)},
+                       static_cast<AgentClass>(classes(i)),
+                       probabilities(i),
+                       {velocities(i, 0), velocities(i, 1)}};
+  }
+  for (std::size_t i = 0; i < light_ids.size(); ++i)
+    frame.lights.push_back({light_ids[i], static_cast<LightColour>(colours.at(i))});
+  return frame;
+}
+
+// l5kit's record types, as rasterfeed.data has them.
+#pragma pack(push, 1)
+struct FrameRecord {
+  std::int64_t timestamp;
+  std::int64_t intervals[4];
+  double translation[3];
+  double rotation[3][3];
+};
+struct AgentRecord {
+  double centroid[2];
+  float extent[3];
+  float yaw;
+  float velocity[2];
+  std::int64_t track_id;
+  float labels[std::tuple_size_v<LabelProbabilities>];
+};
+#pragma pack(pop)
+
+template <typename Record>
+std::span<const Record> records_in(const Column<std::uint8_t>& bytes) {
+  return {reinterpret_cast<const Record*>(bytes.data()), bytes.size() / sizeof(Record)};
+}
+
+Agent agent_of(const AgentRecord& record) {
+  LabelProbabilities labels{};
+  std::memcpy(labels.data(), record.labels, sizeof labels);
+  return {record.track_id,
+          {record.centroid[0], record.centroid[1], record.yaw},
+          {record.extent[0], record.extent[1], record.extent[2]},
+          most_probable_class(labels),
+          agent_probability(labels),
+          {record.velocity[0], record.velocity[1]}};
+}
+
+/// l5kit's history begins with the present, and has a frame for each step of `stride` frames.
+Arrays rasterize(const LiveSampler& sampler, const Config& config, const Column<std::uint8_t>& history,
+                 const std::vector<Column<std::uint8_t>>& agents, const std::vector<std::string>& active_faces,
+                 const std::optional<Column<std::uint8_t>>& centre_record) {
+  Batch batch;
+  {
+    const WithoutGil released;
+    const auto threshold = static_cast<float>(config.filter_agents_threshold);
+    std::vector<LiveFrame> frames;
+    for (const FrameRecord& record : records_in<FrameRecord>(history)) {
+      const std::span<const AgentRecord> rows = records_in<AgentRecord>(agents.at(frames.size()));
+      LiveFrame& frame = frames.emplace_back(LiveFrame{{}, {}, record.timestamp, record.translation[2]});
+      frame.agents.reserve(rows.size() + 1);
+      // l5kit never looks at the other rows, so they may hold anything.
+      for (const AgentRecord& row : rows) {
+        if (const Agent agent = agent_of(row); agent.probability > threshold) frame.agents.push_back(agent);
+      }
+      const double yaw = yaw_of_rotation(record.rotation[0][0], record.rotation[1][0]);
+      frame.agents.push_back({ego_track_id, {record.translation[0], record.translation[1], yaw}});
+    }
+    for (const std::string& face : active_faces) frames.at(0).lights.push_back({face});
+    std::vector<const LiveFrame*> oldest_first;
+    for (const LiveFrame& frame : frames) {
+      oldest_first.insert(oldest_first.begin(), oldest_first.empty() ? 1 : config.history_step_size, &frame);
+    }
+    std::optional<Agent> centre;
+    if (centre_record) centre = agent_of(records_in<AgentRecord>(*centre_record).front());
+    batch = LiveInternals::sample(sampler, oldest_first, std::array{ego_track_id}, centre ? &*centre : nullptr);
+  }
+  return arrays_of(std::move(batch), nb::none(), nb::dict());
+}
+
+Arrays sample_frames(const LiveSampler& sampler, const std::vector<const LiveFrame*>& frames,
+                     const std::vector<std::int64_t>& track_ids) {
+  Batch batch;
+  {
+    const WithoutGil released;
+    batch = LiveInternals::sample(sampler, frames, track_ids);
+  }
+  return arrays_of(std::move(batch), nb::none(), nb::dict());
+}
+
+}  // namespace
+
+void bind_live(nb::module_& module) {
+  nb::class_<LiveFrame>(module, "LiveFrame").def_static("of", &make_frame);
+  nb::class_<LiveOptions>(module, "LiveOptions")
+      .def(
+          "__init__",
+          [](LiveOptions* options, DType dtype, bool channels_last, std::vector<std::string> keys,
+             std::optional<std::int64_t> scene, std::int64_t source) {
+            new (options) LiveOptions{dtype, channels_last, std::move(keys), scene, source};
+          },
+          "dtype"_a, "channels_last"_a, "keys"_a, "scene"_a.none(), "source"_a);
+  nb::class_<LiveSampler>(module, "LiveSampler")
+      .def(nb::init<const Dataset&, const LiveOptions&>(), nb::call_guard<WithoutGil>())
+      .def_static("on_encoded_map",
+                  [](const Config& config, const nb::bytes& features, const LiveOptions& options) {
+                    return LiveInternals::on_encoded_map(config, {features.c_str(), features.size()}, options);
+                  })
+      .def("frames_needed", &LiveSampler::frames_needed)
+      .def("sample", &sample_frames)
+      .def("rasterize", &rasterize, "config"_a, "history"_a, "agents"_a, "active_faces"_a, "centre"_a.none());
+}
+
+}  // namespace rasterfeed::python

@@ -1,0 +1,155 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sources import FRAMES, random_scene, write_logs
+from support import ZARR, assert_same, descendants, small_config
+
+from rasterfeed import EgoDataset, Rollout
+from rasterfeed.data import AGENT_DTYPE, FRAME_DTYPE, TL_FACE_DTYPE
+from rasterfeed.live import EGO, Frame, LiveSampler
+
+NOT_LIVE = ("target", "future", "frame_index", "scene_index", "host_id")
+LANES = {"max_num_lanes": 3, "max_points_per_lane": 5, "max_points_per_crosswalk": 5, "max_num_crosswalks": 2}
+RICH = {
+    **small_config(
+        {"history_num_frames_ego": 1, "history_num_frames_agents": 3},
+        layers=["lane_area", "red_light", "green_light", "lane_direction"],
+    ),
+    "data_generation_params": {
+        "other_agents_num": 4,
+        "max_agents_distance": 30,
+        "lane_params": {**LANES, "max_retrieval_distance_m": 30},
+    },
+    "sample_params": {"inputs": ["raster", "vectors"]},
+}
+
+
+def assert_same_past(got, want):
+    assert list(got) == list(want)
+    keys = [key for key in want if not any(word in key for word in NOT_LIVE) and key != "speed"]
+    assert_same({key: got[key] for key in keys}, {key: want[key] for key in keys})
+    assert not got["target_availabilities"].any()
+
+
+def frames_of(scene):
+    parts = [*scene.lanes, *scene.shapes]
+    frames = []
+    for step in range(FRAMES):
+        tracks = [track for track in scene.tracks if track.valid[step]]
+        columns = ([getattr(track, name)[step] for track in tracks] for name in ("positions", "yaws", "extent"))
+        lights = {part.id: part.lights[step] for part in parts if part.lights}
+        ids, classes = [track.id or EGO for track in tracks], [track.agent_class for track in tracks]
+        frames.append(Frame(ids, *columns, classes, lights=lights, timestamp=scene.timestamps[step]))
+    return frames
+
+
+def named(scene):
+    return replace(
+        scene,
+        lanes=[replace(lane, id=f"lane {i}") for i, lane in enumerate(scene.lanes)],
+        shapes=[replace(shape, id=i) for i, shape in enumerate(scene.shapes)],
+    )
+
+
+@pytest.mark.parametrize("config", [small_config({"history_step_size": 2}), RICH], ids=["plain", "rich"])
+def test_own_lanes_and_a_datasets_map_give_the_sample_that_training_saw(tmp_path, config):
+    scene = named(random_scene(4))
+    dark = {name: [replace(part, lights=None) for part in getattr(scene, name)] for name in ("lanes", "shapes")}
+    dataset = EgoDataset(config, write_logs(tmp_path / "logs", scene, replace(scene, id="dark", **dark)))
+    samplers = [LiveSampler.on_map(config, **dark), LiveSampler(dataset, scene=0), LiveSampler(dataset, scene=1)]
+    frames = frames_of(scene)
+    for step in range(FRAMES):
+        for track in [track.id or EGO for track in scene.tracks if track.valid[step]]:
+            for sampler in samplers:
+                assert_same_past(sampler.sample(frames[: step + 1], track), dataset.get_frame(0, step, track))
+
+
+def test_every_source_gives_its_own_sample_and_starts_no_process(source):
+    dataset = EgoDataset(small_config(disable_traffic_light_faces=True), *source)
+    rollout, sampler = Rollout(dataset), LiveSampler(dataset, scene=1)
+    rollout.reset(0, 1)
+    frames = []
+    for step in range(9):
+        own, others = rollout.ego(0, step), rollout.agents(0, step)
+        columns = (np.concatenate([own[key], others[key]]) for key in ("position", "yaw", "extent"))
+        frames.append(
+            Frame(
+                np.append(EGO, others["track_id"]),
+                *columns,
+                np.append(3, others["agent_class"]),
+                probabilities=np.append(1, others["probability"]),
+                timestamp=own["timestamp"][0],
+            )
+        )
+    before = descendants()
+    with ThreadPoolExecutor(3) as threads:
+        samples = list(threads.map(sampler.sample, [frames, frames[-sampler.frames_needed :]] * 9))
+    assert descendants() <= before
+    for sample in samples:
+        assert_same_past(sample, dataset.get_frame(1, 8))
+
+
+@pytest.mark.parametrize("step_size", [1, 3])
+def test_rasterize_takes_l5kits_arguments(town, step_size):
+    config = small_config({"history_step_size": step_size}, disable_traffic_light_faces=True)
+    dataset = EgoDataset(config, ZARR, town)
+    rollout = Rollout(dataset)
+    rollout.reset(0, 0)
+    steps = 30 - step_size * np.arange(3)
+    own, frames, agents = rollout.ego(0, steps), np.zeros(3, FRAME_DTYPE), []
+    frames["ego_translation"][:, :2] = own["position"]
+    frames["ego_rotation"][:, 0, 0], frames["ego_rotation"][:, 1, 0] = np.cos(own["yaw"]), np.sin(own["yaw"])
+    for others in (rollout.agents(0, step) for step in steps):
+        rows = np.zeros(len(others["yaw"]), AGENT_DTYPE)
+        rows["centroid"] = others["position"]
+        for key in ("yaw", "extent", "track_id"):
+            rows[key] = others[key]
+        rows["label_probabilities"][np.arange(len(rows)), others["agent_class"]] = others["probability"]
+        agents.append(rows)
+    faces = [np.zeros(0, TL_FACE_DTYPE)] * 3
+    agent = agents[0][agents[0]["label_probabilities"][:, 3] > 0.5][0]
+    rasterizer = pickle.loads(pickle.dumps(dataset.rasterizer))
+    for centre, track in ((None, EGO), (agent, agent["track_id"])):
+        want = dataset.get_frame(0, 30, track)["image"].transpose(1, 2, 0)
+        np.testing.assert_array_equal(rasterizer.rasterize(frames, agents, faces, centre), want)
+    other_order = [rows.astype(AGENT_DTYPE)[list(reversed(rows.dtype.names))] for rows in agents]
+    np.testing.assert_array_equal(rasterizer.rasterize(frames, other_order, faces, agent), want)
+
+    stranger = agent.copy()
+    stranger["track_id"] = 10**9
+    assert not rasterizer.rasterize(frames, agents, faces, stranger)[..., 3:6].any()
+    with pytest.raises(ValueError, match="3 history_frames, 2 history_agents"):
+        rasterizer.rasterize(frames, agents[:2], faces)
+    with pytest.raises(TypeError, match=r"history_agents\[0\] lacks the field centroid"):
+        rasterizer.rasterize(frames, [np.zeros(2)] * 3, faces)
+
+
+def test_bad_frames_are_refused_with_their_place():
+    scene = named(random_scene(0))
+    sampler = LiveSampler.on_map(small_config(), [replace(lane, lights=None) for lane in scene.lanes])
+    sound = Frame([EGO, 5], [(500, -300), (505, -300)], 0, (4, 2, 2))
+    refused = {
+        r"frame 1: track 5 has the position \(nan": [sound, Frame([EGO, 5], [(0, 0), (np.nan, 0)], 0, (4, 2, 2))],
+        "frame 0 lacks the ego": [Frame([5], (0, 0), 0, (4, 2, 2)), sound],
+        "frame 0 has the ego twice": [Frame([EGO, EGO], (0, 0), 0, (4, 2, 2))],
+        "the lane 7, which the map lacks": [Frame([EGO], (0, 0), 0, (4, 2, 2), lights={7: "red"})],
+        "lane 0 has no colour": [Frame([EGO], (0, 0), 0, (4, 2, 2), lights=["lane 0"])],
+        "there are no frames": [],
+    }
+    for words, frames in refused.items():
+        with pytest.raises(ValueError, match=words):
+            sampler.sample(frames)
+    with pytest.raises(ValueError, match="the last frame has no track 6"):
+        sampler.sample([sound], 6)
+    with pytest.raises(ValueError, match=r"positions has the shape \(3, 2\); give \(2, 2\)"):
+        Frame([EGO, 5], np.zeros((3, 2)), 0, (4, 2, 2))
+    with pytest.raises(ValueError, match="is 'blue'"):
+        Frame([EGO], (0, 0), 0, (4, 2, 2), lights={"lane 0": "blue"})
+    with pytest.raises(TypeError, match="list of rasterfeed.live.Frame"):
+        sampler.sample(sound)
+    with pytest.raises(ValueError, match="give each Frame its own"):
+        LiveSampler.on_map(small_config(), scene.lanes)
+    assert sampler.batch([sound], [5, EGO])["centroid"].tolist() == [[505, -300], [500, -300]]
