@@ -16,9 +16,12 @@ using protozero::pbf_writer;
 // Field numbers of Lyft's map messages.
 constexpr int kFragmentName = 1, kFragmentElements = 2;
 constexpr int kId = 1, kElement = 2;
-constexpr int kLane = 3, kControl = 4;
+constexpr int kSegment = 1, kLane = 3, kControl = 4, kJunction = 5;
+constexpr int kSpeedLimit = 9, kIsNonTrivial = 4;
 constexpr int kGeoFrame = 2, kOrigin = 1, kLatitude = 1, kLongitude = 2;
-constexpr int kLeftBoundary = 3, kRightBoundary = 4, kLaneControls = 8, kBoundaryX = 1;
+constexpr int kLeftBoundary = 3, kRightBoundary = 4, kLaneControls = 8, kBoundaryX = 1, kDivider = 4;
+constexpr int kParent = 1, kLanesAhead = 5, kLeftNeighbour = 6, kRightNeighbour = 7;
+constexpr int kTrafficLight = 29, kLightFaces = 3;
 constexpr int kControlX = 3, kFlashingRed = 10, kRedFace = 11, kYellowFace = 12, kGreenFace = 13, kCrosswalk = 16;
 
 constexpr double kDegree = std::numbers::pi / 180;
@@ -121,9 +124,30 @@ void add_element(pbf_writer& fragment, const std::string& id, int kind, const Fi
   fill(body);
 }
 
-void add_boundary(pbf_writer& lane, int field, const GeoFrame& frame, std::span<const Point> points) {
+void add_boundary(pbf_writer& lane, int field, const GeoFrame& frame, std::span<const Point> points, Marking marking) {
   pbf_writer boundary(lane, field);
   add_deltas(boundary, kBoundaryX, frame, points);
+  if (marking != Marking::unknown) boundary.add_enum(kDivider, static_cast<int>(marking));
+}
+
+/// A lane's speed limit, and whether it lies in a junction, belong to its parent. Here each lane has its own.
+void add_lane(pbf_writer& fragment, const Lane& lane) {
+  const std::string parent = "parent of " + lane.id;
+  add_element(fragment, lane.id, kLane, [&](pbf_writer& body) {
+    const GeoFrame frame = add_geo_frame(body, lane.left);
+    add_boundary(body, kLeftBoundary, frame, lane.left, lane.left_marking);
+    add_boundary(body, kRightBoundary, frame, lane.right, lane.right_marking);
+    for (const std::string& id : lane.controls) add_id(body, kLaneControls, id);
+    for (const std::string& id : lane.successors) add_id(body, kLanesAhead, id);
+    if (!lane.left_neighbour.empty()) add_id(body, kLeftNeighbour, lane.left_neighbour);
+    if (!lane.right_neighbour.empty()) add_id(body, kRightNeighbour, lane.right_neighbour);
+    if (lane.in_junction || lane.speed_limit > 0) add_id(body, kParent, parent);
+  });
+  if (lane.in_junction) {
+    add_element(fragment, parent, kJunction, [](pbf_writer& body) { body.add_bool(kIsNonTrivial, true); });
+  } else if (lane.speed_limit > 0) {
+    add_element(fragment, parent, kSegment, [&](pbf_writer& body) { body.add_float(kSpeedLimit, lane.speed_limit); });
+  }
 }
 
 int face_field(Colour colour) {
@@ -140,14 +164,7 @@ std::string encode(const Map& map) {
   std::string bytes;
   pbf_writer fragment(bytes);
   fragment.add_string(kFragmentName, "rasterfeed demo");
-  for (const Lane& lane : map.lanes) {
-    add_element(fragment, lane.id, kLane, [&](pbf_writer& body) {
-      const GeoFrame frame = add_geo_frame(body, lane.left);
-      add_boundary(body, kLeftBoundary, frame, lane.left);
-      add_boundary(body, kRightBoundary, frame, lane.right);
-      for (const std::string& id : lane.controls) add_id(body, kLaneControls, id);
-    });
-  }
+  for (const Lane& lane : map.lanes) add_lane(fragment, lane);
   for (const Crosswalk& crosswalk : map.crosswalks) {
     add_element(fragment, crosswalk.id, kControl, [&](pbf_writer& body) {
       add_deltas(body, kControlX, add_geo_frame(body, crosswalk.points), crosswalk.points);
@@ -157,6 +174,12 @@ std::string encode(const Map& map) {
   for (const Face& face : map.faces) {
     add_element(fragment, face.id, kControl,
                 [&](pbf_writer& body) { add_empty_message(body, face_field(face.colour)); });
+  }
+  for (const TrafficLight& light : map.lights) {
+    add_element(fragment, light.id, kControl, [&](pbf_writer& body) {
+      pbf_writer faces(body, kTrafficLight);
+      for (const std::string& id : light.faces) add_id(faces, kLightFaces, id);
+    });
   }
   return bytes;
 }

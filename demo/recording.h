@@ -45,10 +45,18 @@ struct Scene {
 /// World coordinates, in metres.
 using Point = std::array<double, 3>;
 
+/// Numbered as Lyft's dividers.
+enum class Marking { unknown = 0, none = 1, broken_white = 5, double_solid_yellow = 6, curb = 12 };
+
 struct Lane {
   std::string id;
   std::vector<Point> left, right;
-  std::vector<std::string> controls;  ///< The ids of the faces that colour this lane.
+  std::vector<std::string> controls;  ///< The ids of the faces that colour this lane, and of their traffic light.
+  std::vector<std::string> successors = {};
+  std::string left_neighbour = {}, right_neighbour = {};
+  Marking left_marking = Marking::unknown, right_marking = Marking::unknown;
+  float speed_limit = 0;  ///< In metres a second. Lyft's junctions have none.
+  bool in_junction = false;
 };
 
 struct Crosswalk {
@@ -63,10 +71,16 @@ struct Face {
   Colour colour = Colour::none;
 };
 
+struct TrafficLight {
+  std::string id;
+  std::vector<std::string> faces;
+};
+
 struct Map {
   std::vector<Lane> lanes;
   std::vector<Crosswalk> crosswalks;
   std::vector<Face> faces;
+  std::vector<TrafficLight> lights = {};
 };
 
 }  // namespace rasterfeed::demo

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -79,17 +80,22 @@ class Builder {
     return link_count() - 1;
   }
 
-  void add_map_lane(const Path& middle, int light) {
+  /// The map's lane for a link. The reference is valid until the next one is added.
+  Lane& add_map_lane(int index) {
+    const Path& middle = link(index).path;
+    lane_of_link_[index] = streets_.map.lanes.size();
     Lane lane{fmt::format("lane{}", streets_.map.lanes.size()),
               on_ground(middle.shifted(-kLaneWidth / 2).points()),
               on_ground(middle.shifted(kLaneWidth / 2).points()),
               {}};
-    if (light != kNone) {
-      const auto& faces = streets_.lights[light].face_ids;
-      lane.controls.assign(faces.begin(), faces.end());
+    if (link(index).light != kNone) {
+      const Light& light = streets_.lights[link(index).light];
+      lane.controls.assign(light.face_ids.begin(), light.face_ids.end());
+      lane.controls.push_back(light.id);
     }
-    streets_.map.lanes.push_back(std::move(lane));
+    return streets_.map.lanes.emplace_back(std::move(lane));
   }
+  Lane& map_lane(int index) { return streets_.map.lanes[lane_of_link_.at(index)]; }
 
   /// The road from a junction to its neighbour in the east (`direction` 0) or the north (1).
   void add_road(int column, int row, int direction) {
@@ -117,7 +123,14 @@ class Builder {
     to.stop = middle.pose(length);
     for (int i = 0; i < lanes; ++i) {
       const int lane = add_link(Link::Kind::lane, middle.shifted((i + 0.5) * kLaneWidth), lanes > 1 ? 14 : 11);
-      add_map_lane(link(lane).path, kNone);
+      Lane& mapped = add_map_lane(lane);
+      mapped.speed_limit = static_cast<float>(link(lane).speed_limit);
+      mapped.left_marking = i == 0 ? Marking::double_solid_yellow : Marking::broken_white;
+      mapped.right_marking = i + 1 == lanes ? Marking::curb : Marking::broken_white;
+      if (i > 0) {
+        mapped.left_neighbour = map_lane(lane - 1).id;
+        map_lane(lane - 1).right_neighbour = mapped.id;
+      }
       from.lanes_out.push_back(lane);
       to.lanes_in.push_back(lane);
     }
@@ -138,6 +151,7 @@ class Builder {
       light.face_ids[i] = fmt::format("{}{}", kNames[i], streets_.lights.size());
       streets_.map.faces.push_back({light.face_ids[i], static_cast<Colour>(i)});
     }
+    streets_.map.lights.push_back({light.id, {light.face_ids.begin(), light.face_ids.end()}});
     streets_.lights.push_back(std::move(light));
     return static_cast<int>(streets_.lights.size()) - 1;
   }
@@ -176,7 +190,11 @@ class Builder {
 
   void add_turn(int from, int to, double speed_limit, int light) {
     const int turn = add_link(Link::Kind::turn, Path::bend(end_of(from), start_of(to)), speed_limit, light);
-    add_map_lane(link(turn).path, light);
+    Lane& mapped = add_map_lane(turn);
+    mapped.in_junction = true;
+    mapped.left_marking = mapped.right_marking = Marking::none;
+    mapped.successors = {map_lane(to).id};
+    map_lane(from).successors.push_back(mapped.id);
     link(from).next.push_back(turn);
     link(turn).next.push_back(to);
   }
@@ -220,6 +238,7 @@ class Builder {
   }
 
   Streets streets_;
+  std::map<int, std::size_t> lane_of_link_;
   std::array<std::array<Junction, kGrid>, kGrid> junctions_;
 };
 

@@ -1,7 +1,7 @@
 // A map, into a store. The parts are meta.json and semantic_map.pb.
 #include <cmath>
 
-#include "common/store/grid.h"
+#include "common/store/features.h"
 #include "demo/map_writer.h"
 #include "producer/sources/lyft/lyft_map.h"
 #include "tests/fuzz/harness.h"
@@ -11,9 +11,19 @@ namespace rasterfeed::fuzz {
 
 std::vector<std::string> seeds() {
   const fs::path data = scratch("seed");
-  demo::write_map(data, {{{"lane", {{0, 4, 0}, {9, 4, 0}, {30, 5, 1}}, {{0, -4, 0}, {30, -4, 0}}, {"red"}}},
+  demo::write_map(data, {{{"lane",
+                           {{0, 4, 0}, {9, 4, 0}, {30, 5, 1}},
+                           {{0, -4, 0}, {30, -4, 0}},
+                           {"red", "light"},
+                           {"lane"},
+                           "lane",
+                           "",
+                           demo::Marking::curb,
+                           demo::Marking::none,
+                           9}},
                          {{"walk", {{10, 8, 0}, {20, 8, 0}, {20, 12, 0}}}},
-                         {{"red", demo::Colour::red}}});
+                         {{"red", demo::Colour::red}},
+                         {{"light", {"red"}}}});
   return {join_parts({compact_json(data / "meta.json"), read_file(data / "semantic_map/semantic_map.pb", 1 << 20)})};
 }
 
@@ -36,6 +46,14 @@ void read(std::string_view input) {
   for (const double x : maps.point_x.all()) require(std::isfinite(x), "points are finite");
   std::vector<std::uint32_t> near;
   items_near(maps.shape_bounds.all(), BuiltGrid(maps.shape_bounds.all()).view(), {0, 0}, 80, near);
+
+  static const fs::path features_store = scratch("features");
+  ColumnWriter features_writer(features_store, Features::kind, "");
+  convert_lyft_features(data / "map.pb", data / "meta.json", features_writer);
+  features_writer.finish();
+  const Features features(features_store);
+  require(features.shape_feature.size() == maps.shape_kind.size(), "each shape has a feature");
+  require(features.part_points.total() == features.point_z.size(), "the parts own all points");
 }
 
 }  // namespace rasterfeed::fuzz

@@ -3,10 +3,9 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "producer/sources/formats/tfrecord.h"
-#include "producer/sources/scenario/scenario_rows.h"
-#include "producer/sources/scenario/track_selection.h"
 #include "producer/sources/waymo/waymo_scenario.h"
 #include "tests/fuzz/harness.h"
+#include "tests/fuzz/store_scenario.h"
 
 namespace rasterfeed::fuzz {
 namespace {
@@ -35,6 +34,10 @@ std::string waymo_message() {
     pbf_writer feature(scenario, 8);
     feature.add_int32(1, kind);
     pbf_writer body(feature, kind);
+    if (kind == 3) {
+      for (const int field : {2, 9, 10}) body.add_int32(field, 3);
+      for (const int field : {11, 13}) pbf_writer(body, field).add_int32(1, 3);
+    }
     for (const double x : {0.0, 5.0, 9.0}) {
       pbf_writer point(body, points);
       point.add_double(1, x);
@@ -60,34 +63,35 @@ void read_records(std::string_view bytes) {
   for (const std::uint64_t start : tfrecord::list(file)) tfrecord::read(file, start);
 }
 
-void store(const Scenario& scenario) {
-  const ScenarioRows rows(scenario);
-  static const std::array folders = {scratch("scenes"), scratch("maps"), scratch("selection")};
-  ColumnWriter scenes(folders[0], Scenes::kind, "");
-  ColumnWriter maps(folders[1], Maps::kind, "");
-  ScenarioWriter(scenes, maps).append(rows);
-  scenes.finish();
-  maps.finish();
-  const Maps stored(folders[1]);
-  require(stored.shape_points.total() == stored.point_x.size(), "the shapes own all points");
-  ColumnWriter selection(folders[2], Selection::kind, "");
-  select_tracks(Scenes(folders[0]), {}, selection);
+/// The two imports must take the same scenarios, or their stores would not lie beside each other.
+void read_waymo(std::string_view message) {
+  const ScenarioRows drawn(parse_waymo_scenario(message, false), {});
+  try {
+    const ScenarioRows whole(parse_waymo_scenario(message, true), {.lossless = true});
+    require(whole.map->drawn_hash == drawn.map->drawn_hash, "a lossless import draws the same map");
+    store_scenario(whole);
+  } catch (const Error&) {
+    require(false, "a lossless import takes what the other one takes");
+  }
 }
 
 }  // namespace
 
 std::vector<std::string> seeds() {
   const std::string record = with_checksum(wire::encode(std::uint64_t{3})) + with_checksum("abc");
-  Scenario scenario = parse_waymo_scenario(waymo_message());
-  scenario.shapes.push_back({"lane", ShapeKind::lane, {{0, 0}, {9, 0}}, {{0, 3}, {9, 3}}});
+  Scenario scenario = parse_waymo_scenario(waymo_message(), true);
+  scenario.features.push_back({.id = "lane",
+                               .feature = {.kind = FeatureKind::lane},
+                               .parts = {{PartRole::left, {{0, 0}, {9, 0}}}, {PartRole::right, {{0, 3}, {9, 3}}}}});
+  scenario.attributes.push_back({"blinker", {AttributeScope::state, AttributeType::text}, {0, 0}, {"left"}});
   return {"t" + record + record, "w" + waymo_message(), "s" + wire::encode(scenario)};
 }
 
 void read(std::string_view input) {
   if (input.starts_with('t')) read_records(input.substr(1));
-  if (input.starts_with('w') && !other_waymo_product(input.substr(1))) store(parse_waymo_scenario(input.substr(1)));
+  if (input.starts_with('w') && !other_waymo_product(input.substr(1))) read_waymo(input.substr(1));
   if (!input.starts_with('s')) return;
-  store(wire::decode<Scenario>(input.substr(1)));
+  store_scenario(ScenarioRows(wire::decode<Scenario>(input.substr(1)), {.lossless = true, .shares_maps = true}));
 }
 
 }  // namespace rasterfeed::fuzz

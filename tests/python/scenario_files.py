@@ -93,20 +93,24 @@ def argoverse_futures(split, categories):
 # A * marks a repeated one.
 MESSAGES = {
     "Scenario": "timestamps_seconds 1 *double, tracks 2 *Track, scenario_id 5 string, sdc_track_index 6 int32, "
-    "dynamic_map_states 7 *Signals, map_features 8 *Feature, current_time_index 10 int32, tracks_to_predict 11 *Wanted",
+    "dynamic_map_states 7 *Signals, map_features 8 *Feature, current_time_index 10 int32, "
+    "tracks_to_predict 11 *Wanted, objects_of_interest 4 *int32",
     "Track": "id 1 int32, object_type 2 int32, states 3 *State",
     "State": "center_x 2 double, center_y 3 double, length 5 float, width 6 float, height 7 float, heading 8 float, "
-    "velocity_x 9 float, velocity_y 10 float, valid 11 bool",
-    "Wanted": "track_index 1 int32",
+    "velocity_x 9 float, velocity_y 10 float, valid 11 bool, center_z 4 double",
+    "Wanted": "track_index 1 int32, difficulty 2 int32",
     "Signals": "lane_states 1 *Signal",
-    "Signal": "lane 1 int64, state 2 int32",
+    "Signal": "lane 1 int64, state 2 int32, stop_point 3 Point",
     "Feature": "id 1 int64, lane 3 Lane, road_line 4 Line, road_edge 5 Line, stop_sign 7 Sign, crosswalk 8 Polygon, "
     "speed_bump 9 Polygon, driveway 10 Polygon",
-    "Lane": "polyline 8 *Point",
-    "Line": "polyline 2 *Point",
-    "Sign": "position 2 Point",
+    "Lane": "speed_limit_mph 1 double, type 2 int32, interpolating 3 bool, polyline 8 *Point, entry_lanes 9 *int64, "
+    "exit_lanes 10 *int64, left_neighbors 11 *Neighbor, right_boundaries 14 *Boundary",
+    "Neighbor": "feature_id 1 int64, self_start_index 2 int32, self_end_index 3 int32, neighbor_end_index 5 int32",
+    "Boundary": "lane_start_index 1 int32, lane_end_index 2 int32, boundary_feature_id 3 int64, boundary_type 4 int32",
+    "Line": "polyline 2 *Point, type 1 int32",
+    "Sign": "position 2 Point, lane 1 *int64",
     "Polygon": "polygon 1 *Point",
-    "Point": "x 1 double, y 2 double",
+    "Point": "x 1 double, y 2 double, z 3 double",
     "Example": "features 1 Features",
     "Features": "feature 1 *Entry",
     "Entry": "key 1 string, value 2 bytes",

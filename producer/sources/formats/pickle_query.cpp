@@ -29,7 +29,7 @@ void PickleQuery::spend(std::uint64_t steps) {
 const PickledValue& PickleQuery::get(const PickledValue& dict, std::string_view key) {
   static const PickledValue none;
   if (dict.kind != ValueKind::dict) return none;
-  spend(1 + dict.items.size() / 8);
+  spend(1 + dict.items.size());
   for (std::size_t end = dict.items.size(); end > 0; end -= 2) {
     if (dict.items[end - 2]->kind == ValueKind::text && dict.items[end - 2]->bytes == key) return *dict.items[end - 1];
   }
