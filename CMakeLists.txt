@@ -4,7 +4,7 @@ project(rasterfeed VERSION 0.1.0 LANGUAGES C CXX)
 option(RASTERFEED_CUDA "Give batches on NVIDIA GPUs, if a CUDA Toolkit is found" ON)
 option(RASTERFEED_GL "Build the OpenGL renderer" ON)
 option(RASTERFEED_TESTS "Build the tests and the benchmarks" ON)
-option(RASTERFEED_EXAMPLES "Build the LibTorch example, if LibTorch is found" ON)
+option(RASTERFEED_EXAMPLES "Build the C++ examples; the trainer needs LibTorch" ON)
 option(RASTERFEED_PYTHON "Build the Python module; pip sets this" OFF)
 
 option(CMAKE_UNITY_BUILD "Compile sources in groups: a fresh build takes half as long, and an edit longer" ON)
