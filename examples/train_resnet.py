@@ -47,7 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--skip-broken", action="store_true", help="leave broken scenarios out of the training")
     parser.add_argument("--model", default="resnet18", choices=["small", "resnet18", "resnet34", "resnet50"])
     parser.add_argument("--steps", type=int, default=1000)
-    parser.add_argument("--validate-every", type=int, default=10_000, metavar="STEPS")
+    parser.add_argument("--validate-every", type=int, default=10_000, metavar="STEPS", help="0 is only at the end")
     parser.add_argument("--batch-size", type=int, default=64, help="for each rank")
     parser.add_argument("--renderer", default="auto", choices=["auto", "cpu", "gl", "cuda"])
     parser.add_argument("--out", type=Path, default=Path("run"), help="for the checkpoint, scores and submission")
@@ -119,7 +119,7 @@ def train(model: nn.Module, loader: rasterfeed.DataLoader, args: argparse.Namesp
                 since, samples = time.perf_counter(), 0
             if step == args.steps:
                 break
-            if step % args.validate_every == 0:
+            if args.validate_every and step % args.validate_every == 0:
                 yield step
     yield step
 

@@ -95,7 +95,10 @@ def test_scenarios_may_have_fewer_modes_and_columns_other_types(case, tmp_path):
         (lambda rows: rows[1:], "scenario-0' has (probabilities that do not sum|another number of rows)"),
         (lambda rows: [{**row, "probability": 0.1} for row in rows], "do not sum to 1"),
         (lambda rows: [{**row, "probability": -0.1} for row in rows], "not 0 to 1"),
-        (lambda rows: [{**row, "scenario_id": "x" + row["scenario_id"]} for row in rows], "the data lacks scenario 'x"),
+        (
+            lambda rows: [{**row, "scenario_id": "x" + row["scenario_id"]} for row in rows],
+            "the data lacks 40 of its 40 .*'x",
+        ),
         (lambda rows: [{**rows[0], "predicted_trajectory_x": [0.0] * 50}, *rows[1:]], "another length than 60"),
         (lambda rows: [{**rows[0], "predicted_trajectory_x": None}, *rows[1:]], "another length than 60"),
         (lambda rows: [{**rows[0], "predicted_trajectory_y": [None] * 60}, *rows[1:]], "NaN, null or infinite"),

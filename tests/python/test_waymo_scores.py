@@ -213,7 +213,7 @@ def first_track(submission):
         (lambda s: first_track(s).ClearField("trajectories"), r"track \d+ of scenario 5-0 is missing"),
         (lambda s: s.scenario_predictions[0].single_predictions.predictions.append(first_track(s)), "2 times"),
         (lambda s: s.scenario_predictions.add(scenario_id="5-1"), "scenario 5-1 has 2 entries"),
-        (lambda s: s.scenario_predictions.add(scenario_id="other"), "the data lacks scenario 'other'"),
+        (lambda s: s.scenario_predictions.add(scenario_id="other"), "lacks 1 of its 5 scenarios, .*'other'"),
         (lambda s: s.scenario_predictions.add(), "entry 4 of scenario_predictions has no scenario_id"),
         (lambda s: setattr(first_track(s), "object_id", 1), "track 1 of scenario 5-0 is not among"),
         (lambda s: first_track(s).trajectories[2].trajectory.center_y.append(0), "5-0: .*17 values in center_y"),
@@ -252,6 +252,8 @@ def test_shards_in_an_archive_and_a_part_of_the_split_are_scored(plain, batch, t
     scores = score_submission(saved(tmp_path, tail), end)
     assert score_submission(saved(tmp_path, tail), batch[0], partial=True) == scores
     assert score_submission(saved(tmp_path, whole), end, partial=True) == scores
+    with pytest.raises(ValueError, match="nothing that the benchmark scores is predicted"):
+        score_submission(saved(tmp_path, head), end, partial=True)
 
 
 def test_a_cut_or_damaged_file_is_scored_or_refused_by_name(plain, batch, tmp_path):
@@ -259,7 +261,7 @@ def test_a_cut_or_damaged_file_is_scored_or_refused_by_name(plain, batch, tmp_pa
     files = [content[:-40], gzip.compress(content)[:-40], b"timestamp,track_id\n", b"PAR1"]
     for faulty in files:
         (tmp_path / "cut").write_bytes(faulty)
-        with pytest.raises(ValueError, match="cut(: .*cut short| is Argoverse's)"):
+        with pytest.raises(ValueError, match="cut(: .*cut short| is the wrong kind)"):
             score_submission(tmp_path / "cut", batch[0])
     refused = 0
     for place in random.integers(40, size=40):

@@ -74,11 +74,16 @@ class Benchmark(abc.ABC):
             raise ValueError(
                 f"{self.describe(repeated[0])} is predicted {counts[repeated[0]]} times{others}; {if_repeated}"
             )
-        order = np.argsort(forecasts.rows)
-        order = order[~np.isin(self.groups[forecasts.rows[order]], self.groups[missing])]
-        if len(missing) > 0 and (not partial or len(order) == 0):
+        if len(missing) > 0 and not partial:
             others = f", and so are {len(missing) - 1} more of the {len(counts)} tracks" if len(missing) > 1 else ""
             raise ValueError(f"{self.describe(missing[0])} is missing{others}; {if_missing}")
+        order = np.argsort(forecasts.rows)
+        order = order[~np.isin(self.groups[forecasts.rows[order]], self.groups[missing])]
+        if len(order) == 0:
+            raise ValueError(
+                f"nothing that the benchmark scores is predicted, such as {self.describe(missing[0])}; give the split "
+                "that was predicted, and for joint predictions, all the tracks of a scenario"
+            )
         return forecasts.take(order)
 
 

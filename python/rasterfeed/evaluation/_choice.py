@@ -14,30 +14,35 @@ if TYPE_CHECKING:
     from .._data.datasets import Dataset
 
 
-def as_dataset(name: str, value: Any) -> Dataset:
+def as_dataset(name: str, value: Any, wanted: str) -> Dataset:
     from .._data.datasets import Dataset  # That module imports this package.
 
     if not isinstance(value, Dataset):
-        raise TypeError(
-            f"{name} is a {type(value).__name__}; give the rasterfeed dataset itself. For a Subset, give its .dataset "
-            "and score with partial=True, and to join sources, give the dataset a list of paths"
-        )
+        if hasattr(value, "datasets"):
+            wanted += ", and to join sources, give one dataset a list of paths"
+        elif hasattr(value, "dataset"):
+            wanted = "its .dataset, and if it has only some of those samples, score with partial=True"
+        raise TypeError(f"{name} is a {type(value).__name__}; give {wanted}")
     return value
+
+
+def kind_of(data: Data) -> str:
+    if len(kinds := sorted({source.kind for source in data.tables})) > 1:
+        raise ValueError(f"the data joins {' and '.join(kinds)}, which are scored apart; give one of them")
+    return kinds[0]
 
 
 def data_of(dataset: Dataset) -> Data:
     from ..tables import SceneTables
 
     tables = [SceneTables.of(dataset, source) for source in range(len(dataset._recipe.locations))]
-    if len(kinds := sorted({source.kind for source in tables})) > 1:
-        raise ValueError(f"the dataset joins {' and '.join(kinds)}, which are scored apart; give one of them")
     config = dataset._recipe.parse_config()
     return Data(tables, dataset.skipped(), config.future_num_frames, config.future_step_size)
 
 
 def benchmark_of(dataset: Dataset, joint: bool) -> Benchmark:
     data = data_of(dataset)
-    kind = data.tables[0].kind
+    kind = kind_of(data)
     if kind in ("argoverse", "waymo"):
         return (Argoverse if kind == "argoverse" else Waymo)(data, joint)
     if joint:

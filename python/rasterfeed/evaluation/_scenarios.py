@@ -110,7 +110,7 @@ class ScenarioBenchmark(Benchmark):
         known = set(self.scenario_ids)
         if unknown := [name for name in scenario_ids if name not in known]:
             raise ValueError(
-                f"the data lacks scenario {unknown[0]!r}, and in all {len(unknown)} of the file's {len(scenario_ids)}; "
+                f"the data lacks {len(unknown)} of its {len(scenario_ids)} scenarios, starting with {unknown[0]!r}; "
                 "give the split that was predicted, or partial=True to score the scenarios that both have"
             )
 

@@ -48,7 +48,7 @@ class Predictions:
     """
 
     def __init__(self, dataset: Dataset, *, joint: bool = False, across_ranks: bool = True) -> None:
-        self._dataset = as_dataset("dataset", dataset)
+        self._dataset = as_dataset("dataset", dataset, "the rasterfeed dataset that the loader has")
         self._joint, self._across_ranks = bool(joint), bool(across_ranks)
         self._parts: list[Forecasts] = []
         self._opened: Benchmark | None = benchmark_of(self._dataset, self._joint)
@@ -95,6 +95,8 @@ class Predictions:
 
     def extend(self, other: Predictions) -> None:
         """Adds another's predictions, such as those that a process outside torch's process group has pickled."""
+        if not isinstance(other, Predictions):
+            raise TypeError(f"other is a {type(other).__name__}; give a Predictions, or call add() for a batch")
         ours, theirs = (
             (each._joint, len(each._benchmark.groups), each._benchmark.describe(-1)) for each in (self, other)
         )
@@ -185,7 +187,8 @@ def _poses_in(batch: Mapping[str, Any]) -> NDArray[np.float64]:
     given = _key_of(batch, "world_from_agent")
     if "float16" in str(getattr(given, "dtype", "")):
         raise ValueError(
-            "world_from_agent was cast to 16 bits, which moves it by metres; keep it as the loader gave it"
+            "world_from_agent was cast to 16 bits, which moves it by metres; keep it as the loader gave it, "
+            'and under Lightning use precision="bf16-mixed"'
         )
     matrices = as_finite_array("world_from_agent", _on_host("world_from_agent", given))
     if matrices.shape[1:] != (3, 3):
@@ -202,6 +205,8 @@ def _ids_in(batch: Mapping[str, Any], key: str, size: int) -> NDArray[np.int64]:
 
 
 def _checked(benchmark: Benchmark, coords: Any, confidences: Any, size: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    if isinstance(coords, tuple) and confidences is None:
+        raise TypeError("coords is a tuple; if it holds the confidences too, unpack it: add(batch, *output)")
     points = as_finite_array("coords", _on_host("coords", coords))
     if points.ndim not in (3, 4) or len(points) != size or points.shape[-1] != 2 or 0 in points.shape[1:]:
         raise ValueError(f"coords has shape {points.shape}; pass (batch, modes, steps, 2), for a batch of {size}")

@@ -13,7 +13,7 @@ from ..configs import config_path, load_config_data
 from . import _argoverse_file, _waymo_file
 from ._argoverse import Argoverse
 from ._benchmark import Benchmark, Forecasts
-from ._choice import as_dataset, data_of
+from ._choice import as_dataset, data_of, kind_of
 from ._lyft import METRICS, Samples
 from ._scenarios import FOCAL, Data
 from ._table import FilePath
@@ -26,7 +26,11 @@ if TYPE_CHECKING:
 __all__ = ["score_submission"]
 
 _LYFT_CHOP = 100
-_FORMATS = {"argoverse": "a Parquet file", "waymo": "a binary MotionChallengeSubmission", "lyft": "a CSV file"}
+_FORMATS = {
+    "argoverse": "Argoverse's; give a Parquet file",
+    "waymo": "Waymo's; give a binary MotionChallengeSubmission, or a .tar.gz of them",
+    "lyft": "Lyft's; give a CSV file",
+}
 
 
 def score_submission(
@@ -51,11 +55,11 @@ def score_submission(
         return {name: float(value) for name, value in compute_metrics_csv(data, file, METRICS).items()}
 
     dataset, truth = _open(data)
-    kind = truth.tables[0].kind
+    kind = kind_of(truth)
     if kind not in _FORMATS:
         raise ValueError(f"{data} is of no benchmark that has a submission file; score it with Predictions")
-    if start == b"PAR1" and kind != "argoverse":
-        raise ValueError(f"{file} is Argoverse's kind of file, and this {kind} data takes {_FORMATS[kind]}; check both")
+    if (start == b"PAR1") != (kind == "argoverse") or start == b"PK\3\4":
+        raise ValueError(f"{file} is the wrong kind of file for this data, which is {_FORMATS[kind]}")
 
     benchmark: Benchmark
     if dataset is not None and kind == "lyft":
@@ -76,11 +80,11 @@ def _open(data: Any) -> tuple[Dataset | None, Data]:
 
     paths = data if isinstance(data, (list, tuple)) else [data]
     if not paths or not all(isinstance(path, (str, os.PathLike)) for path in paths):
-        dataset = as_dataset("data", data)
+        dataset = as_dataset("data", data, "a path, a list of one path or more, or a rasterfeed dataset")
         return dataset, data_of(dataset)
-    tables = [SceneTables(path) for path in paths]
-    if all(source.kind == tables[0].kind != "lyft" for source in tables):
-        return None, Data(tables)
+    truth = Data([SceneTables(path) for path in paths])
+    if kind_of(truth) != "lyft":
+        return None, truth
     config = load_config_data(config_path("lyft"))
     config["raster_params"]["map_type"] = "box_debug"  # Scores need no map.
     dataset = AgentDataset(config, paths, chop=_LYFT_CHOP)
