@@ -1,10 +1,10 @@
-"""Teaches a policy to follow the recorded ego with Stable-Baselines3's PPO, and scores it before and after.
+"""Teaches a policy to drive with Stable-Baselines3's PPO, and scores it before and after.
 
     rasterfeed demo --steps 0 --out town
     python train_ppo.py --data town
 
-It needs the extras `sb3` and `animation`. The policy steers and accelerates. The reward is l5kit's, which is minus the
-distance and the angle to the recorded ego, less a cost for collisions and for leaving the road.
+It needs the extras `sb3` and `animation`. The policy steers and accelerates. It is rewarded for going 6 m/s, and pays
+for leaving the road, for collisions and for red lights. Without `reward=`, it would learn to follow the recorded ego.
 """
 
 from __future__ import annotations
@@ -18,29 +18,30 @@ from stable_baselines3.common.vec_env import VecMonitor
 
 import rasterfeed
 from rasterfeed.environment.envs.l5_env import L5Env
-from rasterfeed.environment.feature_extractor import CustomFeatureExtractor
-from rasterfeed.environment.reward import L2DisplacementYawReward, Transition
+from rasterfeed.environment.reward import Transition
 from rasterfeed.environment.stable_baselines import L5VecEnv
 from rasterfeed.visualization import save_animation
 
-imitation = L2DisplacementYawReward()
+CRUISE = 0.6  # Metres a step.
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", help="default: L5KIT_DATA_FOLDER")
     parser.add_argument("--scenes", default="scenes/town.zarr", help="any dataset's path")
-    parser.add_argument("--size", type=int, default=32, help="the image's side, in pixels; it shows 24 m")
+    parser.add_argument("--size", type=int, default=36, help="the image's side, 36 pixels or more; it shows 24 m")
     parser.add_argument("--envs", type=int, default=32)
-    parser.add_argument("--steps", type=int, default=40_000, help="of all environments together")
+    parser.add_argument("--steps", type=int, default=30_000, help="of all environments together")
     parser.add_argument("--episodes", type=int, default=20, help="for the scores")
     parser.add_argument("--out", type=Path, default=Path("run"), help="for the policy and an animation")
     return parser.parse_args()
 
 
 def reward(step: Transition) -> np.ndarray:
-    # PPO learns the value of a state faster when returns are near 1.
-    return (imitation(step)["total"] - 2 * (step.collision >= 0) - np.minimum(step.off_road, 2)) / 10
+    moves, yaws = step.poses - step.previous_poses, step.poses[:, 2]
+    ahead = moves[:, 0] * np.cos(yaws) + moves[:, 1] * np.sin(yaws)
+    costs = np.abs(ahead - CRUISE) + np.minimum(step.off_road, 1) + (step.collision >= 0) + 5 * step.red_light
+    return (1 - costs) / 10
 
 
 def score(model: PPO, env: L5Env, episodes: int) -> str:
@@ -54,7 +55,7 @@ def score(model: PPO, env: L5Env, episodes: int) -> str:
             observation, earned, terminated, truncated, _ = env.step(action)
             rewards.append(earned)
             has_ended = terminated or truncated
-    return f"an episode earns {sum(rewards) / episodes:.2f}"
+    return f"an episode earns {sum(rewards) / episodes:.2f} of at most {len(rewards) / episodes / 10:.2f}"
 
 
 def main() -> None:
@@ -64,17 +65,13 @@ def main() -> None:
     config["model_params"].update(history_num_frames=1, future_num_frames=1)
     config["raster_params"].update(raster_size=[args.size] * 2, pixel_size=[24 / args.size] * 2, ego_center=[0.25, 0.5])
     dataset = rasterfeed.EgoDataset(config, args.scenes, args.data)
-    options = {"dataset": dataset, "use_kinematic": True, "reward": reward}
+    seen = {"observation_keys": ["image", "curr_speed"], "image_dtype": "uint8"}
+    options = {"dataset": dataset, "use_kinematic": True, "reward": reward, **seen}
 
     envs = VecMonitor(L5VecEnv(args.envs, **options))
-    policy = {
-        "features_extractor_class": CustomFeatureExtractor,
-        "features_extractor_kwargs": {"features_dim": 64},
-        "normalize_images": False,
-        "log_std_init": -1,
-    }
+    policy = {"features_extractor_kwargs": {"cnn_output_dim": 32}, "log_std_init": -1}
     model = PPO(
-        "MultiInputPolicy", envs, n_steps=32, batch_size=128, n_epochs=3, gamma=0.9, policy_kwargs=policy, seed=0
+        "MultiInputPolicy", envs, 1e-3, n_steps=32, batch_size=128, n_epochs=4, gamma=0.9, policy_kwargs=policy, seed=0
     )
     with L5Env(**options) as env:
         print("before training,", score(model, env, args.episodes))

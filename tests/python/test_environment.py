@@ -200,7 +200,7 @@ def test_stable_baselines_trains_and_its_callback_scores(dataset, tmp_path):
     "example, flags, line",
     [
         ("train_planner", ["--steps", 2, "--size", 16, "--width", 2], "perturbed: of 40 drives"),
-        ("train_ppo", ["--steps", 1, "--size", 16, "--envs", 4, "--episodes", 1], "after training, an episode earns"),
+        ("train_ppo", ["--steps", 1, "--envs", 4, "--episodes", 1], "after training, an episode earns"),
     ],
 )
 def test_the_examples_run(town, tmp_path, monkeypatch, capsys, example, flags, line):
