@@ -31,6 +31,7 @@ _RAW_STATE = np.dtype(
         *(("yaw", "<f4"), ("velocity", "<f4", 2), ("valid", "<u4"), ("unused", "<u4")),
     ]
 )
+_MIXED_LABELS = np.dtype([("frame", "<u4"), ("track", "<u4"), ("label_probabilities", "<f4", 17)])
 _LIGHT = np.dtype([("key", "<u8"), ("stop_point", "<f8", 3)])
 _SIGNAL = np.dtype([("light", "<u2"), ("state", "u1"), ("unused", "u1")])
 
@@ -168,6 +169,19 @@ class SceneTables:
             **{key: raw[key].astype(np.int64) for key in ("track", "frame")},
             "valid": raw["valid"] != 0,
             **{key: raw[key] for key in ("position", "z", "yaw", "extent", "velocity")},
+        }
+
+    def mixed_labels(self, start: int, stop: int | None = None) -> Table:
+        """Lyft's states whose `label_probabilities` are not a single 1. `states` has only their likeliest class."""
+        start, stop = self._range(start, stop)
+        rows, mixed = np.zeros(1, np.int64), np.zeros(0, _MIXED_LABELS)
+        if self.kind == "lyft" and self._has_details():
+            rows = self._stores.starts("details", "scene_mixed_labels", start, stop)
+            mixed = self._stores.rows_for("details", "mixed_labels", _MIXED_LABELS, rows)
+        return {
+            "scene": owners_of(rows, start),
+            **{key: mixed[key].astype(np.int64) for key in ("frame", "track")},
+            "label_probabilities": mixed["label_probabilities"],
         }
 
     def signals(self, start: int, stop: int | None = None) -> Table:

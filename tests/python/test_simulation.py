@@ -1,4 +1,5 @@
 import copy
+import json
 import pickle
 import runpy
 import warnings
@@ -10,7 +11,7 @@ from support import ZARR, assert_same, resident_mib, small_config
 
 import rasterfeed
 from rasterfeed import EgoDataset
-from rasterfeed.data import AGENT_DTYPE
+from rasterfeed.data import AGENT_DTYPE, FRAME_DTYPE, TL_FACE_DTYPE
 
 torch = pytest.importorskip("torch")
 from rasterfeed.cle import metrics  # noqa: E402
@@ -58,6 +59,38 @@ def test_a_car_is_taken_over_when_close_and_let_go_when_far(street):
     assert [step[0].inputs["frame_index"] for step in output.agents_ins_outs] == [*range(6), *range(9, 19)]
 
 
+def write_zarr(path, **tables):
+    for name, rows in tables.items():
+        layout = {"shape": [len(rows)], "chunks": [len(rows)], "dtype": rows.dtype.descr, "order": "C"}
+        plain = {"zarr_format": 2, "compressor": None, "filters": None, "fill_value": None}
+        (path / name).mkdir(parents=True)
+        (path / name / ".zarray").write_text(json.dumps({**layout, **plain}))
+        (path / name / "0").write_bytes(rows.tobytes())
+    return path
+
+
+def test_cars_are_chosen_by_their_own_label_and_records_are_those_of_the_zarr(tmp_path):
+    scenes = np.array([((0, 3), "host")], [("frame_index_interval", "<i8", (2,)), ("host", "<U16")])
+    frames, agents, faces = np.zeros(3, FRAME_DTYPE), np.zeros(9, AGENT_DTYPE), np.zeros(3, TL_FACE_DTYPE)
+    frames["timestamp"], frames["ego_rotation"] = [1, 2, 3], np.eye(3)
+    frames["traffic_light_faces_index_interval"] = [(0, 1), (1, 2), (2, 3)]
+    frames["agent_index_interval"] = 3 * frames["traffic_light_faces_index_interval"]
+    agents["track_id"], agents["extent"], agents["velocity"] = [9, 4, 6] * 3, 1, np.arange(18).reshape(9, 2)
+    # The probabilities of a car, a cyclist and a pedestrian.
+    agents["label_probabilities"][:, [3, 12, 14]] = [(0.35, 0, 0.65), (0.25, 0, 0.75), (0.29, 0.2, 0.2)] * 3
+    faces["face_id"], faces["traffic_light_face_status"] = ["a", "b", "a"], np.eye(3)
+    zarr = write_zarr(tmp_path / "a.zarr", scenes=scenes, frames=frames, agents=agents, traffic_light_faces=faces)
+
+    model = Steady(1)
+    dataset = EgoDataset(small_config(map_type="box_debug", filter_agents_threshold=0.3), zarr)
+    (output,) = simulator(dataset, agents=model, start_frame_index=1).unroll([0])
+    assert model.seen == [[(0, 9)]] * 2
+    np.testing.assert_array_equal(output.recorded_agents, agents[3:])
+    np.testing.assert_array_equal(output.recorded_dataset.dataset.tl_faces, faces[1:])
+    np.testing.assert_array_equal(output.simulated_agents[4:], agents[7:])
+    assert output.simulated_agents["label_probabilities"][3].nonzero()[0].tolist() == [3]
+
+
 def test_outputs_outlive_their_simulator_and_can_be_pickled(street):
     with simulator(street, Steady(2), Steady(0.5), disable_new_agents=True, distance_th_close=5) as loop:
         first = loop.unroll([0, 1])[1]
@@ -66,7 +99,7 @@ def test_outputs_outlive_their_simulator_and_can_be_pickled(street):
     for output in first, pickle.loads(pickle.dumps(first)), copy.deepcopy(first):
         np.testing.assert_array_equal(output.simulated_ego["ego_translation"][:, 0], 2 * np.arange(FRAMES))
         np.testing.assert_array_equal(output.simulated_agents["centroid"][:, 0], np.arange(FRAMES) / 2 - 1)
-        np.testing.assert_array_equal(output.simulated_agents["velocity"], [[5, 0]] * FRAMES)
+        assert not output.simulated_agents["velocity"][1:].any()  # As in l5kit, for an agent that a model moved.
         assert output.recorded_agents["centroid"].tolist() == [[-1, -3]] * FRAMES
         assert output.recorded_agents["label_probabilities"][:, 3].all()
         assert output.simulated_ego["agent_index_interval"][3].tolist() == [3, 4]

@@ -17,6 +17,7 @@ struct DetailTables {
   ZarrArray frames, agents, faces;
   ZarrField face_interval = frames.integers("traffic_light_faces_index_interval", 2);
   ZarrField velocity = agents.reals("velocity", 2, 4);
+  ZarrField labels = agents.reals("label_probabilities", MixedLabels{}.probabilities.size(), 4, "fiu");
   ZarrField face_id = faces.text("face_id");
   ZarrField face_status = faces.reals("traffic_light_face_status", 3, 4, "fiu");
 };
@@ -27,10 +28,7 @@ class DetailReader {
 
   DetailRows read(Rows scenes) && {
     for (std::uint64_t scene = scenes.begin; scene < scenes.end; ++scene) {
-      for (auto [row, end] = scenes_.scene_agents[scene]; row < end; ++row) {
-        const auto axis = [&, record = agents_[row]](int i) { return float(tables_.velocity.real(record, i)); };
-        rows_.agent_velocity.push_back({axis(0), axis(1)});
-      }
+      read_agents(scene);
       rows_.track_detail.resize(rows_.track_detail.size() + scenes_.scene_tracks[scene].size());
       lights_.clear();
       for (auto [frame, end] = scenes_.scene_frames[scene]; frame < end; ++frame) read_signals(scene, frame);
@@ -42,6 +40,25 @@ class DetailReader {
   }
 
  private:
+  void read_agents(std::uint64_t scene) {
+    const std::size_t before = rows_.mixed_labels.size();
+    const Rows frames = scenes_.scene_frames[scene];
+    for (std::uint32_t frame = 0; frame < frames.size(); ++frame) {
+      for (auto [row, end] = scenes_.frame_agents[frames.begin + frame]; row < end; ++row) {
+        const std::byte* record = agents_[row];
+        const auto single = [record](const ZarrField& field, int i) { return float(field.real(record, i)); };
+        rows_.agent_velocity.push_back({single(tables_.velocity, 0), single(tables_.velocity, 1)});
+        MixedLabels mixed{frame, scenes_.agent_track[row], {}};
+        auto& labels = mixed.probabilities;
+        for (int i = 0; i < std::ssize(labels); ++i) labels[i] = single(tables_.labels, i);
+        if (std::ranges::count(labels, 1.0F) != 1 || std::ranges::count(labels, 0.0F) != std::ssize(labels) - 1) {
+          rows_.mixed_labels.push_back(mixed);
+        }
+      }
+    }
+    rows_.scene_mixed_labels.push_back(rows_.mixed_labels.size() - before);
+  }
+
   void read_signals(std::uint64_t scene, std::uint64_t frame) {
     const auto bound = [&](int i) {
       return static_cast<std::uint64_t>(tables_.face_interval.integer(frames_[frame], i));
@@ -91,10 +108,15 @@ void convert_lyft_details(const fs::path& zarr, const Scenes& scenes, ColumnWrit
     task_rows += 1 + scenes.scene_frames[scene].size() + scenes.scene_agents[scene].size();
   }
   DetailsWriter details(writer, false);
+  const auto append = [&](const DetailRows& rows) {
+    details.append(rows);
+    writer.append_runs("scene_mixed_labels", rows.scene_mixed_labels);
+    writer.append("mixed_labels", rows.mixed_labels);
+  };
+  append({});
   make_in_order(
       "reading velocities and signals", tasks.size(),
-      [&](std::size_t task) { return DetailReader(tables, scenes).read(tasks[task]); },
-      [&details](const DetailRows& rows) { details.append(rows); });
+      [&](std::size_t task) { return DetailReader(tables, scenes).read(tasks[task]); }, append);
 }
 
 }  // namespace rasterfeed

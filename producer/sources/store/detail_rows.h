@@ -15,6 +15,12 @@ struct AttributeBlock {
   std::vector<std::string> words;  ///< For a text, the values are places in this list.
 };
 
+/// An agent row of Lyft's whose labels are not a single 1, so that its class and probability do not tell them.
+struct MixedLabels {
+  std::uint32_t frame, track;
+  std::array<float, 17> probabilities;
+};
+
 /// Whole scenes in the columns of `Details`, as store_rows.h has those of `Scenes`.
 struct DetailRows {
   std::vector<Velocity> agent_velocity;
@@ -30,6 +36,8 @@ struct DetailRows {
   std::vector<Signal> signal;
   std::vector<std::uint64_t> scene_blocks;
   std::vector<AttributeBlock> blocks;
+  std::vector<std::uint64_t> scene_mixed_labels;  ///< Only Lyft's importer stores these two.
+  std::vector<MixedLabels> mixed_labels;
 };
 
 /// Streams details into a column folder. It stores each attribute's name, and each word, once.

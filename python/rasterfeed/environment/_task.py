@@ -15,7 +15,8 @@ from .._arguments import as_count
 from .._data.datasets import EgoDataset, FilePath
 from .._data.wrappers import datasets_within
 from ..configs import load_config_data
-from ..simulation._episodes import Array, Stage, poses_of, to_numpy
+from ..simulation._episodes import Array, poses_of, to_numpy
+from ..simulation._stage import Stage
 from ..simulation.dataset import SimulationConfig, SimulationDataset, _on_stage
 from ..simulation.unroll import SimulationOutputCLE
 from .utils import (
@@ -45,6 +46,14 @@ class SimulationConfigGym(SimulationConfig):
 
 class EpisodeOutputGym(SimulationOutputCLE):
     """An episode, for metrics and for an animation."""
+
+    @property
+    def tls_frames(self) -> Array:
+        return self.simulated_dataset.dataset.tl_faces
+
+    @property
+    def agents_th(self) -> float:
+        return self.simulated_dataset._whole._recipe.parse_config().filter_agents_threshold
 
 
 class Task:

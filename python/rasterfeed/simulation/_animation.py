@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..geometry import transform_points
-from ._episodes import Array, Episodes, Stage, poses_of
+from ._episodes import Array, Episodes, poses_of
 from ._rules import collisions
 from ._scene import SceneDataset
+from ._stage import Stage
 from ._view import PIXEL_SIZE, SIZE, viewing_dataset
 
 if TYPE_CHECKING:
@@ -60,12 +61,6 @@ class ScenePainter:
         self._agents = self._scene._agents()
         self._sides, self._touched = collisions(self._poses.astype(np.float32), self._extents, self._agents)
         self._threshold = self._scene._whole._recipe.parse_config().filter_agents_threshold
-        self._moved = {
-            (arguments[1], track)
-            for method, arguments in episodes.edits
-            if method == "set_agents"
-            for track in arguments[2][arguments[0] == episode].tolist()
-        }
 
     def paint(self, frame: int) -> Any:
         from PIL import Image, ImageDraw
@@ -88,7 +83,8 @@ class ScenePainter:
         for row in range(*agents["starts"][frame : frame + 2]):
             is_touched = row == self._touched[frame]
             if is_touched or agents["probability"][row] > np.float32(self._threshold):
-                colour = SIMULATED_AGENT if (frame, agents["track_id"][row]) in self._moved else REPLAYED_AGENT
+                is_moved = (self._episode, agents["track_id"][row]) in self._episodes.moved.get(frame, ())
+                colour = SIMULATED_AGENT if is_moved else REPLAYED_AGENT
                 pose = np.append(agents["position"][row], agents["yaw"][row])
                 draw_box(pose, agents["extent"][row], fill=COLLISION if is_touched else colour)
         for path, colour in (self._recorded, RECORDED_EGO), (self._poses[: frame + 1], SIMULATED_EGO):

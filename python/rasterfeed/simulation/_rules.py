@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _native
 
 if TYPE_CHECKING:
-    from ._episodes import Stage
+    from ._stage import Stage
 
 Array = NDArray[Any]
 

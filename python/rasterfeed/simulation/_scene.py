@@ -8,14 +8,12 @@ import numpy as np
 
 from .._arguments import as_index
 from .._data.datasets import Dataset
-from ..data import AGENT_DTYPE, FRAME_DTYPE, PERCEPTION_LABEL_TO_INDEX, TL_FACE_DTYPE
-from ._episodes import CAR, Array, Episodes, to_numpy
-
-_ANIMAL = PERCEPTION_LABEL_TO_INDEX["PERCEPTION_LABEL_ANIMAL"]
+from ..data import AGENT_DTYPE, FRAME_DTYPE
+from ._episodes import Array, Episodes, to_numpy
 
 
 class Tables(NamedTuple):
-    """l5kit's record arrays. They are made from the store, so they are read-only, and there are no faces."""
+    """l5kit's record arrays. They are made from the store, so they are read-only."""
 
     frames: Array
     agents: Array
@@ -105,23 +103,20 @@ class SceneDataset:
         rows = np.zeros(len(agents["yaw"]), AGENT_DTYPE)
         for field, key in {"centroid": "position", "extent": "extent", "yaw": "yaw", "track_id": "track_id"}.items():
             rows[field] = agents[key]
-        rows["velocity"] = _velocities(agents, self._episodes.step_times[self._episode])
-        # The store has the sum of the labels from car to animal. A row of another class gets what remains.
-        classes, probabilities = agents["agent_class"], agents["probability"]
-        is_agent = (classes >= CAR) & (classes <= _ANIMAL)
-        rows["label_probabilities"][np.arange(len(rows)), classes] = np.where(
-            is_agent, probabilities, 1 - probabilities
-        )
-        return Tables(frames, rows, np.zeros(0, TL_FACE_DTYPE))
+        rows["label_probabilities"][np.arange(len(rows)), agents["agent_class"]] = agents["probability"]
+        episodes = self._episodes
+        recording = episodes.stage.recording(int(episodes.scene_ids[self._episode]))
+        steps = np.arange(len(self)).repeat(np.diff(agents["starts"]))
+        unmoved = np.flatnonzero(~self._are_moved(agents))
+        rows["label_probabilities"][unmoved, agents["agent_class"][unmoved]] = 1
+        recording.fill_in(rows, unmoved, episodes.first_frame + steps[unmoved])
+        faces, starts = recording.faces(episodes.first_frame, episodes.first_frame + len(self))
+        frames["traffic_light_faces_index_interval"] = np.column_stack([starts[:-1], starts[1:]])
+        return Tables(frames, rows, faces)
 
-
-def _velocities(agents: dict[str, Array], step_time: float) -> Array:
-    """Each row's move since the frame before. A track's first row gets the move to its second."""
-    frames = np.repeat(np.arange(len(agents["starts"]) - 1), np.diff(agents["starts"]))
-    order = np.argsort(agents["track_id"], kind="stable")
-    earlier, later = order[:-1], order[1:]
-    follows = (agents["track_id"][earlier] == agents["track_id"][later]) & (frames[later] == frames[earlier] + 1)
-    earlier, later = earlier[follows], later[follows]
-    velocities = np.zeros_like(agents["position"])
-    velocities[earlier] = velocities[later] = (agents["position"][later] - agents["position"][earlier]) / step_time
-    return velocities
+    def _are_moved(self, agents: dict[str, Array]) -> Array:
+        moved = np.zeros(len(agents["track_id"]), bool)
+        for step, pairs in () if self._recorded else self._episodes.moved.items():
+            rows = slice(*agents["starts"][step : step + 2])
+            moved[rows] = np.isin(agents["track_id"][rows], [track for of, track in pairs if of == self._episode])
+        return moved

@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike
 
 from .._arguments import as_count
 from .._data.datasets import Dataset
-from ._episodes import CAR, Array, Episodes, Stage, name_scenes, to_numpy, wrapped
+from ._episodes import Array, Episodes, name_scenes, to_numpy, wrapped
+from ._recording import CAR
 from ._scene import SceneDataset
+from ._stage import Stage
 
 __all__ = ["SimulationConfig", "SimulationDataset"]
 
@@ -141,20 +143,19 @@ class SimulationDataset:
             episodes = np.array([self._episode_of[scene] for scene in scene_ids.tolist()])
         except KeyError as error:
             raise ValueError(f"scene {error.args[0]}, step {frame}: that scene is not being simulated") from None
-        self._episodes.edit("set_agents", episodes, frame, *(np.array(column) for column in columns))
+        self._episodes.set_agents(episodes, frame, *(np.array(column) for column in columns))
 
     def _draw_ego(self, frame: int) -> dict[str, Any]:
         return self._draw(self._episodes.numbers, frame, -1)
 
     def _draw_agents(self, frame: int) -> dict[str, Any] | None:
         far, close = self.sim_cfg.distance_th_far, self.sim_cfg.distance_th_close
-        near = self._episodes.stage.cars_near_ego(
-            self._episodes.numbers, self._episodes.scene_ids, frame, max(far, close)
-        )
+        moved = self._episodes.moved.get(frame, ())
+        near = self._episodes.stage.cars_near_ego(self._episodes.numbers, frame, max(far, close), moved)
         # The two distances keep a car at the boundary from being taken over and let go again and again.
         chosen = {
             (episode, track): None
-            for episode, track, distance in zip(*(column.tolist() for column in near))
+            for episode, track, distance in near
             if distance < (far if (episode, track) in self._agents_tracked else close)
         }
         batch = None

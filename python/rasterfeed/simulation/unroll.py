@@ -12,7 +12,7 @@ import torch
 
 from .._data.datasets import Dataset
 from ..geometry import transform_points
-from ._episodes import CAR, Array, Stage, name_scenes, to_numpy
+from ._episodes import Array, name_scenes, to_numpy
 from ._outputs import (
     InsOuts,
     ModelCall,
@@ -21,6 +21,8 @@ from ._outputs import (
     TrajectoryStateIndices,
     UnrollInputOutput,
 )
+from ._recording import CAR
+from ._stage import Stage
 from .dataset import SimulationConfig, SimulationDataset, _on_stage
 
 __all__ = [

@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 
 from ..._arguments import as_count, as_indices
 from ..._data.datasets import FilePath
-from ...simulation._episodes import MOST_EPISODES, Array, poses_of, wrapped
+from ...simulation._episodes import Array, poses_of, wrapped
+from ...simulation._stage import MOST_EPISODES
 from ...simulation.dataset import SimulationConfig
 from .._task import RANDOM_SCENE, Task, checked_actions, rescaled
 from ..kinematic_model import UnicycleModel
@@ -147,8 +148,7 @@ class L5VectorEnv(gymnasium.vector.VectorEnv[dict[str, Any], Any, Array]):
             self._next_scene_ids[envs] += wanted != RANDOM_SCENE
         scene_ids, firsts, ends = task.begin(self.np_random, envs, wanted)
         if self.sim_cfg.disable_new_agents:
-            owners, tracks, _ = task.stage.cars_near_ego(envs, scene_ids, 0, self.sim_cfg.distance_th_close)
-            for env, kept in zip(envs, np.split(tracks, np.searchsorted(owners, envs[1:]))):
+            for env, kept in task.stage.tracks_of_cars_within(envs, self.sim_cfg.distance_th_close).items():
                 task.stage.rollout.keep_agents(env, kept)
         self._scene_ids[envs], self._firsts[envs], self._last_frames[envs] = scene_ids, firsts, ends - firsts - 1
         self._frames[envs], self._has_ended[envs] = 1, False

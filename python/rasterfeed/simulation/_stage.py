@@ -1,0 +1,129 @@
+"""The Rollout that simulated scenes live in."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._arguments import as_index, as_indices
+from .._data.datasets import Dataset
+from .._data.wrappers import datasets_within
+from .._loading.delivery import as_keys
+from .._rollout import Rollout
+from ..tables import SceneTables
+from ._recording import CAR, Recording
+from ._view import viewing_dataset
+
+Array = NDArray[Any]
+MOST_EPISODES = 65_536
+POSE_KEYS = "scene_index", "track_id", "world_from_agent", "yaw", "extent"
+_RECORDINGS_KEPT = 4096
+
+
+class Stage:
+    """A Rollout whose scenes have ids. The ids count through all sources, so that a join's scenes are told apart."""
+
+    def __init__(self, dataset: Dataset, needed_keys: Sequence[str] = POSE_KEYS, **options: Any) -> None:
+        if options.get("keys") is not None:
+            options["keys"] = list(dict.fromkeys([*as_keys(options["keys"]), *needed_keys]))
+        self.dataset = dataset
+        self.rollout = Rollout(dataset, **options)
+        lengths = [self.rollout.scene_lengths(source) for source in range(self.rollout.sources)]
+        self.lengths = np.concatenate(lengths)
+        self._first_ids = np.cumsum([0, *map(len, lengths)])
+        self.by_source = [part for part in datasets_within(dataset) for _ in part._recipe.locations]
+        self._places_in_part = [n for part in datasets_within(dataset) for n in range(len(part._recipe.locations))]
+        self._tables: dict[int, SceneTables] = {}
+        self._recordings: dict[int, Recording] = {}
+        configs = [part._recipe.parse_config() for part in self.by_source]
+        self.step_times = np.array([config.step_time for config in configs])
+        self._thresholds = np.array([config.filter_agents_threshold for config in configs], np.float32)
+        self._begun = np.zeros((MOST_EPISODES, 3), np.int64)
+
+    @cached_property
+    def view(self) -> Stage:
+        """The same scenes with a config that draws the map."""
+        return Stage(viewing_dataset(self.dataset), numpy=True, num_workers=1)
+
+    def close(self) -> None:
+        self.rollout.close()
+        if "view" in vars(self):
+            self.view.close()
+
+    def ids_of(self, scene_indices: ArrayLike, source: int | None = None) -> Array:
+        """Checks scene ids, or the numbers of one source's scenes."""
+        scenes = as_indices("scene_indices", scene_indices)
+        first, end = 0, len(self.lengths)
+        if source is not None:
+            if not 0 <= as_index("source", source) < len(self._first_ids) - 1:
+                raise ValueError(f"there is no source {source}: the dataset has {len(self._first_ids) - 1}")
+            first, end = self._first_ids[source : source + 2]
+        outside = scenes[(scenes < 0) | (scenes >= end - first)]
+        if len(outside):
+            raise ValueError(f"there is no scene {outside[0]}: there are {end - first}, numbered from 0")
+        return scenes + first
+
+    def locate(self, scene_ids: Array) -> tuple[Array, Array]:
+        """Each scene's source, and its number there."""
+        sources = np.searchsorted(self._first_ids, scene_ids, side="right") - 1
+        return sources, scene_ids - self._first_ids[sources]
+
+    def begin(self, episodes: Array, scene_ids: Array, first_frames: ArrayLike, end_frames: ArrayLike) -> None:
+        sources, scenes = self.locate(scene_ids)
+        self.rollout.reset(episodes, scenes, first_frames, end_frames, sources)
+        self._begun[episodes] = np.column_stack(np.broadcast_arrays(scene_ids, first_frames, end_frames))
+
+    def recorded_in_view(self, episodes: Array) -> Rollout:
+        """The view's Rollout, in which these episodes have the same scenes and frames."""
+        self.view.begin(episodes, *self._begun[episodes].T)
+        return self.view.rollout
+
+    def recording(self, scene_id: int) -> Recording:
+        if scene_id not in self._recordings:
+            if len(self._recordings) >= _RECORDINGS_KEPT:
+                del self._recordings[next(iter(self._recordings))]
+            source, scene = map(int, self.locate(np.array(scene_id)))
+            if source not in self._tables:
+                self._tables[source] = SceneTables.of(self.by_source[source], self._places_in_part[source])
+            self._recordings[scene_id] = Recording(self._tables[source], scene)
+        return self._recordings[scene_id]
+
+    def cars_near_ego(
+        self, episodes: Array, frame: int, metres: float, moved: Container[tuple[int, int]] = ()
+    ) -> list[tuple[int, int, float]]:
+        """The episode, track id and distance of each car that is nearer than this, in the order of their rows.
+
+        `moved` has the episode and track id of the agents whose rows in this frame are not the recorded ones.
+        """
+        agents = self.rollout.agents(episodes, frame)
+        owners = np.arange(len(episodes)).repeat(np.diff(agents["starts"]))
+        x, y = (self.rollout.ego(episodes, frame)["position"][owners] - agents["position"]).T
+        distances = np.sqrt(x * x + y * y)
+        rows = np.flatnonzero(distances < metres)
+        scene_ids, firsts, _ = self._begun[episodes].T
+        thresholds = self._thresholds[self.locate(scene_ids)[0]].tolist()
+        mixed = [
+            self.recording(scene).car_probabilities.get(first + frame, {})
+            for scene, first in zip(scene_ids.tolist(), firsts.tolist())
+        ]
+        plain = np.where(agents["agent_class"][rows] == CAR, agents["probability"][rows], 0)
+        numbers, cars = episodes.tolist(), []
+        for owner, track, distance, probability in zip(
+            *(column.tolist() for column in (owners[rows], agents["track_id"][rows], distances[rows], plain))
+        ):
+            if (numbers[owner], track) not in moved:
+                probability = mixed[owner].get(track, probability)
+            if probability > thresholds[owner]:
+                cars.append((numbers[owner], track, distance))
+        return cars
+
+    def tracks_of_cars_within(self, episodes: Array, metres: float) -> dict[int, list[int]]:
+        """For each episode, the cars that are this near in its first frame."""
+        tracks: dict[int, list[int]] = {episode: [] for episode in episodes.tolist()}
+        for episode, track, _ in self.cars_near_ego(episodes, 0, metres):
+            tracks[episode].append(track)
+        return tracks
