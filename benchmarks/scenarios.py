@@ -16,7 +16,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import measure
-from tfrecords import as_record
+from tfrecords import as_record, crc_after
+
+from rasterfeed.tables import SceneTables
 
 FULL_SIZES = {"Argoverse 2": 250_000, "Waymo": 490_000}
 RECORDS_A_SHARD = 50
@@ -27,20 +29,29 @@ def copy_argoverse(split: Path, folder: Path, count: int) -> None:
     if len(scenarios) < 2:
         raise SystemExit(f"{split} needs two scenarios or more, since neighbours with one map would share it")
     for number in range(count):
-        (folder / f"{number:07}").symlink_to(scenarios[number % len(scenarios)])
+        original, copy = scenarios[number % len(scenarios)], folder / f"{number:07}"
+        copy.mkdir()
+        for table in original.glob("scenario_*.parquet"):
+            (copy / table.name).symlink_to(table)
+        for archive in original.glob("log_map_archive_*.json"):
+            # One id differs in each copy, so that its features are stored again.
+            first_id = '"drivable_areas": {"'
+            (copy / archive.name).write_text(archive.read_text().replace(first_id, f"{first_id}{number}-"))
 
 
 def copy_waymo(shard: Path, folder: Path, count: int) -> None:
     with open(shard, "rb") as file:
         scenario = file.read(struct.unpack("<Q4x", file.read(12))[0])
-    pair = b"".join(as_record(scenario + road_line_to(x)) for x in (1, 2))
-    (folder / "records").write_bytes(pair * (RECORDS_A_SHARD // 2))
-    for number in range(count // RECORDS_A_SHARD):
-        (folder / f"{number:07}.tfrecord").symlink_to("records")
+    after_scenario = crc_after(scenario)
+    for first in range(0, count, RECORDS_A_SHARD):
+        with open(folder / f"{first:07}.tfrecord", "wb") as file:
+            for number in range(first, first + RECORDS_A_SHARD):
+                line = road_line_to(number)
+                file.write(as_record(scenario + line, crc_after(line, after_scenario)))
 
 
 def road_line_to(x: float) -> bytes:
-    """One more map feature, so that neighbours' maps differ."""
+    """One more map feature, so that all maps differ."""
 
     def field(number: int, body: bytes) -> bytes:
         return bytes([number << 3 | 2, len(body)]) + body
@@ -93,6 +104,16 @@ def feed(flags: list[str], seconds: float) -> tuple[float, float]:
     return rate, rate / cores
 
 
+def import_details(name: str, folder: Path, count: int, scratch: Path) -> None:
+    """Builds the stores that rasters do without. That takes one more pass over the data."""
+    start = os.times()
+    SceneTables(folder).map(0)
+    seconds = sum(os.times()[:4]) - sum(start[:4])
+    newest = max(scratch.glob("cache/*/v*-details"), key=os.path.getmtime)
+    size = sum(path.stat().st_size for path in newest.rglob("*")) / count
+    print(f"{name}, features and details of {count} scenarios: {seconds:.2f} CPU s, {size / 1e3:.0f} kB each")
+
+
 def import_at_scale(name: str, copy: Callable[[Path, int], None], config: str, most: int, scratch: Path) -> list[str]:
     """Returns the flags that name the largest copy."""
     times = {}
@@ -109,6 +130,7 @@ def import_at_scale(name: str, copy: Callable[[Path, int], None], config: str, m
     print(
         f"{name}, {full} scenarios, at {each * 1e3:.2f} ms: {each * full / 60:.0f} CPU min, {size * full / 1e9:.0f} GB"
     )
+    import_details(name, folder, most, scratch)
     return flags
 
 

@@ -23,11 +23,11 @@ std::string minimum_help(std::string_view frames, int at_any_frame, int at_prese
 void add_input_flags(Command command, Input& input, bool required) {
   const Flag config = command.path("--config", input.config, "FILE", "An l5kit YAML config").group("Input");
   command.path("--data", input.data, "DIR", "The dataset's folder (default: $L5KIT_DATA_FOLDER)").group("Input");
-  const Flag source =
-      command
-          .path("--source,--zarr", input.zarr, "PATH",
-                "A Lyft zarr, an Argoverse 2 split, Waymo TFRecords or your own logs; it may be in --data")
-          .group("Input");
+  const Flag source = command
+                          .path("--source,--zarr", input.zarr, "PATH",
+                                "A Lyft zarr, an Argoverse 2 split, Waymo TFRecords, a ScenarioNet folder or your own "
+                                "logs; it may be in --data")
+                          .group("Input");
   if (required) {
     config.required();
     source.required();

@@ -14,7 +14,8 @@
 
 namespace rasterfeed {
 
-/// A Lyft zarr, an Argoverse 2 split, Waymo Open Motion records or your own logs: docs/datasets.md tells them apart.
+/// A Lyft zarr, an Argoverse 2 split, Waymo Open Motion records, a ScenarioNet folder or your own logs.
+/// docs/datasets.md tells them apart.
 struct Source {
   Config config = {};
   std::filesystem::path data_root = {};  ///< Empty: the folder in L5KIT_DATA_FOLDER.

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "common/base/matrix.h"
-#include "producer/sources/formats/json_file.h"
+#include "producer/sources/store/json_file.h"
 
 namespace rasterfeed {
 

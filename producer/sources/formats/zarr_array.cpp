@@ -2,7 +2,7 @@
 
 #include "common/base/limits.h"
 #include "common/base/log.h"
-#include "producer/sources/formats/json_file.h"
+#include "producer/sources/store/json_file.h"
 
 namespace rasterfeed {
 namespace {

@@ -1,7 +1,7 @@
 #include "producer/sources/scenario/logs.h"
 
-#include "producer/sources/formats/json_file.h"
 #include "producer/sources/scenario/drawn_features.h"
+#include "producer/sources/store/json_file.h"
 
 namespace rasterfeed {
 namespace {

@@ -1,1 +1,3 @@
-rasterfeed_part(SOURCES shards.cpp waymo.cpp waymo_map.cpp waymo_scenario.cpp USES producer/sources/scenario)
+rasterfeed_part(
+  SOURCES shards.cpp waymo.cpp waymo_map.cpp waymo_scenario.cpp
+  USES producer/sources/formats producer/sources/scenario)

@@ -211,8 +211,8 @@ class EgoDataset(Dataset):
 
     Args:
         cfg: an l5kit config, or the path of one.
-        zarr: the path of a Lyft zarr, an Argoverse 2 split, Waymo TFRecords or your own logs, or a list of paths to
-            join. It may be within `data_root`, such as "scenes/train.zarr".
+        zarr: the path of a Lyft zarr, an Argoverse 2 split, Waymo TFRecords, a ScenarioNet folder or your own logs,
+            or a list of paths to join. It may be within `data_root`, such as "scenes/train.zarr".
         data_root: the data folder. By default, L5KIT_DATA_FOLDER.
         every_nth_frame: keeps the samples whose frame_index is a multiple of this.
         indices: of those, keeps these, in this order.

@@ -19,7 +19,7 @@ _IN_JUNCTION, _INTERPOLATING = 1, 2
 
 
 class Link(NamedTuple):
-    """From one feature to another. docs/store.md explains each kind.
+    """From one feature to another. docs/tables.md explains each kind.
 
     Attributes:
         target: an id, which the map may lack. A change of marking has None.
