@@ -48,7 +48,7 @@ void check_mtr(const Config& config, std::string_view name) {
   within("SAMPLE_INTERVAL", mtr.sample_interval, 1, 1e9);
   within("MAX_OBJECTS", mtr.max_objects, 0, limits::vector_elements);
   within("DRIVEWAY_TYPE", mtr.driveway_type, 0, 1000);
-  for (const ObjectType type : mtr.object_types) {
+  for (const ObjectType type : mtr.object_type) {
     within("OBJECT_TYPE", static_cast<int>(type), 0, object_type_names.size() - 1);
   }
 }

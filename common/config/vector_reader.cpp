@@ -55,15 +55,13 @@ std::vector<ObjectType> read_object_types(const YamlValue& value) {
   return types;
 }
 
-/// MTR's model reads OBJECT_TYPE, and its dataset reads only the filter. Without the filter, it takes every type.
-void read_object_filter(YamlSection& data, MtrConfig& mtr) {
-  if (const auto types = data.find("OBJECT_TYPE")) mtr.object_types = read_object_types(*types);
+void read_object_filters(YamlSection& data, MtrConfig& mtr) {
+  if (const auto types = data.find("OBJECT_TYPE")) mtr.object_type = read_object_types(*types);
   const auto filters = data.find("INFO_FILTER_DICT");
   if (!filters) return;
   YamlSection filter(*filters);
-  using enum ObjectType;
   const auto types = filter.find("filter_info_by_object_type");
-  mtr.object_types = types ? read_object_types(*types) : std::vector{unset, vehicle, pedestrian, cyclist, other};
+  mtr.filter_info_by_object_type = types ? read_object_types(*types) : std::vector<ObjectType>();
   filter.refuse_others();
 }
 
@@ -120,7 +118,7 @@ void read_mtr_config(const YAML::Node& root, const std::string& file, Config& co
   if (const auto interval = data.find("SAMPLE_INTERVAL")) {
     mtr.sample_interval = (interval->is_mapping() ? YamlSection(*interval).require("train", "1") : *interval).integer();
   }
-  read_object_filter(data, mtr);
+  read_object_filters(data, mtr);
   data.refuse_near_misses({});
 }
 

@@ -56,12 +56,10 @@ SelectionRule rule_of(const Config& config, const AgentSelection& selection, int
           .least_role = selection.tracks == Tracks::all ? TrackRole::context : unless_all};
 }
 
-/// Keeps the samples that MTR's settings allow. Mostly that is all, and then it takes no memory.
 void keep_mtr_centres(const OpenSource& source, std::span<const std::uint64_t> rows, Dataset::Impl& dataset) {
-  const auto is_centre = [&source](std::uint64_t row) { return is_mtr_centre(source, row); };
-  if (std::ranges::all_of(rows, is_centre)) return;
-  const auto kept = std::make_shared<std::vector<std::uint64_t>>();
-  std::ranges::copy_if(rows, std::back_inserter(*kept), is_centre);
+  std::optional<std::vector<std::uint64_t>> centres = mtr_centres(source, rows);
+  if (!centres) return;
+  const auto kept = std::make_shared<const std::vector<std::uint64_t>>(std::move(*centres));
   dataset.size = std::ssize(*kept);
   dataset.entry = [kept](std::int64_t index) { return Dataset::Impl::Entry{(*kept)[index]}; };
 }

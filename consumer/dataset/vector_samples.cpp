@@ -41,10 +41,24 @@ int room_for_mtr_objects(const OpenSource& source) {
   return static_cast<int>(std::clamp<std::size_t>((most + unit - 1) / unit * unit, unit, limits::vector_elements));
 }
 
-bool is_mtr_centre(const OpenSource& source, std::uint64_t row) {
+std::optional<std::vector<std::uint64_t>> mtr_centres(const OpenSource& source, std::span<const std::uint64_t> rows) {
   const MtrConfig& mtr = source.spec.config.mtr;
-  if (std::ranges::count(mtr.object_types, object_type_of(source.scenes.agent_class[row])) == 0) return false;
-  return mtr.sample_interval == 1 || source.scenes.scene_agents.owner_of(row) % mtr.sample_interval == 0;
+  const auto is_among = [&source](const std::vector<ObjectType>& types) {
+    return [&source, &types](std::uint64_t row) {
+      return types.empty() || std::ranges::count(types, object_type_of(source.scenes.agent_class[row])) > 0;
+    };
+  };
+  std::vector<std::uint64_t> kept;
+  for (auto first = rows.begin(); first != rows.end();) {
+    const std::uint64_t scene = source.scenes.scene_agents.owner_of(*first);
+    const auto end = std::lower_bound(first + 1, rows.end(), source.scenes.scene_agents[scene].end);
+    if (scene % mtr.sample_interval == 0 && std::any_of(first, end, is_among(mtr.filter_info_by_object_type))) {
+      std::copy_if(first, end, std::back_inserter(kept), is_among(mtr.object_type));
+    }
+    first = end;
+  }
+  if (kept.size() == rows.size()) return std::nullopt;
+  return kept;
 }
 
 void require_attributes(const OpenSource& source) {

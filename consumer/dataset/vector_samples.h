@@ -9,8 +9,8 @@ namespace rasterfeed {
 /// counting would mean reading all of it.
 int room_for_mtr_objects(const OpenSource& source);
 
-/// Whether MTR's settings let this agent row be a centre object.
-bool is_mtr_centre(const OpenSource& source, std::uint64_t row);
+/// Those of the ascending agent rows that MTR's settings allow as centre objects. Nothing if that is all of them.
+std::optional<std::vector<std::uint64_t>> mtr_centres(const OpenSource& source, std::span<const std::uint64_t> rows);
 
 /// Refuses a config whose attributes the source lacks, or has with another owner or a type that the key cannot hold.
 void require_attributes(const OpenSource& source);

@@ -1,9 +1,10 @@
 import os
 
 import pytest
-from support import CASES, assert_same, check_golden, order_of, run_python, script_of
+from support import CASES, ZARR, assert_same, check_golden, order_of, run_python, script_of
+from vector_support import config_of_both
 
-from rasterfeed import DataLoader
+from rasterfeed import AgentDataset, DataLoader, MtrDataset
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -151,3 +152,15 @@ def test_a_rank_on_gpu_1_opens_no_context_on_gpu_0(town, path):
         print(torch._C._cuda_hasPrimaryContext(0))
     """
     assert run_python("-c", script_of(town, code)).stdout == "{1}\nFalse\n"
+
+
+@each_path
+@pytest.mark.parametrize("inputs", ["vectors", "raster and vectors", "mtr"])
+def test_vector_keys_reach_the_gpu_whatever_their_sizes(town, inputs, path):
+    config = {**config_of_both(), "sample_params": {"inputs": inputs.split(" and ")}}
+    kind = {"indices": range(0, 900, 9), "data_root": town}
+    dataset = MtrDataset(ZARR, **kind) if inputs == "mtr" else AgentDataset(config, ZARR, **kind)
+    batches = list(DataLoader(dataset, 37, device="cuda", **path))
+    assert_same_batches(batches, list(DataLoader(dataset, 37, renderer="cpu")))
+    for key in ("obj_trajs_mask", "map_polylines") if inputs == "mtr" else ("type", "lanes_mid_availabilities"):
+        assert batches[0][key].is_cuda

@@ -86,9 +86,11 @@ struct MtrConfig {
   int num_of_src_polylines = 768;
   std::array<double, 2> center_offset_of_map = {30, 0};
   bool without_hdmap = false;
-  /// Only objects of these types are the centres of samples.
-  std::vector<ObjectType> object_types = {ObjectType::vehicle, ObjectType::pedestrian, ObjectType::cyclist};
-  int sample_interval = 1;  ///< Only every so many scenes have samples.
+  /// Its filter: a scene has samples only if one of its centre objects has one of these types. Empty means any.
+  std::vector<ObjectType> filter_info_by_object_type = {ObjectType::vehicle, ObjectType::pedestrian,
+                                                        ObjectType::cyclist};
+  std::vector<ObjectType> object_type = {};  ///< Only objects of these types are centres. Empty means all.
+  int sample_interval = 1;                   ///< Only every so many scenes have samples.
 
   // MTR itself lacks these.
   int max_objects = 0;  ///< The length of the objects' axis. With 0, a dataset makes room for its fullest scenario.

@@ -90,12 +90,13 @@ struct SomeFields {
 
 template <typename Unit>
 __device__ void copy_field(const std::byte* from, std::byte* to, unsigned bytes) {
-  for (unsigned i = threadIdx.x % warpSize; i < bytes / sizeof(Unit); i += warpSize) {
+  const unsigned first = blockIdx.x * warpSize + threadIdx.x % warpSize;
+  for (unsigned i = first; i < bytes / sizeof(Unit); i += gridDim.x * warpSize) {
     reinterpret_cast<Unit*>(to)[i] = reinterpret_cast<const Unit*>(from)[i];
   }
 }
 
-/// A thread block for each sample, and a warp for each field in turn.
+/// A row of thread blocks for each sample. Each block has a warp for each field in turn, and they share its bytes.
 __global__ void scatter(const Runs runs, const SomeFields targets) {
   const Sample sample = own_sample(runs);
   for (int i = threadIdx.x / warpSize; i < targets.count; i += threads / warpSize) {
@@ -137,7 +138,11 @@ cudaError_t scatter_fields(const Runs& runs, const std::vector<FieldTarget>& tar
   for (std::size_t first = 0; first < targets.size(); first += SomeFields::capacity) {
     SomeFields some{{}, static_cast<int>(std::min(targets.size() - first, SomeFields::capacity))};
     std::copy_n(targets.data() + first, some.count, some.fields);
-    scatter<<<dim3(1, runs.rows()), threads, 0, stream>>>(runs, some);
+    // MTR's map is half a megabyte a sample, for which one warp would take milliseconds.
+    std::uint32_t largest = 0;
+    for (int i = 0; i < some.count; ++i) largest = std::max(largest, some.fields[i].bytes);
+    const unsigned blocks = std::min(largest / 4096 + 1, 256U);
+    scatter<<<dim3(blocks, runs.rows()), threads, 0, stream>>>(runs, some);
   }
   return cudaGetLastError();
 }

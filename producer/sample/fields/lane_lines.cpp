@@ -1,6 +1,5 @@
 #include "producer/sample/fields/lane_lines.h"
 
-#include <algorithm>
 #include <cmath>
 
 namespace rasterfeed {
@@ -11,14 +10,6 @@ double step_length(const Polyline& line, std::size_t to) {
   const double y = line.y[to] - line.y[to - 1];
   const double z = line.z[to] - line.z[to - 1];
   return std::sqrt(x * x + y * y + (std::isnan(z) ? 0 : z * z));
-}
-
-bool run_against_each_other(const Line& left, const Line& right) {
-  const auto apart = [&](std::size_t a, std::size_t b) {
-    return std::hypot(left.x[a] - right.x[b], left.y[a] - right.y[b]);
-  };
-  const std::size_t last = left.x.size() - 1;
-  return apart(0, last) + apart(last, 0) < apart(0, 0) + apart(last, last);
 }
 
 }  // namespace
@@ -59,15 +50,12 @@ RawLane::RawLane(const FeatureMap& map, std::uint32_t lane)
       left(map.part(lane, PartRole::left)),
       right(map.part(lane, PartRole::right)) {}
 
-void LaneLines::resample_from(const RawLane& lane, std::size_t count, const Conventions& conventions) {
+void LaneLines::resample_from(const RawLane& lane, std::size_t count) {
   left.resize(0);
   right.resize(0);
   if (lane.has_boundaries()) {
     resample(lane.left, count, left);
     resample(lane.right, count, right);
-    if (conventions.ego_is_track && run_against_each_other(left, right)) {
-      for (std::vector<double>* axis : {&right.x, &right.y, &right.z}) std::ranges::reverse(*axis);
-    }
   }
   if (!lane.centre.empty()) return resample(lane.centre, count, middle);
   halfway_.resize(count);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "producer/sample/world/world.h"
+#include "producer/sample/world/feature_map.h"
 
 /// Lines with evenly spaced points, made as l5kit makes them.
 namespace rasterfeed {
@@ -34,7 +34,7 @@ struct RawLane {
 
 struct LaneLines {
   /// The middle is the lane's own centre line, or else lies halfway between its boundaries. The lane must have one.
-  void resample_from(const RawLane& lane, std::size_t count, const Conventions& conventions);
+  void resample_from(const RawLane& lane, std::size_t count);
 
   Line left, right, middle;  ///< The boundaries are empty unless the lane has both.
 

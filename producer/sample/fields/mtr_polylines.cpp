@@ -128,7 +128,7 @@ void MtrPolylines::add_lane(const World& world, std::uint32_t number) {
   const float point_type = is_plain ? street_point : point_type_of(feature.type);
   if (!raw.has_boundaries()) return add_line(world, raw.centre, feature, point_type);
   const double metres = std::max({length_of(raw.left), length_of(raw.right), length_of(raw.centre)});
-  lane_.resample_from(raw, even_points(world, metres), world.conventions());
+  lane_.resample_from(raw, even_points(world, metres));
   add_points(lane_.middle.view(), point_type);
   add_boundary(lane_.left, feature.left_marking);
   add_boundary(lane_.right, feature.right_marking);

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "producer/sample/fields/lane_lines.h"
+#include "producer/sample/world/world.h"
 
 namespace rasterfeed {
 

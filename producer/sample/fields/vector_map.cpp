@@ -26,7 +26,7 @@ class ResampledLanes {
     if (entries_[lane].lines != 0) return true;
     const RawLane raw(world.features(), lane);
     if (!raw.has_middle()) return false;
-    lines_.resample_from(raw, points_, world.conventions());
+    lines_.resample_from(raw, points_);
     entries_[lane] = {.start = values_.size(), .lines = raw.has_boundaries() ? 3U : 1U};
     for (const Line* line : {&lines_.middle, &lines_.left, &lines_.right}) {
       values_.insert(values_.end(), line->x.begin(), line->x.end());
