@@ -41,6 +41,14 @@ std::string array(const std::vector<std::string>& shape, const std::vector<float
          tuple({small(1), tuple(shape), dtype("f4"), "\x89", bytes}) + "b";
 }
 
+/// A closed line with a zigzag for its top.
+std::string ring(int height, int teeth) {
+  std::vector<std::string> points = {list({small(teeth), small(9)})};
+  for (int i = 0; i < 2 * teeth; ++i) points.push_back(list({small(teeth + 5 * i), small(height + 9 * (i % 2))}));
+  points.push_back(points[0]);
+  return dict({{"type", text("UNKNOWN_LINE")}, {"polyline", list(points)}});
+}
+
 }  // namespace
 
 std::vector<std::string> seeds() {
@@ -64,16 +72,20 @@ std::vector<std::string> seeds() {
                                  {"left_neighbor", list({dict({{"feature_id", text("2")}})})}});
   const std::string light =
       dict({{"state", dict({{"object_state", list({text("LANE_STATE_GO"), "N"})}})}, {"stop_point", ones}});
-  return {
-      "\x80\x04" +
-      dict({{"id", text("sd_1.pkl")},
-            {"length", small(2)},
-            {"tracks", dict({{"a", dict({{"type", text("VEHICLE")}, {"state", state}})}})},
-            {"metadata",
-             dict({{"sdc_id", scalar}, {"current_time_index", small(0)}, {"tracks_to_predict", dict({{"a", "}"}})}})},
-            {"map_features", dict({{"1", lane}, {"2", dict({{"type", text("STOP_SIGN")}, {"position", ones}})}})},
-            {"dynamic_map_states", dict({{"1", light}})}}) +
-      "."};
+  return {"\x80\x04" +
+          dict({{"id", text("sd_1.pkl")},
+                {"length", small(2)},
+                {"tracks", dict({{"a", dict({{"type", text("VEHICLE")}, {"state", state}})}})},
+                {"metadata", dict({{"sdc_id", scalar},
+                                   {"dataset", text("nuscenes")},
+                                   {"current_time_index", small(0)},
+                                   {"tracks_to_predict", dict({{"a", "}"}})}})},
+                {"map_features", dict({{"1", lane},
+                                       {"boundary_0", ring(100, 20)},
+                                       {"boundary_1", ring(20, 3)},
+                                       {"2", dict({{"type", text("STOP_SIGN")}, {"position", ones}})}})},
+                {"dynamic_map_states", dict({{"1", light}})}}) +
+          "."};
 }
 
 void read(std::string_view input) {

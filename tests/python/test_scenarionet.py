@@ -118,6 +118,32 @@ def test_a_nuscenes_sample_has_six_seconds_of_future_and_its_lanes_have_no_heigh
     assert tables.tracks(1)["role"].tolist() == [1, 1, 0] and np.isnan(tables.map(0)[0].line[:, 2]).all()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_what_the_outlines_of_nuscenes_enclose_is_drawn_as_drivable(tmp_path, seed):
+    """An island lies in a hole of a jagged area, which is large enough to be cut many times."""
+    random, one = np.random.default_rng(seed), scenario(0, dataset="nuscenes", tracks_to_predict={"ego": {}})
+    centre, turns = np.array(place_of(0, 0, 4)), np.linspace(0, 2 * np.pi, 60, endpoint=False)
+    rings = []
+    for least, offset in (250, 0), (100, 0), (20, 0), (8, 200), (8, -200):
+        radii = least * random.uniform(1, 1.6, (len(turns), 1))
+        rings.append((centre + (offset, 0) + radii * np.c_[np.cos(turns), np.sin(turns)])[:: random.choice([1, -1])])
+    lines = [{"type": "ROAD_LINE_SOLID_SINGLE_WHITE", "polyline": [*ring, ring[0]]} for ring in rings]
+    one["map_features"] = {f"boundary_{number}": line for number, line in enumerate(lines)}
+    config = small_config(raster_size=[200, 200], pixel_size=[4, 4], ego_center=[0.5, 0.5], layers=["drivable_area"])
+    dataset = AgentDataset(config, save(tmp_path / "sd_0.pkl", one))
+    sample = dataset[0]
+    pixels = np.stack([*np.meshgrid(np.arange(200), np.arange(200)), np.ones((200, 200))], -1)
+    x, y, _ = np.moveaxis(pixels @ np.linalg.inv(sample["raster_from_world"]).T, -1, 0)
+    inside = np.zeros((200, 200), bool)
+    for ring in rings:
+        for (x0, y0), (x1, y1) in zip(ring, np.roll(ring, 1, axis=0)):
+            inside ^= ((y0 > y) != (y1 > y)) & (x < x0 + (x1 - x0) * (y - y0) / (y1 - y0))
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(inside, 3, "edge"), (7, 7))
+    drawn = sample["image"][-1]
+    assert drawn[around.all((2, 3))].min() > 0.99 and drawn[~around.any((2, 3))].max() == 0
+    assert len(SceneTables.of(dataset).map(0)) == len(rings)
+
+
 def test_the_summary_chooses_and_orders_and_the_mapping_locates(tmp_path):
     def ids_in(folder):
         return [int(name[-1]) for name in SceneTables(folder).ids]

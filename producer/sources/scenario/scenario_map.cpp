@@ -145,7 +145,9 @@ ScenarioMap::ScenarioMap(std::vector<MapFeature> source, std::span<const Scenari
     if (const auto lane = lane_shapes_.find(light.lane); lane != lane_shapes_.end()) is_lit[lane->second] = true;
   }
 
-  if (conversion.lossless) features = FeatureRows(source);
+  const auto stored = static_cast<std::size_t>(std::ranges::find_if(source, &MapFeature::is_derived) - source.begin());
+  if (conversion.lossless) features = FeatureRows(std::span(source).first(stored));
+  lane_shape_of.resize(stored);
   for (std::uint64_t number = 0; number < shapes.size(); ++number) {
     const auto& [shape, feature] = shapes[number];
     const bool has_faces = conversion.shares_maps ? is_lane_shape(shape.kind) : is_lit[number];
@@ -153,7 +155,7 @@ ScenarioMap::ScenarioMap(std::vector<MapFeature> source, std::span<const Scenari
       add_outline(outline, drawn);
       drawn.shape_kind.push_back(shape.kind);
       drawn.shape_faces.push_back(add_faces(has_faces ? std::optional(number) : std::nullopt, drawn));
-      features.shape_feature.push_back(feature);
+      features.shape_feature.push_back(feature < stored ? feature : no_feature);
     }
   }
   drawn.map_shapes = {drawn.shape_kind.size()};

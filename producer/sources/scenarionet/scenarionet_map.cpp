@@ -1,5 +1,6 @@
 #include <charconv>
 
+#include "producer/sources/scenarionet/enclosed_areas.h"
 #include "producer/sources/scenarionet/scenarionet_scenario.h"
 
 // The names in capitals are MetaDrive's.
@@ -150,6 +151,23 @@ class ScenarioNetFeature {
   MapFeature made_;
 };
 
+/// The converters of nuScenes and nuPlan keep the drivable area only as its closed outlines, which they call white
+/// lines.
+void add_drivable_area(PickleQuery& query, std::vector<MapFeature>& features) {
+  std::vector<Outline> rings;
+  for (const MapFeature& feature : features) {
+    const FeaturePart* line = feature.part(PartRole::line);
+    if (!feature.id.starts_with("boundary_") || line == nullptr || !feature.is_drawn) continue;
+    const auto is_sound = [](Point point) { return is_on_earth(point.x, point.y); };
+    if (line->points.size() < 4 || line->points.front() != line->points.back() ||
+        !std::ranges::all_of(line->points, is_sound))
+      return;
+    rings.push_back(line->points);
+  }
+  std::ranges::move(areas_enclosed_by(std::move(rings), [&query](std::uint64_t steps) { query.spend(steps); }),
+                    std::back_inserter(features));
+}
+
 void read_signal_states(PickleQuery& query, const PickledValue& key, const PickledValue& source, Scenario& scenario) {
   using enum SignalState;
   static constexpr std::pair<std::string_view, SignalState> states[] = {
@@ -191,6 +209,7 @@ void read_scenarionet_map(PickleQuery& query, const PickledValue& root, std::str
   for (const auto& [id, source] : section("map_features")) {
     scenario.features.push_back(ScenarioNetFeature(query, *source).read(query.name(*id), dataset));
   }
+  if (dataset == "nuscenes" || dataset == "nuplan") add_drivable_area(query, scenario.features);
   for (const auto& [id, source] : section("dynamic_map_states")) read_signal_states(query, *id, *source, scenario);
 }
 

@@ -32,6 +32,8 @@ struct MapFeature {
   bool is_drawn = true;
   std::vector<FeaturePart> parts = {};
   std::vector<FeatureLink> links = {};
+  /// The source does not have it, so it is drawn but is not among the stored features. Such come last in a map.
+  bool is_derived = false;
 };
 
 /// One map in the columns of `Features`, as store_rows.h has those of `Maps`.

@@ -66,7 +66,7 @@ def feature(
     """`name` is what messages call it."""
     numbers = _KINDS[kind], _TYPES[type], _TYPES[markings[0]], _TYPES[markings[1]], _TURNS[turn]
     row = struct.pack("<Qd8B?", 0, speed_limit, *numbers, 0, in_junction, 0, True)
-    return b"".join((text(id), text(name), row, listed(parts), listed(links)))
+    return b"".join((text(id), text(name), row, listed(parts), listed(links), b"\0"))
 
 
 def track(
