@@ -104,7 +104,7 @@ def test_every_protocol_and_layout_of_array_gives_the_files_values(tmp_path):
         assert sidewalk.outline[:, :2].tolist() == [[0, 0], [1.5, 0], [1, 1]] and sign.linked("controlled") == ["5"]
 
 
-def test_a_nuscenes_sample_has_six_seconds_of_future_and_its_lanes_have_no_height(tmp_path):
+def test_a_nuscenes_sample_gets_its_present_and_its_converters_quirks_are_mended(tmp_path):
     task, whole = scenario(0, dataset="nuscenes"), scenario(1, dataset="nuscenes")
     for one in task, whole:
         del one["metadata"]["current_time_index"], one["metadata"]["ts"]
@@ -112,9 +112,12 @@ def test_a_nuscenes_sample_has_six_seconds_of_future_and_its_lanes_have_no_heigh
         for track in one["tracks"].values():
             track["state"] = {key: values.repeat(7, axis=0) for key, values in track["state"].items()}
     del whole["metadata"]["tracks_to_predict"]
+    for track in task["tracks"].values():
+        track["state"]["width"] *= 3
     save(tmp_path / "0.pkl", task), save(tmp_path / "1.pkl", whole)
     tables = SceneTables(tmp_path)
     assert tables.scenes(0, 2)["present_frame"].tolist() == [9, -1]
+    assert tables.states(0)["extent"][:2, :2].tolist() == [[6, 4], [4, 6]], "only the recording vehicle is turned"
     assert tables.tracks(1)["role"].tolist() == [1, 1, 0] and np.isnan(tables.map(0)[0].line[:, 2]).all()
 
 

@@ -25,6 +25,7 @@ class ScenarioNetReader {
     read_timestamps();
     for (const auto& [id, track] : query_.entries(tracks)) read_track(query_.name(*id), *track);
     read_roles();
+    if (text("dataset") == "nuscenes") turn_recording_vehicle();
     read_present();
     read_scene_attributes();
     for (auto& [name, values] : state_attributes_) {
@@ -144,6 +145,14 @@ class ScenarioNetReader {
     // A whole scene marks no tracks, so every road user is a sample.
     for (ScenarioTrack& track : scenario_.tracks) {
       if (track.agent_class >= AgentClass::car) track.role = TrackRole::scored;
+    }
+  }
+
+  /// The converter of nuScenes swaps the recording vehicle's length and width, and no other track's.
+  void turn_recording_vehicle() {
+    if (scenario_.ego_track == no_track) return;
+    for (TrackState& state : scenario_.tracks[scenario_.ego_track].states) {
+      if (state.width > state.length) std::swap(state.length, state.width);
     }
   }
 
