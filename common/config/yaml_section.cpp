@@ -8,6 +8,7 @@
 #include <charconv>
 #include <cmath>
 #include <numeric>
+#include <set>
 #include <sstream>
 
 #include "common/base/fail.h"
@@ -203,9 +204,16 @@ std::vector<std::pair<YamlValue, YamlValue>> YamlValue::mapping() const {
     refuse(fmt::format("a mapping of 1 to {} entries", limits::channels));
   }
   std::vector<std::pair<YamlValue, YamlValue>> entries;
-  for (const auto& entry : node_) {
-    const YamlValue name(entry.first, file_, "a key of " + key_);
-    entries.emplace_back(name, YamlValue(entry.second, file_, key_ + "." + name.text().substr(0, 60)));
+  for (const auto& entry : node_) YamlValue(entry.first, file_, "a key of " + key_).text();
+  // As in PyYAML, a key that comes again, or is merged and written, keeps its first place and takes its last value.
+  const YamlEntries strongest_first = entries_of(node_, file_);
+  std::set<std::string> seen;
+  for (auto entry = strongest_first.rbegin(); entry != strongest_first.rend(); ++entry) {
+    const std::string& name = entry->first;
+    if (!seen.insert(name).second) continue;
+    if (seen.size() > limits::channels) refuse(fmt::format("a mapping of 1 to {} entries", limits::channels));
+    entries.emplace_back(YamlValue(YAML::Node(name), file_, "a key of " + key_),
+                         YamlValue(*lookup(strongest_first, name), file_, key_ + "." + name.substr(0, 60)));
   }
   return entries;
 }
