@@ -6,6 +6,7 @@ from support import as_numpy, small_config
 from rasterfeed import DataLoader
 
 AUGMENT = {"mirror": 0.5, "rotate": 180, "shift": 3, "scale": 0.3}
+REAL_SOURCES = ["lyft/scenes/sample.zarr", "av2", "waymo", "scenarionet/nuscenes-scenes", "scenarionet/waymo"]
 
 # Every kind of paint that is more than stored shapes in one colour.
 RICH_LAYERS = [

@@ -61,6 +61,39 @@ def test_speed_comes_from_the_frame_before_if_none_was_measured(logs):
     assert values_at(later, (0, 6), (0, -11), (-4, 14)) == [[200], [125], [40]]
 
 
+def write_told(path):
+    risks = np.where(FRAMES == 5, np.nan, FRAMES / 10)
+    told = {"velocities": np.tile([6, 8], (12, 1)), "attributes": {"braking": True, "driver": "Ann"}}
+    tracks = [
+        moving("ego", "car", (0, 0), (0, 0), velocities=np.tile([2, 0], (12, 1)), attributes={"braking": False}),
+        moving("runner", "car", (-18, 6), (3, 0), state_attributes={"risk": risks}, **told),
+    ]
+    with Writer(path) as writer:
+        writer.add(Scene("told", FRAMES * 10**8, tracks, ego="ego", attributes={"rain": 1}))
+    return path
+
+
+def test_boxes_are_coloured_by_measured_speeds_and_by_attributes(tmp_path):
+    def by(value, most):
+        paint = {"by": value, "range": [0, most], "colours": [100, 200], "unknown": 9}
+        return {"agents.past": paint, "subject": paint}
+
+    path = write_told(tmp_path / "logs")
+    layers = [by("speed", 20), by("attribute.risk", 1), by("attribute.braking", 1), by("attribute.rain", 4)]
+    (sample,) = ego_samples(path, layers)
+    wanted = [[150, 140, 200, 125], [150, 9, 200, 125], [150, 160, 200, 125], [110, 9, 100, 125]]
+    assert values_at(sample, (-6, 6), (-3, 6), (0, 6), (0, 0)) == wanted
+    with pytest.raises(ValueError, match="the attribute driver is text"):
+        ego_samples(path, [by("attribute.driver", 1)])
+
+    # An edited state has no measurement of its own, but still belongs to its track and its scene.
+    with Rollout(EgoDataset(layers_config(layers), path), image_dtype="uint8", num_workers=1, numpy=True) as rollout:
+        rollout.reset(0, 0)
+        rollout.set_agents(0, 6, rollout.agents(0, 6)["track_id"], (-3, 7.6), 0)
+        sample = {key: values[0] for key, values in rollout.draw(0, 6).items()}
+    assert values_at(sample, (-3, 7.9), (-6, 6)) == [[180, 9, 200, 125], wanted[0]]
+
+
 def test_the_oldest_box_of_the_past_has_a_speed_too(logs):
     (sample,) = ego_samples(logs, [{"car.past": {"by": "speed", "range": [0, 60], "colours": [0, 200]}}])
     assert along_runner(sample, range(3, 8)) == [0, 100, 100, 100, 0]

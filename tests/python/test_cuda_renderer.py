@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from layer_support import AUGMENT, RICH_LAYERS, layers_config
+from layer_support import AUGMENT, REAL_SOURCES, RICH_LAYERS, layers_config
 from support import ZARR, assert_same, eventually, small_config
 
 from rasterfeed import AgentDataset, DataLoader, EgoDataset
@@ -96,6 +96,7 @@ def write_logs(path, agents, size=(4.5, 2, 1.5), spread=50):
     ]
     kinds = ["crosswalk", "drivable_area", "driveway", "speed_bump", "road_line", "road_edge"]
     shapes = [Shape(kind, rng.uniform(-40, 40, (5, 2))) for kind in kinds * 2]
+    shapes += [Shape(kind, rng.uniform(-40, 40, (4, 2)), holes=rng.uniform(-30, 30, (2, 3, 2))) for kind in kinds[:2]]
     with Writer(path) as writer:
         for name in "ab":
             writer.add(Scene(name, np.arange(14) * 10**8, tracks, lanes, shapes, ego=1, present_frame=10))
@@ -132,7 +133,7 @@ def test_rich_layers_of_the_town(town):
     expect_rich_layers(ZARR, town)
 
 
-@pytest.mark.parametrize("source", ["lyft/scenes/sample.zarr", "av2", "waymo"])
+@pytest.mark.parametrize("source", REAL_SOURCES)
 def test_rich_layers_of_the_real_datasets(shared, source):
     expect_rich_layers(shared / "data" / source, **({} if "lyft" in source else {"tracks": "all"}))
 

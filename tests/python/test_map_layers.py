@@ -4,7 +4,7 @@ import colorsys
 
 import numpy as np
 import pytest
-from layer_support import AUGMENT, RICH_LAYERS, layers_config, pixels_of, samples_of, values_at
+from layer_support import AUGMENT, REAL_SOURCES, RICH_LAYERS, layers_config, pixels_of, samples_of, values_at
 from support import ZARR
 
 from rasterfeed import AgentDataset, EgoDataset
@@ -88,7 +88,7 @@ def test_the_towns_lanes_point_the_way_that_cars_drive(town):
     assert share_of_moves_along_lanes(cars_of(ZARR, town), 150) > 0.75
 
 
-@pytest.mark.parametrize("source", ["lyft/scenes/sample.zarr", "av2", "waymo"])
+@pytest.mark.parametrize("source", REAL_SOURCES)
 def test_real_lanes_point_the_way_that_cars_drive(shared, source):
     selection = {} if "lyft" in source else {"tracks": "all", "every_frame": True}
     # At junctions lanes lie over each other, and only the topmost shows.
@@ -132,6 +132,86 @@ def test_the_road_area_goes_round_islands_of_any_shape(tmp_path):
     assert ((road > 128) == (island > 128))[edge == 0].sum() < 10
 
 
+def test_the_middle_of_a_large_junction_is_road(tmp_path):
+    corner = np.array([(60, 14), (14, 14), (14, 60)])
+    turns = [np.array([[x, y], [-y, x]]) for x, y in [(1, 0), (0, 1), (-1, 0), (0, -1)]]
+    sample = draw(
+        write_map(tmp_path / "logs", shapes=[Shape("road_edge", corner @ turn) for turn in turns]), ["road_area"]
+    )
+    assert sample["image"][0, 96 - 54 : 96 + 54].min() == 255 and values_at(sample, (16, 16)) == [[0]]
+
+
+def test_a_polygons_holes_are_left_out_of_its_area_and_are_part_of_its_outline(tmp_path):
+    def square(x, half):
+        return [(x - half, -half), (x + half, -half), (x + half, half), (x - half, half)]
+
+    shapes = [Shape("drivable_area", square(0, 90), holes=[square(70, 5), square(-10, 3), square(10, 8)])]
+    shapes += [Shape("drivable_area", square(10, 2)), Shape("crosswalk", square(-22, 6), holes=[square(-22, 3)])]
+    path = write_map(tmp_path / "logs", shapes=shapes)
+    points = (0, 0), (-10, 0), (15, 0), (10, 0), (-22, 0), (-22, 3), (-22, 4.5)
+    config = layers_config(["drivable_area", "road_area", "crosswalk_area", "crosswalk"])
+    by_cpu, by_gl = (samples_of(EgoDataset(config, path), renderer)[0] for renderer in ("cpu", "gl"))
+    marks = ["".join(".#"[value > 128] for value in channel) for channel in zip(*values_at(by_cpu, *points))]
+    assert marks == ["#..####", "#..####", ".....##", ".....#."]
+    np.testing.assert_array_equal(by_gl["image"], by_cpu["image"])
+    del config["raster_params"]["layers"]
+    assert values_at(samples_of(EgoDataset(config, path))[0], *points[:2]) == [[120, 120, 130], [255, 255, 255]]
+
+
+@pytest.fixture(scope="module")
+def typed(tmp_path_factory):
+    """Everything runs along the x axis, at its own y."""
+
+    def line(y):
+        return [(-50, y), (50, y)]
+
+    lanes = [
+        Lane(line(2), line(-2), type="street", speed_limit=10, left_marking="double_solid_yellow"),
+        Lane(line(-4), line(-6), type="bike", left_marking="solid_white", right_marking="broken_solid_white"),
+    ]
+    shapes = [Shape("lane_centre", line(10), type="bike", speed_limit=5), Shape("lane_centre", line(16), type="bus")]
+    shapes += [Shape("road_line", line(-10), type="broken_white"), Shape("road_line", line(-12))]
+    shapes += [Shape("road_edge", line(-15), type="median"), Shape("road_edge", line(-18), type="boundary")]
+    return write_map(tmp_path_factory.mktemp("logs") / "typed", lanes, shapes)
+
+
+def test_a_type_narrows_a_name(typed):
+    wanted = {
+        "lane.street": [-2, 0, 2],
+        "lane.bike": [-6, -5, -4, 10],
+        "lane_area.bike": [-6, -5, -4],
+        "lane.bus": [16, 17.5],
+        "lane_centre.bike": [-5, 10],
+        "lane_boundary.street": [-2, 2],
+        "road_line": [-12, -10],
+        "road_line.unknown": [-12, -2],
+        "road_line.solid_white": [-4],
+        "road_line.white": [-10, -6, -4],
+        "road_line.yellow": [2],
+        "road_line.solid": [-4, 2],
+        "road_line.broken": [-10],
+        "road_line.mixed": [-6],
+        "road_edge.median": [-15],
+    }
+    places = np.array([-18, -15, -12, -10, -6, -5, -4, -2, 0, 2, 10, 11.5, 16, 17.5])
+    values = np.array(values_at(draw(typed, list(wanted)), *((5, y) for y in places)))
+    assert {name: places[channel > 128].tolist() for name, channel in zip(wanted, values.T)} == wanted
+
+
+def test_lanes_are_coloured_by_their_speed_limit(typed):
+    sample = draw(typed, [{"lane": {"by": "speed_limit", "range": [0, 20], "colours": [0, 200], "unknown": 7}}])
+    assert values_at(sample, (5, 0), (5, 10), (5, -5), (5, 16)) == [[100], [50], [7], [7]]
+
+
+@pytest.mark.parametrize("source", ["lyft/scenes/sample.zarr", "av2"])
+def test_real_yellow_lines_lie_on_the_left_of_the_cars_beside_them(shared, source):
+    config = layers_config(["road_line.yellow"], raster_size=[40, 24])
+    count = len(EgoDataset(config, shared / "data" / source))
+    dataset = EgoDataset(config, shared / "data" / source, indices=range(0, count, count // 40))
+    left, right = sum(sample["image"].astype(int) for sample in samples_of(dataset)).reshape(2, -1).sum(axis=1)
+    assert left > 10 * right
+
+
 def test_the_road_area_of_a_map_with_areas_is_those_areas(tmp_path):
     shapes = [Shape("drivable_area", [(0, 0), (9, 0), (9, 9)]), Shape("road_edge", [(-30, -15), (30, -15)])]
     path = write_map(tmp_path / "logs", [Lane([(-20, 2), (0, 2)], [(-20, -2), (0, -2)])], shapes)
@@ -159,6 +239,6 @@ def test_gl_draws_every_layer_as_the_cpu_does(town):
     expect_gl_as_cpu(ZARR, town)
 
 
-@pytest.mark.parametrize("source", ["lyft/scenes/sample.zarr", "av2", "waymo"])
+@pytest.mark.parametrize("source", REAL_SOURCES)
 def test_gl_draws_real_layers_as_the_cpu_does(shared, source):
     expect_gl_as_cpu(shared / "data" / source)

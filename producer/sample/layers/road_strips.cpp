@@ -3,7 +3,7 @@
 //
 // Points are set along the edges, a few metres apart. At each, the largest disc that touches the edge there from the
 // left, and holds no other such point, lies wholly on the road, and its centre is on the road's middle. The strip ends
-// halfway between that centre and the disc's far side. An edge that is missing or wrong thus spoils only its own
+// a little past that centre. An edge that is missing or wrong thus spoils only its own
 // surroundings, where closing the edges into polygons could flood a whole block.
 #include "producer/sample/layers/road_strips.h"
 
@@ -14,12 +14,16 @@
 namespace rasterfeed {
 namespace {
 
-constexpr float largest_radius = 10;
-constexpr float depth_in_radii = 1.5;
+/// That of a large junction. An edge that has nothing opposite within this disc gets a strip of `unopposed_depth`.
+constexpr float largest_radius = 22;
+constexpr float unopposed_depth = 10;
+/// A strip reaches past the disc's centre by half the radius, but by no more than this.
+constexpr float most_overlap = 5;
+constexpr float most_depth = largest_radius + most_overlap;
 /// A disc may cut this far into an edge, so that small bends do not shrink it.
 constexpr float slack_metres = 0.3F;
 /// An edge's strip may reach the picture, and another edge may limit that strip.
-constexpr double road_edge_reach_metres = (depth_in_radii + 2) * largest_radius;
+constexpr double road_edge_reach_metres = most_depth + 2 * largest_radius;
 constexpr std::size_t most_kerb_points = 1 << 17;
 
 /// The points along the edges. They are relative to the picture's centre, so that floats are exact enough.
@@ -150,19 +154,30 @@ void find_strip_depths(Kerb& kerb, const Test& is_wanted) {
       normal_y[i] = static_cast<float>(normal.y);
       curvatures[i] = 1 / largest_radius;
     }
-    for (std::size_t other = 0; other < padded; other += group) {
-      const Bounds& far = groups[other / group];
-      const double gap_x = std::max(far.min_x - own.max_x, own.min_x - far.max_x);
-      const double gap_y = std::max(far.min_y - own.max_y, own.min_y - far.max_y);
-      if (std::max(gap_x, gap_y) > 2 * largest_radius) continue;
-      for (std::size_t j = other; j < other + group; ++j) {
-        const Floats dx = kerb.x[j] - x;
-        const Floats dy = kerb.y[j] - y;
-        const Floats through = 2 * (dx * normal_x + dy * normal_y - slack_metres) / (dx * dx + dy * dy + 1e-6F);
-        curvatures = through > curvatures ? through : curvatures;
+    const auto compare = [&](double least_gap, double most_gap) {
+      for (std::size_t other = 0; other < padded; other += group) {
+        const Bounds& far = groups[other / group];
+        const double gap = std::max(std::max(far.min_x - own.max_x, own.min_x - far.max_x),
+                                    std::max(far.min_y - own.max_y, own.min_y - far.max_y));
+        if (gap <= least_gap || gap > most_gap) continue;
+        for (std::size_t j = other; j < other + group; ++j) {
+          const Floats dx = kerb.x[j] - x;
+          const Floats dy = kerb.y[j] - y;
+          const Floats through = 2 * (dx * normal_x + dy * normal_y - slack_metres) / (dx * dx + dy * dy + 1e-6F);
+          curvatures = through > curvatures ? through : curvatures;
+        }
       }
+    };
+    // Most discs are made small by points nearby, and then no farther point can lie in them.
+    constexpr double nearby = 10;
+    compare(-HUGE_VAL, nearby);
+    const float widest = 2 / std::min({curvatures[0], curvatures[1], curvatures[2], curvatures[3]});
+    if (widest > nearby) compare(nearby, widest);
+    for (std::size_t i = 0; i < lanes; ++i) {
+      const float radius = 1 / curvatures[i];
+      const bool is_opposed = curvatures[i] > 1 / largest_radius;
+      kerb.depths[first + i] = is_opposed ? radius + std::min(radius / 2, most_overlap) : unopposed_depth;
     }
-    for (std::size_t i = 0; i < lanes; ++i) kerb.depths[first + i] = depth_in_radii / curvatures[i];
   }
 }
 
@@ -206,7 +221,7 @@ void add_road_strips(const World& world, Point centre, double reach, Colour colo
   }
   if (kerb.size() == 0) return;
   join_kerb_ends(kerb);
-  find_strip_depths(kerb, [&, margin = depth_in_radii * largest_radius + spacing](const Bounds& near) {
+  find_strip_depths(kerb, [&, margin = most_depth + spacing](const Bounds& near) {
     return !list.misses({centre.x + near.min_x - margin, centre.y + near.min_y - margin, centre.x + near.max_x + margin,
                          centre.y + near.max_y + margin});
   });
