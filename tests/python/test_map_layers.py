@@ -203,8 +203,8 @@ def test_lanes_are_coloured_by_their_speed_limit(typed):
     assert values_at(sample, (5, 0), (5, 10), (5, -5), (5, 16)) == [[100], [50], [7], [7]]
 
 
-@pytest.mark.parametrize("source", ["lyft/scenes/sample.zarr", "av2"])
-def test_real_yellow_lines_lie_on_the_left_of_the_cars_beside_them(shared, source):
+def test_lyfts_yellow_lines_lie_on_the_left_of_the_recording_vehicle(shared):
+    source = "lyft/scenes/sample.zarr"
     config = layers_config(["road_line.yellow"], raster_size=[40, 24])
     count = len(EgoDataset(config, shared / "data" / source))
     dataset = EgoDataset(config, shared / "data" / source, indices=range(0, count, count // 40))

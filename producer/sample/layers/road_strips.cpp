@@ -10,6 +10,7 @@
 #include <cmath>
 
 #include "common/base/fail.h"
+#include "producer/sample/layers/kerb.h"
 
 namespace rasterfeed {
 namespace {
@@ -25,28 +26,6 @@ constexpr float slack_metres = 0.3F;
 /// An edge's strip may reach the picture, and another edge may limit that strip.
 constexpr double road_edge_reach_metres = most_depth + 2 * largest_radius;
 constexpr std::size_t most_kerb_points = 1 << 17;
-
-/// The points along the edges. They are relative to the picture's centre, so that floats are exact enough.
-struct Kerb {
-  std::size_t size() const { return normals.size(); }
-  void add(Point point, Point normal, bool joins_previous) {
-    x.push_back(static_cast<float>(point.x));
-    y.push_back(static_cast<float>(point.y));
-    normals.push_back(normal);
-    joins.push_back(joins_previous ? 1 : 0);
-  }
-  void clear() {
-    x.clear();
-    y.clear();
-    normals.clear();
-    joins.clear();
-  }
-
-  std::vector<float> x, y;
-  std::vector<Point> normals;       ///< Towards the road, of length 1.
-  std::vector<std::uint8_t> joins;  ///< Whether an edge leads here from the point before.
-  std::vector<float> depths;
-};
 
 /// Where an edge turns away from the road, one strip would cut the corner, so a fan of normals goes round it.
 bool needs_fan(Point before, Point after) {
@@ -85,8 +64,9 @@ void add_kerb_segment(Point a, Point b, double reach, double spacing, Kerb& kerb
   const double last = std::min(std::ceil((nearest + reach) / length * steps), steps);
   if (first >= last || std::abs(a.x * normal.x + a.y * normal.y) > reach) return;
 
+  const Point stride{(b.x - a.x) / steps, (b.y - a.y) / steps};
   const auto point_at = [&](double step) {
-    return Point{std::lerp(a.x, b.x, step / steps), std::lerp(a.y, b.y, step / steps)};
+    return step == steps ? b : Point{a.x + stride.x * step, a.y + stride.y * step};
   };
   if (first != 0 || last_end != a) {
     kerb.add(point_at(first), normal, false);
@@ -123,61 +103,45 @@ void join_kerb_ends(Kerb& kerb) {
   }
 }
 
-/// `is_wanted` says by the bounds of some points whether their strips may reach the picture. The others get no depth.
-template <typename Test>
-void find_strip_depths(Kerb& kerb, const Test& is_wanted) {
-  // Points are passed over in groups, by their bounds. Four discs at a time are compared with each point of a group.
-  constexpr std::size_t group = 8;
-  constexpr std::size_t lanes = 4;
-  using Floats = float __attribute__((vector_size(lanes * sizeof(float))));
-  const std::size_t padded = (kerb.size() + group - 1) / group * group;
-  for (std::vector<float>* axis : {&kerb.x, &kerb.y}) axis->resize(padded, float{axis->back()});
-  kerb.depths.assign(padded, 0);
-  static thread_local std::vector<Bounds> groups;
-  groups.clear();
-  for (std::size_t first = 0; first < padded; first += group) {
-    const auto [min_x, max_x] = std::ranges::minmax(std::span(&kerb.x[first], group));
-    const auto [min_y, max_y] = std::ranges::minmax(std::span(&kerb.y[first], group));
-    groups.push_back({min_x, min_y, max_x, max_y});
+/// Those of one group of points, with a lane of a vector for each.
+void find_strip_depths(const KerbIndex& index, std::size_t first, Kerb& kerb) {
+  constexpr std::size_t group = KerbIndex::group;
+  using Floats = float __attribute__((vector_size(group * sizeof(float))));
+  // A disc's curvature is one over its radius. It needs no test for points that lie behind the edge.
+  Floats x{}, y{}, normal_x{}, normal_y{}, curvatures{};
+  for (std::size_t i = 0; i < group; ++i) {
+    const Point normal = kerb.normals[std::min(first + i, kerb.size() - 1)];
+    x[i] = kerb.x[first + i];
+    y[i] = kerb.y[first + i];
+    normal_x[i] = static_cast<float>(normal.x);
+    normal_y[i] = static_cast<float>(normal.y);
+    curvatures[i] = 1 / largest_radius;
   }
-
-  for (std::size_t first = 0; first < padded; first += lanes) {
-    const Bounds& own = groups[first / group];
-    if (!is_wanted(own)) continue;
-    // A disc's curvature is one over its radius. It needs no test for points that lie behind the edge.
-    Floats x{}, y{}, normal_x{}, normal_y{}, curvatures{};
-    for (std::size_t i = 0; i < lanes; ++i) {
-      const Point normal = kerb.normals[std::min(first + i, kerb.size() - 1)];
-      x[i] = kerb.x[first + i];
-      y[i] = kerb.y[first + i];
-      normal_x[i] = static_cast<float>(normal.x);
-      normal_y[i] = static_cast<float>(normal.y);
-      curvatures[i] = 1 / largest_radius;
+  // Most discs are made small by points nearby, and then no farther point can lie in them.
+  constexpr Bounds nowhere{HUGE_VAL, HUGE_VAL, -HUGE_VAL, -HUGE_VAL};
+  Bounds searched = nowhere;
+  for (const float most_radius : {largest_radius / 2, largest_radius}) {
+    Bounds discs = nowhere;
+    for (std::size_t i = 0; i < group; ++i) {
+      const float radius = std::min(1 / curvatures[i], most_radius);
+      if (most_radius == largest_radius && radius <= largest_radius / 2) continue;
+      const Point centre{x[i] + normal_x[i] * radius, y[i] + normal_y[i] * radius};
+      discs = KerbIndex::joined(discs, {centre.x - radius, centre.y - radius, centre.x + radius, centre.y + radius});
     }
-    const auto compare = [&](double least_gap, double most_gap) {
-      for (std::size_t other = 0; other < padded; other += group) {
-        const Bounds& far = groups[other / group];
-        const double gap = std::max(std::max(far.min_x - own.max_x, own.min_x - far.max_x),
-                                    std::max(far.min_y - own.max_y, own.min_y - far.max_y));
-        if (gap <= least_gap || gap > most_gap) continue;
-        for (std::size_t j = other; j < other + group; ++j) {
-          const Floats dx = kerb.x[j] - x;
-          const Floats dy = kerb.y[j] - y;
-          const Floats through = 2 * (dx * normal_x + dy * normal_y - slack_metres) / (dx * dx + dy * dy + 1e-6F);
-          curvatures = through > curvatures ? through : curvatures;
-        }
+    if (discs.min_x > discs.max_x) break;
+    index.for_each_group(discs, std::exchange(searched, discs), [&](std::size_t other) {
+      for (std::size_t j = other; j < other + group; ++j) {
+        const Floats dx = kerb.x[j] - x;
+        const Floats dy = kerb.y[j] - y;
+        const Floats through = 2 * (dx * normal_x + dy * normal_y - slack_metres) / (dx * dx + dy * dy + 1e-6F);
+        curvatures = through > curvatures ? through : curvatures;
       }
-    };
-    // Most discs are made small by points nearby, and then no farther point can lie in them.
-    constexpr double nearby = 10;
-    compare(-HUGE_VAL, nearby);
-    const float widest = 2 / std::min({curvatures[0], curvatures[1], curvatures[2], curvatures[3]});
-    if (widest > nearby) compare(nearby, widest);
-    for (std::size_t i = 0; i < lanes; ++i) {
-      const float radius = 1 / curvatures[i];
-      const bool is_opposed = curvatures[i] > 1 / largest_radius;
-      kerb.depths[first + i] = is_opposed ? radius + std::min(radius / 2, most_overlap) : unopposed_depth;
-    }
+    });
+  }
+  for (std::size_t i = 0; i < group; ++i) {
+    const float radius = 1 / curvatures[i];
+    const bool is_opposed = curvatures[i] > 1 / largest_radius;
+    kerb.depths[first + i] = is_opposed ? radius + std::min(radius / 2, most_overlap) : unopposed_depth;
   }
 }
 
@@ -221,10 +185,17 @@ void add_road_strips(const World& world, Point centre, double reach, Colour colo
   }
   if (kerb.size() == 0) return;
   join_kerb_ends(kerb);
-  find_strip_depths(kerb, [&, margin = most_depth + spacing](const Bounds& near) {
-    return !list.misses({centre.x + near.min_x - margin, centre.y + near.min_y - margin, centre.x + near.max_x + margin,
-                         centre.y + near.max_y + margin});
-  });
+  static thread_local KerbIndex index;
+  index.build(kerb);
+  // Points whose strips cannot reach the picture keep a depth of 0.
+  kerb.depths.assign(kerb.x.size(), 0);
+  const double margin = most_depth + spacing;
+  for (std::size_t first = 0; first < kerb.size(); first += KerbIndex::group) {
+    const auto [min_x, min_y, max_x, max_y] = index.bounds_of_group(first);
+    const bool misses = list.misses(
+        {centre.x + min_x - margin, centre.y + min_y - margin, centre.x + max_x + margin, centre.y + max_y + margin});
+    if (!misses) find_strip_depths(index, first, kerb);
+  }
 
   static thread_local std::vector<Point> polygon;
   for (std::size_t first = 0, last = 1; last < kerb.size(); first = last++) {
