@@ -7,8 +7,9 @@ import pytest
 from layer_support import AUGMENT, REAL_SOURCES, RICH_LAYERS, layers_config, pixels_of, samples_of, values_at
 from support import ZARR
 
-from rasterfeed import AgentDataset, EgoDataset
+from rasterfeed import AgentDataset, EgoDataset, Rollout
 from rasterfeed.logs import Lane, Scene, Shape, Track, Writer
+from rasterfeed.tables import SceneTables
 
 DIRECTION = [{"lane": {"by": "direction_x"}}, {"lane": {"by": "direction_y"}}]
 
@@ -210,6 +211,32 @@ def test_lyfts_yellow_lines_lie_on_the_left_of_the_recording_vehicle(shared):
     dataset = EgoDataset(config, shared / "data" / source, indices=range(0, count, count // 40))
     left, right = sum(sample["image"].astype(int) for sample in samples_of(dataset)).reshape(2, -1).sum(axis=1)
     assert left > 10 * right
+
+
+def test_a_marking_of_lyfts_changes_where_the_map_says(shared):
+    names = ["broken_white", "solid_white"]
+    config = layers_config([f"road_line.{name}" for name in names], raster_size=[8, 8], pixel_size=[0.1, 0.1])
+    dataset = EgoDataset(config, shared / "data/lyft/scenes/sample.zarr")
+    points, wanted = [], []
+    for lane in SceneTables.of(dataset).map(0):
+        for side in "left", "right":
+            changes = [link for link in lane.links if link.kind == f"{side}_marking" and link.first > 0]
+            first = getattr(lane, f"{side}_marking")
+            if len(changes) != 1 or sorted([first, changes[0].type]) != names:
+                continue
+            line = getattr(lane, side)[:, :2]
+            metres = np.append(0, np.hypot(*np.diff(line, axis=0).T).cumsum())
+            for shift, name in (-1.5, first), (1.5, changes[0].type):
+                if 1 < (at := changes[0].first / 100 + shift) < metres[-1] - 1:
+                    points.append([np.interp(at, metres, axis) for axis in line.T])
+                    wanted.append(names.index(name))
+    episodes = np.arange(len(points))
+    with Rollout(dataset, image_dtype="uint8", num_workers=1, keys=["image"], numpy=True) as rollout:
+        rollout.reset(episodes, 0)
+        rollout.set_ego(episodes, 0, points, 0)
+        shown = rollout.draw(episodes, 0)["image"].any(axis=(2, 3))
+    assert len(points) > 10 and shown[episodes, wanted].all()
+    assert shown.all(axis=1).mean() < 0.2  # The lane next to it may say otherwise.
 
 
 def test_the_road_area_of_a_map_with_areas_is_those_areas(tmp_path):
