@@ -16,7 +16,7 @@ from rasterfeed.logs import Lane, Scene, Shape, Track, Writer
 Image = pytest.importorskip("PIL.Image")
 
 GAP, CAPTION = 6, 25
-SUBJECT, OTHERS, TARGET = (0, 230, 80), (60, 130, 255), (255, 60, 220)
+SUBJECT, OTHERS, TARGET, CROSSWALK = (0, 230, 80), (60, 130, 255), (255, 60, 220), (255, 117, 69)
 
 
 @pytest.fixture(scope="module")
@@ -48,9 +48,11 @@ def cell(sheet, column, width, top, height):
     return sheet[GAP + top : GAP + top + height, left : left + width]
 
 
-def middle_of(picture, colour):
-    rows, columns = np.nonzero(np.abs(picture - colour).sum(axis=-1) < 40)
-    return (columns.min() + columns.max()) / 2, (rows.min() + rows.max()) / 2
+def front_of(picture, colour):
+    """The rightmost column and the middle row of the pixels that have this colour, or a darker shade of it."""
+    shades = picture * max(colour) / np.maximum(picture.max(axis=-1, keepdims=True), 100)
+    rows, columns = np.nonzero(np.abs(shades - colour).sum(axis=-1) < 45)
+    return columns.max(), (rows.min() + rows.max()) / 2
 
 
 def test_a_sheet_has_ids_a_true_scale_and_a_legend(logs, tmp_path):
@@ -58,11 +60,11 @@ def test_a_sheet_has_ids_a_true_scale_and_a_legend(logs, tmp_path):
     captions = [cell(sheet, column, 448, 200, CAPTION) for column in range(4)]
     assert [np.array_equal(captions[0], caption) for caption in captions] == [True, True, False, False]
     # The other car is 10 m ahead, and the bar is 5 m long.
-    subject, other = (middle_of(cell(sheet, 0, 448, 0, 200), colour) for colour in (SUBJECT, OTHERS))
+    subject, other = (front_of(cell(sheet, 0, 448, 0, 200), colour) for colour in (SUBJECT, OTHERS))
     bar = (captions[0][17, ::-1, 0] < 128).argmin()
     assert bar == 50 and abs(other[0] - subject[0] - 2 * bar) <= 2
     legend = {tuple(pixel) for pixel in sheet[GAP + 200 + CAPTION :].reshape(-1, 3).tolist()}
-    assert {SUBJECT, OTHERS, TARGET, (17, 17, 31), (255, 117, 69)} <= legend
+    assert {SUBJECT, OTHERS, TARGET, (17, 17, 31), CROSSWALK} <= legend
 
 
 def test_layers_are_shown_together_as_by_to_rgb_and_each_alone(logs, tmp_path):
@@ -84,15 +86,15 @@ def test_vectors_lie_where_the_raster_beside_them_has_the_same_things(logs, tmp_
     config["data_generation_params"]["lane_params"]["max_points_per_crosswalk"] = 5
     sheet = preview(logs, tmp_path, config, [0])
     raster, vectors = (cell(sheet, column, 448, 0, 200) for column in range(2))
-    for colour in SUBJECT, OTHERS, TARGET, (255, 117, 69):
-        np.testing.assert_allclose(middle_of(vectors, colour), middle_of(raster, colour), atol=3)
+    for colour in SUBJECT, OTHERS, TARGET, CROSSWALK:
+        np.testing.assert_allclose(front_of(vectors, colour), front_of(raster, colour), atol=3)
 
 
 def test_mtrs_samples_are_drawn_with_the_subject_facing_right(logs, tmp_path):
     picture = cell(preview(logs, tmp_path, {"DATA_CONFIG": {}}, [0]), 0, 448, 0, 448)
     metre = 448 / 160
     subject, other, target, crosswalk = (
-        np.array(middle_of(picture, colour)) / metre for colour in (SUBJECT, OTHERS, TARGET, (255, 117, 69))
+        np.array(front_of(picture, colour)) / metre for colour in (SUBJECT, OTHERS, TARGET, CROSSWALK)
     )
-    np.testing.assert_allclose([other - subject, target - subject], [(10, -6), (40.5, 0)], atol=1)
+    np.testing.assert_allclose([other - subject, target - subject], [(10, -6), (78, 0)], atol=1)
     np.testing.assert_allclose(crosswalk - subject, (14, 6.5), atol=1)
