@@ -6,6 +6,11 @@
 
 namespace rasterfeed {
 
+void refuse_too_many_points() {
+  fail_input("a sample has more than {} points to draw; lower the history, the layers' steps or the area of the raster",
+             most_list_points);
+}
+
 void DrawList::reset(int width, int height) {
   width_ = width;
   height_ = height;
@@ -35,10 +40,7 @@ std::uint8_t* DrawList::add_ready_layer(int channels) {
 void DrawList::refuse_path(std::uint32_t points) { fail(ErrorKind::internal, "a path of {} points", points); }
 
 void DrawList::grow(std::size_t count) {
-  constexpr std::size_t most_points = 1 << 23;
-  if (point_count_ + count > most_points) {
-    fail_input("a sample has more than {} points to draw; lower the history or the area of the raster", most_points);
-  }
+  if (point_count_ + count > most_list_points) refuse_too_many_points();
   const std::size_t size = 2 * (point_count_ + count + padding);
   x_.resize(size);
   y_.resize(size);

@@ -15,6 +15,10 @@ namespace rasterfeed {
 
 inline constexpr std::int32_t most_coordinate = 1 << 30;  ///< In subpixels, either way from the origin.
 inline constexpr std::uint32_t most_path_points = 4096;
+inline constexpr std::size_t most_list_points = 1 << 23;
+
+/// The error for a sample that would pass `most_list_points`.
+[[noreturn]] void refuse_too_many_points();
 
 /// The pixels that a path may change, ends included.
 struct PixelBox {

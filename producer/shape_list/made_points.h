@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/store/store.h"
+#include "producer/draw_list/draw_list.h"
 
 namespace rasterfeed {
 
@@ -21,12 +22,14 @@ class MadePoints {
 
   /// The blocks stay, for the next sample.
   void clear() {
-    block_ = used_ = 0;
+    block_ = used_ = points_ = 0;
     bounds_.clear();
   }
 
   /// There must be at least one point.
   Kept keep(std::span<const Point> points) {
+    points_ += points.size();
+    if (points_ > most_list_points) refuse_too_many_points();
     double* const x = room_for(2 * points.size());
     double* const y = x + points.size();
     Bounds bounds{points[0].x, points[0].y, points[0].x, points[0].y};
@@ -51,6 +54,7 @@ class MadePoints {
   std::vector<std::vector<double>> blocks_;
   std::size_t block_ = 0;
   std::size_t used_ = 0;  ///< Of that block.
+  std::size_t points_ = 0;
   std::deque<Bounds> bounds_;
 };
 

@@ -7,7 +7,8 @@ from support import ZARR
 
 from rasterfeed import AgentDataset, EgoDataset, Rollout
 from rasterfeed.kinematic import AckermanPerturbation
-from rasterfeed.logs import Scene, Track, Writer
+from rasterfeed.live import EGO, Frame, LiveSampler
+from rasterfeed.logs import Lane, Scene, Shape, Track, Writer
 from rasterfeed.random import UniformRandomGenerator
 
 FRAMES = np.arange(12)
@@ -181,6 +182,29 @@ def test_the_subjects_future_is_its_perturbed_path(town):
         rows, columns = np.nonzero(sample["image"][0] > 128)
         wanted = pixels_of(sample["raster_from_agent"], sample["target_positions"][2:3]).ravel()
         np.testing.assert_allclose([columns.mean(), rows.mean()], wanted, atol=1)
+
+
+def test_live_poses_on_a_map_in_memory_get_the_layers_of_the_same_logs(tmp_path):
+    lanes = [Lane([(-9, 2), (0, 2), (9, 8)], [(-9, -2), (1, -2), (11, 4)], speed_limit=9, left_marking="solid_white")]
+    shapes = [Shape("lane_centre", [(-9, -9), (9, -7)], type="bike"), Shape("road_edge", [(9, 12), (-9, 12)])]
+    tracks = [moving("ego", "car", (-4, 0), (0.5, 0)), moving("runner", "car", (-18, 6), (3, 0), 0.3)]
+    with Writer(tmp_path / "logs") as writer:
+        writer.add(Scene("road", FRAMES * 10**8, tracks, lanes, shapes, ego="ego"))
+    config = layers_config([*RICH_LAYERS[:-1], {"car.past": {"by": "speed"}}, RICH_LAYERS[-1]])
+    (stored,) = samples_of(EgoDataset(config, tmp_path / "logs", indices=[6]))
+    sampler = LiveSampler.on_map(config, lanes, shapes, image_dtype="uint8")
+    frames = [Frame([EGO, 1], [track.positions[frame] for track in tracks], [0, 0.3], BOX) for frame in range(7)]
+    image = sampler.sample(frames[-sampler.frames_needed :])["image"]
+    np.testing.assert_array_equal(image[:-1], stored["image"][:-1])
+    assert stored["image"][-1].any() and not image[-1].any()
+
+
+def test_too_many_boxes_are_refused_before_they_fill_the_memory(tmp_path):
+    tracks = [moving(number, "car", (0, 0), (0, 0)) for number in range(2000)]
+    with Writer(tmp_path / "logs") as writer:
+        writer.add(Scene("jam", FRAMES * 10**8, tracks, ego=0))
+    with pytest.raises(ValueError, match="points to draw; lower the history, the layers' steps"):
+        ego_samples(tmp_path / "logs", [["agents.future"] * 1000])
 
 
 def test_each_part_of_a_join_keeps_its_own_layers(logs, torch):

@@ -59,6 +59,8 @@ void add_box_paint(const ResolvedPaint& paint, const View& view, AgentBoxes& box
 
   for (const std::int64_t offset : paint.frames) {
     if (!may_show(paint, view, offset)) continue;
+    // Many steps of many agents could fill the memory before a draw list refused them.
+    if (std::size_t{5} * list.box_count > most_list_points) refuse_too_many_points();
     const std::uint64_t frame = view.subject.frame + offset;
     const double seconds = static_cast<double>(std::abs(offset)) * view.config.step_time;
     const Colour colour = paint.value == age ? colour_for(paint, seconds) : rgb(paint.colour);
