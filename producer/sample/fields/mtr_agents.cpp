@@ -18,6 +18,13 @@ struct SourceState {
   bool valid;
 };
 
+/// Writes the values one after another, and returns their end.
+template <typename... Values>
+float* put(float* to, Values... values) {
+  ((*to++ = static_cast<float>(values)), ...);
+  return to;
+}
+
 class MtrAgentWriter {
  public:
   MtrAgentWriter(const View& view, const MtrObjects& objects, const Record& record)
@@ -39,24 +46,16 @@ class MtrAgentWriter {
     *record_.values<std::int64_t>("center_objects_id") = id_of(centre);
     write_type(type_of(centre), record_.values<std::uint8_t>("center_objects_type"));
     float* const mask = record_.values<float>("center_gt_trajs_mask");
-    write_future(centre, record_.values<float>("center_gt_trajs"), mask);
+    write_futures_of(centre, 1, record_.values<float>("center_gt_trajs"), mask);
     for (int i = 0; i < future_; ++i) {
       if (mask[i] != 0) *record_.values<float>("center_gt_final_valid_idx") = static_cast<float>(i);
     }
     float* const source = record_.values<float>("center_gt_trajs_src");
+    const std::span<const RawState> raw_states = raw_states_of(centre);
     for (int step = 0; step < past_ + future_; ++step) {
-      const SourceState s = source_state(centre, step);
-      const std::array values = {static_cast<float>(s.x),
-                                 static_cast<float>(s.y),
-                                 std::isnan(s.z) ? 0 : s.z,
-                                 s.length,
-                                 s.width,
-                                 s.height,
-                                 s.heading,
-                                 s.velocity.x,
-                                 s.velocity.y,
-                                 s.valid ? 1.0F : 0.0F};
-      std::ranges::copy(values, source + step * values.size());
+      const SourceState s = source_state(centre, step, raw_states);
+      put(source + step * 10, s.x, s.y, std::isnan(s.z) ? 0 : s.z, s.length, s.width, s.height, s.heading, s.velocity.x,
+          s.velocity.y, s.valid);
     }
     std::copy_n(source + objects_.present() * 10, 10, record_.values<float>("center_objects_world"));
   }
@@ -65,6 +64,7 @@ class MtrAgentWriter {
     static thread_local std::vector<float> times;
     times.resize(past_);
     for (int step = 0; step < past_; ++step) times[step] = seconds_at(step);
+    prefetch_pasts();
     for (std::size_t object = 0; object < objects_.size(); ++object) {
       const ObjectType type = type_of(object);
       record_.values<std::int64_t>("obj_ids")[object] = id_of(object);
@@ -74,10 +74,8 @@ class MtrAgentWriter {
   }
 
   void write_futures() const {
-    for (std::size_t object = 0; object < objects_.size(); ++object) {
-      write_future(object, record_.values<float>("obj_trajs_future_state") + object * future_ * 4,
-                   record_.values<float>("obj_trajs_future_mask") + object * future_);
-    }
+    write_futures_of(0, objects_.size(), record_.values<float>("obj_trajs_future_state"),
+                     record_.values<float>("obj_trajs_future_mask"));
   }
 
  private:
@@ -86,6 +84,22 @@ class MtrAgentWriter {
   }
   static void write_type(ObjectType type, std::uint8_t* to) {
     write_text(object_type_names[static_cast<std::size_t>(type)], to, object_type_bytes);
+  }
+
+  /// One object's states lie far apart, and a shuffled sample finds none of them in the processor's cache.
+  void prefetch_pasts() const {
+    const Agents& agents = world_.scene().agents;
+    const SceneDetails& details = world_.details();
+    for (int step = 0; step < past_; ++step) {
+      if (!objects_.frame(step)) continue;
+      for (auto [row, end] = world_.rows_in(objects_.frame(step).value()); row < end; row += 4) {
+        __builtin_prefetch(&agents.extents[row]);
+        __builtin_prefetch(&agents.yaws[row]);
+        const std::uint64_t stored = world_.stored_row(row).value_or(UINT64_MAX);
+        if (stored < details.z.size()) __builtin_prefetch(&details.z[stored]);
+        if (stored < details.velocities.size()) __builtin_prefetch(&details.velocities[stored]);
+      }
+    }
   }
 
   std::int64_t id_of(std::size_t object) const {
@@ -112,27 +126,36 @@ class MtrAgentWriter {
                               static_cast<double>(static_cast<std::int64_t>(time_of(step) - time_of(first))) / 1e9);
   }
 
-  SourceState source_state(std::size_t object, int step) const {
-    const std::optional<std::uint64_t> frame = objects_.frame(step);
-    const RawState* raw = frame ? world_.details().raw_state(objects_.track(object), *frame) : nullptr;
-    const std::optional<StateRef> ref = objects_.state(object, step);
-    if (!ref) {
+  std::span<const RawState> raw_states_of(std::size_t object) const {
+    const std::span<const RawState> all = world_.details().raw_states;
+    return {std::ranges::lower_bound(all, objects_.track(object), {}, &RawState::track),
+            std::ranges::upper_bound(all, objects_.track(object), {}, &RawState::track)};
+  }
+
+  SourceState source_state(std::size_t object, int step, std::span<const RawState> raw_states) const {
+    const RawState* raw = nullptr;
+    if (!raw_states.empty() && objects_.frame(step)) {
+      const auto found = std::ranges::find(raw_states, objects_.frame(step).value(), &RawState::frame);
+      if (found != raw_states.end()) raw = &*found;
+    }
+    if (!objects_.has_state(object, step)) {
       if (raw == nullptr || raw->valid != 0) return {.velocity = {0, 0}};
       return {raw->x,      raw->y,   static_cast<float>(raw->z),         raw->length, raw->width,
               raw->height, raw->yaw, {raw->velocity_x, raw->velocity_y}, false};
     }
-    const auto [position, yaw] = world_.state(*ref);
+    const StateRef ref = objects_.state(object, step);
+    const auto [position, yaw] = world_.state(ref);
     const auto& ego = view_.subject.ego ? view_.subject.extent : world_.conventions().ego_extent;
     Extent extent =
-        ref->ego ? Extent{float(ego[0]), float(ego[1]), float(ego[2])} : world_.scene().agents.extents[ref->at];
+        ref.ego ? Extent{float(ego[0]), float(ego[1]), float(ego[2])} : world_.scene().agents.extents[ref.at];
     // A few of Waymo's boxes have a negative side, and MTR passes that on.
-    if (raw != nullptr && raw->valid != 0 && !ref->ego && world_.stored_row(ref->at))
+    if (raw != nullptr && raw->valid != 0 && !ref.ego && world_.stored_row(ref.at))
       extent = {raw->length, raw->width, raw->height};
     if (!std::isfinite(static_cast<float>(position.x + position.y + yaw) + extent[0] + extent[1] + extent[2]))
-      world_.refuse(*ref);
+      world_.refuse(ref);
     return {position.x,
             position.y,
-            static_cast<float>(world_.z_of(*ref)),
+            static_cast<float>(world_.z_of(ref)),
             extent[0],
             extent[1],
             extent[2],
@@ -141,59 +164,62 @@ class MtrAgentWriter {
             true};
   }
 
-  MtrFrame::Pair position_of(double x, double y) const {
-    return frame_.position(static_cast<float>(x - origin_.x), static_cast<float>(y - origin_.y));
-  }
-
   void write_past(std::size_t object, ObjectType type, std::span<const float> times) const {
     // MTR compares the type with a misspelt name, so its checkpoints have never seen the pedestrian flag set.
+    const bool is_pedestrian = type == ObjectType::pedestrian && view_.config.mtr.fix_pedestrian_flag;
     const bool is_ego = objects_.track(object) == world_.scene().ego_track;
-    const std::array flags = {type == ObjectType::vehicle,
-                              type == ObjectType::pedestrian && view_.config.mtr.fix_pedestrian_flag,
-                              type == ObjectType::cyclist, object == objects_.centre(), is_ego};
     const auto seconds = static_cast<float>(view_.config.step_time * view_.config.history_step_size);
     const auto velocity_of = [this](const SourceState& state) {
       return frame_.velocity(state.velocity.x, state.velocity.y);
     };
+    const std::span<const RawState> raw_states = raw_states_of(object);
     MtrFrame::Pair before{};
     for (int step = 0; step < past_; ++step) {
-      const SourceState state = source_state(object, step);
+      const SourceState state = source_state(object, step, raw_states);
       const MtrFrame::Pair velocity = velocity_of(state);
       // MTR subtracts velocities whether they are valid or not. The oldest step gets the acceleration of the next.
       const MtrFrame::Pair earlier = step == 0 ? velocity : before;
-      const MtrFrame::Pair later = step == 0 ? velocity_of(source_state(object, 1)) : velocity;
+      const MtrFrame::Pair later = step == 0 ? velocity_of(source_state(object, 1, raw_states)) : velocity;
       before = velocity;
       if (!state.valid) continue;
 
       const std::size_t place = object * past_ + step;
-      const auto [x, y] = position_of(state.x, state.y);
-      const std::array position = {x, y, frame_.height(state.z)};
-      float* to =
-          std::ranges::copy(position, record_.values<float>("obj_trajs") + place * mtr_features(view_.config)).out;
-      for (const float side : {state.length, state.width, state.height}) *to++ = frame_.length(side);
-      to = std::ranges::copy(flags, to).out;
-      to[step] = 1;
+      const auto [x, y] =
+          frame_.position(static_cast<float>(state.x - origin_.x), static_cast<float>(state.y - origin_.y));
+      const float z = frame_.height(state.z);
       const float heading = frame_.heading(state.heading);
-      std::ranges::copy(std::array{times[step], std::sin(heading), std::cos(heading), velocity[0], velocity[1],
-                                   (later[0] - earlier[0]) / seconds, (later[1] - earlier[1]) / seconds},
-                        to + past_);
+      float* to = record_.values<float>("obj_trajs") + place * mtr_features(view_.config);
+      to = put(to, x, y, z, frame_.length(state.length), frame_.length(state.width), frame_.length(state.height));
+      to = put(to, type == ObjectType::vehicle, is_pedestrian, type == ObjectType::cyclist, object == objects_.centre(),
+               is_ego);
+      to[step] = 1;
+      put(to + past_, times[step], std::sin(heading), std::cos(heading), velocity[0], velocity[1],
+          (later[0] - earlier[0]) / seconds, (later[1] - earlier[1]) / seconds);
       record_.values<bool>("obj_trajs_mask")[place] = true;
-      std::ranges::copy(position, record_.values<float>("obj_trajs_pos") + place * 3);
-      std::ranges::copy(position, record_.values<float>("obj_trajs_last_pos") + object * 3);
+      put(record_.values<float>("obj_trajs_pos") + place * 3, x, y, z);
+      put(record_.values<float>("obj_trajs_last_pos") + object * 3, x, y, z);
     }
   }
 
-  void write_future(std::size_t object, float* states, float* mask) const {
+  /// It goes step by step, which is the order of the rows in the store.
+  void write_futures_of(std::size_t first, std::size_t count, float* states, float* mask) const {
+    // The compiler knows that the loop's stores cannot change these copies.
+    const MtrFrame frame = frame_;
+    const Point origin = origin_;
     for (int i = 0; i < future_; ++i) {
-      const std::optional<StateRef> ref = objects_.state(object, past_ + i);
-      if (!ref) continue;
-      const Point position = world_.state(*ref).position;
-      const Velocity velocity = objects_.velocity(view_, object, past_ + i);
-      const auto [x, y] = position_of(position.x, position.y);
-      const auto [velocity_x, velocity_y] = frame_.velocity(velocity.x, velocity.y);
-      if (!std::isfinite(x + y)) world_.refuse(*ref);
-      std::ranges::copy(std::array{x, y, velocity_x, velocity_y}, states + 4 * i);
-      mask[i] = 1;
+      for (std::size_t object = first; object < first + count; ++object) {
+        if (!objects_.has_state(object, past_ + i)) continue;
+        const StateRef ref = objects_.state(object, past_ + i);
+        const Point position = ref.ego ? world_.state(ref).position : world_.scene().agents.centroids[ref.at];
+        const Velocity velocity = objects_.velocity(view_, object, past_ + i);
+        const auto [x, y] =
+            frame.position(static_cast<float>(position.x - origin.x), static_cast<float>(position.y - origin.y));
+        const auto [velocity_x, velocity_y] = frame.velocity(velocity.x, velocity.y);
+        if (!std::isfinite(x + y)) world_.refuse(ref);
+        const std::size_t place = (object - first) * future_ + i;
+        put(states + 4 * place, x, y, velocity_x, velocity_y);
+        mask[place] = 1;
+      }
     }
   }
 

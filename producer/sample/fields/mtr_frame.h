@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <cstring>
 
 #include "producer/sample/world/view.h"
 
@@ -12,6 +13,15 @@ namespace rasterfeed {
 inline Point rounding_origin(Point near) {
   constexpr double most_metres = 1 << 17;
   return std::max(std::abs(near.x), std::abs(near.y)) < most_metres ? Point{} : near;
+}
+
+/// Four floats that one instruction works on.
+using FourFloats = float __attribute__((vector_size(16)));
+
+inline FourFloats load_four(const float* from) {
+  FourFloats values;
+  std::memcpy(&values, from, sizeof values);
+  return values;
 }
 
 /// Takes what has been rounded to the coordinates of the centre object, and moves it as the augmentation says.
@@ -32,16 +42,27 @@ class MtrFrame {
 
   using Pair = std::array<float, 2>;
 
-  Pair direction(float x, float y) const {
+  // Each of these four takes floats, or vectors of them.
+  template <typename Value>
+  std::array<Value, 2> direction(Value x, Value y) const {
     return {rotation_[0] * x + rotation_[1] * y, rotation_[2] * x + rotation_[3] * y};
   }
-  Pair velocity(float x, float y) const { return direction(scale_ * x, scale_ * y); }
-  Pair position(float x, float y) const {
+  template <typename Value>
+  std::array<Value, 2> velocity(Value x, Value y) const {
+    return direction(scale_ * x, scale_ * y);
+  }
+  template <typename Value>
+  std::array<Value, 2> position(Value x, Value y) const {
     const auto [ahead, left] = velocity(x - x_, y - y_);
     return {ahead + shift_[0], left + shift_[1]};
   }
   /// It is 0 unless both the point and the centre object have a z.
-  float height(float z) const { return std::isnan(z - z_) ? 0 : (z - z_) * scale_; }
+  template <typename Value>
+  Value height(Value z) const {
+    const Value above = (z - z_) * scale_;
+    return above >= -INFINITY ? above : Value{};
+  }
+
   float heading(float yaw) const { return side_ * (yaw - heading_) + turn_; }
   float length(float metres) const { return metres * scale_; }
 

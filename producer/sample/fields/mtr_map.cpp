@@ -11,6 +11,20 @@
 namespace rasterfeed {
 namespace {
 
+/// A radix sort, which for a thousand values is several times as fast as std::sort. Ties keep their order.
+void sort_by_high_half(std::vector<std::uint64_t>& values) {
+  static thread_local std::vector<std::uint64_t> kept;
+  std::vector<std::uint64_t>& sorted = kept;
+  sorted.resize(values.size());
+  for (int shift = 32; shift < 64; shift += 8) {
+    std::array<std::uint32_t, 256> starts{};
+    for (const std::uint64_t value : values) ++starts[value >> shift & 255];
+    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0U);
+    for (const std::uint64_t value : values) sorted[starts[value >> shift & 255]++] = value;
+    values.swap(sorted);
+  }
+}
+
 /// Numbers of polylines, in the low half of each value: all in the map's order if there is room, or else the nearest,
 /// in rising distance.
 void choose_polylines(const MtrPolylines& lines, MtrFrame::Pair from, std::size_t room,
@@ -38,31 +52,53 @@ void choose_polylines(const MtrPolylines& lines, MtrFrame::Pair from, std::size_
   constexpr std::int32_t doubling = 1 << 23;
   auto limit = std::bit_cast<std::int32_t>(64.0F * 64.0F);
   while (count_within(limit) < room) limit = limit < INT32_MAX - doubling ? limit + doubling : INT32_MAX;
-  chosen.clear();
+  chosen.resize(count_within(limit) + 1);
+  std::uint64_t* to = chosen.data();
   for (std::size_t i = 0; i < count; ++i) {
-    if (bits_at(i) <= limit) chosen.push_back(std::uint64_t{1} * bits_at(i) << 32 | i);
+    *to = std::uint64_t{1} * bits_at(i) << 32 | i;
+    to += bits_at(i) <= limit ? 1 : 0;
   }
-  const auto end = chosen.begin() + static_cast<std::ptrdiff_t>(room);
-  std::nth_element(chosen.begin(), end, chosen.end());
-  chosen.erase(end, chosen.end());
-  std::ranges::sort(chosen);
+  chosen.pop_back();
+  sort_by_high_half(chosen);
+  chosen.resize(room);
 }
 
+std::array<FourFloats, 4> transposed(FourFloats a, FourFloats b, FourFloats c, FourFloats d) {
+  const FourFloats low_ab = __builtin_shufflevector(a, b, 0, 4, 1, 5);
+  const FourFloats low_cd = __builtin_shufflevector(c, d, 0, 4, 1, 5);
+  const FourFloats high_ab = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+  const FourFloats high_cd = __builtin_shufflevector(c, d, 2, 6, 3, 7);
+  return {__builtin_shufflevector(low_ab, low_cd, 0, 1, 4, 5), __builtin_shufflevector(low_ab, low_cd, 2, 3, 6, 7),
+          __builtin_shufflevector(high_ab, high_cd, 0, 1, 4, 5), __builtin_shufflevector(high_ab, high_cd, 2, 3, 6, 7)};
+}
+
+/// It works on four points at once. Those past the polyline's end are read, but neither written nor counted.
 void write_mtr_polyline(const MtrPolylines& lines, std::uint32_t number, const MtrFrame frame, float* to,
                         float* centre) {
   const std::size_t first = lines.starts[number];
   const std::size_t end = lines.starts[number + 1];
-  std::array<float, 3> sum{};
-  MtrFrame::Pair before = frame.position(lines.x[first], lines.y[first]);
-  for (std::size_t i = first; i < end; ++i, to += 9) {
-    const auto [x, y] = frame.position(lines.x[i], lines.y[i]);
-    const float z = frame.height(lines.z[i]);
-    const auto [direction_x, direction_y] = frame.direction(lines.direction_x[i], lines.direction_y[i]);
-    const std::array values = {x,         y,        z, direction_x, direction_y, lines.direction_z[i], lines.type[i],
-                               before[0], before[1]};
-    for (std::size_t k = 0; k < values.size(); ++k) to[k] = values[k];
-    before = {x, y};
-    sum = {sum[0] + x, sum[1] + y, sum[2] + z};
+  FourFloats sum{};
+  // A point also has the x and y of the one before it. The first has its own.
+  const auto [first_x, first_y] = frame.position(lines.x[first], lines.y[first]);
+  FourFloats earlier_x = {0, 0, 0, first_x};
+  FourFloats earlier_y = {0, 0, 0, first_y};
+  for (std::size_t i = first; i < end; i += 4) {
+    const auto [x, y] = frame.position(load_four(&lines.x[i]), load_four(&lines.y[i]));
+    const auto [along_x, along_y] = frame.direction(load_four(&lines.direction_x[i]), load_four(&lines.direction_y[i]));
+    const FourFloats before_x = __builtin_shufflevector(earlier_x, x, 3, 4, 5, 6);
+    const FourFloats before_y = __builtin_shufflevector(earlier_y, y, 3, 4, 5, 6);
+    const auto heads = transposed(x, y, frame.height(load_four(&lines.z[i])), along_x);
+    const auto tails = transposed(along_y, load_four(&lines.direction_z[i]), load_four(&lines.type[i]), before_x);
+    for (int point = 0; point < 4; ++point) {
+      if (i + point == end) break;
+      std::memcpy(to, &heads[point], sizeof(FourFloats));
+      std::memcpy(to + 4, &tails[point], sizeof(FourFloats));
+      to[8] = before_y[point];
+      to += 9;
+      sum += heads[point];
+    }
+    earlier_x = x;
+    earlier_y = y;
   }
   for (const int axis : {0, 1, 2}) centre[axis] = sum[axis] / static_cast<float>(end - first);
 }

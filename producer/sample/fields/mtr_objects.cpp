@@ -58,12 +58,13 @@ void MtrObjects::choose(const View& view, int steps) {
   const std::span<const float> probabilities = world.scene().agents.probabilities;
   for (int step = 0; step < steps; ++step) {
     if (!frames_[step]) continue;
+    std::uint32_t* const states = &states_[step * size()];
     places_.visit_rows(world, *frames_[step], [&](std::size_t object, std::uint64_t row) {
-      if (probabilities[row] > threshold) states_[object * steps + step] = static_cast<std::uint32_t>(row);
+      if (probabilities[row] > threshold) states[object] = static_cast<std::uint32_t>(row);
     });
     if (posed_ == SIZE_MAX) continue;
     // A recording vehicle that is a track has no pose where it has no row.
-    std::uint32_t& state = states_[posed_ * steps + step];
+    std::uint32_t& state = states[posed_];
     if (state != absent || track(posed_) == no_track || step == present_)
       state = static_cast<std::uint32_t>(*frames_[step]);
   }
@@ -71,18 +72,18 @@ void MtrObjects::choose(const View& view, int steps) {
 
 StateRef MtrObjects::latest(std::size_t object) const {
   int step = present_;
-  while (step > 0 && !state(object, step)) --step;
-  return state(object, step).value();
+  while (step > 0 && !has_state(object, step)) --step;
+  return state(object, step);
 }
 
-Velocity MtrObjects::velocity(const View& view, std::size_t object, int step) const {
-  const Velocity measured = view.world.velocity_of(state(object, step).value());
+Velocity MtrObjects::unusual_velocity(const View& view, std::size_t object, int step) const {
+  const Velocity measured = view.world.velocity_of(state(object, step));
   if (std::isfinite(measured.x + measured.y)) return measured;
   const int end = step <= present_ ? present_ + 1 : static_cast<int>(frames_.size());
-  const int from = step > 0 && state(object, step - 1) ? step - 1 : step;
-  if (from + 1 >= end || !state(object, from + 1)) return {0, 0};
-  const Point a = view.world.state(state(object, from).value()).position;
-  const Point b = view.world.state(state(object, from + 1).value()).position;
+  const int from = step > 0 && has_state(object, step - 1) ? step - 1 : step;
+  if (from + 1 >= end || !has_state(object, from + 1)) return {0, 0};
+  const Point a = view.world.state(state(object, from)).position;
+  const Point b = view.world.state(state(object, from + 1)).position;
   const double seconds = view.config.step_time * static_cast<double>(frames_[from + 1].value() - frames_[from].value());
   return {static_cast<float>((b.x - a.x) / seconds), static_cast<float>((b.y - a.y) / seconds)};
 }

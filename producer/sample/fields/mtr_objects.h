@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "producer/sample/fields/steps.h"
 
 namespace rasterfeed {
@@ -18,19 +20,25 @@ class MtrObjects {
   int present() const { return present_; }
   std::optional<std::uint64_t> frame(int step) const { return frames_[step]; }
 
-  std::optional<StateRef> state(std::size_t object, int step) const {
-    const std::uint32_t at = states_[object * frames_.size() + step];
-    return at == absent ? std::nullopt : std::optional(StateRef{object == posed_, at});
-  }
+  bool has_state(std::size_t object, int step) const { return states_[step * size() + object] != absent; }
+  /// Only if it has one.
+  StateRef state(std::size_t object, int step) const { return {object == posed_, states_[step * size() + object]}; }
   /// Its latest state up to the present.
   StateRef latest(std::size_t object) const;
   /// The measured one, or else one from the neighbouring positions. A past step's does not tell of the future.
-  Velocity velocity(const View& view, std::size_t object, int step) const;
+  Velocity velocity(const View& view, std::size_t object, int step) const {
+    const StateRef ref = state(object, step);
+    const std::span<const Velocity> measured = view.world.details().velocities;
+    const std::uint64_t row = ref.ego ? UINT64_MAX : view.world.stored_row(ref.at).value_or(UINT64_MAX);
+    if (row < measured.size() && std::isfinite(measured[row].x + measured[row].y)) return measured[row];
+    return unusual_velocity(view, object, step);
+  }
 
  private:
   static constexpr std::uint32_t absent = UINT32_MAX;
 
   void find_tracks(const View& view);
+  Velocity unusual_velocity(const View& view, std::size_t object, int step) const;
 
   struct Seen {
     std::uint32_t track;
@@ -39,7 +47,7 @@ class MtrObjects {
   std::vector<Seen> seen_;
   TrackPlaces places_;
   std::vector<std::optional<std::uint64_t>> frames_;  ///< By step.
-  std::vector<std::uint32_t> states_;                 ///< By object, then by step: a row, or for `posed_` a frame.
+  std::vector<std::uint32_t> states_;                 ///< By step, then by object: a row, or for `posed_` a frame.
   std::size_t centre_ = 0;
   std::size_t posed_ = SIZE_MAX;  ///< The object whose states are the poses of the recording vehicle, if any.
   int present_ = 0;

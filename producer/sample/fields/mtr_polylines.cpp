@@ -49,12 +49,10 @@ float point_type_of(FeatureType type) {
 /// Which polylines are nearest can hang on a sum's last bit, so this adds as torch does: in four interleaved parts.
 /// The polyline's padding up to `room` counts as zeros.
 float sum_as_torch(const float* values, std::size_t count, std::size_t room) {
-  std::array<float, 4> parts{};
+  FourFloats parts{};
   const std::size_t interleaved = std::min(count, room / 4 * 4);
   std::size_t i = 0;
-  for (; i + 4 <= interleaved; i += 4) {
-    for (std::size_t part = 0; part < 4; ++part) parts[part] += values[i + part];
-  }
+  for (; i + 4 <= interleaved; i += 4) parts += load_four(values + i);
   for (; i < count; ++i) parts[i < interleaved ? i % 4 : 0] += values[i];
   return ((parts[0] + parts[1]) + parts[2]) + parts[3];
 }
@@ -65,9 +63,9 @@ bool is_sampled(const Feature& feature) { return (feature.flags & Feature::sampl
 
 void MtrPolylines::resize(std::size_t points) {
   points_ = points;
-  if (points <= x.size()) return;
+  if (points + 3 <= x.size()) return;
   for (std::vector<float>* values : {&x, &y, &z, &direction_x, &direction_y, &direction_z, &type}) {
-    values->resize(points + points / 4);
+    values->resize(points + points / 4 + 3);
   }
 }
 
@@ -76,6 +74,12 @@ void MtrPolylines::add_points(const Polyline& line, float point_type) {
   const std::size_t count = line.size();
   if (count == 0) return;
   resize(first + count);
+  // A shuffled sample finds its map in no cache, and the next feature's points mostly follow these.
+  for (std::size_t i = 0; i < count; i += 8) {
+    for (const double* axis : {line.x.data(), line.y.data(), line.z.data()}) {
+      __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(axis + i) + 1024));
+    }
+  }
   // Each loop writes one array, so that the compiler can vectorise it.
   const auto take_axis = [&](std::span<const double> from, double zero, std::vector<float>& values,
                              std::vector<float>& steps) {
@@ -181,21 +185,22 @@ void MtrPolylines::add_feature(const World& world, std::uint32_t number, int dri
 void MtrPolylines::cut(const Settings& settings) {
   const auto longest_step = static_cast<float>(settings.vector_break_dist_thresh);
   const std::size_t room = settings.num_points_each_polyline;
-  static thread_local std::vector<float> kept;
+  static thread_local std::vector<char> kept;
   kept.resize(std::max(kept.size(), points_));
-  float* const steps = kept.data();
+  char* const is_break = kept.data();
   const float* const xs = x.data();
   const float* const ys = y.data();
-  for (std::size_t i = 1; i < points_; ++i) {
-    steps[i] = std::sqrt((xs[i] - xs[i - 1]) * (xs[i] - xs[i - 1]) + (ys[i] - ys[i - 1]) * (ys[i] - ys[i - 1]));
+  const std::size_t points = points_;
+  for (std::size_t i = 1; i < points; ++i) {
+    const float step = std::sqrt((xs[i] - xs[i - 1]) * (xs[i] - xs[i - 1]) + (ys[i] - ys[i - 1]) * (ys[i] - ys[i - 1]));
+    is_break[i] = static_cast<char>(step > longest_step);
   }
   starts.assign(1, 0);
   centre_x.clear();
   centre_y.clear();
   for (std::size_t first = 0; first < points_; first = starts.back()) {
-    const auto is_break = [longest_step](float step) { return step > longest_step; };
-    const std::size_t count =
-        std::find_if(steps + first + 1, steps + std::min(first + room, points_), is_break) - (steps + first);
+    const std::string_view after_first(is_break + first + 1, std::min(room, points - first) - 1);
+    const std::size_t count = std::min(after_first.find('\1'), after_first.size()) + 1;
     starts.push_back(first + count);
     centre_x.push_back(sum_as_torch(xs + first, count, room) / static_cast<float>(count));
     centre_y.push_back(sum_as_torch(ys + first, count, room) / static_cast<float>(count));

@@ -23,7 +23,8 @@ class MtrPolylines {
   std::size_t size() const { return centre_x.size(); }
 
   Point origin{};  ///< See rounding_origin().
-  // For each point. The direction is the unit vector from its feature's point before it.
+  // For each point, with at least three more values that mean nothing. The direction is the unit vector from the point
+  // before it in its feature.
   std::vector<float> x, y, z, direction_x, direction_y, direction_z, type;
   // For each polyline.
   std::vector<std::uint32_t> starts;  ///< With one more entry, at which the last ends.

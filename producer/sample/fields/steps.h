@@ -44,9 +44,15 @@ class TrackPlaces {
   void visit_rows(const World& world, std::uint64_t frame, const Visit& visit) const {
     const std::span<const std::uint32_t> tracks = world.scene().agents.tracks;
     const std::span<const std::uint32_t> places = places_;
-    const Rows rows = world.rows_in(frame);
-    for (std::uint64_t row = rows.end; row-- > rows.begin;) {
-      if (tracks[row] < places.size() && places[tracks[row]] != none) visit(places[tracks[row]], row);
+    // Which rows are wanted is too random for a branch. So each is noted, and then counts or not.
+    std::array<std::uint64_t, 128> wanted;
+    for (auto [begin, end] = world.rows_in(frame); end > begin;) {
+      std::size_t count = 0;
+      for (std::size_t left = std::min<std::size_t>(end - begin, wanted.size()); left > 0; --left) {
+        wanted[count] = --end;
+        count += tracks[end] < places.size() && places[tracks[end]] != none ? 1 : 0;
+      }
+      for (const std::uint64_t row : std::span(wanted).first(count)) visit(places[tracks[row]], row);
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/limits.h"
 #include "producer/sample/fields/lane_lines.h"
 #include "producer/sample/fields/map_cache.h"
 #include "producer/sample/fields/trajectory.h"
@@ -41,6 +42,11 @@ class ResampledLanes {
     return &values_[entries_[lane].start + 2 * points_ * side];
   }
 
+  /// A shuffled sample finds its lanes in no near cache, so it asks for all of them before it reads any.
+  void prefetch(std::uint32_t lane) const {
+    for (std::size_t i = 0; i < 2 * points_; i += 8) __builtin_prefetch(points_of(lane, middle) + i);
+  }
+
   double distance(std::uint32_t lane, Point from) const {
     const double* const x = points_of(lane, middle);
     const double* const y = x + points_;
@@ -75,19 +81,24 @@ class PointWriter {
   /// A point is available within `reach` of the subject, in the world's metres.
   void write(const double* x, const double* y, std::size_t count, float third, float reach, float* to,
              bool* available) const {
-    const Matrix<3> matrix = matrix_;
-    for (std::size_t i = 0; i < count; ++i) {
-      auto own_x = static_cast<float>(apply(matrix, 0, x[i], y[i]));
-      auto own_y = static_cast<float>(apply(matrix, 1, x[i], y[i]));
-      to[3 * i] = own_x;
-      to[3 * i + 1] = own_y;
-      to[3 * i + 2] = third;
-      if (augmented_) {
-        own_x = static_cast<float>(apply(unmoved_, 0, x[i], y[i]));
-        own_y = static_cast<float>(apply(unmoved_, 1, x[i], y[i]));
+    // Only loops over whole arrays are vectorised, so the values are put side by side afterwards.
+    std::array<float, limits::vector_points> own_x, own_y;
+    count = std::min(count, own_x.size());
+    const auto transform = [&](const Matrix<3> matrix) {
+      for (std::size_t i = 0; i < count; ++i) {
+        own_x[i] = static_cast<float>(apply(matrix, 0, x[i], y[i]));
+        own_y[i] = static_cast<float>(apply(matrix, 1, x[i], y[i]));
       }
-      available[i] = std::sqrt(own_x * own_x + own_y * own_y) < reach;
+    };
+    transform(matrix_);
+    for (std::size_t i = 0; i < count; ++i) {
+      to[3 * i] = own_x[i];
+      to[3 * i + 1] = own_y[i];
+      to[3 * i + 2] = third;
     }
+    if (augmented_) transform(unmoved_);
+    for (std::size_t i = 0; i < count; ++i) own_x[i] = std::sqrt(own_x[i] * own_x[i] + own_y[i] * own_y[i]);
+    for (std::size_t i = 0; i < count; ++i) available[i] = own_x[i] < reach;
   }
 
  private:
@@ -122,8 +133,10 @@ void write_lanes(const View& view, std::span<const std::uint32_t> near, const Po
   by_distance.clear();
   for (const std::uint32_t lane : near) {
     if (map[lane].kind != FeatureKind::lane || !lanes.prepare(world, lane)) continue;
-    by_distance.emplace_back(lanes.distance(lane, view.subject.state.position), lane);
+    lanes.prefetch(lane);
+    by_distance.emplace_back(0, lane);
   }
+  for (auto& [distance, lane] : by_distance) distance = lanes.distance(lane, view.subject.state.position);
   std::ranges::sort(by_distance);
 
   const ActiveFaces active =
