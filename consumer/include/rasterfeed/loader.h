@@ -45,7 +45,7 @@ struct LoaderOptions {
   std::vector<double> weights = {};
   Shard shard = {};
 
-  Device device = {};                  ///< Takes the image and the float32 keys. The others stay on the CPU.
+  Device device = {};                  ///< Takes the image and a model's inputs. Poses and ids stay on the CPU.
   DType image_dtype = DType::float32;  ///< 0 to 255 as uint8, else 0 to 1.
   bool channels_last = false;
   std::vector<std::string> keys = {};  ///< Empty: all. Without "image", nothing is drawn.

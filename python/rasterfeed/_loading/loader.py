@@ -48,7 +48,7 @@ class DataLoader(_TorchLoader):
         shuffle_window: with shuffle, mixes only this many scenes at a time, for a store larger than memory.
         weights: one for each sample. An epoch then draws len(dataset) samples with replacement.
         shard: this rank's part. "train" gives all ranks as many batches, and "eval" gives each sample once.
-        device: takes the image and the float32 keys. "cuda" is torch's current GPU when iteration starts.
+        device: takes the image and the float32 and bool keys. "cuda" is torch's current GPU when iteration starts.
         image_dtype: uint8 (0 to 255), or float16, bfloat16 or float32 (0 to 1).
         channels_last: the image's memory format. Its shape stays (batch, channels, height, width).
         keys: gives only these. Without "image", nothing is drawn.
