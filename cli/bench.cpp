@@ -66,7 +66,8 @@ void add_bench(CommandLine& line) {
   };
   auto& v = line.keep<Values>();
   const Command command = line.add("bench", "Measure how fast shuffled batches reach a trainer");
-  command.number("--batch-size", v.loader.batch_size, 1, limits::batch_size, "Samples a batch (default: 64)");
+  command.number("--batch-size", v.loader.batch_size, 1, limits::batch_size,
+                 "The number of samples in a batch (default: 64)");
   command.choice("--dtype", v.loader.image_dtype,
                  {{"uint8", DType::uint8},
                   {"float16", DType::float16},
@@ -75,7 +76,7 @@ void add_bench(CommandLine& line) {
                  "The image's type (default: uint8)");
   command.number("--shuffle-window", v.loader.shuffle_window, 1, 1e9,
                  "Mix only this many scenes at a time, for a store larger than memory");
-  command.toggle("--channels-last", v.loader.channels_last, "The image's memory format");
+  command.toggle("--channels-last", v.loader.channels_last, "Keep each pixel's channels together in memory");
   command.number("--seconds", v.seconds, 0.01, 1e6, "How long to measure, after start-up (default: 10)");
   command.toggle("--json", v.json, "Print the result as JSON");
   add_random_flags(command, v.loader);

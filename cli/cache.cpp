@@ -68,9 +68,10 @@ void add_cache(CommandLine& line) {
   command.footer(
       "The cache is $RASTERFEED_CACHE, else ~/.cache/rasterfeed. A removed store is built again on its next use.");
   command.toggle("--prune", options.prune, "Remove the stores that no process on any machine uses");
-  command.number("--unused-days", options.unused_days, 0, most_days, "Keep those that were used in the last N days");
+  command.number("--unused-days", options.unused_days, 0, most_days,
+                 "With --prune, keep the stores that were used in the last N days");
   command.number("--longest-job-days", options.longest_job_days, 0, most_days,
-                 "Take another machine's job for killed if it has held a store for N days");
+                 "Assume that a job on another machine has died if it has held a store for N days");
   command.toggle("--old-versions", options.old_versions, "Also remove an earlier rasterfeed's stores, in use or not");
   command.on_run([&options] { run_cache(options); });
 }

@@ -1,5 +1,7 @@
 #include "cli/command_line.h"
 
+#include <fmt/format.h>
+
 #include <CLI/CLI.hpp>
 
 #include "common/base/fail.h"
@@ -29,6 +31,21 @@ std::string suggestion_for(const CLI::App& program) {
   return fmt::format("there is no {} '{}' (did you mean {}?)", word.starts_with('-') ? "flag" : "command", word,
                      *meant);
 }
+
+/// CLI11 would also list each flag's exclusions, which are easier to read in the error that they give.
+class PlainHelp : public CLI::Formatter {
+ public:
+  PlainHelp() {
+    column_width(34);
+    label("SUBCOMMAND", "COMMAND");
+  }
+  std::string make_option_opts(const CLI::Option* option) const override {
+    return option->get_type_size() == 0 ? "" : " " + option->get_type_name();
+  }
+  std::string make_option_desc(const CLI::Option* option) const override {
+    return option->get_description() + (option->get_required() ? " (required)" : "");
+  }
+};
 
 }  // namespace
 
@@ -69,21 +86,27 @@ Flag Command::numbers(const char* flag, std::vector<int>& values, const char* he
 
 Flag Command::one_of(const char* flag, const std::vector<std::string>& names, const char* help,
                      const std::function<void(const std::string&)>& set) const {
-  return Flag(app_->add_option_function<std::string>(flag, set, help)->check(CLI::IsMember(names))->type_name(""));
+  return Flag(app_->add_option_function<std::string>(flag, set, help)
+                  ->check(CLI::IsMember(names).description(""))
+                  ->type_name(fmt::format("{}", fmt::join(names, "|"))));
 }
 
 CommandLine::CommandLine()
     : app_(std::make_unique<CLI::App>(
-          "Feeds trainers l5kit's bird's-eye rasters, byte for byte, at the speed of their GPUs.", "rasterfeed")) {
-  app_->set_version_flag("--version", RASTERFEED_VERSION);
+          "Feeds motion-prediction and planning models their rasters and vectors, exactly and fast.", "rasterfeed")) {
+  app_->set_help_flag("-h,--help", "Show this help");
+  app_->set_version_flag("--version", RASTERFEED_VERSION, "Show the version");
   app_->require_subcommand(0, 1);
   app_->footer("Start with `rasterfeed demo`. `rasterfeed COMMAND --help` lists a command's options.");
-  app_->get_formatter()->column_width(34);
+  app_->formatter(std::make_shared<PlainHelp>());
+  app_->group("Commands");
 }
 
 CommandLine::~CommandLine() = default;
 
-Command CommandLine::add(const char* name, const char* help) { return Command(app_->add_subcommand(name, help)); }
+Command CommandLine::add(const char* name, const char* help) {
+  return Command(app_->add_subcommand(name, help)->footer(std::string()));
+}
 
 int CommandLine::run(int argc, char** argv) {
   try {

@@ -124,8 +124,8 @@ void add_demo(CommandLine& line) {
   };
   auto& v = line.keep<Values>();
   const Command command = line.add("demo", "Generate a town in Lyft's formats, and train a small model on it");
-  command.path("--out", v.out, "DIR", "The town's folder (default: rasterfeed-demo)");
-  command.number("--steps", v.steps, 0, 1e9, "Batches to train on (default: 200)");
+  command.path("--out", v.out, "DIR", "Where to write the town (default: rasterfeed-demo)");
+  command.number("--steps", v.steps, 0, 1e9, "How many batches to train on (default: 200)");
   add_drawing_flags(command, v.loader);
   command.on_run([&v] { run_demo(v.loader, v.out.empty() ? "rasterfeed-demo" : v.out, v.steps); });
 }

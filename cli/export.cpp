@@ -53,7 +53,7 @@ void add_export(CommandLine& line) {
     fs::path indices, out;
   };
   auto& v = line.keep<Values>();
-  const Command command = line.add("export", "Write samples as one KEY.npy for each key; the image is uint8");
+  const Command command = line.add("export", "Write samples to .npy files, one for each key");
   command.path("--out", v.out, "DIR", "The folder for the files").required();
   command.path("--indices", v.indices, "FILE", "A .npy file of the samples to write, in order (default: all)");
   add_random_flags(command, v.loader);

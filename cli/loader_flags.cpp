@@ -31,11 +31,11 @@ void add_renderer_flags(Command command, RendererOptions& renderers) {
   command
       .choice("--renderer", renderers.kind,
               {{"auto", Renderer::automatic}, {"cpu", Renderer::cpu}, {"gl", Renderer::gl}, {"cuda", Renderer::cuda}},
-              "Who draws; the bytes are the same (default: auto)")
+              "What draws the images, which are the same with each (default: auto)")
       .group("Drawing");
   command
       .number("--workers", renderers.workers, 1, limits::workers,
-              "Renderer processes (default: one a core, or one a GPU for gl)")
+              "How many renderers to start (default: one for each core, or for each GPU with gl)")
       .group("Drawing");
   command.numbers("--render-gpus", renderers.gpus, "CUDA numbers of the GPUs that gl draws on, such as 0,1")
       .group("Drawing");
@@ -58,10 +58,11 @@ void add_device_flags(Command command, LoaderOptions& loader) {
 }
 
 void add_random_flags(Command command, LoaderOptions& loader) {
-  command.text("--augment", "NAME=N,...",
-               "Such as mirror=0.5,rotate=10,shift=2,scale=0.1,drop_agents=0.1,drop_history=0.2",
-               [&loader](const std::string& text) { read_augmentation(text, loader.augment); });
-  command.number("--seed", loader.seed, 0, 1e15, "Decides any shuffle and augmentation (default: 0)");
+  command.text(
+      "--augment", "NAME=N,...",
+      "Change samples at random, such as mirror=0.5,rotate=10,shift=2,scale=0.1,drop_agents=0.1,drop_history=0.2",
+      [&loader](const std::string& text) { read_augmentation(text, loader.augment); });
+  command.number("--seed", loader.seed, 0, 1e15, "The seed of the shuffle and the augmentation (default: 0)");
 }
 
 }  // namespace rasterfeed::cli

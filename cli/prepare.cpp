@@ -16,7 +16,7 @@ void run_prepare(const Input& input) {
 
 void add_prepare(CommandLine& line) {
   auto& input = line.keep<Input>();
-  const Command command = line.add("prepare", "Build a dataset's store now, and not on first use");
+  const Command command = line.add("prepare", "Convert a dataset now, so that its first use need not wait");
   command.footer("The store goes to $RASTERFEED_CACHE, else ~/.cache/rasterfeed. The data is only read.");
   add_input_flags(command, input);
   command.on_run([&input] { run_prepare(input); });

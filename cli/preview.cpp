@@ -89,7 +89,7 @@ void add_preview(CommandLine& line) {
   const Command command =
       line.add("preview", "Write a PNG sheet of samples with their target paths, or animate a scene");
   command.path("--out", v.out, "FILE", "The picture (default: preview.png)");
-  command.number("--count", v.count, 1, most_previews, "Samples to pick at random (default: 16)");
+  command.number("--count", v.count, 1, most_previews, "How many samples to pick at random (default: 16)");
   add_random_flags(command, v.loader);
   command.path("--indices", v.indices, "FILE", "Show the samples that this .npy file lists").excludes("--count");
   command

@@ -10,10 +10,12 @@ void add_serve(CommandLine& line) {
     int share_window = LaunchOptions{}.share_window;
   };
   auto& v = line.keep<Values>();
-  const Command command = line.add("serve", "Run a launcher for any number of trainers, until Ctrl-C");
-  command.path("--launcher", v.folder, "DIR", "A folder for its sockets, which trainers name too").required();
-  command.number("--share-window", v.share_window, 0, 65536,
-                 "Trainers of one stream share their drawing while this few samples apart (default: 4096; 0: never)");
+  const Command command = line.add("serve", "Run renderers that several trainers share, until Ctrl-C");
+  command.path("--launcher", v.folder, "DIR", "The folder through which trainers reach it; give them the same")
+      .required();
+  command.number(
+      "--share-window", v.share_window, 0, 65536,
+      "Trainers that want the same samples share them while at most N samples apart (default: 4096; 0: never)");
   add_renderer_flags(command, v.renderers);
   command.on_run([&v] {
     if (v.folder.empty()) fail_input("--launcher is empty; name a folder");

@@ -97,12 +97,13 @@ void run_stats(const StatsOptions& options) {
 void add_stats(CommandLine& line) {
   auto& v = line.keep<StatsOptions>();
   const Command command = line.add("stats", "Show how fast running feeds are, and what limits them");
-  command.path("--launcher", v.launcher, "DIR", "Only the launcher at this folder (default: all of yours)");
-  command.number("--pid", v.process, 1, INT32_MAX, "Only launchers that this process started").excludes("--launcher");
+  command.path("--launcher", v.launcher, "DIR", "Show only the launcher at this folder (default: all of yours)");
+  command.number("--pid", v.process, 1, INT32_MAX, "Show only the launchers that this process started")
+      .excludes("--launcher");
   command.number("--interval", v.interval, 0.05, 86400, "Seconds between reports (default: 1)");
-  command.number("--count", v.count, 1, 1e15, "Stop after this many (default: when the launchers have gone)");
+  command.number("--count", v.count, 1, 1e15, "Stop after this many reports (default: when the launchers have gone)");
   command.toggle("--json", v.json, "Print a line of JSON for each launcher and interval");
-  command.toggle("--csv", v.csv, "Print a row for each trainer and interval").excludes("--json");
+  command.toggle("--csv", v.csv, "Print a row of CSV for each trainer and interval").excludes("--json");
   command.on_run([&v] { run_stats(v); });
 }
 

@@ -138,17 +138,39 @@ const GpuUse* gpu_for(const Summary& feed, const TrainerSummary* trainer) {
 std::string mib(std::optional<double> bytes) { return bytes ? fmt::format("{:.0f} MiB", *bytes / (1 << 20)) : "?"; }
 std::string percent(std::optional<double> share) { return share ? fmt::format("{:.0f}%", 100 * *share) : "?"; }
 
+/// A line of the view for people: a name, and those of its remarks that are not empty.
+std::string view_line(std::string_view name, std::initializer_list<std::string> remarks) {
+  std::string text;
+  for (const std::string& remark : remarks) text += remark.empty() || text.empty() ? remark : ", " + remark;
+  return text.empty() ? "" : fmt::format("{:<17} {}\n", name, text);
+}
+
+/// Figures that are mostly 0 show only when they are not.
+std::string if_any(double value, fmt::format_string<double&> format) {
+  return value > 0 ? fmt::format(format, value) : "";
+}
+
 std::string view_of(const TrainerSummary& trainer) {
   const TrainerReport& now = trainer.now;
-  return fmt::format(
-      "trainer {}: {:.0f} samples/s, waiting {}, {} samples ready, {:.1f} cores, {}, {} launcher restarts\n"
-      "  us a sample: build {:.0f}, draw {:.0f}, read back {:.0f}, share {:.0f}, drain {:.0f}, finish {:.1f}\n"
-      "  ring: {} of {} slots in use, {}{}; samples: {} reused, {} direct, {} by cuda\n",
-      now.process, trainer.samples_per_second, percent(trainer.waiting), now.gauges.ready_samples, trainer.cores,
-      mib(now.use.private_bytes), now.gauges.launcher_restarts, trainer.build_us, trainer.draw_us, trainer.read_back_us,
-      trainer.share_us, trainer.drain_us, trainer.finish_us, now.slots - now.free_slots, now.slots, mib(now.ring_bytes),
-      now.gauges.pinned != 0 ? ", pinned" : "", percent(trainer.reused), percent(trainer.direct),
-      percent(trainer.cuda));
+  const auto share = [](std::optional<double> part) { return std::round(100 * part.value_or(0)); };
+  const auto time = [](std::optional<double> microseconds) { return std::round(microseconds.value_or(0)); };
+  return view_line(fmt::format("trainer {}", now.process),
+                   {fmt::format("gets {:.0f} samples/s, waits {} of its time, has {} samples ready",
+                                trainer.samples_per_second, percent(trainer.waiting), now.gauges.ready_samples),
+                    fmt::format("uses {:.1f} cores and {}", trainer.cores, mib(now.use.private_bytes)),
+                    if_any(now.gauges.launcher_restarts, "launcher restarts: {:.0f}")}) +
+         view_line("  a sample takes", {if_any(time(trainer.build_us), "{:.0f} us to build"),
+                                        if_any(time(trainer.draw_us), "{:.0f} us to draw"),
+                                        if_any(time(trainer.read_back_us), "{:.0f} us to read back"),
+                                        if_any(time(trainer.share_us), "{:.0f} us to share"),
+                                        if_any(time(trainer.drain_us), "{:.0f} us to copy out of the ring"),
+                                        if_any(time(trainer.finish_us), "{:.0f} us on the trainer's thread")}) +
+         view_line("  of its samples", {if_any(share(trainer.cuda), "{:.0f}% are drawn with CUDA"),
+                                        if_any(share(trainer.direct), "{:.0f}% are drawn straight into its GPU"),
+                                        if_any(share(trainer.reused), "{:.0f}% were drawn for another trainer")}) +
+         view_line("  its ring", {fmt::format("has {} of {} slots in use, takes {}", now.slots - now.free_slots,
+                                              now.slots, mib(now.ring_bytes)),
+                                  now.gauges.pinned != 0 ? "is pinned" : ""});
 }
 
 }  // namespace
@@ -187,13 +209,16 @@ std::string as_csv(const Summary& summary) {
 
 std::string as_view(const Summary& summary) {
   const Report& now = summary.now;
-  std::string text = fmt::format(
-      "{} launcher {} at {}: {:.2f} cores, {}, and {} of shared samples\n"
-      "renderers: {} {}, drawing {:.0f} samples/s, busy {}, {:.1f} cores, {}, {} restarts\n",
-      now.shared != 0 ? "shared" : "private", now.process, one_line(now.folder), summary.launcher_cores,
-      mib(now.use.private_bytes), mib(now.pool_bytes), now.renderers.count, renderer_name(now),
-      summary.drawn_per_second, percent(summary.renderers_busy), summary.renderer_cores,
-      mib(now.renderers.use.private_bytes), now.renderers.restarts);
+  std::string text =
+      view_line(fmt::format("launcher {}", now.process),
+                {fmt::format("is {}, at {}", now.shared != 0 ? "shared" : "private", one_line(now.folder)),
+                 fmt::format("uses {:.2f} cores and {}", summary.launcher_cores, mib(now.use.private_bytes)),
+                 now.pool_bytes > 0 ? fmt::format("keeps {} of samples to share", mib(now.pool_bytes)) : ""}) +
+      view_line(fmt::format("{} renderers: {}", renderer_name(now), now.renderers.count),
+                {fmt::format("draw {:.0f} samples/s, are busy {} of the time", summary.drawn_per_second,
+                             percent(summary.renderers_busy)),
+                 fmt::format("use {:.1f} cores and {}", summary.renderer_cores, mib(now.renderers.use.private_bytes)),
+                 if_any(now.renderers.restarts, "restarts: {:.0f}")});
   for (const TrainerSummary& trainer : summary.trainers) text += view_of(trainer);
   for (const GpuUse& gpu : summary.gpus.all) {
     text += fmt::format("{} ({}): busy {}, {} of {}\n", one_line(gpu.name), one_line(gpu.uuid.substr(0, 12)),

@@ -89,6 +89,11 @@ void bind_config(nb::module_& module) {
       .def_ro("future_step_size", &Config::future_step_size)
       .def_ro("step_time", &Config::step_time)
       .def_ro("filter_agents_threshold", &Config::filter_agents_threshold)
+      .def("image_shape",
+           [](const Config& config) {
+             const ImageShape shape = image_shape(config);
+             return std::tuple(shape.channels, shape.height, shape.width);
+           })
       .def("image_layers", &image_layers)
       .def("layer_looks", &looks_as_tuples);
   module.def("parse_config", &parse_config);

@@ -1,4 +1,16 @@
-"""l5kit's datasets and a DataLoader for them, drawn by rasterfeed's renderers."""
+"""Training data for motion prediction and planning, exact and fast enough to keep a GPU busy.
+
+    dataset = rasterfeed.AgentDataset("config.yaml", "scenes/train.zarr", data_root="/data/lyft")
+    for batch in rasterfeed.DataLoader(dataset, batch_size=256, shuffle=True, device="cuda"):
+        ...
+
+AgentDataset and EgoDataset give l5kit's rasters, and the two classes that end in Vectorized give its vectors.
+MtrDataset gives the Motion Transformer's input. Each of them reads Lyft, Argoverse 2, Waymo Open Motion, ScenarioNet's
+folders and your own logs. `rasterfeed demo` generates a town to try them on.
+
+rasterfeed.evaluation scores predictions and writes submissions. Rollout, rasterfeed.simulation and
+rasterfeed.environment close the loop, and rasterfeed.live makes samples in a car or another simulator.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -13,7 +13,7 @@ from . import _native
 from ._arguments import as_choice, as_count, as_index
 from ._columns import as_array, as_classes, as_column, count_rows
 from ._data.wrappers import unwrap
-from ._loading.delivery import Delivery, as_device_name, as_image_dtype, as_keys, gpu_of
+from ._loading.delivery import Delivery, as_device_name, as_image_dtype, as_keys, as_numpy_switch, gpu_of
 from ._loading.ranks import count_ranks_on_host
 
 _Self = TypeVar("_Self", bound="Rollout")
@@ -52,8 +52,7 @@ class Rollout:
         gpu = gpu_of(as_device_name(device))
         options = _native.Options()
         options.image_dtype = as_image_dtype(image_dtype)
-        if numpy and (gpu >= 0 or options.image_dtype is _native.DType.bfloat16):
-            raise ValueError("NumPy has no GPU arrays and no bfloat16; leave out numpy, or device and image_dtype")
+        numpy = as_numpy_switch(numpy, as_device_name(device), options.image_dtype.name)
         options.channels_last = bool(channels_last)
         options.keys = as_keys(keys)
         options.set_gpu(gpu)
@@ -70,6 +69,9 @@ class Rollout:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __repr__(self) -> str:
+        return f"<Rollout in the scenes of {self.dataset!r}>"
 
     def __reduce__(self) -> Any:
         raise TypeError("a Rollout cannot be pickled or copied; make one in each process, from a pickled dataset")

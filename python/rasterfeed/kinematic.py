@@ -42,6 +42,10 @@ class AckermanPerturbation(Perturbation):
         self.perturb_prob = perturb_prob
         self.min_displacement = min_displacement
 
+    def __repr__(self) -> str:
+        generator = type(self.random_offset_generator).__name__
+        return f"AckermanPerturbation(<{generator}>, {self.perturb_prob}, min_displacement={self.min_displacement})"
+
     def perturb(self, history_frames: NDArray[Any], future_frames: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """What a renderer does to a sample, on copies of l5kit's frames."""
         history, future = history_frames.copy(), future_frames.copy()

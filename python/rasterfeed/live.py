@@ -126,6 +126,9 @@ class LiveSampler:
         )
         return sampler
 
+    def __repr__(self) -> str:
+        return f"<LiveSampler that sees {self.frames_needed} frames>"
+
     def __reduce__(self) -> Any:
         raise TypeError("a LiveSampler cannot be pickled or copied; make one in each process")
 

@@ -84,8 +84,13 @@ class Dataset:
             vars(self.rasterizer).setdefault("_recipe", self._recipe)
 
     def __repr__(self) -> str:
-        paths = ", ".join(location.path for location in self._recipe.locations)
-        return f"<{type(self).__name__} of {len(self)} samples from {paths}>"
+        paths = [location.path for location in self._recipe.locations]
+        named = ", ".join(paths if len(paths) <= 3 else [*paths[:2], f"{len(paths) - 2} more"])
+        details = [f"with images of {shape}"] if (shape := self._recipe.parse_config().image_shape())[0] > 0 else []
+        details += (
+            [] if self._perturbation is None else [f"perturbed with a chance of {self._perturbation.perturb_prob}"]
+        )
+        return f"<{type(self).__name__} of {len(self)} samples from {', '.join([named, *details])}>"
 
     def __enter__(self: _Self) -> _Self:
         return self
@@ -211,8 +216,9 @@ class EgoDataset(Dataset):
 
     Args:
         cfg: an l5kit config, or the path of one.
-        zarr: the path of a Lyft zarr, an Argoverse 2 split, Waymo TFRecords, a ScenarioNet folder or your own logs,
-            or a list of paths to join. It may be within `data_root`, such as "scenes/train.zarr".
+        path: a Lyft zarr, an Argoverse 2 split, Waymo's records, a ScenarioNet folder or your own logs, or a list of
+            them to join. It may be within `data_root`, such as "scenes/train.zarr".
+        zarr: the same as `path`. It is the second argument, so it needs no name.
         data_root: the data folder. By default, L5KIT_DATA_FOLDER.
         every_nth_frame: keeps the samples whose frame_index is a multiple of this.
         indices: of those, keeps these, in this order.
@@ -223,14 +229,16 @@ class EgoDataset(Dataset):
     def __init__(
         self,
         cfg: Mapping[str, Any] | FilePath,
-        zarr: FilePath | Sequence[FilePath],
+        zarr: FilePath | Sequence[FilePath] | None = None,
         data_root: FilePath | None = None,
         *,
+        path: FilePath | Sequence[FilePath] | None = None,
         every_nth_frame: int = 1,
         indices: ArrayLike | None = None,
         skip_broken: bool = False,
         perturbation: AckermanPerturbation | None = None,
     ) -> None:
+        zarr = _one_path(zarr, path)
         super().__init__(
             *_ego_recipe(self._amended, cfg, zarr, data_root, every_nth_frame, indices, skip_broken), perturbation
         )
@@ -251,9 +259,10 @@ class AgentDataset(Dataset):
     def __init__(
         self,
         cfg: Mapping[str, Any] | FilePath,
-        zarr: FilePath | Sequence[FilePath],
+        zarr: FilePath | Sequence[FilePath] | None = None,
         data_root: FilePath | None = None,
         *,
+        path: FilePath | Sequence[FilePath] | None = None,
         agents_mask: ArrayLike | Sequence[ArrayLike] | None = None,
         min_frame_history: int | None = None,
         min_frame_future: int | None = None,
@@ -265,6 +274,7 @@ class AgentDataset(Dataset):
         skip_broken: bool = False,
         perturbation: AckermanPerturbation | None = None,
     ) -> None:
+        zarr = _one_path(zarr, path)
         sections, recipe = _ego_recipe(self._amended, cfg, zarr, data_root, every_nth_frame, indices, skip_broken)
         if chop is not None and agents_mask is not None:
             raise ValueError("chop selects its own agents; leave out agents_mask or chop")
@@ -293,6 +303,14 @@ class AgentDataset(Dataset):
         """Writes every sample's true future for compute_metrics_csv, also where `chop` hides it from the samples."""
         is_chopped = self._recipe.chop is not None
         write_ground_truth(csv_path, self._open_again(keep_future=True) if is_chopped else self._samples)
+
+
+def _one_path(zarr: Any, path: Any) -> Any:
+    if zarr is not None and path is not None:
+        raise TypeError("path and zarr are two names of one argument; give one of them")
+    if zarr is None and path is None:
+        raise TypeError('the data\'s path is missing; write (cfg, "scenes/train.zarr", data_root=folder)')
+    return path if zarr is None else zarr
 
 
 def _ego_recipe(

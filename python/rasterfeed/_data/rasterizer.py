@@ -39,6 +39,9 @@ class Rasterizer:
         self._ends_in_colour = bool(ground) and ground[-1].channels == 3
         self._ground = channels_of(ground[-1:] if self._ends_in_colour else ground)
 
+    def __repr__(self) -> str:
+        return f"<Rasterizer of {self._channels} channels>"
+
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_live": None}
 

@@ -297,7 +297,7 @@ class DrawBatch:
             progress = loader._order.progress
             alone = Listing(iter(()), progress.seed or 0, progress.epoch)
             indices = NumberedBatch(alone, 0, Listed(indices, len(loader.dataset), 0))
-        batch = indices.listing.draw(indices, loader, Delivery(gpu_of(loader._device)))
+        batch = indices.listing.draw(indices, loader, Delivery(gpu_of(loader._device), loader._numpy))
         return batch if loader.transform is None or batch is None else loader.transform(batch)
 
     def _next_of(self, ticket: NextOfIterator) -> Any:

@@ -36,6 +36,12 @@ def as_device_name(device: Any) -> str:
     return name
 
 
+def as_numpy_switch(numpy: bool, device_name: str, dtype_name: str) -> bool:
+    if numpy and (device_name.startswith("cuda") or dtype_name == "bfloat16"):
+        raise ValueError("NumPy has no GPU arrays and no bfloat16; leave out numpy, or device and image_dtype")
+    return bool(numpy)
+
+
 def as_keys(keys: Iterable[str] | None) -> list[str]:
     if keys is None:
         return []

@@ -29,7 +29,7 @@ class BatchIterator(_native.Pass):
         super().__init__()
         self._loader = loader
         self._gpu = gpu
-        self._delivery = Delivery(gpu)
+        self._delivery = Delivery(gpu, loader._numpy)
         self._lock = threading.Lock()
         self._batches = loader._order.sampled_batches
         self._run: SamplerRun | None = None

@@ -17,7 +17,7 @@ from .._arguments import as_choice, as_count
 from .._data.wrappers import datasets_within
 from .accelerate import CopiedAttribute, NumberedBatches
 from .augment import as_augment
-from .delivery import as_device_name, as_image_dtype, as_keys, gpu_of
+from .delivery import as_device_name, as_image_dtype, as_keys, as_numpy_switch, find_torch, gpu_of
 from .iterator import BatchIterator
 from .lightning import OrderArguments, after_rebuild, batch_sampler_of, is_being_rebuilt, stand_in_for, torch_class
 from .order import Order
@@ -58,8 +58,10 @@ class DataLoader(_TorchLoader):
         launcher: the folder of a `rasterfeed serve`. By default the loader starts its own renderers.
         gl_direct: lets gl on the trainer's GPU draw straight into that GPU's memory.
         augment: any of mirror, rotate, shift, scale, drop_agents and drop_history: see docs/augmentation.md.
+        numpy: gives NumPy's arrays also where torch is installed, as JAX and TensorFlow want them.
     """
 
+    _numpy = False  # A pickle of an earlier release lacks it.
     dataset = CopiedAttribute()
     batch_sampler = CopiedAttribute()
     collate_fn = CopiedAttribute()
@@ -104,6 +106,7 @@ class DataLoader(_TorchLoader):
         launcher: str | os.PathLike[str] | None = None,
         gl_direct: bool = True,
         augment: Mapping[str, float] | None = None,
+        numpy: bool = False,
     ) -> None:
         if collate_fn is not None:
             raise TypeError(
@@ -133,6 +136,7 @@ class DataLoader(_TorchLoader):
 
         self._device = as_device_name(device)
         self._image_dtype = as_image_dtype(image_dtype).name
+        self._numpy = as_numpy_switch(numpy, self._device, self._image_dtype)
         self._channels_last = bool(channels_last)
         self._keys = as_keys(keys)
         self._renderer = as_choice("renderer", renderer, _native.Renderer).name
@@ -188,12 +192,22 @@ class DataLoader(_TorchLoader):
             launcher=self._launcher,
             gl_direct=self._gl_direct,
             augment=None if augment is None else dict(augment),
+            numpy=self._numpy,
         )
         _native.Loader.size_for(order.samples, self._options())  # A mistake is raised at the line that made it.
 
     def __len__(self) -> int:
         """The batches of a whole epoch, for this rank."""
         return self._order.count_batches()
+
+    def __repr__(self) -> str:
+        order = self._order
+        kind = "a sampler's order" if order.sampled_batches is not None else "order"
+        how = "weighted" if len(order.weights) else "shuffled" if order.shuffle else f"in {kind}"
+        size = "" if self.batch_size is None else f" of {self.batch_size}"
+        shard = "" if order.shard is None else f", sharded for {order.shard}"
+        arrays = "NumPy's arrays" if self._numpy or find_torch() is None else f"tensors on {self._device}"
+        return f"<DataLoader: batches{size}, {how}{shard}, as {arrays}, of {self.dataset!r}>"
 
     def __iter__(self) -> BatchIterator:
         order = self._order
@@ -249,7 +263,7 @@ class DataLoader(_TorchLoader):
     def _is_accelerate_prepared(self, prepared: bool) -> None:
         """`prepare` sets this on a loader that it returns as it is, and whose batches it therefore does not move."""
         device = sys.modules["accelerate"].PartialState().device
-        if vars(self)["device"] is None and device.type == "cuda":
+        if vars(self)["device"] is None and not self._numpy and device.type == "cuda":
             self._device = as_device_name(device)
 
     def _options(self, gpu: int = -1) -> _native.Options:
