@@ -4,7 +4,8 @@
 namespace rasterfeed::rules {
 namespace {
 
-/// Where one road passes over another, the nearest edge may be the other's. This near a centre line is always road.
+/// This near a centre line is always road. nuScenes has nothing else in its junctions, and where one of Waymo's roads
+/// passes over another, the nearest edge may be the other's.
 constexpr double half_a_lane_metres = 1.5;
 
 bool is_road_area(ShapeKind kind) { return kind == ShapeKind::lane || kind == ShapeKind::drivable_area; }
@@ -48,20 +49,26 @@ double distance_from_areas(const World& world, std::span<const std::uint32_t> ne
   return least;
 }
 
+double distance_from_centre_lines(const World& world, std::span<const std::uint32_t> near, Point point) {
+  const MapArrays& map = world.map();
+  double least = most_off_road_metres + half_a_lane_metres;
+  for (const std::uint32_t shape : near) {
+    if (map.kinds[shape] != ShapeKind::lane_centre || distance_from_bounds(point, map.bounds[shape]) > least) continue;
+    for_each_segment(world, shape, false,
+                     [&](Point a, Point b) { least = std::min(least, distance_from_segment(point, a, b)); });
+    if (least <= half_a_lane_metres) return 0;
+  }
+  return least - half_a_lane_metres;
+}
+
 double distance_beyond_edges(const World& world, std::span<const std::uint32_t> near, Point point) {
   constexpr double tie_metres = 1e-6;
   const MapArrays& map = world.map();
   double least = most_off_road_metres;
   double to_the_left = 0;
-  bool on_a_lane = false;
   for (const std::uint32_t shape : near) {
-    const double at_least = distance_from_bounds(point, map.bounds[shape]);
-    if (map.kinds[shape] == ShapeKind::lane_centre && at_least <= half_a_lane_metres) {
-      for_each_segment(world, shape, false, [&](Point a, Point b) {
-        on_a_lane = on_a_lane || distance_from_segment(point, a, b) <= half_a_lane_metres;
-      });
-    }
-    if (map.kinds[shape] != ShapeKind::road_edge || at_least > least + tie_metres) continue;
+    if (map.kinds[shape] != ShapeKind::road_edge) continue;
+    if (distance_from_bounds(point, map.bounds[shape]) > least + tie_metres) continue;
     for_each_segment(world, shape, false, [&](Point a, Point b) {
       const double distance = distance_from_segment(point, a, b);
       if (a == b || distance > least + tie_metres) return;
@@ -71,7 +78,7 @@ double distance_beyond_edges(const World& world, std::span<const std::uint32_t> 
       least = std::min(least, distance);
     });
   }
-  return on_a_lane || to_the_left > 0 ? 0 : least;
+  return to_the_left > 0 ? 0 : least;
 }
 
 }  // namespace
@@ -79,14 +86,19 @@ double distance_beyond_edges(const World& world, std::span<const std::uint32_t> 
 std::optional<double> distance_off_road(const World& world, const Vehicle& vehicle) {
   const auto kinds = world.map().kinds;
   const bool has_areas = std::ranges::any_of(kinds, is_road_area);
-  if (!has_areas && std::ranges::find(kinds, ShapeKind::road_edge) == kinds.end()) return std::nullopt;
+  const auto is_road_line = [](ShapeKind kind) {
+    return kind == ShapeKind::road_edge || kind == ShapeKind::lane_centre;
+  };
+  if (!has_areas && std::ranges::none_of(kinds, is_road_line)) return std::nullopt;
 
   const auto near = world.shapes_near(vehicle.centre, most_off_road_metres + (vehicle.length + vehicle.width) / 2);
   double most = 0;
   for (const Point corner :
        corners_of(vehicle.centre, std::cos(vehicle.yaw), std::sin(vehicle.yaw), vehicle.length, vehicle.width)) {
-    const double from_areas = distance_from_areas(world, near, corner);
-    most = std::max(most, has_areas ? from_areas : std::min(from_areas, distance_beyond_edges(world, near, corner)));
+    double distance = distance_from_areas(world, near, corner);
+    if (distance > 0) distance = std::min(distance, distance_from_centre_lines(world, near, corner));
+    if (distance > 0 && !has_areas) distance = std::min(distance, distance_beyond_edges(world, near, corner));
+    most = std::max(most, distance);
   }
   return most;
 }

@@ -32,8 +32,8 @@ inline constexpr double most_off_road_metres = 40;
 
 /// How far the vehicle's furthest corner is from the road, or nothing if the map does not say where the road is.
 ///
-/// The road is the map's lanes, drivable areas and driveways. A map that has only lines, such as Waymo's, has its road
-/// on the left of its road edges.
+/// The road is the map's lanes, drivable areas and driveways, and a strip along each centre line. A map that has only
+/// lines, such as Waymo's, also has road on the left of its road edges.
 std::optional<double> distance_off_road(const World& world, const Vehicle& vehicle);
 
 /// Whether a move that ends in this frame crosses a stop line while every lane that begins there shows red.

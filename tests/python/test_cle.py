@@ -8,6 +8,7 @@ from support import ZARR, small_config
 from rasterfeed import EgoDataset
 from rasterfeed.data import AGENT_DTYPE
 from rasterfeed.evaluation.metrics import CollisionType, detect_collision
+from rasterfeed.logs import Shape
 
 torch = pytest.importorskip("torch")
 from rasterfeed.cle import composite_metrics, metrics, validators  # noqa: E402
@@ -25,6 +26,7 @@ SCENES = {
     "bare": {"lanes": []},
     "gap": {"tracks": [track("ego", 0, speed=1, valid=np.arange(FRAMES) != 7)]},
     "chased": {"tracks": [EGO, track("chaser", -6.5, speed=1.5)]},
+    "junction": {"lanes": [lane(-50, -9)], "shapes": [Shape("lane_centre", [(-9, 0), (150, 0)])]},
 }
 
 
@@ -94,7 +96,9 @@ def test_a_frame_without_a_recorded_ego_is_refused(drive):
         drive("gap", 1)
 
 
-@pytest.mark.parametrize("scene, aside, room", [("plain", 0.5, 1), ("lines", -0.5, 1), ("lines", 0.5, 5)])
+@pytest.mark.parametrize(
+    "scene, aside, room", [("plain", 0.5, 1), ("lines", -0.5, 1), ("lines", 0.5, 5), ("junction", 0.5, 0.5)]
+)
 def test_off_road_is_the_distance_of_the_furthest_corner(drive, scene, aside, room):
     expected = (torch.arange(FRAMES) * 0.5 - room).clamp(min=0)
     torch.testing.assert_close(metrics.OffRoadMetric().compute(drive(scene, 1, aside)), expected)

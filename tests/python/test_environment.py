@@ -46,7 +46,7 @@ def test_gymnasiums_checker_passes(town):
         check_env(env)
 
 
-@pytest.mark.parametrize("options", [{}, {"use_kinematic": True, "observation_keys": ["image", "curr_speed"]}])
+@pytest.mark.parametrize("options", [{}, {"use_kinematic": True, "observation_keys": ["image", "agent_class"]}])
 def test_vectorised_environments_equal_single_ones(dataset, options):
     settings = SimulationConfigGym(num_simulation_steps=6, start_frame_index=40, disable_new_agents=bool(options))
     options = {"dataset": dataset, "sim_cfg": settings, "train": False, "return_info": True, **options}
@@ -156,6 +156,15 @@ def test_episodes_begin_wherever_they_fit(street):
     assert set(envs.reset(seed=0)[1]["start_frame"]) == set(range(FRAMES - 5))
     with pytest.raises(ValueError, match="no scene has the 33 frames"):
         L5Env(dataset=street)
+
+
+@pytest.mark.parametrize(
+    "params, message",
+    [([1], "gym_params is"), ({"max_sceneid": 3}, "write max_scene_id"), ({"overfit": "no"}, "write true or false")],
+)
+def test_mistyped_gym_params_are_refused(town, params, message):
+    with pytest.raises(ValueError, match=message):
+        L5Env({**small_config(), "train_data_loader": {"key": ZARR}, "gym_params": params}, town)
 
 
 def test_memory_is_flat_over_many_resets(dataset):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -33,6 +34,7 @@ RANDOM_SCENE = -1
 # An episode begins in frame 1, so that frame 0 gives the ego its speed. It needs one more frame to step into.
 _LEAST_FRAMES = 3
 _SCENES_TO_SCALE_BY = 10
+_GYM_PARAMS = "max_scene_id", "max_val_scene_id", "overfit", "overfit_id"
 _WHERE_AND_WHEN = {"frame_index", "scene_index", "timestamp", "track_id", "host_id", "centroid", "yaw"}
 
 
@@ -83,7 +85,7 @@ class Task:
         self._spare_stage: Stage | None = None
         self.step_time = float(self.stage.step_times[0])
 
-        params = datasets_within(self.dataset)[0].cfg.get("gym_params") or {}
+        params = _gym_params(datasets_within(self.dataset)[0].cfg)
         limit = "max_scene_id" if train else "max_val_scene_id"
         count = len(self.stage.lengths)
         self.max_scene_id = min(as_count(f"gym_params.{limit}", params.get(limit, count), 1), count)
@@ -97,14 +99,15 @@ class Task:
                 "lower start_frame_index or num_simulation_steps, or raise gym_params.max_scene_id"
             )
 
-        self.begin(np.random.default_rng(0), np.arange(1), np.array([RANDOM_SCENE]))
-        sample = self.stage.rollout.draw(0, 1)
+        sample = self._draw_a_sample()
         self.keys = _observed_keys(observation_keys, list(sample))
+        drawn = self.keys if only_observed else list(dict.fromkeys([*sample, *self.keys]))
+        if drawn != list(sample):
+            self.stage.close()
+            self.stage = Stage(self.dataset, (), **{**options, "keys": drawn})
+            sample = self._draw_a_sample()
         self.observation_space = spaces.Dict({key: _space_of(key, to_numpy(sample[key])[0]) for key in self.keys})
         self.action_space = spaces.Box(-1, 1, (3,), np.float32)
-        if only_observed and "keys" not in options:
-            self.stage.close()
-            self.stage = Stage(self.dataset, (), keys=self.keys, **options)
 
     def begin(self, random: np.random.Generator, envs: Array, wanted: Array) -> tuple[Array, Array, Array]:
         """Resets these episodes to the wanted scenes, or to random ones. It gives their ids, first and end frames."""
@@ -153,6 +156,10 @@ class Task:
             _on_stage(self.stage, self.scene_ids[:_SCENES_TO_SCALE_BY], sim_cfg)
         )
 
+    def _draw_a_sample(self) -> dict[str, Any]:
+        self.begin(np.random.default_rng(0), np.arange(1), np.array([RANDOM_SCENE]))
+        return self.stage.rollout.draw(0, 1)
+
     def _frames_needed(self) -> int:
         steps = self.sim_cfg.num_simulation_steps
         first = 0 if self.randomize_start else as_count("start_frame_index", self.sim_cfg.start_frame_index)
@@ -189,10 +196,27 @@ def _open_dataset(config: Any, dmg: Any, train: bool) -> EgoDataset:
     cfg = load_config_data(config) if isinstance(config, (str, os.PathLike)) else config
     if not isinstance(cfg, Mapping):
         raise TypeError(f"env_config_path is a {type(cfg).__name__}; give a config or its path, or else dataset=")
-    section = "train_data_loader" if train or (cfg.get("gym_params") or {}).get("overfit") else "val_data_loader"
+    section = "train_data_loader" if train or _gym_params(cfg).get("overfit") else "val_data_loader"
     if not isinstance(cfg.get(section), Mapping) or "key" not in cfg[section]:
         raise ValueError(f"the config has no {section}.key; add the path of the scenes there, or give dataset=")
     return EgoDataset(cfg, cfg[section]["key"], getattr(dmg, "root_folder", dmg))
+
+
+def _gym_params(cfg: Mapping[str, Any]) -> Mapping[str, Any]:
+    params = cfg.get("gym_params") or {}
+    if not isinstance(params, Mapping):
+        raise ValueError(f"gym_params is {params!r}; give a section with some of {', '.join(_GYM_PARAMS)}")
+    for key in set(params) - set(_GYM_PARAMS):
+        for meant in difflib.get_close_matches(str(key), _GYM_PARAMS, 1, 0.85):
+            raise ValueError(f"gym_params has {key!r}; write {meant}")
+    if params.get("overfit") not in (None, False, True):
+        raise ValueError(f"gym_params.overfit is {params['overfit']!r}; write true or false")
+    return params
+
+
+def check_reset_options(options: Mapping[str, Any], *known: str) -> None:
+    for key in set(options) - set(known):
+        raise ValueError(f"reset() has no option {key!r}; it takes {' and '.join(known)}")
 
 
 def _observed_keys(asked: Sequence[str] | None, offered: list[str]) -> list[str]:
@@ -202,8 +226,8 @@ def _observed_keys(asked: Sequence[str] | None, offered: list[str]) -> list[str]
         hidden = "target", "future", "_from_"
         return [key for key in offered if key not in _WHERE_AND_WHEN and not any(word in key for word in hidden)]
     keys = [asked] if isinstance(asked, str) else list(asked)
-    if not keys or not set(keys) <= set(offered):
-        raise ValueError(f"observation_keys is {keys}; choose from {', '.join(offered)}")
+    if not keys:
+        raise ValueError(f"observation_keys is empty; choose from {', '.join(offered)}")
     return keys
 
 

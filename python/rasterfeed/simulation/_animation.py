@@ -23,6 +23,7 @@ REPLAYED_AGENT = (60, 90, 255)
 SIMULATED_AGENT = (0, 210, 230)
 COLLISION = (255, 0, 0)
 
+_FAST_OCTREE = 2
 _CORNERS = np.array([[1, 1], [1, -1], [-1, -1], [-1, 1]]) / 2
 _SIDES = "front", "rear", "side"
 
@@ -39,13 +40,19 @@ def save_animation(
         size: the picture's side, in pixels.
         pixel_size: a pixel's side, in metres.
     """
-    if os.path.splitext(path)[1].lower() not in (".gif", ".png", ".webp"):
+    if isinstance(output, (list, tuple)):
+        raise TypeError("got a list of outputs; give one of them")
+    ending = os.path.splitext(path)[1].lower()
+    if ending not in (".gif", ".png", ".webp"):
         raise ValueError(f"{os.fspath(path)}: name a file that ends in .gif, .png or .webp")
     stage = Stage(viewing_dataset(output._episodes.dataset, size, pixel_size), numpy=True, num_workers=1)
     with stage.rollout:
         episodes = output._episodes.shown_on(stage)
         painter = ScenePainter(episodes, output._episode)
-        first, *rest = (painter.paint(frame) for frame in range(episodes.frames))
+        pictures = [painter.paint(frame) for frame in range(episodes.frames)]
+    if ending == ".gif":  # Pillow's default way to a palette takes several times as long as all the rest.
+        pictures = [picture.quantize(method=_FAST_OCTREE) for picture in pictures]
+    first, *rest = pictures
     first.save(path, save_all=True, append_images=rest, duration=round(1000 * output.step_time), loop=0)
 
 

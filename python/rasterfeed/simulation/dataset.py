@@ -167,6 +167,8 @@ class SimulationDataset:
 
     def _draw(self, episodes: Array, frame: int, tracks: ArrayLike) -> dict[str, Any]:
         batch = self._episodes.rollout.draw(episodes, frame, tracks)
+        if "world_from_agent" not in batch:
+            raise ValueError("this dataset's batches lack the subject's pose; name the model's inputs in keys=")
         to_numpy(batch["scene_index"])[:] = self._episodes.scene_ids[episodes]
         return batch
 

@@ -36,6 +36,7 @@ __all__ = [
 
 Model = Callable[[dict[str, torch.Tensor]], Mapping[str, Any]]
 Batch = Mapping[str, Any]
+_ARRAYS = torch.Tensor, np.ndarray
 
 
 class ClosedLoopSimulatorModes(IntEnum):
@@ -137,7 +138,7 @@ class ClosedLoopSimulator:
                 f"{name_scenes(inputs['scene_index'])}, step {step}: the model gave a {type(answer).__name__}; "
                 'give a dict with "positions" and "yaws"'
             )
-        outputs = {key: to_numpy(values).copy() for key, values in answer.items()}
+        outputs = {key: to_numpy(values).copy() for key, values in answer.items() if isinstance(values, _ARRAYS)}
         if step + 1 < len(scenes):
             update(scenes, step + 1, inputs, outputs)
         for_each_sample = {key: rows for key, rows in outputs.items() if rows.shape[:1] == inputs["track_id"].shape}
@@ -184,7 +185,7 @@ def _next_poses(scene_ids: Array, step: int, inputs: Batch, outputs: Batch) -> t
     for key, width in ("positions", 2), ("yaws", 1):
         shape = np.shape(outputs[key]) if key in outputs else None
         if shape is None or len(shape) != 3 or shape[::2] != (count, width) or shape[1] == 0:
-            found = f'no "{key}"' if shape is None else f'"{key}" of shape {tuple(shape)}'
+            found = f'no "{key}" as a tensor' if shape is None else f'"{key}" of shape {tuple(shape)}'
             raise ValueError(
                 f"{name_scenes(scene_ids)}, step {step}: the model gave {found}; give ({count}, T, {width}). "
                 "A model in training mode often gives only its loss."

@@ -23,6 +23,7 @@ from .._task import (
     EpisodeOutputGym,
     SimulationConfigGym,
     Task,
+    check_reset_options,
     checked_actions,
     rescaled,
 )
@@ -90,6 +91,8 @@ class L5Env(gymnasium.Env[dict[str, Any], Array]):
     ) -> None:
         if render_mode not in (None, "rgb_array"):
             raise ValueError(f'render_mode is {render_mode!r}; give "rgb_array" or None')
+        if not (reward is None or isinstance(reward, Reward) or callable(reward)):
+            raise TypeError(f"reward is a {type(reward).__name__}; give a Reward, or a function of a Transition")
         options = {"num_workers": 1, **options}
         self._task = task = Task(
             env_config_path, dmg, dataset, sim_cfg, train, randomize_start, observation_keys, options, False
@@ -116,8 +119,9 @@ class L5Env(gymnasium.Env[dict[str, Any], Array]):
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """`options={"scene_id": n}` chooses this episode's scene."""
         super().reset(seed=seed)
+        check_reset_options(options or {}, "scene_id")
         wanted = RANDOM_SCENE
-        if options and "scene_id" in options:
+        if options:
             wanted = as_count("scene_id", options["scene_id"])
         elif self.reset_scene_id is not None:
             wanted = min(as_count("reset_scene_id", self.reset_scene_id), self.max_scene_id - 1)

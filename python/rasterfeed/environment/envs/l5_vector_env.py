@@ -17,7 +17,7 @@ from ..._data.datasets import FilePath
 from ...simulation._episodes import Array, poses_of, wrapped
 from ...simulation._stage import MOST_EPISODES
 from ...simulation.dataset import SimulationConfig
-from .._task import RANDOM_SCENE, Task, checked_actions, rescaled
+from .._task import RANDOM_SCENE, Task, check_reset_options, checked_actions, rescaled
 from ..kinematic_model import UnicycleModel
 from ..reward import L2DisplacementYawReward, RewardFunction, Transition, _settle
 
@@ -25,8 +25,9 @@ __all__ = ["L5VectorEnv"]
 
 
 class L5VectorEnv(gymnasium.vector.VectorEnv[dict[str, Any], Any, Array]):
-    """`num_envs` environments that behave as L5Env does, and take its arguments.
+    """`num_envs` environments that behave as L5Env does.
 
+    They take its arguments, other than `cle`, `reset_scene_id` and `render_mode`.
     Observations are a dict of batches, on `device` if one is given. Actions may be an array or a tensor on any device.
     Rewards, flags and infos are NumPy's arrays. A step that refuses an action or a reward has changed nothing.
 
@@ -91,6 +92,7 @@ class L5VectorEnv(gymnasium.vector.VectorEnv[dict[str, Any], Any, Array]):
         """`options` may have "scene_id", for each environment or for all, and Gymnasium's "reset_mask"."""
         super().reset(seed=None if seed is None else as_count("seed", seed, 0, 2**128))
         options = options or {}
+        check_reset_options(options, "scene_id", "reset_mask")
         mask = np.asarray(options.get("reset_mask", np.ones(self.num_envs, bool)))
         if mask.shape != (self.num_envs,) or mask.dtype != bool:
             raise ValueError(f"reset_mask is {mask.dtype} of shape {mask.shape}; give {self.num_envs} bools")
@@ -117,8 +119,9 @@ class L5VectorEnv(gymnasium.vector.VectorEnv[dict[str, Any], Any, Array]):
         if len(envs):
             poses, speeds = self._next_poses(envs, actions)
             self._task.stage.rollout.set_ego(envs, frames, poses[:, :2], poses[:, 2])
-            answer = self.reward(Transition(self._task.stage, envs.copy(), scene_ids, frames.copy(), actions))
-            rewards[envs], terminated[envs], parts = _settle(answer, scene_ids, frames)
+            transition = Transition(self._task.stage, envs.copy(), scene_ids, frames.copy(), actions)
+            transition.previous_poses, transition.poses = self._poses[envs], poses.copy()  # This saves two look-ups.
+            rewards[envs], terminated[envs], parts = _settle(self.reward(transition), scene_ids, frames)
             self._frames[envs], self._poses[envs], self._speeds[envs] = frames, poses, speeds
             truncated[envs] = frames == self._last_frames[envs]
             info = self._spread(parts, envs)
