@@ -17,6 +17,12 @@ from rasterfeed.simulation.dataset import SimulationConfig  # noqa: E402
 from rasterfeed.simulation.unroll import ClosedLoopSimulator  # noqa: E402
 
 FRONT, REAR, SIDE = CollisionType
+
+
+def square(reach):
+    return reach * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+
+
 SCENES = {
     "plain": {},
     "red": {"lanes": [lane(-50, 10.5), lane(10.5, 150, "red")]},
@@ -26,6 +32,7 @@ SCENES = {
     "bare": {"lanes": []},
     "gap": {"tracks": [track("ego", 0, speed=1, valid=np.arange(FRAMES) != 7)]},
     "chased": {"tracks": [EGO, track("chaser", -6.5, speed=1.5)]},
+    "island": {"lanes": [], "shapes": [Shape("drivable_area", square(99), holes=[square(4) + (10, 0)])]},
     "junction": {"lanes": [lane(-50, -9)], "shapes": [Shape("lane_centre", [(-9, 0), (150, 0)])]},
 }
 
@@ -102,6 +109,11 @@ def test_a_frame_without_a_recorded_ego_is_refused(drive):
 def test_off_road_is_the_distance_of_the_furthest_corner(drive, scene, aside, room):
     expected = (torch.arange(FRAMES) * 0.5 - room).clamp(min=0)
     torch.testing.assert_close(metrics.OffRoadMetric().compute(drive(scene, 1, aside)), expected)
+
+
+def test_a_hole_in_a_drivable_area_is_off_the_road(drive):
+    distances = metrics.OffRoadMetric().compute(drive("island", 1))
+    assert distances.tolist() == [0, 0, 0, 0, 0, 1, 2, 3, 3, 3, 2, 3, 3, 3, 2, 1, 0, 0, 0, 0]
 
 
 def test_map_metrics_refuse_a_scene_without_a_map(drive):

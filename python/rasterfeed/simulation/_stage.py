@@ -21,7 +21,7 @@ from ._view import viewing_dataset
 Array = NDArray[Any]
 MOST_EPISODES = 65_536
 POSE_KEYS = "scene_index", "track_id", "world_from_agent", "yaw", "extent"
-_RECORDINGS_KEPT = 4096
+_LEAST_RECORDINGS_KEPT = 4096
 
 
 class Stage:
@@ -39,6 +39,7 @@ class Stage:
         self._places_in_part = [n for part in datasets_within(dataset) for n in range(len(part._recipe.locations))]
         self._tables: dict[int, SceneTables] = {}
         self._recordings: dict[int, Recording] = {}
+        self._recordings_kept = _LEAST_RECORDINGS_KEPT
         configs = [part._recipe.parse_config() for part in self.by_source]
         self.step_times = np.array([config.step_time for config in configs])
         self._thresholds = np.array([config.filter_agents_threshold for config in configs], np.float32)
@@ -84,7 +85,7 @@ class Stage:
 
     def recording(self, scene_id: int) -> Recording:
         if scene_id not in self._recordings:
-            if len(self._recordings) >= _RECORDINGS_KEPT:
+            if len(self._recordings) >= self._recordings_kept:
                 del self._recordings[next(iter(self._recordings))]
             source, scene = map(int, self.locate(np.array(scene_id)))
             if source not in self._tables:
@@ -106,6 +107,7 @@ class Stage:
         rows = np.flatnonzero(distances < metres)
         scene_ids, firsts, _ = self._begun[episodes].T
         thresholds = self._thresholds[self.locate(scene_ids)[0]].tolist()
+        self._recordings_kept = max(self._recordings_kept, 2 * len(episodes))
         mixed = [
             self.recording(scene).car_probabilities.get(first + frame, {})
             for scene, first in zip(scene_ids.tolist(), firsts.tolist())
