@@ -31,6 +31,21 @@ bool encloses(const World& world, std::uint32_t shape, Point point) {
   return inside;
 }
 
+/// A polygon's holes follow it in the map.
+std::uint32_t end_of_holes(const MapArrays& map, std::uint32_t polygon) {
+  std::uint32_t end = polygon + 1;
+  while (end < map.kinds.size() && map.kinds[end] == ShapeKind::hole) ++end;
+  return end;
+}
+
+bool covers(const World& world, std::uint32_t polygon, Point point) {
+  if (!encloses(world, polygon, point)) return false;
+  for (std::uint32_t hole = polygon + 1, end = end_of_holes(world.map(), polygon); hole < end; ++hole) {
+    if (encloses(world, hole, point)) return false;
+  }
+  return true;
+}
+
 double distance_from_areas(const World& world, std::span<const std::uint32_t> near, Point point) {
   const MapArrays& map = world.map();
   const auto is_within = [&](std::uint32_t shape, double metres) {
@@ -38,13 +53,15 @@ double distance_from_areas(const World& world, std::span<const std::uint32_t> ne
            distance_from_bounds(point, map.bounds[shape]) <= metres;
   };
   for (const std::uint32_t shape : near) {
-    if (is_within(shape, 0) && encloses(world, shape, point)) return 0;
+    if (is_within(shape, 0) && covers(world, shape, point)) return 0;
   }
   double least = most_off_road_metres;
   for (const std::uint32_t shape : near) {
     if (!is_within(shape, least)) continue;
-    for_each_segment(world, shape, true,
-                     [&](Point a, Point b) { least = std::min(least, distance_from_segment(point, a, b)); });
+    for (std::uint32_t ring = shape, end = end_of_holes(map, shape); ring < end; ++ring) {
+      for_each_segment(world, ring, true,
+                       [&](Point a, Point b) { least = std::min(least, distance_from_segment(point, a, b)); });
+    }
   }
   return least;
 }
