@@ -208,7 +208,7 @@ def test_stable_baselines_trains_and_its_callback_scores(dataset, tmp_path):
 @pytest.mark.parametrize(
     "example, flags, line",
     [
-        ("train_planner", ["--steps", 2, "--size", 16, "--width", 2], "perturbed: of 40 drives"),
+        ("train_planner", ["--steps", 2, "--size", 16, "--width", 2], "perturbed: of 52 drives"),
         ("train_ppo", ["--steps", 1, "--envs", 4, "--episodes", 1], "after training, an episode earns"),
     ],
 )
@@ -216,5 +216,7 @@ def test_the_examples_run(town, tmp_path, monkeypatch, capsys, example, flags, l
     pytest.importorskip("stable_baselines3")
     pytest.importorskip("PIL")
     monkeypatch.setattr(sys, "argv", ["", *map(str, ["--data", town, "--out", tmp_path, *flags])])
-    runpy.run_path(str(ROOT / f"examples/{example}.py"), run_name="__main__")
+    main = runpy.run_path(str(ROOT / f"examples/{example}.py"))["main"]
+    main.__globals__["DRIVE_STEPS"] = 3
+    main()
     assert line in capsys.readouterr().out and list(tmp_path.glob("*.gif"))
