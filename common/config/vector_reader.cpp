@@ -80,6 +80,10 @@ void read_sample_params(const YAML::Node& root, const std::string& file, Config&
 }
 
 VectorConfig read_vector_config(const YAML::Node& root, const std::string& file, YamlSection& model) {
+  if (lookup(entries_of(root, file), "data_generation_params") == nullptr) {
+    fail_input("{}: the section data_generation_params is missing, and vectors need it; docs/vectors.md shows one",
+               file);
+  }
   YamlSection data(root, file, "data_generation_params");
   YamlSection lanes(data.require("lane_params", "{max_num_lanes: 30, ...}"));
   return {.history_num_frames_ego = model.require("history_num_frames_ego", "1").integer(),

@@ -195,6 +195,12 @@ def test_other_sources_are_brought_into_waymos_form_even_in_utm_coordinates(tmp_
     assert_close(sample["map_polylines_center"][:5], [[4.84, y, 0] for y in (0, 2, -2, 4, 6)])
 
 
+def test_a_map_that_names_markings_gives_only_its_marked_boundaries(tmp_path):
+    lanes = [Lane([[0, 2], [1, 2]], [[0, -2], [1, -2]], type="bike", right_marking="solid_yellow")]
+    sample = MtrDataset(write_scene(tmp_path / "logs", [standing(1, 0, 0)], lanes), SMALL)[0]
+    assert sample["map_polylines"][:3, 0, [1, 6]].tolist() == [[0, 3], [-2, 11], [0, 0]]
+
+
 def test_lyfts_samples_go_back_to_the_world_also_when_augmented(town):
     dataset = MtrDataset(ZARR, {**SMALL, "CENTER_OFFSET_OF_MAP": [0, 0]}, town, max_objects=6)
     options = {"shuffle": True, "seed": 0, "num_workers": 1, "keys": [*dataset[0], "target_positions"]}

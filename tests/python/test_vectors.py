@@ -197,6 +197,15 @@ def test_a_pickled_dataset_resumes_an_augmented_stream_on_other_renderers(vector
     assert_same(next(iter(resumed)), next(batches))
 
 
+def test_joined_sources_keep_their_own_maps(town, vectors, tmp_path):
+    lanes = [Lane([[0, 2], [9, 2]], [[0, -2], [9, -2]])]
+    logs = EgoDatasetVectorized(vector_config(), write_scene(tmp_path / "logs", [standing(1, 0, 0)], lanes))
+    joined = EgoDatasetVectorized(vector_config(), [tmp_path / "logs", ZARR], town)
+    got = joined.__getitems__([3, FRAMES + 50, 4, FRAMES + 51])
+    for sample, want in zip(got, [logs[3], vectors[50], logs[4], vectors[51]]):
+        assert_same(sample, want)
+
+
 def test_sizes_of_zero_give_empty_arrays(town):
     sizes = {"history_num_frames_ego": 0, "history_num_frames_agents": 0, "future_num_frames": 0}
     config = vector_config(sizes, {"other_agents_num": 0}, {"max_num_lanes": 0, "max_points_per_crosswalk": 0})

@@ -115,6 +115,8 @@ void MtrPolylines::add_line(const World& world, const Polyline& line, const Feat
 
 void MtrPolylines::add_boundary(const Line& boundary, FeatureType marking) {
   if (boundary.x.empty() || marking == FeatureType::unmarked) return;
+  // In a map that names markings, such as Lyft's, the other boundaries are mostly unpainted ones within junctions.
+  if (marking == FeatureType::unknown && names_markings_) return;
   // Two neighbouring lanes each have the line between them, and may run opposite ways.
   const auto hash_of = [&](std::size_t i) {
     const auto decimetres = [](double metres) { return static_cast<std::uint64_t>(std::llround(metres * 10)); };
@@ -212,6 +214,9 @@ void MtrPolylines::build(const World& world, const Settings& settings) {
   origin = map.x.empty() ? Point{} : rounding_origin({map.x[0], map.y[0]});
   points_ = 0;
   boundaries_.clear();
+  names_markings_ = std::ranges::any_of(map.features, [](const Feature& feature) {
+    return feature.left_marking != FeatureType::unknown || feature.right_marking != FeatureType::unknown;
+  });
   for (std::uint32_t number = 0; number < map.size(); ++number) add_feature(world, number, settings.driveway_type);
   if (points_ == 0) {
     // MTR's model needs a polyline, and its loader gives this one in place of a map.

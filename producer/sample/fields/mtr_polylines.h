@@ -41,6 +41,7 @@ class MtrPolylines {
   void cut(const Settings& settings);
 
   std::size_t points_ = 0;  ///< The vectors of points may be longer. They never shrink, since growing writes zeros.
+  bool names_markings_ = false;
   Line line_, closed_;
   LaneLines lane_;
   std::unordered_set<std::uint64_t> boundaries_;  ///< A hash of each that was added.
