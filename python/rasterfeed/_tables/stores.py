@@ -65,4 +65,4 @@ def places_in(starts: NDArray[np.int64]) -> NDArray[np.int64]:
 
 def named(numbers: NDArray[Any], names: tuple[str, ...]) -> NDArray[np.object_]:
     """A later release may store values that this one has no name for."""
-    return np.array([*names, "unknown"], object).take(np.minimum(numbers, len(names)))
+    return np.asarray(np.array([*names, "unknown"], object)[np.minimum(numbers, len(names))], object)
