@@ -9,6 +9,7 @@ import numpy as np
 from support import ZARR, assert_same, small_config
 
 from rasterfeed import EgoDataset
+from rasterfeed.data import FRAME_DTYPE
 
 
 def test_a_dataset_that_the_first_release_pickled_opens(frames, town, monkeypatch):
@@ -32,4 +33,7 @@ def test_a_dataset_that_the_first_release_pickled_opens(frames, town, monkeypatc
     for dataset in pickle.loads(stored), pickle.loads(pickle.dumps(pickle.loads(stored))):
         assert type(dataset) is EgoDataset and len(dataset) == 5
         assert_same(dataset[3], new[3])
-        assert vars(dataset.rasterizer) == vars(new.rasterizer)
+        image = new[3]["image"].transpose(1, 2, 0)
+        np.testing.assert_array_equal(dataset.rasterizer.to_rgb(image), new.rasterizer.to_rgb(image))
+        assert dataset.rasterizer.num_channels() == channels
+        assert dataset.rasterizer.rasterize(np.zeros(1, FRAME_DTYPE), [[]], [[]]).shape == image.shape
