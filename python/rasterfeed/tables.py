@@ -43,16 +43,18 @@ class SceneTables:
     `stop`. The first call that needs more than rasters do reads the source once more, and stores the rest.
 
     Args:
-        path: whatever a dataset takes as its path.
+        path: the path of one source, as for a dataset.
         data_root: the data folder, as for a dataset.
         skip_broken: leaves broken scenarios out, as a dataset does.
     """
 
     def __init__(
-        self, path: str | os.PathLike[str], data_root: str | os.PathLike[str] = "", skip_broken: bool = False
+        self, path: str | os.PathLike[str], data_root: str | os.PathLike[str] | None = None, skip_broken: bool = False
     ) -> None:
+        if not isinstance(path, (str, os.PathLike)):
+            raise TypeError(f"path is a {type(path).__name__}; give one source's path, or call SceneTables.of(dataset)")
         python = os.environ.get("RASTERFEED_PYTHON") or sys.executable or ""
-        root = os.path.expanduser(data_root)
+        root = os.path.expanduser(data_root or "")
         columns = _native.SourceColumns.open(root, os.path.expanduser(path), skip_broken, python)
         self._start(Stores(columns, root and os.path.abspath(root)))
 
@@ -74,6 +76,9 @@ class SceneTables:
 
     def __len__(self) -> int:
         return self._length
+
+    def __repr__(self) -> str:
+        return f"<SceneTables of {len(self)} {self.kind} scenes>"
 
     def __reduce__(self) -> Any:
         raise TypeError("SceneTables cannot be pickled; make one in each process")

@@ -240,3 +240,9 @@ def test_lyfts_samples_go_back_to_the_world_also_when_augmented(town):
 def test_a_mistake_in_the_settings_is_named(record, settings, message):
     with pytest.raises(ValueError, match=message):
         MtrDataset(record, settings)
+
+
+@pytest.mark.parametrize("config", [{"DATA_CONFIG": {}}, "mtr.yaml"])
+def test_a_config_in_the_first_place_is_named_as_the_mistake(config):
+    with pytest.raises(TypeError, match="takes the data's path first"):
+        MtrDataset(config, "waymo/training")

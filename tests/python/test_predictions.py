@@ -11,8 +11,9 @@ import pytest
 from random_scenarios import waymo_case
 from scenario_files import write_tfrecord
 from support import ROOT, ZARR, run_python, script_of, small_config
+from vector_support import vector_config
 
-from rasterfeed import AgentDataset, DataLoader
+from rasterfeed import AgentDataset, AgentDatasetVectorized, DataLoader, MtrDataset
 from rasterfeed.evaluation import Predictions, score_submission
 from rasterfeed.logs import Scene, Track, Writer
 
@@ -76,6 +77,38 @@ def test_own_logs_are_scored_and_given_as_arrays(tmp_path):
     np.testing.assert_allclose(arrays["positions"][1, 0], path[5:10] + [0, 3], atol=1e-5)
     with pytest.raises(ValueError, match="save to_arrays"):
         predictions.write(tmp_path / "pred.csv")
+
+
+def test_vector_samples_and_mtrs_batches_get_the_scores_of_rasters(torch, tmp_path):
+    shard = write_tfrecord(tmp_path / "a.tfrecord", *waymo_case(1, 3, joint=False, awkward=False)[0])
+
+    def scores(dataset, targets_of=lambda batch: batch["target_positions"], **options):
+        predictions = Predictions(dataset)
+        for batch in DataLoader(dataset, 4, shuffle=True, **options):
+            predictions.add(batch, targets_of(batch) + 0.6)
+        return predictions.score()
+
+    expected = scores(AgentDataset(small_config({"future_num_frames": 80}), shard), keys=KEYS)
+    assert expected["min_ade"] > 0.5
+    assert scores(AgentDatasetVectorized(vector_config({"future_num_frames": 80}), shard)) == expected
+    mtr = scores(
+        MtrDataset(shard), lambda b: b["input_dict"]["center_gt_trajs"][..., :2], transform=MtrDataset.batch_dict
+    )
+    assert mtr["min_ade"] == pytest.approx(expected["min_ade"], abs=1e-3)
+
+
+def test_a_vector_samples_frame_is_found_by_its_time_in_its_own_source(tmp_path):
+    for name, start in ("a", 0), ("b", 2):  # The same time is another frame in each.
+        with Writer(tmp_path / name) as writer:
+            track = Track("walker", "pedestrian", np.ones((12, 2)).cumsum(axis=0), np.zeros(12), extent=(1, 1, 2))
+            writer.add(Scene(name, np.arange(start, start + 12) * 10**8, [track]))
+    dataset = AgentDatasetVectorized(vector_config(), [tmp_path / "a", tmp_path / "b"], min_frame_history=0)
+    predictions = Predictions(dataset)
+    for batch in DataLoader(dataset, 4, shuffle=True, keys=[*dataset[0], "source"]):
+        predictions.add(batch, batch["target_positions"])
+    assert max(predictions.score().values()) < 1e-5
+    with pytest.raises(ValueError, match="a sample that this dataset lacks"):
+        predictions.add({**batch, "timestamp": batch["timestamp"] + 1}, batch["target_positions"])
 
 
 def test_all_ranks_get_the_scores_of_all_predictions_or_the_same_error(torch, tmp_path):

@@ -89,6 +89,13 @@ def rich_waymo(seed):
     return scenario
 
 
+def test_tables_take_one_path_and_say_what_they_hold(town):
+    tables = SceneTables(town / ZARR, data_root=None)
+    assert repr(tables) == f"<SceneTables of {len(tables)} lyft scenes>"
+    with pytest.raises(TypeError, match="path is a list; give one source's path"):
+        SceneTables([town / ZARR])
+
+
 def test_waymo_keeps_what_is_not_drawn(tmp_path):
     tables = SceneTables(write_tfrecord(tmp_path / "a.tfrecord", rich_waymo(0)))
     lane, edge, short, sign = tables.map(0)

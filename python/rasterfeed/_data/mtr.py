@@ -45,7 +45,8 @@ class MtrDataset(AgentDataset):
         future_num_frames: int | None = None,
         **selection: Any,
     ) -> None:
-        if isinstance(path, Mapping):
+        is_config_file = isinstance(path, (str, os.PathLike)) and os.fspath(path).endswith((".yaml", ".yml"))
+        if isinstance(path, Mapping) or is_config_file:
             raise TypeError("MtrDataset takes the data's path first; write MtrDataset(path, dataset_cfg)")
         cfg = _sections_of(dataset_cfg)
         settings = cfg["DATA_CONFIG"]

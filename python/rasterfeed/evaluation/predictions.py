@@ -12,7 +12,7 @@ from ..geometry import transform_points
 from ._benchmark import Benchmark, Forecasts
 from ._checks import as_array, as_finite_array, require_probabilities, require_shape
 from ._choice import as_dataset, benchmark_of
-from ._groups import mean_by_group, spread, starts_of
+from ._groups import RowFinder, mean_by_group, spread, starts_of
 from ._ranks import on_first_rank
 from ._table import FilePath
 
@@ -47,6 +47,8 @@ class Predictions:
             group. Every rank must then call them. Give False if one rank validates alone.
     """
 
+    _frames: tuple[RowFinder, NDArray[np.int64]] | None = None
+
     def __init__(self, dataset: Dataset, *, joint: bool = False, across_ranks: bool = True) -> None:
         self._dataset = as_dataset("dataset", dataset, "the rasterfeed dataset that the loader has")
         self._joint, self._across_ranks = bool(joint), bool(across_ranks)
@@ -67,20 +69,24 @@ class Predictions:
         return f"<Predictions for {len(self)} of {len(self._benchmark.groups)}{joint} tracks of {self._dataset!r}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_opened": None}
+        return {**self.__dict__, "_opened": None, "_frames": None}
 
     def add(self, batch: Mapping[str, Any], coords: ArrayLike, confidences: ArrayLike | None = None) -> None:
         """Adds one batch's predictions. They may be arrays, or tensors on any device. If it raises, none is added.
 
         Args:
-            batch: as the loader gave it. It needs scene_index, frame_index, track_id and world_from_agent, and source
-                if the dataset joins several. Samples that the benchmark does not ask for are passed over.
+            batch: as the loader gave it, or as MtrDataset.batch_dict wrapped it. It needs scene_index, frame_index or
+                timestamp, track_id and world_from_agent, and source if the dataset joins several. Samples that the
+                benchmark does not ask for are passed over.
             coords: (batch, modes, steps, 2), or (batch, steps, 2) for one mode. These are in the sample's own frame,
                 and at the steps of its target_positions. For Waymo they may also be the 16 steps of a submission.
             confidences: (batch, modes). Each row sums to 1, except for Waymo, where none may be negative.
         """
         benchmark = self._benchmark
+        batch = batch.get("input_dict", batch) if isinstance(batch, Mapping) else batch
         matrices = _poses_in(batch)
+        if "frame_index" not in batch and "timestamp" in batch:
+            batch = {**batch, "frame_index": self._frames_of(batch, len(matrices))}
         points, weights = _checked(benchmark, coords, confidences, len(matrices))
         if self._parts and weights.shape[1] != (modes := self._parts[0].confidences.shape[1]):
             raise ValueError(
@@ -151,6 +157,18 @@ class Predictions:
         if self._opened is None:
             self._opened = benchmark_of(self._dataset, self._joint)
         return self._opened
+
+    def _frames_of(self, batch: Mapping[str, Any], size: int) -> NDArray[np.int64]:
+        """Vector samples have l5kit's keys, which name a frame only by its time."""
+        keys = ["scene_index", "timestamp", *(["source"] if len(self._dataset._recipe.locations) > 1 else [])]
+        if self._frames is None:
+            info = self._dataset.sample_info()
+            self._frames = RowFinder([info[key] for key in keys]), info["frame_index"]
+        finder, frames = self._frames
+        rows = finder.find([_ids_in(batch, key, size) for key in keys])
+        if (rows < 0).any():
+            raise ValueError("the batch has a sample that this dataset lacks; give the dataset that the loader has")
+        return frames[rows]
 
     def _with_all(self, work: Callable[[list[Forecasts]], _Result]) -> _Result:
         return on_first_rank(self._parts, work) if self._across_ranks else work(self._parts)
