@@ -17,6 +17,13 @@ TEST(ImagePool, UsesABlockAgainWhileAnEpochRuns) {
   EXPECT_EQ(pool->take(large).get(), first);
 }
 
+TEST(ImagePool, GivesBatchesThatGrowFewNewBlocks) {
+  const auto pool = std::make_shared<ImagePool>();
+  const auto epoch = pool->keep_spares();
+  for (std::size_t samples = 20; samples <= 40; ++samples) pool->take(samples << 20);
+  EXPECT_LE(pool->spare_bytes(), std::size_t{100} << 20);
+}
+
 TEST(ImagePool, GivesMemoryBackWhenTheLastEpochEnds) {
   const auto pool = std::make_shared<ImagePool>();
   auto training = pool->keep_spares();

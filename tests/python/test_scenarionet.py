@@ -178,6 +178,17 @@ def test_the_summary_chooses_and_orders_and_the_mapping_locates(tmp_path):
         SceneTables(data / "dataset_summary.pkl")
 
 
+def test_what_would_silently_change_the_samples_is_refused(tmp_path):
+    for seed, folder in enumerate(["train_0", "train_1", "val_0"]):
+        save(tmp_path / "splits" / folder / f"sd_{seed}.pkl", scenario(seed))
+    with pytest.raises(ValueError, match="train_0 and val_0, which may be different splits"):
+        SceneTables(tmp_path / "splits")
+    for field, value in ("tracks_to_predict", ["1"]), ("current_time_index", "4"):
+        save(tmp_path / field / "sd_0.pkl", scenario(0, **{field: value}))
+        with pytest.raises(ValueError, match=f"sd_0.pkl: .*metadata.{field} must be"):
+            SceneTables(tmp_path / field)
+
+
 class Reduced:
     def __init__(self, *reduced):
         self.reduced = reduced

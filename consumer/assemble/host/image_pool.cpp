@@ -90,7 +90,10 @@ std::span<std::byte> ImagePool::spare_or_new(std::size_t bytes) {
   const std::lock_guard lock(mutex_);
   const auto fits = [bytes](std::span<std::byte> spare) { return spare.size() >= bytes && spare.size() / 2 <= bytes; };
   const auto found = std::find_if(spare_.rbegin(), spare_.rend(), fits);
-  const std::span<std::byte> block = found != spare_.rend() ? *found : map_block(bytes);
+  // A rollout's batches grow sample by sample. Room to grow costs nothing until it is written, and saves new blocks.
+  const bool has_grown =
+      std::ranges::any_of(spare_, [bytes](auto spare) { return spare.size() < bytes && spare.size() > bytes / 2; });
+  const std::span<std::byte> block = found != spare_.rend() ? *found : map_block(has_grown ? bytes / 2 * 3 + 1 : bytes);
   if (found != spare_.rend()) {
     spare_.erase(std::next(found).base());
     spare_bytes_ -= block.size();

@@ -99,6 +99,19 @@ std::vector<std::string> names_in_summary(const ImportJob& job, const fs::path& 
   return names;
 }
 
+/// The workers of one conversion share a NAME. Folders such as train_0 and val_0 would put validation into training.
+void refuse_several_splits(const fs::path& source, const std::vector<std::string>& files) {
+  const auto split_of = [](const std::string& folder) { return folder.substr(0, folder.rfind('_')); };
+  std::string first;
+  for (const std::string& file : files) {
+    const std::string folder = fs::path(file).parent_path();
+    if (first.empty()) first = folder;
+    if (folder.empty() || split_of(folder) == split_of(first)) continue;
+    fail_input("{}: it holds the folders {} and {}, which may be different splits; name one, or give a list of them",
+               source.string(), first, folder);
+  }
+}
+
 std::vector<std::string> list_scenarios(const ImportJob& job) {
   const fs::path summary = job.source / summary_name;
   const fs::path mapping = job.source / mapping_name;
@@ -108,6 +121,7 @@ std::vector<std::string> list_scenarios(const ImportJob& job) {
     for (const auto& [name, folder] : read_listing(mapping, Pickle::Keep::all))
       files.push_back(fs::path(folder) / name);
   }
+  if (!is_there(summary) && !is_there(mapping)) refuse_several_splits(job.source, files);
   if (!is_there(summary)) return files;
   std::unordered_map<std::string, std::string> by_name;
   for (std::string& file : files) by_name[fs::path(file).filename()] = file;

@@ -132,6 +132,9 @@ class ScenarioNetReader {
       if (by_id.contains(id)) by_id[id]->detail.of_interest = 1;
     }
     const PickledValue& to_predict = query_.get(metadata_, "tracks_to_predict");
+    if (to_predict.kind != PickledKind::dict && to_predict.kind != PickledKind::none) {
+      fail_input("metadata.tracks_to_predict must be a dict by track id");
+    }
     std::int32_t order = 0;
     for (const auto& [id, entry] : query_.entries(to_predict)) {
       ScenarioTrack& track = find(query_.name(*id), "tracks_to_predict");
@@ -165,6 +168,7 @@ class ScenarioNetReader {
       scenario_.present = static_cast<std::uint32_t>(*frame);
       return;
     }
+    if (stated.kind != PickledKind::none) fail_input("metadata.current_time_index must be a whole number");
     // A sample of nuScenes' prediction task does not state its present. It has 6 s of future, and up to 2 s of past.
     constexpr std::size_t future = 60, longest_past = 20;
     const bool is_task =
