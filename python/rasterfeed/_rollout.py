@@ -32,7 +32,8 @@ class Rollout:
     Args:
         dataset: gives the sources and their configs. Its selection and its perturbation play no part.
         numpy: gives NumPy's arrays also where torch is installed.
-        others: as for DataLoader. The renderers start with the first `draw`.
+
+    The other arguments are those of DataLoader. The renderers start with the first `draw`.
     """
 
     def __init__(

@@ -88,7 +88,8 @@ class LiveSampler:
     Args:
         dataset: gives the config and the map. For a map of your own, use `LiveSampler.on_map`.
         scene: whose map is taken, with `source` in a join. It is needed unless all have the same, as Lyft's do.
-        others: as for DataLoader.
+
+    The other arguments are those of DataLoader.
     """
 
     def __init__(

@@ -1,0 +1,62 @@
+# scripts/build-docs.sh builds the manual into a site.
+site_name: rasterfeed
+site_dir: build-docs/site
+use_directory_urls: false # So that the pages also open from a folder.
+strict: true
+validation: {omitted_files: warn, absolute_links: warn, unrecognized_links: warn, anchors: warn}
+hooks: [scripts/site_hooks.py]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [python]
+          options:
+            allow_inspection: false # The source is only read, so nothing needs to be compiled.
+            filters: ["!^_"]
+            inherited_members: true
+            members_order: source
+            merge_init_into_class: true
+            show_bases: false
+            show_if_no_docstring: true
+            show_root_heading: true
+            show_source: false
+
+nav:
+  - Start:
+      - Overview: index.md
+      - install.md
+      - tutorial.md
+      - moving-from-l5kit.md
+  - Data:
+      - datasets.md
+      - tables.md
+  - Samples:
+      - config.md
+      - layers.md
+      - vectors.md
+      - augmentation.md
+  - Models:
+      - python.md
+      - frameworks.md
+      - cpp.md
+      - scoring.md
+      - planning.md
+      - deployment.md
+  - Running:
+      - commands.md
+      - operations.md
+      - troubleshooting.md
+      - performance.md
+  - Inside:
+      - architecture.md
+      - extending.md
+      - raster.md
+      - store.md
+      - testing.md
+      - releasing.md
+  - API:
+      - api/loading.md
+      - api/data.md
+      - api/evaluation.md
+      - api/planning.md
