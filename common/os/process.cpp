@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <link.h>
 #include <spawn.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -163,6 +162,9 @@ fs::path helper_program(const std::string& name) {
               (folder.parent_path() / "libexec/rasterfeed").string());
 }
 
-Descriptor watch_process(pid_t id) { return Descriptor(static_cast<int>(::syscall(SYS_pidfd_open, id, 0))); }
+Descriptor watch_process(pid_t id) {
+  constexpr long pidfd_open = 434;  // The same on x86-64 and Arm. RHEL 8's headers have no name for it.
+  return Descriptor(static_cast<int>(::syscall(pidfd_open, id, 0)));
+}
 
 }  // namespace rasterfeed
