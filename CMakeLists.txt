@@ -6,6 +6,7 @@ option(RASTERFEED_GL "Build the OpenGL renderer" ON)
 option(RASTERFEED_TESTS "Build the tests and the benchmarks" ON)
 option(RASTERFEED_EXAMPLES "Build the C++ examples; the trainer needs LibTorch" ON)
 option(RASTERFEED_PYTHON "Build the Python module; pip sets this" OFF)
+option(RASTERFEED_PORTABLE "Link the C++ runtime in, to run on older systems; scripts/build-wheel.sh sets this" OFF)
 
 option(CMAKE_UNITY_BUILD "Compile sources in groups: a fresh build takes half as long, and an edit longer" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 14)

@@ -1,7 +1,7 @@
 if(RASTERFEED_GL)
   rasterfeed_add_helper(rasterfeed-probe-gl gl.cpp)
   rasterfeed_use(rasterfeed-probe-gl PRIVATE common/ipc producer/gl)
-  target_link_libraries(rasterfeed-probe-gl PRIVATE GLEW::GLEW OpenGL::OpenGL OpenGL::EGL)
+  target_link_libraries(rasterfeed-probe-gl PRIVATE ${gl_targets})
 endif()
 
 # Apart from the GL probe, which cannot even start where EGL's library is missing.

@@ -1,6 +1,7 @@
-"""Installs what RASTERFEED_INSTALL names, a wheel or a URL such as git+file://$PWD, into a clean environment."""
+"""RASTERFEED_INSTALL names a wheel, or a URL such as git+file://$PWD, to try in a clean environment."""
 
 import os
+import shutil
 import subprocess
 import venv
 import zipfile
@@ -10,7 +11,7 @@ import pytest
 from support import ROOT
 
 TARGET = os.environ.get("RASTERFEED_INSTALL", "")
-pytestmark = pytest.mark.skipif(not TARGET, reason="RASTERFEED_INSTALL does not name a wheel or a git URL")
+needs_wheel = pytest.mark.skipif("manylinux" not in TARGET, reason="RASTERFEED_INSTALL is not a repaired wheel")
 
 
 def run(folder, program, *arguments):
@@ -23,6 +24,8 @@ def run(folder, program, *arguments):
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
+    if not TARGET:
+        pytest.skip("RASTERFEED_INSTALL does not name a wheel or a git URL")
     folder = tmp_path_factory.mktemp("environment")
     venv.create(folder, with_pip=True, symlinks=True)
     run(folder, "pip", "install", TARGET if "://" in TARGET else Path(TARGET).resolve())
@@ -52,9 +55,46 @@ def test_with_torch_it_matches_a_golden_file_and_trains_on_the_real_scenes(insta
         borrowed.unlink()
 
 
-@pytest.mark.skipif("manylinux" not in TARGET, reason="RASTERFEED_INSTALL is not a repaired wheel")
+@needs_wheel
 def test_the_wheel_carries_its_libraries_but_not_the_drivers_or_torch():
     with zipfile.ZipFile(TARGET) as wheel:
         libraries = {Path(name).name.split("-")[0] for name in wheel.namelist() if name.startswith("rasterfeed.libs/")}
     assert {"libzmq", "libblosc"} <= libraries
     assert not libraries & {"libGL", "libEGL", "libOpenGL", "libGLX", "libGLdispatch", "libcuda", "libtorch", "libc10"}
+
+
+@needs_wheel
+def test_the_wheel_has_the_licence_of_each_library_that_it_carries():
+    with zipfile.ZipFile(TARGET) as wheel:
+        paths = [Path(name) for name in wheel.namelist() if not name.endswith("/")]
+    licensed = {path.parts[2] for path in paths if path.parts[:2] == ("rasterfeed", "licenses")}
+    packages = {
+        "GLEW": "glew",
+        "hwy": "highway",
+        "lz4": "lz4-c",
+        "png16": "libpng",
+        "sodium": "libsodium",
+        "zmq": "zeromq",
+    }
+    carried = {path.name.split("-")[0].removeprefix("lib") for path in paths if path.parts[0] == "rasterfeed.libs"}
+    assert carried
+    assert {packages.get(name, name) for name in carried} <= licensed
+
+
+@needs_wheel
+def test_the_wheel_has_cuda_and_gl():
+    with zipfile.ZipFile(TARGET) as wheel:
+        assert {"rasterfeed-probe-cuda", "rasterfeed-gl"} <= {Path(name).name for name in wheel.namelist()}
+
+
+@pytest.mark.skipif(not all(map(shutil.which, ["cmake", "c++", "pkg-config"])), reason="there are no build tools")
+def test_a_source_build_gives_one_command_for_all_the_libraries_that_it_lacks(tmp_path):
+    hidden = ["-DCMAKE_DISABLE_FIND_PACKAGE_spdlog=ON", "-DCMAKE_DISABLE_FIND_PACKAGE_GLEW=ON"]
+    without_pc_files = {**os.environ, "PKG_CONFIG_LIBDIR": str(tmp_path), "PKG_CONFIG_PATH": ""}
+    command = ["cmake", "-S", ROOT, "-B", tmp_path, *hidden]
+    result = subprocess.run(command, env=without_pc_files, capture_output=True, text=True, timeout=300)
+    assert result.returncode != 0
+    (advice,) = (line.split() for line in result.stderr.splitlines() if "apt-get install" in line)
+    assert {"libspdlog-dev", "libglew-dev", "libblosc-dev", "libzmq3-dev"} <= set(advice)
+    if Path("/usr/include/protozero").exists():
+        assert "libprotozero-dev" not in advice
