@@ -7,8 +7,6 @@ from pathlib import Path
 import pytest
 from support import ROOT, run_python
 
-import rasterfeed
-
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
@@ -49,15 +47,18 @@ def test_the_tutorial_reaches_a_model_that_beats_going_straight_on(town, one_thr
             assert picture.width > 3 * 96
 
 
-def test_the_readmes_config_is_whole_and_gives_the_batch_that_it_describes(town, tmp_path, monkeypatch):
+def test_the_readmes_code_gives_the_shapes_and_the_baseline_that_it_states(town, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("town").symlink_to(town)
     (config,) = blocks("README.md", "yaml")
     Path("config.yaml").write_text(config)
-    (code,) = blocks("README.md", "python")
-    names = {}
+    code = "".join(blocks("README.md", "python"))
+    printed = []
+    names = {"print": printed.append}
     exec(compile(code, "README.md", "exec"), names)
     names["loader"].close()
-    assert isinstance(names["loader"], rasterfeed.DataLoader)
-    assert tuple(names["batch"]["image"].shape) == (64, 25, 224, 224)
-    assert tuple(names["batch"]["target_positions"].shape) == (64, 50, 2)
+
+    *shapes, scores = printed
+    assert [str(tuple(shape)) for shape in shapes] == re.findall(r"shape\)  # (\(.*?\))", code)
+    stated = re.findall(r"^\| `(\w+)` \|.*\| ([\d.]+)(?: m)? \|$", (ROOT / "README.md").read_text(), re.MULTILINE)
+    assert scores == pytest.approx({name: float(value) for name, value in stated}, rel=0.04)
