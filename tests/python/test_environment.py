@@ -1,13 +1,15 @@
 import pickle
 import runpy
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from streets import FRAMES, lane, write_streets
-from support import ROOT, ZARR, resident_mib, small_config
+from streets import EGO, FRAMES, lane, track, write_streets
+from support import ROOT, ZARR, assert_same, resident_mib, small_config
+from vector_support import vector_config
 
-from rasterfeed import EgoDataset
+from rasterfeed import EgoDataset, EgoDatasetVectorized, MtrDataset
 
 torch = pytest.importorskip("torch")
 gymnasium = pytest.importorskip("gymnasium")
@@ -165,6 +167,38 @@ def test_episodes_begin_wherever_they_fit(street):
 def test_mistyped_gym_params_are_refused(town, params, message):
     with pytest.raises(ValueError, match=message):
         L5Env({**small_config(), "train_data_loader": {"key": ZARR}, "gym_params": params}, town)
+
+
+def test_episodes_avoid_frames_without_the_ego(tmp_path):
+    gaps = [{"tracks": [replace(EGO, valid=valid)]} for valid in (np.arange(FRAMES) != 12, np.arange(FRAMES) % 5 != 4)]
+    dataset = EgoDataset(small_config(), write_streets(tmp_path / "a", *gaps))
+    envs = L5VectorEnv(200, dataset=dataset, sim_cfg=SHORT, num_workers=1)
+    info = envs.reset(seed=0)[1]
+    assert set(info["scene_id"]) == {0} and set(info["start_frame"]) == {*range(7), 13, 14}
+    assert all(np.isfinite(envs.step(np.zeros((200, 3)))[1]).all() for _ in range(STEPS + 2))
+    with pytest.raises(ValueError, match="scene 1 does not have the ego in 6 frames in a row"):
+        envs.reset(options={"scene_id": 1})
+    with pytest.raises(ValueError, match="no scene has the ego in all frames"):
+        on_street(dataset)
+
+
+def test_rewards_and_collisions_are_exact_far_from_the_origin(tmp_path):
+    tracks = [replace(one, positions=one.positions + (664_000, 5_400_000)) for one in (EGO, track("beside", 2, 2.05))]
+    dataset = EgoDataset(small_config(), write_streets(tmp_path / "a", {"tracks": tracks}))
+    options = {"dataset": dataset, "sim_cfg": SHORT, "rescale_action": False, "train": False}
+    for reward, wanted in (None, -0.1), (lambda step: step.collision, 2):
+        env, envs = L5Env(reward=reward, **options), L5VectorEnv(1, reward=reward, num_workers=1, **options)
+        env.reset(), envs.reset()
+        assert [env.step(np.array([1, 0.1, 0]))[1], *envs.step([[1, 0.1, 0]])[1]] == pytest.approx([wanted] * 2)
+
+
+def test_default_observations_do_not_depend_on_the_future(tmp_path):
+    swerving = replace(EGO, positions=EGO.positions + np.outer(np.arange(FRAMES) > 1, (0, 1)))
+    path = write_streets(tmp_path / "a", {"tracks": [EGO]}, {"tracks": [swerving]})
+    for dataset in EgoDatasetVectorized(vector_config(), path), MtrDataset(path, tracks="all"):
+        env = L5Env(dataset=dataset, sim_cfg=SHORT, train=False)
+        assert_same(*(env.reset(options={"scene_id": scene})[0] for scene in (0, 1)))
+        assert np.isfinite(env.step(np.zeros(3))[1])
 
 
 def test_memory_is_flat_over_many_resets(dataset):

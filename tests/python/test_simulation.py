@@ -50,6 +50,14 @@ def test_a_model_that_gives_its_targets_replays_the_recording(source):
         assert "image" not in output.ego_ins_outs[0].inputs and output.agents_ins_outs == []
 
 
+def test_datasets_that_cannot_be_driven_are_refused(tmp_path):
+    path = write_streets(tmp_path / "a", {})
+    with pytest.raises(ValueError, match="future_step_size is 2"):
+        simulator(EgoDataset(small_config({"future_step_size": 2}), path), Steady(1)).unroll([0])
+    with pytest.raises(ValueError, match="name the model's inputs in keys="):
+        simulator(rasterfeed.MtrDataset(path, tracks="all"), Steady(1)).unroll([0])
+
+
 def test_a_car_is_taken_over_when_close_and_let_go_when_far(street):
     agents = Steady(0)
     (output,) = simulator(street, agents=agents, distance_th_close=5, distance_th_far=7).unroll([1])

@@ -93,7 +93,7 @@ class RangeValidator(SupportsMetricValidate):
 
         if self.validation_duration_s > 0:
             times = simulation_output.simulated_ego_states[: len(fails), TrajectoryStateIndices.TIME]
-            seconds = torch.diff(times, prepend=times.new_zeros(1))
+            seconds = torch.diff(times.float(), prepend=torch.zeros(1, device=times.device))
             if self.duration_mode == DurationMode.TOTAL:
                 lasted = (seconds * fails).cumsum(dim=0) * fails
             else:

@@ -17,14 +17,15 @@ from .._data.datasets import EgoDataset, FilePath
 from .._data.wrappers import datasets_within
 from ..configs import load_config_data
 from ..simulation._episodes import Array, poses_of, to_numpy
-from ..simulation._stage import Stage
-from ..simulation.dataset import SimulationConfig, SimulationDataset, _on_stage
+from ..simulation._stage import POSE_KEYS, Stage
+from ..simulation.dataset import SimulationConfig, SimulationDataset, _frame_range
 from ..simulation.unroll import SimulationOutputCLE
+from ._starts import Starts, recorded_poses
 from .utils import (
     KinematicActionRescaleParams,
     NonKinematicActionRescaleParams,
+    _rescale_params_of,
     _seen_from,
-    calculate_non_kinematic_rescale_params,
 )
 
 MAX_ACC = 6
@@ -36,6 +37,8 @@ _LEAST_FRAMES = 3
 _SCENES_TO_SCALE_BY = 10
 _GYM_PARAMS = "max_scene_id", "max_val_scene_id", "overfit", "overfit_id"
 _WHERE_AND_WHEN = {"frame_index", "scene_index", "timestamp", "track_id", "host_id", "centroid", "yaw"}
+# The vectors' speed is that of the step to the next recorded position, so it tells how far off the ego is.
+_OF_THE_FUTURE = {"speed"}
 
 
 @dataclass
@@ -82,7 +85,7 @@ class Task:
         self.randomize_start = bool(randomize_start and train)
         options = {"numpy": options.get("device") is None, **options}
         self.stage = Stage(self.dataset, **options)
-        self._spare_stage: Stage | None = None
+        self._spare_stage = Stage(self.dataset, numpy=True)  # It draws nothing, so it starts no renderer.
         self.step_time = float(self.stage.step_times[0])
 
         params = _gym_params(datasets_within(self.dataset)[0].cfg)
@@ -98,10 +101,13 @@ class Task:
                 f"no scene has the {self._frames_needed()} frames that an episode needs; "
                 "lower start_frame_index or num_simulation_steps, or raise gym_params.max_scene_id"
             )
+        steps = self.sim_cfg.num_simulation_steps
+        first = self.sim_cfg.start_frame_index if not self.randomize_start else 0 if steps is None else None
+        self._starts = Starts(self._spare_stage, self.scene_ids, first, steps)
 
         sample = self._draw_a_sample()
         self.keys = _observed_keys(observation_keys, list(sample))
-        drawn = self.keys if only_observed else list(dict.fromkeys([*sample, *self.keys]))
+        drawn = self.keys if only_observed else list(dict.fromkeys([*sample, *POSE_KEYS, *self.keys]))
         if drawn != list(sample):
             self.stage.close()
             self.stage = Stage(self.dataset, (), **{**options, "keys": drawn})
@@ -111,13 +117,11 @@ class Task:
 
     def begin(self, random: np.random.Generator, envs: Array, wanted: Array) -> tuple[Array, Array, Array]:
         """Resets these episodes to the wanted scenes, or to random ones. It gives their ids, first and end frames."""
-        scene_ids = np.where(wanted == RANDOM_SCENE, random.choice(self.scene_ids, len(envs)), wanted)
+        scene_ids = np.where(wanted == RANDOM_SCENE, self._starts.scenes(random, len(envs)), wanted)
         lengths, steps = self.stage.lengths[self.stage.ids_of(scene_ids)], self.sim_cfg.num_simulation_steps
         for row in np.flatnonzero(lengths < self._frames_needed())[:1]:
             raise ValueError(f"scene {scene_ids[row]} has {lengths[row]} frames, and needs {self._frames_needed()}")
-        firsts = np.full(len(envs), 0 if self.randomize_start else self.sim_cfg.start_frame_index)
-        if self.randomize_start and steps is not None:
-            firsts = random.integers(lengths - steps, endpoint=True)
+        firsts = self._starts.first_frames(random, scene_ids)
         ends = lengths if steps is None else firsts + steps
         self.stage.begin(envs, scene_ids, firsts, ends)
         return scene_ids, firsts, ends
@@ -128,8 +132,6 @@ class Task:
 
     def output(self, env: int, scene_id: int, first: int, frames: int, steps: list[Any]) -> EpisodeOutputGym:
         """A copy of an episode that has ended after this many frames, which no reset can change."""
-        if self._spare_stage is None:
-            self._spare_stage = Stage(self.dataset, numpy=True)
         copy = self.simulation(scene_id, first, first + frames, self._spare_stage)
         driven = np.arange(2, frames)
         ego = self.stage.rollout.ego(env, driven)
@@ -148,13 +150,15 @@ class Task:
         return np.asarray(np.sqrt(x * x + y * y).astype(float) * self.step_time)
 
     def kin_rescale(self) -> KinematicActionRescaleParams:
+        if len(set(self.stage.step_times.tolist())) > 1:
+            raise ValueError("the sources' step_time differs, and a kinematic model counts in steps; use one of them")
         return KinematicActionRescaleParams(MAX_STEER * self.step_time, MAX_ACC * self.step_time)
 
     def non_kin_rescale(self) -> NonKinematicActionRescaleParams:
-        sim_cfg = replace(self.sim_cfg, disable_new_agents=False)
-        return calculate_non_kinematic_rescale_params(
-            _on_stage(self.stage, self.scene_ids[:_SCENES_TO_SCALE_BY], sim_cfg)
-        )
+        scene_ids = self.scene_ids[:_SCENES_TO_SCALE_BY]
+        first, end = _frame_range(self.sim_cfg, scene_ids, self.stage.lengths)
+        poses = recorded_poses(self._spare_stage, scene_ids, first, np.full(len(scene_ids), end))
+        return _rescale_params_of(poses.reshape(len(scene_ids), -1, 3).swapaxes(0, 1))
 
     def _draw_a_sample(self) -> dict[str, Any]:
         self.begin(np.random.default_rng(0), np.arange(1), np.array([RANDOM_SCENE]))
@@ -222,9 +226,11 @@ def check_reset_options(options: Mapping[str, Any], *known: str) -> None:
 def _observed_keys(asked: Sequence[str] | None, offered: list[str]) -> list[str]:
     if asked is None and "image" in offered:
         return ["image"]
+    if asked is None and "obj_trajs" in offered:
+        return [key for key in offered if key.startswith(("obj_trajs", "map_")) and "future" not in key]
     if asked is None:  # Of vectors, the policy sees all that tells neither the future nor its place in the world.
-        hidden = "target", "future", "_from_"
-        return [key for key in offered if key not in _WHERE_AND_WHEN and not any(word in key for word in hidden)]
+        hidden, words = _WHERE_AND_WHEN | _OF_THE_FUTURE, ("target", "future", "_from_")
+        return [key for key in offered if key not in hidden and not any(word in key for word in words)]
     keys = [asked] if isinstance(asked, str) else list(asked)
     if not keys:
         raise ValueError(f"observation_keys is empty; choose from {', '.join(offered)}")

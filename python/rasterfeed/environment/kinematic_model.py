@@ -30,7 +30,8 @@ class KinematicModel(ABC):
 class UnicycleModel(KinematicModel):
     """Turns, changes its speed, and then moves straight ahead.
 
-    All values are per step. At ten steps a second, the default limits are 6 m/s² and 45 degrees a second.
+    All values are per step. At ten steps a second, l5kit's default limits are 45 degrees a second, and a change of
+    speed of 6 m/s in one step, which is 60 m/s².
     """
 
     def __init__(

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from ..cle.metric_set import L5MetricSet
 from ..simulation import _rules
-from ..simulation._episodes import Array, name_scenes, poses_of, to_numpy
+from ..simulation._episodes import Array, as_scored, name_scenes, poses_of, to_numpy
 from ..simulation._stage import Stage
 from ..simulation.unroll import SimulationOutputCLE
 from .gym_metric_set import L2DisplacementYawMetricSet
@@ -55,7 +55,7 @@ class Transition:
     @cached_property
     def collision(self) -> Array:
         """The CollisionType, or -1 for none."""
-        return _rules.collisions(self.poses.astype(np.float32), self._ego["extent"], self.agents)[0]
+        return _rules.collisions(as_scored(self.poses, self.recorded_poses), self._ego["extent"], self.agents)[0]
 
     @cached_property
     def off_road(self) -> Array:
@@ -125,8 +125,9 @@ class L2DisplacementYawReward(Reward):
         self.yaw_weight = yaw_weight
 
     def __call__(self, step: Transition) -> dict[str, Array]:
-        # The metrics read float32 states, and both ways to this reward give the same values.
-        x, y, yaw = (step.poses.astype(np.float32) - step.recorded_poses.astype(np.float32)).T
+        # Poses are rounded as the metrics' states are, so that both ways to this reward give the same values.
+        recorded = step.recorded_poses
+        x, y, yaw = (as_scored(step.poses, recorded) - as_scored(recorded, recorded)).astype(np.float32).T
         angles = np.abs(np.fmod(yaw, np.float32(math.tau)))
         return self._of_errors(np.sqrt(x * x + y * y), np.minimum(angles, np.float32(math.tau) - angles))
 

@@ -33,9 +33,14 @@ class KinematicActionRescaleParams(NamedTuple):
 
 def calculate_non_kinematic_rescale_params(sim_dataset: SimulationDataset) -> NonKinematicActionRescaleParams:
     """The mean of the ego's moves from frame 1 on, and ten times their standard deviation."""
-    poses = np.stack([poses_of(scene._ego()) for scene in sim_dataset.scene_dataset_batch.values()], axis=1)
+    scenes = sim_dataset.scene_dataset_batch.values()
+    return _rescale_params_of(np.stack([poses_of(scene._ego()) for scene in scenes], axis=1))
+
+
+def _rescale_params_of(poses: Array) -> NonKinematicActionRescaleParams:
+    """The poses are of (frames, scenes, 3)."""
     moves = _seen_from(poses[1:-1].reshape(-1, 3), poses[2:].reshape(-1, 3))
-    moves = moves[np.isfinite(moves).all(axis=1)]  # Drawing reports a scene that lacks its ego.
+    moves = moves[np.isfinite(moves).all(axis=1)]  # A recording may lack its ego in some frames.
     if len(moves) == 0:
         raise ValueError("the scenes have no move of the ego to scale actions by; simulate at least 3 frames")
     return NonKinematicActionRescaleParams(

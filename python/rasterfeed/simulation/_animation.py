@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..geometry import transform_points
-from ._episodes import Array, Episodes, poses_of
+from ._episodes import Array, Episodes, as_scored, poses_of
 from ._rules import collisions
 from ._scene import SceneDataset
 from ._stage import Stage
@@ -66,7 +66,7 @@ class ScenePainter:
         self._poses, self._extents = poses_of(ego), ego["extent"]
         self._recorded = poses_of(SceneDataset(episodes, episode, recorded=True)._ego())
         self._agents = self._scene._agents()
-        self._sides, self._touched = collisions(self._poses.astype(np.float32), self._extents, self._agents)
+        self._sides, self._touched = collisions(as_scored(self._poses, self._recorded), self._extents, self._agents)
         self._threshold = self._scene._whole._recipe.parse_config().filter_agents_threshold
 
     def paint(self, frame: int) -> Any:

@@ -14,6 +14,8 @@ from ._stage import Stage
 
 Array = NDArray[Any]
 
+_FLOAT32_METRES = 2**16  # Up to here, float32 is right to 2 mm. In UTM's coordinates it is off by up to half a metre.
+
 
 def to_numpy(value: Any) -> Array:
     """A tensor from any device, or an array. The result may share its memory."""
@@ -26,6 +28,12 @@ def to_numpy(value: Any) -> Array:
 def poses_of(ego: dict[str, Array]) -> Array:
     """The x, y and yaw of what Rollout.ego gave."""
     return np.column_stack([ego["position"], ego["yaw"]])
+
+
+def as_scored(poses: Array, recorded: Array) -> Array:
+    """l5kit scores poses in float32. Those that were recorded too far from the origin for that stay as they are."""
+    is_far = (np.abs(recorded[:, :2]) > _FLOAT32_METRES).any(axis=1, keepdims=True)
+    return np.where(is_far, poses, poses.astype(np.float32)) if is_far.any() else poses.astype(np.float32)
 
 
 def wrapped(yaws: Array) -> Array:

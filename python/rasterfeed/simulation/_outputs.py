@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ._episodes import Array, poses_of
+from ._episodes import Array, as_scored, poses_of
 from .dataset import SimulationDataset
 
 
@@ -73,9 +73,10 @@ class InsOuts(dict[int, Any]):
 class SimulationOutputCLE:
     """One simulated scene, for metrics to read. It can be pickled, and stays valid when its simulator goes on.
 
-    The ego's states are float32 tensors of (frames, 7), with the columns of TrajectoryStateIndices. The record arrays
-    and the lists of inputs and outputs are made at their first use. `scene_id` counts through all sources of a join,
-    and `source` and `scene_index` are what the dataset's own methods take.
+    The ego's states are tensors of (frames, 7), with the columns of TrajectoryStateIndices. They are float32, or
+    float64 if the scene is over 65 km from the origin. The record arrays and the lists of inputs and outputs are made
+    at their first use. `scene_id` counts through all sources of a join, and `source` and `scene_index` are what the
+    dataset's own methods take.
     """
 
     def __init__(
@@ -94,8 +95,9 @@ class SimulationOutputCLE:
         self.source = int(self._episodes.sources[self._episode])
         self.scene_index = int(self._episodes.scenes[self._episode])
         self.step_time = float(self._episodes.step_times[self._episode])
-        self.simulated_ego_states = _states(poses_of(self.simulated_dataset._ego()), self.step_time)
-        self.recorded_ego_states = _states(poses_of(self.recorded_dataset._ego()), self.step_time)
+        simulated, recorded = poses_of(self.simulated_dataset._ego()), poses_of(self.recorded_dataset._ego())
+        self.simulated_ego_states = _states(as_scored(simulated, recorded), self.step_time)
+        self.recorded_ego_states = _states(as_scored(recorded, recorded), self.step_time)
         self._ins_outs = ego_ins_outs, agents_ins_outs
 
     def __getstate__(self) -> dict[str, Any]:
@@ -136,7 +138,8 @@ class SimulationOutputCLE:
         """The ego's states from records of FRAME_DTYPE, which are taken to be 0.1 s apart."""
         rotations = frames["ego_rotation"]
         yaws = np.arctan2(rotations[:, 1, 0], rotations[:, 0, 0])
-        return _states(np.column_stack([frames["ego_translation"][:, :2], yaws]), 0.1)
+        poses = np.column_stack([frames["ego_translation"][:, :2], yaws])
+        return _states(as_scored(poses, poses), 0.1)
 
 
 class SimulationOutput(SimulationOutputCLE):
@@ -144,7 +147,7 @@ class SimulationOutput(SimulationOutputCLE):
 
 
 def _states(poses: Array, step_time: float) -> torch.Tensor:
-    states = np.zeros((len(poses), len(TrajectoryStateIndices)), np.float32)
+    states = np.zeros((len(poses), len(TrajectoryStateIndices)), poses.dtype)
     states[:, :3] = poses
     states[:, TrajectoryStateIndices.TIME] = step_time * np.arange(len(poses))
     return torch.from_numpy(states)

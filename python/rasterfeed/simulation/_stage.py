@@ -42,6 +42,7 @@ class Stage:
         self._recordings_kept = _LEAST_RECORDINGS_KEPT
         configs = [part._recipe.parse_config() for part in self.by_source]
         self.step_times = np.array([config.step_time for config in configs])
+        self.future_step_sizes = np.array([config.future_step_size for config in configs])
         self._thresholds = np.array([config.filter_agents_threshold for config in configs], np.float32)
         self._begun = np.zeros((MOST_EPISODES, 3), np.int64)
 

@@ -108,6 +108,13 @@ class ClosedLoopSimulator:
             device = torch.device(self.device)
             self._stage = Stage(self.dataset, device=device if device.type == "cuda" else "cpu", **self._options)
         scenes = _on_stage(self._stage, scene_indices, self.sim_cfg, source)
+        strides = self._stage.future_step_sizes[scenes._episodes.sources]
+        if strides.max() > 1 and not (self.sim_cfg.use_ego_gt and self.sim_cfg.use_agents_gt):
+            raise ValueError(
+                f"future_step_size is {strides.max()}, and the simulator takes a model's first step as the next frame, "
+                f"so it would drive {strides.max()} times too fast; give the simulator a dataset with 1 there, and a "
+                "model whose first step is one frame ahead"
+            )
         ego, agents = InsOuts(of_ego=True), InsOuts(of_ego=False)
         try:
             for step in range(len(scenes)):
