@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "cli/raster_panels.h"
 #include "cli/vector_panels.h"

@@ -1,6 +1,7 @@
 #include "cli/vector_panels.h"
 
 #include <cmath>
+#include <span>
 
 #include "common/config/elements.h"
 

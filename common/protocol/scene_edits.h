@@ -22,10 +22,10 @@ struct AgentRow {
   std::array<float, 3> extent;
   float yaw;
   float probability;
-  std::uint32_t track;  ///< Its place among the scene's stored tracks, which the added ones follow.
-  /// Its place among the frame's stored rows, if it is one of them unchanged. Only such a row has measured values.
-  std::uint32_t stored_row = not_stored;
+  std::uint32_t track;                    ///< Its place among the scene's stored tracks, which the added ones follow.
+  std::uint32_t stored_row = not_stored;  ///< The place of its track's row among the frame's stored ones.
   AgentClass agent_class;
+  std::uint8_t is_moved = 0;  ///< It differs from that row, and so keeps only its height of what was measured.
 };
 
 /// It takes the place of all the frame's stored rows, so moving, adding and removing an agent are all the same edit.

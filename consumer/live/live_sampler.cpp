@@ -21,7 +21,7 @@ LoaderOptions loader_options_of(const LiveOptions& options) {
   return {.image_dtype = options.image_dtype, .channels_last = options.channels_last, .keys = options.keys};
 }
 
-const Config& config_for_own_map(const Config& config) {
+Config config_for_own_map(const Config& config) {
   check_config(config, "the config");
   if (draws_photo(config)) fail_input("your own map has no photograph; use another map_type, or a dataset's map");
   return config;

@@ -139,7 +139,8 @@ std::vector<AgentRow>& Episode::rows_to_edit(std::uint64_t frame) {
 void Episode::set_row(std::uint64_t frame, AgentRow row) {
   const auto shape = [](const AgentRow& one) { return std::tie(one.x, one.y, one.yaw, one.extent); };
   const std::optional<AgentRow> recorded = find_row(frame, row.track, Version::recorded);
-  row.stored_row = recorded && shape(*recorded) == shape(row) ? recorded->stored_row : AgentRow::not_stored;
+  row.stored_row = recorded ? recorded->stored_row : AgentRow::not_stored;
+  row.is_moved = recorded && shape(*recorded) != shape(row) ? 1 : 0;
   std::vector<AgentRow>& rows = rows_to_edit(frame);
   const auto place = std::ranges::find(rows, row.track, &AgentRow::track);
   (place != rows.end() ? *place : rows.emplace_back()) = row;

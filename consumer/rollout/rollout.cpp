@@ -21,7 +21,8 @@ LoaderOptions options_for_rollout(const Dataset& dataset, const LoaderOptions& g
 
 }  // namespace
 
-Rollout::Impl::Impl(const Dataset& samples, std::shared_ptr<const Dataset::Impl> dataset_impl, LoaderOptions given)
+Rollout::Impl::Impl(const Dataset& samples, std::shared_ptr<const Dataset::Impl> dataset_impl,
+                    const LoaderOptions& given)
     : public_dataset(samples),
       dataset(std::move(dataset_impl)),
       options(options_for_rollout(samples, given)),
@@ -55,8 +56,8 @@ Episode& Rollout::Impl::episode_at(std::int64_t number) {
   fail(ErrorKind::index, "episode {} has not begun; give it a scene with reset()", number);
 }
 
-Rollout::Rollout(const Dataset& dataset, LoaderOptions options)
-    : impl_(owned_by_this_process(new Impl(dataset, dataset.impl_, std::move(options)))) {}
+Rollout::Rollout(const Dataset& dataset, const LoaderOptions& options)
+    : impl_(owned_by_this_process(new Impl(dataset, dataset.impl_, options))) {}
 
 std::int64_t Rollout::sources() const { return std::ssize(impl_->dataset->listed); }
 

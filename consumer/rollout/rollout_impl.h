@@ -8,7 +8,7 @@
 namespace rasterfeed {
 
 struct Rollout::Impl {
-  Impl(const Dataset& samples, std::shared_ptr<const Dataset::Impl> dataset, LoaderOptions options);
+  Impl(const Dataset& samples, std::shared_ptr<const Dataset::Impl> dataset, const LoaderOptions& options);
 
   /// Every public function holds the result. It throws where it would wait, since the other thread may be in a hook
   /// that waits for this one.

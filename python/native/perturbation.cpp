@@ -33,8 +33,8 @@ Offset ask_generator(std::uint64_t number) {
 }
 
 std::vector<Triple> perturb_path(const Table<3>& poses, const Triple& offset, double min_displacement) {
-  std::vector<State> path;
-  for (std::size_t i = 0; i < poses.shape(0); ++i) path.push_back({{poses(i, 0), poses(i, 1)}, poses(i, 2)});
+  std::vector<State> path(poses.shape(0));
+  for (std::size_t i = 0; i < path.size(); ++i) path[i] = {{poses(i, 0), poses(i, 1)}, poses(i, 2)};
   std::vector<Triple> result;
   for (const auto& [position, yaw] : perturbed_path<float>(path, {offset_of(offset), min_displacement})) {
     result.push_back({position.x, position.y, yaw});

@@ -151,7 +151,7 @@ void bind_rollout(nb::module_& module) {
       .def("__init__",
            [](PyRollout* rollout, const Dataset& dataset, LoaderOptions options) {
              options.hooks = Call::hooks();
-             new (rollout) PyRollout(Rollout(dataset, std::move(options)));
+             new (rollout) PyRollout(Rollout(dataset, options));
            })
       .def("close", [](PyRollout& rollout) { rollout.reset(); })
       .def("sources", [](const PyRollout& rollout) { return rollout.open().sources(); })

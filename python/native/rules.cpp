@@ -1,6 +1,7 @@
 // Python makes the arrays, also those for the results, and gives them one row for each frame that it asks about.
 #include "consumer/rules/rules.h"
 
+#include "bindings.h"
 #include "consumer/rollout/rollout_internals.h"
 #include "rollout.h"
 

@@ -17,11 +17,11 @@ TEST(ImagePool, UsesABlockAgainWhileAnEpochRuns) {
   EXPECT_EQ(pool->take(large).get(), first);
 }
 
-TEST(ImagePool, GivesBatchesThatGrowFewNewBlocks) {
+TEST(ImagePool, LetsABlockGrowWithItsBatches) {
   const auto pool = std::make_shared<ImagePool>();
   const auto epoch = pool->keep_spares();
   for (std::size_t samples = 20; samples <= 40; ++samples) pool->take(samples << 20);
-  EXPECT_LE(pool->spare_bytes(), std::size_t{100} << 20);
+  EXPECT_LE(pool->spare_bytes(), std::size_t{52} << 20);
 }
 
 TEST(ImagePool, GivesMemoryBackWhenTheLastEpochEnds) {

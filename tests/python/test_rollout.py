@@ -9,7 +9,7 @@ import pytest
 from sources import FRAMES, random_scene, write_logs
 from support import ZARR, assert_same, descendants, resident_mib, run_python, script_of, small_config
 
-from rasterfeed import EgoDataset, Rollout
+from rasterfeed import EgoDataset, MtrDataset, Rollout
 from rasterfeed.logs import Track
 
 
@@ -92,6 +92,18 @@ def test_edits_give_the_samples_of_logs_that_were_written_so(tmp_path, seed, ren
         batch = rollout.draw(0, *np.transpose(subjects))
         for row, subject in enumerate(subjects):
             assert_same_sample(row_of(batch, row), written.get_frame(0, *subject))
+
+
+def test_a_moved_agent_keeps_its_height(tmp_path):
+    scene = random_scene(0)
+    heights = [np.column_stack([track.positions, np.full(FRAMES, 40 + track.id)]) for track in scene.tracks]
+    tracks = [replace(track, positions=xyz, valid=None) for track, xyz in zip(scene.tracks, heights)]
+    rollout = Rollout(MtrDataset(write_logs(tmp_path / "logs", replace(scene, tracks=tracks, present_frame=10))))
+    rollout.reset(0, 0)
+    rollout.set_ego(0, 10, (501, -299), 0)
+    rollout.set_agents(0, 10, 3, (502, -298), 0)
+    centres = rollout.draw(0, 10, [0, 3])["center_objects_world"]
+    assert centres[:, :3].tolist() == [[501, -299, 40], [502, -298, 43]]
 
 
 def test_episodes_of_one_scene_are_apart_and_a_reset_forgets(ego):

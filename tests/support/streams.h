@@ -20,7 +20,8 @@ Stream read_all(Epoch epoch, const std::function<void(int)>& after_batch = {});
 template <typename T>
 std::vector<T> values_of(const Array& array) {
   const auto* first = static_cast<const T*>(array.data);
-  return {first, first + array.bytes() / sizeof(T)};
+  const std::size_t count = array.bytes() / sizeof(T);
+  return {first, first + count};
 }
 
 /// One batch of the whole dataset, with a uint8 image.

@@ -14,14 +14,24 @@ namespace {
 
 void unmap(std::span<std::byte> block) { ::munmap(block.data(), block.size()); }
 
-std::span<std::byte> map_block(std::size_t bytes) {
-  void* memory = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+std::span<std::byte> as_block(void* memory, std::size_t bytes) {
   if (memory == MAP_FAILED) {
     fail_system("there is no memory for a batch of {} MiB; {}, or lower the batch size", bytes >> 20,
                 memory_advice(bytes));
   }
   ::madvise(memory, bytes, MADV_HUGEPAGE);
   return {static_cast<std::byte*>(memory), bytes};
+}
+
+std::span<std::byte> map_block(std::size_t bytes) {
+  return as_block(::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), bytes);
+}
+
+/// Linux aligns a mapping to huge pages only if its size is a multiple of theirs, and else a move would split them.
+std::span<std::byte> grown_block(std::span<std::byte> block, std::size_t bytes) {
+  constexpr std::size_t huge_page = 2 << 20;
+  const std::size_t whole = bytes > 4 * huge_page ? (bytes + huge_page - 1) / huge_page * huge_page : bytes;
+  return as_block(::mremap(block.data(), block.size(), whole, MREMAP_MAYMOVE), whole);
 }
 
 /// How a block or a token finds its pool, which may have died first.
@@ -89,14 +99,17 @@ std::size_t ImagePool::spare_bytes() const {
 std::span<std::byte> ImagePool::spare_or_new(std::size_t bytes) {
   const std::lock_guard lock(mutex_);
   const auto fits = [bytes](std::span<std::byte> spare) { return spare.size() >= bytes && spare.size() / 2 <= bytes; };
-  const auto found = std::find_if(spare_.rbegin(), spare_.rend(), fits);
-  // A rollout's batches grow sample by sample. Room to grow costs nothing until it is written, and saves new blocks.
-  const bool has_grown =
-      std::ranges::any_of(spare_, [bytes](auto spare) { return spare.size() < bytes && spare.size() > bytes / 2; });
-  const std::span<std::byte> block = found != spare_.rend() ? *found : map_block(has_grown ? bytes / 2 * 3 + 1 : bytes);
+  auto found = std::find_if(spare_.rbegin(), spare_.rend(), fits);
+  // A rollout's batches grow sample by sample, and a block that grows with them keeps its pages.
+  const auto nearly_fits = [bytes](std::span<std::byte> spare) {
+    return spare.size() < bytes && spare.size() > bytes / 2;
+  };
+  if (found == spare_.rend()) found = std::find_if(spare_.rbegin(), spare_.rend(), nearly_fits);
+  std::span<std::byte> block = found != spare_.rend() ? *found : map_block(bytes);
   if (found != spare_.rend()) {
+    if (block.size() < bytes) block = grown_block(block, bytes + bytes / 4);
+    spare_bytes_ -= found->size();
     spare_.erase(std::next(found).base());
-    spare_bytes_ -= block.size();
   }
   lent_bytes_ += block.size();
   return block;

@@ -19,7 +19,7 @@ class RASTERFEED_API Rollout {
  public:
   /// It takes the dataset's sources and configs, and neither its selection nor its perturbation. The options for
   /// order and sharding play no part. Renderers start with the first draw().
-  explicit Rollout(const Dataset& dataset, LoaderOptions options = {});
+  explicit Rollout(const Dataset& dataset, const LoaderOptions& options = {});
 
   /// How many sources the dataset joins. Each numbers its own scenes.
   std::int64_t sources() const;

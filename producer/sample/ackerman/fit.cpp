@@ -50,7 +50,7 @@ class Model {
     // Three candidates: to stop just short of the limit, to bounce off it, and to go straight downhill.
     const double nearly = std::max(0.995, 1 - steepness_);
     const Controls at_limit = free * to_limit;
-    const Move stopped = priced(at_limit * nearly);
+    Move stopped = priced(at_limit * nearly);
 
     Controls reflected = free;
     for (std::size_t i = 0; i < free.size(); ++i) {

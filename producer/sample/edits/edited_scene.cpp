@@ -93,6 +93,7 @@ void EditedScene::copy_rows(const World& stored, const SceneEdits& edits, Rows f
         expect_sound_edits(row.track < scene.track_ids.size() && row.agent_class <= AgentClass::research_dontcare);
         agents_.append(row);
         stored_rows_.push_back(row.stored_row < rows.size() ? first_stored + row.stored_row : SceneArrays::no_row);
+        if (row.is_moved != 0) stored_rows_.back() |= SceneArrays::moved;
       }
       ++edited;
     } else {
@@ -109,7 +110,8 @@ void EditedScene::copy_rows(const World& stored, const SceneEdits& edits, Rows f
   scene.agent_starts = agent_starts_;
   scene.agents = agents_.view();
   scene.source_rows = stored_rows_;
-  if (std::ranges::count(stored_rows_, SceneArrays::no_row) > 0) scene.details.raw_states = {};
+  if (std::ranges::any_of(stored_rows_, [](std::uint64_t row) { return row >= SceneArrays::moved; }))
+    scene.details.raw_states = {};
 }
 
 /// The frame's rows are the last ones so far.
@@ -124,7 +126,7 @@ void EditedScene::move_ego_row(const World& stored, const EgoEdit& edit) {
     agents_.append(AgentRow{edit.x, edit.y, extent, yaw, 1, track, AgentRow::not_stored, AgentClass::car});
     stored_rows_.push_back(SceneArrays::no_row);
   } else if (agents_.move(row, {edit.x, edit.y}, yaw)) {
-    stored_rows_[row] = SceneArrays::no_row;
+    stored_rows_[row] |= SceneArrays::moved;
   }
 }
 

@@ -50,8 +50,10 @@ struct SceneArrays {
 
   // Only an edited scene has these.
   static constexpr std::uint64_t no_row = UINT64_MAX;
-  std::span<const std::uint64_t> source_rows;  ///< For each agent row, the stored one that it equals, or `no_row`.
-  std::uint64_t first_edited_ego_pose = 0;     ///< The frame from which the next takes the place of `ego_poses`.
+  static constexpr std::uint64_t moved = 1ULL << 63;
+  /// For each agent row, the stored one that it comes from, or `no_row`. It has the bit `moved` if the two differ.
+  std::span<const std::uint64_t> source_rows;
+  std::uint64_t first_edited_ego_pose = 0;  ///< The frame from which the next takes the place of `ego_poses`.
   std::span<const EgoPose> edited_ego_poses;
   std::string_view id;  ///< The source's own name for the scene. Empty if it has none.
 };

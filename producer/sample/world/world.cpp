@@ -56,8 +56,13 @@ std::optional<std::uint64_t> World::stored_row_of(StateRef ref) const {
 
 double World::z_of(StateRef ref) const {
   if (ref.ego && !conventions().ego_is_track) return ego_pose(ref.at).z;
-  const std::uint64_t row = stored_row_of(ref).value_or(UINT64_MAX);
-  return row < details().z.size() ? details().z[row] : NAN;
+  const std::optional<std::uint64_t> row = agent_row_of(ref);
+  if (!row) return NAN;
+  // An agent that was moved is still about as high as it was recorded.
+  const std::uint64_t source =
+      scene_.source_rows.empty() ? source_row(*row) : scene_.source_rows[*row] & ~SceneArrays::moved;
+  const std::uint64_t stored = source - details().first_row;
+  return stored < details().z.size() ? details().z[stored] : NAN;
 }
 
 Velocity World::velocity_of(StateRef ref) const {

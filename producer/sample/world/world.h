@@ -75,7 +75,8 @@ class World {
   }
   /// The row's number in the user's data, or `no_row` if it was edited.
   std::uint64_t source_row(std::uint64_t row) const {
-    return scene_.source_rows.empty() ? scene_.agent_starts[0] + row : scene_.source_rows[row];
+    if (scene_.source_rows.empty()) return scene_.agent_starts[0] + row;
+    return scene_.source_rows[row] < SceneArrays::moved ? scene_.source_rows[row] : SceneArrays::no_row;
   }
   /// The start of a message about a row.
   std::string describe_row(std::uint64_t row) const;

@@ -16,8 +16,8 @@ MapFeature feature_of_shape(const Maps& maps, std::uint64_t shape) {
   const ShapeKind kind = maps.shape_kind[shape];
   const auto x = maps.point_x.rows(maps.shape_points[shape]);
   const auto y = maps.point_y.rows(maps.shape_points[shape]);
-  std::vector<Point> points;
-  for (std::size_t i = 0; i < x.size(); ++i) points.push_back({x[i], y[i]});
+  std::vector<Point> points(x.size());
+  for (std::size_t i = 0; i < x.size(); ++i) points[i] = {x[i], y[i]};
 
   MapFeature source;
   source.feature.kind = static_cast<std::size_t>(kind) < kinds.size() ? kinds[static_cast<std::size_t>(kind)] : other;

@@ -71,6 +71,7 @@ std::vector<std::uint32_t> add_agents(const Scenario& scenario, SceneRows& rows)
 /// A lane that has several signals in one frame shows the highest colour.
 void add_lights(const Scenario& scenario, const ScenarioMap& map, SceneRows& rows) {
   std::vector<std::optional<std::uint64_t>> first_faces;
+  first_faces.reserve(scenario.lights.size());
   for (const ScenarioLight& light : scenario.lights) first_faces.push_back(map.first_face_of(light.lane));
   std::vector<std::pair<std::uint32_t, std::uint64_t>> lit;
   for (const auto& [frame, signal] : scenario.signals) {

@@ -1,5 +1,7 @@
 #include "producer/sources/waymo/waymo_map.h"
 
+#include <bit>
+#include <cstring>
 #include <unordered_map>
 #include <utility>
 
@@ -16,6 +18,16 @@ struct MapPoint {
 
 MapPoint read_point(pbf_reader message) {
   MapPoint point{};
+  // Most of a record is points, and Waymo writes each as x, y and z in turn. That form is read without parsing.
+  constexpr std::size_t field_bytes = 1 + sizeof(double);
+  const char* const bytes = message.data().data();
+  if (std::endian::native == std::endian::little && message.length() == 3 * field_bytes && bytes[0] == as_double(1) &&
+      bytes[field_bytes] == as_double(2) && bytes[2 * field_bytes] == as_double(3)) {
+    std::memcpy(&point.place.x, bytes + 1, sizeof(double));
+    std::memcpy(&point.place.y, bytes + field_bytes + 1, sizeof(double));
+    std::memcpy(&point.z, bytes + 2 * field_bytes + 1, sizeof(double));
+    return point;
+  }
   while (message.next()) {
     // clang-format off
     switch (message.tag_and_type()) {
@@ -88,6 +100,16 @@ void read_meaning(pbf_reader body, MapFeature& source) {
   }
 }
 
+[[gnu::flatten]] void read_points(pbf_reader body, unsigned number, bool lossless, FeaturePart& part) {
+  constexpr std::size_t usual_point_bytes = 29;
+  part.points.reserve(part.points.empty() ? body.length() / usual_point_bytes : 0);
+  for_each_message(body, number, [&](pbf_reader message) {
+    const MapPoint point = read_point(message);
+    part.points.push_back(point.place);
+    if (lossless) part.z.push_back(point.z);
+  });
+}
+
 /// A feature of an unknown kind keeps only its id.
 MapFeature read_feature(pbf_reader message, bool lossless) {
   struct Layout {
@@ -109,11 +131,7 @@ MapFeature read_feature(pbf_reader message, bool lossless) {
     source.parts = {{layout.role}};
     FeaturePart& part = source.parts[0];
     for_each_message(message, layout.number, [&](pbf_reader body) {
-      for_each_message(body, layout.points_number, [&](pbf_reader point_message) {
-        const MapPoint point = read_point(point_message);
-        part.points.push_back(point.place);
-        if (lossless) part.z.push_back(point.z);
-      });
+      read_points(body, layout.points_number, lossless, part);
       if (lossless) read_optional([&] { read_meaning(body, source); });
     });
     source.is_drawn = part.points.size() >= layout.least_points;

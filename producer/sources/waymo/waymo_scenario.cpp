@@ -13,7 +13,7 @@ namespace {
 
 using namespace protobuf;
 
-RawState read_state(pbf_reader message) {
+[[gnu::flatten]] RawState read_state(pbf_reader message) {
   RawState state{};
   while (message.next()) {
     // clang-format off
@@ -52,6 +52,10 @@ void read_track(pbf_reader message, std::size_t frames, bool lossless, ScenarioT
   track.agent_class = look_up(std::array{not_set, car, pedestrian, cyclist}, type, unknown);
   track.type =
       look_up(std::array{"TYPE_UNSET", "TYPE_VEHICLE", "TYPE_PEDESTRIAN", "TYPE_CYCLIST"}, type, +"TYPE_OTHER");
+  // A state that is valid takes at least this many bytes, unless its writer left zeros out.
+  const std::size_t states = std::min(frames, message.length() / 32);
+  track.frames.reserve(states);
+  track.states.reserve(states);
   std::uint32_t frame = 0;
   for_each_message(message, 3, [&](pbf_reader part) {
     RawState state = read_state(part);
