@@ -20,6 +20,9 @@ struct RendererTraits {
   /// How many jobs one process holds at once. With more than one, it never waits for the launcher between two.
   std::uint32_t concurrent_jobs;
   std::uint32_t job_samples;  ///< The most samples in one job.
+  /// Into how many jobs each process's share of a lone batch is cut. The trainer then expands the first while the rest
+  /// are drawn, which matters in a closed loop, where no other batch is under way.
+  std::uint32_t jobs_a_share;
   std::size_t ring_budget;  ///< The bytes of /dev/shm that a loader's ring takes at most, unless its images are large.
   /// The process itself draws on a GPU. The launcher then starts one process for each GPU and not for each core, and
   /// asks it to finish its jobs before killing it. A loader on a GPU offers it a ring in that GPU's memory.
@@ -35,6 +38,7 @@ inline constexpr std::array renderer_traits = {
                    .program = "rasterfeed-cpu",
                    .concurrent_jobs = 2,
                    .job_samples = 32,
+                   .jobs_a_share = 3,
                    .ring_budget = 192 << 20,
                    .uses_gpu = false,
                    .fallback = std::nullopt,
@@ -45,6 +49,7 @@ inline constexpr std::array renderer_traits = {
                    .program = "rasterfeed-gl",
                    .concurrent_jobs = 6,
                    .job_samples = 256,
+                   .jobs_a_share = 1,
                    .ring_budget = 360 << 20,
                    .uses_gpu = true,
                    .fallback = Renderer::cpu,
@@ -55,6 +60,7 @@ inline constexpr std::array renderer_traits = {
                    .program = "rasterfeed-cpu",
                    .concurrent_jobs = 2,
                    .job_samples = 64,
+                   .jobs_a_share = 1,
                    .ring_budget = 192 << 20,
                    .uses_gpu = false,
                    .fallback = std::nullopt,

@@ -57,8 +57,9 @@ void Scheduler::release(StreamId id, std::uint32_t slot) {
   free_slot(stream, slot);
 }
 
-void Scheduler::add_renderer(RendererId id, std::size_t concurrent_jobs, std::size_t job_samples) {
-  renderers_.emplace(id, Renderer{concurrent_jobs, job_samples});
+void Scheduler::add_renderer(RendererId id, std::size_t concurrent_jobs, std::size_t job_samples,
+                             std::size_t jobs_a_share) {
+  renderers_.emplace(id, Renderer{concurrent_jobs, job_samples, jobs_a_share});
 }
 
 void Scheduler::retire_renderer(RendererId id) {
@@ -231,7 +232,8 @@ void Scheduler::start(RendererId id, StreamId stream_id, Run run) {
 std::size_t Scheduler::job_size(const Stream& stream, const Renderer& renderer) const {
   // A job is small enough that one batch keeps every renderer at work, and that a slot seldom overflows. It is no
   // smaller, because each job on the trainer's GPU interrupts the trainer.
-  const std::size_t share = (stream.backlog.size() + stream.drawing + renderers_.size() - 1) / renderers_.size();
+  const std::size_t jobs = renderers_.size() * renderer.jobs_a_share;
+  const std::size_t share = (stream.backlog.size() + stream.drawing + jobs - 1) / jobs;
   const double fitting =
       stream.sample_bytes > 0 ? 0.85 * static_cast<double>(stream.slot_bytes) / stream.sample_bytes : 1e9;
   std::size_t size = std::min({share, renderer.job_samples, static_cast<std::size_t>(fitting)});

@@ -38,7 +38,7 @@ class Scheduler {
   void cancel(StreamId id, const message::Cancel& cancel);
   void release(StreamId id, std::uint32_t slot);
 
-  void add_renderer(RendererId id, std::size_t concurrent_jobs, std::size_t job_samples);
+  void add_renderer(RendererId id, std::size_t concurrent_jobs, std::size_t job_samples, std::size_t jobs_a_share = 1);
   /// It gets no more jobs, but keeps those that it has.
   void retire_renderer(RendererId id);
   /// Call it only after the process has ended, since its slots are used again. With a `crash`, which says how it ended,
@@ -93,6 +93,7 @@ class Scheduler {
   struct Renderer {
     std::size_t concurrent_jobs;
     std::size_t job_samples;
+    std::size_t jobs_a_share;
     std::vector<Job> jobs = {};  ///< The oldest is first.
     bool retired = false;
 

@@ -95,7 +95,7 @@ void Supervisor::on_message(RendererId id, std::string_view bytes) {
       child.waited_ticks = 0;
       ends_since_one_was_ready_ = 0;
       const RendererTraits& traits = child.renderer.plan().traits();
-      scheduler_.add_renderer(id, traits.concurrent_jobs, traits.job_samples);
+      scheduler_.add_renderer(id, traits.concurrent_jobs, traits.job_samples, traits.jobs_a_share);
     } else if (const auto* filled = std::get_if<message::Filled>(&message)) {
       scheduler_.filled(id, *filled);
       child.failures = 0;

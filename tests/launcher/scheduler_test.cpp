@@ -61,6 +61,14 @@ TEST_F(Scheduling, SpreadsAFirstBatchOverEveryRenderer) {
   }
 }
 
+TEST_F(Scheduling, CutsEachShareOfALoneBatchIfTheKindOfRendererAsks) {
+  scheduler.add_stream(stream, {8, 4096});
+  for (const RendererId id : {1, 2}) scheduler.add_renderer(id, 2, 32, 3);
+  ask(0, 24);
+  ASSERT_EQ(jobs.size(), 4U);
+  for (const Given& given : jobs) EXPECT_EQ(given.job.samples.size(), 4U);
+}
+
 TEST_F(Scheduling, HoldsRenderersBackForASlowTrainerButServesAnother) {
   scheduler.add_stream(stream, {1, 4096});
   scheduler.add_stream(stream + 1, {1, 4096});

@@ -20,7 +20,7 @@ MapPoint read_point(pbf_reader message) {
   MapPoint point{};
   // Most of a record is points, and Waymo writes each as x, y and z in turn. That form is read without parsing.
   constexpr std::size_t field_bytes = 1 + sizeof(double);
-  const char* const bytes = message.data().data();
+  const auto* const bytes = reinterpret_cast<const std::uint8_t*>(message.data().data());
   if (std::endian::native == std::endian::little && message.length() == 3 * field_bytes && bytes[0] == as_double(1) &&
       bytes[field_bytes] == as_double(2) && bytes[2 * field_bytes] == as_double(3)) {
     std::memcpy(&point.place.x, bytes + 1, sizeof(double));
