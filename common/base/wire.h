@@ -39,7 +39,11 @@ class Writer {
       bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
     } else if constexpr (Sequence<T>) {
       put(std::uint64_t{value.size()});
-      for (const auto& item : value) put(item);
+      if constexpr (Plain<typename T::value_type>) {
+        bytes_.append(reinterpret_cast<const char*>(value.data()), value.size() * sizeof value[0]);
+      } else {
+        for (const auto& item : value) put(item);
+      }
     } else {
       boost::pfr::for_each_field(value, [this](const auto& member) { put(member); });
     }

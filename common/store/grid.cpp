@@ -9,6 +9,8 @@
 namespace rasterfeed {
 namespace {
 
+constexpr double rounding_metres = 0.01;  // The exact test of an item rounds in another way than that of a cell.
+
 /// The cells that a box touches. A box outside the grid counts as in the cells at its edge.
 struct CellRange {
   CellRange(const GridHead& head, const Bounds& box)
@@ -28,7 +30,7 @@ struct CellRange {
 /// A feature without points has bounds that hold nothing.
 bool holds_a_point(const Bounds& box) { return box.min_x <= box.max_x && box.min_y <= box.max_y; }
 
-GridHead head_for(std::span<const Bounds> items) {
+GridHead head_for(std::span<const Bounds> items, double words_an_item) {
   constexpr double least_cell_metres = 32;
   Bounds all{INFINITY, INFINITY, -INFINITY, -INFINITY};
   for (const Bounds& box : items) {
@@ -40,7 +42,7 @@ GridHead head_for(std::span<const Bounds> items) {
   const double height = all.max_y - all.min_y;
   if (!(std::abs(width) + std::abs(height) < 1e12)) return {};
   // Cells grow until the grid is small beside its map, which a few huge or far items could otherwise prevent.
-  const double most_words = 8.0 * static_cast<double>(items.size());
+  const double most_words = words_an_item * static_cast<double>(items.size());
   for (double size = least_cell_metres;; size *= 1.5) {
     const double columns = std::floor(width / size) + 1;
     const double rows = std::floor(height / size) + 1;
@@ -66,7 +68,7 @@ std::size_t gather(const Grid& grid, std::size_t items, Point point, double reac
   std::uint64_t* const marks = kept_marks.data();
   std::uint64_t* const summary = kept_summary.data();
 
-  const double margin = reach + 0.01;  // The exact test rounds in another way.
+  const double margin = reach + rounding_metres;
   const CellRange cells(grid.head, {point.x - margin, point.y - margin, point.x + margin, point.y + margin});
   const std::uint32_t* const words = grid.words.data();
   for (std::size_t row = cells.bottom; row <= cells.top; ++row) {
@@ -91,8 +93,14 @@ std::size_t gather(const Grid& grid, std::size_t items, Point point, double reac
 
 }  // namespace
 
-BuiltGrid::BuiltGrid(std::span<const Bounds> items) {
-  if (items.size() >= least_items_for_grid) head = head_for(items);
+BuiltGrid::BuiltGrid(std::span<const Bounds> given, double metres) : margin(metres) {
+  if (given.size() < least_items_for_grid) return;
+  std::vector<Bounds> items(given.begin(), given.end());
+  const double more = margin > 0 ? margin + rounding_metres : 0;
+  for (Bounds& box : items) {
+    if (holds_a_point(box)) box = {box.min_x - more, box.min_y - more, box.max_x + more, box.max_y + more};
+  }
+  head = head_for(items, margin > 0 ? 64 : 8);
   if (head.columns == 0) return;
   const auto for_each_membership = [&](const auto& visit) {
     for (std::uint32_t item = 0; item < items.size(); ++item) {
@@ -132,11 +140,18 @@ std::span<const std::uint32_t> items_near(std::span<const Bounds> items, const G
   kept.resize(std::max(kept.size(), items.size()));
   std::uint32_t* const near = kept.data();
   const bool has_grid = grid.head.columns != 0 && reach >= 0;
-  const std::size_t candidates = has_grid ? gather(grid, items.size(), point, reach, near) : items.size();
+  std::span<const std::uint32_t> candidates(near, items.size());
+  if (has_grid && grid.margin > 0 && reach <= grid.margin) {
+    const CellRange cell(grid.head, {point.x, point.y, point.x, point.y});
+    const std::uint32_t* const starts = &grid.words[cell.bottom * grid.head.columns + cell.left];
+    candidates = grid.words.subspan(starts[0], starts[1] - starts[0]);
+  } else if (has_grid) {
+    candidates = candidates.first(gather(grid, items.size(), point, reach, near));
+  }
   // Each candidate is written, and counts only if it is near. With no branch on the bounds, their cache misses overlap.
   std::size_t count = 0;
-  for (std::uint32_t i = 0; i < candidates; ++i) {
-    const std::uint32_t item = has_grid ? near[i] : i;
+  for (std::uint32_t i = 0; i < candidates.size(); ++i) {
+    const std::uint32_t item = has_grid ? candidates[i] : i;
     const Bounds& bounds = items[item];
     near[count] = item;
     count += int{point.x > bounds.min_x - reach} & int{point.x < bounds.max_x + reach} &

@@ -21,6 +21,8 @@ struct Grid {
   /// For each cell, row by row, the place in `words` where its items begin, and then the end of the last cell's. The
   /// items follow.
   std::span<const std::uint32_t> words;
+  /// A cell also lists the items within this many metres, so a search that reaches no farther needs only that one cell.
+  double margin = 0;
 
   /// Whether `items_near` can use it for a map of so many items.
   bool is_sound(std::size_t items) const;
@@ -29,11 +31,12 @@ struct Grid {
 /// A grid that owns its words.
 struct BuiltGrid {
   BuiltGrid() = default;
-  explicit BuiltGrid(std::span<const Bounds> items);
-  Grid view() const { return {head, words}; }
+  explicit BuiltGrid(std::span<const Bounds> items, double margin = 0);
+  Grid view() const { return {head, words, margin}; }
 
   GridHead head;
   std::vector<std::uint32_t> words;
+  double margin = 0;
 };
 
 /// The items whose bounds lie within `reach` of the point on both axes, ascending. They are put into `kept`, which only

@@ -76,7 +76,7 @@ const SampleBuilder::Source& SampleBuilder::source_of(SampleRef sample) const {
 std::shared_ptr<const MapReader> SampleBuilder::maps_of(const SourceSpec& source) const {
   if (image_.channels == 0 || !draws_map(source.config)) return nullptr;
   std::shared_ptr<const MapReader>& maps = maps_[source.maps_folder];
-  if (!maps) maps = std::make_shared<MapReader>(source);
+  if (!maps) maps = std::make_shared<MapReader>(source, half_diagonal(source.config) * (1 + spec_.augment.scale));
   return maps;
 }
 

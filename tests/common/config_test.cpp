@@ -100,6 +100,8 @@ TEST(Config, NamesTheKeyThatANearMissMeant) {
 
 TEST(Config, NamesTheSectionOfEveryKeyThatStandsInAnother) {
   for (const auto& [section, name] : config_keys) {
+    // Only a config with vectors reads these two, and it says that they are missing.
+    if (name.starts_with("history_num_frames_")) continue;
     const std::string entry = std::string(name) + ": [crosswalk]\n";
     const std::string other = section == "model_params" ? "raster_params:\n" : "model_params:\n";
     const std::string indented = "  " + entry;

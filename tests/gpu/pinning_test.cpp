@@ -50,6 +50,7 @@ TEST_F(Pinning, ThatIsRefusedIsAWarningAndChangesNoByte) {
             std::make_unique<WithPinningRefused>(make_cuda_assembler(format, spec.slot(), options, {})),
             StoreWatch({}));
   const auto pending = std::make_shared<PendingBatch>();
+  pending->format = &format;
   for (std::uint64_t row = 0; row < small_town_frames; ++row) pending->samples.push_back({.row = row, .ego = 1});
   pending->batch = format.make_batch(small_town_frames);
   feed.submit(pending);

@@ -166,7 +166,10 @@ class Job:
         """rasterfeed-prepare and its importer, once the build waits for that."""
         assert eventually(lambda: any(map(children, children(self.process.pid))))
         (prepare,) = children(self.process.pid)
-        return prepare, children(prepare)[0]
+        importer = children(prepare)[0]
+        # Until its exec, the child is a copy of prepare, and a signal that stops it would hold up both.
+        assert eventually(lambda: Path(f"/proc/{importer}/exe").resolve() != Path(f"/proc/{prepare}/exe").resolve())
+        return prepare, importer
 
     def open(self):
         self.go.touch()

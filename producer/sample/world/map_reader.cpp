@@ -4,7 +4,8 @@
 
 namespace rasterfeed {
 
-MapReader::MapReader(const SourceSpec& source) : maps_(source.maps_folder) {
+MapReader::MapReader(const SourceSpec& source, double usual_reach)
+    : maps_(source.maps_folder), usual_reach_(usual_reach) {
   maps_.folder.set_source(source.paths.maps);
   if (maps_.folder.has("grid_head")) grids_.emplace(maps_.folder);
 }
@@ -14,7 +15,7 @@ MapArrays MapReader::read(std::uint64_t map) const {
   const std::lock_guard lock(mutex_);
   if (const auto kept = large_.find(map); kept != large_.end()) return kept->second.arrays;
   LargeMap large{arrays_of(map), {}};
-  if (!grids_) large.grid = BuiltGrid(large.arrays.bounds);
+  if (!grids_) large.grid = BuiltGrid(large.arrays.bounds, usual_reach_);
   large.arrays.grid = grids_ ? grids_->read(map, large.arrays.bounds.size()) : large.grid.view();
   return large_.emplace(map, std::move(large)).first->second.arrays;
 }

@@ -13,7 +13,8 @@ namespace rasterfeed {
 /// A store's drawn maps. All sources that have the same maps can share one. Any thread may read.
 class MapReader {
  public:
-  explicit MapReader(const SourceSpec& source);
+  /// A map without a stored grid gets one that is quickest for searches which reach no farther than `usual_reach`.
+  explicit MapReader(const SourceSpec& source, double usual_reach = 0);
 
   MapArrays read(std::uint64_t map) const;
 
@@ -25,6 +26,7 @@ class MapReader {
   MapArrays arrays_of(std::uint64_t map) const;
 
   Maps maps_;
+  double usual_reach_;
   std::optional<Grids> grids_;
   mutable std::mutex mutex_;
   mutable std::unordered_map<std::uint64_t, LargeMap> large_;

@@ -94,6 +94,7 @@ TEST_F(Recovery, FollowsAFailureToDrainASlot) {
                                                is_short),
             StoreWatch({}));
   const auto pending = std::make_shared<PendingBatch>();
+  pending->format = &format;
   for (std::uint64_t row = 0; row < small_town_frames; ++row) pending->samples.push_back({.row = row, .ego = 1});
   pending->batch = format.make_batch(small_town_frames);
   feed.submit(pending);
