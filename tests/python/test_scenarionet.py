@@ -154,6 +154,7 @@ def test_the_summary_chooses_and_orders_and_the_mapping_locates(tmp_path):
     data = tmp_path / "data"
     for seed, folder in enumerate(["data_0", "data_1", "", "validation"]):
         save(data / folder / f"sd_{seed}.pkl", scenario(seed))
+    save(data / "data_1/sd_0.pkl", scenario(0))
     assert ids_in(data) == [0, 1, 2] and ids_in(data / "sd_2.pkl") == [2]
     save(data / "dataset_summary.pkl", {f"sd_{seed}.pkl": scenario(seed)["metadata"] for seed in (2, 0)})
     assert ids_in(data) == [2, 0]
@@ -224,6 +225,7 @@ def test_a_hostile_or_broken_pickle_is_named_and_runs_nothing(tmp_path):
         (b"\x80\x04})" + b"\x85" * 200_000 + b"Ns.", "it is no dict with tracks and metadata"),
         (pickle.dumps(scenario(0))[:-200], "it is cut"),
         (b"", "it is empty"),
+        (pickle.dumps(scenario(0), 0), "One of protocol 0 or 1 must be saved again"),
         (with_array((10**9,), "f8", bytes(8)), "a NumPy array's bytes do not fit its shape"),
         (with_array((FRAMES,), "O", bytes(80)), "a NumPy array is cut"),
         (with_array((-1,), "f8", b""), "a side that is no length"),

@@ -60,8 +60,10 @@ class Pickle::Machine {
       const auto opcode = number<std::uint8_t>();
       if (opcode == '.') return pop();
       if (!push_constant(opcode) && !use_stack(opcode) && !use_name(opcode)) {
-        fail_input("it is no pickle of plain data in protocol 2 to 5: byte {} is the opcode 0x{:02x}", place() - 1,
-                   opcode);
+        if (!all_.starts_with('\x80')) {
+          fail_input("it is no pickle of protocol 2 to 5. One of protocol 0 or 1 must be saved again with a newer one");
+        }
+        fail_input("it is no pickle of plain data: byte {} is the opcode 0x{:02x}", place() - 1, opcode);
       }
     }
   }

@@ -1,7 +1,9 @@
 #include "producer/sources/scenarionet/scenarionet.h"
 
 #include <unordered_map>
+#include <unordered_set>
 
+#include "common/base/log.h"
 #include "producer/sources/scenarionet/scenarionet_scenario.h"
 #include "producer/sources/store/progress.h"
 
@@ -112,6 +114,22 @@ void refuse_several_splits(const fs::path& source, const std::vector<std::string
   }
 }
 
+/// A name that starts with sd_ holds the scenario's id. A summary would list such a scenario once, however many of
+/// the folders have a copy of it.
+void drop_copies(const fs::path& source, std::vector<std::string>& files) {
+  std::unordered_set<std::string> names;
+  std::string first_copy;
+  const std::size_t copies = std::erase_if(files, [&](const std::string& file) {
+    const std::string name = fs::path(file).filename();
+    const bool is_copy = name.starts_with("sd_") && !names.insert(name).second;
+    if (is_copy && first_copy.empty()) first_copy = file;
+    return is_copy;
+  });
+  if (copies == 0) return;
+  log::warn("{}: files left out, because an earlier folder has the same scenario: {}. The first is {}", source.string(),
+            copies, first_copy);
+}
+
 std::vector<std::string> list_scenarios(const ImportJob& job) {
   const fs::path summary = job.source / summary_name;
   const fs::path mapping = job.source / mapping_name;
@@ -121,7 +139,10 @@ std::vector<std::string> list_scenarios(const ImportJob& job) {
     for (const auto& [name, folder] : read_listing(mapping, Pickle::Keep::all))
       files.push_back(fs::path(folder) / name);
   }
-  if (!is_there(summary) && !is_there(mapping)) refuse_several_splits(job.source, files);
+  if (!is_there(summary) && !is_there(mapping)) {
+    refuse_several_splits(job.source, files);
+    drop_copies(job.source, files);
+  }
   if (!is_there(summary)) return files;
   std::unordered_map<std::string, std::string> by_name;
   for (std::string& file : files) by_name[fs::path(file).filename()] = file;
