@@ -100,6 +100,9 @@ Arrays arrays_of(Batch batch, nb::handle from_dlpack, const nb::dict& gpu_tensor
       arrays[key] = numpy_strings(array);
     } else if (from_dlpack.is_none()) {
       arrays[key] = numpy_view(array);
+    } else if (array.dtype == DType::boolean) {
+      // Before torch 2.0, which is what l5kit installs, DLPack could not carry bools.
+      arrays[key] = call_python(nb::module_::import_("torch").attr("from_numpy"), numpy_view(array));
     } else {
       arrays[key] = call_python(from_dlpack, dlpack_capsule(std::move(array)));
     }
