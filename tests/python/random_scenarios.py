@@ -60,6 +60,15 @@ def waymo_case(seed, count, joint, awkward=True):
     return scenarios, submission
 
 
+def negate_sides(scenarios):
+    """Gives two tracks in three a box with one negative side."""
+    for scenario in scenarios:
+        for side, first in ("length", 0), ("width", 1):
+            for state in (state for track in scenario.tracks[first::3] for state in track.states):
+                setattr(state, side, -getattr(state, side))
+    return scenarios
+
+
 def _add_waymo_track(random, scenario, origin, is_present):
     track = scenario.tracks.add(id=100 + 7 * len(scenario.tracks), object_type=random.choice([1, 1, 1, 2, 2, 3, 4, 0]))
     positions, yaws, velocities = drive(random, 91, 10, origin)

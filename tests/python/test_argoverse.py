@@ -182,7 +182,7 @@ def test_the_program_finds_a_python_or_names_the_fix(tmp_path):
     for variables, fix in [
         ({}, "python3 is not found"),
         ({"RASTERFEED_PYTHON": shutil.which("false")}, "exited with status 1; name a Python"),
-        ({"RASTERFEED_PYTHON": sys.executable, "PYTHONPATH": "lacking"}, "pip install 'rasterfeed[av2]'"),
+        ({"RASTERFEED_PYTHON": sys.executable, "PYTHONPATH": "lacking"}, "pip install pyarrow numpy"),
     ]:
         status, output = prepare(**variables)
         assert status == 1 and fix in output

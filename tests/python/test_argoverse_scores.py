@@ -67,6 +67,27 @@ def test_worlds_of_equal_confidence_stay_apart_in_the_file(case, tmp_path):
         score_submission(tmp_path / "tied.parquet", dataset)
 
 
+def test_a_joint_file_whose_tracks_disagree_on_the_probabilities_gets_a_warning(case, tmp_path):
+    dataset, predicted = case
+    rows = argoverse_submission(predicted)
+    halved = [{**row, "probability": row["probability"] / 2} if row["track_id"] == "90" else row for row in rows]
+    shared = [row for row in halved if len(predicted[row["scenario_id"]][1]) > 1]
+    with pytest.warns(UserWarning, match="tracks of one scenario different probabilities"):
+        score_submission(write_parquet(tmp_path / "s.parquet", shared), dataset, partial=True)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_a_softmax_in_16_bits_is_made_to_sum_to_one(torch, case, dtype):
+    dataset, predictions = case[0], Predictions(case[0])
+    batch = next(iter(DataLoader(dataset, 32, keys=KEYS)))
+    logits = torch.tensor(np.random.default_rng(0).normal(size=(32, 6))).to(getattr(torch, dtype))
+    coords, confidences = torch.zeros(32, 6, 60, 2, dtype=logits.dtype), logits.softmax(dim=1)
+    predictions.add(batch, coords, confidences)
+    np.testing.assert_allclose(predictions.to_arrays()["confidences"].sum(axis=1), 1, atol=1e-12)
+    with pytest.raises(ValueError, match="sum to 0.9.*, not 1"):
+        predictions.add(batch, coords, confidences * 0.95)
+
+
 def test_scenarios_may_have_fewer_modes_and_columns_other_types(case, tmp_path):
     dataset, predicted = case
     rows = argoverse_submission(predicted, only_focal=True)

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from random_scenarios import in_sample_frames, waymo_case
+from random_scenarios import in_sample_frames, negate_sides, waymo_case
 from scenario_files import message_class, write_tfrecord
 from support import small_config
 
 from rasterfeed import AgentDataset, DataLoader
 from rasterfeed.evaluation import Predictions, score_submission
+from rasterfeed.geometry import transform_points
 
 OFFICIAL = json.loads(Path(__file__).with_name("official-scores.json").read_text())
 CONFIG = small_config({"future_num_frames": 80})
@@ -79,6 +80,14 @@ def test_scores_are_those_of_waymos_own_code(task, tmp_path):
     assert {name: value for name, value in scores.items() if "/" in name} == pytest.approx(official, abs=2e-6)
     ranked = [official[f"{kind}/{s}s/soft_map"] for kind in ("vehicle", "pedestrian", "cyclist") for s in (3, 5, 8)]
     assert scores["soft_map"] == pytest.approx(np.mean(ranked), abs=2e-6)
+
+
+def test_boxes_with_one_negative_side_overlap_as_in_waymos_own_code(tmp_path):
+    scenarios, submission = waymo_case(2, 40, joint=False)
+    shard = write_tfrecord(tmp_path / "a.tfrecord", *negate_sides(scenarios))
+    scores = score_submission(saved(tmp_path, submission), shard)
+    for kind, official in OFFICIAL["overlap_with_negative_sides"].items():
+        assert [scores[f"{kind}/{s}s/overlap_rate"] for s in (3, 5, 8)] == pytest.approx(official, abs=1e-6)
 
 
 def test_the_real_scenarios_get_waymos_scores(shared):
@@ -160,6 +169,8 @@ def test_a_track_that_is_missing_or_repeated_is_named_and_no_file_is_written(bat
         (lambda b, c, w: ({**b, "scene_index": b["scene_index"] + 1}, c, w), "a scene that this dataset lacks"),
         (lambda b, c, w: ({**b, "frame_index": b["frame_index"] + 1}, c, w), "predicts from frame 10"),
         (lambda b, c, w: ({**b, "world_from_agent": b["world_from_agent"].astype("f2")}, c, w), "16 bits"),
+        (lambda b, c, w: ({**b, "world_from_agent": b["world_from_agent"].astype("f4") * 500}, c, w), "too coarse"),
+        (lambda b, c, w: (b, transform_points(c + 1, b["world_from_agent"]), w), "in each sample's own frame"),
     ],
 )
 def test_a_bad_batch_is_refused(batch, change, fault):

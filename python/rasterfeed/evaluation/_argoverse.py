@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from . import _argoverse_file
 from ._argoverse_metrics import measure
 from ._benchmark import Forecasts, refuse_details
+from ._files import FilePath
 from ._scenarios import FOCAL, SCORED, Data, Part, ScenarioBenchmark
-from ._table import FilePath
 
 
 class Argoverse(ScenarioBenchmark):

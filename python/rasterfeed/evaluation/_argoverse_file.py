@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._files import replacing
+from ._files import FilePath, replacing
 from ._groups import spread, starts_of
-from ._table import FilePath
 
 STEPS = 60
 
@@ -39,7 +38,7 @@ def _pyarrow() -> Any:
         import pyarrow.compute
         import pyarrow.parquet
     except ImportError as error:
-        raise ImportError("Argoverse's submission is a Parquet file; run pip install 'rasterfeed[av2]'") from error
+        raise ImportError("Argoverse's submission is a Parquet file; run `pip install pyarrow`") from error
     return pyarrow
 
 
@@ -98,7 +97,13 @@ def read(path: FilePath) -> Submission:
         "has probabilities that do not sum to 1; give it once, with a softmax over its modes",
     )
     refuse(first_rows[modes != modes[last_tracks]], "has another number of rows than others there; give a row a world")
-    if (np.diff(own, axis=1) == 0).any() and len(scene_starts) < len(starts):
+    if not np.allclose(own, own[last_tracks], equal_nan=True):
+        warnings.warn(
+            f"{path} gives the tracks of one scenario different probabilities. Like Argoverse's reader, this takes "
+            "each track's k-th most probable row as world k, with the last track's probability; give all the same",
+            stacklevel=2,
+        )
+    elif (np.diff(own, axis=1) == 0).any() and len(scene_starts) < len(starts):
         warnings.warn(
             f"{path} has worlds of equal probability. They are taken in the order of the rows here, but Argoverse's "
             "reader may mix up their tracks; make the probabilities differ",

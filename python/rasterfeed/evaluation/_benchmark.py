@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._table import FilePath
+from ._files import FilePath
 
 # Gives one of a batch's keys as an array of whole numbers.
 IdsOf = Callable[[str], NDArray[np.int64]]

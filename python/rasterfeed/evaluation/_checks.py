@@ -1,16 +1,24 @@
-"""Checks on arrays that the metrics and the CSV files share."""
+"""Checks on the arrays that users give, and a way to say which file an error is about."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["as_array", "as_finite_array", "require_probabilities", "require_shape"]
-
 # The competition's scorer checks the sum of confidences with numpy.allclose, which allows this much around 1.
 _SUM_TOLERANCE = 1e-5 + 1e-8
+
+
+@contextmanager
+def errors_prefixed(prefix: object) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{prefix}: {error}") from None
 
 
 def as_array(name: str, values: ArrayLike) -> NDArray[Any]:

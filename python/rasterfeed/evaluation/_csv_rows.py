@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import csv
 import math
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TextIO, Union
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._checks import require_probabilities
-
-__all__ = ["GROUND_TRUTH", "ID_COLUMNS", "PREDICTIONS", "FilePath", "Layout", "Row", "parse_id", "read_rows"]
-
-FilePath = Union[str, "os.PathLike[str]"]
+from ._files import FilePath
 
 ID_COLUMNS = ("timestamp", "track_id")
 

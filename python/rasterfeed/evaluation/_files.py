@@ -8,9 +8,9 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import BinaryIO
+from typing import BinaryIO, Union
 
-from ._table import FilePath
+FilePath = Union[str, "os.PathLike[str]"]
 
 
 @contextmanager

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._benchmark import Benchmark, Forecasts, IdsOf, refuse_details
+from ._csv_rows import PREDICTIONS, read_rows
+from ._files import FilePath
 from ._groups import RowFinder
-from ._table import PREDICTIONS, FilePath, read_rows
 from .csv_files import write_pred_csv
 from .metrics import average_displacement_error_oracle, final_displacement_error_oracle, neg_multi_log_likelihood
 
@@ -78,7 +79,7 @@ class Samples(Benchmark):
         refuse_details(about)
         if self.name is None:
             raise ValueError("only Lyft, Argoverse 2 and Waymo have a submission file; save to_arrays() instead")
-        self._finder_by_time()
+        self._finder_by_time()  # It refuses samples that the file could not tell apart.
         offsets = forecasts.points - self._true_futures(self._indices).centroids[:, np.newaxis, np.newaxis]
         write_pred_csv(path, self._info["timestamp"], self._info["track_id"], offsets, forecasts.confidences)
 

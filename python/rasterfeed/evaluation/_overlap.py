@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._edge_walk import walk_finds_overlap
 from ._groups import pairs_within
 
 BOX = np.dtype([("x", "f8"), ("y", "f8"), ("yaw", "f8"), ("length", "f4"), ("width", "f4")])
@@ -48,19 +49,23 @@ def overlaps(
     reach = _reach(predicted)[ours] + _reach(true)[theirs]
     gap = np.maximum(*(abs(predicted[axis][ours] - true[axis][theirs]) for axis in "xy"))
     pair, step = np.nonzero(gap <= reach)
-    hit = _intersect(predicted[ours[pair], step], true[theirs[pair], step])
+    first, second = predicted[ours[pair], step], true[theirs[pair], step]
+    hit = _intersect(first, second)
+    for row in np.flatnonzero(hit & ((_signed_area(first) < 0) | (_signed_area(second) < 0))):
+        hit[row] = walk_finds_overlap(first[row], second[row])
     found = np.zeros(predicted.shape, bool)
     found[ours[pair[hit]], step[hit]] = True
     return found
 
 
-def _reach(boxes: NDArray[Any]) -> NDArray[Any]:
-    """No corner is further from the centre than this. It is minus infinity for a box that overlaps nothing.
+def _signed_area(boxes: NDArray[Any]) -> NDArray[Any]:
+    areas: NDArray[Any] = boxes["length"] * boxes["width"]
+    return areas
 
-    That is a box without an area, or with one negative side, which Waymo's code turns inside out.
-    """
-    length, width = boxes["length"], boxes["width"]
-    return np.where(length * width > 0, abs(length + width) / 2, -np.inf)
+
+def _reach(boxes: NDArray[Any]) -> NDArray[Any]:
+    """No corner is further from the centre than this. It is minus infinity for a box without an area."""
+    return np.where(_signed_area(boxes) != 0, (abs(boxes["length"]) + abs(boxes["width"])) / 2, -np.inf)
 
 
 def _span(boxes: NDArray[Any], axis: str) -> tuple[NDArray[Any], NDArray[Any]]:

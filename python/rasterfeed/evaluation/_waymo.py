@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from . import _waymo_file
 from ._benchmark import Forecasts
+from ._files import FilePath
 from ._groups import starts_of
 from ._overlap import BOX, boxes_along, overlaps
 from ._scenarios import SCORED, Data, Part, ScenarioBenchmark
-from ._table import FilePath
 from ._waymo_metrics import STATE, TYPES, Measures, Truth, measure, summarise
 
 _STEPS, _FRAMES_A_STEP = 16, 5

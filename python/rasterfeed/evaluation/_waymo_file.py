@@ -17,8 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
-from ._files import replacing
-from ._table import FilePath
+from ._files import FilePath, replacing
 
 # The layout of TrackForecast in native/waymo_submission.cpp.
 TRACK = np.dtype(

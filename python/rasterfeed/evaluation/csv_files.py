@@ -7,15 +7,14 @@ agent's position at that frame, along the world's axes, and are stored with five
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._checks import as_array, as_finite_array, require_probabilities, require_shape
-from ._files import replacing
-from ._table import GROUND_TRUTH, PREDICTIONS, FilePath, Layout, parse_id, read_rows
+from ._checks import as_array, as_finite_array, errors_prefixed, require_probabilities, require_shape
+from ._csv_rows import GROUND_TRUTH, PREDICTIONS, Layout, parse_id, read_rows
+from ._files import FilePath, replacing
 
 __all__ = ["read_gt_csv", "read_pred_csv", "write_gt_csv", "write_pred_csv"]
 
@@ -32,7 +31,7 @@ def write_gt_csv(
         coords: (examples, steps, 2)
         avails: (examples, steps), 1 for a step that is scored and 0 for one that is not.
     """
-    with _naming(csv_path):
+    with errors_prefixed(f"cannot write {csv_path}"):
         points = _as_coords(coords, (3,), "(examples, steps, 2)")
         known = as_finite_array("avails", avails)
         require_shape("avails", known, points.shape[:2], "(examples, steps)")
@@ -56,7 +55,7 @@ def write_pred_csv(
         coords: (examples, modes, steps, 2) with up to three modes, or (examples, steps, 2) for a single mode.
         confs: (examples, modes), each row summing to 1. None if `coords` has no axis of modes.
     """
-    with _naming(csv_path):
+    with errors_prefixed(f"cannot write {csv_path}"):
         points = _as_coords(coords, (3, 4), "(examples, modes, steps, 2) or (examples, steps, 2)")
         if points.ndim == 3:
             if confs is not None:
@@ -89,14 +88,6 @@ def read_pred_csv(csv_path: FilePath) -> Iterator[dict[str, Any]]:
     """Yields a dict a row: `track_id` and `timestamp` as strings, `coords` (3, steps, 2) and `conf` (3,)."""
     for row in read_rows(csv_path, PREDICTIONS):
         yield {"track_id": row.track_id, "timestamp": row.timestamp, "coords": row.coords, "conf": row.weights}
-
-
-@contextmanager
-def _naming(path: FilePath) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"cannot write {path}: {error}") from None
 
 
 def _as_coords(coords: ArrayLike, ranks: tuple[int, ...], axes: str) -> NDArray[Any]:

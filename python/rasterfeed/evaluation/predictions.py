@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..geometry import transform_points
+from ._batches import checked_confidences, checked_coords, ids_in, poses_in
 from ._benchmark import Benchmark, Forecasts
-from ._checks import as_array, as_finite_array, require_probabilities, require_shape
+from ._checks import as_finite_array, errors_prefixed
 from ._choice import as_dataset, benchmark_of
+from ._files import FilePath
 from ._groups import RowFinder, mean_by_group, spread, starts_of
 from ._ranks import on_first_rank
-from ._table import FilePath
 
 if TYPE_CHECKING:
     from .._data.datasets import Dataset
@@ -80,20 +81,22 @@ class Predictions:
                 benchmark does not ask for are passed over.
             coords: (batch, modes, steps, 2), or (batch, steps, 2) for one mode. These are in the sample's own frame,
                 and at the steps of its target_positions. For Waymo they may also be the 16 steps of a submission.
-            confidences: (batch, modes). Each row sums to 1, except for Waymo, where none may be negative.
+            confidences: (batch, modes). Each row sums to 1, as nearly as its dtype allows. For Waymo, they need only
+                be 0 or more.
         """
         benchmark = self._benchmark
         batch = batch.get("input_dict", batch) if isinstance(batch, Mapping) else batch
-        matrices = _poses_in(batch)
+        matrices = poses_in(batch)
         if "frame_index" not in batch and "timestamp" in batch:
             batch = {**batch, "frame_index": self._frames_of(batch, len(matrices))}
-        points, weights = _checked(benchmark, coords, confidences, len(matrices))
+        points = checked_coords(benchmark, coords, matrices, confidences is not None)
+        weights = checked_confidences(benchmark, confidences, points.shape[:2])
         if self._parts and weights.shape[1] != (modes := self._parts[0].confidences.shape[1]):
             raise ValueError(
                 f"coords has {weights.shape[1]} modes, and earlier batches had {modes}; keep to one number"
             )
         steps = benchmark.steps_among(points.shape[2])
-        rows = benchmark.rows_of(lambda key: _ids_in(batch, key, len(matrices)))
+        rows = benchmark.rows_of(lambda key: ids_in(batch, key, len(matrices)))
         with np.errstate(over="ignore"):
             in_world = transform_points(points[:, :, steps], matrices).astype(benchmark.point_type)
         as_finite_array("the world position of coords", in_world)
@@ -136,10 +139,8 @@ class Predictions:
         """
 
         def write(parts: list[Forecasts]) -> None:
-            try:
+            with errors_prefixed(f"cannot write {path}"):
                 self._benchmark.write(path, self._in_order(parts, False, _IF_MISSING), about)
-            except ValueError as error:
-                raise ValueError(f"cannot write {path}: {error}") from None
 
         self._with_all(write)
 
@@ -165,7 +166,7 @@ class Predictions:
             info = self._dataset.sample_info()
             self._frames = RowFinder([info[key] for key in keys]), info["frame_index"]
         finder, frames = self._frames
-        rows = finder.find([_ids_in(batch, key, size) for key in keys])
+        rows = finder.find([ids_in(batch, key, size) for key in keys])
         if (rows < 0).any():
             raise ValueError("the batch has a sample that this dataset lacks; give the dataset that the loader has")
         return frames[rows]
@@ -181,67 +182,3 @@ class Predictions:
         confidences = spread(mean_by_group(forecasts.confidences, starts), starts, len(forecasts.rows))
         # Waymo's code adds a file's confidences one by one, in float32.
         return forecasts._replace(confidences=confidences, totals=confidences.astype(np.float32).cumsum(axis=1)[:, -1])
-
-
-def _on_host(name: str, values: Any) -> NDArray[Any]:
-    if hasattr(values, "detach"):  # NumPy has no bfloat16.
-        values = values.detach().cpu()
-        values = values.double() if values.is_floating_point() else values
-    array = as_array(name, values)
-    return array.astype(np.float64) if array.dtype.name == "bfloat16" else array
-
-
-def _key_of(batch: Mapping[str, Any], key: str) -> Any:
-    if not isinstance(batch, Mapping):
-        raise TypeError(
-            f"batch is a {type(batch).__name__}; call add(batch, coords, confidences), with the loader's dict"
-        )
-    if key not in batch:
-        raise ValueError(f'the batch lacks "{key}"; name it among the keys of the DataLoader')
-    return batch[key]
-
-
-def _poses_in(batch: Mapping[str, Any]) -> NDArray[np.float64]:
-    given = _key_of(batch, "world_from_agent")
-    if "float16" in str(getattr(given, "dtype", "")):
-        raise ValueError(
-            "world_from_agent was cast to 16 bits, which moves it by metres; keep it as the loader gave it, "
-            'and under Lightning use precision="bf16-mixed"'
-        )
-    matrices = as_finite_array("world_from_agent", _on_host("world_from_agent", given))
-    if matrices.shape[1:] != (3, 3):
-        raise ValueError(f"world_from_agent has shape {matrices.shape}; pass a whole batch, with (batch, 3, 3)")
-    return matrices.astype(np.float64)
-
-
-def _ids_in(batch: Mapping[str, Any], key: str, size: int) -> NDArray[np.int64]:
-    ids = _on_host(key, _key_of(batch, key))
-    if ids.dtype.kind not in "iu":
-        raise ValueError(f"{key} has dtype {ids.dtype}; keep it as the loader gave it")
-    require_shape(key, ids, (size,), "(batch,)")
-    return ids.astype(np.int64)
-
-
-def _checked(benchmark: Benchmark, coords: Any, confidences: Any, size: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    if isinstance(coords, tuple) and confidences is None:
-        raise TypeError("coords is a tuple; if it holds the confidences too, unpack it: add(batch, *output)")
-    points = as_finite_array("coords", _on_host("coords", coords))
-    if points.ndim not in (3, 4) or len(points) != size or points.shape[-1] != 2 or 0 in points.shape[1:]:
-        raise ValueError(f"coords has shape {points.shape}; pass (batch, modes, steps, 2), for a batch of {size}")
-    points = points if points.ndim == 4 else points[:, np.newaxis]
-    modes = points.shape[1]
-    if benchmark.most_modes is not None and modes > benchmark.most_modes:
-        raise ValueError(
-            f"coords has shape {points.shape}, with {modes} modes; "
-            f"pass (batch, modes, steps, 2) with your best {benchmark.most_modes} modes or fewer"
-        )
-    if confidences is None and modes > 1:
-        raise ValueError(f"coords has {modes} modes; pass confidences too, of shape {points.shape[:2]}")
-    given = np.ones((size, 1)) if confidences is None else _on_host("confidences", confidences)
-    weights = as_finite_array("confidences", given).astype(np.float64)
-    require_shape("confidences", weights, points.shape[:2], "(batch, modes)")
-    if benchmark.needs_probabilities:
-        require_probabilities("confidences", weights)
-    elif ((weights < 0) | (weights > 1e30)).any():
-        raise ValueError("confidences has a negative or huge value, as logits do; apply a softmax over the modes")
-    return points, weights

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._table import GROUND_TRUTH, PREDICTIONS, FilePath, Layout, Row, read_rows
+from ._csv_rows import GROUND_TRUTH, PREDICTIONS, Layout, Row, read_rows
+from ._files import FilePath
 
 __all__ = ["compute_metrics_csv"]
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,10 +12,11 @@ from ..configs import config_path, load_config_data
 from . import _argoverse_file, _waymo_file
 from ._argoverse import Argoverse
 from ._benchmark import Benchmark, Forecasts
+from ._checks import errors_prefixed
 from ._choice import as_dataset, data_of, kind_of
+from ._files import FilePath
 from ._lyft import METRICS, Samples
 from ._scenarios import FOCAL, Data
-from ._table import FilePath
 from ._waymo import Waymo
 from .scoring import compute_metrics_csv
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 __all__ = ["score_submission"]
 
 _LYFT_CHOP = 100
+_PARQUET_START, _ZIP_START = b"PAR1", b"PK\3\4"
 _FORMATS = {
     "argoverse": "Argoverse's; give a Parquet file",
     "waymo": "Waymo's; give a binary MotionChallengeSubmission, or a .tar.gz of them",
@@ -58,7 +59,7 @@ def score_submission(
     kind = kind_of(truth)
     if kind not in _FORMATS:
         raise ValueError(f"{data} is of no benchmark that has a submission file; score it with Predictions")
-    if (start == b"PAR1") != (kind == "argoverse") or start == b"PK\3\4":
+    if (start == _PARQUET_START) != (kind == "argoverse") or start == _ZIP_START:
         raise ValueError(f"{file} is the wrong kind of file for this data, which is {_FORMATS[kind]}")
 
     benchmark: Benchmark
@@ -66,9 +67,9 @@ def score_submission(
         benchmark = Samples(dataset, True, truth.future_steps)
         forecasts = benchmark.forecasts_in(file, partial)
     else:
-        with _naming(file):
+        with errors_prefixed(file):
             benchmark, forecasts = (_read_waymo if kind == "waymo" else _read_argoverse)(file, truth, partial)
-    with _naming(file):
+    with errors_prefixed(file):
         if_missing = "predict every track of this split, or score those that the file has with partial=True"
         forecasts = benchmark.in_order(forecasts, partial, if_missing, "give each track once")
     return benchmark.score(forecasts)
@@ -106,11 +107,3 @@ def _read_argoverse(file: FilePath, data: Data, partial: bool) -> tuple[Benchmar
         benchmark = Argoverse(data, joint=False)
         forecasts = benchmark.forecasts_of(submission, partial)
     return benchmark, forecasts
-
-
-@contextmanager
-def _naming(file: FilePath) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{file}: {error}") from None

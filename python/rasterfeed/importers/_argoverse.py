@@ -42,8 +42,7 @@ def _check_libraries() -> tuple[int, bytes]:
     except ImportError as error:
         return _FAILED, _bytes_of(
             f"Argoverse 2 is imported with pyarrow and NumPy, and {sys.executable} lacks one ({error}); run "
-            "`pip install 'rasterfeed[av2]'` or `pip install pyarrow numpy`, or name another Python in "
-            "RASTERFEED_PYTHON"
+            "`pip install pyarrow numpy`, or name another Python in RASTERFEED_PYTHON"
         )
     return _DONE, b""
 

@@ -1,0 +1,121 @@
+"""Takes a batch and a model's output for it to the host, and checks them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._benchmark import Benchmark
+from ._checks import as_array, as_finite_array, require_probabilities, require_shape
+
+# From here on, float32 rounds a position by 4 mm or more. UTM coordinates lie beyond it, and no benchmark's do.
+_MOST_FLOAT32_METRES = 65_536
+
+# No road user is this far from its present position one step later.
+_STEP_METRES = 100
+
+# Rounding each probability to bfloat16 moves their sum by at most 2**-8.
+_SUM_TOLERANCE_OF_16_BITS = 2**-7
+
+
+def poses_in(batch: Mapping[str, Any]) -> NDArray[np.float64]:
+    """Each sample's world_from_agent."""
+    given = _key_of(batch, "world_from_agent")
+    if _has_16_bits(given):
+        raise ValueError(
+            "world_from_agent was cast to 16 bits, which moves it by metres; keep it as the loader gave it, "
+            'and under Lightning use precision="bf16-mixed"'
+        )
+    matrices = as_finite_array("world_from_agent", _on_host("world_from_agent", given))
+    if matrices.shape[1:] != (3, 3):
+        raise ValueError(f"world_from_agent has shape {matrices.shape}; pass a whole batch, with (batch, 3, 3)")
+    if "float32" in _type_name(given) and (abs(matrices) >= _MOST_FLOAT32_METRES).any():
+        raise ValueError(
+            "world_from_agent was cast to float32, which is too coarse this far from the world's origin; give the "
+            "batch as the loader gave it, before it went to JAX or through .float()"
+        )
+    return matrices.astype(np.float64)
+
+
+def ids_in(batch: Mapping[str, Any], key: str, size: int) -> NDArray[np.int64]:
+    ids = _on_host(key, _key_of(batch, key))
+    if ids.dtype.kind not in "iu":
+        raise ValueError(f"{key} has dtype {ids.dtype}; keep it as the loader gave it")
+    require_shape(key, ids, (size,), "(batch,)")
+    return ids.astype(np.int64)
+
+
+def checked_coords(benchmark: Benchmark, coords: Any, poses: NDArray[Any], has_confidences: bool) -> NDArray[Any]:
+    """They come back as (batch, modes, steps, 2)."""
+    if isinstance(coords, tuple) and not has_confidences:
+        raise TypeError("coords is a tuple; if it holds the confidences too, unpack it: add(batch, *output)")
+    points, size = as_finite_array("coords", _on_host("coords", coords)), len(poses)
+    if points.ndim not in (3, 4) or len(points) != size or points.shape[-1] != 2 or 0 in points.shape[1:]:
+        raise ValueError(f"coords has shape {points.shape}; pass (batch, modes, steps, 2), for a batch of {size}")
+    points = points if points.ndim == 4 else points[:, np.newaxis]
+    modes = points.shape[1]
+    if benchmark.most_modes is not None and modes > benchmark.most_modes:
+        raise ValueError(
+            f"coords has shape {points.shape}, with {modes} modes; "
+            f"pass (batch, modes, steps, 2) with your best {benchmark.most_modes} modes or fewer"
+        )
+    if modes > 1 and not has_confidences:
+        raise ValueError(f"coords has {modes} modes; pass confidences too, of shape {points.shape[:2]}")
+    _refuse_world_coordinates(points[:, 0, 0], poses[:, :2, 2])
+    return points
+
+
+def checked_confidences(benchmark: Benchmark, confidences: Any, shape: tuple[int, ...]) -> NDArray[np.float64]:
+    if confidences is None:
+        return np.ones(shape)
+    weights = as_finite_array("confidences", _on_host("confidences", confidences)).astype(np.float64)
+    require_shape("confidences", weights, shape, "(batch, modes)")
+    if benchmark.needs_probabilities:
+        totals = weights.sum(axis=1, keepdims=True)
+        if _has_16_bits(confidences) and (abs(totals - 1) <= _SUM_TOLERANCE_OF_16_BITS).all():
+            weights /= totals
+        require_probabilities("confidences", weights)
+    elif ((weights < 0) | (weights > 1e30)).any():
+        raise ValueError("confidences has a negative or huge value, as logits do; apply a softmax over the modes")
+    return weights
+
+
+def _refuse_world_coordinates(first_points: NDArray[Any], world_positions: NDArray[Any]) -> None:
+    """They would be moved into the world twice, and a test split has no score that would show it."""
+    is_telling = np.hypot(*world_positions.T) > 5 * _STEP_METRES
+    gaps = np.hypot(*(first_points - world_positions)[is_telling].T)
+    if is_telling.any() and (gaps < _STEP_METRES).all():
+        raise ValueError(
+            "coords starts at the subjects' positions in the world; give it in each sample's own frame, like "
+            'target_positions, such as with transform_points(coords, batch["agent_from_world"])'
+        )
+
+
+def _type_name(values: Any) -> str:
+    return str(getattr(values, "dtype", ""))
+
+
+def _has_16_bits(values: Any) -> bool:
+    """Whether it is float16 or bfloat16, in NumPy, torch or JAX."""
+    return "float16" in _type_name(values)
+
+
+def _on_host(name: str, values: Any) -> NDArray[Any]:
+    if hasattr(values, "detach"):  # NumPy has no bfloat16.
+        values = values.detach().cpu()
+        values = values.double() if values.is_floating_point() else values
+    array = as_array(name, values)
+    return array.astype(np.float64) if array.dtype.name == "bfloat16" else array
+
+
+def _key_of(batch: Mapping[str, Any], key: str) -> Any:
+    if not isinstance(batch, Mapping):
+        raise TypeError(
+            f"batch is a {type(batch).__name__}; call add(batch, coords, confidences), with the loader's dict"
+        )
+    if key not in batch:
+        raise ValueError(f'the batch lacks "{key}"; name it among the keys of the DataLoader')
+    return batch[key]
