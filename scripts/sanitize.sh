@@ -28,7 +28,8 @@ case "${1:-}" in
   *) echo "usage: $0 address|thread|quick [CTEST_OPTIONS...]" >&2 && exit 2 ;;
 esac
 build=build-$1
-cmake -B "$build" -G Ninja -DCMAKE_CXX_FLAGS="$flags" -DCMAKE_CXX_FLAGS_RELEASE="$optimisation -g1" "${options[@]}"
+cmake -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_CXX_FLAGS="$flags" \
+  -DCMAKE_CXX_FLAGS_SANITIZE="$optimisation -g1" "${options[@]}"
 cmake --build "$build" --parallel "$(nproc)" --target "${targets[@]}"
 
 # Reports go into files, because a renderer that a sanitizer ends is replaced, and its test would pass.

@@ -1,2 +1,2 @@
-rasterfeed_part(SOURCES locate.cpp USES common/store)
+rasterfeed_part(COLD SOURCES locate.cpp USES common/store)
 target_include_directories(rasterfeed_consumer_locate PUBLIC ../include)

@@ -7,7 +7,7 @@ add_subdirectory(waymo)
 add_subdirectory(argoverse)
 add_subdirectory(scenarionet)
 
-rasterfeed_part(
+rasterfeed_part(COLD
   SOURCES importers.cpp
   USES producer/sources/argoverse producer/sources/lyft producer/sources/scenarionet producer/sources/waymo)
 

@@ -1,1 +1,1 @@
-rasterfeed_part(SOURCES argoverse.cpp python_importer.cpp USES producer/sources/scenario)
+rasterfeed_part(COLD SOURCES argoverse.cpp python_importer.cpp USES producer/sources/scenario)
