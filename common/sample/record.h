@@ -36,9 +36,12 @@ struct RecordKey {
 /// One sample's record, for writing.
 class Record {
  public:
-  /// Every value starts as zero.
+  /// Every value starts as zero, but for those of `map_polylines`. That key is so large that clearing it here would
+  /// push all else out of the processor's cache, so its writer clears it bit by bit.
   Record(const SampleSchema& schema, std::byte* bytes) : schema_(schema), fields_(schema.fields.data()), bytes_(bytes) {
-    std::fill_n(bytes, schema.record_bytes, std::byte{0});
+    const Field& polylines = fields_[RecordKey<float>("map_polylines").row];
+    std::fill(bytes, bytes + polylines.offset, std::byte{0});
+    std::fill(bytes + polylines.offset + polylines.bytes, bytes + schema.record_bytes, std::byte{0});
   }
 
   const SampleSchema& schema() const { return schema_; }

@@ -5,6 +5,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
+
+#include "common/base/copy_past_caches.h"
 
 namespace rasterfeed {
 namespace {
@@ -104,7 +107,14 @@ void BatchFormat::scatter(const std::byte* record, const Batch& batch, std::size
   for (std::size_t i = 0; i < entries_.size(); ++i) {
     const auto& [field, device] = entries_[i];
     if (field.origin != Origin::record || device.is_cuda()) continue;
-    std::memcpy(static_cast<std::byte*>(batch.arrays[i].data) + row * field.bytes, record + field.offset, field.bytes);
+    std::byte* const to = static_cast<std::byte*>(batch.arrays[i].data) + row * field.bytes;
+    // A batch of MTR's samples is larger than the processor's caches.
+    if (field.bytes >= (16 << 10) && field.bytes * batch.size >= (512 << 10) && batch.size > 1) {
+      copy_past_caches(to, record + field.offset, field.bytes);
+      finish_copies();
+    } else {
+      std::memcpy(to, record + field.offset, field.bytes);
+    }
   }
 }
 

@@ -1,38 +1,16 @@
 #include "producer/worker/fill_slot.h"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 #include <algorithm>
 #include <bit>
 #include <cstring>
 #include <functional>
 
+#include "common/base/copy_past_caches.h"
 #include "common/trace/trace.h"
 #include "producer/worker/fill_shapes.h"
 
 namespace rasterfeed {
 namespace {
-
-/// Multiples of a tile, for another process to read. Ordinary stores would first fetch every line that they overwrite.
-void copy_past_caches(std::byte* to, const std::byte* from, std::size_t bytes) {
-#ifdef __SSE2__
-  constexpr std::size_t ahead = 2048;  // The processor's own prefetch stops at each page's end.
-  for (std::size_t at = 0; at < bytes; at += sizeof(__m128i)) {
-    if (at % tile_bytes == 0) __builtin_prefetch(from + std::min(at + ahead, bytes));
-    _mm_stream_si128(reinterpret_cast<__m128i*>(to + at), _mm_load_si128(reinterpret_cast<const __m128i*>(from + at)));
-  }
-#else
-  std::memcpy(to, from, bytes);
-#endif
-}
-
-void finish_copies() {
-#ifdef __SSE2__
-  _mm_sfence();
-#endif
-}
 
 std::span<std::byte> part_of(const Ring& pool, const PoolPlace& place, std::size_t bytes) {
   const std::span<std::byte> all = pool.all_slots();

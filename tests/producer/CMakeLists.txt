@@ -1,3 +1,3 @@
 rasterfeed_tests(LABEL unit
-  SOURCES packed_shapes_test.cpp painter_test.cpp sample_test.cpp
+  SOURCES nearest_points_test.cpp packed_shapes_test.cpp painter_test.cpp sample_test.cpp
   LIBRARIES opencv)

@@ -126,6 +126,17 @@ def test_settings_decide_the_polylines(record, settings, centres):
     assert_close(sample["map_polylines_center"][sample["map_polylines_mask"][:, 0], 0], centres)
 
 
+def test_a_small_maps_padding_is_zero_in_memory_that_a_large_map_has_used(tmp_path):
+    large = scenario("large")
+    large.map_features.add(id=9, lane={"polyline": points(*((101, 200 + i / 2) for i in range(3000)))})
+    path = scenario_files.write_tfrecord(tmp_path / "a.tfrecord", large, scenario())
+    dataset = MtrDataset(path, {**SMALL, "NUM_OF_SRC_POLYLINES": 700})
+    loader = DataLoader(dataset, 6, sampler=np.random.default_rng(0).integers(6, size=600), numpy=True, num_workers=1)
+    for batch in loader:
+        mask = batch["map_polylines_mask"]
+        assert set(mask.sum(axis=(1, 2))) <= {8, 8 + 697 * 4} and not batch["map_polylines"][~mask].any()
+
+
 def test_the_pedestrian_flag_can_be_mended_and_nothing_else_changes(record, dataset):
     mended, want = MtrDataset(record, SMALL, fix_pedestrian_flag=True)[0], dataset[0]
     want["obj_trajs"][1, 1:, 7] = 1

@@ -1,5 +1,6 @@
 #include "producer/sample/fields/lane_lines.h"
 
+#include <array>
 #include <cmath>
 
 namespace rasterfeed {
@@ -31,18 +32,30 @@ void resample(const Polyline& line, std::size_t count, Line& resampled) {
   for (std::size_t i = 1; i <= last; ++i) along[i] = along[i - 1] + step_length(line, i);
   const double step = along[last] / static_cast<double>(count - 1);
   resampled.resize(count);
-  std::size_t from = 0;
-  for (std::size_t i = 0; i < count; ++i) {
-    const double at = i + 1 == count ? along[last] : static_cast<double>(i) * step;
-    while (from < last && along[from + 1] <= at) ++from;
-    const auto value = [&](std::span<const double> axis) {
-      if (from == last || along[from] == at) return axis[from];
-      return (axis[from + 1] - axis[from]) / (along[from + 1] - along[from]) * (at - along[from]) + axis[from];
-    };
-    resampled.x[i] = value(line.x);
-    resampled.y[i] = value(line.y);
-    resampled.z[i] = value(line.z);
+  const auto take = [&](std::size_t i, std::size_t from) {
+    resampled.x[i] = line.x[from];
+    resampled.y[i] = line.y[from];
+    resampled.z[i] = line.z[from];
+  };
+  std::size_t i = 0;
+  double at = 0;
+  const auto go_on = [&] { at = static_cast<double>(static_cast<std::int64_t>(++i)) * step; };
+  for (std::size_t from = 0; from < last; ++from) {
+    const double start = along[from];
+    const double end = along[from + 1];
+    for (; at == start && at < end && i + 1 < count; go_on()) take(i, from);
+    if (at >= end) continue;
+    const std::array origin = {line.x[from], line.y[from], line.z[from]};
+    const std::array slope = {(line.x[from + 1] - origin[0]) / (end - start),
+                              (line.y[from + 1] - origin[1]) / (end - start),
+                              (line.z[from + 1] - origin[2]) / (end - start)};
+    for (; at < end && i + 1 < count; go_on()) {
+      resampled.x[i] = slope[0] * (at - start) + origin[0];
+      resampled.y[i] = slope[1] * (at - start) + origin[1];
+      resampled.z[i] = slope[2] * (at - start) + origin[2];
+    }
   }
+  for (; i < count; ++i) take(i, last);
 }
 
 RawLane::RawLane(const FeatureMap& map, std::uint32_t lane)

@@ -87,12 +87,14 @@ class MtrAgentWriter {
   }
 
   /// One object's states lie far apart, and a shuffled sample finds none of them in the processor's cache.
-  void prefetch_pasts() const {
+  /// GCC drops the call of a function that only prefetches, unless it has been inlined.
+  [[gnu::always_inline]] void prefetch_pasts() const {
     const Agents& agents = world_.scene().agents;
     const SceneDetails& details = world_.details();
     for (int step = 0; step < past_; ++step) {
-      if (!objects_.frame(step)) continue;
-      for (auto [row, end] = world_.rows_in(objects_.frame(step).value()); row < end; row += 4) {
+      for (const std::uint32_t row : objects_.rows_at(step)) {
+        if (row >= agents.tracks.size()) continue;
+        __builtin_prefetch(&agents.centroids[row]);
         __builtin_prefetch(&agents.extents[row]);
         __builtin_prefetch(&agents.yaws[row]);
         const std::uint64_t stored = world_.stored_row(row).value_or(UINT64_MAX);
@@ -206,17 +208,29 @@ class MtrAgentWriter {
     // The compiler knows that the loop's stores cannot change these copies.
     const MtrFrame frame = frame_;
     const Point origin = origin_;
-    for (int i = 0; i < future_; ++i) {
+    const std::size_t steps = future_;
+    const std::size_t posed = objects_.posed();
+    const std::span<const Point> centroids = world_.scene().agents.centroids;
+    // Unless the scene was edited, its rows are also those of the measured velocities.
+    const bool is_as_stored = world_.scene().source_rows.empty() && world_.stored_row(0) == 0;
+    const std::span<const Velocity> measured = is_as_stored ? world_.details().velocities : std::span<const Velocity>();
+    for (std::size_t i = 0; i < steps; ++i) {
+      const int step = past_ + static_cast<int>(i);
+      const std::uint32_t* const rows = objects_.rows_at(step).data();
+      const std::uint32_t* const later_rows = objects_.rows_at(std::min(step + 2, past_ + future_ - 1)).data();
       for (std::size_t object = first; object < first + count; ++object) {
-        if (!objects_.has_state(object, past_ + i)) continue;
-        const StateRef ref = objects_.state(object, past_ + i);
-        const Point position = ref.ego ? world_.state(ref).position : world_.scene().agents.centroids[ref.at];
-        const Velocity velocity = objects_.velocity(view_, object, past_ + i);
+        if (later_rows[object] < centroids.size()) __builtin_prefetch(&centroids[later_rows[object]]);
+        if (later_rows[object] < measured.size()) __builtin_prefetch(&measured[later_rows[object]]);
+        if (rows[object] == MtrObjects::absent) continue;
+        const StateRef ref{object == posed, rows[object]};
+        const Point position = ref.ego ? world_.state(ref).position : centroids[ref.at];
+        Velocity velocity = !ref.ego && ref.at < measured.size() ? measured[ref.at] : Velocity{};
+        if (!std::isfinite(velocity.x + velocity.y)) velocity = objects_.velocity(view_, object, step);
         const auto [x, y] =
             frame.position(static_cast<float>(position.x - origin.x), static_cast<float>(position.y - origin.y));
         const auto [velocity_x, velocity_y] = frame.velocity(velocity.x, velocity.y);
         if (!std::isfinite(x + y)) world_.refuse(ref);
-        const std::size_t place = (object - first) * future_ + i;
+        const std::size_t place = (object - first) * steps + i;
         put(states + 4 * place, x, y, velocity_x, velocity_y);
         mask[place] = 1;
       }

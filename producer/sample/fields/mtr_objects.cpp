@@ -58,6 +58,12 @@ void MtrObjects::choose(const View& view, int steps) {
   const std::span<const float> probabilities = world.scene().agents.probabilities;
   for (int step = 0; step < steps; ++step) {
     if (!frames_[step]) continue;
+    if (step + 2 < steps && frames_[step + 2]) {
+      for (auto [row, end] = world.rows_in(*frames_[step + 2]); row < end; row += 16) {
+        __builtin_prefetch(&world.scene().agents.tracks[row]);
+        __builtin_prefetch(&probabilities[row]);
+      }
+    }
     std::uint32_t* const states = &states_[step * size()];
     places_.visit_rows(world, *frames_[step], [&](std::size_t object, std::uint64_t row) {
       if (probabilities[row] > threshold) states[object] = static_cast<std::uint32_t>(row);

@@ -9,6 +9,8 @@ namespace rasterfeed {
 /// The objects of one of MTR's samples, and where their states lie. A *step* counts from the oldest past one.
 class MtrObjects {
  public:
+  static constexpr std::uint32_t absent = UINT32_MAX;
+
   /// Takes every track that has a past state, in the scene's order. If there is no room for all, it keeps the centre
   /// object, the recording vehicle and the nearest others. It looks up the first `steps` steps.
   void choose(const View& view, int steps);
@@ -20,6 +22,10 @@ class MtrObjects {
   int present() const { return present_; }
   std::optional<std::uint64_t> frame(int step) const { return frames_[step]; }
 
+  /// The object whose states are the poses of the recording vehicle, if any.
+  std::size_t posed() const { return posed_; }
+  /// For each object its row, or `absent`. The posed one has a frame in place of a row.
+  std::span<const std::uint32_t> rows_at(int step) const { return std::span(states_).subspan(step * size(), size()); }
   bool has_state(std::size_t object, int step) const { return states_[step * size() + object] != absent; }
   /// Only if it has one.
   StateRef state(std::size_t object, int step) const { return {object == posed_, states_[step * size() + object]}; }
@@ -35,8 +41,6 @@ class MtrObjects {
   }
 
  private:
-  static constexpr std::uint32_t absent = UINT32_MAX;
-
   void find_tracks(const View& view);
   Velocity unusual_velocity(const View& view, std::size_t object, int step) const;
 
@@ -47,9 +51,9 @@ class MtrObjects {
   std::vector<Seen> seen_;
   TrackPlaces places_;
   std::vector<std::optional<std::uint64_t>> frames_;  ///< By step.
-  std::vector<std::uint32_t> states_;                 ///< By step, then by object: a row, or for `posed_` a frame.
+  std::vector<std::uint32_t> states_;                 ///< By step, then by object.
   std::size_t centre_ = 0;
-  std::size_t posed_ = SIZE_MAX;  ///< The object whose states are the poses of the recording vehicle, if any.
+  std::size_t posed_ = SIZE_MAX;
   int present_ = 0;
 };
 

@@ -48,13 +48,19 @@ float point_type_of(FeatureType type) {
 
 /// Which polylines are nearest can hang on a sum's last bit, so this adds as torch does: in four interleaved parts.
 /// The polyline's padding up to `room` counts as zeros.
-float sum_as_torch(const float* values, std::size_t count, std::size_t room) {
-  FourFloats parts{};
+std::array<float, 2> mean_as_torch(const float* x, const float* y, std::size_t count, std::size_t room) {
+  FourFloats x_parts{}, y_parts{};
   const std::size_t interleaved = std::min(count, room / 4 * 4);
-  std::size_t i = 0;
-  for (; i + 4 <= interleaved; i += 4) parts += load_four(values + i);
-  for (; i < count; ++i) parts[i < interleaved ? i % 4 : 0] += values[i];
-  return ((parts[0] + parts[1]) + parts[2]) + parts[3];
+  for (std::size_t i = 0; i < interleaved; i += 4) {
+    const auto is_point = FourFloats{0, 1, 2, 3} < static_cast<float>(interleaved - i);
+    x_parts += is_point ? load_four(x + i) : FourFloats{};
+    y_parts += is_point ? load_four(y + i) : FourFloats{};
+  }
+  const auto mean = [&](FourFloats parts, const float* values) {
+    const float first = std::accumulate(values + interleaved, values + count, parts[0]);
+    return (((first + parts[1]) + parts[2]) + parts[3]) / static_cast<float>(count);
+  };
+  return {mean(x_parts, x), mean(y_parts, y)};
 }
 
 bool is_sampled(const Feature& feature) { return (feature.flags & Feature::sampled) != 0; }
@@ -198,14 +204,13 @@ void MtrPolylines::cut(const Settings& settings) {
     is_break[i] = static_cast<char>(step > longest_step);
   }
   starts.assign(1, 0);
-  centre_x.clear();
-  centre_y.clear();
+  centres.clear();
   for (std::size_t first = 0; first < points_; first = starts.back()) {
     const std::string_view after_first(is_break + first + 1, std::min(room, points - first) - 1);
     const std::size_t count = std::min(after_first.find('\1'), after_first.size()) + 1;
     starts.push_back(first + count);
-    centre_x.push_back(sum_as_torch(xs + first, count, room) / static_cast<float>(count));
-    centre_y.push_back(sum_as_torch(ys + first, count, room) / static_cast<float>(count));
+    const auto [centre_x, centre_y] = mean_as_torch(xs + first, ys + first, count, room);
+    centres.add(centre_x, centre_y);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "producer/sample/fields/lane_lines.h"
+#include "producer/sample/fields/nearest_points.h"
 #include "producer/sample/world/world.h"
 
 namespace rasterfeed {
@@ -20,7 +21,13 @@ class MtrPolylines {
 
   void build(const World& world, const Settings& settings);
 
-  std::size_t size() const { return centre_x.size(); }
+  /// Asks the processor for a polyline's points.
+  [[gnu::always_inline]] void prefetch(Rows points) const {
+    for (const std::vector<float>* values : {&x, &y, &z, &direction_x, &direction_y, &direction_z, &type}) {
+      __builtin_prefetch(values->data() + points.begin);
+      __builtin_prefetch(values->data() + points.end);
+    }
+  }
 
   Point origin{};  ///< See rounding_origin().
   // For each point, with at least three more values that mean nothing. The direction is the unit vector from the point
@@ -28,7 +35,7 @@ class MtrPolylines {
   std::vector<float> x, y, z, direction_x, direction_y, direction_z, type;
   // For each polyline.
   std::vector<std::uint32_t> starts;  ///< With one more entry, at which the last ends.
-  std::vector<float> centre_x, centre_y;
+  NearestPoints centres;
 
  private:
   void add_feature(const World& world, std::uint32_t number, int driveway_type);

@@ -43,7 +43,7 @@ class ResampledLanes {
   }
 
   /// A shuffled sample finds its lanes in no near cache, so it asks for all of them before it reads any.
-  void prefetch(std::uint32_t lane) const {
+  [[gnu::always_inline]] void prefetch(std::uint32_t lane) const {
     for (std::size_t i = 0; i < 2 * points_; i += 8) __builtin_prefetch(points_of(lane, middle) + i);
   }
 
