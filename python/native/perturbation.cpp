@@ -17,12 +17,12 @@ using Table = nb::ndarray<const double, nb::shape<-1, Columns>, nb::c_contig, nb
 
 Offset offset_of(const Triple& values) { return {values[0], values[1], values[2]}; }
 
-/// A loader holds no Python object, so it knows a generator of the user's only by its number.
-Offset ask_generator(std::uint64_t number) {
-  return Call::with_gil([number] {
+/// A loader holds no Python object, so it knows a generator of the user's only by its owner's number and its own.
+Offset ask_generator(std::uint64_t owner, std::uint64_t number) {
+  return Call::with_gil([owner, number] {
     try {
       const nb::object ask = nb::module_::import_("rasterfeed._data.perturbing").attr("offset_from");
-      return offset_of(nb::cast<Triple>(call_python(ask, number)));
+      return offset_of(nb::cast<Triple>(call_python(ask, owner, number)));
     } catch (const nb::python_error& error) {
       // As an Error it is the batch's fault, and waits for the batch's turn. Ctrl-C must not.
       if (!error.matches(PyExc_Exception)) throw;
@@ -30,6 +30,21 @@ Offset ask_generator(std::uint64_t number) {
            "the perturbation's generator raised {}", nb::repr(error.value()).c_str());
     }
   });
+}
+
+void set_generator(SharedPerturbation& shared, std::uint64_t owner, std::uint64_t generator) {
+  const auto number = std::make_shared<const std::uint64_t>(generator);
+  shared.generators.emplace_back(number);
+  shared.values->offsets = [owner, number](std::uint64_t) { return ask_generator(owner, *number); };
+}
+
+std::vector<std::uint64_t> generators_in_use(SharedPerturbation& shared) {
+  std::erase_if(shared.generators, [](const auto& number) { return number.expired(); });
+  std::vector<std::uint64_t> numbers;
+  for (const auto& generator : shared.generators) {
+    if (const auto number = generator.lock()) numbers.push_back(*number);
+  }
+  return numbers;
 }
 
 std::vector<Triple> perturb_path(const Table<3>& poses, const Triple& offset, double min_displacement) {
@@ -73,9 +88,8 @@ void bind_perturbation(nb::module_& module) {
            [](SharedPerturbation& shared, const Triple& low, const Triple& high) {
              shared.values->offsets = uniform_offsets(offset_of(low), offset_of(high));
            })
-      .def("set_generator", [](SharedPerturbation& shared, std::uint64_t number) {
-        shared.values->offsets = [number](std::uint64_t) { return ask_generator(number); };
-      });
+      .def("set_generator", &set_generator)
+      .def("generators_in_use", &generators_in_use);
   module.def("perturb_path", &perturb_path);
   module.def("fit_ackerman", &fit_ackerman);
 }

@@ -108,6 +108,22 @@ def test_replayed_offsets_come_in_order_and_their_end_in_its_turn(town, recorded
         next(batches)
 
 
+def test_an_epoch_goes_on_with_the_generator_that_it_began_with(town, recorded):
+    dataset = perturbed(town, LambdaRandomGenerator(lambda: [1, 0, 0]))
+    batches = iter(load(dataset, prefetch_factor=1))
+    first = next(batches)
+    dataset.perturbation.random_offset_generator = LambdaRandomGenerator(lambda: [-2, 0, 0])
+    next_epoch = epoch_of(load(dataset))
+    assert offsets_between(epoch_of([first, *batches]), recorded)[:, 0] == pytest.approx(1, abs=1e-3)
+    assert offsets_between(next_epoch, recorded)[:, 0] == pytest.approx(-2, abs=1e-3)
+
+
+def test_a_resume_that_cannot_repeat_the_offsets_says_so(town):
+    loader = load(perturbed(town, ReplayRandomGenerator(np.zeros((200, 3)))))
+    with pytest.warns(UserWarning, match="the resumed run gets other offsets"):
+        loader.load_state_dict(loader.state_dict())
+
+
 def test_every_source_is_perturbed_alike_and_the_end_of_a_scene_is_left_alone(source):
     config = small_config({"future_num_frames": 8})
     plain = EgoDataset(config, *source)

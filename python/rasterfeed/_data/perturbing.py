@@ -19,7 +19,7 @@ class SharedPerturbation:
 
     def __init__(self) -> None:
         self._native = _native.Perturbation()
-        self.generator: Any = None
+        self.generators: dict[int, Any] = {}  # By their id(). An epoch goes on with the one that it began with.
         _by_number[id(self)] = self
 
     def apply(self, samples: _native.Dataset) -> _native.Dataset:
@@ -29,21 +29,30 @@ class SharedPerturbation:
         if checked_perturbation(perturbation) is None or perturbation is None:
             self._native.set_chance(0, 0)
             return
-        self.generator = generator = perturbation.random_offset_generator
-        # A subclass may draw in its own way, so only these very classes are left to the loader.
+        generator = perturbation.random_offset_generator
         if type(generator) is GaussianRandomGenerator:
             mean, std = as_offset("mean", generator.mean), as_offset("std", generator.std)
             self._native.set_gaussian(mean, std, generator._seed)
         elif type(generator) is UniformRandomGenerator:
             self._native.set_uniform(as_offset("low", generator.low), as_offset("high", generator.high))
         else:
-            self._native.set_generator(id(self))
+            self._native.set_generator(id(self), id(generator))
+            self.generators[id(generator)] = generator
+        for number in set(self.generators).difference(self._native.generators_in_use()):
+            self.generators.pop(number, None)
         self._native.set_chance(float(perturbation.perturb_prob), float(perturbation.min_displacement))
 
 
-def offset_from(number: int) -> list[float]:
+def repeats_on_resume(perturbation: AckermanPerturbation | None) -> bool:
+    """A subclass may draw in its own way, so only these very classes are left to the loader, which can repeat them."""
+    if perturbation is None or perturbation.perturb_prob == 0:
+        return True
+    return type(perturbation.random_offset_generator) in (GaussianRandomGenerator, UniformRandomGenerator)
+
+
+def offset_from(owner: int, number: int) -> list[float]:
     """The native loader calls this for each sample that a generator of the user's perturbs."""
-    return as_offset("its offset", _by_number[number].generator())
+    return as_offset("its offset", _by_number[owner].generators[number]())
 
 
 def checked_perturbation(perturbation: Any) -> AckermanPerturbation | None:

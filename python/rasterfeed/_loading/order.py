@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import json
 import secrets
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from .. import _native
 from .._arguments import as_count
+from .._data.perturbing import repeats_on_resume
 from .._data.wrappers import datasets_within, unwrap
 from .delivery import find_torch
 from .ranks import agree_on_seed, find_ranks, has_process_group
@@ -112,6 +114,12 @@ class Order:
         self.given_progress, self.lacks_place = None, False
         if (epoch := self.progress.unfinished_sampler_epoch) is not None:
             self.set_sampler_epoch(epoch)
+        if not all(repeats_on_resume(part.perturbation) for part in datasets_within(self.dataset)):
+            warnings.warn(
+                "the state does not hold the place of the perturbation's generator, so the resumed run gets other "
+                "offsets; for the same ones, use a GaussianRandomGenerator or a UniformRandomGenerator",
+                stacklevel=3,
+            )
 
     def next_sampler_epoch(self) -> int:
         """The number that the user's sampler needs for the next pass: a loaded epoch's if any of it is left."""
