@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "producer/sample/edits/agent_columns.h"
-
 namespace rasterfeed {
 
 RolloutSource::RolloutSource(std::shared_ptr<const OpenSource> source, bool with_image)
@@ -81,6 +79,14 @@ std::uint32_t Episode::add_track() {
   return track_ids_.size() + added_track_ids_.size() - 1;
 }
 
+const World& Episode::recorded_world() {
+  if (!recorded_world_) {
+    const World world = source_->reader.world_around(first_frame_row_ + frames_.begin, {0, frames_.size() - 1});
+    recorded_world_ = std::make_unique<const World>(world);
+  }
+  return *recorded_world_;
+}
+
 Rollout::Ego Episode::ego(std::uint64_t frame, Version version) const {
   const Scenes& scenes = source_->open->scenes;
   const EgoPose stored = scenes.frame_ego[first_frame_row_ + frame];
@@ -115,6 +121,14 @@ std::vector<AgentRow> Episode::rows(std::uint64_t frame, Version version) const 
   std::vector<AgentRow> rows(agents.size());
   for (std::uint32_t row = 0; row < rows.size(); ++row) rows[row] = row_of(agents, row, row);
   return rows;
+}
+
+Agents Episode::agents(std::uint64_t frame, AgentColumns& scratch) {
+  const auto edited = edited_rows_.find(frame);
+  if (edited == edited_rows_.end()) return recorded_world().agents_in(frame);
+  scratch.clear();
+  for (const AgentRow& row : edited->second) scratch.append(row);
+  return scratch.view();
 }
 
 std::size_t Episode::count_rows(std::uint64_t frame) const {

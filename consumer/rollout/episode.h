@@ -4,6 +4,7 @@
 
 #include "common/protocol/scene_edits.h"
 #include "consumer/dataset/dataset_impl.h"
+#include "producer/sample/edits/agent_columns.h"
 #include "producer/sample/world/store_reader.h"
 #include "rasterfeed/rollout.h"
 
@@ -41,11 +42,15 @@ class Episode {
   /// Returns its number. Its id is one more than the highest so far.
   std::uint32_t add_track();
 
+  /// It holds all of the stretch's frames. It is kept, since making it takes longer than a rule of the road does.
+  const World& recorded_world();
   Rollout::Ego ego(std::uint64_t frame, Version version) const;
   /// Where the frame was recorded: at the recording vehicle, or else at its first agent.
   std::optional<Point> recorded_place(std::uint64_t frame) const;
   /// They include the row of a recording vehicle that is a track, which stays as it was recorded.
   std::vector<AgentRow> rows(std::uint64_t frame, Version version) const;
+  /// The edited rows as columns. Those of a frame that has edits are made in `scratch`.
+  Agents agents(std::uint64_t frame, AgentColumns& scratch);
   std::size_t count_rows(std::uint64_t frame) const;
   /// Of a track's rows in one frame, the first.
   std::optional<AgentRow> find_row(std::uint64_t frame, std::uint32_t track, Version version) const;
@@ -73,6 +78,7 @@ class Episode {
   Rows frames_;
   std::span<const std::uint64_t> track_ids_;
   std::uint32_t ego_track_;
+  std::unique_ptr<const World> recorded_world_;
 
   std::map<std::uint64_t, EgoEdit> ego_;
   std::map<std::uint64_t, std::vector<AgentRow>> edited_rows_;

@@ -1,8 +1,10 @@
 // Starting episodes and reading them. editing.cpp changes them, and drawing.cpp makes their samples.
+#include <pthread.h>
+#include <unistd.h>
+
 #include "common/base/limits.h"
 #include "consumer/rollout/rollout_impl.h"
 #include "consumer/rollout/rollout_internals.h"
-#include "producer/sample/edits/edited_scene.h"
 
 namespace rasterfeed {
 namespace {
@@ -19,6 +21,13 @@ LoaderOptions options_for_rollout(const Dataset& dataset, const LoaderOptions& g
   return options;
 }
 
+/// getpid() is a system call, which would take longer than reading one pose does.
+pid_t remembered_pid() {
+  static pid_t pid = ::getpid();
+  [[maybe_unused]] static const int watches_forks = ::pthread_atfork(nullptr, nullptr, [] { pid = ::getpid(); });
+  return pid;
+}
+
 }  // namespace
 
 Rollout::Impl::Impl(const Dataset& samples, std::shared_ptr<const Dataset::Impl> dataset_impl,
@@ -31,7 +40,7 @@ Rollout::Impl::Impl(const Dataset& samples, std::shared_ptr<const Dataset::Impl>
       sources(dataset->sources.size()) {}
 
 std::unique_lock<std::recursive_mutex> Rollout::Impl::use() {
-  if (::getpid() != process) {
+  if (remembered_pid() != process) {
     fail_input("this rollout was made before a fork, and is the parent's; make a new one in the child");
   }
   std::unique_lock lock(mutex, std::try_to_lock);
@@ -112,16 +121,21 @@ std::string RolloutInternals::describe(const Rollout& rollout, std::int64_t epis
   return found.describe(found.frame_of(frame));
 }
 
-void RolloutInternals::visit(const Rollout& rollout, std::int64_t episode, std::int64_t frame, Rollout::Version version,
-                             const std::function<void(const World&)>& look) {
+std::pair<const World&, std::uint64_t> RolloutInternals::recorded_world(const Rollout& rollout, std::int64_t episode,
+                                                                        std::int64_t frame) {
   const auto lock = rollout.impl_->use();
-  const Episode& found = rollout.impl_->episode_at(episode);
-  const std::uint64_t stored_frame = found.frame_of(frame);
-  const StoreReader& reader = found.source().reader;
-  const World stored = reader.world_around(found.sample_of(stored_frame, std::nullopt).row, {1, 1});
-  const Rows near{stored_frame - std::min<std::uint64_t>(stored_frame, 1), stored_frame + 2};
-  EditedScene edited;
-  look(edited.apply(stored, found.edits_within(version == Rollout::Version::edited ? near : Rows{})));
+  Episode& found = rollout.impl_->episode_at(episode);
+  return {found.recorded_world(), found.frame_of(frame)};
+}
+
+std::pair<Agents, std::size_t> RolloutInternals::agents(const Rollout& rollout, std::int64_t episode,
+                                                        std::int64_t frame) {
+  static thread_local AgentColumns scratch;
+  const auto lock = rollout.impl_->use();
+  Episode& found = rollout.impl_->episode_at(episode);
+  const Agents agents = found.agents(found.frame_of(frame), scratch);
+  if (found.ego_track() == no_track) return {agents, agents.size()};
+  return {agents, std::ranges::find(agents.tracks, found.ego_track()) - agents.tracks.begin()};
 }
 
 }  // namespace rasterfeed

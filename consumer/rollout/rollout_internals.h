@@ -1,21 +1,25 @@
 #pragma once
 
-#include <functional>
+#include <utility>
 
 #include "rasterfeed/rollout.h"
 
 namespace rasterfeed {
 
 class World;
+struct Agents;
 
-/// What the library's own metrics need of a rollout. This header is not installed.
+/// What the library's own metrics need of a rollout. What it lends stays valid only while nobody
+/// changes the episode. This header is not installed.
 struct RASTERFEED_API RolloutInternals {
   /// The start of a message about that frame, with its scene.
   static std::string describe(const Rollout& rollout, std::int64_t episode, std::int64_t frame);
-  /// Lends the episode's World, with its map if the config has one. The World counts frames as the episode does, and
-  /// holds the agents and lights of `frame` and of the frames next to it.
-  static void visit(const Rollout& rollout, std::int64_t episode, std::int64_t frame, Rollout::Version version,
-                    const std::function<void(const World&)>& look);
+  /// Lends the episode's scene as it was recorded, with its map if the config has one, and that frame's number in it.
+  static std::pair<const World&, std::uint64_t> recorded_world(const Rollout& rollout, std::int64_t episode,
+                                                               std::int64_t frame);
+  /// Lends the frame's agents as they are now, and the recording vehicle's row among them, or their number if it has
+  /// none. They are valid until this thread's next call.
+  static std::pair<Agents, std::size_t> agents(const Rollout& rollout, std::int64_t episode, std::int64_t frame);
 };
 
 }  // namespace rasterfeed

@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "consumer/rules/plane.h"
 #include "consumer/rules/rules.h"
 
@@ -8,7 +10,15 @@ namespace {
 /// passes over another, the nearest edge may be the other's.
 constexpr double half_a_lane_metres = 1.5;
 
+/// Most vehicles are on the road or just beside it, and a search that reaches only this far finds few shapes.
+constexpr double first_search_metres = 3;
+
 bool is_road_area(ShapeKind kind) { return kind == ShapeKind::lane || kind == ShapeKind::drivable_area; }
+
+bool has_kind(const MapArrays& map, ShapeKind kind) {
+  static_assert(sizeof kind == 1, "memchr is the C library's vector search for bytes");
+  return !map.kinds.empty() && std::memchr(map.kinds.data(), static_cast<int>(kind), map.kinds.size()) != nullptr;
+}
 
 double distance_from_bounds(Point point, const Bounds& bounds) {
   return distance_between(point, {std::min(std::max(point.x, bounds.min_x), bounds.max_x),
@@ -46,7 +56,9 @@ bool covers(const World& world, std::uint32_t polygon, Point point) {
   return true;
 }
 
-double distance_from_areas(const World& world, std::span<const std::uint32_t> near, Point point) {
+// The next three look no further than `most` metres, and give that if they find no road.
+
+double distance_from_areas(const World& world, std::span<const std::uint32_t> near, Point point, double most) {
   const MapArrays& map = world.map();
   const auto is_within = [&](std::uint32_t shape, double metres) {
     return (is_road_area(map.kinds[shape]) || map.kinds[shape] == ShapeKind::driveway) &&
@@ -55,7 +67,7 @@ double distance_from_areas(const World& world, std::span<const std::uint32_t> ne
   for (const std::uint32_t shape : near) {
     if (is_within(shape, 0) && covers(world, shape, point)) return 0;
   }
-  double least = most_off_road_metres;
+  double least = most;
   for (const std::uint32_t shape : near) {
     if (!is_within(shape, least)) continue;
     for (std::uint32_t ring = shape, end = end_of_holes(map, shape); ring < end; ++ring) {
@@ -66,9 +78,9 @@ double distance_from_areas(const World& world, std::span<const std::uint32_t> ne
   return least;
 }
 
-double distance_from_centre_lines(const World& world, std::span<const std::uint32_t> near, Point point) {
+double distance_from_centre_lines(const World& world, std::span<const std::uint32_t> near, Point point, double most) {
   const MapArrays& map = world.map();
-  double least = most_off_road_metres + half_a_lane_metres;
+  double least = most + half_a_lane_metres;
   for (const std::uint32_t shape : near) {
     if (map.kinds[shape] != ShapeKind::lane_centre || distance_from_bounds(point, map.bounds[shape]) > least) continue;
     for_each_segment(world, shape, false,
@@ -78,10 +90,10 @@ double distance_from_centre_lines(const World& world, std::span<const std::uint3
   return least - half_a_lane_metres;
 }
 
-double distance_beyond_edges(const World& world, std::span<const std::uint32_t> near, Point point) {
+double distance_beyond_edges(const World& world, std::span<const std::uint32_t> near, Point point, double most) {
   constexpr double tie_metres = 1e-6;
   const MapArrays& map = world.map();
-  double least = most_off_road_metres;
+  double least = most;
   double to_the_left = 0;
   for (const std::uint32_t shape : near) {
     if (map.kinds[shape] != ShapeKind::road_edge) continue;
@@ -101,23 +113,27 @@ double distance_beyond_edges(const World& world, std::span<const std::uint32_t> 
 }  // namespace
 
 std::optional<double> distance_off_road(const World& world, const Vehicle& vehicle) {
-  const auto kinds = world.map().kinds;
-  const bool has_areas = std::ranges::any_of(kinds, is_road_area);
-  const auto is_road_line = [](ShapeKind kind) {
-    return kind == ShapeKind::road_edge || kind == ShapeKind::lane_centre;
-  };
-  if (!has_areas && std::ranges::none_of(kinds, is_road_line)) return std::nullopt;
+  const MapArrays& map = world.map();
+  const bool has_areas = has_kind(map, ShapeKind::lane) || has_kind(map, ShapeKind::drivable_area);
+  if (!has_areas && !has_kind(map, ShapeKind::lane_centre) && !has_kind(map, ShapeKind::road_edge)) return std::nullopt;
 
-  const auto near = world.shapes_near(vehicle.centre, most_off_road_metres + (vehicle.length + vehicle.width) / 2);
-  double most = 0;
-  for (const Point corner :
-       corners_of(vehicle.centre, std::cos(vehicle.yaw), std::sin(vehicle.yaw), vehicle.length, vehicle.width)) {
-    double distance = distance_from_areas(world, near, corner);
-    if (distance > 0) distance = std::min(distance, distance_from_centre_lines(world, near, corner));
-    if (distance > 0 && !has_areas) distance = std::min(distance, distance_beyond_edges(world, near, corner));
-    most = std::max(most, distance);
-  }
-  return most;
+  const Corners corners =
+      corners_of(vehicle.centre, std::cos(vehicle.yaw), std::sin(vehicle.yaw), vehicle.length, vehicle.width);
+  const auto furthest_within = [&](double most) {
+    const double to_corners = (std::abs(vehicle.length) + std::abs(vehicle.width)) / 2;
+    const auto near = world.shapes_near(vehicle.centre, most + half_a_lane_metres + to_corners);
+    double furthest = 0;
+    for (const Point corner : corners) {
+      double distance = distance_from_areas(world, near, corner, most);
+      if (distance > 0) distance = std::min(distance, distance_from_centre_lines(world, near, corner, most));
+      if (distance > 0 && !has_areas) distance = std::min(distance, distance_beyond_edges(world, near, corner, most));
+      furthest = std::max(furthest, distance);
+    }
+    return furthest;
+  };
+  // On a map of lines, an edge beyond the first search may yet show that the corner is on the road.
+  const double nearby = furthest_within(first_search_metres);
+  return nearby == 0 || (has_areas && nearby < first_search_metres) ? nearby : furthest_within(most_off_road_metres);
 }
 
 }  // namespace rasterfeed::rules

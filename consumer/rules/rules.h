@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 
@@ -23,9 +24,10 @@ struct Collision {
 };
 
 /// The first of the agents whose box touches the vehicle's, and the edge of the vehicle that it covers most of. This is
-/// l5kit's rule, with its roundings. The three spans have one length.
+/// l5kit's rule, with its roundings. The three spans have one length. `own_row` is passed over.
 std::optional<Collision> first_collision(const Vehicle& vehicle, std::span<const Point> centres,
-                                         std::span<const float> yaws, std::span<const Extent> extents);
+                                         std::span<const float> yaws, std::span<const Extent> extents,
+                                         std::size_t own_row = SIZE_MAX);
 
 /// The road is not looked for further away than this.
 inline constexpr double most_off_road_metres = 40;

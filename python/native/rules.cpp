@@ -34,30 +34,42 @@ void find_collisions(const RuleInputs<double, 5>& vehicles, const Column<std::in
   }
 }
 
-/// The rules read only the map and the lights, which no edit changes.
+void find_collisions_in(const PyRollout& rollout, const Column<std::int64_t>& episodes,
+                        const Column<std::int64_t>& frames, const RuleInputs<double, 5>& vehicles,
+                        const RuleResults<std::int64_t>& sides) {
+  const Rollout open = rollout.open();
+  for (std::size_t i = 0; i < sides.size(); ++i) {
+    const auto [agents, own_row] = RolloutInternals::agents(open, episodes(i), frames(i));
+    const auto hit =
+        rules::first_collision(vehicle_at(vehicles, i), agents.centroids, agents.yaws, agents.extents, own_row);
+    sides(i) = hit ? static_cast<std::int64_t>(hit->side) : -1;
+  }
+}
+
+/// These rules read only the map and the lights, which no edit changes.
 template <typename Rule>
 void apply_to_maps(const PyRollout& rollout, const Column<std::int64_t>& episodes, const Column<std::int64_t>& frames,
                    const RuleResults<double>& results, const Rule& rule) {
   const Rollout open = rollout.open();
   for (std::size_t i = 0; i < results.size(); ++i) {
-    RolloutInternals::visit(open, episodes(i), frames(i), Rollout::Version::recorded,
-                            [&](const World& world) { results(i) = world.map().kinds.empty() ? NAN : rule(world, i); });
+    const auto [world, frame] = RolloutInternals::recorded_world(open, episodes(i), frames(i));
+    results(i) = world.map().kinds.empty() ? NAN : rule(world, frame, i);
   }
 }
 
 void find_distances_off_road(const PyRollout& rollout, const Column<std::int64_t>& episodes,
                              const Column<std::int64_t>& frames, const RuleInputs<double, 5>& vehicles,
                              const RuleResults<double>& distances) {
-  apply_to_maps(rollout, episodes, frames, distances, [&](const World& world, std::size_t i) -> double {
+  apply_to_maps(rollout, episodes, frames, distances, [&](const World& world, std::uint64_t, std::size_t i) -> double {
     return std::isnan(vehicles(i, 0)) ? NAN : rules::distance_off_road(world, vehicle_at(vehicles, i)).value_or(NAN);
   });
 }
 
 void find_red_lights(const PyRollout& rollout, const Column<std::int64_t>& episodes, const Column<std::int64_t>& frames,
                      const RuleInputs<double, 4>& moves, const RuleResults<double>& ran) {
-  apply_to_maps(rollout, episodes, frames, ran, [&](const World& world, std::size_t i) -> double {
+  apply_to_maps(rollout, episodes, frames, ran, [&](const World& world, std::uint64_t frame, std::size_t i) -> double {
     if (std::isnan(moves(i, 0) + moves(i, 2))) return 0;
-    return rules::runs_red_light(world, frames(i), {moves(i, 0), moves(i, 1)}, {moves(i, 2), moves(i, 3)}) ? 1 : 0;
+    return rules::runs_red_light(world, frame, {moves(i, 0), moves(i, 1)}, {moves(i, 2), moves(i, 3)}) ? 1 : 0;
   });
 }
 
@@ -65,6 +77,7 @@ void find_red_lights(const PyRollout& rollout, const Column<std::int64_t>& episo
 
 void bind_rules(nb::module_& module) {
   module.def("find_collisions", &find_collisions);
+  module.def("find_collisions_in", &find_collisions_in);
   module.def("find_distances_off_road", &find_distances_off_road);
   module.def("find_red_lights", &find_red_lights);
 }

@@ -111,6 +111,14 @@ def test_off_road_is_the_distance_of_the_furthest_corner(drive, scene, aside, ro
     torch.testing.assert_close(metrics.OffRoadMetric().compute(drive(scene, 1, aside)), expected)
 
 
+def test_map_metrics_score_the_states_as_the_caller_left_them(drive):
+    output = drive("red", 1)
+    output.simulated_ego_states[:, 0] += 3
+    output.simulated_ego_states[-1, 1] = 5
+    assert frames_of(metrics.RedLightMetric(), output) == [8]
+    assert metrics.OffRoadMetric().compute(output).tolist() == [0] * (FRAMES - 1) + [4]
+
+
 def test_a_hole_in_a_drivable_area_is_off_the_road(drive):
     distances = metrics.OffRoadMetric().compute(drive("island", 1))
     assert distances.tolist() == [0, 0, 0, 0, 0, 1, 2, 3, 3, 3, 2, 3, 3, 3, 2, 1, 0, 0, 0, 0]

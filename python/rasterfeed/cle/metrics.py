@@ -12,6 +12,7 @@ import torch
 from ..evaluation import error_functions
 from ..evaluation._closed_loop import CollisionType, distance_to_reference_trajectory
 from ..simulation import _rules
+from ..simulation._episodes import Array
 from ..simulation.unroll import SimulationOutputCLE
 
 _LYFT_EGO_EXTENT = 4.87, 1.85
@@ -165,7 +166,9 @@ class OffRoadMetric(SupportsMetricCompute):
     metric_name = "off_road"
 
     def compute(self, simulation_output: SimulationOutputCLE) -> torch.Tensor:
-        return _by_the_map(_rules.distances_off_road, simulation_output, "OffRoadMetric")
+        poses = _poses_of(simulation_output)
+        extents = simulation_output.simulated_dataset._ego()["extent"][: len(poses)]
+        return _by_the_map(_rules.distances_off_road, "OffRoadMetric", simulation_output, poses, extents)
 
 
 class RedLightMetric(SupportsMetricCompute):
@@ -174,12 +177,21 @@ class RedLightMetric(SupportsMetricCompute):
     metric_name = "red_light"
 
     def compute(self, simulation_output: SimulationOutputCLE) -> torch.Tensor:
-        return _by_the_map(_rules.red_lights, simulation_output, "RedLightMetric")
+        poses = _poses_of(simulation_output)
+        previous_poses = np.concatenate([poses[:1], poses[:-1]])
+        return _by_the_map(_rules.red_lights, "RedLightMetric", simulation_output, poses, previous_poses)
 
 
-def _by_the_map(rule: Callable[..., _rules.Array], output: SimulationOutputCLE, metric: str) -> torch.Tensor:
-    frames = np.arange(output._episodes.frames)
-    values = rule(output._episodes.stage, np.full_like(frames, output._episode), frames)
+def _poses_of(output: SimulationOutputCLE) -> Array:
+    """They come from the states, as for all of l5kit's metrics, since a caller may have changed those."""
+    return output.simulated_ego_states[:, :3].cpu().numpy()
+
+
+def _by_the_map(
+    rule: Callable[..., Array], metric: str, output: SimulationOutputCLE, poses: Array, more: Array
+) -> torch.Tensor:
+    frames = np.arange(len(poses))
+    values = rule(output._episodes.stage, np.full_like(frames, output._episode), frames, poses, more)
     if np.isnan(values).all():
         raise ValueError(
             f"scene {output.scene_id} has no map that shows the road, which {metric} needs; "
@@ -200,8 +212,8 @@ def _metres_driven(states: torch.Tensor) -> torch.Tensor:
     return error_functions.l2_error(positions, torch.cat([positions[:1], positions[:-1]]))
 
 
-def _collisions_in(output: SimulationOutputCLE) -> tuple[_rules.Array, _rules.Array]:
-    poses = output.simulated_ego_states[:, :3].cpu().numpy()
+def _collisions_in(output: SimulationOutputCLE) -> tuple[Array, Array]:
+    poses = _poses_of(output)
     is_simulated = isinstance(output, SimulationOutputCLE)
     extents = output.simulated_dataset._ego()["extent"][: len(poses)] if is_simulated else _LYFT_EGO_EXTENT
     # Record arrays are large, so they are read only where they exist: the caller may have put in its own.

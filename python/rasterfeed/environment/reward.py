@@ -55,24 +55,29 @@ class Transition:
     @cached_property
     def collision(self) -> Array:
         """The CollisionType, or -1 for none."""
-        return _rules.collisions(as_scored(self.poses, self.recorded_poses), self._ego["extent"], self.agents)[0]
+        return _rules.collisions_in(self._stage, self.envs, self.frames, self._scored_poses, self._ego["extent"])
 
     @cached_property
     def off_road(self) -> Array:
         """In metres, as OffRoadMetric."""
-        return self._by_the_map(_rules.distances_off_road)
+        return self._by_the_map(_rules.distances_off_road, self._ego["extent"])
 
     @cached_property
     def red_light(self) -> Array:
         """Whether this step ran one, as RedLightMetric."""
-        return self._by_the_map(_rules.red_lights) > 0
+        return self._by_the_map(_rules.red_lights, as_scored(self.previous_poses, self.recorded_poses)) > 0
 
     @cached_property
     def _ego(self) -> dict[str, Array]:
         return self._rollout.ego(self.envs, self.frames)
 
-    def _by_the_map(self, rule: Callable[..., Array]) -> Array:
-        values = rule(self._stage, self.envs, self.frames)
+    @cached_property
+    def _scored_poses(self) -> Array:
+        """They are rounded as the metrics' states are, so that a reward and a metric give the same values."""
+        return as_scored(self.poses, self.recorded_poses)
+
+    def _by_the_map(self, rule: Callable[..., Array], more: Array) -> Array:
+        values = rule(self._stage, self.envs, self.frames, self._scored_poses, more)
         if np.isnan(values).any():
             scenes = name_scenes(self.scene_ids[np.isnan(values)])
             raise ValueError(f"{scenes}: there is no map that shows the road; use a config that draws the map")
@@ -125,9 +130,7 @@ class L2DisplacementYawReward(Reward):
         self.yaw_weight = yaw_weight
 
     def __call__(self, step: Transition) -> dict[str, Array]:
-        # Poses are rounded as the metrics' states are, so that both ways to this reward give the same values.
-        recorded = step.recorded_poses
-        x, y, yaw = (as_scored(step.poses, recorded) - as_scored(recorded, recorded)).astype(np.float32).T
+        x, y, yaw = (step._scored_poses - as_scored(step.recorded_poses, step.recorded_poses)).astype(np.float32).T
         angles = np.abs(np.fmod(yaw, np.float32(math.tau)))
         return self._of_errors(np.sqrt(x * x + y * y), np.minimum(angles, np.float32(math.tau) - angles))
 

@@ -39,16 +39,21 @@ def columns_of(records: Array, starts: ArrayLike) -> dict[str, Array]:
     }
 
 
-def distances_off_road(stage: Stage, episodes: Array, frames: Array) -> Array:
-    """How far the ego's furthest corner is from the road. It is NaN where the map does not say where the road is."""
-    ego = stage.rollout.ego(episodes, frames)
-    vehicles = _vehicles(np.column_stack([ego["position"], ego["yaw"]]), ego["extent"])
-    return _on_the_map(_native.find_distances_off_road, stage, episodes, frames, vehicles)
+def collisions_in(stage: Stage, episodes: Array, frames: Array, poses: Array, extents: Array) -> Array:
+    """The CollisionType or -1 of each pose, against the agents that the Stage has in these frames."""
+    sides = np.empty(len(frames), np.int64)
+    _native.find_collisions_in(stage.rollout._native, episodes, frames, _vehicles(poses, extents), sides)
+    return sides
 
 
-def red_lights(stage: Stage, episodes: Array, frames: Array) -> Array:
-    """1 where the ego ran a red light on its way from the frame before, and else 0. It is NaN where there is no map."""
-    moves = np.hstack([stage.rollout.ego(episodes, at)["position"] for at in (np.maximum(frames - 1, 0), frames)])
+def distances_off_road(stage: Stage, episodes: Array, frames: Array, poses: Array, extents: Array) -> Array:
+    """How far each box's furthest corner is from the road. It is NaN where the map does not say where the road is."""
+    return _on_the_map(_native.find_distances_off_road, stage, episodes, frames, _vehicles(poses, extents))
+
+
+def red_lights(stage: Stage, episodes: Array, frames: Array, poses: Array, previous_poses: Array) -> Array:
+    """1 where the move into a frame ran a red light, and else 0. It is NaN where there is no map."""
+    moves = np.hstack([previous_poses[:, :2], poses[:, :2]]).astype(float)
     return _on_the_map(_native.find_red_lights, stage, episodes, frames, moves)
 
 
