@@ -95,9 +95,14 @@ def train(model: nn.Module, loader: rasterfeed.DataLoader, args: argparse.Namesp
     optimizer = torch.optim.Adam(model.parameters(), lr=1e-3)
     parts = {"model": model, "optimizer": optimizer, "loader": loader}
     checkpoint, step = args.out / "checkpoint.pt", 0
+    run = f"--config {Path(args.config).name} --model {args.model}"
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location="cpu")
+        if saved.get("run", run) != run:
+            raise SystemExit(f"{checkpoint} is of a run with {saved['run']}; give another --out, or delete it")
         step = saved["step"]
+        if rank == 0:
+            print(f"resuming from {checkpoint} at step {step}")
         for name, part in parts.items():
             part.load_state_dict(saved[name])
     parallel = nn.parallel.DistributedDataParallel(model) if distributed.is_initialized() else model
@@ -114,7 +119,8 @@ def train(model: nn.Module, loader: rasterfeed.DataLoader, args: argparse.Namesp
             if rank == 0 and (step % 100 == 0 or step == args.steps):
                 print(f"step {step}  loss {loss.item():.3f}  {samples / (time.perf_counter() - since):.0f} samples/s")
                 unfinished = checkpoint.with_suffix(".tmp")
-                torch.save({"step": step, **{name: part.state_dict() for name, part in parts.items()}}, unfinished)
+                states = {name: part.state_dict() for name, part in parts.items()}
+                torch.save({"run": run, "step": step, **states}, unfinished)
                 unfinished.replace(checkpoint)
                 since, samples = time.perf_counter(), 0
             if step == args.steps:
@@ -167,13 +173,15 @@ def main() -> None:
     torch.manual_seed(0)
 
     # Every split is opened first, so that a wrong path shows before the training and not after it.
-    config = rasterfeed.configs.config_path(args.config) if args.config in FILE_NAMES else args.config
+    config = args.config if Path(args.config).is_file() else rasterfeed.configs.config_path(args.config)
     training = rasterfeed.AgentDataset(config, args.train, args.data, skip_broken=args.skip_broken)
     if len(training) == 0:
         raise SystemExit(f"{args.train} has no samples to train on")
     is_lyft = rasterfeed.tables.SceneTables.of(training).kind == "lyft"
     validation = rasterfeed.AgentDataset(config, args.validate, args.data, chop=100 if is_lyft else None)
     validated = submitted = Predictions(validation, joint=args.joint)
+    if args.config in FILE_NAMES and validated.benchmark not in (args.config, None):
+        raise SystemExit(f"{args.validate} is not {args.config}'s data; give --config {validated.benchmark}")
     if args.test:
         if is_lyft and not args.mask:
             raise SystemExit("Lyft's test split comes with a mask.npz; give it as --mask")

@@ -25,7 +25,7 @@ _Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_tupl
 
 def config_path(name: str) -> Path:
     """The file of the ready config for "lyft", "argoverse" or "waymo". A dataset takes it as its `cfg`."""
-    files = {file.stem: file for file in Path(__file__).with_name("ready_configs").glob("*.yaml")}
+    files = _ready_configs()
     if name not in files:
         raise ValueError(f"there is no ready config named {name!r}; choose from {', '.join(sorted(files))}")
     return files[name]
@@ -33,6 +33,10 @@ def config_path(name: str) -> Path:
 
 def load_config_data(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Returns the file's sections as they are. A dataset checks them when it is made."""
+    if isinstance(path, str) and not os.path.isfile(path) and path in _ready_configs():
+        raise FileNotFoundError(
+            f"there is no file {path}; for that ready config, give rasterfeed.configs.config_path({path!r})"
+        )
     with open(path, "rb") as file:
         text = file.read()
     try:
@@ -44,6 +48,10 @@ def load_config_data(path: str | os.PathLike[str]) -> dict[str, Any]:
     if not isinstance(config, dict):
         raise ValueError(f"{path}: it has no sections; give an l5kit config, with model_params and raster_params")
     return config
+
+
+def _ready_configs() -> dict[str, Path]:
+    return {file.stem: file for file in Path(__file__).with_name("ready_configs").glob("*.yaml")}
 
 
 def _describe(error: Exception) -> str:

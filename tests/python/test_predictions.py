@@ -14,6 +14,7 @@ from support import ROOT, ZARR, run_python, script_of, small_config
 from vector_support import vector_config
 
 from rasterfeed import AgentDataset, AgentDatasetVectorized, DataLoader, MtrDataset
+from rasterfeed.configs import config_path
 from rasterfeed.evaluation import Predictions, score_submission
 from rasterfeed.logs import Scene, Track, Writer
 
@@ -146,25 +147,31 @@ def test_all_ranks_get_the_scores_of_all_predictions_or_the_same_error(torch, tm
 
 def test_the_example_trains_scores_and_writes_waymos_submission(torch, tmp_path, monkeypatch, capsys):
     shard = write_tfrecord(tmp_path / "a.tfrecord", *waymo_case(1, 3, joint=False, awkward=False)[0])
-    flags = ["--config", "waymo", "--train", shard, "--validate", shard, "--test", shard, "--out", tmp_path]
-    flags += [
-        "--model",
-        "small",
-        "--steps",
-        2,
-        "--validate-every",
-        1,
-        "--renderer",
-        "cpu",
-        "--account-name",
-        "a",
-        "--method-name",
-        "b",
-    ]
-    monkeypatch.setattr(sys, "argv", ["train_resnet.py", *map(str, flags)])
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with torch.random.fork_rng(devices=[]):
-        runpy.run_path(str(ROOT / "examples/train_resnet.py"), run_name="__main__")
+
+    def run(config):
+        flags = ["--config", config, "--train", shard, "--validate", shard, "--test", shard, "--out", tmp_path]
+        flags += ["--model", "small", "--steps", 2, "--validate-every", 1, "--renderer", "cpu"]
+        flags += ["--account-name", "a", "--method-name", "b"]
+        monkeypatch.setattr(sys, "argv", ["train_resnet.py", *map(str, flags)])
+        with torch.random.fork_rng(devices=[]):
+            runpy.run_path(str(ROOT / "examples/train_resnet.py"), run_name="__main__")
+
+    run("waymo")
     assert len(re.findall(r"^soft_map \d", capsys.readouterr().out, re.MULTILINE)) == 2
     scores = json.loads((tmp_path / "scores.json").read_text())
     assert scores == {"step": 2, **score_submission(tmp_path / "submission.tar.gz", shard)}
+
+    with pytest.raises(SystemExit, match="is not lyft's data; give --config waymo"):
+        run("lyft")
+    other = tmp_path / "other.yaml"
+    other.write_text(config_path("waymo").read_text().replace("0.7, 0.7", "0.5, 0.5"))
+    with pytest.raises(SystemExit, match="is of a run with --config waymo --model small; give another --out"):
+        run(other)
+
+
+def test_a_ready_configs_name_in_place_of_its_file_gets_advice(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "waymo").mkdir()  # The data's folder often has that name.
+    with pytest.raises(FileNotFoundError, match=r"give rasterfeed.configs.config_path\('waymo'\)"):
+        AgentDataset("waymo", "waymo/training")
