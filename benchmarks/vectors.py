@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("--data", required=True, help="the folder of Lyft's dataset")
     parser.add_argument("--zarr", default="scenes/sample.zarr")
     parser.add_argument("--waymo", type=Path, required=True, help="a TFRecord file, whose first record is used")
-    parser.add_argument("--copies", type=int, default=50)
+    parser.add_argument("--copies", type=int, default=1000, help="few copies would mostly measure the start of epochs")
     parser.add_argument("--seconds", type=float, default=5, help="for each measurement")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
