@@ -114,6 +114,7 @@ class TorchRollout : public Rollout {
   explicit TorchRollout(const Dataset& dataset, LoaderOptions options = {})
       : Rollout(dataset, detail::with_torch_hooks(std::move(options))) {}
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): it is meant to replace the draw() that gives arrays.
   TorchBatch draw(std::span<const Subject> subjects) { return detail::tensors_of(Rollout::draw(subjects)); }
 };
 

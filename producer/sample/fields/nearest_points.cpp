@@ -47,6 +47,7 @@ void NearestPoints::clear() {
 void NearestPoints::sort_by_x() {
   if (!std::ranges::all_of(x_, [](float x) { return std::isfinite(x); })) return;
   std::vector<std::tuple<float, float, std::uint32_t>> points;
+  points.reserve(x_.size());
   for (std::size_t i = 0; i < x_.size(); ++i) points.emplace_back(x_[i], y_[i], i);
   std::ranges::sort(points, {}, [](const auto& point) { return std::get<0>(point); });
   numbers_.resize(points.size());
