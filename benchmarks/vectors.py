@@ -12,7 +12,8 @@ import struct
 import tempfile
 from pathlib import Path
 
-from scenarios import as_record, feed, prepare, road_line_to
+from scenarios import feed, prepare, road_line_to
+from tfrecords import as_record, crc_after
 
 URBAN_DRIVER = """
 model_params: {history_num_frames_ego: 1, history_num_frames_agents: 3, future_num_frames: 12, step_time: 0.1}
@@ -30,7 +31,10 @@ MTR = "DATA_CONFIG: {NUM_OF_SRC_POLYLINES: 768}"
 def copy_with_other_maps(shard: Path, to: Path, count: int) -> None:
     with open(shard, "rb") as file:
         scenario = file.read(struct.unpack("<Q4x", file.read(12))[0])
-    to.write_bytes(b"".join(as_record(scenario + road_line_to(x + 1)) for x in range(count)))
+    crc = crc_after(scenario)
+    with open(to, "wb") as file:
+        for line in map(road_line_to, range(1, count + 1)):
+            file.write(as_record(scenario + line, crc_after(line, crc)))
 
 
 def main() -> None:
