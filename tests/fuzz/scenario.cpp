@@ -70,8 +70,8 @@ void read_waymo(std::string_view message) {
     const ScenarioRows whole(parse_waymo_scenario(message, true), {.lossless = true});
     require(whole.map->drawn_hash == drawn.map->drawn_hash, "a lossless import draws the same map");
     store_scenario(whole);
-  } catch (const Error&) {
-    require(false, "a lossless import takes what the other one takes");
+  } catch (const Error& error) {
+    require(false, (std::string("a lossless import takes what the other one takes: ") + error.what()).c_str());
   }
 }
 

@@ -19,8 +19,6 @@ void store_scenario(const ScenarioRows& rows) {
   LosslessWriter(details, features).append(rows);
   for (ColumnWriter* writer : {&scenes, &maps, &details, &features}) writer->finish();
   const Scenes stored(folders[0]);
-  ColumnWriter selection(folders[4], Selection::kind, "");
-  select_tracks(stored, {}, selection);
 
   // The rows were sound, so any complaint of a reader is a finding.
   try {
@@ -37,6 +35,13 @@ void store_scenario(const ScenarioRows& rows) {
     require(details_reader.read(stored, 0).z.size() == stored.agent_yaw.size(), "each state has its details");
   } catch (const Error& error) {
     require(false, error.what());
+  }
+
+  try {
+    ColumnWriter selection(folders[4], Selection::kind, "");
+    select_tracks(stored, {}, selection);
+  } catch (const Error&) {
+    return;  // A sound scene may have no track that is marked as scored.
   }
 }
 
