@@ -13,6 +13,7 @@
 #include "common/config/keys.h"
 #include "common/config/layer_looks.h"
 #include "common/config/pasted_marks.h"
+#include "common/sample/schema.h"
 #include "consumer/dataset/dataset_internals.h"
 #include "consumer/locate/locate.h"
 #include "gil.h"
@@ -71,6 +72,15 @@ auto looks_as_tuples(const Config& config) {
   return rows;
 }
 
+/// The keys that the recording vehicle's samples have if none are named.
+std::vector<std::string> usual_keys(const Config& config) {
+  std::vector<std::string> keys;
+  for (const Field& field : SampleSchema(config).fields_of(true)) {
+    if (field.given == Given::always) keys.push_back(field.key);
+  }
+  return keys;
+}
+
 void bind_config(nb::module_& module) {
   nb::enum_<LayerKind>(module, "LayerKind")
       .value("other_agents", LayerKind::other_agents)
@@ -94,6 +104,7 @@ void bind_config(nb::module_& module) {
              const ImageShape shape = image_shape(config);
              return std::tuple(shape.channels, shape.height, shape.width);
            })
+      .def("usual_keys", &usual_keys)
       .def("image_layers", &image_layers)
       .def("layer_looks", &looks_as_tuples);
   module.def("parse_config", &parse_config);

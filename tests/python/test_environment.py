@@ -9,7 +9,7 @@ from streets import EGO, FRAMES, lane, track, write_streets
 from support import ROOT, ZARR, assert_same, resident_mib, small_config
 from vector_support import vector_config
 
-from rasterfeed import EgoDataset, EgoDatasetVectorized, MtrDataset
+from rasterfeed import EgoDataset, EgoDatasetVectorized, MtrDataset, Rollout
 
 torch = pytest.importorskip("torch")
 gymnasium = pytest.importorskip("gymnasium")
@@ -133,6 +133,30 @@ def test_a_bad_action_names_scene_and_step_and_changes_nothing(street, bad):
         with pytest.raises(ValueError, match="scene 1.*step 3"):
             one.step(as_action(bad))
         assert np.all(one.step(as_action((2, 0, 0)))[1] == -1)
+
+
+def test_a_refused_reward_leaves_the_ego_where_it_was(street):
+    options = {"reward": lambda step: np.full(len(step.envs), np.nan), "observation_keys": ["target_positions"]}
+    envs, env = on_street(street, **options), L5Env(dataset=street, sim_cfg=SHORT, rescale_action=False, **options)
+    before, _ = envs.reset(seed=0)
+    env.reset(seed=0)
+    for one, shape in (envs, (2, 3)), (env, 3):
+        with pytest.raises(ValueError, match="the reward is nan"):
+            one.step(np.full(shape, 5))
+    assert_same(envs.reset(options={"reset_mask": np.array([False, False])})[0], before)
+    (output,) = env.get_episode_outputs()
+    assert torch.equal(output.simulated_ego_states, output.recorded_ego_states)
+
+
+def test_the_map_rewards_a_join_in_which_only_some_sources_draw_it(shared):
+    lyft, kinds = ("scenes/sample.zarr", shared / "data/lyft"), ("py_satellite", "py_semantic")
+    photo, drawn = (EgoDataset(small_config(map_type=kind), *lyft) for kind in kinds)
+    envs = L5VectorEnv(
+        2, dataset=photo + drawn, train=False, rescale_action=False, reward=lambda step: step.off_road, num_workers=1
+    )
+    envs.reset(options={"scene_id": [0, len(Rollout(photo).scene_lengths())]})
+    by_photo, by_drawing = envs.step(np.array([[0, 25, 0]] * 2))[1]
+    assert by_photo == by_drawing > 1
 
 
 def test_a_bad_reward_is_refused(street):

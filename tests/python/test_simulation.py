@@ -50,12 +50,10 @@ def test_a_model_that_gives_its_targets_replays_the_recording(source):
         assert "image" not in output.ego_ins_outs[0].inputs and output.agents_ins_outs == []
 
 
-def test_datasets_that_cannot_be_driven_are_refused(tmp_path):
+def test_a_dataset_that_skips_future_frames_is_refused(tmp_path):
     path = write_streets(tmp_path / "a", {})
     with pytest.raises(ValueError, match="future_step_size is 2"):
         simulator(EgoDataset(small_config({"future_step_size": 2}), path), Steady(1)).unroll([0])
-    with pytest.raises(ValueError, match="name the model's inputs in keys="):
-        simulator(rasterfeed.MtrDataset(path, tracks="all"), Steady(1)).unroll([0])
 
 
 def test_a_car_is_taken_over_when_close_and_let_go_when_far(street):
@@ -129,6 +127,19 @@ def test_a_join_tells_its_scenes_apart(street, tmp_path):
     assert found == [(2, 1, 0, 7), (0, 0, 0, 0)]
     (output,) = loop.unroll([0], source=1)
     assert output.scene_id == output.ego_ins_outs[0].inputs["scene_index"] == 2
+
+
+def test_mtrs_samples_drive_and_are_scored_by_the_map(source, tmp_path):
+    by_mtr, by_rasters = (
+        simulator(dataset, Steady(0, 1), Steady(1), start_frame_index=2, num_simulation_steps=9).unroll([0])[0]
+        for dataset in (rasterfeed.MtrDataset(source[0], data_root=source[-1]), EgoDataset(small_config(), *source))
+    )
+    assert by_mtr.ego_ins_outs[1].inputs["map_polylines"].shape == (768, 20, 9)
+    np.testing.assert_array_equal(by_mtr.simulated_agents["centroid"], by_rasters.simulated_agents["centroid"])
+    for metric in metrics.OffRoadMetric(), metrics.RedLightMetric():
+        assert torch.equal(metric.compute(by_mtr), metric.compute(by_rasters))
+    rasterfeed.visualization.save_animation(by_mtr, tmp_path / "drive.gif")
+    assert (tmp_path / "drive.gif").read_bytes().startswith(b"GIF")
 
 
 def test_vectors_drive_and_are_scored_by_the_map(town):

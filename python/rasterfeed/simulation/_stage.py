@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._arguments import as_index, as_indices
 from .._data.datasets import Dataset
-from .._data.wrappers import datasets_within
+from .._data.wrappers import datasets_within, unwrap
 from .._loading.delivery import as_keys
 from .._rollout import Rollout
 from ..tables import SceneTables
@@ -28,7 +28,12 @@ class Stage:
     """A Rollout whose scenes have ids. The ids count through all sources, so that a join's scenes are told apart."""
 
     def __init__(self, dataset: Dataset, needed_keys: Sequence[str] = POSE_KEYS, **options: Any) -> None:
-        if options.get("keys") is not None:
+        unwrap(dataset)  # It refuses what is no dataset.
+        if options.get("keys") is None:
+            # MTR's samples have some of the subject's keys only on request.
+            usual = datasets_within(dataset)[0]._recipe.parse_config().usual_keys()
+            options["keys"] = None if set(needed_keys) <= set(usual) else usual
+        if options["keys"] is not None:
             options["keys"] = list(dict.fromkeys([*as_keys(options["keys"]), *needed_keys]))
         self.dataset = dataset
         self.rollout = Rollout(dataset, **options)

@@ -19,9 +19,10 @@ def viewing_dataset(dataset: Any, size: int = SIZE, pixel_size: float = PIXEL_SI
 
     def view_of(part: Dataset, data_root: str, path: str) -> Any:
         own = json.loads(part._recipe.config).get("raster_params") or {}
-        kept = "semantic_map_key", "dataset_meta_key", "filter_agents_threshold"
+        kept = "semantic_map_key", "dataset_meta_key"
         raster = {
             **{key: own[key] for key in kept if key in own},
+            "filter_agents_threshold": part._recipe.parse_config().filter_agents_threshold,
             "raster_size": [as_count("size", size, 64)] * 2,
             "pixel_size": [pixel_size] * 2,
             "ego_center": [0.5, 0.5],

@@ -14,7 +14,7 @@ from .._data.datasets import Dataset
 from ._episodes import Array, Episodes, name_scenes, to_numpy, wrapped
 from ._recording import CAR
 from ._scene import SceneDataset
-from ._stage import POSE_KEYS, Stage
+from ._stage import Stage
 
 __all__ = ["SimulationConfig", "SimulationDataset"]
 
@@ -167,8 +167,6 @@ class SimulationDataset:
 
     def _draw(self, episodes: Array, frame: int, tracks: ArrayLike) -> dict[str, Any]:
         batch = self._episodes.rollout.draw(episodes, frame, tracks)
-        if not batch.keys() >= set(POSE_KEYS):
-            raise ValueError("this dataset's batches lack the subject's pose; name the model's inputs in keys=")
         to_numpy(batch["scene_index"])[:] = self._episodes.scene_ids[episodes]
         return batch
 

@@ -151,6 +151,7 @@ class L5Env(gymnasium.Env[dict[str, Any], Array]):
         actions = checked_actions(action, (3,), scene_ids, frames, _ONLY)
         history = self.ego_ins_outs[self.scene_index]
         kin_state = copy.copy(vars(self.kin_model)) if self.use_kinematic else {}
+        unmoved = scenes._episodes.rollout.ego(_ONLY, frames)
         try:
             self.ego_output_dict = self._next_pose(actions)
             if self.cle:
@@ -164,6 +165,7 @@ class L5Env(gymnasium.Env[dict[str, Any], Array]):
             observation = self._observe(scenes, self.frame_index + 1)
         except BaseException:
             del history[self.frame_index - 1 :]
+            scenes._episodes.edit("set_ego", _ONLY, frames, unmoved["position"], unmoved["yaw"])
             if self.use_kinematic:
                 vars(self.kin_model).update(kin_state)
             raise

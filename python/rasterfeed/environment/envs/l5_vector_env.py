@@ -121,7 +121,12 @@ class L5VectorEnv(gymnasium.vector.VectorEnv[dict[str, Any], Any, Array]):
             self._task.stage.rollout.set_ego(envs, frames, poses[:, :2], poses[:, 2])
             transition = Transition(self._task.stage, envs.copy(), scene_ids, frames.copy(), actions)
             transition.previous_poses, transition.poses = self._poses[envs], poses.copy()  # This saves two look-ups.
-            rewards[envs], terminated[envs], parts = _settle(self.reward(transition), scene_ids, frames)
+            try:
+                rewards[envs], terminated[envs], parts = _settle(self.reward(transition), scene_ids, frames)
+            except BaseException:
+                recorded = self._task.stage.rollout.ego(envs, frames, recorded=True)
+                self._task.stage.rollout.set_ego(envs, frames, recorded["position"], recorded["yaw"])
+                raise
             self._frames[envs], self._poses[envs], self._speeds[envs] = frames, poses, speeds
             truncated[envs] = frames == self._last_frames[envs]
             info = self._spread(parts, envs)
