@@ -45,7 +45,7 @@ def copy_waymo(shard: Path, folder: Path, count: int) -> None:
     after_scenario = crc_after(scenario)
     for first in range(0, count, RECORDS_A_SHARD):
         with open(folder / f"{first:07}.tfrecord", "wb") as file:
-            for number in range(first, first + RECORDS_A_SHARD):
+            for number in range(first, min(first + RECORDS_A_SHARD, count)):
                 line = road_line_to(number)
                 file.write(as_record(scenario + line, crc_after(line, after_scenario)))
 

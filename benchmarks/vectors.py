@@ -8,12 +8,10 @@ from __future__ import annotations
 
 import argparse
 import os
-import struct
 import tempfile
 from pathlib import Path
 
-from scenarios import feed, prepare, road_line_to
-from tfrecords import as_record, crc_after
+from scenarios import copy_waymo, feed, prepare
 
 URBAN_DRIVER = """
 model_params: {history_num_frames_ego: 1, history_num_frames_agents: 3, future_num_frames: 12, step_time: 0.1}
@@ -28,15 +26,6 @@ data_generation_params:
 MTR = "DATA_CONFIG: {NUM_OF_SRC_POLYLINES: 768}"
 
 
-def copy_with_other_maps(shard: Path, to: Path, count: int) -> None:
-    with open(shard, "rb") as file:
-        scenario = file.read(struct.unpack("<Q4x", file.read(12))[0])
-    crc = crc_after(scenario)
-    with open(to, "wb") as file:
-        for line in map(road_line_to, range(1, count + 1)):
-            file.write(as_record(scenario + line, crc_after(line, crc)))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True, help="the folder of Lyft's dataset")
@@ -48,10 +37,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         os.environ.update(RASTERFEED_CACHE=str(scratch / "cache"), RASTERFEED_LOG="warning")
-        copy_with_other_maps(args.waymo, scratch / "copies.tfrecord", args.copies)
+        (scratch / "copies").mkdir()
+        copy_waymo(args.waymo, scratch / "copies", args.copies)
         sources = {
             "Lyft": ["--data", args.data, "--source", args.zarr],
-            "Waymo": ["--source", str(scratch / "copies.tfrecord")],
+            "Waymo": ["--source", str(scratch / "copies")],
         }
         print("samples,source,samples_per_second,samples_per_core_second")
         for kind, text, subject in ("l5kit's vectors", URBAN_DRIVER, "ego"), ("MTR", MTR, "agent"):

@@ -125,7 +125,7 @@ std::vector<AgentRow> Episode::rows(std::uint64_t frame, Version version) const 
 
 Agents Episode::agents(std::uint64_t frame, AgentColumns& scratch) {
   const auto edited = edited_rows_.find(frame);
-  if (edited == edited_rows_.end()) return recorded_world().agents_in(frame);
+  if (edited == edited_rows_.end()) return stored_agents(frame);
   scratch.clear();
   for (const AgentRow& row : edited->second) scratch.append(row);
   return scratch.view();

@@ -221,6 +221,7 @@ class MtrAgentWriter {
       for (std::size_t object = first; object < first + count; ++object) {
         if (later_rows[object] < centroids.size()) __builtin_prefetch(&centroids[later_rows[object]]);
         if (later_rows[object] < measured.size()) __builtin_prefetch(&measured[later_rows[object]]);
+        // This repeats the usual cases of state() and velocity(). Calling them makes the agents' keys a quarter slower.
         if (rows[object] == MtrObjects::absent) continue;
         const StateRef ref{object == posed, rows[object]};
         const Point position = ref.ego ? world_.state(ref).position : centroids[ref.at];

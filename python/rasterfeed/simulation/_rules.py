@@ -60,12 +60,10 @@ def red_lights(stage: Stage, episodes: Array, frames: Array, poses: Array, previ
 def _on_the_map(rule: Callable[..., None], stage: Stage, episodes: Array, frames: Array, egos: Array) -> Array:
     results = np.empty(len(frames))
     rule(stage.rollout._native, episodes, frames, egos, results)
-    if np.isnan(results).any():  # A source that draws no image of the map, as for vectors, has not opened its shapes.
-        rows = np.flatnonzero(np.isnan(results))
-        in_view = np.empty(len(rows))
-        rule(
-            stage.recorded_in_view(np.unique(episodes[rows]))._native, episodes[rows], frames[rows], egos[rows], in_view
-        )
+    rows = np.flatnonzero(np.isnan(results))
+    if len(rows):  # A source that draws no image of the map, as for vectors, has not opened its shapes.
+        view, in_view = stage.recorded_in_view(np.unique(episodes[rows])), np.empty(len(rows))
+        rule(view._native, episodes[rows], frames[rows], egos[rows], in_view)
         results[rows] = in_view
     return results
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._arguments import as_index, as_indices
 from .._data.datasets import Dataset
-from .._data.wrappers import datasets_within, unwrap
+from .._data.wrappers import datasets_within
 from .._loading.delivery import as_keys
 from .._rollout import Rollout
 from ..tables import SceneTables
@@ -28,15 +28,12 @@ class Stage:
     """A Rollout whose scenes have ids. The ids count through all sources, so that a join's scenes are told apart."""
 
     def __init__(self, dataset: Dataset, needed_keys: Sequence[str] = POSE_KEYS, **options: Any) -> None:
-        unwrap(dataset)  # It refuses what is no dataset.
-        if options.get("keys") is None:
-            # MTR's samples have some of the subject's keys only on request.
-            usual = datasets_within(dataset)[0]._recipe.parse_config().usual_keys()
-            options["keys"] = None if set(needed_keys) <= set(usual) else usual
-        if options["keys"] is not None:
-            options["keys"] = list(dict.fromkeys([*as_keys(options["keys"]), *needed_keys]))
+        def rollout_with(keys: Any) -> Rollout:
+            all_keys = None if keys is None else list(dict.fromkeys([*as_keys(keys), *needed_keys]))
+            return Rollout(dataset, **{**options, "keys": all_keys})
+
         self.dataset = dataset
-        self.rollout = Rollout(dataset, **options)
+        self.rollout = rollout_with(options.get("keys"))
         lengths = [self.rollout.scene_lengths(source) for source in range(self.rollout.sources)]
         self.lengths = np.concatenate(lengths)
         self._first_ids = np.cumsum([0, *map(len, lengths)])
@@ -46,6 +43,9 @@ class Stage:
         self._recordings: dict[int, Recording] = {}
         self._recordings_kept = _LEAST_RECORDINGS_KEPT
         configs = [part._recipe.parse_config() for part in self.by_source]
+        # MTR's samples have some of the subject's keys only on request.
+        if options.get("keys") is None and not set(needed_keys) <= set(usual := configs[0].usual_keys()):
+            self.rollout = rollout_with(usual)
         self.step_times = np.array([config.step_time for config in configs])
         self.future_step_sizes = np.array([config.future_step_size for config in configs])
         self._thresholds = np.array([config.filter_agents_threshold for config in configs], np.float32)
