@@ -14,7 +14,7 @@ namespace {
 void run_export(const Input& input, LoaderOptions options, const fs::path& indices, const fs::path& out) {
   const Dataset dataset = open_samples(input, indices);
   const SampleSchema schema(load_config(input.config));
-  const auto sample_bytes = static_cast<std::int64_t>(schema.image.values() + schema.record_bytes);
+  const auto sample_bytes = static_cast<std::int64_t>(schema.picture.values() + schema.record_bytes);
   options.batch_size = std::clamp<std::int64_t>((64 << 20) / sample_bytes, 1, 64);
   options.image_dtype = DType::uint8;
 

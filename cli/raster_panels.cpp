@@ -13,10 +13,15 @@ namespace {
 /// Paints a sample's channels over each other, at the image's own size.
 class ChannelPainter {
  public:
-  explicit ChannelPainter(const Array& image)
-      : picture(static_cast<int>(image.shape[3]), static_cast<int>(image.shape[2]), {}),
-        image_(static_cast<const std::uint8_t*>(image.data)),
-        plane_(image.shape[2] * image.shape[3]) {}
+  ChannelPainter(const Batch& batch, ImageShape shape)
+      : picture(shape.width, shape.height, {}), plane_(std::size_t{1} * shape.height * shape.width) {
+    for (const Array& array : batch.arrays) {
+      if (array.key != "image" && array.key != "target_image") continue;
+      const auto* const values = static_cast<const std::uint8_t*>(array.data);
+      for (std::int64_t channel = 0; channel < array.shape[1]; ++channel)
+        channels_.push_back(values + channel * plane_);
+    }
+  }
 
   void paint_colours(int first_channel, double strength) {
     for (std::size_t at = 0; at < plane_; ++at) blend(at, colour_at(first_channel, at), strength);
@@ -50,7 +55,7 @@ class ChannelPainter {
     for (const ImageLayer& layer : layers) {
       if (!layer.shows_boxes()) continue;
       const double fading = (layer.step == 0 ? 1 : 0.6 * std::pow(0.9, layer.step)) / 255;
-      const std::uint8_t* const values = image_ + layer.first_channel * plane_;
+      const std::uint8_t* const values = channels_[layer.first_channel];
       for (std::size_t at = 0; at < plane_; ++at) {
         if (values[at] == 0) continue;
         strongest[at] = std::max(strongest[at], {values[at] * fading, layer.kind == LayerKind::subject});
@@ -70,7 +75,7 @@ class ChannelPainter {
   Picture picture;
 
  private:
-  int value_at(int channel, std::size_t at) const { return image_[channel * plane_ + at]; }
+  int value_at(int channel, std::size_t at) const { return channels_[channel][at]; }
   Ink colour_at(int red, std::size_t at) const {
     return {value_at(red, at), value_at(red + 1, at), value_at(red + 2, at)};
   }
@@ -78,18 +83,19 @@ class ChannelPainter {
     picture.blend(static_cast<int>(at % picture.width()), static_cast<int>(at / picture.width()), ink, strength);
   }
 
-  const std::uint8_t* image_;
   std::size_t plane_;
+  std::vector<const std::uint8_t*> channels_;
 };
 
 Picture paint_all_channels(const Config& config, int zoom, const Batch& batch) {
   const std::vector<ImageLayer> layers = image_layers(config);
   const std::vector<LayerLook> looks = layer_looks(config);
-  ChannelPainter painter(batch["image"]);
-  const bool has_photo = layers.back().kind == LayerKind::photo;
+  ChannelPainter painter(batch, picture_shape(config));
+  const auto photo = std::ranges::find(layers, LayerKind::photo, &ImageLayer::kind);
+  const bool has_photo = photo != layers.end();
   const double map_strength = has_photo ? 0.55 : 1;
   if (has_photo) {
-    painter.paint_colours(layers.back().first_channel, 1);
+    painter.paint_colours(photo->first_channel, 1);
   } else if (!looks.empty() && looks[0].channels == 3) {
     painter.picture.fill(0, 0, painter.picture.width(), painter.picture.height(), looks[0].background);
   }
@@ -135,8 +141,8 @@ std::vector<Panel> raster_panels(const Config& config, int zoom, bool layers_apa
   for (const LayerLook& look : layers_apart ? layer_looks(config) : std::vector<LayerLook>()) {
     Panel& panel = panels[1 + look.number];
     panel.title = name_of(config.layers[look.number]);
-    panel.paint = [look, zoom](const Batch& batch) {
-      ChannelPainter painter(batch["image"]);
+    panel.paint = [look, image, zoom](const Batch& batch) {
+      ChannelPainter painter(batch, image);
       painter.paint_alone(look);
       return painter.zoomed(zoom);
     };

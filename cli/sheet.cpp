@@ -61,7 +61,9 @@ Sheet::Sheet(const Config& config, Options options) : keys_{"index"} {
   if (has_raster(config)) {
     panels_ = raster_panels(config, zoom, layers_apart);
     legend = raster_legend(config);
-    add_missing(keys_, {"image", "target_positions", "target_availabilities"});
+    if (image_shape(config).channels > 0) keys_.emplace_back("image");
+    if (std::ranges::any_of(config.layers, shows_future)) keys_.emplace_back("target_image");
+    add_missing(keys_, {"target_positions", "target_availabilities"});
   }
   if (config.inputs != Inputs::raster) {
     panels_.push_back(vector_panel(config, zoom, side));

@@ -60,7 +60,7 @@ void check_config(const Config& config, std::string_view name) {
     }
   }
   check_layers(config, name);
-  const ImageShape shape = image_shape(config);
+  const ImageShape shape = picture_shape(config);
   if (shape.channels > limits::channels || shape.values() > limits::image_bytes) {
     fail_input(
         "{}: the image would be {} x {} x {}, and the limits are {} channels and {} values; lower "

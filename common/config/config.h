@@ -49,6 +49,13 @@ inline std::uint64_t history_frames(const Config& config) {
   return std::uint64_t{1} * steps * config.history_step_size;
 }
 
+/// How many frames before its own a sample searches for an agent's last pose, to get a velocity, or for a lane's
+/// signal. The limit lets a live sample, which has only the latest frames, equal a stored one.
+inline std::uint64_t frames_recalled(const Config& config) {
+  constexpr std::uint64_t least = 20;
+  return std::max(history_frames(config) + config.history_step_size, least);
+}
+
 /// The length of the objects' axis in MTR's samples. A dataset of scenarios sets `max_objects` if the user did not.
 inline int mtr_objects(const Config& config) { return config.mtr.max_objects != 0 ? config.mtr.max_objects : 128; }
 

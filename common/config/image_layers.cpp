@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "common/config/config.h"
 #include "common/config/paints.h"
 
 namespace rasterfeed {
@@ -18,6 +19,10 @@ std::vector<int> box_steps(const Config& config) {
 }
 
 }  // namespace
+
+bool shows_future(const RasterLayer& layer) {
+  return std::ranges::any_of(layer.paints, [](const Paint& paint) { return paint.element.ends_with(".future"); });
+}
 
 std::vector<ImageLayer> image_layers(const Config& config) {
   if (!has_raster(config)) return {};
@@ -36,21 +41,32 @@ std::vector<ImageLayer> image_layers(const Config& config) {
   }
   for (const int step : steps) add(LayerKind::subject, 1).step = step;
   if (draws_map(config) && config.layers.empty()) add(LayerKind::default_map, 3).background = {255, 255, 255};
-  for (int number = 0; draws_map(config) && number < std::ssize(config.layers); ++number) {
-    ImageLayer& layer = add(LayerKind::configured, config.layers[number].channels);
-    layer.background = config.layers[number].background;
-    layer.number = number;
-  }
+  const auto add_configured = [&](bool of_future) {
+    for (int number = 0; draws_map(config) && number < std::ssize(config.layers); ++number) {
+      if (shows_future(config.layers[number]) != of_future) continue;
+      ImageLayer& layer = add(LayerKind::configured, config.layers[number].channels);
+      layer.background = config.layers[number].background;
+      layer.number = number;
+    }
+  };
+  add_configured(false);
   if (draws_photo(config)) add(LayerKind::photo, 3);
   if (config.map_type == MapType::stub_debug) add(LayerKind::blank, 3);
+  add_configured(true);
   return layers;
 }
 
-ImageShape image_shape(const Config& config) {
+ImageShape picture_shape(const Config& config) {
   ImageShape shape{.height = config.raster_size[1], .width = config.raster_size[0]};
   // l5kit's stub alone takes raster_size as height, then width.
   if (config.map_type == MapType::stub_debug) std::swap(shape.height, shape.width);
   for (const ImageLayer& layer : image_layers(config)) shape.channels += layer.channels;
+  return shape;
+}
+
+ImageShape image_shape(const Config& config) {
+  ImageShape shape = picture_shape(config);
+  for (const RasterLayer& layer : config.layers) shape.channels -= shows_future(layer) ? layer.channels : 0;
   return shape;
 }
 
@@ -60,9 +76,7 @@ FramesSeen frames_in_image(const Config& config) {
     for (const ResolvedPaint& paint : layer) {
       if (!paint.shows_boxes()) continue;
       const std::int64_t farthest = paint.frames[0];
-      // A speed that was not measured comes from the frame before.
-      const std::int64_t earliest = std::min<std::int64_t>(farthest, 0) - (paint.value == PaintValue::speed ? 1 : 0);
-      seen.before = std::max<std::uint64_t>(seen.before, -earliest);
+      if (paint.value == PaintValue::speed) seen.before = frames_recalled(config);
       seen.after = std::max<std::uint64_t>(seen.after, std::max<std::int64_t>(farthest, 0));
     }
   }

@@ -27,7 +27,7 @@ enum class LayerKind {
   blank,
 };
 
-/// One or three neighbouring channels of the image, which are drawn together.
+/// One or three neighbouring channels of the picture, which are drawn together.
 struct ImageLayer {
   LayerKind kind;
   int first_channel;
@@ -40,9 +40,16 @@ struct ImageLayer {
   bool operator==(const ImageLayer&) const = default;
 };
 
-/// What each channel of the image shows. This is the only place that decides their order.
+/// A layer shows either only the future, or none of it.
+bool shows_future(const RasterLayer& layer);
+
+/// What each channel of the *picture* shows. This is the only place that decides their order. Renderers draw the
+/// picture as one. A batch gives its first channels as `image`, and the layers of the future, which come last, as
+/// `target_image`.
 std::vector<ImageLayer> image_layers(const Config& config);
 
+ImageShape picture_shape(const Config& config);
+/// That of the key `image`.
 ImageShape image_shape(const Config& config);
 
 /// Counts of frames on either side of a sample's own.

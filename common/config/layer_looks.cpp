@@ -46,8 +46,7 @@ std::vector<LayerLook> layer_looks(const Config& config) {
                      .first_channel = layer.first_channel,
                      .channels = layer.channels,
                      .background = layer.background,
-                     .covers_boxes = height >= Height::box && says_more,
-                     .is_future = paints[layer.number][0].view == BoxView::future});
+                     .covers_boxes = height >= Height::box && says_more});
   }
   std::ranges::stable_sort(looks, {}, [&](const LayerLook& look) { return heights[look.number]; });
   std::size_t used = 0;

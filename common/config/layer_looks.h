@@ -10,8 +10,8 @@
 namespace rasterfeed {
 
 struct LayerLook {
-  int number = 0;  ///< Its place in the config's `layers`.
-  int first_channel = 0;
+  int number = 0;         ///< Its place in the config's `layers`.
+  int first_channel = 0;  ///< In the picture, whose last channels are those of `target_image`.
   int channels = 1;
   std::array<int, 3> background = {};
   /// A layer of one channel shows in this colour, as strongly as its value differs from its background.
@@ -19,7 +19,6 @@ struct LayerLook {
   /// Whether it shows the headings or values of present boxes. l5kit's box channels would hide those, so it goes on
   /// top.
   bool covers_boxes = false;
-  bool is_future = false;
 };
 
 /// From the bottom of the picture to its top: areas, other times, lines, boxes, and marks of heading.

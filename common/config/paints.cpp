@@ -130,7 +130,8 @@ class PaintResolver {
       paint.colours = {paint.colour, checked_colour(layer_.background)};
       return;
     }
-    paint.range = given.range != std::array<double, 2>{} ? given.range : usual_range(paint);
+    paint.has_usual_range = given.range == std::array<double, 2>{};
+    paint.range = paint.has_usual_range ? usual_range(paint) : given.range;
     require(std::isfinite(paint.range[1] - paint.range[0]) && paint.range[0] != paint.range[1],
             fmt::format("gives {} the range {} to {}", given.element, paint.range[0], paint.range[1]),
             "write two different numbers");

@@ -51,6 +51,8 @@ struct ResolvedPaint {
   PaintValue value = PaintValue::none;
   std::string attribute;
   std::array<double, 2> range{};
+  /// An age with the usual range is a share of the sample's steps, so its colours are the same at any frame rate.
+  bool has_usual_range = true;
   std::vector<Rgb> colours;  ///< In a layer of one channel, green and blue are 0 in these and in `colour`.
   Rgb colour{};
 };

@@ -16,7 +16,7 @@
 namespace rasterfeed {
 
 /// Raise it with any change to a message, the stream spec or the formats of a slot.
-inline constexpr std::uint16_t protocol_version = 5;
+inline constexpr std::uint16_t protocol_version = 6;
 
 using StreamId = std::uint64_t;
 using Ticket = std::uint64_t;

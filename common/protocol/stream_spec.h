@@ -34,6 +34,7 @@ struct SourceSpec {
   SourcePaths paths = {};
   std::string features_folder = {};  ///< Empty unless the stream needs them, as is the next.
   std::string details_folder = {};
+  std::uint32_t follows_mtr = 0;  ///< As in Conventions. A store does not tell which dataset it was made of.
 
   bool operator==(const SourceSpec&) const = default;
 };
@@ -57,7 +58,7 @@ struct StreamSpec {
   bool operator==(const StreamSpec&) const = default;
 
   /// No channels if the image is not wanted.
-  ImageShape image() const { return with_image != 0 ? image_shape(sources.at(0).config) : ImageShape{}; }
+  ImageShape image() const { return with_image != 0 ? picture_shape(sources.at(0).config, parts) : ImageShape{}; }
   SampleSchema schema() const { return SampleSchema(sources.at(0).config, parts); }
   SlotLayout slot() const {
     const ImageShape shape = image();

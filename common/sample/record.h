@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <type_traits>
 
 #include "common/sample/schema.h"
@@ -23,9 +24,12 @@ constexpr bool is_stored_as(DType dtype) {
 /// A key's place in the key table. The compiler looks it up, and refuses a name or a type that the table lacks.
 template <typename Value>
 struct RecordKey {
-  consteval RecordKey(const char* name) {  // NOLINT(google-explicit-constructor): callers write the bare name.
-    const auto matches = [name](const KeyRow& key) {
-      return key.name == name && is_stored_as<Value>(key.dtype) && key.origin == Origin::record;
+  /// `given` tells apart two rows of one name and type.
+  // NOLINTNEXTLINE(google-explicit-constructor): callers write the bare name.
+  consteval RecordKey(const char* name, std::optional<Given> given = {}) {
+    const auto matches = [name, given](const KeyRow& key) {
+      return key.name == name && is_stored_as<Value>(key.dtype) && key.origin == Origin::record &&
+             key.given == given.value_or(key.given);
     };
     while (!matches(key_table.at(row))) ++row;
   }

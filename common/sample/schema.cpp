@@ -34,6 +34,7 @@ Parts parts_of(const Config& config) {
   using enum Part;
   Parts parts = bit_of(subject) | bit_of(measured_velocities);
   if (has_raster(config)) parts |= bit_of(raster);
+  if (std::ranges::any_of(config.layers, shows_future)) parts |= bit_of(future_layers);
   if (has_vectors(config)) {
     parts |= bit_of(vector_subject) | bit_of(other_agents) | bit_of(other_futures) | bit_of(lanes) |
              bit_of(crosswalks) | bit_of(others_measured_velocities);
@@ -46,12 +47,14 @@ Parts parts_of(const Config& config) {
   return parts;
 }
 
-/// With one config, a key is given always, on request or never.
+/// With one config, a key is given always, on request, in a join or never.
 Given given_with(const KeyRow& row, const Config& config) {
   const bool is_lacking = (parts_of(config) & bit_of(row.part)) == 0 ||
                           (row.given == Given::without_vectors && has_vectors(config)) ||
-                          (row.given == Given::with_history && history_steps(config) == 0);
+                          (row.given == Given::with_history && history_steps(config) == 0) ||
+                          (row.name == "image" && image_shape(config).channels == 0);
   if (is_lacking) return Given::never;
+  if (row.given == Given::in_a_join) return row.given;
   if (config.inputs == Inputs::mtr && row.part == Part::subject) {
     // Beside its own keys, MTR gets those that scoring a prediction needs.
     constexpr std::array<std::string_view, 4> needed = {"scene_index", "frame_index", "track_id", "world_from_agent"};
@@ -63,10 +66,16 @@ Given given_with(const KeyRow& row, const Config& config) {
 }
 
 Field field_of(const KeyRow& row, const Config& config) {
-  Field field{std::string(row.name), row.dtype, {}, row.part, given_with(row, config), row.origin, row.use};
+  Field field{std::string(row.name),   row.role,   row.dtype,  {}, row.part,
+              given_with(row, config), row.origin, row.is_text};
   if ((parts_of(config) & bit_of(row.part)) == 0) return field;
   for (const int given : row.shape) {
     if (given != 0) field.shape.push_back(length_of(given, config));
+  }
+  if (row.origin == Origin::picture) {
+    const auto [channels, height, width] = image_shape(config);
+    field.shape = {row.part == Part::future_layers ? picture_shape(config).channels - channels : channels, height,
+                   width};
   }
   return field;
 }
@@ -98,10 +107,10 @@ void add_attributes(const Config& config, SampleSchema& schema) {
         fail_input("the attribute {} would give the key {}, which samples have already; store it under another name",
                    attribute.name, name);
       }
-      const Use use = attribute.dtype == DType::float64 ? Use::by_dtype : Use::model;
+      const Role role =
+          key.of == AttributeOf::future || key.of == AttributeOf::others_future ? Role::target : Role::input;
       schema.attribute_fields.push_back({number, key.of, schema.fields.size()});
-      schema.fields.push_back(
-          field_of({name, attribute.dtype, key.shape, Part::attributes, Given::always, Origin::record, use}, config));
+      schema.fields.push_back(field_of({name, role, attribute.dtype, key.shape, Part::attributes}, config));
     }
   }
 }
@@ -110,14 +119,17 @@ std::size_t rounded_up(std::size_t bytes, std::size_t unit) { return (bytes + un
 
 }  // namespace
 
+ImageShape picture_shape(const Config& config, Parts wanted) {
+  return (wanted & bit_of(Part::future_layers)) != 0 ? picture_shape(config) : image_shape(config);
+}
+
 SampleSchema::SampleSchema(const Config& config, Parts wanted)
-    : image(image_shape(config)),
+    : picture(picture_shape(config, wanted)),
       layers(image_layers(config)),
       parts((wanted | bit_of(Part::subject) | bit_of(Part::raster)) & parts_of(config)) {
   for (const KeyRow& row : key_table) fields.push_back(field_of(row, config));
   add_attributes(config, *this);
   for (Field& field : fields) {
-    if (field.origin == Origin::picture) field.shape = {image.channels, image.height, image.width};
     field.bytes = (parts & bit_of(field.part)) != 0 ? size_of(field.dtype) : 0;
     for (const std::int64_t length : field.shape) field.bytes *= length;
     if (field.origin != Origin::record) continue;

@@ -11,12 +11,13 @@ namespace rasterfeed {
 /// A key, with the lengths that one config gives it.
 struct Field {
   std::string key;
+  Role role;
   DType dtype;
   std::vector<std::int64_t> shape;
   Part part;
   Given given;
   Origin origin;
-  Use use;
+  bool is_text;
   std::size_t offset = 0;  ///< In the record, if that is its origin.
   std::size_t bytes = 0;   ///< It is 0 if the record lacks its part.
 
@@ -35,7 +36,10 @@ struct AttributeField {
   bool operator==(const AttributeField&) const = default;
 };
 
-/// What a sample holds: its keys with their shapes and dtypes, and what each channel of its image shows. It is a pure
+/// The channels that are drawn for a stream that wants these parts.
+ImageShape picture_shape(const Config& config, Parts wanted);
+
+/// What a sample holds: its keys with their shapes and dtypes, and what each channel of its picture shows. It is a pure
 /// function of the config.
 ///
 /// A *record* is one sample's fields in one block of bytes, each at its `offset`. Only the wanted parts are in it, so
@@ -50,7 +54,7 @@ struct SampleSchema {
   bool stacks_with(const SampleSchema& other) const { return fields == other.fields; }
   bool operator==(const SampleSchema&) const = default;
 
-  ImageShape image;
+  ImageShape picture;  ///< It has the layers of the future only if that part is wanted.
   std::vector<ImageLayer> layers;
   Parts parts;                ///< Those that are wanted and that the config has.
   std::vector<Field> fields;  ///< One for each row of the key table, and then those of the attributes.

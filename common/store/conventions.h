@@ -10,27 +10,24 @@ struct Conventions {
   bool ego_is_track;
   /// The recording vehicle's length, width and height, where no agent row gives them.
   std::array<double, 3> ego_extent;
-  /// Whether a velocity beside an absent pose is zero. If not, it is the difference to that pose's zeros.
-  bool zero_velocity_at_gaps;
+  /// Whether l5kit has an answer for this data, which its keys must then equal at a step size of 1. l5kit takes every
+  /// frame to last `step_time`, subtracts an absent pose as if it were zeros, and perturbs in float32.
+  bool follows_l5kit;
   /// Whether lanes are drawn in rising priority of their lights. If not, the order is that in which the colours first
   /// occur among the lanes.
   bool lights_by_priority;
-  /// Whether a perturbation rounds world positions to float32. In UTM coordinates that would move them by decimetres.
-  bool perturbs_in_float32;
+  /// Whether MTR has an answer for this data. Its accelerations take every frame to last `step_time`.
+  bool follows_mtr = false;
 };
 
 /// As l5kit treats Lyft's scenes.
-inline constexpr Conventions lyft_conventions = {.ego_is_track = false,
-                                                 .ego_extent = {4.87, 1.85, 1.8},
-                                                 .zero_velocity_at_gaps = false,
-                                                 .lights_by_priority = false,
-                                                 .perturbs_in_float32 = true};
+inline constexpr Conventions lyft_conventions = {
+    .ego_is_track = false, .ego_extent = {4.87, 1.85, 1.8}, .follows_l5kit = true, .lights_by_priority = false};
 
 /// Argoverse, Waymo and users' own logs have many gaps, and no l5kit to agree with.
 inline constexpr Conventions scenario_conventions = {.ego_is_track = true,
                                                      .ego_extent = lyft_conventions.ego_extent,
-                                                     .zero_velocity_at_gaps = true,
-                                                     .lights_by_priority = true,
-                                                     .perturbs_in_float32 = false};
+                                                     .follows_l5kit = false,
+                                                     .lights_by_priority = true};
 
 }  // namespace rasterfeed

@@ -6,11 +6,6 @@
 /// for those who need it. Each member of `Details` is the column of that name.
 namespace rasterfeed {
 
-/// As the source measured it, in world axes and metres a second. NaN where it has none.
-struct Velocity {
-  float x = NAN, y = NAN;
-};
-
 struct TrackDetail {
   std::int32_t predict_order = -1;  ///< Its place in the scenario's list of tracks to predict.
   std::int8_t difficulty = -1;      ///< Waymo's, of a track to predict.

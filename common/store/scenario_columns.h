@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "common/store/store.h"
 
 /// What a store of scenarios has beyond a Lyft zarr's. Each member is the column of that name.
@@ -9,6 +11,18 @@ namespace rasterfeed {
 enum class TrackRole : std::uint8_t { context, scored, focal };
 
 inline constexpr std::uint32_t no_frame = 0xffffffff;
+
+/// As the source measured it, in world axes and metres a second. NaN where it has none.
+struct Velocity {
+  float x = NAN, y = NAN;
+};
+
+/// A measured velocity of a state whose track has none in the frame before. Positions may tell nothing of that
+/// velocity, so every sample can read it, without the details.
+struct EntryVelocity {
+  std::uint32_t row;  ///< Among its scene's agent rows.
+  Velocity velocity;
+};
 
 /// Strings: the column NAME holds offsets into the bytes of NAME_text.
 class Texts {
@@ -38,13 +52,18 @@ struct ScenarioColumns {
         scene_present(folder.open<std::uint32_t>("scene_present")),
         track_name(folder, "track_name"),
         track_role(folder.open<TrackRole>("track_role")),
-        skipped_error(folder, "skipped_error") {}
+        skipped_error(folder, "skipped_error"),
+        scene_entries(folder.open_if_present<std::uint64_t, Offsets>("scene_entries")),
+        entry_velocity(folder.open_if_present<EntryVelocity>("entry_velocity")) {}
 
   Texts scene_name;
   Column<std::uint32_t> scene_present;  ///< The last frame of the past, within its scene, or `no_frame`.
   Texts track_name;
   Column<TrackRole> track_role;
   Texts skipped_error;  ///< For each broken scenario that the import left out, the end of a message.
+  // Own logs may lack these two.
+  std::optional<Offsets> scene_entries;
+  std::optional<Column<EntryVelocity>> entry_velocity;
 };
 
 }  // namespace rasterfeed

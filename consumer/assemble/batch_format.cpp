@@ -17,14 +17,14 @@ std::uint32_t round_off(std::uint32_t bits, int dropped) {
   return (bits + (1U << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped;
 }
 
-bool goes_to_the_model(const Field& field) {
-  if (field.origin != Origin::record) return field.origin == Origin::picture;
-  if (field.use != Use::by_dtype) return field.use == Use::model;
-  return field.dtype == DType::float32 || field.dtype == DType::int32 || field.dtype == DType::boolean;
+/// A model has no use for ids, text or float64 on its device.
+bool goes_to_the_device(const Field& field) {
+  return field.role != Role::identity && !field.is_text && field.dtype != DType::float64;
 }
 
-bool is_wanted(const Field& field, const std::vector<std::string>& keys) {
-  return keys.empty() ? field.given != Given::on_request : std::ranges::count(keys, field.key) > 0;
+bool is_wanted(const Field& field, const std::vector<std::string>& keys, std::size_t sources = 1) {
+  if (!keys.empty()) return std::ranges::count(keys, field.key) > 0;
+  return field.given == Given::in_a_join ? sources > 1 : field.given != Given::on_request;
 }
 
 Parts parts_for(const Config& config, bool ego, const std::vector<std::string>& keys) {
@@ -43,9 +43,9 @@ Parts parts_for(const Config& config, bool ego, const std::vector<std::string>& 
 
 }  // namespace
 
-BatchFormat::BatchFormat(const Config& config, bool ego, const LoaderOptions& options)
+BatchFormat::BatchFormat(const Config& config, bool ego, const LoaderOptions& options, std::size_t sources)
     : parts(parts_for(config, ego, options.keys)),
-      image(image_shape(config)),
+      picture(picture_shape(config, parts)),
       image_dtype(options.image_dtype),
       channels_last(options.channels_last) {
   if (std::ranges::count(std::array{DType::uint8, DType::float16, DType::bfloat16, DType::float32}, image_dtype) == 0) {
@@ -54,10 +54,13 @@ BatchFormat::BatchFormat(const Config& config, bool ego, const LoaderOptions& op
   const SampleSchema schema(config, parts);
   record_bytes = schema.record_bytes;
   for (Field& field : schema.fields_of(ego)) {
-    if (!is_wanted(field, options.keys)) continue;
-    const Device device = goes_to_the_model(field) ? options.device : Device{};
+    if (!is_wanted(field, options.keys, sources)) continue;
+    const Device device = goes_to_the_device(field) ? options.device : Device{};
     if (field.origin == Origin::picture) {
-      image_entry_ = entries_.size();
+      const ImageShape shape{static_cast<int>(field.shape[0]), picture.height, picture.width};
+      const int first_channel = field.part == Part::future_layers ? picture.channels - shape.channels : 0;
+      images_.push_back({entries_.size(), first_channel, shape});
+      image_bytes += shape.values() * size_of(image_dtype);
       field.dtype = image_dtype;
     }
     if (field.origin != Origin::picture && !device.is_cuda()) host_field_bytes += field.bytes;
@@ -76,7 +79,8 @@ Batch BatchFormat::make_batch(std::int64_t size,
     array.key = field.key;
     array.dtype = field.dtype;
     array.device = device;
-    array.is_text = field.use == Use::text;
+    array.is_text = field.is_text;
+    array.role = field.role;
     array.shape = field.shape;
     array.shape.insert(array.shape.begin(), size);
     array.strides.assign(array.shape.size(), 1);
@@ -84,7 +88,7 @@ Batch BatchFormat::make_batch(std::int64_t size,
       array.strides[axis - 1] = array.strides[axis] * std::max<std::int64_t>(array.shape[axis], 1);
     }
     if (field.origin == Origin::picture) {
-      if (channels_last) array.strides = {array.strides[0], 1, image.width * image.channels, image.channels};
+      if (channels_last) array.strides = {array.strides[0], 1, picture.width * field.shape[0], field.shape[0]};
     } else if (!device.is_cuda()) {
       // Each has its own memory, so that keeping the timestamps of every batch keeps nothing else.
       if (take_large && array.bytes() >= large_bytes) {

@@ -8,11 +8,19 @@ namespace rasterfeed {
 /// The arrays that a loader's batches have, and where each comes from.
 class BatchFormat {
  public:
-  BatchFormat(const Config& config, bool ego, const LoaderOptions& options);
+  /// `sources` counts those that the dataset lists.
+  BatchFormat(const Config& config, bool ego, const LoaderOptions& options, std::size_t sources = 1);
 
   struct Entry {
     Field field;
     Device device;
+  };
+
+  /// An array that holds some of the picture's channels.
+  struct Image {
+    std::size_t entry;
+    int first_channel;
+    ImageShape shape;
   };
 
   /// The arrays in the order of entries(). Those of fields on the CPU have memory; the others have none yet.
@@ -26,18 +34,20 @@ class BatchFormat {
   void scatter(const std::byte* record, const Batch& batch, std::size_t row) const;
 
   const std::vector<Entry>& entries() const { return entries_; }
-  std::optional<std::size_t> image_entry() const { return image_entry_; }
+  const std::vector<Image>& images() const { return images_; }
+  bool draws() const { return !images_.empty(); }
 
   Parts parts;  ///< Those that the records must hold: see SampleSchema.
   std::size_t record_bytes = 0;
-  std::size_t host_field_bytes = 0;  ///< Of the fields of one sample that stay on the CPU, without the image.
-  ImageShape image;
+  std::size_t host_field_bytes = 0;  ///< Of the fields of one sample that stay on the CPU, without the images.
+  std::size_t image_bytes = 0;       ///< Of one sample's images.
+  ImageShape picture;
   DType image_dtype;
   bool channels_last;
 
  private:
   std::vector<Entry> entries_;
-  std::optional<std::size_t> image_entry_;
+  std::vector<Image> images_;
 };
 
 /// What each byte of the picture becomes: 256 values of `dtype`, as their bits.

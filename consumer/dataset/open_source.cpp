@@ -1,8 +1,5 @@
 #include "consumer/dataset/open_source.h"
 
-#include <cmath>
-
-#include "common/base/log.h"
 #include "common/protocol/launch_options.h"
 #include "common/store/contents.h"
 #include "common/store/photo.h"
@@ -26,18 +23,6 @@ std::vector<std::shared_ptr<const Lease>> lease_all(const std::vector<std::strin
   return leases;
 }
 
-void compare_step_time(const Scenes& scenes, double step_time) {
-  const Rows frames = scenes.scene_frames.size() > 0 ? scenes.scene_frames[0] : Rows{};
-  if (frames.size() < 2) return;
-  const double span = static_cast<double>(scenes.frame_timestamp[frames.end - 1]) -
-                      static_cast<double>(scenes.frame_timestamp[frames.begin]);
-  const double seconds = span / 1e9 / static_cast<double>(frames.size() - 1);
-  if (std::abs(seconds / step_time - 1) < 0.2) return;
-  log::warn_once(one_line(fmt::format(
-      "{}: its first scene has frames {:.3g} s apart, and step_time is {}; correct that, or velocities are wrong",
-      scenes.folder.source(), seconds, step_time)));
-}
-
 }  // namespace
 
 PrepareRequest request_for(const Source& source, const std::optional<SelectionRule>& rule) {
@@ -47,9 +32,7 @@ PrepareRequest request_for(const Source& source, const std::optional<SelectionRu
 }
 
 OpenSource::OpenSource(const Source& source, const std::optional<SelectionRule>& rule, std::uint64_t frame_limit)
-    : OpenSource(request_for(source, rule), source.config, frame_limit, source.while_waiting) {
-  if (scenarios) compare_step_time(scenes, spec.config.step_time);
-}
+    : OpenSource(request_for(source, rule), source.config, frame_limit, source.while_waiting) {}
 
 OpenSource::OpenSource(const OpenSource& other, StoreNeeds more, const std::function<void()>& while_waiting)
     : OpenSource(with_needs(other.request, more), other.spec.config, other.spec.frame_limit, while_waiting) {

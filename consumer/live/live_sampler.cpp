@@ -1,8 +1,7 @@
 // A live sample takes a renderer's steps and then the host assembler's, with a slot of its own in between.
 #include "common/base/limits.h"
 #include "consumer/assemble/batch_format.h"
-#include "consumer/assemble/host/expand.h"
-#include "consumer/assemble/host/image_pool.h"
+#include "consumer/assemble/host/host_images.h"
 #include "consumer/dataset/dataset_internals.h"
 #include "consumer/live/live_internals.h"
 #include "consumer/live/live_scene.h"
@@ -60,11 +59,10 @@ struct LiveSampler::Impl {
 
   SampleSchema schema{config, ego_format.parts};
   SlotLayout layout =
-      SlotLayout::of(schema.record_bytes, schema.image.channels, schema.image.height, schema.image.width);
-  Layers layers{config, map.photo()};
-  Expansion expansion{schema.image, ego_format.channels_last, size_of(ego_format.image_dtype),
-                      value_table(ego_format.image_dtype)};
-  std::size_t frames_needed = 1 + std::max({history_frames(config), frames_in_image(config).before, std::uint64_t{1}});
+      SlotLayout::of(schema.record_bytes, schema.picture.channels, schema.picture.height, schema.picture.width);
+  Layers layers{config, schema.picture, map.photo()};
+  HostImages images{ego_format};
+  std::size_t frames_needed = 1 + frames_recalled(config);
   std::shared_ptr<ImagePool> pool = std::make_shared<ImagePool>();
 };
 
@@ -75,16 +73,14 @@ void LiveSampler::Impl::make(const World& world, Focus focus, const BatchFormat&
   const View view(world, config, focus);
   write_record(view, Record(schema, slot.data()));
   format.scatter(slot.data(), batch, row);
-  const std::optional<std::size_t> image = format.image_entry();
-  if (!image) return;
+  if (!format.draws()) return;
 
   layers.choose(view, workspace.shapes);
   if (const auto fault = project(workspace.shapes, workspace.list)) refuse_out_of_range(world, *fault);
   auto* const directory = reinterpret_cast<BlockEntry*>(&slot[layout.directory_at(1, 0)]);
   TileWriter writer(slot, layout.tiles_at(1));
   workspace.painter.draw(workspace.list, directory, writer);
-  auto* const pixels = static_cast<std::byte*>(batch.arrays[*image].data);
-  expand_on_host(expansion, slot.data(), directory, pixels + row * schema.image.values() * expansion.value_bytes);
+  images.expand(slot.data(), directory, format, batch, row);
 }
 
 LiveSampler::LiveSampler(const Dataset& dataset, const LiveOptions& options) {
@@ -123,14 +119,9 @@ Batch LiveInternals::sample(const LiveSampler& sampler, std::span<const LiveFram
 
   const bool has_agent = std::ranges::any_of(subjects, [](const Focus& focus) { return focus.row.has_value(); });
   const BatchFormat& format = has_agent ? live.agent_format : live.ego_format;
-  const std::size_t image_bytes = format.image_entry() ? live.schema.image.values() * live.expansion.value_bytes : 0;
-  live.pool->require_room((image_bytes + format.host_field_bytes) * subjects.size(), 1);
+  live.pool->require_room((format.image_bytes + format.host_field_bytes) * subjects.size(), 1);
   Batch batch = format.make_batch(std::ssize(subjects));
-  if (const std::optional<std::size_t> entry = format.image_entry()) {
-    Array& image = batch.arrays[*entry];
-    image.owner = live.pool->take(image.bytes());
-    image.data = image.owner.get();
-  }
+  HostImages::reserve(format, batch, *live.pool);
   for (std::size_t row = 0; row < subjects.size(); ++row)
     live.make(world, subjects[row], format, batch, row, workspace);
   return batch;

@@ -43,9 +43,8 @@ Loader::Impl::Impl(const Dataset& samples, LoaderOptions options, Edits edits)
       weights_hash(hash_weights(options.weights)),
       progress(Schedule::order_name(options, !options.weights.empty()), dataset->size),
       schedule(dataset, options, std::move(options.weights)),
-      format(dataset->sources[0]->spec.config, dataset->ego, options),
-      host_image_bytes(
-          format.image_entry() && !options.device.is_cuda() ? format.image.values() * size_of(format.image_dtype) : 0),
+      format(dataset->sources[0]->spec.config, dataset->ego, options, dataset->listed.size()),
+      host_image_bytes(options.device.is_cuda() ? 0 : format.image_bytes),
       prefetch_batches(checked_prefetch(options.prefetch_batches)),
       prefetch_up_to(std::max(prefetch_batches, checked_prefetch(options.prefetch_up_to))),
       augments(checked_augments(options.augment)),
@@ -58,7 +57,7 @@ Loader::Impl::Impl(const Dataset& samples, LoaderOptions options, Edits edits)
                    {}};
   if (options.ranks_on_host > 0) link.launch.cores = cores_for_one_of(options.ranks_on_host);
   for (const auto& source : dataset->sources) link.spec.sources.push_back(source->spec);
-  link.spec.with_image = format.image_entry().has_value();
+  link.spec.with_image = format.draws();
   link.spec.parts = format.parts;
   link.spec.augment = options.augment;
   link.spec.has_edits = edits == Edits::taken ? 1 : 0;

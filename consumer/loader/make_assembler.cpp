@@ -45,7 +45,7 @@ std::unique_ptr<Assembler> make_assembler(const BatchFormat& format, const SlotL
                                           const LoaderOptions& options,
                                           const std::vector<std::shared_ptr<const OpenSource>>& sources,
                                           const std::shared_ptr<ImagePool>& pool) {
-  const bool draws_with_cuda = options.renderers.kind == Renderer::cuda && format.image_entry();
+  const bool draws_with_cuda = options.renderers.kind == Renderer::cuda && format.draws();
   if (!options.device.is_cuda() && !draws_with_cuda) return make_host_assembler(format, layout, pool);
   return make_cuda_assembler(format, layout, options,
                              {.read_maps = [sources] { return read_resident_maps(sources); },

@@ -35,8 +35,8 @@ Rollout::Impl::Impl(const Dataset& samples, std::shared_ptr<const Dataset::Impl>
     : public_dataset(samples),
       dataset(std::move(dataset_impl)),
       options(options_for_rollout(samples, given)),
-      ego_format(dataset->sources[0]->spec.config, true, options),
-      agent_format(dataset->sources[0]->spec.config, false, options),
+      ego_format(dataset->sources[0]->spec.config, true, options, dataset->listed.size()),
+      agent_format(dataset->sources[0]->spec.config, false, options, dataset->listed.size()),
       sources(dataset->sources.size()) {}
 
 std::unique_lock<std::recursive_mutex> Rollout::Impl::use() {
@@ -53,7 +53,7 @@ const RolloutSource& Rollout::Impl::source_at(std::int64_t list_index) {
   if (!sources[number]) {
     const auto& source = dataset->sources[number];
     if (!source->is_sound()) source->rebuilder()();
-    sources[number] = std::make_unique<RolloutSource>(source, ego_format.image_entry().has_value());
+    sources[number] = std::make_unique<RolloutSource>(source, ego_format.draws());
   }
   return *sources[number];
 }

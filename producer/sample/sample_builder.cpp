@@ -67,7 +67,7 @@ const SampleBuilder::Source& SampleBuilder::source_of(SampleRef sample) const {
     const SourceSpec& spec = spec_.sources[sample.source];
     // First of all, so that a map of other data is never kept for the sources that share its folder.
     require_same_contents(spec, spec.paths.scenes);
-    sources_.push_back(std::make_unique<Source>(spec, maps_of(spec), image_.channels > 0));
+    sources_.push_back(std::make_unique<Source>(spec, maps_of(spec), image_));
     open = sources_.back().get();
   }
   return *open;

@@ -29,8 +29,8 @@ class SampleBuilder {
 
  private:
   struct Source {
-    Source(const SourceSpec& spec, std::shared_ptr<const MapReader> maps, bool with_image)
-        : reader(spec, std::move(maps), with_image), layers(spec.config, reader.photo()) {}
+    Source(const SourceSpec& spec, std::shared_ptr<const MapReader> maps, ImageShape picture)
+        : reader(spec, std::move(maps), picture.channels > 0), layers(spec.config, picture, reader.photo()) {}
 
     StoreReader reader;
     Layers layers;

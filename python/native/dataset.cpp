@@ -64,10 +64,10 @@ nb::typed<nb::dict, nb::str, Int64Array> describe_samples(const Dataset& dataset
 
 auto looks_as_tuples(const Config& config) {
   using Colour = std::tuple<int, int, int>;
-  std::vector<std::tuple<int, int, Colour, Colour, bool, bool>> rows;
+  std::vector<std::tuple<int, int, Colour, Colour, bool>> rows;
   for (const LayerLook& look : layer_looks(config)) {
     rows.emplace_back(look.first_channel, look.channels, std::tuple_cat(look.background), std::tuple_cat(look.tint),
-                      look.covers_boxes, look.is_future);
+                      look.covers_boxes);
   }
   return rows;
 }
@@ -79,6 +79,16 @@ std::vector<std::string> usual_keys(const Config& config) {
     if (field.given == Given::always) keys.push_back(field.key);
   }
   return keys;
+}
+
+/// The role of every key that such samples can have.
+nb::typed<nb::dict, nb::str, nb::str> roles_of_keys(const Config& config, bool ego) {
+  constexpr std::array names = {"input", "target", "goal", "identity"};
+  nb::dict roles;
+  for (const Field& field : SampleSchema(config).fields_of(ego)) {
+    roles[field.key.c_str()] = names.at(static_cast<std::size_t>(field.role));
+  }
+  return roles;
 }
 
 void bind_config(nb::module_& module) {
@@ -105,6 +115,7 @@ void bind_config(nb::module_& module) {
              return std::tuple(shape.channels, shape.height, shape.width);
            })
       .def("usual_keys", &usual_keys)
+      .def("roles", &roles_of_keys)
       .def("image_layers", &image_layers)
       .def("layer_looks", &looks_as_tuples);
   module.def("parse_config", &parse_config);

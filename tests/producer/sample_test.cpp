@@ -200,7 +200,7 @@ TEST(SampleSchema, GivesEachChannelOneLayerAndEachRecordKeyItsOwnBytes) {
   for (const ImageLayer& layer : schema.layers)
     EXPECT_EQ(layer.first_channel, std::exchange(channel, channel + layer.channels));
   EXPECT_EQ(channel, 3 * 3 + 3 + 3);
-  EXPECT_EQ(schema.image.channels, channel);
+  EXPECT_EQ(schema.picture.channels, channel);
   std::size_t end = 0;
   for (const Field& field : schema.fields) {
     if (field.origin != Origin::record) continue;

@@ -81,7 +81,7 @@ Batch MemoryWorld::sample(const Config& config, std::int64_t track, std::uint64_
   std::vector<std::byte> record(schema.record_bytes);
   write_record(view, Record(schema, record.data()));
   ShapeList shapes;
-  Layers(config).choose(view, shapes);
+  Layers(config, schema.picture).choose(view, shapes);
   DrawList list;
   if (project(shapes, list)) throw std::logic_error("a shape is out of range");
 
@@ -92,9 +92,11 @@ Batch MemoryWorld::sample(const Config& config, std::int64_t track, std::uint64_
   const BatchFormat format(config, track < 0, options);
   Batch batch = format.make_batch(1);
   format.scatter(record.data(), batch, 0);
-  const auto image = std::make_shared<Bytes>(paint_list(list, schema.image));
-  batch.arrays[format.image_entry().value()].owner = image;
-  batch.arrays[format.image_entry().value()].data = image->data();
+  const auto image = std::make_shared<Bytes>(paint_list(list, schema.picture));
+  for (const auto& [entry, first_channel, shape] : format.images()) {
+    batch.arrays[entry].owner = image;
+    batch.arrays[entry].data = image->data() + std::size_t{1} * first_channel * shape.height * shape.width;
+  }
   return batch;
 }
 

@@ -59,7 +59,7 @@ class CudaAssembler : public Assembler {
 
   std::size_t depth(std::size_t batch_size, std::size_t samples) const override {
     constexpr std::size_t most_dense_bytes = 4ULL << 30;  // Staged tiles are about a tenth of that.
-    const std::size_t affordable = most_dense_bytes / (format_.image.values() + 10 * format_.record_bytes);
+    const std::size_t affordable = most_dense_bytes / (format_.picture.values() + 10 * format_.record_bytes);
     return std::min(2 * samples, affordable) / batch_size + 3;
   }
 
@@ -114,7 +114,10 @@ class CudaAssembler : public Assembler {
   }
 
   void finish(PendingBatch& pending) override {
-    if (reads_back_) return finish_on_host(pending);
+    if (reads_back_) {
+      for (const BatchFormat::Image& image : pending.format->images()) read_back(pending, image);
+      return;
+    }
     auto* const stream = static_cast<cudaStream_t>(hooks_.current_stream ? hooks_.current_stream() : nullptr);
     for (Array& array : pending.batch.arrays) {
       if (array.device.is_cuda() && hooks_.allocate) hooks_.allocate(array);
@@ -133,7 +136,9 @@ class CudaAssembler : public Assembler {
         fields.push_back({array.data, std::uint32_t(field.offset), std::uint32_t(field.bytes)});
     }
     const cuda::StagedBatch& staged = staged_of(pending);
-    if (const auto image = pending.format->image_entry()) make_image(staged, pending.batch.arrays[*image].data, stream);
+    for (const BatchFormat::Image& image : pending.format->images()) {
+      make_image(staged, image, pending.batch.arrays[image.entry].data, stream);
+    }
     for (const cuda::Runs& runs : staged.runs(layout_)) {
       cuda::check(cuda::scatter_fields(runs, fields, stream), "copy a batch's fields");
     }
@@ -158,7 +163,7 @@ class CudaAssembler : public Assembler {
     const ResidentMaps maps = drawing_.read_maps();
     const cuda::DeviceScope scope(device_);
     try {
-      drawer_ = freed_on(device_, std::make_unique<cuda::Drawer>(format_.image, maps));
+      drawer_ = freed_on(device_, std::make_unique<cuda::Drawer>(format_.picture, maps));
       resident_starts_ = maps.starts;
     } catch (const Error& error) {
       const std::size_t mib = (cuda::Drawer::scratch_bytes + 2 * sizeof(double) * maps.x.size()) >> 20;
@@ -183,15 +188,17 @@ class CudaAssembler : public Assembler {
     staged_of(*piece.pending).add({std::move(staging), run, std::move(edges)});
   }
 
-  void make_image(const cuda::StagedBatch& staged, void* data, cudaStream_t stream) const {
-    const auto [channels, height, width] = format_.image;
+  void make_image(const cuda::StagedBatch& staged, const BatchFormat::Image& wanted, void* data,
+                  cudaStream_t stream) const {
+    const auto [channels, height, width] = wanted.shape;
     const cuda::ImageTarget image{data,
                                   static_cast<const std::uint32_t*>(values_.get()),
                                   channels,
                                   height,
                                   width,
                                   int(size_of(format_.image_dtype)),
-                                  format_.channels_last};
+                                  format_.channels_last,
+                                  wanted.first_channel};
     if (drawer_) {
       const trace::Span span("rasterfeed cuda draw");
       return drawer_->draw(staged, image, stream);
@@ -202,15 +209,15 @@ class CudaAssembler : public Assembler {
   }
 
   /// For a batch on the CPU that the GPU draws.
-  void finish_on_host(PendingBatch& pending) {
-    Array& image = pending.batch.arrays[pending.format->image_entry().value()];
+  void read_back(PendingBatch& pending, const BatchFormat::Image& wanted) {
+    Array& image = pending.batch.arrays[wanted.entry];
     image.owner = drawing_.take_host_memory(image.bytes());
     image.data = image.owner.get();
     const cuda::DeviceScope scope(device_);
     // It lives until the work is done, so any stream can use it next.
     const std::shared_ptr<void> drawn = batches_->take(image.bytes(), nullptr);
     streams_->run([&](cudaStream_t stream) {
-      make_image(staged_of(pending), drawn.get(), stream);
+      make_image(staged_of(pending), wanted, drawn.get(), stream);
       cuda::check(cudaMemcpyAsync(image.data, drawn.get(), image.bytes(), cudaMemcpyDeviceToHost, stream),
                   "read a batch back");
     });

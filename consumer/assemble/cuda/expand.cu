@@ -41,7 +41,7 @@ __global__ void expand_planar(const Runs runs, const ImageTarget image, bool ali
   const int x = number % across * tile_side;
   const int y = number / across % down * tile_side;
   const Sample sample = own_sample(runs);
-  const Tile tile(sample.slot, sample.directory, image, channel, x / tile_side, y / tile_side);
+  const Tile tile(sample.slot, sample.directory, image, image.first_channel + channel, x / tile_side, y / tile_side);
   T* to = static_cast<T*>(image.data) + ((sample.row * image.channels + channel) * image.height + y) * image.width + x;
 #pragma unroll
   for (int i = 0; i < tile_side; ++i) {
@@ -62,7 +62,8 @@ __global__ void expand_interleaved(const Runs runs, const ImageTarget image, boo
   for (int item = threadIdx.x; item < channels * tiles_across; item += threads) {
     const int channel = item / tiles_across;
     const int x = item % tiles_across * tile_side;
-    const Tile tile(sample.slot, sample.directory, image, channel, (left + x) / tile_side, top / tile_side);
+    const Tile tile(sample.slot, sample.directory, image, image.first_channel + channel, (left + x) / tile_side,
+                    top / tile_side);
     for (int y = 0; y < rows; ++y) {
       const uint2 bytes = tile.row(top % tile_side + y);
       auto* to = reinterpret_cast<std::uint8_t*>(strip) + (y * block_side + x) * channels + channel;

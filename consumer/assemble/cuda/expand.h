@@ -34,6 +34,7 @@ struct ImageTarget {
   int channels, height, width;
   int value_bytes;
   bool channels_last;
+  int first_channel = 0;  ///< Where its channels begin among those that the slots hold.
 };
 
 /// One key's array, and where its bytes lie in each record.

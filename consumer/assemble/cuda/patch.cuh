@@ -17,15 +17,16 @@ struct Patch {
     const int across = (image.width + width - 1) / width;
     left = blockIdx.x % across * width;
     top = blockIdx.x / across * height;
-    first_channel = blockIdx.z * most_channels;
-    channels = min(image.channels - first_channel, most_channels);
+    const int passed = blockIdx.z * most_channels;
+    first_channel = image.first_channel + passed;
+    channels = min(image.channels - passed, most_channels);
     pixel_stride = image.channels_last ? channels : 1;
     channel_stride = image.channels_last ? 1 : pixels;
   }
 
   __device__ bool holds(int channel) const { return static_cast<unsigned>(channel - first_channel) < channels; }
 
-  /// `pixel` counts through the patch row by row, and `channel` is the image's.
+  /// `pixel` counts through the patch row by row, and `channel` is the picture's.
   __device__ std::uint8_t& at(int pixel, int channel) const {
     return bytes[pixel * pixel_stride + (channel - first_channel) * channel_stride];
   }
@@ -84,8 +85,9 @@ class PatchWriter {
     const int corner = patch_.top * image_.width + patch_.left;
     T* sample = static_cast<T*>(image_.data) + row * image_.channels * plane;
     const bool aligned = image_.width % 8 == 0 && reinterpret_cast<std::uintptr_t>(image_.data) % 16 == 0;
-    if (!image_.channels_last) return write_planar(sample + patch_.first_channel * plane + corner, plane, aligned);
-    T* to = sample + corner * image_.channels + patch_.first_channel;
+    const int first_channel = patch_.first_channel - image_.first_channel;
+    if (!image_.channels_last) return write_planar(sample + first_channel * plane + corner, plane, aligned);
+    T* to = sample + corner * image_.channels + first_channel;
     if (aligned && patch_.channels == image_.channels) return write_whole_rows(to);
     write_interleaved(to);
   }

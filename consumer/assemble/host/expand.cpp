@@ -75,9 +75,9 @@ class Expander {
       : values_(expansion.values),
         image_(expansion.image),
         tiles_(reinterpret_cast<const std::uint8_t*>(slot)),
-        directory_(directory),
         across_(blocks_in(image_.width)),
-        blocks_(across_ * blocks_in(image_.height)) {}
+        blocks_(across_ * blocks_in(image_.height)),
+        directory_(directory + expansion.first_channel * blocks_) {}
 
   void planar(LineStream<T>& out) const {
     const std::size_t width = image_.width;
@@ -174,9 +174,9 @@ class Expander {
   const std::array<std::uint32_t, 256>& values_;
   ImageShape image_;
   const std::uint8_t* tiles_;
-  const BlockEntry* directory_;
   int across_;
   std::size_t blocks_;
+  const BlockEntry* directory_;
 };
 
 template <typename T>

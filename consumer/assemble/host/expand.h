@@ -13,6 +13,7 @@ struct Expansion {
   bool channels_last;
   std::size_t value_bytes;
   std::array<std::uint32_t, 256> values;
+  int first_channel = 0;  ///< Where the image's channels begin among those of the directory.
 };
 
 /// Writes every value of one sample's image. The stores bypass the caches: a batch is far larger than they are.

@@ -8,6 +8,7 @@
 
 #include "rasterfeed/dtype.h"
 #include "rasterfeed/error.h"
+#include "rasterfeed/role.h"
 
 namespace rasterfeed {
 
@@ -30,6 +31,7 @@ struct Array {
   void* data = nullptr;
   std::shared_ptr<void> owner;
   bool is_text = false;  ///< Its last axis holds the UTF-8 bytes of a string, padded with zeros.
+  Role role = Role::input;
 
   std::size_t bytes() const {
     std::size_t total = size_of(dtype);

@@ -1,14 +1,45 @@
 #include "producer/sample/edits/perturb.h"
 
+#include <algorithm>
 #include <cmath>
 
+#include "common/base/limits.h"
 #include "producer/sample/ackerman/fit.h"
+#include "producer/sample/world/motion.h"
 
 namespace rasterfeed {
 namespace {
 
 /// l5kit keeps a yaw as a rotation matrix, and reads it back from that.
 State as_l5kit_stores(double x, double y, double yaw) { return {{x, y}, std::atan2(std::sin(yaw), std::cos(yaw))}; }
+
+/// The pose at any time, on the line through the two nearest poses. The times must rise.
+State pose_at(std::span<const double> times, std::span<const State> poses, double time) {
+  const std::size_t next = std::upper_bound(times.begin() + 1, times.end() - 1, time) - times.begin();
+  const double share = (time - times[next - 1]) / (times[next] - times[next - 1]);
+  const auto& [from, from_yaw] = poses[next - 1];
+  const auto& [to, to_yaw] = poses[next];
+  return {{std::lerp(from.x, to.x, share), std::lerp(from.y, to.y, share)},
+          from_yaw + share * std::remainder(to_yaw - from_yaw, 2 * std::numbers::pi)};
+}
+
+/// The vehicle's limits are those of a step of 0.1 s. So the fit always takes such steps, whatever the frames' times.
+std::vector<State> perturbed_at_times(std::span<const double> times, std::span<const State> path,
+                                      const SamplePerturbation& perturbation) {
+  constexpr double usual_step = 0.1;
+  const double steps = std::clamp<double>(std::round(times.back() / usual_step), 1, limits::future_frames);
+  const double step = std::max(usual_step, times.back() / limits::future_frames);
+  std::vector<double> even_times;
+  std::vector<State> even_path;
+  for (int i = 0; i <= steps; ++i) even_path.push_back(pose_at(times, path, even_times.emplace_back(i * step)));
+  const std::vector<State> fitted = perturbed_path<double>(even_path, perturbation);
+  std::vector<State> result;
+  for (const double time : times) {
+    const auto [position, yaw] = pose_at(even_times, fitted, time);
+    result.push_back(as_l5kit_stores(position.x, position.y, yaw));
+  }
+  return result;
+}
 
 }  // namespace
 
@@ -53,15 +84,22 @@ SceneEdits perturbation_edits(const World& world, const Config& config, std::uin
   const std::uint64_t stride = config.future_step_size;
   const std::uint64_t last = frame + config.future_num_frames * stride;
   if (last == frame || last >= world.frames()) return edits;
+  std::vector<std::uint64_t> frames;
+  std::vector<double> times;
   std::vector<State> path;
   for (std::uint64_t at = frame; at <= last; at += stride) {
+    if (at != frame && !world.has_ego_pose(at)) continue;
     const State& state = path.emplace_back(world.state({true, at}));
     // The sample then fails with the error that it has without a perturbation.
     if (!(std::abs(state.position.x) + std::abs(state.position.y) + std::abs(state.yaw) < most_metres)) return edits;
+    times.push_back(frames.empty() ? 0 : times.back() + seconds_between(world, config, frames.back(), at));
+    frames.push_back(at);
   }
-  const auto perturb = world.conventions().perturbs_in_float32 ? perturbed_path<float> : perturbed_path<double>;
-  for (const auto& [position, yaw] : perturb(path, perturbation)) {
-    edits.ego.push_back({frame + edits.ego.size() * stride, position.x, position.y, yaw});
+  if (path.size() < 2) return edits;
+  path = world.conventions().follows_l5kit && stride == 1 ? perturbed_path<float>(path, perturbation)
+                                                          : perturbed_at_times(times, path, perturbation);
+  for (std::size_t i = 0; i < path.size(); ++i) {
+    edits.ego.push_back({frames[i], path[i].position.x, path[i].position.y, path[i].yaw});
   }
   return edits;
 }

@@ -6,6 +6,7 @@
 #include "common/config/object_types.h"
 #include "producer/sample/fields/mtr_frame.h"
 #include "producer/sample/fields/mtr_objects.h"
+#include "producer/sample/world/motion.h"
 
 namespace rasterfeed {
 namespace {
@@ -16,6 +17,11 @@ struct SourceState {
   float z, length, width, height, heading;
   Velocity velocity;
   bool valid;
+};
+
+struct StepTime {
+  float since_oldest;  ///< In Waymo's scenarios, the oldest step is the first frame.
+  float since_last;    ///< The oldest step has the next one's.
 };
 
 /// Writes the values one after another, and returns their end.
@@ -61,9 +67,8 @@ class MtrAgentWriter {
   }
 
   void write_pasts() const {
-    static thread_local std::vector<float> times;
-    times.resize(past_);
-    for (int step = 0; step < past_; ++step) times[step] = seconds_at(step);
+    static thread_local std::vector<StepTime> times;
+    find_times(times);
     prefetch_pasts();
     for (std::size_t object = 0; object < objects_.size(); ++object) {
       const ObjectType type = type_of(object);
@@ -115,17 +120,21 @@ class MtrAgentWriter {
     return ref.ego ? ObjectType::vehicle : object_type_of(world_.scene().agents.classes[ref.at]);
   }
 
-  /// Since the oldest step, which in Waymo's scenarios is the first frame.
-  float seconds_at(int step) const {
+  /// Steps before the scene's start are taken to be as long as its first step.
+  void find_times(std::vector<StepTime>& times) const {
+    const Config& config = view_.config;
+    const auto between = [&](int from, int to) {
+      return seconds_between(world_, config, objects_.frame(from).value(), objects_.frame(to).value());
+    };
     int first = 0;
     while (!objects_.frame(first)) ++first;
-    const double unseen = view_.config.step_time * view_.config.history_step_size * first;
-    if (step <= first) return static_cast<float>(unseen);
-    const auto time_of = [this](int at) {
-      return static_cast<std::uint64_t>(world_.scene().timestamps[objects_.frame(at).value()]);
-    };
-    return static_cast<float>(unseen +
-                              static_cast<double>(static_cast<std::int64_t>(time_of(step) - time_of(first))) / 1e9);
+    const bool counts_frames = world_.conventions().follows_mtr || first + 1 == past_;
+    const double first_step = counts_frames ? config.step_time * config.history_step_size : between(first, first + 1);
+    times.resize(past_);
+    for (int step = first; step < past_; ++step) {
+      times[step] = {static_cast<float>(first_step * first + between(first, step)),
+                     static_cast<float>(counts_frames || step == first ? first_step : between(step - 1, step))};
+    }
   }
 
   std::span<const RawState> raw_states_of(std::size_t object) const {
@@ -166,11 +175,10 @@ class MtrAgentWriter {
             true};
   }
 
-  void write_past(std::size_t object, ObjectType type, std::span<const float> times) const {
+  void write_past(std::size_t object, ObjectType type, std::span<const StepTime> times) const {
     // MTR compares the type with a misspelt name, so its checkpoints have never seen the pedestrian flag set.
     const bool is_pedestrian = type == ObjectType::pedestrian && view_.config.mtr.fix_pedestrian_flag;
     const bool is_ego = objects_.track(object) == world_.scene().ego_track;
-    const auto seconds = static_cast<float>(view_.config.step_time * view_.config.history_step_size);
     const auto velocity_of = [this](const SourceState& state) {
       return frame_.velocity(state.velocity.x, state.velocity.y);
     };
@@ -195,7 +203,8 @@ class MtrAgentWriter {
       to = put(to, type == ObjectType::vehicle, is_pedestrian, type == ObjectType::cyclist, object == objects_.centre(),
                is_ego);
       to[step] = 1;
-      put(to + past_, times[step], std::sin(heading), std::cos(heading), velocity[0], velocity[1],
+      const auto [time, seconds] = times[step];
+      put(to + past_, time, std::sin(heading), std::cos(heading), velocity[0], velocity[1],
           (later[0] - earlier[0]) / seconds, (later[1] - earlier[1]) / seconds);
       record_.values<bool>("obj_trajs_mask")[place] = true;
       put(record_.values<float>("obj_trajs_pos") + place * 3, x, y, z);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "common/config/config.h"
+#include "producer/sample/world/motion.h"
 
 namespace rasterfeed {
 
@@ -85,13 +86,24 @@ StateRef MtrObjects::latest(std::size_t object) const {
 Velocity MtrObjects::unusual_velocity(const View& view, std::size_t object, int step) const {
   const Velocity measured = view.world.velocity_of(state(object, step));
   if (std::isfinite(measured.x + measured.y)) return measured;
-  const int end = step <= present_ ? present_ + 1 : static_cast<int>(frames_.size());
-  const int from = step > 0 && has_state(object, step - 1) ? step - 1 : step;
-  if (from + 1 >= end || !has_state(object, from + 1)) return {0, 0};
-  const Point a = view.world.state(state(object, from)).position;
-  const Point b = view.world.state(state(object, from + 1)).position;
-  const double seconds = view.config.step_time * static_cast<double>(frames_[from + 1].value() - frames_[from].value());
-  return {static_cast<float>((b.x - a.x) / seconds), static_cast<float>((b.y - a.y) / seconds)};
+  const auto between = [&](int from, int to) {
+    const Point a = view.world.state(state(object, from)).position;
+    const Point b = view.world.state(state(object, to)).position;
+    const double seconds = seconds_between(view.world, view.config, frames_[from].value(), frames_[to].value());
+    return Velocity{static_cast<float>((b.x - a.x) / seconds), static_cast<float>((b.y - a.y) / seconds)};
+  };
+  for (int earlier = step - 1; earlier >= 0; --earlier) {
+    if (has_state(object, earlier)) return between(earlier, step);
+  }
+  // Every object has a past state, so this is its oldest.
+  const std::uint64_t stride = view.config.history_step_size;
+  if (const auto velocity = velocity_since_last_pose(view, state(object, step), frames_[step].value(), stride)) {
+    return {static_cast<float>(velocity->x), static_cast<float>(velocity->y)};
+  }
+  for (int later = step + 1; later <= present_; ++later) {
+    if (has_state(object, later)) return between(step, later);
+  }
+  return {0, 0};
 }
 
 }  // namespace rasterfeed

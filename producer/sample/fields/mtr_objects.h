@@ -31,7 +31,7 @@ class MtrObjects {
   StateRef state(std::size_t object, int step) const { return {object == posed_, states_[step * size() + object]}; }
   /// Its latest state up to the present.
   StateRef latest(std::size_t object) const;
-  /// The measured one, or else one from the neighbouring positions. A past step's does not tell of the future.
+  /// The measured one, or else one from the nearest positions. A past step's uses no position after the present.
   Velocity velocity(const View& view, std::size_t object, int step) const {
     const StateRef ref = state(object, step);
     const std::span<const Velocity> measured = view.world.details().velocities;

@@ -9,6 +9,7 @@
 #include "producer/sample/fields/requested_keys.h"
 #include "producer/sample/fields/trajectory.h"
 #include "producer/sample/fields/vector_map.h"
+#include "producer/sample/world/motion.h"
 
 namespace rasterfeed {
 namespace {
@@ -57,13 +58,7 @@ void write_future(const View& view, const Matrix<3>& agent_from_world, const Rec
                           record.values<float>("target_velocities"), record.values<float>("target_availabilities"),
                           record.values<float>("future_extents")};
   future.write_poses(view, agent_from_world, steps, 1, config.future_step_size);
-  const auto seconds = static_cast<float>(config.step_time * config.future_step_size);
-  const bool zero_at_gaps = view.world.conventions().zero_velocity_at_gaps;
-  for (int i = 0; i < 2 * steps; ++i) {
-    const bool at_gap = future.availabilities[i / 2] == 0 || (i >= 2 && future.availabilities[i / 2 - 1] == 0);
-    if (zero_at_gaps && at_gap) continue;
-    future.velocities[i] = (future.positions[i] - (i < 2 ? 0 : future.positions[i - 2])) / seconds;
-  }
+  future.write_future_velocities(view, steps);
   if (view.augmentation.moves) future.follow(view.augmentation, steps, steps);
 }
 
@@ -74,17 +69,22 @@ void write_history(const View& view, const Matrix<3>& agent_from_world, const Re
                            record.values<float>("history_velocities"), record.values<float>("history_availabilities"),
                            record.values<float>("history_extents")};
   history.write_poses(view, agent_from_world, steps + 1, 0, -config.history_step_size);
-  const auto seconds = static_cast<float>(config.step_time * config.history_step_size);
-  const bool zero_at_gaps = view.world.conventions().zero_velocity_at_gaps;
-  for (int i = 0; i < 2 * steps; ++i) {
-    const bool at_gap = history.availabilities[i / 2] == 0 || history.availabilities[i / 2 + 1] == 0;
-    if (zero_at_gaps && at_gap) continue;
-    history.velocities[i] = (history.positions[i] - history.positions[i + 2]) / seconds;
-  }
+  history.write_past_velocities(view, agent_from_world, steps);
   if (view.augmentation.moves) history.follow(view.augmentation, steps + 1, steps);
   if (steps == 0) return;
   const float* now = history.velocities;
   *record.values<float>("curr_speed") = std::sqrt(now[0] * now[0] + now[1] * now[1]);
+}
+
+/// It is `curr_speed` where the history has the step before. Otherwise that key is absent, or has l5kit's value.
+float present_speed(const View& view, const Record& record) {
+  if (subject_history_steps(view.config) > 0 && record.values<float>("history_availabilities")[1] != 0) {
+    return *record.values<float>("curr_speed");
+  }
+  const std::uint64_t now = view.subject.frame;
+  const auto [x, y] =
+      velocity_since_last_pose(view, view.subject.find_in(view.world, now).value(), now).value_or(Point{});
+  return static_cast<float>(std::sqrt(x * x + y * y) * view.augmentation.scale);
 }
 
 /// l5kit's vectorised samples repeat some of the subject's keys in other forms.
@@ -98,9 +98,10 @@ void write_vector_subject(const View& view, const Record& record) {
   std::copy_n(record.values<float>("history_availabilities"), past, record.values<bool>("agent_polyline_availability"));
   write_polyline(record.values<float>("history_positions"), record.values<float>("history_yaws"), past,
                  record.values<float>("agent_trajectory_polyline"));
+  *record.values<float>({"speed", Given::for_agents}) = present_speed(view, record);
   if (future == 0) return;
   const float* next = record.values<float>("target_velocities");
-  *record.values<float>("speed") = std::sqrt(next[0] * next[0] + next[1] * next[1]);
+  *record.values<float>({"speed", Given::for_ego}) = std::sqrt(next[0] * next[0] + next[1] * next[1]);
 }
 
 void write_other_parts(const View& view, const Record& record) {

@@ -1,6 +1,9 @@
 #include "producer/sample/fields/trajectory.h"
 
+#include "producer/sample/world/motion.h"
+
 namespace rasterfeed {
+
 void Trajectory::write_poses(const View& view, const Matrix<3>& agent_from_world, int count, int first_step,
                              std::int64_t stride) const {
   const World& world = view.world;
@@ -37,6 +40,51 @@ void Trajectory::write_poses(const View& view, const Matrix<3>& agent_from_world
     if (!std::isfinite(positions[2 * i] + positions[2 * i + 1] + yaws[i] + extents[2 * i] + extents[2 * i + 1])) {
       world.refuse(*ref);
     }
+  }
+}
+
+void Trajectory::write_past_velocities(const View& view, const Matrix<3>& agent_from_world, int count) const {
+  const std::uint64_t stride = view.config.history_step_size;
+  if (view.world.conventions().follows_l5kit && stride == 1) {
+    const auto seconds = static_cast<float>(view.config.step_time);
+    for (int i = 0; i < 2 * count; ++i) velocities[i] = (positions[i] - positions[i + 2]) / seconds;
+    return;
+  }
+  for (int i = 0; i < count; ++i) {
+    if (availabilities[i] == 0) continue;
+    const std::uint64_t frame = view.subject.frame - i * stride;
+    if (availabilities[i + 1] != 0) {
+      const auto seconds = static_cast<float>(seconds_between(view.world, view.config, frame - stride, frame));
+      for (const int at : {2 * i, 2 * i + 1}) velocities[at] = (positions[at] - positions[at + 2]) / seconds;
+      continue;
+    }
+    const StateRef state = view.subject.find_in(view.world, frame).value();
+    const Point velocity = velocity_since_last_pose(view, state, frame).value_or(Point{});
+    for (const int axis : {0, 1}) {
+      velocities[2 * i + axis] =
+          static_cast<float>(agent_from_world[axis][0] * velocity.x + agent_from_world[axis][1] * velocity.y);
+    }
+  }
+}
+
+void Trajectory::write_future_velocities(const View& view, int count) const {
+  const std::uint64_t stride = view.config.future_step_size;
+  if (view.world.conventions().follows_l5kit && stride == 1) {
+    const auto seconds = static_cast<float>(view.config.step_time);
+    for (int i = 0; i < 2 * count; ++i) velocities[i] = (positions[i] - (i < 2 ? 0 : positions[i - 2])) / seconds;
+    return;
+  }
+  std::array<float, 2> last_position{};  // The present pose is the origin.
+  std::uint64_t last_frame = view.subject.frame;
+  for (int i = 0; i < count; ++i) {
+    if (availabilities[i] == 0) continue;
+    const std::uint64_t frame = view.subject.frame + (i + 1) * stride;
+    const auto seconds = static_cast<float>(seconds_between(view.world, view.config, last_frame, frame));
+    for (const int axis : {0, 1}) {
+      velocities[2 * i + axis] = (positions[2 * i + axis] - last_position[axis]) / seconds;
+      last_position[axis] = positions[2 * i + axis];
+    }
+    last_frame = frame;
   }
 }
 

@@ -41,6 +41,9 @@ struct Trajectory {
   /// Pose i is that of `first_step + i` steps of `stride` frames from the subject's. Absent ones stay zero.
   void write_poses(const View& view, const Matrix<3>& agent_from_world, int count, int first_step,
                    std::int64_t stride) const;
+  /// These two need the poses. Velocity i is the one with which pose i was reached.
+  void write_past_velocities(const View& view, const Matrix<3>& agent_from_world, int count) const;
+  void write_future_velocities(const View& view, int count) const;
   /// Moves what is written as the augmentation moves the scene.
   void follow(const SampleAugmentation& augmentation, int poses, int velocity_count) const;
 

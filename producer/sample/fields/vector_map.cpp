@@ -107,14 +107,26 @@ class PointWriter {
   Matrix<3> unmoved_;
 };
 
+/// Whether the present frame or a recent one has a signal for the lane, even of an unknown state.
+bool has_recent_signal(const View& view, const Feature& lane) {
+  const SceneDetails& details = view.world.details();
+  if (details.light_of(lane.key) == nullptr) return false;
+  const std::uint64_t first = view.first_recalled_frame();
+  for (std::uint64_t frame = view.subject.frame + 1; frame-- > first;) {
+    if (details.signal_of(lane.key, frame)) return true;
+  }
+  return false;
+}
+
 /// l5kit's numbers: 0 for a light whose state is unknown, 1 to 3 for green, yellow and red, and 4 for no light.
-float light_number(const World& world, std::uint32_t lane, const ActiveFaces& active) {
+float light_number(const View& view, std::uint32_t lane, const ActiveFaces& active) {
+  const World& world = view.world;
   const Feature& feature = world.features()[lane];
   const FaceColour colour = active.empty() ? FaceColour::none : world.feature_light(lane, active);
   // Lyft's map says which lanes have a light. A scenario says it only by giving them signals.
-  const bool has_light = (feature.flags & Feature::has_traffic_light) != 0 ||
-                         (world.conventions().ego_is_track &&
-                          (colour != FaceColour::none || world.details().light_of(feature.key) != nullptr));
+  const bool has_light =
+      (feature.flags & Feature::has_traffic_light) != 0 ||
+      (world.conventions().ego_is_track && (colour != FaceColour::none || has_recent_signal(view, feature)));
   return has_light ? static_cast<float>(colour) : 4;
 }
 
@@ -147,7 +159,7 @@ void write_lanes(const View& view, std::span<const std::uint32_t> near, const Po
   };
   for (std::size_t row = 0; row < std::min<std::size_t>(by_distance.size(), config.max_num_lanes); ++row) {
     const std::uint32_t lane = by_distance[row].second;
-    write(lanes.points_of(lane, ResampledLanes::middle), light_number(world, lane, active), row,
+    write(lanes.points_of(lane, ResampledLanes::middle), light_number(view, lane, active), row,
           record.values<float>("lanes_mid"), record.values<bool>("lanes_mid_availabilities"));
     if (!lanes.has_boundaries(lane)) continue;
     for (const auto side : {ResampledLanes::left, ResampledLanes::right}) {

@@ -105,6 +105,7 @@ void AgentBoxes::add_subject(std::uint64_t frame, Colour colour, Overlap overlap
   Box* const boxes = list_.room_for_boxes(rest.size() + 1);
   std::uint32_t shown = 0;
   if (view_.subject.ego) {
+    if (!view_.world.has_ego_pose(frame)) return;
     boxes[0] = ego_box(frame);
     shown += picture_.misses(boxes[0]) ? 0 : 1;
   } else {

@@ -1,12 +1,12 @@
 #include "producer/sample/layers/box_paints.h"
 
 #include "producer/sample/layers/value_colours.h"
+#include "producer/sample/world/motion.h"
 
 namespace rasterfeed {
 namespace {
 
-/// The measured speed, or else the way from the frame before. It never looks at the frame after, which may be the
-/// future.
+/// The measured speed, or else the speed since the last pose. It never looks at a later frame, which may be the future.
 double speed_of(const View& view, StateRef ref, std::uint64_t frame) {
   const World& world = view.world;
   const Velocity measured = world.velocity_of(ref);
@@ -14,16 +14,14 @@ double speed_of(const View& view, StateRef ref, std::uint64_t frame) {
       std::isfinite(speed)) {
     return speed;
   }
-  if (frame == 0) return NAN;
-  StateRef earlier{true, frame - 1};
-  if (!ref.ego) {
-    const auto row = world.find_row(world.scene().agents.tracks[ref.at], world.rows_in(frame - 1));
-    if (!row) return NAN;
-    earlier = {false, *row};
-  }
-  const Point from = world.state(earlier).position;
-  const Point to = world.state(ref).position;
-  return std::sqrt((to.x - from.x) * (to.x - from.x) + (to.y - from.y) * (to.y - from.y)) / view.config.step_time;
+  const std::optional<Point> velocity = velocity_since_last_pose(view, ref, frame);
+  return velocity ? std::sqrt(velocity->x * velocity->x + velocity->y * velocity->y) : NAN;
+}
+
+double age_of(const ResolvedPaint& paint, const View& view, std::uint64_t frame) {
+  const auto [from, to] = std::minmax(frame, view.subject.frame);
+  if (paint.has_usual_range) return static_cast<double>(to - from) * view.config.step_time;
+  return seconds_between(view.world, view.config, from, to);
 }
 
 /// The mark is a line from the box's centre to its front. A small box gets a longer one, or it would show no direction.
@@ -62,8 +60,7 @@ void add_box_paint(const ResolvedPaint& paint, const View& view, AgentBoxes& box
     // Many steps of many agents could fill the memory before a draw list refused them.
     if (std::size_t{5} * list.box_count > most_list_points) refuse_too_many_points();
     const std::uint64_t frame = view.subject.frame + offset;
-    const double seconds = static_cast<double>(std::abs(offset)) * view.config.step_time;
-    const Colour colour = paint.value == age ? colour_for(paint, seconds) : rgb(paint.colour);
+    const Colour colour = paint.value == age ? colour_for(paint, age_of(paint, view, frame)) : rgb(paint.colour);
     const std::size_t first = list.shapes.size();
     if (paint.element == Element::subject) {
       boxes.add_subject(frame, colour, AgentBoxes::Overlap::filled);

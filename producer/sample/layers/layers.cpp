@@ -5,8 +5,9 @@
 
 namespace rasterfeed {
 
-Layers::Layers(const Config& config, const Photo* photo)
-    : image_(image_shape(config)), layers_(image_layers(config)), paints_(resolve_layers(config)) {
+Layers::Layers(const Config& config, ImageShape picture, const Photo* photo)
+    : image_(picture), layers_(image_layers(config)), paints_(resolve_layers(config)) {
+  std::erase_if(layers_, [&picture](const ImageLayer& layer) { return layer.first_channel >= picture.channels; });
   for (const auto& group : config.box_classes) {
     ClassMask& mask = class_groups_.emplace_back();
     for (const AgentClass member : group) mask |= mask_of(member);

@@ -10,8 +10,8 @@ namespace rasterfeed {
 /// Decides who and what each layer of a config's image shows. Any number of threads may use it at once.
 class Layers {
  public:
-  /// `photo` is null if the config draws none.
-  explicit Layers(const Config& config, const Photo* photo = nullptr);
+  /// `picture` may lack the layers of the future. `photo` is null if the config draws none.
+  Layers(const Config& config, ImageShape picture, const Photo* photo = nullptr);
 
   void choose(const View& view, ShapeList& list) const;
 

@@ -1,3 +1,4 @@
 rasterfeed_part(
-  SOURCES augmentation.cpp details_reader.cpp map_reader.cpp store_reader.cpp subject.cpp view.cpp world.cpp
+  SOURCES augmentation.cpp details_reader.cpp map_reader.cpp motion.cpp store_reader.cpp subject.cpp view.cpp
+          world.cpp
   USES common/raster common/store)

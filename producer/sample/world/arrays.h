@@ -47,6 +47,7 @@ struct SceneArrays {
   std::span<const std::uint64_t> active_faces;
 
   SceneDetails details;
+  std::optional<std::span<const EntryVelocity>> entry_velocities;  ///< By row. Without them, the details serve.
 
   // Only an edited scene has these.
   static constexpr std::uint64_t no_row = UINT64_MAX;

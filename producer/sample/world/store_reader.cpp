@@ -14,14 +14,18 @@ Agents agents_for(const Scenes& scenes, std::span<const std::uint64_t> agent_sta
 FramesSeen either(FramesSeen a, FramesSeen b) { return {std::max(a.before, b.before), std::max(a.after, b.after)}; }
 
 /// The frames whose agents a sample needs. Every World has the frames next to its own.
-FramesSeen frames_for(const SourceSpec& source, bool ego, bool with_image) {
+FramesSeen frames_for(const SourceSpec& source, const Conventions& conventions, bool ego, bool with_image) {
   const Config& config = source.config;
   const FramesSeen picture = either({1, 1}, with_image ? frames_in_image(config) : FramesSeen{});
-  // The recording vehicle's own path is not among the agent rows.
-  const bool keys_see_agents = !ego || config.inputs != Inputs::raster || !source.details_folder.empty();
+  // The path of Lyft's recording vehicle is not among the agent rows.
+  const bool keys_see_agents =
+      !ego || conventions.ego_is_track || config.inputs != Inputs::raster || !source.details_folder.empty();
   if (!keys_see_agents) return picture;
-  return either(picture,
-                {history_frames(config), std::uint64_t{1} * config.future_num_frames * config.future_step_size});
+  // l5kit's own velocities look no further back than the history, and closed loops pay for every frame that is held.
+  const bool has_only_l5kit_keys =
+      conventions.follows_l5kit && config.inputs == Inputs::raster && config.history_step_size == 1;
+  return either(picture, {has_only_l5kit_keys ? history_frames(config) : frames_recalled(config),
+                          std::uint64_t{1} * config.future_num_frames * config.future_step_size});
 }
 
 }  // namespace
@@ -31,11 +35,12 @@ StoreReader::StoreReader(const SourceSpec& source, std::shared_ptr<const MapRead
     : scenes_(source.scenes_folder, std::move(rebuild)),
       maps_(std::move(maps)),
       frame_limit_(source.frame_limit != 0 ? source.frame_limit : UINT64_MAX),
-      ego_frames_(frames_for(source, true, with_image)),
-      agent_frames_(frames_for(source, false, with_image)) {
+      ego_frames_(frames_for(source, scenes_.conventions, true, with_image)),
+      agent_frames_(frames_for(source, scenes_.conventions, false, with_image)) {
   if (with_image && draws_photo(source.config)) photo_.emplace(source.photo_folder);
   if (!source.features_folder.empty()) features_.emplace(source);
   if (!source.details_folder.empty()) details_.emplace(source.details_folder);
+  scenes_.conventions.follows_mtr = source.follows_mtr != 0;
   scenes_.folder.set_source(source.paths.scenes);
   if (photo_) photo_->folder.set_source(source.paths.photo);
   require_same_contents(source, scenes_.folder.source());
@@ -74,6 +79,11 @@ Agents StoreReader::agents_of(Rows frame_rows) const {
   return agents_for(scenes_, scenes_.frame_agents.starts(frame_rows));
 }
 
+std::optional<std::span<const EntryVelocity>> StoreReader::entry_velocities_of(std::uint64_t scene) const {
+  if (!scenarios_ || !scenarios_->scene_entries || !scenarios_->entry_velocity) return std::nullopt;
+  return scenarios_->entry_velocity->rows((*scenarios_->scene_entries)[scene]);
+}
+
 SceneArrays StoreReader::arrays_of(std::uint64_t scene, Rows frames) const {
   const Rows all = scenes_.scene_frames[scene];
   const Rows tracks = scenes_.scene_tracks[scene];
@@ -94,7 +104,9 @@ SceneArrays StoreReader::arrays_of(std::uint64_t scene, Rows frames) const {
           .agents = agents_for(scenes_, agent_starts),
           .face_starts = face_starts,
           .active_faces = scenes_.active_face.rows_for(face_starts),
-          .details = details_ ? details_->read(scenes_, scene) : SceneDetails{},
+          .details =
+              details_ ? details_->read(scenes_, scene) : SceneDetails{.first_row = scenes_.scene_agents[scene].begin},
+          .entry_velocities = entry_velocities_of(scene),
           .id = scenarios_ ? scenarios_->scene_name.view(scene) : std::string_view()};
 }
 

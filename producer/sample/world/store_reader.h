@@ -31,6 +31,7 @@ class StoreReader {
 
  private:
   World world_at(Place place, FramesSeen seen) const;
+  std::optional<std::span<const EntryVelocity>> entry_velocities_of(std::uint64_t scene) const;
   SceneArrays arrays_of(std::uint64_t scene, Rows frames) const;
 
   Scenes scenes_;

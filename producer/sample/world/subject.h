@@ -18,7 +18,7 @@ struct Subject {
 
   /// Where its state in another frame lies, if it is there.
   std::optional<StateRef> find_in(const World& world, std::uint64_t other_frame) const {
-    if (ego) return StateRef{true, other_frame};
+    if (ego) return world.has_ego_pose(other_frame) ? std::optional(StateRef{true, other_frame}) : std::nullopt;
     const std::optional<std::uint64_t> row = world.find_row(track, world.rows_in(other_frame));
     return row ? std::optional(StateRef{false, *row}) : std::nullopt;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/config/config.h"
 #include "producer/sample/world/augmentation.h"
 #include "producer/sample/world/subject.h"
 
@@ -22,6 +23,10 @@ struct View {
 
   /// How many frames before the subject's may be seen.
   std::uint64_t frames_before() const { return std::min(subject.frame, augmentation.frames_remembered); }
+  /// The earliest frame that is searched for an agent's last pose, or for a lane's signal.
+  std::uint64_t first_recalled_frame() const {
+    return subject.frame - std::min(frames_before(), frames_recalled(config));
+  }
 
   const World& world;
   const Config& config;

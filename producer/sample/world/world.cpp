@@ -70,6 +70,14 @@ Velocity World::velocity_of(StateRef ref) const {
   return row < details().velocities.size() ? details().velocities[row] : Velocity{};
 }
 
+Velocity World::entry_velocity_of(StateRef ref) const {
+  if (!conventions().ego_is_track) return {};
+  if (!scene_.entry_velocities) return velocity_of(ref);
+  const std::uint64_t row = stored_row_of(ref).value_or(UINT64_MAX);
+  const auto found = std::ranges::lower_bound(*scene_.entry_velocities, row, {}, &EntryVelocity::row);
+  return found != scene_.entry_velocities->end() && found->row == row ? found->velocity : Velocity{};
+}
+
 std::int64_t World::value_of(const Attribute& attribute, StateRef ref) const {
   std::uint64_t place = 0;
   if (attribute.kind.scope == AttributeScope::track) place = ref.ego ? scene_.ego_track : scene_.agents.tracks[ref.at];

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bitset>
+#include <cmath>
 
 #include "common/store/photo.h"
 #include "producer/sample/world/arrays.h"
@@ -68,6 +69,8 @@ class World {
     const std::uint64_t edited = frame - scene_.first_edited_ego_pose;
     return edited < scene_.edited_ego_poses.size() ? scene_.edited_ego_poses[edited] : scene_.ego_poses[frame];
   }
+  /// A recording vehicle that is a track has no pose in the frames that lack its state.
+  bool has_ego_pose(std::uint64_t frame) const { return !conventions().ego_is_track || !std::isnan(ego_pose(frame).x); }
   State state(StateRef ref) const {
     if (!ref.ego) return {scene_.agents.centroids[ref.at], scene_.agents.yaws[ref.at]};
     const EgoPose& pose = ego_pose(ref.at);
@@ -89,9 +92,11 @@ class World {
   [[noreturn]] void refuse(StateRef ref) const;
 
   const SceneDetails& details() const { return scene_.details; }
-  // These three give NaN for what is not known. The recording vehicle's values are those of its track, if it is one.
+  // These four give NaN for what is not known. The recording vehicle's values are those of its track, if it is one.
   double z_of(StateRef ref) const;
   Velocity velocity_of(StateRef ref) const;
+  /// The measured velocity of a state whose track has none in the frame before. It needs no details.
+  Velocity entry_velocity_of(StateRef ref) const;
   /// The value of the state, of its track or of the scene, as the attribute's scope says. A text gives its word's
   /// number.
   double number_of(const Attribute& attribute, StateRef ref) const;

@@ -76,7 +76,8 @@ PrepareReply open_logs(const ImportJob& job) {
                      .data_id = contents.low};
   const StoreNeeds needs = job.request.needs;
   if (is_lossless && needs.features) reply.features = job.source / Features::kind;
-  if (is_lossless && needs != StoreNeeds{}) reply.details = job.source / Details::kind;
+  // Logs without the column of entry velocities have those velocities among their details.
+  if (is_lossless && (needs != StoreNeeds{} || !columns.entry_velocity)) reply.details = job.source / Details::kind;
   const bool derives_features = !is_lossless && needs.features;
   if (job.request.wants_selection == 0 && !derives_features) return reply;
   const CacheFolder folder(job, contents);

@@ -11,7 +11,7 @@
 /// One scene with its map, as every source but Lyft gives it. python/rasterfeed/importers/_wire.py writes its wire
 /// form.
 ///
-/// What is never drawn, such as heights, velocities and links, is *optional*: an importer may leave it out unless the
+/// What is never drawn, such as heights and links, is *optional*: an importer may leave it out unless the
 /// import is lossless. So a fault in it must never make a scenario broken, or the two imports would disagree.
 namespace rasterfeed {
 
@@ -30,9 +30,9 @@ struct ScenarioTrack {
   TrackRole role = TrackRole::context;
   std::vector<std::uint32_t> frames = {};  ///< Those in which it has a state, ascending.
   std::vector<TrackState> states = {};
+  std::vector<StateDetail> state_details = {};  ///< One for each state, or none. Their heights are optional.
   // The rest is optional.
-  std::vector<StateDetail> state_details = {};  ///< One for each state, or none.
-  std::vector<RawState> raw_states = {};        ///< By frame. Their `track` is filled in later.
+  std::vector<RawState> raw_states = {};  ///< By frame. Their `track` is filled in later.
   std::string type = {};
   TrackDetail detail = {};
 };

@@ -68,6 +68,20 @@ std::vector<std::uint32_t> add_agents(const Scenario& scenario, SceneRows& rows)
   return state_rows;
 }
 
+std::vector<EntryVelocity> entry_velocities(const Scenario& scenario, std::span<const std::uint32_t> state_rows) {
+  std::vector<EntryVelocity> entries;
+  for (const ScenarioTrack& track : scenario.tracks) {
+    for (std::size_t i = 0; i < std::min(track.states.size(), track.state_details.size()); ++i) {
+      const Velocity velocity = track.state_details[i].velocity;
+      const bool enters = i == 0 || track.frames[i - 1] + 1 != track.frames[i];
+      if (enters && std::isfinite(velocity.x + velocity.y)) entries.push_back({state_rows[i], velocity});
+    }
+    state_rows = state_rows.subspan(track.states.size());
+  }
+  std::ranges::sort(entries, {}, &EntryVelocity::row);
+  return entries;
+}
+
 /// A lane that has several signals in one frame shows the highest colour.
 void add_lights(const Scenario& scenario, const ScenarioMap& map, SceneRows& rows) {
   std::vector<std::optional<std::uint64_t>> first_faces;
@@ -154,6 +168,8 @@ ScenarioRows::ScenarioRows(Scenario scenario, Conversion conversion, std::shared
     track_role.push_back(track.role);
   }
   const std::vector<std::uint32_t> state_rows = add_agents(scenario, scene);
+  entry_velocity = entry_velocities(scenario, state_rows);
+  scene_entries = {entry_velocity.size()};
   if (!map) map = std::make_shared<const ScenarioMap>(std::move(scenario.features), scenario.lights, conversion);
   add_lights(scenario, *map, scene);
   if (!conversion.lossless) return;

@@ -16,6 +16,8 @@ struct ScenarioRows {
   std::vector<std::string> scene_name, track_name;
   std::vector<std::uint32_t> scene_present, scene_ego_track;
   std::vector<TrackRole> track_role;
+  std::vector<std::uint64_t> scene_entries;
+  std::vector<EntryVelocity> entry_velocity;
   DetailRows details;
   std::shared_ptr<const ScenarioMap> map;
 };

@@ -37,6 +37,8 @@ void ScenarioWriter::append_scene(const ScenarioRows& rows) {
   scenes_.append("scene_ego_track", rows.scene_ego_track);
   scenes_.append_texts("track_name", rows.track_name);
   scenes_.append("track_role", rows.track_role);
+  scenes_.append_runs("scene_entries", rows.scene_entries);
+  scenes_.append("entry_velocity", rows.entry_velocity);
 }
 
 LosslessWriter::LosslessWriter(ColumnWriter& details, ColumnWriter& features)

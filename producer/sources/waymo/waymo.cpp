@@ -85,7 +85,9 @@ PrepareReply open_waymo(const ImportJob& job) {
   require_one_split(shards);
   report_missing_shards(shards);
   const SourceIdentity data(job.request, std::move(shards));
-  return import_scenarios(job, data, [&data] { return std::make_unique<WaymoReader>(data.files()); });
+  PrepareReply reply = import_scenarios(job, data, [&data] { return std::make_unique<WaymoReader>(data.files()); });
+  reply.follows_mtr = 1;
+  return reply;
 }
 
 void refuse_waymo_tables(const fs::path& folder) {

@@ -66,7 +66,7 @@ void read_track(pbf_reader message, std::size_t frames, bool lossless, ScenarioT
     track.frames.push_back(state.frame);
     track.states.push_back(
         {state.x, state.y, state.yaw, std::abs(state.length), std::abs(state.width), std::abs(state.height)});
-    if (lossless) track.state_details.push_back({state.z, {state.velocity_x, state.velocity_y}});
+    track.state_details.push_back({state.z, {state.velocity_x, state.velocity_y}});
   });
 }
 

@@ -21,7 +21,6 @@ class Look(NamedTuple):
     background: tuple[int, ...]
     tint: tuple[int, ...]
     covers_boxes: bool
-    is_future: bool
 
 
 def as_array(image: Any) -> NDArray[Any]:

@@ -141,6 +141,11 @@ class Dataset:
         return self._samples.skipped()
 
     @property
+    def roles(self) -> dict[str, str]:
+        """For each key that a sample can have, "input", "target", "goal" or "identity". No input depends on the future."""
+        return self._recipe.parse_config().roles(self._recipe.ego)
+
+    @property
     def perturbation(self) -> AckermanPerturbation | None:
         """It and its values may be changed at any time. An epoch that has begun keeps those that it began with."""
         return self._perturbation

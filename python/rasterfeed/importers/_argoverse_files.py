@@ -51,7 +51,7 @@ _VELOCITY = ("velocity_x", "velocity_y")
 
 def read_scenario(folder: str, lossless: bool) -> bytes:
     names = os.listdir(folder)
-    scene = _read_one(folder, names, "scenario_*.parquet", lambda content: _scene_of(content, lossless))
+    scene = _read_one(folder, names, "scenario_*.parquet", _scene_of)
     return scene + _read_one(folder, names, "log_map_archive_*.json", lambda content: encode_map(content, lossless))
 
 
@@ -103,7 +103,7 @@ def _plain(column: Any) -> Any:
 
 
 def _velocities_of(content: bytes, rows: int) -> NDArray[np.float64] | None:
-    """None if they are absent or cannot be read, since an import for rasters does not look at them."""
+    """None if they are absent or cannot be read, since positions can stand in for them."""
     try:
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content), pre_buffer=False)
         table = file.read(list(_VELOCITY), use_threads=False)
@@ -114,7 +114,7 @@ def _velocities_of(content: bytes, rows: int) -> NDArray[np.float64] | None:
         return None
 
 
-def _scene_of(content: bytes, lossless: bool) -> bytes:
+def _scene_of(content: bytes) -> bytes:
     table = _table_of(content)
     steps = table["timestep"].to_numpy().astype(np.int64)
     count = table["num_timestamps"][0].as_py()
@@ -124,7 +124,7 @@ def _scene_of(content: bytes, lossless: bool) -> bytes:
     if not observed.any():
         raise ValueError("no row is observed, so there is no past")
     frames = int(steps.max()) + 1  # In a test split, fewer than num_timestamps.
-    tracks = dict(_tracks_of(table, steps, frames, _velocities_of(content, len(steps)) if lossless else None))
+    tracks = dict(_tracks_of(table, steps, frames, _velocities_of(content, len(steps))))
     return _wire.scenario(
         name=table["scenario_id"][0].as_py(),
         host=table["city"][0].as_py(),
