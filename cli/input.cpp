@@ -18,6 +18,16 @@ std::string minimum_help(std::string_view frames, int at_any_frame, int at_prese
                      at_any_frame, at_present);
 }
 
+void refuse_agent_flags(const AgentSelection& given) {
+  const auto refuse = [](const char* flag) {
+    fail_input("{} selects agents, and --dataset ego takes every frame; leave out one of the two", flag);
+  };
+  // A minimum that the user gives holds at a present frame too.
+  if (given.min_present_history != 0) refuse("--min-frame-history");
+  if (given.min_present_future != 0) refuse("--min-frame-future");
+  if (given.tracks != Tracks::scored) refuse("--tracks");
+}
+
 }  // namespace
 
 void add_input_flags(Command command, Input& input, bool required) {
@@ -64,6 +74,7 @@ Source source_of(const Input& input) {
 Dataset open_samples(const Input& input, const fs::path& indices) {
   std::vector<std::int64_t> chosen = indices.empty() ? std::vector<std::int64_t>() : read_npy_indices(indices);
   if (!indices.empty() && chosen.empty()) fail_input("{}: it lists no index; list at least one", indices.string());
+  if (input.ego) refuse_agent_flags(input.selection);
   const Source source = source_of(input);
   const Dataset dataset = input.ego ? Dataset::ego(source) : Dataset::agents(source, input.selection);
   if (dataset.size() == 0 && input.ego)

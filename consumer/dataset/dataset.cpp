@@ -7,6 +7,7 @@
 #include "common/sample/schema.h"
 #include "consumer/dataset/dataset_impl.h"
 #include "consumer/dataset/dataset_internals.h"
+#include "consumer/dataset/mtr_room.h"
 #include "consumer/dataset/vector_samples.h"
 
 namespace rasterfeed {
@@ -32,14 +33,6 @@ Dataset::Impl with_every_row(Dataset::Impl dataset) {
   return dataset;
 }
 
-Dataset::Impl every_row(const Source& source, bool ego) {
-  const auto open = std::make_shared<const OpenSource>(source, std::nullopt);
-  for (std::uint64_t scene = 0; ego && scene < open->scenes.scene_frames.size(); ++scene) {
-    require_recording_vehicle(*open, scene);
-  }
-  return with_every_row(over_source(open, ego));
-}
-
 SelectionRule rule_of(const Config& config, const AgentSelection& selection, int chop_frames) {
   const auto count = [](const char* name, int value) {
     if (value < 0) fail_input("{} is {}; give counts from 0", name, value);
@@ -56,33 +49,66 @@ SelectionRule rule_of(const Config& config, const AgentSelection& selection, int
           .least_role = selection.tracks == Tracks::all ? TrackRole::context : unless_all};
 }
 
-void keep_mtr_centres(const OpenSource& source, std::span<const std::uint64_t> rows, Dataset::Impl& dataset) {
-  std::optional<std::vector<std::uint64_t>> centres = mtr_centres(source, rows);
-  if (!centres) return;
-  const auto kept = std::make_shared<const std::vector<std::uint64_t>>(std::move(*centres));
+/// Makes these rows of its one source a dataset's samples. Without rows it changes nothing.
+void keep_rows(std::optional<std::vector<std::uint64_t>> rows, Dataset::Impl& dataset) {
+  if (!rows) return;
+  const auto kept = std::make_shared<const std::vector<std::uint64_t>>(std::move(*rows));
   dataset.size = std::ssize(*kept);
   dataset.entry = [kept](std::int64_t index) { return Dataset::Impl::Entry{(*kept)[index]}; };
+}
+
+bool gives_mtr(const Dataset::Impl& dataset) { return dataset.sources[0]->spec.config.inputs == Inputs::mtr; }
+
+Dataset::Impl with_room(Dataset::Impl dataset, SampledFrames frames) {
+  const int before = dataset.mtr_room;
+  for (const SharedSource& source : dataset.sources) {
+    const Config& config = source->spec.config;
+    if (config.inputs == Inputs::mtr && config.mtr.max_objects == 0) {
+      dataset.mtr_room = std::max(dataset.mtr_room, mtr_room(*source, frames));
+    }
+  }
+  if (dataset.mtr_room != before) {
+    [[maybe_unused]] const SampleSchema checked(dataset.config());  // It refuses a sample that is too large.
+  }
+  return dataset;
+}
+
+Dataset::Impl every_row(const Source& source, bool ego) {
+  return with_every_row(over_source(std::make_shared<const OpenSource>(source, std::nullopt), ego));
 }
 
 Dataset::Impl selected_agents(const Source& source, const AgentSelection& wanted, int chop_frames, bool keep_future) {
   const SelectionRule rule = rule_of(source.config, wanted, chop_frames);
   const auto open = std::make_shared<const OpenSource>(source, rule, keep_future ? 0 : chop_frames);
+  if (wanted.tracks == Tracks::focal && !open->scenarios) {
+    fail_input("{}: no track of a Lyft zarr is marked as focal; leave out tracks (--tracks)", open->request.source);
+  }
   const auto selection = std::make_shared<const Selection>(open->folders.selection, open->rebuilder());
   Dataset::Impl dataset = over_source(open, false);
+  dataset.listed[0].chop = rule.chop_frames;
   dataset.size = static_cast<std::int64_t>(selection->agent_row.size());
   dataset.entry = [selection](std::int64_t index) { return Dataset::Impl::Entry{selection->agent_row[index]}; };
-  if (source.config.inputs == Inputs::mtr) keep_mtr_centres(*open, selection->agent_row.all(), dataset);
+  if (gives_mtr(dataset)) keep_rows(mtr_centres(*open, selection->agent_row.all()), dataset);
   // A zarr's stored mask can be replaced while its scenes stay the same.
   dataset.data_version = mix(dataset.data_version ^ selection->folder.digest());
-  return dataset;
+  const bool at_present = !wanted.every_frame && chop_frames == 0;
+  return with_room(std::move(dataset), at_present ? SampledFrames::present : SampledFrames::any);
 }
 
-void require_same_samples(const Dataset::Impl& first, const Dataset::Impl& other) {
-  if (first.ego != other.ego) {
-    fail_input(
-        "an agent dataset and an ego dataset cannot be joined, since their extents differ in type; use two loaders");
+/// A source without a `max_objects` takes the greatest that any part of the join has, whether chosen or given.
+int common_mtr_room(std::span<const Dataset> parts) {
+  int room = 0;
+  for (const Dataset& dataset : parts) {
+    const Dataset::Impl& part = DatasetInternals::impl(dataset);
+    if (gives_mtr(part)) room = std::max({room, part.mtr_room, part.sources[0]->spec.config.mtr.max_objects});
   }
-  if (!SampleSchema(first.sources[0]->spec.config).stacks_with(SampleSchema(other.sources[0]->spec.config))) {
+  return room;
+}
+
+void require_same_samples(const Dataset::Impl& joined) {
+  const SampleSchema first(joined.config());
+  for (std::size_t number = 1; number < joined.sources.size(); ++number) {
+    if (first.stacks_with(SampleSchema(joined.config(number)))) continue;
     fail_input(
         "joined datasets must give samples of one shape; use one raster_size, map_type, history and future, and for "
         "vectors the same sizes and max_objects");
@@ -112,23 +138,6 @@ class DistinctSources {
 
 }  // namespace
 
-std::string scene_name(const OpenSource& source, std::uint64_t scene) {
-  return source.scenarios ? source.scenarios->scene_name[scene] : std::to_string(scene);
-}
-
-void require_recording_vehicle(const OpenSource& source, std::uint64_t scene) {
-  if (!source.scenes.conventions.ego_is_track || source.scenes.ego_track_of(scene) != no_track) return;
-  fail_input("{}: scenario {} names no recording vehicle; use an agent dataset", source.request.source,
-             scene_name(source, scene));
-}
-
-std::int64_t Dataset::Impl::normalised(std::int64_t index) const {
-  if (index < -size || index >= size) {
-    fail(ErrorKind::index, "index {} is outside the dataset, which has {} samples", index, size);
-  }
-  return index < 0 ? index + size : index;
-}
-
 Dataset::Dataset(Impl impl) : impl_(std::make_shared<const Impl>(std::move(impl))) {}
 
 Dataset Dataset::agents(const Source& source, const AgentSelection& selection) {
@@ -137,24 +146,43 @@ Dataset Dataset::agents(const Source& source, const AgentSelection& selection) {
 
 Dataset Dataset::chopped_agents(const Source& source, const Chop& chop) {
   if (chop.frames < 1) fail_input("scenes cannot be chopped after {} frames; give a count from 1", chop.frames);
-  return Dataset(selected_agents(source, {0, chop.min_frame_future, chop.tracks}, chop.frames, chop.keep_future));
+  const AgentSelection selection{chop.min_frame_history, chop.min_frame_future, chop.tracks};
+  return Dataset(selected_agents(source, selection, chop.frames, chop.keep_future));
 }
 
-Dataset Dataset::all_agents(const Source& source) { return Dataset(every_row(source, false)); }
+Dataset Dataset::all_agents(const Source& source) {
+  return Dataset(with_room(every_row(source, false), SampledFrames::any));
+}
 
-Dataset Dataset::ego(const Source& source) { return Dataset(every_row(source, true)); }
+Dataset Dataset::ego(const Source& source) {
+  Impl dataset = every_row(source, true);
+  const OpenSource& open = dataset.source_at(0);
+  for (std::uint64_t scene = 0; scene < open.scenes.scene_frames.size(); ++scene) {
+    require_recording_vehicle(open, scene);
+  }
+  if (gives_mtr(dataset)) keep_rows(mtr_ego_frames(open), dataset);
+  return Dataset(with_room(std::move(dataset), SampledFrames::any));
+}
 
 Dataset Dataset::masked_agents(const Source& source, std::span<const std::uint8_t> mask) {
-  const Dataset all = all_agents(source);
-  if (std::ssize(mask) != all.size()) {
+  const auto all = std::make_shared<const Impl>(every_row(source, false));
+  if (std::ssize(mask) != all->size) {
     fail_input("agents_mask has {} values, but {} has {} agent rows; use the mask that was made for this zarr",
-               mask.size(), (source.path.empty() ? source.zarr : source.path).string(), all.size());
+               mask.size(), (source.path.empty() ? source.zarr : source.path).string(), all->size);
   }
-  std::vector<std::int64_t> rows;
-  for (std::int64_t row = 0; row < all.size(); ++row) {
+  std::vector<std::uint64_t> rows;
+  for (std::uint64_t row = 0; row < mask.size(); ++row) {
     if (mask[row] != 0) rows.push_back(row);
   }
-  return all.subset(std::move(rows));
+  SampledFrames frames = SampledFrames::any;
+  if (gives_mtr(*all)) {
+    if (auto centres = mtr_centres(all->source_at(0), rows)) rows = std::move(*centres);
+    frames = frames_of(all->source_at(0), rows);
+  }
+  Impl masked = *all;
+  masked.listed[0].chosen_from = all;
+  keep_rows(std::move(rows), masked);
+  return Dataset(with_room(std::move(masked), frames));
 }
 
 Dataset Dataset::concat(std::span<const Dataset> parts) {
@@ -166,20 +194,23 @@ Dataset Dataset::concat(std::span<const Dataset> parts) {
   };
   const auto table = std::make_shared<std::vector<Part>>();
   DistinctSources distinct;
-  Impl joined{.ego = parts[0].impl_->ego};
+  Impl joined{.ego = parts[0].impl_->ego, .mtr_room = common_mtr_room(parts)};
   for (const Dataset& dataset : parts) {
     const Impl& part = *dataset.impl_;
-    require_same_samples(*parts[0].impl_, part);
+    if (part.ego != joined.ego) {
+      fail_input(
+          "an agent dataset and an ego dataset cannot be joined, since their extents differ in type; use two loaders");
+    }
     table->push_back({joined.size, static_cast<std::uint32_t>(joined.listed.size()), part.entry});
     for (const Impl::ListedSource& source : part.listed) {
-      joined.listed.push_back(
-          {distinct.number_of(part.sources[source.number]), source.logs_written, source.perturbation});
+      joined.listed.emplace_back(source).number = distinct.number_of(part.sources[source.number]);
     }
     joined.ascending &= part.ascending;
     joined.size += part.size;
     joined.data_version = mix(joined.data_version ^ part.data_version);
   }
   joined.sources = distinct.all();
+  require_same_samples(joined);
   joined.entry = [table](std::int64_t index) {
     const Part& part = *std::prev(std::ranges::upper_bound(*table, index, {}, &Part::first_index));
     Impl::Entry entry = part.entry(index - part.first_index);
@@ -196,17 +227,13 @@ Dataset Dataset::subset(std::vector<std::int64_t> indices) const {
   part.size = std::ssize(*chosen);
   part.entry = [whole = impl_, chosen](std::int64_t index) { return whole->entry((*chosen)[index]); };
   part.ascending &= std::ranges::is_sorted(*chosen);
-  return Dataset(std::move(part));
-}
-
-Dataset Dataset::every_nth_frame(std::int64_t n) const {
-  if (n < 1) fail_input("every_nth_frame is {}; give a step from 1", n);
-  if (n == 1) return *this;
-  std::vector<std::int64_t> indices;
-  for (std::int64_t index = 0; index < size(); ++index) {
-    if (impl_->frame_index(index) % n == 0) indices.push_back(index);
+  for (std::uint32_t list_index = 0; list_index < part.listed.size(); ++list_index) {
+    Impl::ListedSource& source = part.listed[list_index];
+    if (source.chosen_from) continue;
+    source.chosen_from = impl_;
+    source.list_index_there = list_index;
   }
-  return subset(std::move(indices));
+  return Dataset(std::move(part));
 }
 
 Dataset DatasetInternals::with_stores(const Dataset& dataset, StoreNeeds needs,
@@ -219,7 +246,15 @@ Dataset DatasetInternals::with_stores(const Dataset& dataset, StoreNeeds needs,
   return Dataset(std::move(same));
 }
 
-const Config& DatasetInternals::config(const Dataset& dataset) { return dataset.impl_->source_at(0).spec.config; }
+bool DatasetInternals::chooses_mtr_room(const Dataset& dataset) {
+  // A `max_objects` that the user gave to one source sets the shape of all that it is joined with.
+  const auto is_given = [](const SharedSource& source) { return source->spec.config.mtr.max_objects != 0; };
+  return gives_mtr(*dataset.impl_) && std::ranges::none_of(dataset.impl_->sources, is_given);
+}
+
+Dataset DatasetInternals::with_room_for_any_frame(const Dataset& dataset) {
+  return chooses_mtr_room(dataset) ? Dataset(with_room(*dataset.impl_, SampledFrames::any)) : dataset;
+}
 
 Dataset Dataset::perturbed(const std::shared_ptr<const Perturbation>& perturbation) const {
   Impl same = *impl_;
@@ -231,10 +266,11 @@ Dataset DatasetInternals::all_rows(const Dataset& dataset, bool ego) {
   std::vector<Dataset> parts;
   for (const Dataset::Impl::ListedSource& source : dataset.impl_->listed) {
     parts.push_back(Dataset(with_every_row({.sources = {dataset.impl_->sources[source.number]},
-                                            .listed = {{0, source.logs_written, source.perturbation}},
-                                            .ego = ego})));
+                                            .listed = {{0, source.logs_written, source.perturbation, source.chop}},
+                                            .ego = ego,
+                                            .mtr_room = dataset.impl_->mtr_room})));
   }
-  return Dataset::concat(parts);
+  return with_room_for_any_frame(Dataset::concat(parts));
 }
 
 }  // namespace rasterfeed

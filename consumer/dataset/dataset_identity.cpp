@@ -36,14 +36,14 @@ void Dataset::Impl::require_unchanged(std::span<const std::int64_t> indices) con
 // Resume states store the result, so this arithmetic may never change.
 std::uint64_t Dataset::fingerprint() const {
   std::vector<std::uint64_t> of_source;
-  of_source.reserve(impl_->sources.size());
-  for (const auto& source : impl_->sources) {
-    of_source.push_back(mix(source->folders.data_id ^ mix(source->spec.frame_limit)));
+  of_source.reserve(impl_->listed.size());
+  for (const Impl::ListedSource& source : impl_->listed) {
+    of_source.push_back(mix(impl_->sources[source.number]->folders.data_id ^ mix(source.chop)));
   }
   std::uint64_t hash = mix(impl_->ego ? 1 : 0);
   for (std::int64_t index = 0; index < impl_->size; ++index) {
     const Impl::Entry entry = impl_->entry(index);
-    hash = mix(hash ^ (of_source[impl_->listed[entry.list_index].number] + entry.row));
+    hash = mix(hash ^ (of_source[entry.list_index] + entry.row));
   }
   return hash;
 }

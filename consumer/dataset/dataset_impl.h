@@ -14,6 +14,12 @@ struct Dataset::Impl {
     /// When the manifest of the user's own logs was written. Other sources have none: they are read from the cache.
     std::optional<fs::file_time_type> logs_written;
     std::shared_ptr<const Perturbation> perturbation = nullptr;
+    /// If not 0, samples are of each scene's first so many frames. Only their targets reach beyond.
+    std::uint64_t chop = 0;
+    /// The dataset from which indices or a mask first chose this source's samples, and this source's list index in it.
+    /// It is null if none did. Closed loops stay out of the frames that such a choice left out.
+    std::shared_ptr<const Impl> chosen_from = nullptr;
+    std::uint32_t list_index_there = 0;
   };
   struct Entry {
     std::uint64_t row = 0;  ///< An agent row, or a frame row if `ego`.
@@ -27,16 +33,26 @@ struct Dataset::Impl {
   std::function<Entry(std::int64_t)> entry;  ///< It does not check the index.
   bool ascending = true;                     ///< Whether the entries are sorted by list index, then by row.
   std::uint64_t data_version = 0;            ///< A hash of all the stored data that the samples are made of.
+  int mtr_room = 0;                          ///< The `max_objects` of MTR's samples, for sources whose config has none.
 
   const OpenSource& source_at(std::size_t list_index) const { return *sources[listed[list_index].number]; }
 
-  /// It throws unless the user's list has such a source.
-  std::size_t checked_list_index(std::int64_t source) const;
+  /// How one of `sources` is drawn in this dataset. Unlike the source's own, these have `mtr_room` in them.
+  Config config(std::size_t number = 0) const;
+  SourceSpec spec(std::size_t number) const;
 
-  /// The first index at or past that row of that source. It needs `ascending`.
+  /// It throws unless the user's list has such a source. Dataset::unstated_source means the first, and is refused if
+  /// another could have been meant.
+  std::size_t checked_list_index(std::int64_t source) const;
+  /// A scene's length, or where it is chopped.
+  std::int64_t frames_in(std::size_t list_index, std::uint64_t scene) const;
+
+  /// The first index at or past that row of that source. It needs `ascending`, or a source without `chosen_from`.
   std::int64_t first_from(std::int64_t list_index, std::uint64_t row) const;
-  /// The number of a sample's frame within its scene. It does not check the index.
-  std::int64_t frame_index(std::int64_t index) const;
+  Place place_of(Entry sample) const;
+  /// The rows that can be samples of a frame or of a scene, which count through the source.
+  Rows rows_of_frame(std::size_t list_index, std::uint64_t frame) const;
+  Rows rows_of_scene(std::size_t list_index, std::uint64_t scene) const;
   /// Whether the scene goes on for all of the sample's future.
   bool has_whole_future(std::int64_t index) const;
   /// The same index counted from the start. It throws unless the index lies in the dataset.
@@ -52,6 +68,12 @@ struct Dataset::Impl {
   void require_unchanged(std::size_t list_index) const;
   void require_unchanged(std::span<const std::int64_t> indices) const;
 };
+
+/// It throws an error of the kind `index` unless the number is from 0 and below the count.
+void require_within(std::int64_t number, std::uint64_t count, std::string_view what);
+
+/// The recording vehicle is a car, unless an agent row says otherwise.
+AgentClass ego_class(const Scenes& scenes, Place place);
 
 /// The source's own name for a scene. A source without names numbers them.
 std::string scene_name(const OpenSource& source, std::uint64_t scene);

@@ -58,8 +58,6 @@ OpenSource::OpenSource(PrepareRequest wanted, const Config& config, std::uint64_
   if (!folders.features.empty()) features.emplace(folders.features, rebuilder());
   if (!folders.details.empty()) details.emplace(folders.details, rebuilder());
   require_attributes(*this);
-  if (config.inputs == Inputs::mtr && config.mtr.max_objects == 0)
-    spec.config.mtr.max_objects = room_for_mtr_objects(*this);
   [[maybe_unused]] const SampleSchema checked(spec.config);  // It refuses a sample that is too large.
   if (scenarios && !folders.maps.empty()) scene_maps.emplace(folders.maps, rebuilder());
   warn_of_unfilled_layers(*this);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 
 #include "common/protocol/stream_spec.h"
@@ -48,6 +49,7 @@ struct OpenSource {
   std::optional<Maps> scene_maps;            ///< Only where scenes have maps of their own, and those are drawn.
   std::optional<Features> features;          ///< Only if the request needs them, as is the next.
   std::optional<Details> details;
+  mutable std::atomic<int> mtr_room_for_any_frame = 0;  ///< What mtr_room() has counted, or 0.
 };
 
 }  // namespace rasterfeed

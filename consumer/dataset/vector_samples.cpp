@@ -3,50 +3,32 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
-#include "common/base/limits.h"
 #include "common/config/object_types.h"
+#include "consumer/dataset/dataset_impl.h"
 
 namespace rasterfeed {
 namespace {
 
-std::size_t tracks_in_history(const OpenSource& source, std::uint64_t scene, std::uint64_t present) {
-  const Scenes& scenes = source.scenes;
-  const Config& config = source.spec.config;
-  std::vector<bool> seen(scenes.scene_tracks[scene].size());
-  const std::uint64_t before = std::min(present, history_frames(config));
-  for (std::uint64_t back = 0; back <= before; back += config.history_step_size) {
-    const Rows rows = scenes.frame_agents[scenes.scene_frames[scene].begin + present - back];
-    for (const std::uint32_t track : scenes.agent_track.rows(rows.begin, rows.end)) {
-      if (track < seen.size()) seen[track] = true;
-    }
+bool allows(const std::vector<ObjectType>& types, AgentClass agent_class) {
+  return types.empty() || std::ranges::count(types, object_type_of(agent_class)) > 0;
+}
+
+AgentClass class_of_recording_vehicle(const Scenes& scenes, std::uint64_t scene) {
+  const Rows frames = scenes.scene_frames[scene];
+  for (std::uint64_t frame = frames.begin; frame < frames.end; ++frame) {
+    if (!std::isnan(scenes.frame_ego[frame].x)) return ego_class(scenes, {scene, frame});
   }
-  return std::ranges::count(seen, true);
+  return AgentClass::car;
 }
 
 }  // namespace
 
-int room_for_mtr_objects(const OpenSource& source) {
-  if (!source.scenarios) return 0;
-  std::size_t most = 0;
-  for (std::uint64_t scene = 0; scene < source.scenes.scene_frames.size(); ++scene) {
-    const std::size_t tracks = source.scenes.scene_tracks[scene].size();
-    if (tracks <= most) continue;
-    const std::uint32_t present = source.scenarios->scene_present[scene];
-    // A long log has many more tracks than any one moment of it.
-    const std::size_t without_present = std::min<std::size_t>(tracks, mtr_objects(Config{}));
-    most = std::max(most, present == no_frame ? without_present : tracks_in_history(source, scene, present));
-  }
-  constexpr std::size_t unit = 32;  // Similar datasets then mostly agree, and can be joined.
-  return static_cast<int>(std::clamp<std::size_t>((most + unit - 1) / unit * unit, unit, limits::vector_elements));
-}
-
 std::optional<std::vector<std::uint64_t>> mtr_centres(const OpenSource& source, std::span<const std::uint64_t> rows) {
   const MtrConfig& mtr = source.spec.config.mtr;
   const auto is_among = [&source](const std::vector<ObjectType>& types) {
-    return [&source, &types](std::uint64_t row) {
-      return types.empty() || std::ranges::count(types, object_type_of(source.scenes.agent_class[row])) > 0;
-    };
+    return [&source, &types](std::uint64_t row) { return allows(types, source.scenes.agent_class[row]); };
   };
   std::vector<std::uint64_t> kept;
   for (auto first = rows.begin(); first != rows.end();) {
@@ -58,6 +40,23 @@ std::optional<std::vector<std::uint64_t>> mtr_centres(const OpenSource& source, 
     first = end;
   }
   if (kept.size() == rows.size()) return std::nullopt;
+  return kept;
+}
+
+std::optional<std::vector<std::uint64_t>> mtr_ego_frames(const OpenSource& source) {
+  const MtrConfig& mtr = source.spec.config.mtr;
+  const Scenes& scenes = source.scenes;
+  // Reading the vehicle's class touches every scene, so it is done only if the user has narrowed the types.
+  const bool asks_for_types =
+      !mtr.object_type.empty() || mtr.filter_info_by_object_type != MtrConfig{}.filter_info_by_object_type;
+  if (!asks_for_types && mtr.sample_interval == 1) return std::nullopt;
+  std::vector<std::uint64_t> kept;
+  for (std::uint64_t scene = 0; scene < scenes.scene_frames.size(); scene += mtr.sample_interval) {
+    const AgentClass found = asks_for_types ? class_of_recording_vehicle(scenes, scene) : AgentClass::car;
+    if (!allows(mtr.filter_info_by_object_type, found) || !allows(mtr.object_type, found)) continue;
+    for (auto [frame, end] = scenes.scene_frames[scene]; frame < end; ++frame) kept.push_back(frame);
+  }
+  if (kept.size() == scenes.frame_ego.size()) return std::nullopt;
   return kept;
 }
 

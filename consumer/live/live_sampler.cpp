@@ -85,7 +85,7 @@ void LiveSampler::Impl::make(const World& world, Focus focus, const BatchFormat&
 
 LiveSampler::LiveSampler(const Dataset& dataset, const LiveOptions& options) {
   const Dataset::Impl& samples = DatasetInternals::impl(dataset);
-  const Config& config = samples.source_at(samples.checked_list_index(options.source)).spec.config;
+  const Config config = samples.config(samples.listed[samples.checked_list_index(options.source)].number);
   impl_ = std::make_shared<const Impl>(config, options, dataset, options);
 }
 

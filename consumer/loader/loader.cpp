@@ -43,7 +43,7 @@ Loader::Impl::Impl(const Dataset& samples, LoaderOptions options, Edits edits)
       weights_hash(hash_weights(options.weights)),
       progress(Schedule::order_name(options, !options.weights.empty()), dataset->size),
       schedule(dataset, options, std::move(options.weights)),
-      format(dataset->sources[0]->spec.config, dataset->ego, options, dataset->listed.size()),
+      format(dataset->config(), dataset->ego, options, dataset->listed.size()),
       host_image_bytes(options.device.is_cuda() ? 0 : format.image_bytes),
       prefetch_batches(checked_prefetch(options.prefetch_batches)),
       prefetch_up_to(std::max(prefetch_batches, checked_prefetch(options.prefetch_up_to))),
@@ -56,7 +56,7 @@ Loader::Impl::Impl(const Dataset& samples, LoaderOptions options, Edits edits)
                    make_launch_options(options.renderers, options.device.gpu),
                    {}};
   if (options.ranks_on_host > 0) link.launch.cores = cores_for_one_of(options.ranks_on_host);
-  for (const auto& source : dataset->sources) link.spec.sources.push_back(source->spec);
+  for (std::size_t i = 0; i < dataset->sources.size(); ++i) link.spec.sources.push_back(dataset->spec(i));
   link.spec.with_image = format.draws();
   link.spec.parts = format.parts;
   link.spec.augment = options.augment;
@@ -88,7 +88,7 @@ Loader::Loader(const Dataset& dataset, LoaderOptions options)
 std::int64_t Loader::size() const { return impl_->schedule.batches(); }
 
 std::int64_t Loader::size_for(const Dataset& dataset, const LoaderOptions& options) {
-  [[maybe_unused]] const BatchFormat checked(dataset.impl_->sources[0]->spec.config, dataset.impl_->ego, options);
+  [[maybe_unused]] const BatchFormat checked(dataset.impl_->config(), dataset.impl_->ego, options);
   make_launch_options(options.renderers, options.device.gpu);
   Schedule::checked_window(options, !options.weights.empty());
   checked_augments(options.augment);

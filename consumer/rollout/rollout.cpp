@@ -2,7 +2,10 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "common/base/limits.h"
+#include "consumer/dataset/dataset_internals.h"
 #include "consumer/rollout/rollout_impl.h"
 #include "consumer/rollout/rollout_internals.h"
 
@@ -28,15 +31,56 @@ pid_t remembered_pid() {
   return pid;
 }
 
+std::span<const SelectedFrames> selected_in(Rollout::Impl& rollout, std::size_t list_index, std::uint64_t scene) {
+  const auto scene_of = [](const SelectedFrames& one) {
+    return std::pair<std::size_t, std::uint64_t>(one.list_index, one.scene);
+  };
+  const std::pair wanted(list_index, scene);
+  return {std::ranges::lower_bound(rollout.selected(), wanted, {}, scene_of),
+          std::ranges::upper_bound(rollout.selected(), wanted, {}, scene_of)};
+}
+
+/// The same start, with its source and its end. It throws unless the dataset selects all of its frames.
+Rollout::Start within_selection(Rollout::Impl& rollout, const Rollout::Start& start) {
+  // Without a source, the dataset has only one, but it may list that many times with different selections.
+  const std::size_t first_listed = rollout.dataset->checked_list_index(start.source);
+  const std::size_t end_listed =
+      start.source == Dataset::unstated_source ? rollout.dataset->listed.size() : first_listed + 1;
+  const auto first = static_cast<std::uint64_t>(start.first_frame);
+  std::string offered;
+  for (std::size_t list_index = first_listed; list_index < end_listed; ++list_index) {
+    for (const SelectedFrames& frames : selected_in(rollout, list_index, start.scene)) {
+      const std::int64_t end = start.end_frame.value_or(frames.end);
+      if (frames.first <= first && first < frames.end && end <= static_cast<std::int64_t>(frames.end)) {
+        return {start.episode, start.scene, start.first_frame, end, static_cast<std::int64_t>(list_index)};
+      }
+      if (offered.empty() || frames.first <= first) offered = fmt::format("from {} up to {}", frames.first, frames.end);
+    }
+  }
+  const OpenSource& source = rollout.dataset->source_at(first_listed);
+  const std::string& path = source.scenes.folder.source();
+  if (static_cast<std::uint64_t>(start.scene) >= source.scenes.scene_frames.size()) {
+    fail(ErrorKind::index, "{}: there is no scene {}: they are numbered from 0, and there are {}", path, start.scene,
+         source.scenes.scene_frames.size());
+  }
+  if (offered.empty()) {
+    fail_input("{}: the dataset has no sample in scene {}; give a scene that stretches() lists", path, start.scene);
+  }
+  fail_input(
+      "{}: scene {} has {} frames, of which the dataset selects those {}, and the episode would run from frame {}{}; "
+      "give frames that stretches() lists",
+      path, start.scene, source.frames_in(start.scene), offered, start.first_frame,
+      start.end_frame ? fmt::format(" up to {}", *start.end_frame) : "");
+}
+
 }  // namespace
 
-Rollout::Impl::Impl(const Dataset& samples, std::shared_ptr<const Dataset::Impl> dataset_impl,
-                    const LoaderOptions& given)
+Rollout::Impl::Impl(const Dataset& samples, const LoaderOptions& given)
     : public_dataset(samples),
-      dataset(std::move(dataset_impl)),
+      dataset(std::make_shared<const Dataset::Impl>(DatasetInternals::impl(samples))),
       options(options_for_rollout(samples, given)),
-      ego_format(dataset->sources[0]->spec.config, true, options, dataset->listed.size()),
-      agent_format(dataset->sources[0]->spec.config, false, options, dataset->listed.size()),
+      ego_format(dataset->config(), true, options, dataset->listed.size()),
+      agent_format(dataset->config(), false, options, dataset->listed.size()),
       sources(dataset->sources.size()) {}
 
 std::unique_lock<std::recursive_mutex> Rollout::Impl::use() {
@@ -65,17 +109,34 @@ Episode& Rollout::Impl::episode_at(std::int64_t number) {
   fail(ErrorKind::index, "episode {} has not begun; give it a scene with reset()", number);
 }
 
+const std::vector<SelectedFrames>& Rollout::Impl::selected() {
+  if (!known_selection) known_selection = selected_frames(*dataset);
+  return *known_selection;
+}
+
 Rollout::Rollout(const Dataset& dataset, const LoaderOptions& options)
-    : impl_(owned_by_this_process(new Impl(dataset, dataset.impl_, options))) {}
+    : impl_(owned_by_this_process(new Impl(DatasetInternals::with_room_for_any_frame(dataset), options))) {}
 
 std::int64_t Rollout::sources() const { return std::ssize(impl_->dataset->listed); }
 
 std::vector<std::int64_t> Rollout::scene_lengths(std::int64_t source) const {
   const auto lock = impl_->use();
   const OpenSource& open = *impl_->source_at(source).open;
+  const std::size_t list_index = impl_->dataset->checked_list_index(source);
   std::vector<std::int64_t> lengths(open.scenes.scene_frames.size());
-  for (std::size_t scene = 0; scene < lengths.size(); ++scene) lengths[scene] = open.frames_in(scene);
+  for (std::size_t scene = 0; scene < lengths.size(); ++scene)
+    lengths[scene] = impl_->dataset->frames_in(list_index, scene);
   return lengths;
+}
+
+std::vector<Rollout::Stretch> Rollout::stretches() const {
+  const auto lock = impl_->use();
+  std::vector<Stretch> stretches;
+  for (const SelectedFrames& frames : impl_->selected()) {
+    stretches.push_back({frames.list_index, static_cast<std::int64_t>(frames.scene),
+                         static_cast<std::int64_t>(frames.first), static_cast<std::int64_t>(frames.end)});
+  }
+  return stretches;
 }
 
 void Rollout::reset(std::span<const Start> starts) {
@@ -86,8 +147,8 @@ void Rollout::reset(std::span<const Start> starts) {
     if (static_cast<std::uint64_t>(start.episode) >= limits::batch_size) {
       fail(ErrorKind::index, "there is no episode {}; number them from 0 to {}", start.episode, limits::batch_size - 1);
     }
-    const RolloutSource& source = impl_->source_at(start.source);
-    begun.emplace_back(source, start, impl_->dataset->listed[start.source].number);
+    const Start settled = within_selection(*impl_, start);
+    begun.emplace_back(impl_->source_at(settled.source), settled, impl_->dataset->listed[settled.source].number);
   }
   for (std::size_t i = 0; i < starts.size(); ++i) {
     const auto number = static_cast<std::size_t>(starts[i].episode);

@@ -2,13 +2,14 @@
 
 #include <mutex>
 
+#include "consumer/dataset/selected_frames.h"
 #include "consumer/loader/loader_impl.h"
 #include "consumer/rollout/episode.h"
 
 namespace rasterfeed {
 
 struct Rollout::Impl {
-  Impl(const Dataset& samples, std::shared_ptr<const Dataset::Impl> dataset, const LoaderOptions& options);
+  Impl(const Dataset& samples, const LoaderOptions& options);
 
   /// Every public function holds the result. It throws where it would wait, since the other thread may be in a hook
   /// that waits for this one.
@@ -16,6 +17,8 @@ struct Rollout::Impl {
   /// These throw unless there is such a source, or such an episode.
   const RolloutSource& source_at(std::int64_t list_index);
   Episode& episode_at(std::int64_t number);
+  /// They are found at the first call.
+  const std::vector<SelectedFrames>& selected();
 
   pid_t process = ::getpid();
   std::recursive_mutex mutex;
@@ -26,6 +29,7 @@ struct Rollout::Impl {
   BatchFormat agent_format;
 
   std::vector<std::unique_ptr<RolloutSource>> sources;  ///< Each is opened when an episode first needs it.
+  std::optional<std::vector<SelectedFrames>> known_selection;
   std::vector<std::optional<Episode>> episodes;
 
   std::unique_ptr<Loader::Impl> loader;  ///< Null until the first draw.

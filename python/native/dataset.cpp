@@ -156,7 +156,7 @@ void bind_source(nb::module_& module) {
       .def(nb::init<>())
       .def_rw("frames", &Chop::frames)
       .def_rw("min_frame_future", &Chop::min_frame_future)
-      .def_rw("keep_future", &Chop::keep_future)
+      .def_rw("min_frame_history", &Chop::min_frame_history)
       .def_rw("tracks", &Chop::tracks);
 }
 
@@ -165,7 +165,7 @@ void bind_source(nb::module_& module) {
 void bind_dataset(nb::module_& module) {
   bind_config(module);
   bind_source(module);
-  module.attr("unstated_source") = DatasetInternals::unstated_without_warning;
+  module.attr("unstated_source") = Dataset::unstated_source;
   nb::class_<Dataset>(module, "Dataset")
       .def_static("ego", [](const Source& source) { return open_interruptibly(source, Dataset::ego); })
       .def_static("agents",
@@ -192,7 +192,8 @@ void bind_dataset(nb::module_& module) {
            [](const Dataset& dataset, const SharedPerturbation& shared) { return dataset.perturbed(shared.values); })
       .def("all_rows", &DatasetInternals::all_rows)
       .def("joins_different_sources", &DatasetInternals::joins_different_sources)
-      .def("mtr_objects", [](const Dataset& dataset) { return mtr_objects(DatasetInternals::config(dataset)); })
+      .def("chooses_mtr_room", &DatasetInternals::chooses_mtr_room)
+      .def("follows_l5kit", &DatasetInternals::follows_l5kit)
       .def("data_version", &DatasetInternals::data_version)
       .def("require_unchanged", &DatasetInternals::require_unchanged)
       .def("__len__", &Dataset::size)

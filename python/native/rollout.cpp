@@ -4,6 +4,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
+#include <algorithm>
+
 #include "call.h"
 #include "consumer/rollout/rollout_internals.h"
 
@@ -75,6 +77,19 @@ void remove_agents(const PyRollout& rollout, const Numbers& episodes, const Numb
     removals[i] = {episodes(i), track_ids(i), first_frames(i), optional_at(end_frames, i)};
   }
   rollout.open().remove_agents(removals);
+}
+
+Arrays read_stretches(const PyRollout& rollout) {
+  const std::vector<Rollout::Stretch> stretches = rollout.open().stretches();
+  TableBuilder table;
+  const auto add = [&](const char* key, std::int64_t Rollout::Stretch::*member) {
+    std::ranges::transform(stretches, table.add<std::int64_t>(key, DType::int64, stretches.size()), member);
+  };
+  add("source", &Rollout::Stretch::source);
+  add("scene", &Rollout::Stretch::scene);
+  add("first_frame", &Rollout::Stretch::first_frame);
+  add("end_frame", &Rollout::Stretch::end_frame);
+  return table.finish();
 }
 
 Arrays read_ego(const PyRollout& rollout, const Numbers& episodes, const Numbers& frames, bool recorded) {
@@ -157,6 +172,7 @@ void bind_rollout(nb::module_& module) {
       .def("sources", [](const PyRollout& rollout) { return rollout.open().sources(); })
       .def("scene_lengths",
            [](const PyRollout& rollout, std::int64_t source) { return rollout.open().scene_lengths(source); })
+      .def("stretches", &read_stretches)
       .def("reset", &reset, "episodes"_a, "scenes"_a, "first_frames"_a, "sources"_a, "end_frames"_a.none())
       .def("edit", &edit, "episodes"_a, "frames"_a, "track_ids"_a.none(), "poses"_a, "extents"_a.none(),
            "classes"_a.none(), "probabilities"_a.none())

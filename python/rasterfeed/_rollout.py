@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _native
 from ._arguments import as_choice, as_count, as_index
 from ._columns import as_array, as_classes, as_column, count_rows
+from ._data.datasets import as_source
 from ._data.wrappers import unwrap
 from ._loading.delivery import Delivery, as_device_name, as_image_dtype, as_keys, as_numpy_switch, gpu_of
 from ._loading.ranks import count_ranks_on_host
@@ -30,7 +31,7 @@ class Rollout:
     and yaws are radians. A call that raises has changed nothing, so the rollout can go on.
 
     Args:
-        dataset: gives the sources and their configs. Its selection and its perturbation play no part.
+        dataset: episodes lie within the scenes and frames that it selects. Its perturbation plays no part.
         numpy: gives NumPy's arrays also where torch is installed.
 
     The other arguments are those of DataLoader. The renderers start with the first `draw`.
@@ -63,7 +64,7 @@ class Rollout:
         if launcher is not None:
             options.launcher = os.path.abspath(launcher)
         self._delivery = Delivery(gpu, numpy)
-        self._native = _native.Rollout(unwrap(dataset), options)
+        self._native = _native.Rollout(self._samples_of(dataset), options)
 
     def __enter__(self: _Self) -> _Self:
         return self
@@ -86,9 +87,13 @@ class Rollout:
         """How many sources the dataset joins. Each numbers its own scenes."""
         return self._native.sources()
 
-    def scene_lengths(self, source: int = 0) -> NDArray[np.int64]:
-        """The number of frames of each scene."""
-        return np.array(self._native.scene_lengths(as_index("source", source)), np.int64)
+    def scene_lengths(self, source: int | None = None) -> NDArray[np.int64]:
+        """The number of frames of each scene, selected or not. A join of different sources needs `source`."""
+        return np.array(self._native.scene_lengths(as_source(source)), np.int64)
+
+    def stretches(self) -> dict[str, NDArray[np.int64]]:
+        """The source, scene, first_frame and end_frame of each run of frames that the dataset selects."""
+        return self._native.stretches()
 
     def reset(
         self,
@@ -96,9 +101,13 @@ class Rollout:
         scenes: ArrayLike,
         first_frames: ArrayLike = 0,
         end_frames: ArrayLike | None = None,
-        sources: ArrayLike = 0,
+        sources: ArrayLike | None = None,
     ) -> None:
-        """Begins these episodes anew, as recorded. Samples see no frame before the first, and none from the end on."""
+        """Begins these episodes anew, as recorded. Samples see no frame before the first, and none from the end on.
+
+        By default an episode ends where the selected frames do. A join of different sources needs `sources`.
+        """
+        sources = _native.unstated_source if sources is None else sources
         given = {"episodes": episodes, "scenes": scenes, "first_frames": first_frames, "sources": sources}
         columns = _whole_columns(**given, **({} if end_frames is None else {"end_frames": end_frames}))
         self._native.reset(columns[0], columns[1], columns[2], columns[3], None if end_frames is None else columns[4])
@@ -172,6 +181,9 @@ class Rollout:
         """A batch with a sample for each row. The track id -1 is the recording vehicle."""
         columns = _whole_columns(episodes=episodes, frames=frames, track_ids=track_ids)
         return self._native.draw(columns[0], columns[1], columns[2], *self._delivery.loan())
+
+    def _samples_of(self, dataset: Any) -> _native.Dataset:
+        return unwrap(dataset)
 
     def _edit(
         self,

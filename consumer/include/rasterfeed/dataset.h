@@ -53,10 +53,11 @@ struct AgentSelection {
 
 /// The Lyft competition's validation set, as l5kit's create_chopped_dataset makes it.
 struct Chop {
-  int frames = 100;  ///< Each scene ends after this many, and its samples are the agents of the last.
+  int frames = 100;  ///< The samples are the agents in the last of each scene's first so many frames.
   int min_frame_future = 10;
-  bool keep_future = false;  ///< The same samples with their true targets, for scoring.
+  bool keep_future = true;  ///< Samples have their true targets. Without it they have none, as in l5kit's copy.
   Tracks tracks = Tracks::scored;
+  int min_frame_history = 0;
 };
 
 /// What a sample is of, known without drawing it.
@@ -75,7 +76,7 @@ class RASTERFEED_API Dataset {
  public:
   /// l5kit's AgentDataset, with its length and numbering. For scenarios, the tracks that `selection` names.
   static Dataset agents(const Source& source, const AgentSelection& selection = {});
-  /// The agent rows whose byte in `mask` is not 0.
+  /// The agent rows whose byte in `mask` is not 0. For MTR's samples, the config's filters hold too.
   static Dataset masked_agents(const Source& source, std::span<const std::uint8_t> mask);
   /// Every row of the agents table. Those under the threshold cannot be drawn.
   static Dataset all_agents(const Source& source);
@@ -86,7 +87,8 @@ class RASTERFEED_API Dataset {
   /// One after another. The parts must give samples of the same shapes and types.
   static Dataset concat(std::span<const Dataset> parts);
   Dataset subset(std::vector<std::int64_t> indices) const;
-  /// The samples whose frame_index is a multiple of `n`.
+  /// The samples whose frame_index is a multiple of `n`, and those at a scenario's present frame or at a chop. In a
+  /// source that would be left without samples, the frames count from each scene's first sample instead.
   Dataset every_nth_frame(std::int64_t n) const;
   /// The same samples, perturbed; with null, not perturbed. Each epoch copies the perturbation when it begins, so the
   /// caller may keep the pointer and change the values between epochs.
@@ -103,7 +105,7 @@ class RASTERFEED_API Dataset {
   std::uint64_t fingerprint() const;
 
   /// Each source numbers its own scenes, so the lookups below take a sample's `source`, from info() or from the batch
-  /// key of that name. Without it they take the first source, and warn if another could give another answer.
+  /// key of that name. Without it they throw, unless the dataset is made of only one source.
   static constexpr std::int64_t unstated_source = INT64_MIN;
 
   /// The indices of the samples in one scene or frame. Frames count through the whole source, as in l5kit.
@@ -123,7 +125,6 @@ class RASTERFEED_API Dataset {
 
  private:
   friend class Loader;
-  friend class Rollout;
   friend struct LoaderInternals;
   friend struct DatasetInternals;
   explicit Dataset(Impl impl);

@@ -17,21 +17,31 @@ namespace rasterfeed {
 /// A call that refuses an argument has changed nothing. One thread may use a rollout at a time.
 class RASTERFEED_API Rollout {
  public:
-  /// It takes the dataset's sources and configs, and neither its selection nor its perturbation. The options for
-  /// order and sharding play no part. Renderers start with the first draw().
+  /// Episodes lie within what the dataset selects: see stretches(). Its perturbation plays no part, and neither do the
+  /// options for order and sharding. Renderers start with the first draw().
   explicit Rollout(const Dataset& dataset, const LoaderOptions& options = {});
 
   /// How many sources the dataset joins. Each numbers its own scenes.
   std::int64_t sources() const;
-  /// The number of frames of each scene.
-  std::vector<std::int64_t> scene_lengths(std::int64_t source = 0) const;
+  /// The number of frames of each scene, selected or not. A join of different sources needs `source`.
+  std::vector<std::int64_t> scene_lengths(std::int64_t source = Dataset::unstated_source) const;
+
+  struct Stretch {
+    std::int64_t source;
+    std::int64_t scene;
+    std::int64_t first_frame;
+    std::int64_t end_frame;
+  };
+  /// Where episodes may lie, in ascending order: the scenes that have a sample, without the frames that a subset, a
+  /// mask or a chop leaves out. Samples that are scattered over a scene select all frames between them.
+  std::vector<Stretch> stretches() const;
 
   struct Start {
     std::int64_t episode = 0;
     std::int64_t scene = 0;
-    std::int64_t first_frame = 0;                ///< Samples see nothing before it.
-    std::optional<std::int64_t> end_frame = {};  ///< By default the scene's end.
-    std::int64_t source = 0;
+    std::int64_t first_frame = 0;                    ///< Samples see nothing before it.
+    std::optional<std::int64_t> end_frame = {};      ///< By default, where the selected frames end.
+    std::int64_t source = Dataset::unstated_source;  ///< A join of different sources needs it.
   };
   /// Begins these episodes anew, as they were recorded.
   void reset(std::span<const Start> starts);

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, TypeVar, Union
@@ -108,19 +108,20 @@ class Dataset:
         """The sample of any track in a frame, selected or not. None and -1 mean the recording vehicle."""
         place = as_index("scene_index", scene_index), as_index("state_index", state_index)
         track = -1 if track_id is None else as_index("track_id", track_id)
-        if self._recipe.chop is not None:  # Any other sample would show the future that was chopped off.
-            reader = self._reader()
-        else:
-            reader = self._reader("frames" if track == -1 else "agents")
-        return self._read(reader, np.array([reader.dataset.find(*place, track, self._as_source(source))]))[0]
+        wanted = *place, track, as_source(source)
+        if self._samples.chooses_mtr_room():  # The dataset's own samples may need a shorter axis than other frames do.
+            with contextlib.suppress(IndexError):
+                return self._read(self._reader(), np.array([self._samples.find(*wanted)]))[0]
+        reader = self._reader("frames" if track == -1 else "agents")
+        return self._read(reader, np.array([reader.dataset.find(*wanted)]))[0]
 
     def get_scene_indices(self, scene_idx: int, *, source: int | None = None) -> NDArray[np.int64]:
         """The indices of the samples in a scene."""
-        return self._samples.scene_indices(as_index("scene_idx", scene_idx), self._as_source(source, True))
+        return self._samples.scene_indices(as_index("scene_idx", scene_idx), as_source(source))
 
     def get_frame_indices(self, frame_idx: int, *, source: int | None = None) -> NDArray[np.int64]:
         """The indices of the samples in a frame. Frames count through the whole zarr."""
-        return self._samples.frame_indices(as_index("frame_idx", frame_idx), self._as_source(source, True))
+        return self._samples.frame_indices(as_index("frame_idx", frame_idx), as_source(source))
 
     def sample_info(self) -> dict[str, NDArray[np.int64]]:
         """Every sample's source, scene_index, frame_index, timestamp, track_id and agent_class, without drawing."""
@@ -129,12 +130,12 @@ class Dataset:
 
     def scenario_id(self, scene_index: int, *, source: int | None = None) -> str:
         """The dataset's own name for a sample's scene_index. For Lyft it is that number."""
-        return self._samples.scenario_id(as_index("scene_index", scene_index), self._as_source(source))
+        return self._samples.scenario_id(as_index("scene_index", scene_index), as_source(source))
 
     def original_track_id(self, scene_index: int, track_id: int, *, source: int | None = None) -> str:
         """The dataset's own name for a sample's track_id, such as "AV"."""
         place = as_index("scene_index", scene_index), as_index("track_id", track_id)
-        return self._samples.original_track_id(*place, self._as_source(source))
+        return self._samples.original_track_id(*place, as_source(source))
 
     def skipped(self) -> list[str]:
         """For each scenario that `skip_broken` left out, a line with its file and its fault."""
@@ -142,7 +143,7 @@ class Dataset:
 
     @property
     def roles(self) -> dict[str, str]:
-        """For each key that a sample can have, "input", "target", "goal" or "identity". No input depends on the future."""
+        """Each possible key's role: "input", "target", "goal" or "identity". No input depends on the future."""
         return self._recipe.parse_config().roles(self._recipe.ego)
 
     @property
@@ -180,9 +181,9 @@ class Dataset:
             readers.setdefault(rows, Reader(self._shared_perturbation.apply(samples)))
         return readers[rows]
 
-    def _open_again(self, keep_future: bool = False) -> _native.Dataset:
+    def _open_again(self) -> _native.Dataset:
         try:
-            samples = self._recipe.open(keep_future)
+            samples = self._recipe.open()
         except IndexError as error:  # The indices were all in range the first time.
             raise self._changed_data_error() from error
         if self._data_version is None:
@@ -194,18 +195,6 @@ class Dataset:
     def _changed_data_error(self) -> ValueError:
         paths = ", ".join(location.path for location in self._recipe.locations)
         return ValueError(f"{paths}: the data has changed since this dataset was made; make the dataset again")
-
-    def _as_source(self, source: int | None, gives_indices: bool = False) -> int:
-        """A source that is listed twice has the same samples and names in both places, but other indices."""
-        if source is not None:
-            return as_index("source", source)
-        if len(self._recipe.locations) > 1 and (gives_indices or self._samples.joins_different_sources()):
-            warnings.warn(
-                "this dataset joins several sources, and each numbers its own scenes, so the first is taken; pass "
-                'source=, which sample_info() gives, and so does a DataLoader with "source" among its keys',
-                stacklevel=3,
-            )
-        return _native.unstated_source
 
     @staticmethod
     def _amended(cfg: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -225,7 +214,8 @@ class EgoDataset(Dataset):
             them to join. It may be within `data_root`, such as "scenes/train.zarr".
         zarr: the same as `path`. It is the second argument, so it needs no name.
         data_root: the data folder. By default, L5KIT_DATA_FOLDER.
-        every_nth_frame: keeps the samples whose frame_index is a multiple of this.
+        every_nth_frame: keeps the samples whose frame_index is a multiple of this, and those at a scenario's present
+            frame or at a chop.
         indices: of those, keeps these, in this order.
         skip_broken: leaves broken scenarios out, and lists them in `skipped()`.
         perturbation: moves the recording vehicle off its path, and fits a way back as the target.
@@ -253,11 +243,12 @@ class AgentDataset(Dataset):
     """A sample for each selected agent in each frame. It takes EgoDataset's arguments, and these.
 
     Args:
-        agents_mask: a bool for each agent row, in place of the two minimums. With a list of zarrs, a list of masks.
-        min_frame_history: by default 10, or 0 at a scenario's present frame.
+        agents_mask: a bool for each agent row, in place of `tracks` and the two minimums. With a list of paths, a list
+            of masks.
+        min_frame_history: by default 10, or 0 at a scenario's present frame or with `chop`.
         min_frame_future: by default 1, or 0 at a scenario's present frame, or 10 with `chop`.
-        chop: ends each scene after this many frames, and selects the last frame's agents. The competition took 100.
-        tracks: which of a scenario's tracks are samples. Waymo's tracks to predict are the "scored" ones.
+        chop: selects the agents in the last of each scene's first so many frames. The competition took 100.
+        tracks: which of a scenario's tracks are samples. By default the "scored" ones, as Waymo's to predict.
         every_frame: takes samples at every frame, not only at a scenario's present one.
     """
 
@@ -274,7 +265,7 @@ class AgentDataset(Dataset):
         chop: int | None = None,
         every_nth_frame: int = 1,
         indices: ArrayLike | None = None,
-        tracks: Literal["scored", "focal", "all"] = "scored",
+        tracks: Literal["scored", "focal", "all"] | None = None,
         every_frame: bool = False,
         skip_broken: bool = False,
         perturbation: AckermanPerturbation | None = None,
@@ -283,8 +274,10 @@ class AgentDataset(Dataset):
         sections, recipe = _ego_recipe(self._amended, cfg, zarr, data_root, every_nth_frame, indices, skip_broken)
         if chop is not None and agents_mask is not None:
             raise ValueError("chop selects its own agents; leave out agents_mask or chop")
-        if agents_mask is not None and tracks != "scored":
-            raise ValueError("agents_mask selects its own agents; leave out agents_mask or tracks")
+        others = {"tracks": tracks, "min_frame_history": min_frame_history, "min_frame_future": min_frame_future}
+        for name, value in others.items():
+            if agents_mask is not None and value:
+                raise ValueError(f"agents_mask selects its own agents; leave out agents_mask or {name}")
         if chop is not None and every_frame:
             raise ValueError("chop selects one frame; leave out every_frame or chop")
         masks: Any = [] if agents_mask is None else agents_mask if isinstance(zarr, (list, tuple)) else [agents_mask]
@@ -299,15 +292,19 @@ class AgentDataset(Dataset):
             min_frame_history=None if min_frame_history is None else as_count("min_frame_history", min_frame_history),
             min_frame_future=None if min_frame_future is None else as_count("min_frame_future", min_frame_future),
             chop=None if chop is None else as_count("chop", chop, 1),
-            tracks=as_choice("tracks", tracks, _native.Tracks).name,
+            tracks=as_choice("tracks", "scored" if tracks is None else tracks, _native.Tracks).name,
             every_frame=bool(every_frame),
         )
         super().__init__(sections, recipe, perturbation)
 
     def write_gt_csv(self, csv_path: FilePath) -> None:
-        """Writes every sample's true future for compute_metrics_csv, also where `chop` hides it from the samples."""
-        is_chopped = self._recipe.chop is not None
-        write_ground_truth(csv_path, self._open_again(keep_future=True) if is_chopped else self._samples)
+        """Writes every sample's true future, for compute_metrics_csv."""
+        write_ground_truth(csv_path, self._samples)
+
+
+def as_source(source: int | None) -> int:
+    """Without a source, a native lookup raises unless the dataset is made of only one."""
+    return _native.unstated_source if source is None else as_index("source", source)
 
 
 def _one_path(zarr: Any, path: Any) -> Any:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..configs import load_config_data
 from .datasets import AgentDataset, FilePath
@@ -22,8 +23,8 @@ class MtrDataset(AgentDataset):
         dataset_cfg: MTR's DATA_CONFIG, its whole config or that file's path. By default, the settings of its paper.
         data_root: the data folder. By default, L5KIT_DATA_FOLDER.
         training: whether a SAMPLE_INTERVAL's "train" or its "test" holds.
-        max_objects: the length of the objects' axis, beyond which the nearest are kept. By default no scenario loses
-            an object at its present frame.
+        max_objects: the length of the objects' axis, beyond which the nearest are kept. By default no sample loses
+            an object.
         fix_pedestrian_flag: sets the flag that MTR leaves 0, and that its checkpoints have therefore never seen.
         driveway_type: keeps driveways, with this number as their type. By default they are left out.
         history_num_frames: the past steps, without the present. By default 10.
@@ -63,12 +64,6 @@ class MtrDataset(AgentDataset):
             if mode not in interval:
                 raise ValueError(f"DATA_CONFIG.SAMPLE_INTERVAL.{mode} is missing; add it, such as `{mode}: 1`")
             settings["SAMPLE_INTERVAL"] = interval[mode]
-        if isinstance(path, (list, tuple)) and len(path) > 1 and not settings.get("MAX_OBJECTS"):
-            # Joined sources must agree on the room that each would choose for itself.
-            alone = {key: selection[key] for key in ("tracks", "skip_broken") if key in selection}
-            settings["MAX_OBJECTS"] = max(
-                AgentDataset(cfg, one, data_root, **alone)._samples.mtr_objects() for one in path
-            )
         super().__init__(cfg, path, data_root, **selection)
 
     @staticmethod
@@ -92,7 +87,17 @@ class MtrDataset(AgentDataset):
     @staticmethod
     def collate_batch(batch_list: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         """The same from single samples, as the `collate_fn` of torch's own DataLoader."""
-        return MtrDataset.batch_dict({key: np.stack([sample[key] for sample in batch_list]) for key in batch_list[0]})
+        return MtrDataset.batch_dict({key: _stacked([sample[key] for sample in batch_list]) for key in batch_list[0]})
+
+
+def _stacked(values: list[Any]) -> NDArray[Any]:
+    """The datasets in one of torch's ConcatDatasets may differ in the length of the objects' axis."""
+    if len({np.shape(value) for value in values}) == 1:
+        return np.stack(values)
+    stacked = np.zeros((len(values), max(map(len, values)), *values[0].shape[1:]), values[0].dtype)
+    for row, value in zip(stacked, values):
+        row[: len(value)] = value
+    return stacked
 
 
 def _sections_of(dataset_cfg: Any) -> dict[str, Any]:

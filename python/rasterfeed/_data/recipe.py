@@ -94,7 +94,7 @@ class Recipe:
     def parse_config(self) -> _native.Config:
         return _native.parse_config(self.config, self.config_name)
 
-    def open(self, keep_future: bool = False) -> _native.Dataset:
+    def open(self) -> _native.Dataset:
         config = self.parse_config()
         python = os.environ.get("RASTERFEED_PYTHON") or sys.executable or ""
         sources = {where: _native.Source(config, *where, self.skip_broken, python) for where in self.locations}
@@ -104,22 +104,22 @@ class Recipe:
                 for where, mask in zip(self.locations, self.masks)
             ]
         else:  # A source that is listed several times is opened once.
-            opened = {where: self._open_source(source, keep_future) for where, source in sources.items()}
+            opened = {where: self._open_source(source) for where, source in sources.items()}
             parts = [opened[where] for where in self.locations]
         dataset = (parts[0] if len(parts) == 1 else _native.Dataset.concat(parts)).every_nth_frame(self.every_nth_frame)
         return dataset if self.indices is None else dataset.subset(self.indices)
 
-    def _open_source(self, source: _native.Source, keep_future: bool) -> _native.Dataset:
+    def _open_source(self, source: _native.Source) -> _native.Dataset:
         if self.ego:
             return _native.Dataset.ego(source)
         if self.chop is not None:
-            return _native.Dataset.chopped_agents(source, self._chop(self.chop, keep_future))
+            return _native.Dataset.chopped_agents(source, self._chop(self.chop))
         return _native.Dataset.agents(source, self._selection())
 
-    def _chop(self, frames: int, keep_future: bool) -> _native.Chop:
+    def _chop(self, frames: int) -> _native.Chop:
         chop = _native.Chop()
         chop.frames = frames
-        chop.keep_future = keep_future
+        chop.min_frame_history = self.min_frame_history or 0
         chop.tracks = _native.Tracks[self.tracks]
         if self.min_frame_future is not None:
             chop.min_frame_future = self.min_frame_future

@@ -13,7 +13,7 @@ from ..evaluation import error_functions
 from ..evaluation._closed_loop import CollisionType, distance_to_reference_trajectory
 from ..simulation import _rules
 from ..simulation._episodes import Array
-from ..simulation.unroll import SimulationOutputCLE
+from ..simulation.unroll import SimulationOutputCLE, TrajectoryStateIndices
 
 _LYFT_EGO_EXTENT = 4.87, 1.85
 
@@ -156,8 +156,7 @@ class SimulatedVsRecordedEgoSpeedMetric(SupportsMetricCompute):
         simulated, recorded = (
             error_functions.l2_error(states[1:, :2], states[:-1, :2]) for states in _states_of(simulation_output)
         )
-        step_time = simulation_output.step_time if isinstance(simulation_output, SimulationOutputCLE) else 0.1
-        return (simulated - recorded) * (1 / step_time)
+        return (simulated - recorded) * (1 / _seconds_of(simulation_output)).to(simulated)
 
 
 class OffRoadMetric(SupportsMetricCompute):
@@ -205,6 +204,17 @@ def _states_of(output: SimulationOutputCLE) -> tuple[torch.Tensor, torch.Tensor]
     if len(recorded) < len(simulated):
         raise ValueError(f"the output has {len(simulated)} simulated frames, but only {len(recorded)} recorded ones")
     return simulated, recorded
+
+
+def _seconds_of(output: SimulationOutputCLE) -> torch.Tensor:
+    """The time from each frame to the next. The states have it too, but rounded, and perhaps left at 0 by a caller."""
+    states = output.simulated_ego_states
+    if isinstance(output, SimulationOutputCLE) and len(output._seconds) == len(states) - 1:
+        return torch.from_numpy(output._seconds)
+    if states.shape[1] <= TrajectoryStateIndices.TIME:
+        return torch.tensor(0.1, dtype=torch.float64)
+    seconds = states[:, TrajectoryStateIndices.TIME].double().diff()
+    return torch.where(seconds > 0, seconds, 0.1)
 
 
 def _metres_driven(states: torch.Tensor) -> torch.Tensor:

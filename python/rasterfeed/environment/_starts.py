@@ -1,11 +1,11 @@
-"""Where episodes may begin. A recording may lack its ego in some frames, and no episode may have such a frame."""
+"""Where episodes may lie: in frames that the dataset selects, and in none where the recording lacks its ego."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from ..simulation._episodes import Array, poses_of
-from ..simulation._stage import Stage
+from ..simulation._stage import Stage, Stretches
 
 
 def recorded_poses(stage: Stage, scene_ids: Array, first: int, ends: Array) -> Array:
@@ -21,36 +21,42 @@ class Starts:
 
     Args:
         stage: its episodes are reset at will.
-        scene_ids: those to draw from. They are long enough.
-        first: the frame at which all episodes begin, or None for a random one.
-        frames: an episode's length, or None for the rest of the scene, which needs a `first`.
+        stretches: where episodes may lie. Each is long enough for one.
+        is_random: whether an episode begins anywhere in them, or at the first frame of its scene's first.
+        frames: an episode's length, or None for a whole stretch.
     """
 
-    def __init__(self, stage: Stage, scene_ids: Array, first: int | None, frames: int | None) -> None:
-        self._stage, self._scene_ids, self._first, self._frames = stage, scene_ids, first, frames
+    def __init__(self, stage: Stage, stretches: Stretches, is_random: bool, frames: int | None) -> None:
+        self._stage, self._is_random, self._frames = stage, is_random, frames
+        self._stretches = stretches if is_random else stretches.first_of_each_scene()
+        # A scene's stretches are the rows from its own entry up to the next scene's.
+        self._first_rows = np.searchsorted(self._stretches.scene_ids, np.arange(len(stage.lengths) + 1))
+        self.is_long_enough = np.diff(self._first_rows) > 0
         self._is_read, self._has_gaps, self._is_useless = np.zeros((3, len(stage.lengths)), bool)
-        self._between_gaps: dict[int, Array] = {}
+        self._between_gaps: dict[int, Array] = {}  # For a scene with gaps, each possible episode's first and end frame.
 
-    def scenes(self, random: np.random.Generator, count: int) -> Array:
+    def scenes(self, random: np.random.Generator, candidates: Array, count: int) -> Array:
         scene_ids, rows = np.empty(count, np.int64), np.arange(count)
         while len(rows):
-            scene_ids[rows] = random.choice(self._scene_ids, len(rows))
+            scene_ids[rows] = random.choice(candidates, len(rows))
             self._read(scene_ids[rows])
             rows = rows[self._is_useless[scene_ids[rows]]]
-            if len(rows) and self._is_useless[self._scene_ids].all():
+            if len(rows) and self._is_useless[candidates].all():
                 raise self._lacks_ego("no scene has")
         return scene_ids
 
-    def first_frames(self, random: np.random.Generator, scene_ids: Array) -> Array:
+    def frames(self, random: np.random.Generator, scene_ids: Array) -> tuple[Array, Array]:
+        """The first and the end frame of an episode in each of these scenes, which are long enough."""
         self._read(scene_ids)
-        for scene_id in scene_ids[self._is_useless[scene_ids]][:1]:
-            raise self._lacks_ego(f"scene {scene_id} does not have")
-        if self._first is not None or self._frames is None:
-            return np.full(len(scene_ids), self._first)
-        firsts: Array = random.integers(self._stage.lengths[scene_ids] - self._frames, endpoint=True)
+        if len(useless := scene_ids[self._is_useless[scene_ids]]):
+            raise self._lacks_ego(f"scene {useless[0]} does not have")
+        _, firsts, ends = self._stretches.take(self._first_rows[scene_ids])
+        if self._frames is not None:
+            firsts = random.integers(firsts, ends - self._frames, endpoint=True) if self._is_random else firsts
+            ends = firsts + self._frames
         for row in np.flatnonzero(self._has_gaps[scene_ids]):
-            firsts[row] = random.choice(self._between_gaps[scene_ids[row]])
-        return firsts
+            firsts[row], ends[row] = random.choice(self._between_gaps[scene_ids[row]])
+        return firsts, ends
 
     def _read(self, scene_ids: Array) -> None:
         unread = np.unique(scene_ids[~self._is_read[scene_ids]])
@@ -59,20 +65,22 @@ class Starts:
         lengths = self._stage.lengths[unread]
         is_missing = np.isnan(recorded_poses(self._stage, unread, 0, lengths)).any(axis=1)
         for scene_id, missing in zip(unread.tolist(), np.split(is_missing, lengths.cumsum()[:-1])):
-            if missing.any():
-                firsts = self._between_gaps[scene_id] = self._firsts_between(missing)
-                self._has_gaps[scene_id], self._is_useless[scene_id] = True, len(firsts) == 0
+            rows = np.arange(*self._first_rows[scene_id : scene_id + 2])
+            if missing.any() or len(rows) > 1:
+                episodes = self._between_gaps[scene_id] = self._episodes_in(self._stretches.take(rows), missing)
+                self._has_gaps[scene_id], self._is_useless[scene_id] = True, len(episodes) == 0
         self._is_read[unread] = True
 
-    def _firsts_between(self, is_missing: Array) -> Array:
+    def _episodes_in(self, stretches: Stretches, is_missing: Array) -> Array:
+        _, firsts, ends = stretches
+        if self._frames is not None:
+            if self._is_random:
+                firsts = np.concatenate([np.arange(first, end - self._frames + 1) for first, end in zip(firsts, ends)])
+            ends = firsts + self._frames
         missing_before = np.append(0, is_missing.cumsum())
-        firsts = (
-            np.arange(len(is_missing) - (self._frames or 0) + 1) if self._first is None else np.array([self._first])
-        )
-        ends = len(is_missing) if self._frames is None else firsts + self._frames
-        return np.asarray(firsts[missing_before[ends] == missing_before[firsts]])
+        return np.asarray(np.column_stack([firsts, ends])[missing_before[ends] == missing_before[firsts]])
 
     def _lacks_ego(self, who: str) -> ValueError:
         frames = "all frames" if self._frames is None else f"{self._frames} frames in a row"
-        where = "" if self._first is None else f" from frame {self._first} on"
+        where = "" if self._is_random else " from start_frame_index on"
         return ValueError(f"{who} the ego in {frames}{where}; change start_frame_index or num_simulation_steps")

@@ -11,14 +11,15 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from .._arguments import as_count
 from .._data.datasets import EgoDataset, FilePath
 from .._data.wrappers import datasets_within
 from ..configs import load_config_data
 from ..simulation._episodes import Array, poses_of, to_numpy
-from ..simulation._stage import POSE_KEYS, Stage
-from ..simulation.dataset import SimulationConfig, SimulationDataset, _frame_range
+from ..simulation._stage import IMAGE_KEYS, POSE_KEYS, Stage, name_scenes
+from ..simulation.dataset import SimulationConfig, SimulationDataset
 from ..simulation.unroll import SimulationOutputCLE
 from ._starts import Starts, recorded_poses
 from .utils import (
@@ -36,9 +37,6 @@ RANDOM_SCENE = -1
 _LEAST_FRAMES = 3
 _SCENES_TO_SCALE_BY = 10
 _GYM_PARAMS = "max_scene_id", "max_val_scene_id", "overfit", "overfit_id"
-_WHERE_AND_WHEN = {"frame_index", "scene_index", "timestamp", "track_id", "host_id", "centroid", "yaw"}
-# The vectors' speed is that of the step to the next recorded position, so it tells how far off the ego is.
-_OF_THE_FUTURE = {"speed"}
 
 
 @dataclass
@@ -84,7 +82,7 @@ class Task:
         self.dataset = _open_dataset(config, dmg, train) if dataset is None else dataset
         self.randomize_start = bool(randomize_start and train)
         options = {"numpy": options.get("device") is None, **options}
-        self.stage = Stage(self.dataset, **options)
+        self.stage = Stage(self.dataset, draws_future=False, **options)
         self._spare_stage = Stage(self.dataset, numpy=True)  # It draws nothing, so it starts no renderer.
         self.step_time = float(self.stage.step_times[0])
 
@@ -92,21 +90,21 @@ class Task:
         limit = "max_scene_id" if train else "max_val_scene_id"
         count = len(self.stage.lengths)
         self.max_scene_id = min(as_count(f"gym_params.{limit}", params.get(limit, count), 1), count)
-        self.scene_ids = np.arange(self.max_scene_id)
+        self._configured_ids = np.arange(self.max_scene_id)
         if params.get("overfit"):
-            self.scene_ids = self.stage.ids_of([as_count("gym_params.overfit_id", params.get("overfit_id", 0))])
-        self.scene_ids = self.scene_ids[self.stage.lengths[self.scene_ids] >= self._frames_needed()]
-        if len(self.scene_ids) == 0:
-            raise ValueError(
-                f"no scene has the {self._frames_needed()} frames that an episode needs; "
-                "lower start_frame_index or num_simulation_steps, or raise gym_params.max_scene_id"
-            )
+            self._configured_ids = self.stage.ids_of([as_count("gym_params.overfit_id", params.get("overfit_id", 0))])
         steps = self.sim_cfg.num_simulation_steps
-        first = self.sim_cfg.start_frame_index if not self.randomize_start else 0 if steps is None else None
-        self._starts = Starts(self._spare_stage, self.scene_ids, first, steps)
+        self._start = 0 if self.randomize_start else as_count("start_frame_index", self.sim_cfg.start_frame_index)
+        self._least = _LEAST_FRAMES if steps is None else as_count("num_simulation_steps", steps, _LEAST_FRAMES)
+        fitting = self._spare_stage.stretches.fitting(self._start, self._least)
+        self._starts = Starts(self._spare_stage, fitting, self.randomize_start, steps)
+        self.scene_ids = self._configured_ids[self._starts.is_long_enough[self._configured_ids]]
+        if len(self.scene_ids) == 0:
+            raise self._no_scene_error("overfit_id" if params.get("overfit") else limit)
 
         sample = self._draw_a_sample()
-        self.keys = _observed_keys(observation_keys, list(sample))
+        self.frames_a_second = max(round(1 / self.stage.seconds_before(np.arange(1), np.array([1]))[0]), 1)
+        self.keys = _observed_keys(observation_keys, sample, self.stage.ego_roles)
         drawn = self.keys if only_observed else list(dict.fromkeys([*sample, *POSE_KEYS, *self.keys]))
         if drawn != list(sample):
             self.stage.close()
@@ -117,18 +115,22 @@ class Task:
 
     def begin(self, random: np.random.Generator, envs: Array, wanted: Array) -> tuple[Array, Array, Array]:
         """Resets these episodes to the wanted scenes, or to random ones. It gives their ids, first and end frames."""
-        scene_ids = np.where(wanted == RANDOM_SCENE, self._starts.scenes(random, len(envs)), wanted)
-        lengths, steps = self.stage.lengths[self.stage.ids_of(scene_ids)], self.sim_cfg.num_simulation_steps
-        for row in np.flatnonzero(lengths < self._frames_needed())[:1]:
-            raise ValueError(f"scene {scene_ids[row]} has {lengths[row]} frames, and needs {self._frames_needed()}")
-        firsts = self._starts.first_frames(random, scene_ids)
-        ends = lengths if steps is None else firsts + steps
+        drawn = self._starts.scenes(random, self.scene_ids, len(envs))
+        scene_ids = self.stage.ids_of(np.where(wanted == RANDOM_SCENE, drawn, wanted))
+        if len(unfit := scene_ids[~self._starts.is_long_enough[scene_ids]]):
+            self._spare_stage.refuse_scene(unfit[0], self._start, self._least)
+        firsts, ends = self._starts.frames(random, scene_ids)
         self.stage.begin(envs, scene_ids, firsts, ends)
         return scene_ids, firsts, ends
 
+    def next_scenes(self, least_ids: ArrayLike) -> Array:
+        """For each id, the first of `scene_ids` that is not below it, or else the last."""
+        return np.asarray(self.scene_ids[np.searchsorted(self.scene_ids[:-1], least_ids)])
+
     def simulation(self, scene_id: int, first: int, end: int, stage: Stage) -> SimulationDataset:
         sim_cfg = replace(self.sim_cfg, start_frame_index=first, num_simulation_steps=end - first)
-        return SimulationDataset({scene_id: self.dataset}, sim_cfg, _stage=stage)
+        frames = np.array([first]), end - first
+        return SimulationDataset({scene_id: self.dataset}, sim_cfg, _stage=stage, _frames=frames)
 
     def output(self, env: int, scene_id: int, first: int, frames: int, steps: list[Any]) -> EpisodeOutputGym:
         """A copy of an episode that has ended after this many frames, which no reset can change."""
@@ -143,11 +145,21 @@ class Task:
     def observations(self, batch: Mapping[str, Any]) -> dict[str, Any]:
         return {key: batch[key] if batch[key].ndim > 1 else batch[key][:, None] for key in self.keys}
 
-    def first_speeds(self, envs: Array) -> Array:
-        """In metres a step. It is rounded as `step_time * curr_speed` is, which l5kit takes."""
+    def step_lengths(self, envs: Array, scene_ids: Array, frames: Array) -> Array:
+        """How many times the config's `step_time` the steps into these frames last.
+
+        A kinematic model counts in steps of `step_time`, so its move is scaled by this.
+        """
+        return np.asarray(
+            self.stage.seconds_before(envs, frames) / self.stage.step_times[self.stage.locate(scene_ids)[0]]
+        )
+
+    def first_speeds(self, envs: Array, scene_ids: Array) -> Array:
+        """In metres a `step_time`. It is rounded as `step_time * curr_speed` is, which l5kit takes."""
         before, now = (poses_of(self.stage.rollout.ego(envs, frame)) for frame in (0, 1))
         x, y = _seen_from(now, before)[:, :2].T / np.float32(self.step_time)
-        return np.asarray(np.sqrt(x * x + y * y).astype(float) * self.step_time)
+        metres = np.sqrt(x * x + y * y).astype(float) * self.step_time
+        return np.asarray(metres / self.step_lengths(envs, scene_ids, np.ones_like(envs)))
 
     def kin_rescale(self) -> KinematicActionRescaleParams:
         if len(set(self.stage.step_times.tolist())) > 1:
@@ -155,8 +167,12 @@ class Task:
         return KinematicActionRescaleParams(MAX_STEER * self.step_time, MAX_ACC * self.step_time)
 
     def non_kin_rescale(self) -> NonKinematicActionRescaleParams:
-        scene_ids = self.scene_ids[:_SCENES_TO_SCALE_BY]
-        first, end = _frame_range(self.sim_cfg, scene_ids, self.stage.lengths)
+        """It ignores the selection, so that an action means the same in a source's training and validation parts."""
+        first, lengths = as_count("start_frame_index", self.sim_cfg.start_frame_index), self.stage.lengths
+        scene_ids = self._configured_ids[lengths[self._configured_ids] >= first + self._least][:_SCENES_TO_SCALE_BY]
+        if len(scene_ids) == 0:
+            raise ValueError(f"no scene has {first + self._least} frames to scale actions by; lower start_frame_index")
+        end = lengths[scene_ids].min() if self.sim_cfg.num_simulation_steps is None else first + self._least
         poses = recorded_poses(self._spare_stage, scene_ids, first, np.full(len(scene_ids), end))
         return _rescale_params_of(poses.reshape(len(scene_ids), -1, 3).swapaxes(0, 1))
 
@@ -164,11 +180,18 @@ class Task:
         self.begin(np.random.default_rng(0), np.arange(1), np.array([RANDOM_SCENE]))
         return self.stage.rollout.draw(0, 1)
 
-    def _frames_needed(self) -> int:
-        steps = self.sim_cfg.num_simulation_steps
-        first = 0 if self.randomize_start else as_count("start_frame_index", self.sim_cfg.start_frame_index)
-        frames = _LEAST_FRAMES if steps is None else as_count("num_simulation_steps", steps, _LEAST_FRAMES)
-        return first + frames
+    def _no_scene_error(self, limit: str) -> ValueError:
+        selected = np.unique(self._spare_stage.stretches.scene_ids)
+        if len(selected) == 0:
+            return ValueError("the dataset has no samples, so it selects no scene to drive in; widen its selection")
+        if not np.isin(selected, self._configured_ids).any():
+            return ValueError(
+                f"the dataset selects {name_scenes(selected)}, and gym_params.{limit} allows none; change it"
+            )
+        return ValueError(
+            f"no scene has the {self._start + self._least} frames that an episode needs among those that the dataset "
+            f"selects; change start_frame_index or num_simulation_steps, or gym_params.{limit}"
+        )
 
 
 def rescaled(actions: Array, params: KinematicActionRescaleParams | NonKinematicActionRescaleParams | None) -> Array:
@@ -223,17 +246,15 @@ def check_reset_options(options: Mapping[str, Any], *known: str) -> None:
         raise ValueError(f"reset() has no option {key!r}; it takes {' and '.join(known)}")
 
 
-def _observed_keys(asked: Sequence[str] | None, offered: list[str]) -> list[str]:
-    if asked is None and "image" in offered:
-        return ["image"]
-    if asked is None and "obj_trajs" in offered:
-        return [key for key in offered if key.startswith(("obj_trajs", "map_")) and "future" not in key]
-    if asked is None:  # Of vectors, the policy sees all that tells neither the future nor its place in the world.
-        hidden, words = _WHERE_AND_WHEN | _OF_THE_FUTURE, ("target", "future", "_from_")
-        return [key for key in offered if key not in hidden and not any(word in key for word in words)]
+def _observed_keys(asked: Sequence[str] | None, sample: Mapping[str, Any], roles: Mapping[str, str]) -> list[str]:
+    if asked is None:
+        # A space holds no text, and as in l5kit a policy that has an image sees no other input.
+        numbers = [key for key, values in sample.items() if to_numpy(values).dtype.kind not in "SU"]
+        inputs = ["image"] if "image" in sample else [key for key in numbers if roles[key] == "input"]
+        return [*inputs, *(key for key in numbers if roles[key] == "goal")]
     keys = [asked] if isinstance(asked, str) else list(asked)
     if not keys:
-        raise ValueError(f"observation_keys is empty; choose from {', '.join(offered)}")
+        raise ValueError(f"observation_keys is empty; choose from {', '.join(sample)}")
     return keys
 
 
@@ -241,7 +262,7 @@ def _space_of(key: str, value: Array) -> spaces.Box:
     low, high = -math.inf, math.inf
     if value.dtype.kind in "iu":
         low, high = np.iinfo(value.dtype).min, np.iinfo(value.dtype).max
-    elif key == "image" or value.dtype.kind == "b":
+    elif key in IMAGE_KEYS or value.dtype.kind == "b":
         low, high = 0, 1
     # Stable-Baselines3 cannot batch a Box of no dimensions.
     return spaces.Box(low, high, value.shape or (1,), value.dtype)

@@ -20,7 +20,9 @@ __all__ = ["L5KitEvalCallback"]
 
 
 class L5KitEvalCallback(EvalCallback):
-    """Every `eval_freq` calls, it drives the first `n_eval_episodes` scenes, and logs the scores under `prefix`.
+    """Every `eval_freq` calls, it drives the first `n_eval_episodes` scenes that the environment's dataset selects.
+
+    It logs the scores under `prefix`.
 
     Args:
         eval_env: it needs `return_info=True`.
@@ -50,19 +52,20 @@ class L5KitEvalCallback(EvalCallback):
                 raise RuntimeError(f"the metric set lacks {name!r}, which this callback logs; add it")
         if not all(self.eval_env.get_attr("return_info")):
             raise ValueError("eval_env gives no finished episodes; make it with return_info=True")
+        self.scene_ids = self.eval_env.get_attr("scene_ids", [0])[0][:n_eval_episodes].tolist()
         self.enable_scene_type_aggregation = enable_scene_type_aggregation
         if enable_scene_type_aggregation:
             if scene_id_to_type_path is None:
                 raise ValueError("enable_scene_type_aggregation needs scene_id_to_type_path")
-            self.scene_ids_to_scene_types = _read_scene_types(scene_id_to_type_path, n_eval_episodes)
+            self.scene_ids_to_scene_types = _read_scene_types(scene_id_to_type_path, set(self.scene_ids))
 
     def evaluate_scenes(self) -> None:
         """Each environment takes an equal run of the scenes. The metric set gets their episodes."""
-        run = math.ceil(self.n_eval_episodes / self.n_eval_envs)
+        run = math.ceil(len(self.scene_ids) / self.n_eval_envs)
         firsts = run * np.arange(self.n_eval_envs)
-        left = np.clip(self.n_eval_episodes - firsts, 0, run)
-        for env, first in enumerate(firsts.tolist()):
-            self.eval_env.env_method("set_reset_id", first, indices=[env])
+        left = np.clip(len(self.scene_ids) - firsts, 0, run)
+        for env, first in enumerate(firsts[left > 0].tolist()):
+            self.eval_env.env_method("set_reset_id", self.scene_ids[first], indices=[env])
         observations: Any = self.eval_env.reset()
         while left.any():
             actions, _ = self.model.predict(observations, deterministic=True)
@@ -103,9 +106,9 @@ class L5KitEvalCallback(EvalCallback):
         return True
 
 
-def _read_scene_types(path: FilePath, scenes: int) -> list[list[str]]:
+def _read_scene_types(path: FilePath, scene_ids: set[int]) -> list[list[str]]:
     """The rows may come in any order, and a scene may have several or none."""
-    types: list[list[str]] = [[] for _ in range(scenes)]
+    types: list[list[str]] = [[] for _ in range(max(scene_ids, default=-1) + 1)]
     with open(path, newline="", encoding="utf-8-sig") as file:
         for line, row in enumerate(csv.reader(file), 1):
             cells = [cell.strip() for cell in row]
@@ -113,6 +116,6 @@ def _read_scene_types(path: FilePath, scenes: int) -> list[list[str]]:
                 continue
             if len(cells) < 2 or not cells[0].isdecimal():
                 raise ValueError(f"{path}: line {line} is {','.join(row)!r}; write a scene's id, a comma and its type")
-            if int(cells[0]) < scenes:
+            if int(cells[0]) in scene_ids:
                 types[int(cells[0])].append(cells[1])
     return types

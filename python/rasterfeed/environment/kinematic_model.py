@@ -16,11 +16,13 @@ _MOST_STEER = math.radians(45) * 0.1
 
 
 class KinematicModel(ABC):
+    """Its steps last the config's `step_time`. An environment scales each move to the time between its two frames."""
+
     model_prefix: str
 
     @abstractmethod
     def reset(self, init_state: Array) -> None:
-        """Begins an episode. The state is x, y and yaw, which are 0, and the speed in metres a step."""
+        """Begins an episode. The state is x, y and yaw, which are 0, and the speed in metres a `step_time`."""
 
     @abstractmethod
     def update(self, input_action: Array) -> dict[str, Array]:

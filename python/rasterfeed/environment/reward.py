@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 
 from ..cle.metric_set import L5MetricSet
 from ..simulation import _rules
-from ..simulation._episodes import Array, as_scored, name_scenes, poses_of, to_numpy
-from ..simulation._stage import Stage
+from ..simulation._episodes import Array, as_scored, poses_of, to_numpy
+from ..simulation._stage import Stage, name_scenes
 from ..simulation.unroll import SimulationOutputCLE
 from .gym_metric_set import L2DisplacementYawMetricSet
 

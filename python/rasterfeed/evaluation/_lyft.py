@@ -115,9 +115,7 @@ class Samples(Benchmark):
     def _true_futures(self, indices: NDArray[Any]) -> Futures:
         from .._data.ground_truth import true_futures  # That module imports this package.
 
-        dataset = self._dataset
-        is_chopped = dataset._recipe.chop is not None
-        return true_futures(dataset._open_again(keep_future=True) if is_chopped else dataset._samples, indices)
+        return true_futures(self._dataset._samples, indices)
 
     def _finder_by_time(self) -> RowFinder:
         finder = RowFinder([self._info["timestamp"], self._info["track_id"]])

@@ -53,7 +53,8 @@ def save_animation(
     if ending == ".gif":  # Pillow's default way to a palette takes several times as long as all the rest.
         pictures = [picture.quantize(method=_FAST_OCTREE) for picture in pictures]
     first, *rest = pictures
-    first.save(path, save_all=True, append_images=rest, duration=round(1000 * output.step_time), loop=0)
+    milliseconds = [round(1000 * seconds) for seconds in (*output._seconds, output.step_time)]
+    first.save(path, save_all=True, append_images=rest, duration=milliseconds if rest else milliseconds[0], loop=0)
 
 
 class ScenePainter:

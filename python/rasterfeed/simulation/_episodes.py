@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -42,26 +41,21 @@ def wrapped(yaws: Array) -> Array:
         return np.asarray(np.arctan2(np.sin(yaws), np.cos(yaws)))
 
 
-def name_scenes(scene_ids: Sequence[int] | Array) -> str:
-    distinct = list(dict.fromkeys(np.asarray(scene_ids).tolist()))
-    listed = ", ".join(map(str, distinct[:8])) + (f" and {len(distinct) - 8} more" if len(distinct) > 8 else "")
-    return f"scene {listed}" if len(distinct) == 1 else f"scenes {listed}"
-
-
 class Episodes:
-    """Scenes that are cut to the same frames, with the edits made to them. Scene i of the list is episode i.
+    """Scenes that are cut to the same length, with the edits made to them. Scene i of the list is episode i.
 
     A simulator uses its Stage again for the next unroll, while the outputs of this one live on. So the edits are also
     kept here. After release(), or in another process, they are made again on a Stage of their own when someone asks.
     """
 
-    def __init__(self, stage: Stage, scene_ids: Array, first_frame: int, end_frame: int) -> None:
+    def __init__(self, stage: Stage, scene_ids: Array, first_frames: Array, frames: int) -> None:
         self.dataset = stage.dataset
         self.scene_ids = scene_ids
         self.sources, self.scenes = stage.locate(scene_ids)
         self.numbers = np.arange(len(scene_ids))
-        self.first_frame = first_frame
-        self.frames = end_frame - first_frame
+        self.first_frames = first_frames
+        self.frames = frames
+        self.follows_l5kit = stage.follows_l5kit[self.sources]
         self.step_times = stage.step_times[self.sources]
         self.by_source = stage.by_source
         self.kept_tracks: dict[int, list[int]] = {}
@@ -113,7 +107,7 @@ class Episodes:
         self.moved[frame] = self.moved.get(frame, frozenset()).union(zip(episodes.tolist(), track_ids.tolist()))
 
     def _enter(self, stage: Stage) -> Stage:
-        stage.begin(self.numbers, self.scene_ids, self.first_frame, self.first_frame + self.frames)
+        stage.begin(self.numbers, self.scene_ids, self.first_frames, self.first_frames + self.frames)
         for method, arguments in self.edits:
             getattr(stage.rollout, method)(*arguments)
         return stage

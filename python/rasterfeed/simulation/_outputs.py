@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from ._episodes import Array, as_scored, poses_of
+from ._stage import seconds_between
 from .dataset import SimulationDataset
 
 
@@ -76,7 +77,7 @@ class SimulationOutputCLE:
     The ego's states are tensors of (frames, 7), with the columns of TrajectoryStateIndices. They are float32, or
     float64 if the scene is over 65 km from the origin. The record arrays and the lists of inputs and outputs are made
     at their first use. `scene_id` counts through all sources of a join, and `source` and `scene_index` are what the
-    dataset's own methods take.
+    dataset's own methods take. `step_time` is the scene's usual time between two frames.
     """
 
     def __init__(
@@ -94,10 +95,13 @@ class SimulationOutputCLE:
         self._episodes, self._episode = sim_dataset._episodes, self.simulated_dataset._episode
         self.source = int(self._episodes.sources[self._episode])
         self.scene_index = int(self._episodes.scenes[self._episode])
-        self.step_time = float(self._episodes.step_times[self._episode])
-        simulated, recorded = poses_of(self.simulated_dataset._ego()), poses_of(self.recorded_dataset._ego())
-        self.simulated_ego_states = _states(as_scored(simulated, recorded), self.step_time)
-        self.recorded_ego_states = _states(as_scored(recorded, recorded), self.step_time)
+        ego = self.recorded_dataset._ego()
+        counts_steps, step_time = self._episodes.follows_l5kit[self._episode], self._episodes.step_times[self._episode]
+        self._seconds = seconds_between(ego["timestamp"], step_time, counts_steps)
+        self.step_time = float(np.median(self._seconds) if len(self._seconds) and not counts_steps else step_time)
+        simulated, recorded = poses_of(self.simulated_dataset._ego()), poses_of(ego)
+        self.simulated_ego_states = _states(as_scored(simulated, recorded), self._seconds)
+        self.recorded_ego_states = _states(as_scored(recorded, recorded), self._seconds)
         self._ins_outs = ego_ins_outs, agents_ins_outs
 
     def __getstate__(self) -> dict[str, Any]:
@@ -135,19 +139,23 @@ class SimulationOutputCLE:
 
     @staticmethod
     def build_trajectory_states(frames: Array) -> torch.Tensor:
-        """The ego's states from records of FRAME_DTYPE, which are taken to be 0.1 s apart."""
+        """The ego's states from records of FRAME_DTYPE. As in l5kit, frames at Lyft's rate are just 0.1 s apart."""
         rotations = frames["ego_rotation"]
         yaws = np.arctan2(rotations[:, 1, 0], rotations[:, 0, 0])
         poses = np.column_stack([frames["ego_translation"][:, :2], yaws])
-        return _states(as_scored(poses, poses), 0.1)
+        seconds = seconds_between(frames["timestamp"], 0.1, False)
+        if np.allclose(seconds, 0.1, rtol=0.2, atol=0) and np.isclose(seconds.sum(), 0.1 * len(seconds), rtol=0.02):
+            seconds[:] = 0.1
+        return _states(as_scored(poses, poses), seconds)
 
 
 class SimulationOutput(SimulationOutputCLE):
     """What ClosedLoopSimulator.unroll gives for each scene."""
 
 
-def _states(poses: Array, step_time: float) -> torch.Tensor:
+def _states(poses: Array, seconds: Array) -> torch.Tensor:
+    """`seconds` has the time from each frame to the next."""
     states = np.zeros((len(poses), len(TrajectoryStateIndices)), poses.dtype)
     states[:, :3] = poses
-    states[:, TrajectoryStateIndices.TIME] = step_time * np.arange(len(poses))
+    states[1:, TrajectoryStateIndices.TIME] = seconds.cumsum()
     return torch.from_numpy(states)

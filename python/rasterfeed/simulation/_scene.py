@@ -67,7 +67,7 @@ class SceneDataset:
         episodes, episode = self._episodes, self._episode
         if self._recorded:
             # The Rollout's next free episode shows the scene without the simulation's edits.
-            first, spare = episodes.first_frame, len(episodes.numbers)
+            first, spare = episodes.first_frames[episode], len(episodes.numbers)
             episodes.stage.begin(np.array([spare]), episodes.scene_ids[[episode]], first, first + len(self))
             if episode in episodes.kept_tracks:
                 episodes.rollout.keep_agents(spare, episodes.kept_tracks[episode])
@@ -108,9 +108,12 @@ class SceneDataset:
         recording = episodes.stage.recording(int(episodes.scene_ids[self._episode]))
         steps = np.arange(len(self)).repeat(np.diff(agents["starts"]))
         unmoved = np.flatnonzero(~self._are_moved(agents))
+        if not episodes.follows_l5kit[self._episode]:  # l5kit gives 0 for an agent that a model moved.
+            rows["velocity"] = np.nan
+        first = int(episodes.first_frames[self._episode])
         rows["label_probabilities"][unmoved, agents["agent_class"][unmoved]] = 1
-        recording.fill_in(rows, unmoved, episodes.first_frame + steps[unmoved])
-        faces, starts = recording.faces(episodes.first_frame, episodes.first_frame + len(self))
+        recording.fill_in(rows, unmoved, first + steps[unmoved])
+        faces, starts = recording.faces(first, first + len(self))
         frames["traffic_light_faces_index_interval"] = np.column_stack([starts[:-1], starts[1:]])
         return Tables(frames, rows, faces)
 

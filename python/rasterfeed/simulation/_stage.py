@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Container, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .. import _native
 from .._arguments import as_index, as_indices
 from .._data.datasets import Dataset
-from .._data.wrappers import datasets_within
+from .._data.wrappers import datasets_within, unwrap
 from .._loading.delivery import as_keys
 from .._rollout import Rollout
 from ..tables import SceneTables
@@ -21,31 +22,78 @@ from ._view import viewing_dataset
 Array = NDArray[Any]
 MOST_EPISODES = 65_536
 POSE_KEYS = "scene_index", "track_id", "world_from_agent", "yaw", "extent"
+IMAGE_KEYS = "image", "target_image"
 _LEAST_RECORDINGS_KEPT = 4096
 
 
+def name_scenes(scene_ids: Sequence[int] | Array) -> str:
+    distinct = list(dict.fromkeys(np.asarray(scene_ids).tolist()))
+    listed = ", ".join(map(str, distinct[:8])) + (f" and {len(distinct) - 8} more" if len(distinct) > 8 else "")
+    return f"scene {listed}" if len(distinct) == 1 else f"scenes {listed}"
+
+
+def seconds_between(timestamps: Array, step_time: ArrayLike, counts_steps: ArrayLike) -> Array:
+    """The time from each row of timestamps to the next.
+
+    As for a sample's velocities, it is the config's `step_time` for Lyft's data, in which l5kit counts steps, and
+    wherever the timestamps do not rise.
+    """
+    nanoseconds = np.diff(timestamps, axis=0)
+    return np.where(np.logical_or(counts_steps, nanoseconds <= 0), step_time, nanoseconds / 1e9)
+
+
+class Stretches(NamedTuple):
+    """Runs of selected frames, with a row for each, in ascending order."""
+
+    scene_ids: Array
+    firsts: Array
+    ends: Array
+
+    def take(self, rows: Array) -> Stretches:
+        return Stretches(*(column[rows] for column in self))
+
+    def fitting(self, start_frame: int, frames: int) -> Stretches:
+        """Those that have this many frames from `start_frame` on, cut to begin there. With 0, none is cut."""
+        firsts = self.firsts if start_frame == 0 else np.full_like(self.firsts, start_frame)
+        return self._replace(firsts=firsts).take((self.firsts <= firsts) & (firsts + frames <= self.ends))
+
+    def first_of_each_scene(self) -> Stretches:
+        return self.take(np.unique(self.scene_ids, return_index=True)[1])
+
+
+class _UncheckedRollout(Rollout):
+    """Its episodes may lie anywhere in the sources. Finding a large dataset's selection anew for each would be slow."""
+
+    def _samples_of(self, dataset: Any) -> _native.Dataset:
+        return dataset.all_rows(True)  # type: ignore[no-any-return]
+
+
 class Stage:
-    """A Rollout whose scenes have ids. The ids count through all sources, so that a join's scenes are told apart."""
+    """A Rollout whose scenes have ids. The ids count through all sources, so that a join's scenes are told apart.
 
-    def __init__(self, dataset: Dataset, needed_keys: Sequence[str] = POSE_KEYS, **options: Any) -> None:
-        def rollout_with(keys: Any) -> Rollout:
-            all_keys = None if keys is None else list(dict.fromkeys([*as_keys(keys), *needed_keys]))
-            return Rollout(dataset, **{**options, "keys": all_keys})
+    It begins any episode that it is asked for. Whoever chooses episodes takes them from `stretches`.
+    """
 
+    def __init__(
+        self, dataset: Dataset, needed_keys: Sequence[str] = POSE_KEYS, *, draws_future: bool = True, **options: Any
+    ) -> None:
         self.dataset = dataset
-        self.rollout = rollout_with(options.get("keys"))
+        samples = unwrap(dataset)
+        self.by_source = [part for part in datasets_within(dataset) for _ in part._recipe.locations]
+        configs = [part._recipe.parse_config() for part in self.by_source]
+        self.ego_roles, self.agent_roles = configs[0].roles(True), configs[0].roles(False)
+        # These leave out a join's `source`, with which a scene's id would name another scene in a lookup.
+        usual = [key for key in configs[0].usual_keys() if draws_future or key != "target_image"]
+        keys = usual if options.get("keys") is None else as_keys(options["keys"])
+        self.rollout = _UncheckedRollout(samples, **{**options, "keys": list(dict.fromkeys([*keys, *needed_keys]))})
         lengths = [self.rollout.scene_lengths(source) for source in range(self.rollout.sources)]
         self.lengths = np.concatenate(lengths)
         self._first_ids = np.cumsum([0, *map(len, lengths)])
-        self.by_source = [part for part in datasets_within(dataset) for _ in part._recipe.locations]
         self._places_in_part = [n for part in datasets_within(dataset) for n in range(len(part._recipe.locations))]
         self._tables: dict[int, SceneTables] = {}
         self._recordings: dict[int, Recording] = {}
         self._recordings_kept = _LEAST_RECORDINGS_KEPT
-        configs = [part._recipe.parse_config() for part in self.by_source]
-        # MTR's samples have some of the subject's keys only on request.
-        if options.get("keys") is None and not set(needed_keys) <= set(usual := configs[0].usual_keys()):
-            self.rollout = rollout_with(usual)
+        self.follows_l5kit = np.array(samples.follows_l5kit(), bool)
         self.step_times = np.array([config.step_time for config in configs])
         self.future_step_sizes = np.array([config.future_step_size for config in configs])
         self._thresholds = np.array([config.filter_agents_threshold for config in configs], np.float32)
@@ -55,6 +103,32 @@ class Stage:
     def view(self) -> Stage:
         """The same scenes with a config that draws the map."""
         return Stage(viewing_dataset(self.dataset), numpy=True, num_workers=1)
+
+    @cached_property
+    def stretches(self) -> Stretches:
+        """Where the dataset's selection lets episodes lie."""
+        found = Rollout(self.dataset, numpy=True).stretches()
+        return Stretches(self._first_ids[found["source"]] + found["scene"], found["first_frame"], found["end_frame"])
+
+    def refuse_scene(self, scene_id: int, start_frame: int, frames: int) -> NoReturn:
+        """Says why none of a scene's stretches is fitting."""
+        _, firsts, ends = self.stretches.take(self.stretches.scene_ids == scene_id)
+        if len(firsts) == 0:
+            selected = np.unique(self.stretches.scene_ids)
+            choice = f"choose from {name_scenes(selected)}" if len(selected) else "it has no samples at all"
+            raise ValueError(f"the dataset does not select scene {scene_id}; {choice}")
+        length = self.lengths[scene_id]
+        if (ends - firsts).sum() == length:
+            raise ValueError(
+                f"scene {scene_id} has {length} frames, and the simulation needs {start_frame + frames}; "
+                "lower start_frame_index or num_simulation_steps"
+            )
+        runs = ", ".join(f"{first} to {end - 1}" for first, end in zip(firsts[:4], ends))
+        raise ValueError(
+            f"the dataset selects only the frames {runs}{' and others' * (len(firsts) > 4)} of scene {scene_id}, and "
+            f"the simulation needs {frames} in a row{f' from frame {start_frame} on' * (start_frame > 0)}; "
+            "change start_frame_index or num_simulation_steps"
+        )
 
     def close(self) -> None:
         self.rollout.close()
@@ -83,6 +157,15 @@ class Stage:
         sources, scenes = self.locate(scene_ids)
         self.rollout.reset(episodes, scenes, first_frames, end_frames, sources)
         self._begun[episodes] = np.column_stack(np.broadcast_arrays(scene_ids, first_frames, end_frames))
+
+    def seconds_before(self, episodes: Array, frames: Array) -> Array:
+        """The time from the frame before each of these."""
+        sources = self.locate(self._begun[episodes, 0])[0]
+        step_times, counts_steps = self.step_times[sources], self.follows_l5kit[sources]
+        if counts_steps.all():
+            return np.asarray(step_times)
+        timestamps = np.stack([self.rollout.ego(episodes, at)["timestamp"] for at in (frames - 1, frames)])
+        return np.asarray(seconds_between(timestamps, step_times, counts_steps)[0])
 
     def recorded_in_view(self, episodes: Array) -> Rollout:
         """The view's Rollout, in which these episodes have the same scenes and frames."""

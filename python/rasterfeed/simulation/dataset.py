@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from .._arguments import as_count
 from .._data.datasets import Dataset
-from ._episodes import Array, Episodes, name_scenes, to_numpy, wrapped
+from ._episodes import Array, Episodes, to_numpy, wrapped
 from ._recording import CAR
 from ._scene import SceneDataset
-from ._stage import Stage
+from ._stage import Stage, name_scenes
 
 __all__ = ["SimulationConfig", "SimulationDataset"]
 
@@ -29,8 +29,9 @@ class SimulationConfig:
         disable_new_agents: removes all agents but the cars within `distance_th_close` in the first frame.
         distance_th_far: the agents' model lets a car go at this many metres from the ego.
         distance_th_close: it takes over a car that is nearer than this.
-        start_frame_index: the first frame. Samples see nothing before it.
-        num_simulation_steps: the number of frames. By default, until the shortest scene ends.
+        start_frame_index: the first frame. Samples see nothing before it. With 0, each scene begins at the first frame
+            that the dataset selects.
+        num_simulation_steps: the number of frames. By default, until the shortest scene's selected frames end.
         show_info: shows the progress of an unroll.
     """
 
@@ -47,12 +48,17 @@ class SimulationConfig:
 class SimulationDataset:
     """Several scenes whose ego and agents can be moved, and drawn as they then are.
 
-    `scene_dataset_batch` maps the index of each scene to the dataset, which must be the same one for all. In a dataset
-    that joins sources, these indices count through all of them.
+    `scene_dataset_batch` maps the index of each scene to the dataset, which must be the same one for all, and
+    must select those scenes. In a dataset that joins sources, these indices count through all of them.
     """
 
     def __init__(
-        self, scene_dataset_batch: Mapping[int, Dataset], sim_cfg: SimulationConfig, *, _stage: Stage | None = None
+        self,
+        scene_dataset_batch: Mapping[int, Dataset],
+        sim_cfg: SimulationConfig,
+        *,
+        _stage: Stage | None = None,
+        _frames: tuple[Array, int] | None = None,
     ) -> None:
         datasets = {id(dataset): dataset for dataset in scene_dataset_batch.values()}
         if len(datasets) != 1:
@@ -60,7 +66,7 @@ class SimulationDataset:
         stage = _stage or Stage(next(iter(datasets.values())), numpy=True)
         scene_ids = stage.ids_of(list(scene_dataset_batch))
         self.sim_cfg = sim_cfg
-        self._episodes = episodes = Episodes(stage, scene_ids, *_frame_range(sim_cfg, scene_ids, stage.lengths))
+        self._episodes = episodes = Episodes(stage, scene_ids, *(_frames or _frames_of(sim_cfg, scene_ids, stage)))
         self._episode_of = {scene: episode for episode, scene in enumerate(scene_ids.tolist())}
         self._agents_tracked: set[tuple[int, int]] = set()
         self.scene_dataset_batch, self.recorded_scene_dataset_batch = (
@@ -181,17 +187,15 @@ def _on_stage(
     return SimulationDataset(dict.fromkeys(scene_ids.tolist(), stage.dataset), sim_cfg, _stage=stage)
 
 
-def _frame_range(sim_cfg: SimulationConfig, scene_ids: Array, lengths: Array) -> tuple[int, int]:
-    shortest = scene_ids[lengths[scene_ids].argmin()]
-    first, length = as_count("start_frame_index", sim_cfg.start_frame_index), int(lengths[shortest])
-    steps = sim_cfg.num_simulation_steps
-    end = max(length, first + 1) if steps is None else first + as_count("num_simulation_steps", steps, 1)
-    if end > length:
-        raise ValueError(
-            f"scene {shortest} has {length} frames, and the simulation needs {end}; "
-            "lower start_frame_index or num_simulation_steps"
-        )
-    return first, end
+def _frames_of(sim_cfg: SimulationConfig, scene_ids: Array, stage: Stage) -> tuple[Array, int]:
+    """Each scene's first frame, and the number of frames of all."""
+    start, steps = as_count("start_frame_index", sim_cfg.start_frame_index), sim_cfg.num_simulation_steps
+    least = 1 if steps is None else as_count("num_simulation_steps", steps, 1)
+    fitting = stage.stretches.fitting(start, least)
+    if len(unfit := scene_ids[~np.isin(scene_ids, fitting.scene_ids)]):
+        stage.refuse_scene(unfit[0], start, least)
+    _, firsts, ends = fitting.take(np.searchsorted(fitting.scene_ids, scene_ids))
+    return firsts, int((ends - firsts).min()) if steps is None else least
 
 
 def _samples_of(batch: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -12,7 +12,7 @@ import torch
 
 from .._data.datasets import Dataset
 from ..geometry import transform_points
-from ._episodes import Array, name_scenes, to_numpy
+from ._episodes import Array, to_numpy
 from ._outputs import (
     InsOuts,
     ModelCall,
@@ -22,7 +22,7 @@ from ._outputs import (
     UnrollInputOutput,
 )
 from ._recording import CAR
-from ._stage import Stage
+from ._stage import IMAGE_KEYS, Stage, name_scenes
 from .dataset import SimulationConfig, SimulationDataset, _on_stage
 
 __all__ = [
@@ -46,14 +46,30 @@ class ClosedLoopSimulatorModes(IntEnum):
     GYM = 1
 
 
+class _ModelBatch(dict[str, Any]):
+    """A batch that does not list its targets, so that a model which takes all that it is given sees no future.
+
+    l5kit's own models read the shape of a target even while they drive, so indexing by a target's name still gives it.
+    """
+
+    def __init__(self, batch: Batch, targets: Collection[str], device: torch.device | str) -> None:
+        super().__init__({key: _moved(values, device) for key, values in batch.items() if key not in targets})
+        self._targets, self._device = {key: batch[key] for key in targets}, device
+
+    def __missing__(self, key: str) -> Any:
+        return _moved(self._targets[key], self._device)
+
+
 class ClosedLoopSimulator:
     """Lets models drive the ego and the cars around it through recorded scenes.
 
     A model takes a batch, and gives "positions" (N, T, 2) and "yaws" (N, T, 1) in each subject's own frame. Their first
     step becomes the subject's pose in the next frame. Renderers start at the first unroll, and stay until close().
 
+    The batch lists no key whose role is "target", unless the option `keys` names it.
+
     Args:
-        dataset: its sources and config are used, and neither its selection nor its perturbation.
+        dataset: only the scenes and frames that it selects can be simulated. Its perturbation plays no part.
         device: where the models run, and where batches are drawn.
         keys_to_exclude: the keys that an output's `ego_ins_outs` and `agents_ins_outs` leave out.
         options: those of Rollout, such as `renderer`, `num_workers`, `image_dtype` and `channels_last`.
@@ -106,7 +122,8 @@ class ClosedLoopSimulator:
         """Simulates these scenes side by side. In a join they count through all sources, unless `source` names one."""
         if self._stage is None or self._stage.dataset is not self.dataset:
             device = torch.device(self.device)
-            self._stage = Stage(self.dataset, device=device if device.type == "cuda" else "cpu", **self._options)
+            drawn_on = device if device.type == "cuda" else "cpu"
+            self._stage = Stage(self.dataset, draws_future=False, device=drawn_on, **self._options)
         scenes = _on_stage(self._stage, scene_indices, self.sim_cfg, source)
         strides = self._stage.future_step_sizes[scenes._episodes.sources]
         if strides.max() > 1 and not (self.sim_cfg.use_ego_gt and self.sim_cfg.use_agents_gt):
@@ -134,12 +151,18 @@ class ClosedLoopSimulator:
         self, model: Model | None, update: Callable[..., None], scenes: SimulationDataset, step: int, batch: Batch
     ) -> ModelCall:
         # These are copies. A view would keep the batch's images alive, and a model may write into its tensors.
-        inputs: dict[str, Any] = {key: to_numpy(values).copy() for key, values in batch.items() if key != "image"}
-        if "image" in batch and "image" not in self.keys_to_exclude:
-            inputs["image"] = [image.copy() for image in to_numpy(batch["image"])]
+        inputs: dict[str, Any] = {
+            key: to_numpy(values).copy() for key, values in batch.items() if key not in IMAGE_KEYS
+        }
+        for key in IMAGE_KEYS:
+            if key in batch and self.keys_to_exclude.isdisjoint((key, "image")):
+                inputs[key] = [image.copy() for image in to_numpy(batch[key])]
         if model is None:
             raise ValueError("sim_cfg asks for a model that this simulator was not given")
-        answer = model({key: _moved(values, self.device) for key, values in batch.items()})
+        stage = scenes._episodes.stage
+        roles = stage.ego_roles if inputs["track_id"][0] == -1 else stage.agent_roles
+        targets = [key for key in batch if roles[key] == "target"] if self._options.get("keys") is None else []
+        answer = model(_ModelBatch(batch, targets, self.device))
         if not isinstance(answer, Mapping):
             raise TypeError(
                 f"{name_scenes(inputs['scene_index'])}, step {step}: the model gave a {type(answer).__name__}; "

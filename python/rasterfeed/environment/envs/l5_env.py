@@ -14,6 +14,7 @@ from ..._arguments import as_count
 from ..._data.datasets import FilePath
 from ...simulation._animation import ScenePainter
 from ...simulation._episodes import Array, to_numpy
+from ...simulation._stage import IMAGE_KEYS
 from ...simulation.dataset import SimulationConfig, SimulationDataset
 from ...simulation.unroll import ClosedLoopSimulator, UnrollInputOutput
 from .._task import (
@@ -59,11 +60,11 @@ class L5Env(gymnasium.Env[dict[str, Any], Array]):
         reward: a Reward, or a function of a Transition. By default, L2DisplacementYawReward.
         cle: if false, actions do not move the ego.
         rescale_action: scales actions from -1 to 1 up to the vehicle's range. Otherwise they are metres and radians.
-        reset_scene_id: the scene of the next episode. It counts up with each reset, until the last scene.
+        reset_scene_id: the scene of the next episode. It counts up with each reset, through `scene_ids`.
         return_info: puts the finished episode into the last step's `info["sim_outs"]`.
         randomize_start: begins each training episode at a random frame.
-        dataset: a dataset, in place of the first two arguments.
-        observation_keys: the keys of a sample that the policy sees. By default the image, or the vectors.
+        dataset: in place of the first two arguments. Episodes lie in the scenes and frames that it selects.
+        observation_keys: the keys of a sample that the policy sees. By default the image, or else all inputs.
         options: those of Rollout. With `device`, observations are torch's tensors there.
     """
 
@@ -99,7 +100,8 @@ class L5Env(gymnasium.Env[dict[str, Any], Array]):
         )
         self.dataset, self.sim_cfg, self.step_time = task.dataset, task.sim_cfg, task.step_time
         self.observation_space, self.action_space = task.observation_space, task.action_space
-        self.max_scene_id = task.max_scene_id
+        self.max_scene_id, self.scene_ids = task.max_scene_id, task.scene_ids
+        self.metadata = {**self.metadata, "render_fps": task.frames_a_second}
         self.reward = L2DisplacementYawReward() if reward is None else reward
         self.train, self.cle, self.return_info, self.render_mode = train, cle, return_info, render_mode
         self.rescale_action, self.use_kinematic, self.reset_scene_id = rescale_action, use_kinematic, reset_scene_id
@@ -124,8 +126,8 @@ class L5Env(gymnasium.Env[dict[str, Any], Array]):
         if options:
             wanted = as_count("scene_id", options["scene_id"])
         elif self.reset_scene_id is not None:
-            wanted = min(as_count("reset_scene_id", self.reset_scene_id), self.max_scene_id - 1)
-            self.reset_scene_id += 1
+            wanted = int(self._task.next_scenes(as_count("reset_scene_id", self.reset_scene_id)))
+            self.reset_scene_id = wanted + 1
         self._is_running = False
         if self.sim_dataset is not None:
             self.sim_dataset._episodes.release()
@@ -137,7 +139,7 @@ class L5Env(gymnasium.Env[dict[str, Any], Array]):
         if isinstance(self.reward, Reward):
             self.reward.reset()
         if self.use_kinematic:
-            self.kin_model.reset(np.array([0, 0, 0, *self._task.first_speeds(_ONLY)]))
+            self.kin_model.reset(np.array([0, 0, 0, *self._task.first_speeds(_ONLY, np.array([scene_id]))]))
         self.frame_index = 1
         observation = self._observe(self.sim_dataset, 1)
         self._is_running = True
@@ -153,7 +155,7 @@ class L5Env(gymnasium.Env[dict[str, Any], Array]):
         kin_state = copy.copy(vars(self.kin_model)) if self.use_kinematic else {}
         unmoved = scenes._episodes.rollout.ego(_ONLY, frames)
         try:
-            self.ego_output_dict = self._next_pose(actions)
+            self.ego_output_dict = self._next_pose(actions, scene_ids, frames)
             if self.cle:
                 ClosedLoopSimulator.update_ego(scenes, int(frames[0]), self.ego_input_dict, self.ego_output_dict)
             history += ClosedLoopSimulator.get_ego_in_out(self.ego_input_dict, self.ego_output_dict).values()
@@ -198,14 +200,16 @@ class L5Env(gymnasium.Env[dict[str, Any], Array]):
             self.sim_dataset._episodes.release()
         self._task.stage.close()
 
-    def _next_pose(self, actions: Array) -> dict[str, Array]:
+    def _next_pose(self, actions: Array, scene_ids: Array, frames: Array) -> dict[str, Array]:
         if self.rescale_action:
             actions = rescaled(actions, self.kin_rescale if self.use_kinematic else self.non_kin_rescale)
         if self.use_kinematic:
-            return self.kin_model.update(actions[0, :2])
+            move = self.kin_model.update(actions[0, :2])
+            length = float(self._task.step_lengths(_ONLY, scene_ids, frames)[0])
+            return {**move, "positions": move["positions"] * length, "yaws": move["yaws"] * length}
         return {"positions": actions[np.newaxis, :, :2], "yaws": actions[np.newaxis, :, 2:]}
 
     def _observe(self, scenes: SimulationDataset, frame: int) -> dict[str, Any]:
         batch = scenes._draw_ego(frame)
-        self.ego_input_dict = {key: to_numpy(values).copy() for key, values in batch.items() if key != "image"}
+        self.ego_input_dict = {key: to_numpy(values).copy() for key, values in batch.items() if key not in IMAGE_KEYS}
         return {key: values[0] for key, values in self._task.observations(batch).items()}

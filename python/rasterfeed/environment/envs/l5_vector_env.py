@@ -66,7 +66,7 @@ class L5VectorEnv(gymnasium.vector.VectorEnv[dict[str, Any], Any, Array]):
         self._task = task = Task(
             env_config_path, dmg, dataset, sim_cfg, train, randomize_start, observation_keys, options, True
         )
-        self.dataset, self.sim_cfg = task.dataset, task.sim_cfg
+        self.dataset, self.sim_cfg, self.scene_ids = task.dataset, task.sim_cfg, task.scene_ids
         self.use_kinematic, self.return_info = use_kinematic, return_info
         self._scale = None if not rescale_action else task.kin_rescale() if use_kinematic else task.non_kin_rescale()
         self.single_observation_space, self.single_action_space = task.observation_space, task.action_space
@@ -82,7 +82,7 @@ class L5VectorEnv(gymnasium.vector.VectorEnv[dict[str, Any], Any, Array]):
         self._has_ended = np.zeros(count, bool)
 
     def set_reset_id(self, reset_id: int | None = None, envs: ArrayLike | None = None) -> None:
-        """Gives these environments, or all, the scene of their next episode. It counts up with each of their resets."""
+        """Gives these environments, or all, their next episode's scene. Their resets count up through `scene_ids`."""
         chosen = self._envs if envs is None else as_indices("envs", envs)
         self._next_scene_ids[chosen] = RANDOM_SCENE if reset_id is None else as_count("reset_id", reset_id)
 
@@ -152,8 +152,9 @@ class L5VectorEnv(gymnasium.vector.VectorEnv[dict[str, Any], Any, Array]):
     def _begin(self, envs: Array, wanted: Array | None) -> dict[str, Any]:
         task = self._task
         if wanted is None:
-            wanted = np.minimum(self._next_scene_ids[envs], task.max_scene_id - 1)
-            self._next_scene_ids[envs] += wanted != RANDOM_SCENE
+            is_random = self._next_scene_ids[envs] == RANDOM_SCENE
+            wanted = np.where(is_random, RANDOM_SCENE, task.next_scenes(self._next_scene_ids[envs]))
+            self._next_scene_ids[envs] = wanted + ~is_random
         scene_ids, firsts, ends = task.begin(self.np_random, envs, wanted)
         if self.sim_cfg.disable_new_agents:
             for env, kept in task.stage.tracks_of_cars_within(envs, self.sim_cfg.distance_th_close).items():
@@ -162,13 +163,14 @@ class L5VectorEnv(gymnasium.vector.VectorEnv[dict[str, Any], Any, Array]):
         self._frames[envs], self._has_ended[envs] = 1, False
         self._poses[envs] = poses_of(task.stage.rollout.ego(envs, 1))
         if self.use_kinematic:
-            self._speeds[envs] = task.first_speeds(envs)
+            self._speeds[envs] = task.first_speeds(envs, scene_ids)
         return self._spread({"scene_id": scene_ids, "start_frame": firsts}, envs)
 
     def _next_poses(self, envs: Array, actions: Array) -> tuple[Array, Array]:
         moves, speeds = rescaled(actions, self._scale), self._speeds[envs]
         if self.use_kinematic:
             moves, speeds = self.kin_model.advance(speeds, moves)
+            moves = moves * self._task.step_lengths(envs, self._scene_ids[envs], self._frames[envs] + 1)[:, np.newaxis]
         (x, y, yaw), (ahead, aside, turn) = self._poses[envs].T, moves.T
         cos, sin = np.cos(yaw), np.sin(yaw)
         with np.errstate(all="ignore"):  # The Rollout refuses what is not finite, and says where.
