@@ -25,7 +25,8 @@ struct AgentRow {
   std::uint32_t track;                    ///< Its place among the scene's stored tracks, which the added ones follow.
   std::uint32_t stored_row = not_stored;  ///< The place of its track's row among the frame's stored ones.
   AgentClass agent_class;
-  std::uint8_t is_moved = 0;  ///< It differs from that row, and so keeps only its height of what was measured.
+  std::uint8_t is_moved = 0;     ///< It differs from that row, and so keeps only its height of what was measured.
+  std::uint8_t frames_back = 0;  ///< That row is in the frame so many before this one: see key_frames.h.
 };
 
 /// It takes the place of all the frame's stored rows, so moving, adding and removing an agent are all the same edit.

@@ -42,6 +42,7 @@ struct Feature {
   static constexpr std::uint8_t interpolating = 2;      ///< Waymo's: the lane lies between two others.
   static constexpr std::uint8_t has_traffic_light = 4;  ///< Among its `control` links.
   static constexpr std::uint8_t sampled = 8;            ///< Waymo's: its lines have a point every half metre.
+  static constexpr std::uint8_t on_route = 16;  ///< nuPlan's: the lane belongs to the recording vehicle's route.
 
   std::uint64_t key = 0;     ///< The hash of its id, by which a scene's lights name it.
   double speed_limit = NAN;  ///< In metres a second.

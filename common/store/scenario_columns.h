@@ -53,6 +53,7 @@ struct ScenarioColumns {
         track_name(folder, "track_name"),
         track_role(folder.open<TrackRole>("track_role")),
         skipped_error(folder, "skipped_error"),
+        scene_key_step(folder.open_if_present<std::uint8_t>("scene_key_step")),
         scene_entries(folder.open_if_present<std::uint64_t, Offsets>("scene_entries")),
         entry_velocity(folder.open_if_present<EntryVelocity>("entry_velocity")) {}
 
@@ -61,7 +62,9 @@ struct ScenarioColumns {
   Texts track_name;
   Column<TrackRole> track_role;
   Texts skipped_error;  ///< For each broken scenario that the import left out, the end of a message.
-  // Own logs may lack these two.
+  // Own logs may lack these three.
+  /// The frames whose numbers are multiples of this are *key frames*. The others' states are interpolated between them.
+  std::optional<Column<std::uint8_t>> scene_key_step;
   std::optional<Offsets> scene_entries;
   std::optional<Column<EntryVelocity>> entry_velocity;
 };

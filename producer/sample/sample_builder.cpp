@@ -3,6 +3,7 @@
 #include "common/base/limits.h"
 #include "common/store/contents.h"
 #include "producer/sample/edits/edited_scene.h"
+#include "producer/sample/edits/key_frames.h"
 #include "producer/sample/edits/perturb.h"
 #include "producer/sample/fields/record_writer.h"
 #include "producer/sample/out_of_range.h"
@@ -23,8 +24,8 @@ SampleBuilder::SampleBuilder(StreamSpec spec, ReadEdits read_edits)
 
 void SampleBuilder::build(SampleRef sample, std::byte* record, ShapeList& shapes) const {
   const Source& source = source_of(sample);
-  const auto [world, focus] = read(sample);
-  const View view(world, spec_.sources[sample.source].config, focus, spec_.augment, sample.random_key);
+  const StoreReader::Reading reading = read(sample);
+  const View view(reading.world, spec_.sources[sample.source].config, reading.focus, spec_.augment, sample.random_key);
   write_record(view, Record(schema_, record));
   if (image_.channels == 0) return shapes.reset(image_, view.picture_from_world);
   source.layers.choose(view, shapes);
@@ -39,24 +40,41 @@ void SampleBuilder::build(SampleRef sample, std::byte* record, DrawList& list) c
 StoreReader::Reading SampleBuilder::read(SampleRef sample) const {
   static thread_local EditedScene edited;
   StoreReader::Reading reading = source_of(sample).reader.read(sample);
-  auto& [world, focus] = reading;
-  if (sample.perturbation.applies()) {
-    const Config& config = spec_.sources[sample.source].config;
-    // These edits add no row before the subject's, so its place stays.
-    world = edited.apply(world, perturbation_edits(world, config, focus.frame, sample.perturbation));
-  } else if (sample.edits.bytes != 0) {
-    if (!read_edits_ || sample.edits.bytes > limits::edit_bytes) fail(ErrorKind::internal, "a sample has stray edits");
-    static thread_local std::string bytes;
-    bytes.resize(sample.edits.bytes);
-    read_edits_(sample.edits.at, bytes);
-    const auto edits = wire::decode<SceneEdits>(bytes);
-    world = edited.apply(world, edits);
-    focus.frame -= edits.first_frame;
-    const Rows rows = world.rows_in(focus.frame);  // It throws if the edits have cut the frame off.
-    if (sample.ego == 0) focus.row = world.find_row(sample.edits.track, rows);
+  Focus& focus = reading.focus;
+  const bool is_interpolated = reading.key_frame != focus.frame;
+  const bool has_edits = sample.edits.bytes != 0 && !sample.perturbation.applies();
+  if (!is_interpolated && !has_edits && !sample.perturbation.applies()) return reading;
+
+  const World stored = reading.world;
+  const auto apply = [&](SceneEdits edits) {
+    extrapolate_from_key_frame(stored, reading.key_frame, focus.frame, edits);
+    reading.world = edited.apply(stored, edits);
+  };
+  if (has_edits) {
+    SceneEdits edits = edits_of(sample);
+    const std::uint64_t first_frame = edits.first_frame;
+    apply(std::move(edits));
+    focus.frame -= first_frame;
+    const Rows rows = reading.world.rows_in(focus.frame);  // It throws if the edits have cut the frame off.
+    if (sample.ego == 0) focus.row = reading.world.find_row(sample.edits.track, rows);
     if (sample.ego == 0 && !focus.row) fail_input("it is not in this frame; put it there, or leave it out");
+    return reading;
   }
+  // A perturbation starts from the extrapolated pose, and adds no row before the subject's.
+  if (is_interpolated) apply({.end_frame = stored.frames()});
+  if (sample.perturbation.applies())
+    apply(perturbation_edits(reading.world, spec_.sources[sample.source].config, focus.frame, sample.perturbation));
+  if (is_interpolated && focus.row)
+    focus.row = reading.world.find_row(stored.scene().agents.tracks[*focus.row], reading.world.rows_in(focus.frame));
   return reading;
+}
+
+SceneEdits SampleBuilder::edits_of(SampleRef sample) const {
+  if (!read_edits_ || sample.edits.bytes > limits::edit_bytes) fail(ErrorKind::internal, "a sample has stray edits");
+  static thread_local std::string bytes;
+  bytes.resize(sample.edits.bytes);
+  read_edits_(sample.edits.at, bytes);
+  return wire::decode<SceneEdits>(bytes);
 }
 
 const SampleBuilder::Source& SampleBuilder::source_of(SampleRef sample) const {

@@ -14,7 +14,7 @@ from . import _native
 from ._arguments import as_index
 from ._data.datasets import Dataset
 from ._tables.attributes import read_attributes
-from ._tables.features import Feature, Link, read_features
+from ._tables.features import Feature, Link, as_recorded, read_features
 from ._tables.stores import Stores, named, owners_of, places_in
 from .importers import _names
 
@@ -111,9 +111,13 @@ class SceneTables:
         start, stop = self._range(start, stop)
         rows = self._stores.starts("scenes", "scene_frames", start, stop)
         ego = self._stores.rows_for("scenes", "frame_ego", ("<f8", 4), rows)
+        key_steps = np.ones(stop - start, np.uint8)
+        if self._stores.count("scenes", "scene_key_step", np.uint8) is not None:
+            key_steps = self._stores.read("scenes", "scene_key_step", np.uint8, start, stop)
         return {
             "scene": owners_of(rows, start),
             "frame": places_in(rows),
+            "interpolated": places_in(rows) % np.maximum(key_steps, 1).repeat(np.diff(rows)) != 0,
             "timestamp": self._stores.rows_for("scenes", "frame_timestamp", np.int64, rows),
             "ego_position": ego[:, :2],
             "ego_z": np.full(len(ego), np.nan) if self._has_names else ego[:, 2],
@@ -163,12 +167,11 @@ class SceneTables:
         return table
 
     def raw_states(self, start: int, stop: int | None = None) -> Table:
-        """Waymo's states that `states` does not tell: those that are not valid but hold values, and signed extents."""
+        """The file's own values of the states that `states` corrects, and of those that are not valid but hold some."""
         start, stop = self._range(start, stop)
-        rows, raw = np.zeros(1, np.int64), np.zeros(0, _RAW_STATE)
-        if self.kind == "waymo" and self._has_details():
-            rows = self._stores.starts("details", "scene_raw_states", start, stop)
-            raw = self._stores.rows_for("details", "raw_state", _RAW_STATE, rows)
+        self._stores.need(details=self._has_names)
+        column = "raw_state" if self.kind == "waymo" else "recorded_state"
+        rows, raw = self._stores.optional_runs("details", column, _RAW_STATE, start, stop)
         return {
             "scene": owners_of(rows, start),
             **{key: raw[key].astype(np.int64) for key in ("track", "frame")},
@@ -201,12 +204,17 @@ class SceneTables:
         scenes = owners_of(frames).repeat(np.diff(rows))
         lights = stores.starts("details", "scene_lights", start, stop)
         places = lights[scenes] - lights[0] + signals["light"]
+        stop_points = stores.rows_for("details", "light", _LIGHT, lights)["stop_point"]
+        corrected, recorded = stores.optional_runs("details", "recorded_light", _LIGHT, start, stop)
+        raw_stop_points = stop_points.copy()
+        raw_stop_points[(np.diff(corrected) > 0).repeat(np.diff(lights))] = recorded["stop_point"]
         return {
             "scene": scenes + start,
             "frame": places_in(frames).repeat(np.diff(rows)),
             "feature": stores.texts_for("details", "light_id", lights)[places],
             "state": named(signals["state"], _names.SIGNALS),
-            "stop_point": stores.rows_for("details", "light", _LIGHT, lights)["stop_point"][places],
+            "stop_point": stop_points[places],
+            "raw_stop_point": raw_stop_points[places],
         }
 
     def attributes(self, scene: int, of: Literal["scene", "track", "state"] = "scene") -> dict[str, Any]:
@@ -229,6 +237,11 @@ class SceneTables:
         if last[0] != number:
             last = self._last_map = number, read_features(self._stores, number)
         return last[1]
+
+    def raw_map(self, scene: int) -> tuple[Feature, ...]:
+        """The same features as the file describes them, without the importer's corrections."""
+        scene, _ = self._range(scene, None)
+        return as_recorded(self.map(scene), self._stores, scene)
 
     def _range(self, start: int, stop: int | None) -> tuple[int, int]:
         start = as_index("scene", start)

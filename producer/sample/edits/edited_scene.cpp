@@ -92,7 +92,10 @@ void EditedScene::copy_rows(const World& stored, const SceneEdits& edits, Rows f
       for (const AgentRow& row : edited->agents) {
         expect_sound_edits(row.track < scene.track_ids.size() && row.agent_class <= AgentClass::research_dontcare);
         agents_.append(row);
-        stored_rows_.push_back(row.stored_row < rows.size() ? first_stored + row.stored_row : SceneArrays::no_row);
+        expect_sound_edits(row.frames_back <= frame - stored.scene().first_frame);
+        const Rows origin = row.frames_back == 0 ? rows : stored.rows_in(frame - row.frames_back);
+        stored_rows_.push_back(row.stored_row < origin.size() ? stored.source_row(origin.begin + row.stored_row)
+                                                              : SceneArrays::no_row);
         if (row.is_moved != 0) stored_rows_.back() |= SceneArrays::moved;
       }
       ++edited;

@@ -52,14 +52,22 @@ StoreReader::Reading StoreReader::read(SampleRef sample) const {
     fail(ErrorKind::index, "{}: there is no row {}", scenes_.folder.source(), sample.row);
   }
   const Place place = names_frame ? scenes_.place_of_frame(sample.row) : scenes_.place_of_agent(sample.row);
-  Reading reading{world_at(place, sample.ego != 0 ? ego_frames_ : agent_frames_), {}};
+  const std::uint64_t since_key_frame = frames_since_key_frame(place);
+  const FramesSeen seen = either(sample.ego != 0 ? ego_frames_ : agent_frames_, {since_key_frame + 1, 0});
+  Reading reading{world_at(place, seen), {}};
   const SceneArrays& scene = reading.world.scene();
   reading.focus.frame = place.frame - scene.first_frame_row;
+  reading.key_frame = reading.focus.frame - since_key_frame;
   if (!names_frame) {
     const Rows in_frame = scenes_.frame_agents.rows_around(place.frame, sample.row);
     reading.focus.row = (in_frame.begin - scene.agent_starts[0]) + (sample.row - in_frame.begin);
   }
   return reading;
+}
+
+std::uint64_t StoreReader::frames_since_key_frame(Place place) const {
+  const std::uint8_t step = scenarios_ && scenarios_->scene_key_step ? (*scenarios_->scene_key_step)[place.scene] : 1;
+  return step > 1 ? (place.frame - scenes_.scene_frames.rows_around(place.scene, place.frame).begin) % step : 0;
 }
 
 World StoreReader::world_around(std::uint64_t frame_row, FramesSeen seen) const {

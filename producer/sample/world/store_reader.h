@@ -18,6 +18,8 @@ class StoreReader {
   struct Reading {
     World world;
     Focus focus;
+    /// The last one up to the focus. The World also holds the frame before it.
+    std::uint64_t key_frame = 0;
   };
   /// A sample with edits names a frame, and the caller finds its subject once the edits are applied.
   Reading read(SampleRef sample) const;
@@ -30,6 +32,7 @@ class StoreReader {
   const Photo* photo() const { return photo_ ? &*photo_ : nullptr; }
 
  private:
+  std::uint64_t frames_since_key_frame(Place place) const;
   World world_at(Place place, FramesSeen seen) const;
   std::optional<std::span<const EntryVelocity>> entry_velocities_of(std::uint64_t scene) const;
   SceneArrays arrays_of(std::uint64_t scene, Rows frames) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "producer/sources/argoverse/python_importer.h"
+#include "producer/sources/scenario/corrections.h"
 #include "producer/sources/store/progress.h"
 
 namespace rasterfeed {
@@ -34,6 +35,17 @@ SourceFiles list_scenario_folders(const fs::path& source) {
   return files;
 }
 
+/// The dataset gives the recording vehicle by its rear axle, and every other track by its middle.
+void centre_recording_vehicle(Scenario& scenario) {
+  if (scenario.ego_track >= scenario.tracks.size()) return;
+  ScenarioTrack& ego = scenario.tracks[scenario.ego_track];
+  for (std::size_t i = 0; i < std::min(ego.states.size(), ego.frames.size()); ++i) {
+    const StateDetail detail = i < ego.state_details.size() ? ego.state_details[i] : StateDetail{};
+    scenario.recorded.states.push_back(as_raw_state(ego.states[i], detail, scenario.ego_track, ego.frames[i], true));
+    move_ahead(ego.states[i], argoverse_middle_ahead);
+  }
+}
+
 }  // namespace
 
 bool is_argoverse(const fs::path& path) {
@@ -51,7 +63,9 @@ bool is_argoverse(const fs::path& path) {
 PrepareReply open_argoverse(const ImportJob& job) {
   PythonImporters importers(job.request.python, job.request.longest_silence());
   return import_scenarios(job, list_scenario_folders(job.source), [&importers](const fs::path& folder, bool lossless) {
-    return importers.read(folder, lossless);
+    Scenario scenario = importers.read(folder, lossless);
+    centre_recording_vehicle(scenario);
+    return scenario;
   });
 }
 

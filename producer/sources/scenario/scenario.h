@@ -5,6 +5,7 @@
 
 #include "common/base/limits.h"
 #include "common/base/wire.h"
+#include "producer/sources/scenario/recorded.h"
 #include "producer/sources/store/detail_rows.h"
 #include "producer/sources/store/feature_rows.h"
 
@@ -53,11 +54,13 @@ struct Scenario {
   std::vector<std::int64_t> timestamps = {};
   std::uint32_t present = no_frame;
   std::uint32_t ego_track = no_track;
+  std::uint8_t key_frame_step = 1;  ///< As the column `scene_key_step`.
   std::vector<ScenarioTrack> tracks = {};
   std::vector<ScenarioLight> lights = {};
   std::vector<ScenarioSignal> signals = {};  ///< In any order. Those past the last frame are left out.
   /// Optional. A state attribute has a value for each state of the first track, then for each of the next, and so on.
   std::vector<AttributeBlock> attributes = {};
+  Recorded recorded = {};  ///< Optional.
   std::vector<MapFeature> features = {};
 };
 

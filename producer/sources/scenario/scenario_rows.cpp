@@ -156,6 +156,7 @@ ScenarioRows::ScenarioRows(Scenario scenario, Conversion conversion, std::shared
     : scene_name{scenario.name},
       scene_present{scenario.present},
       scene_ego_track{scenario.ego_track},
+      scene_key_step{scenario.key_frame_step},
       map(std::move(shared_map)) {
   check_scenario(scenario);
   scene.scene_frames = {scenario.timestamps.size()};
@@ -174,6 +175,7 @@ ScenarioRows::ScenarioRows(Scenario scenario, Conversion conversion, std::shared
   add_lights(scenario, *map, scene);
   if (!conversion.lossless) return;
   add_track_details(scenario, state_rows, details);
+  recorded = std::move(scenario.recorded);
   add_signals(scenario, details);
   add_attributes(scenario, state_rows, details);
 }

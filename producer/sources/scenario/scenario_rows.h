@@ -15,10 +15,12 @@ struct ScenarioRows {
   SceneRows scene;
   std::vector<std::string> scene_name, track_name;
   std::vector<std::uint32_t> scene_present, scene_ego_track;
+  std::vector<std::uint8_t> scene_key_step;
   std::vector<TrackRole> track_role;
   std::vector<std::uint64_t> scene_entries;
   std::vector<EntryVelocity> entry_velocity;
   DetailRows details;
+  Recorded recorded;
   std::shared_ptr<const ScenarioMap> map;
 };
 

@@ -35,6 +35,7 @@ void ScenarioWriter::append_scene(const ScenarioRows& rows) {
   scenes_.append_texts("scene_name", rows.scene_name);
   scenes_.append("scene_present", rows.scene_present);
   scenes_.append("scene_ego_track", rows.scene_ego_track);
+  scenes_.append("scene_key_step", rows.scene_key_step);
   scenes_.append_texts("track_name", rows.track_name);
   scenes_.append("track_role", rows.track_role);
   scenes_.append_runs("scene_entries", rows.scene_entries);
@@ -42,7 +43,7 @@ void ScenarioWriter::append_scene(const ScenarioRows& rows) {
 }
 
 LosslessWriter::LosslessWriter(ColumnWriter& details, ColumnWriter& features)
-    : details_(details, true), features_(features) {
+    : details_(details, true), recorded_(details), features_(features) {
   FeatureRows().append_to(features_);
   features_.append("scene_map", std::vector<std::uint32_t>());
 }
@@ -52,6 +53,13 @@ void LosslessWriter::append(const ScenarioRows& rows) {
   if (is_new) rows.map->features.append_to(features_);
   features_.append("scene_map", std::vector{number});
   details_.append(rows.details);
+  const auto append_recorded = [this](const std::string& name, const auto& values) {
+    recorded_.append_runs("scene_" + name + "s", {values.size()});
+    recorded_.append(name, values);
+  };
+  append_recorded("recorded_state", rows.recorded.states);
+  append_recorded("recorded_feature", rows.recorded.features);
+  append_recorded("recorded_light", rows.recorded.lights);
 }
 
 }  // namespace rasterfeed

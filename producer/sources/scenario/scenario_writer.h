@@ -49,6 +49,7 @@ class LosslessWriter {
 
  private:
   DetailsWriter details_;
+  ColumnWriter& recorded_;  ///< The folder of the details.
   ColumnWriter& features_;
   MapNumbers map_numbers_;
 };

@@ -10,6 +10,8 @@ namespace {
 using Rings = std::vector<Outline>;
 using Spend = std::function<void(std::uint64_t)>;
 
+bool has_area(const Outline& ring) { return ring.size() >= 3; }
+
 double signed_area(const Outline& ring) {
   double twice = 0;
   for (std::size_t i = 2; i < ring.size(); ++i) {
@@ -32,12 +34,18 @@ bool encloses(const Outline& outer, const Outline& inner, const Spend& spend) {
   return is_inside;
 }
 
-void orient(Rings& rings, const Spend& spend) {
+/// Returns which rings it turned.
+std::vector<bool> orient(Rings& rings, const Spend& spend) {
+  std::vector<bool> turned;
   for (Outline& ring : rings) {
-    const auto is_around = [&](const Outline& other) { return &other != &ring && encloses(other, ring, spend); };
-    const bool is_hole = std::ranges::count_if(rings, is_around) % 2 == 1;
-    if ((signed_area(ring) < 0) != is_hole) std::ranges::reverse(ring);
+    const auto is_around = [&](const Outline& other) {
+      return &other != &ring && has_area(other) && encloses(other, ring, spend);
+    };
+    const bool is_hole = has_area(ring) && std::ranges::count_if(rings, is_around) % 2 == 1;
+    turned.push_back((signed_area(ring) < 0) != is_hole);
+    if (turned.back()) std::ranges::reverse(ring);
   }
+  return turned;
 }
 
 /// A line across the plane: where the coordinate `across` has the value `at`.
@@ -127,18 +135,17 @@ void add_pieces(const Rings& rings, const Spend& spend, std::vector<MapFeature>&
 
 }  // namespace
 
-std::vector<MapFeature> areas_enclosed_by(std::vector<Outline> rings, const std::function<void(std::uint64_t)>& spend) {
+EnclosedAreas areas_enclosed_by(std::vector<Outline> rings, const std::function<void(std::uint64_t)>& spend) {
   for (Outline& ring : rings) {
     // The ring is thinned as its line is, so that the area ends where that is drawn.
     const std::vector<Outline> pieces = outlines_of({.kind = ShapeKind::road_line, .points = std::move(ring)});
     ring.clear();
     for (const Outline& piece : pieces) ring.insert(ring.end(), piece.begin(), piece.end() - 1);
   }
-  std::erase_if(rings, [](const Outline& ring) { return ring.size() < 3; });
-  orient(rings, spend);
-  std::vector<MapFeature> areas;
-  add_pieces(rings, spend, areas);
-  return areas;
+  EnclosedAreas enclosed{{}, orient(rings, spend)};
+  std::erase_if(rings, std::not_fn(has_area));
+  add_pieces(rings, spend, enclosed.areas);
+  return enclosed;
 }
 
 }  // namespace rasterfeed

@@ -153,7 +153,7 @@ std::vector<std::string> list_scenarios(const ImportJob& job) {
   return files;
 }
 
-Scenario read_scenario_file(const fs::path& file, bool /*lossless*/) {
+Scenario read_scenario_file(const fs::path& file, bool lossless) {
   std::string bytes;
   try {
     bytes = read_file(file, limits::scenario_bytes);
@@ -163,7 +163,7 @@ Scenario read_scenario_file(const fs::path& file, bool /*lossless*/) {
     if (!is_there(file)) fail_input("it is listed in {} or {}, but is not there", summary_name, mapping_name);
     fail_input("it must be a readable file of at most {} bytes", limits::scenario_bytes);
   }
-  return parse_scenarionet_scenario(bytes);
+  return parse_scenarionet_scenario(bytes, lossless);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include <charconv>
 
-#include "producer/sources/scenarionet/enclosed_areas.h"
+#include "producer/sources/scenarionet/map_corrections.h"
 #include "producer/sources/scenarionet/scenarionet_scenario.h"
 
 // The names in capitals are MetaDrive's.
@@ -43,15 +43,14 @@ class ScenarioNetFeature {
  public:
   ScenarioNetFeature(PickleQuery& query, const PickledValue& source) : query_(query), source_(source) {}
 
-  MapFeature read(std::string id, std::string_view dataset) && {
+  MapFeature read(std::string id, const Converter& converter) && {
     query_.spend(sizeof made_);
     made_.id = std::move(id);
     made_.feature = feature_named(query_.name(query_.get(source_, "type")));
-    if (dataset == "waymo") made_.feature.flags |= Feature::sampled;
+    if (converter.lines_are_sampled) made_.feature.flags |= Feature::sampled;
     switch (made_.feature.kind) {
       case FeatureKind::lane:
-        // The third column of a nuScenes lane is its heading.
-        made_.is_drawn = add_part("polyline", PartRole::line, dataset != "nuscenes") >= 2;
+        made_.is_drawn = add_part("polyline", PartRole::line, !converter.lane_z_is_heading) >= 2;
         if (const std::size_t corners = add_part("polygon", PartRole::outline); corners == 1 || corners == 2)
           made_.parts.pop_back();
         read_lane();
@@ -138,6 +137,7 @@ class ScenarioNetFeature {
       if (limit > 0) made_.feature.speed_limit = limit * metres_a_second;
     }
     if (query_.get(source_, "interpolating").integer != 0) made_.feature.flags |= Feature::interpolating;
+    if (query_.get(source_, "is_sdc_route").integer != 0) made_.feature.flags |= Feature::on_route;
     add_links("exit_lanes", LinkKind::successor);
     add_links("entry_lanes", LinkKind::predecessor);
     add_neighbours("left_neighbor", LinkKind::left_neighbour);
@@ -150,23 +150,6 @@ class ScenarioNetFeature {
   const PickledValue& source_;
   MapFeature made_;
 };
-
-/// The converters of nuScenes and nuPlan keep the drivable area only as its closed outlines, which they call white
-/// lines.
-void add_drivable_area(PickleQuery& query, std::vector<MapFeature>& features) {
-  std::vector<Outline> rings;
-  for (const MapFeature& feature : features) {
-    const FeaturePart* line = feature.part(PartRole::line);
-    if (!feature.id.starts_with("boundary_") || line == nullptr || !feature.is_drawn) continue;
-    const auto is_sound = [](Point point) { return is_on_earth(point.x, point.y); };
-    if (line->points.size() < 4 || line->points.front() != line->points.back() ||
-        !std::ranges::all_of(line->points, is_sound))
-      return;
-    rings.push_back(line->points);
-  }
-  std::ranges::move(areas_enclosed_by(std::move(rings), [&query](std::uint64_t steps) { query.spend(steps); }),
-                    std::back_inserter(features));
-}
 
 void read_signal_states(PickleQuery& query, const PickledValue& key, const PickledValue& source, Scenario& scenario) {
   using enum SignalState;
@@ -199,7 +182,8 @@ void read_signal_states(PickleQuery& query, const PickledValue& key, const Pickl
 
 }  // namespace
 
-void read_scenarionet_map(PickleQuery& query, const PickledValue& root, std::string_view dataset, Scenario& scenario) {
+void read_scenarionet_map(PickleQuery& query, const PickledValue& root, const Converter& converter,
+                          Scenario& scenario) {
   const auto section = [&](std::string_view key) {
     const PickledValue& value = query.get(root, key);
     if (value.kind != PickledValue::Kind::dict && value.kind != PickledValue::Kind::none)
@@ -207,10 +191,10 @@ void read_scenarionet_map(PickleQuery& query, const PickledValue& root, std::str
     return query.entries(value);
   };
   for (const auto& [id, source] : section("map_features")) {
-    scenario.features.push_back(ScenarioNetFeature(query, *source).read(query.name(*id), dataset));
+    scenario.features.push_back(ScenarioNetFeature(query, *source).read(query.name(*id), converter));
   }
-  if (dataset == "nuscenes" || dataset == "nuplan") add_drivable_area(query, scenario.features);
   for (const auto& [id, source] : section("dynamic_map_states")) read_signal_states(query, *id, *source, scenario);
+  correct_map(converter, query, scenario);
 }
 
 }  // namespace rasterfeed

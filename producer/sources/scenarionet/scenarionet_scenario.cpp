@@ -1,6 +1,8 @@
 #include "producer/sources/scenarionet/scenarionet_scenario.h"
 
+#include <algorithm>
 #include <bit>
+#include <cmath>
 #include <map>
 
 namespace rasterfeed {
@@ -10,9 +12,34 @@ using PickledKind = PickledValue::Kind;
 
 constexpr std::size_t most_attributes = 64;
 
+/// MetaDrive gives its obstacles no size. Its barriers stand across their heading.
+void give_size(std::string_view type, TrackState& box) {
+  using Size = std::array<double, 3>;
+  constexpr std::pair<std::string_view, Size> sizes[] = {{"TRAFFIC_CONE", {0.4, 0.4, 0.7}},
+                                                         {"TRAFFIC_BARRIER", {0.3, 2, 1}}};
+  if (box.length != 0 && box.width != 0) return;
+  const Size usual = value_named(sizes, type, Size{1, 1, 1});
+  if (box.length == 0) box.length = usual[0];
+  if (box.width == 0) box.width = usual[1];
+  if (box.height == 0) box.height = usual[2];
+}
+
+/// Unknown values count as equal.
+bool is_same(const RawState& a, const RawState& b) {
+  using Bytes = std::array<std::byte, sizeof a>;
+  return std::bit_cast<Bytes>(a) == std::bit_cast<Bytes>(b);
+}
+
+bool holds_values(const RawState& state) {
+  const auto is_value = [](double value) { return std::abs(value) > 0; };
+  return std::ranges::any_of(std::initializer_list<double>{state.x, state.y, state.z, state.length, state.width,
+                                                           state.height, state.yaw, state.velocity_x, state.velocity_y},
+                             is_value);
+}
+
 class ScenarioNetReader {
  public:
-  explicit ScenarioNetReader(const PickledValue& root) : root_(root) {}
+  ScenarioNetReader(const PickledValue& root, bool lossless) : root_(root), lossless_(lossless) {}
 
   Scenario read() && {
     const PickledValue& tracks = query_.get(root_, "tracks");
@@ -25,13 +52,14 @@ class ScenarioNetReader {
     read_timestamps();
     for (const auto& [id, track] : query_.entries(tracks)) read_track(query_.name(*id), *track);
     read_roles();
-    if (text("dataset") == "nuscenes") turn_recording_vehicle();
-    read_present();
     read_scene_attributes();
+    read_present();
+    if (converter_.pads_test_split) drop_empty_future(scenario_);
+    mark_key_frames();
     for (auto& [name, values] : state_attributes_) {
       scenario_.attributes.push_back({name, {AttributeScope::state, AttributeType::real}, std::move(values), {}});
     }
-    read_scenarionet_map(query_, root_, text("dataset"), scenario_);
+    read_scenarionet_map(query_, root_, converter_, scenario_);
     return std::move(scenario_);
   }
 
@@ -85,22 +113,49 @@ class ScenarioNetReader {
     const NumberTable position = column(id, state, "position", 2, 3);
     const NumberTable heading = column(id, state, "heading", 1, 1);
     const NumberTable valid = column(id, state, "valid", 1, 1);
-    const NumberTable length = column(id, state, "length", 1, 1);
-    const NumberTable width = column(id, state, "width", 1, 1);
+    const bool is_obstacle = track.agent_class == unknown;
+    const NumberTable length = column(id, state, "length", 1, 1, is_obstacle);
+    const NumberTable width = column(id, state, "width", 1, 1, is_obstacle);
     const NumberTable height = column(id, state, "height", 1, 1, true);
     const NumberTable velocity = column(id, state, "velocity", 2, 3, true);
+    const auto number = static_cast<std::uint32_t>(scenario_.tracks.size() - 1);
+    const bool is_ego = id == ego_id_;
     for (std::uint32_t frame = 0; frame < frames(); ++frame) {
-      if (valid.at(frame) == 0) continue;
+      const bool is_valid = valid.at(frame) != 0;
+      if (!is_valid && !lossless_) continue;
+      const auto at = [frame](const NumberTable& table, std::size_t axis, double absent) {
+        return table.rows > 0 && axis < table.columns ? table.at(frame, axis) : absent;
+      };
+      TrackState box{position.at(frame), position.at(frame, 1), heading.at(frame),
+                     at(length, 0, 0),   at(width, 0, 0),       at(height, 0, 0)};
+      StateDetail detail{at(position, 2, NAN), {float(at(velocity, 0, NAN)), float(at(velocity, 1, NAN))}};
+      const RawState recorded = as_raw_state(box, detail, number, frame, is_valid);
+      if (!is_valid) {
+        if (holds_values(recorded)) scenario_.recorded.states.push_back(recorded);
+        continue;
+      }
+      if (is_obstacle) give_size(type, box);
+      correct_state(is_ego, box, detail);
       track.frames.push_back(frame);
-      // A few of Waymo's boxes have a negative side.
-      track.states.push_back({position.at(frame), position.at(frame, 1), heading.at(frame), std::abs(length.at(frame)),
-                              std::abs(width.at(frame)), height.rows > 0 ? std::abs(height.at(frame)) : 0});
-      StateDetail& detail = track.state_details.emplace_back();
-      if (position.columns == 3) detail.z = position.at(frame, 2);
-      if (velocity.rows > 0) detail.velocity = {float(velocity.at(frame)), float(velocity.at(frame, 1))};
+      track.states.push_back(box);
+      track.state_details.push_back(detail);
+      if (lossless_ && !is_same(recorded, as_raw_state(box, detail, number, frame, true)))
+        scenario_.recorded.states.push_back(recorded);
     }
     read_state_attributes(state, track);
     states_ += track.states.size();
+  }
+
+  void correct_state(bool is_ego, TrackState& box, StateDetail& detail) const {
+    // A few of Waymo's boxes have a negative side.
+    for (double* side : {&box.length, &box.width, &box.height}) *side = std::abs(*side);
+    if (converter_.velocities_look_ahead >= (is_ego ? Converter::Tracks::ego : Converter::Tracks::all))
+      detail.velocity = {};
+    if (converter_.tracks_lack_z && detail.z == 0) detail.z = NAN;
+    if (!is_ego) return;
+    if (converter_.swaps_ego_sides && box.width > box.length) std::swap(box.length, box.width);
+    if (converter_.ego_z_is_ground) detail.z += box.height / 2;
+    if (converter_.ego_middle_ahead != 0) move_ahead(box, converter_.ego_middle_ahead);
   }
 
   /// Any other array that has one number a frame.
@@ -126,10 +181,11 @@ class ScenarioNetReader {
       if (!by_id.contains(id)) fail_input("metadata.{} has '{}', which is no track's id", field, id.substr(0, 60));
       return *by_id[id];
     };
-    if (const std::string ego = text("sdc_id"); !ego.empty())
-      scenario_.ego_track = &find(ego, "sdc_id") - scenario_.tracks.data();
+    if (!ego_id_.empty()) scenario_.ego_track = &find(ego_id_, "sdc_id") - scenario_.tracks.data();
     for (const std::string& id : query_.names(query_.get(metadata_, "objects_of_interest"))) {
-      if (by_id.contains(id)) by_id[id]->detail.of_interest = 1;
+      if (!by_id.contains(id)) continue;
+      by_id[id]->detail.of_interest = 1;
+      if (converter_.predicts_focal_track) by_id[id]->role = TrackRole::scored;
     }
     const PickledValue& to_predict = query_.get(metadata_, "tracks_to_predict");
     if (to_predict.kind != PickledKind::dict && to_predict.kind != PickledKind::none) {
@@ -138,25 +194,13 @@ class ScenarioNetReader {
     std::int32_t order = 0;
     for (const auto& [id, entry] : query_.entries(to_predict)) {
       ScenarioTrack& track = find(query_.name(*id), "tracks_to_predict");
-      track.role = TrackRole::scored;
+      track.role = converter_.predicts_focal_track ? TrackRole::focal : TrackRole::scored;
       track.detail.predict_order = order++;
       const PickledValue& difficulty = query_.get(*entry, "difficulty");
       if (difficulty.kind == PickledKind::integer)
         track.detail.difficulty = static_cast<std::int8_t>(difficulty.integer);
     }
-    if (to_predict.kind == PickledKind::dict) return;
-    // A whole scene marks no tracks, so every road user is a sample.
-    for (ScenarioTrack& track : scenario_.tracks) {
-      if (track.agent_class >= AgentClass::car) track.role = TrackRole::scored;
-    }
-  }
-
-  /// The converter of nuScenes swaps the recording vehicle's length and width, and no other track's.
-  void turn_recording_vehicle() {
-    if (scenario_.ego_track == no_track) return;
-    for (TrackState& state : scenario_.tracks[scenario_.ego_track].states) {
-      if (state.width > state.length) std::swap(state.length, state.width);
-    }
+    if (to_predict.kind == PickledKind::none) score_road_users(scenario_);
   }
 
   void read_present() {
@@ -166,15 +210,27 @@ class ScenarioNetReader {
         fail_input("metadata.current_time_index is {}, but there are {} frames", *frame, frames());
       }
       scenario_.present = static_cast<std::uint32_t>(*frame);
+      // A file that names tracks to predict from frame 0 means that frame, unless it is Waymo's.
+      if (converter_.dataset == "waymo" || query_.get(metadata_, "tracks_to_predict").items.empty())
+        drop_unset_present(scenario_);
       return;
     }
     if (stated.kind != PickledKind::none) fail_input("metadata.current_time_index must be a whole number");
     // A sample of nuScenes' prediction task does not state its present. It has 6 s of future, and up to 2 s of past.
     constexpr std::size_t future = 60, longest_past = 20;
     const bool is_task =
-        text("dataset") == "nuscenes" && query_.get(metadata_, "tracks_to_predict").kind == PickledKind::dict;
+        converter_.omits_present && query_.get(metadata_, "tracks_to_predict").kind == PickledKind::dict;
     if (is_task && frames() > future && frames() <= future + 1 + longest_past)
       scenario_.present = frames() - 1 - future;
+  }
+
+  void mark_key_frames() {
+    if (converter_.key_frame_seconds == 0 || frames() < 2) return;
+    const double seconds =
+        (static_cast<double>(scenario_.timestamps[1]) - static_cast<double>(scenario_.timestamps[0])) / 1e9;
+    // A file that someone has thinned to its key frames has no others.
+    const double step = std::min(std::round(converter_.key_frame_seconds / seconds), 255.0);
+    if (step > 1) scenario_.key_frame_step = static_cast<std::uint8_t>(step);
   }
 
   /// The single numbers and texts among the metadata.
@@ -201,6 +257,9 @@ class ScenarioNetReader {
   PickleQuery query_;
   const PickledValue& root_;
   const PickledValue& metadata_ = query_.get(root_, "metadata");
+  Converter converter_ = converter_of(text("dataset"));
+  std::string ego_id_ = text("sdc_id");
+  bool lossless_;
   Scenario scenario_;
   std::size_t states_ = 0;
   std::map<std::string, std::vector<std::int64_t>> state_attributes_;
@@ -208,6 +267,8 @@ class ScenarioNetReader {
 
 }  // namespace
 
-Scenario parse_scenarionet_scenario(std::string_view bytes) { return ScenarioNetReader(Pickle(bytes).root()).read(); }
+Scenario parse_scenarionet_scenario(std::string_view bytes, bool lossless) {
+  return ScenarioNetReader(Pickle(bytes).root(), lossless).read();
+}
 
 }  // namespace rasterfeed

@@ -2,14 +2,15 @@
 
 #include "producer/sources/formats/pickle_query.h"
 #include "producer/sources/scenario/scenario.h"
+#include "producer/sources/scenarionet/converters.h"
 
 namespace rasterfeed {
 
 /// Reads one of ScenarioNet's pickles. An input error names the field.
-Scenario parse_scenarionet_scenario(std::string_view bytes);
+Scenario parse_scenarionet_scenario(std::string_view bytes, bool lossless = true);
 
-/// Its part that reads `map_features` and `dynamic_map_states`. `dataset` is the one that the file was converted from.
-void read_scenarionet_map(PickleQuery& query, const PickledValue& root, std::string_view dataset, Scenario& scenario);
+/// Its part that reads `map_features` and `dynamic_map_states`.
+void read_scenarionet_map(PickleQuery& query, const PickledValue& root, const Converter& converter, Scenario& scenario);
 
 /// The value beside that name, or `otherwise`.
 template <typename Value, std::size_t count>

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "common/base/limits.h"
+#include "producer/sources/scenario/corrections.h"
 #include "producer/sources/waymo/waymo_map.h"
 
 // The numbers are the field numbers of Waymo's scenario.proto.
@@ -132,15 +133,6 @@ Scenario read_scenario(pbf_reader message, bool lossless) {
   return scenario;
 }
 
-/// A test split may keep the future's timestamps, with no valid state.
-void drop_empty_future(Scenario& scenario) {
-  if (scenario.present == no_frame) return;
-  std::uint32_t last = scenario.present;
-  for (const ScenarioTrack& track : scenario.tracks)
-    last = track.frames.empty() ? last : std::max(last, track.frames.back());
-  scenario.timestamps.resize(last + 1);
-}
-
 bool is_tf_example(std::string_view record) {
   bool found = false;
   try {
@@ -182,6 +174,7 @@ std::optional<std::string_view> other_waymo_product(std::string_view record) {
 Scenario parse_waymo_scenario(std::string_view record, bool lossless) {
   try {
     Scenario scenario = read_scenario(pbf_reader(record.data(), record.size()), lossless);
+    drop_unset_present(scenario);
     drop_empty_future(scenario);
     return scenario;
   } catch (const protozero::exception&) {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,10 @@ from .stores import Stores, named
 _BYTES = ("kind", "type", "left_marking", "right_marking", "turn", "shows", "flags", "source_type")
 _FEATURE = np.dtype([("key", "<u8"), ("speed_limit", "<f8"), *((name, "u1") for name in _BYTES)])
 _LINK = np.dtype([("target", "<u4"), ("places", "<i4", 4), ("kind", "u1"), ("type", "u1"), ("unused", "<u2")])
-_IN_JUNCTION, _INTERPOLATING = 1, 2
+_RECORDED_FEATURE = np.dtype(
+    [("place", "<u4"), ("points", "<u4"), ("reversed", "?"), ("unused", "V7"), ("feature", _FEATURE)]
+)
+_IN_JUNCTION, _INTERPOLATING, _ON_ROUTE = 1, 2, 16
 
 
 class Link(NamedTuple):
@@ -44,6 +47,7 @@ class Feature:
     Attributes:
         speed_limit: in metres a second.
         shows: what one of Lyft's signal faces means when it is lit.
+        on_route: whether the lane belongs to the recording vehicle's route. Only nuPlan has routes.
         line: a lane's centre line, the points of a road line or an edge, or the one point of a stop sign.
         left, right: a lane's boundaries.
     """
@@ -64,6 +68,7 @@ class Feature:
     outline: NDArray[np.float64] | None = field(repr=False)
     holes: tuple[NDArray[np.float64], ...] = field(repr=False)
     links: tuple[Link, ...] = field(repr=False)
+    on_route: bool = field(default=False, repr=False)
 
     def linked(self, kind: str) -> list[str]:
         """The ids that its links of one kind lead to, such as "successor"."""
@@ -100,9 +105,30 @@ def read_features(stores: Stores, number: int) -> tuple[Feature, ...]:
                 outline=only.get("outline"),
                 holes=tuple(points for role, points in parts if role == "hole"),
                 links=tuple(links),
+                on_route=bool(flags[i] & _ON_ROUTE),
             )
         )
     return tuple(features)
+
+
+def as_recorded(features: tuple[Feature, ...], stores: Stores, scene: int) -> tuple[Feature, ...]:
+    """Undoes the importer's corrections of a scene's map."""
+    restored = list(features)
+    _, table = stores.optional_runs("details", "recorded_feature", _RECORDED_FEATURE, scene, scene + 1)
+    described = table["feature"]
+    for row, kind, its_type in zip(
+        table, named(described["kind"], _names.KINDS), named(described["type"], _names.TYPES)
+    ):
+        feature, limit = features[row["place"]], float(row["feature"]["speed_limit"])
+        restored[row["place"]] = replace(
+            feature,
+            kind=kind,
+            type=its_type,
+            speed_limit=None if math.isnan(limit) else limit,
+            interpolating=bool(row["feature"]["flags"] & _INTERPOLATING),
+            line=None if feature.line is None else feature.line[:: -1 if row["reversed"] else 1][: row["points"]],
+        )
+    return tuple(restored)
 
 
 def _parts_of(stores: Stores, rows: NDArray[np.int64]) -> list[list[tuple[str, NDArray[np.float64]]]]:

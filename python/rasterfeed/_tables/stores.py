@@ -43,6 +43,15 @@ class Stores:
     def starts_for(self, store: str, column: str, starts: NDArray[np.int64]) -> NDArray[np.int64]:
         return self.starts(store, column, int(starts[0]), int(starts[-1]))
 
+    def optional_runs(
+        self, store: str, column: str, dtype: DTypeLike, start: int, stop: int
+    ) -> tuple[NDArray[np.int64], NDArray[Any]]:
+        """These scenes' offsets `scene_COLUMNs`, and their rows. A source without that column has no rows."""
+        if self.count(store, f"scene_{column}s", np.int64) is None:
+            return np.zeros(stop - start + 1, np.int64), np.zeros(0, dtype)
+        starts = self.starts(store, f"scene_{column}s", start, stop)
+        return starts, self.rows_for(store, column, dtype, starts)
+
     def texts(self, store: str, column: str, begin: int, end: int) -> NDArray[np.object_]:
         starts = self.starts(store, column, begin, end)
         content = self.rows_for(store, f"{column}_text", np.uint8, starts).tobytes()

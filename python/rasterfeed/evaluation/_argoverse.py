@@ -13,6 +13,7 @@ from . import _argoverse_file
 from ._argoverse_metrics import measure
 from ._benchmark import Forecasts, refuse_details
 from ._files import FilePath
+from ._rear_axle import axle_along, axle_at
 from ._scenarios import FOCAL, SCORED, Data, Part, ScenarioBenchmark
 
 
@@ -24,6 +25,17 @@ class Argoverse(ScenarioBenchmark):
 
     def __init__(self, data: Data, joint: bool) -> None:
         super().__init__(data, joint, SCORED if joint else FOCAL)
+        ego_tracks = np.concatenate([tables.scenes(0, len(tables))["ego_track"] for tables in data.tables])
+        self._is_ego = self._tracks == ego_tracks[self.scenes]
+
+    def own_points(self, forecasts: Forecasts) -> Forecasts:
+        points = forecasts.points.copy()
+        for place in np.flatnonzero(self._is_ego[forecasts.rows]):
+            scene = self.scenes[forecasts.rows[place]]
+            source = np.searchsorted(self._first_scenes, scene, "right") - 1
+            frames, now = self._data.tables[source].frames(scene - self._first_scenes[source]), self._present[scene]
+            points[place] = axle_along(points[place], frames["ego_position"][now], frames["ego_yaw"][now])
+        return forecasts._replace(points=points)
 
     def score(self, forecasts: Forecasts) -> dict[str, float]:
         values = defaultdict(list)
@@ -60,6 +72,8 @@ class Argoverse(ScenarioBenchmark):
         at = (rows >= 0) & (steps >= 0) & (steps < self.future_frames)
         truth = np.full((len(part.tracks), self.future_frames, 2), np.nan)
         truth[rows[at], steps[at]] = states["position"][at]
+        at &= self._is_ego[part.forecasts.rows][rows]
+        truth[rows[at], steps[at]] = axle_at(states["position"][at], states["yaw"][at])
 
         for row, step in np.argwhere(np.isnan(truth[..., 0]))[:1]:
             track = self.describe(part.forecasts.rows[row])

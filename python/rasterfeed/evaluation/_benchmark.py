@@ -62,6 +62,10 @@ class Benchmark(abc.ABC):
     @abc.abstractmethod
     def write(self, path: FilePath, forecasts: Forecasts, about: Mapping[str, Any]) -> None: ...
 
+    def own_points(self, forecasts: Forecasts) -> Forecasts:
+        """Takes predictions of samples' targets to the points of the tracks that the benchmark scores."""
+        return forecasts
+
     def in_order(self, forecasts: Forecasts, partial: bool, if_missing: str, if_repeated: str) -> Forecasts:
         """Sorts by row, and refuses a track that is repeated or missing. The last two arguments are advice.
 

@@ -71,7 +71,7 @@ class ScenarioBenchmark(Benchmark):
             for start in range(0, len(tables), _SCENES_A_LISTING):
                 tracks = tables._track_names(start, min(start + _SCENES_A_LISTING, len(tables)))
                 tracks["scene"] = tracks["scene"] + first
-                wanted = tracks["role"] >= least_role
+                wanted = (tracks["role"] >= least_role) & (self._present[tracks["scene"]] >= 0)
                 yield [tracks[key][wanted] for key in ("scene", "track", "track_id", "id", "role")]
 
     def describe(self, row: int) -> str:

@@ -100,7 +100,8 @@ class Predictions:
         with np.errstate(over="ignore"):
             in_world = transform_points(points[:, :, steps], matrices).astype(benchmark.point_type)
         as_finite_array("the world position of coords", in_world)
-        self._parts.append(Forecasts(rows, in_world, weights, weights.sum(axis=1)).take(rows >= 0))
+        forecasts = Forecasts(rows, in_world, weights, weights.sum(axis=1)).take(rows >= 0)
+        self._parts.append(benchmark.own_points(forecasts))
 
     def extend(self, other: Predictions) -> None:
         """Adds another's predictions, such as those that a process outside torch's process group has pickled."""

@@ -122,7 +122,7 @@ def scenario(
     signals: bytes = NOTHING,
     attributes: Sequence[bytes] = (),
 ) -> bytes:
-    """All but its features, whose list must follow."""
-    marks = struct.pack("<II", ABSENT if present is None else present, ABSENT if ego_track is None else ego_track)
+    """All but its features, whose list must follow. Every frame is a key frame, and nothing has been corrected."""
+    marks = struct.pack("<IIB", ABSENT if present is None else present, ABSENT if ego_track is None else ego_track, 1)
     head = text(name), text(host), rows(timestamps, "<i8"), marks
-    return b"".join((*head, listed(tracks), listed(lights), signals, listed(attributes)))
+    return b"".join((*head, listed(tracks), listed(lights), signals, listed(attributes), NOTHING * 3))
