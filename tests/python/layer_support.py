@@ -41,7 +41,12 @@ def pixels_of(matrix, points):
     return np.rint(points @ matrix[:2, :2].T + matrix[:2, 2]).astype(int).T
 
 
+def picture_of(sample):
+    """The channels of the image, and then those of the future."""
+    return np.concatenate([sample[key] for key in ("image", "target_image") if key in sample], axis=-3)
+
+
 def values_at(sample, *points):
     """For each point of the world, the values of all channels."""
     columns, rows = pixels_of(sample["raster_from_world"], points)
-    return sample["image"][:, rows, columns].T.tolist()
+    return picture_of(sample)[:, rows, columns].T.tolist()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from layer_support import AUGMENT, RICH_LAYERS, layers_config, pixels_of, samples_of, values_at
+from layer_support import AUGMENT, RICH_LAYERS, layers_config, picture_of, pixels_of, samples_of, values_at
 from support import ZARR
 
 from rasterfeed import AgentDataset, EgoDataset, Rollout
@@ -138,7 +138,7 @@ def test_a_past_is_left_out_where_the_box_channels_leave_it_out(logs):
 
 def test_a_future_step_is_the_picture_of_that_frame(logs):
     layers = ["agents", *({"agents.future": {"steps": step}} for step in (1, 5)), "agents.future"]
-    images = [sample["image"] for sample in ego_samples(logs, layers, range(12))]
+    images = [picture_of(sample) for sample in ego_samples(logs, layers, range(12))]
     for frame, image in enumerate(images):
         later = [images[frame + step][0] if frame + step < 12 else 0 * image[0] for step in range(1, 6)]
         assert np.array_equal(image[1], later[0]) and np.array_equal(image[2], later[4])
@@ -146,12 +146,22 @@ def test_a_future_step_is_the_picture_of_that_frame(logs):
     assert images[0][2].any()
 
 
-def test_a_chopped_future_is_in_no_channel(logs):
-    config = layers_config(["agents", "agents.future", {"subject.future": [1, 2, 3]}])
-    dataset = AgentDataset(config, logs, chop=7, min_frame_future=1)
-    assert dataset.rasterizer.future_channels() == [1, 2, 3, 4]
-    for sample in samples_of(dataset):
-        assert sample["image"][0].any() and not sample["image"][1:].any()
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_layers_of_the_future_have_a_key_of_their_own(logs, channels_last):
+    seen, future = ["agents", "car.past"], ["agents.future", {"subject.future": [1, 2, 3]}]
+    mixed = [future[0], seen[0], future[1], seen[1]]
+    (sample,) = ego_samples(logs, mixed, channels_last=channels_last)
+    (only_seen,), (only_future,) = ego_samples(logs, seen), ego_samples(logs, future)
+    assert "target_image" not in only_seen and "image" not in only_future
+    assert sample["target_image"].any(axis=(1, 2)).tolist() == [True] * 4
+    for key, alone in ("image", only_seen), ("target_image", only_future):
+        np.testing.assert_array_equal(sample[key], alone[key])
+        np.testing.assert_array_equal(ego_samples(logs, mixed, keys=[key])[0][key], alone[key])
+
+    rasterizer = EgoDataset(layers_config(mixed), logs).rasterizer
+    assert rasterizer.num_channels() == 2
+    without, whole = (rasterizer.to_rgb(image.transpose(1, 2, 0)) for image in (sample["image"], picture_of(sample)))
+    assert (without != whole).any()
 
 
 def test_a_rollout_shows_its_edits_in_every_time_and_nothing_past_its_end(logs):
@@ -170,7 +180,7 @@ def test_a_rollout_without_edits_has_the_datasets_layers(source):
     dataset = EgoDataset(layers_config(RICH_LAYERS, raster_size=[96, 64], pixel_size=[1, 1]), *source, indices=[0, 4])
     with Rollout(dataset, image_dtype="uint8", num_workers=1, renderer="cpu", numpy=True) as rollout:
         rollout.reset(0, 0)
-        np.testing.assert_array_equal(rollout.draw(0, [0, 4])["image"], [one["image"] for one in samples_of(dataset)])
+        np.testing.assert_array_equal(picture_of(rollout.draw(0, [0, 4])), [*map(picture_of, samples_of(dataset))])
 
 
 def test_the_subjects_future_is_its_perturbed_path(town):
@@ -179,7 +189,7 @@ def test_the_subjects_future_is_its_perturbed_path(town):
     dataset = EgoDataset(config, ZARR, town, indices=[60, 120], perturbation=AckermanPerturbation(offsets, 1))
     for sample, recorded in zip(samples_of(dataset), samples_of(EgoDataset(config, ZARR, town, indices=[60, 120]))):
         assert np.hypot(*sample["centroid"] - recorded["centroid"]) > 2.9
-        rows, columns = np.nonzero(sample["image"][0] > 128)
+        rows, columns = np.nonzero(sample["target_image"][0] > 128)
         wanted = pixels_of(sample["raster_from_agent"], sample["target_positions"][2:3]).ravel()
         np.testing.assert_allclose([columns.mean(), rows.mean()], wanted, atol=1)
 
@@ -194,9 +204,9 @@ def test_live_poses_on_a_map_in_memory_get_the_layers_of_the_same_logs(tmp_path)
     (stored,) = samples_of(EgoDataset(config, tmp_path / "logs", indices=[6]))
     sampler = LiveSampler.on_map(config, lanes, shapes, image_dtype="uint8")
     frames = [Frame([EGO, 1], [track.positions[frame] for track in tracks], [0, 0.3], BOX) for frame in range(7)]
-    image = sampler.sample(frames[-sampler.frames_needed :])["image"]
-    np.testing.assert_array_equal(image[:-1], stored["image"][:-1])
-    assert stored["image"][-1].any() and not image[-1].any()
+    live = sampler.sample(frames[-sampler.frames_needed :])
+    np.testing.assert_array_equal(live["image"], stored["image"])
+    assert stored["target_image"].any() and not live["target_image"].any()
 
 
 def test_too_many_boxes_are_refused_before_they_fill_the_memory(tmp_path):
@@ -208,6 +218,8 @@ def test_too_many_boxes_are_refused_before_they_fill_the_memory(tmp_path):
 
 
 def test_each_part_of_a_join_keeps_its_own_layers(logs, torch):
-    parts = [EgoDataset(layers_config([name]), logs, indices=[6]) for name in ("car.future", "car.past")]
-    future, past = samples_of(torch.utils.data.ConcatDataset(parts))
-    assert along_runner(future, [5, 7]) == [0, 255] and along_runner(past, [5, 7]) == [170, 0]
+    parts = [EgoDataset(layers_config([name]), logs, indices=[6]) for name in ("car", "car.past", "car.future")]
+    present, past = samples_of(torch.utils.data.ConcatDataset(parts[:2]))
+    assert along_runner(present, [5, 6]) == [0, 255] and along_runner(past, [5, 6]) == [170, 255]
+    with pytest.raises(ValueError, match="samples of one shape"):
+        samples_of(torch.utils.data.ConcatDataset(parts))

@@ -29,7 +29,8 @@ def expect_cpus_batches(dataset, batch_size, **options):
     for got, want in zip(
         loader, DataLoader(dataset, batch_size, renderer="cpu", num_workers=2, **options), strict=True
     ):
-        assert torch.equal(got.pop("image").cpu(), want.pop("image"))
+        for key in {"image", "target_image"} & {*want}:
+            assert torch.equal(got.pop(key).cpu(), want.pop(key)), key
         assert_same(got, want)
     return loader.stats()["trainers"][0]["cuda"]
 
@@ -127,6 +128,22 @@ def expect_rich_layers(*source, **selection):
         assert expect_cpus_batches(dataset, 16, **options) == 1
         for pair in zip(*(DataLoader(dataset, 16, renderer=name, num_workers=1, **options) for name in ("gl", "cpu"))):
             assert_same(*pair)
+
+
+@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize(("renderer", "device"), [("cuda", "cuda"), ("cuda", "cpu"), ("cpu", "cuda"), ("gl", "cuda")])
+def test_every_path_divides_the_picture_into_image_and_future(town, renderer, device, channels_last):
+    """With 101 channels before them, the layers of the future lie beyond the 96 that one pass of the kernels draws."""
+    layers = ["agents.future", "lane_area", {"subject.future": [9, 99, 199]}]
+    for history, size, dtype in (3, [64, 48], torch.bfloat16), (49, [45, 37], torch.uint8):
+        config = small_config({"history_num_frames": history}, layers=layers, raster_size=size)
+        dataset = EgoDataset(config, ZARR, town, indices=range(60, 70))
+        options = {"image_dtype": dtype, "channels_last": channels_last, "num_workers": 1}
+        (want,) = DataLoader(dataset, 10, renderer="cpu", **options)
+        assert want["target_image"].any()
+        for keys in ["image", "target_image"], ["target_image"], ["image"]:
+            (got,) = DataLoader(dataset, 10, renderer=renderer, device=device, keys=keys, **options)
+            assert all(got[key].device.type == device and torch.equal(got[key].cpu(), want[key]) for key in keys)
 
 
 def test_rich_layers_of_the_town(town):

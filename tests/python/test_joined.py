@@ -118,8 +118,10 @@ def test_a_shuffled_batch_names_the_scenario_of_each_sample(joined):
         assert len(joined.scenario_id(scene, source=source)) == targets[0, 0]
 
 
-def test_own_keys_come_only_on_request(joined):
-    assert not {"index", "source", "agent_class"} & {*joined[0], *next(iter(DataLoader(joined, num_workers=1)))}
+def test_a_join_gives_its_source_and_our_other_keys_come_only_on_request(logs, joined):
+    for dataset, own_keys in (joined, {"source"}), (AgentDataset(small_config(), logs["ccc"]), set()):
+        for sample in dataset[0], next(iter(DataLoader(dataset, num_workers=1))):
+            assert {"index", "source", "agent_class"} & {*sample} == own_keys
 
 
 def test_index_and_source_count_through_torchs_wrappers(torch, logs, joined):

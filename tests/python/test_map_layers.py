@@ -4,7 +4,16 @@ import colorsys
 
 import numpy as np
 import pytest
-from layer_support import AUGMENT, REAL_SOURCES, RICH_LAYERS, layers_config, pixels_of, samples_of, values_at
+from layer_support import (
+    AUGMENT,
+    REAL_SOURCES,
+    RICH_LAYERS,
+    layers_config,
+    picture_of,
+    pixels_of,
+    samples_of,
+    values_at,
+)
 from support import ZARR
 
 from rasterfeed import AgentDataset, EgoDataset, Rollout
@@ -154,7 +163,7 @@ def test_a_polygons_holes_are_left_out_of_its_area_and_are_part_of_its_outline(t
     by_cpu, by_gl = (samples_of(EgoDataset(config, path), renderer)[0] for renderer in ("cpu", "gl"))
     marks = ["".join(".#"[value > 128] for value in channel) for channel in zip(*values_at(by_cpu, *points))]
     assert marks == ["#..####", "#..####", ".....##", ".....#."]
-    np.testing.assert_array_equal(by_gl["image"], by_cpu["image"])
+    np.testing.assert_array_equal(picture_of(by_gl), picture_of(by_cpu))
     del config["raster_params"]["layers"]
     assert values_at(samples_of(EgoDataset(config, path))[0], *points[:2]) == [[120, 120, 130], [255, 255, 255]]
 
@@ -258,7 +267,7 @@ def expect_gl_as_cpu(*source, **selection):
     config = layers_config(RICH_LAYERS, raster_size=[104, 72], pixel_size=[0.7, 0.7])
     dataset = AgentDataset(config, *source, **selection, indices=[0, -1])
     for by_gl, by_cpu in zip(*(samples_of(dataset, renderer, augment=AUGMENT, seed=1) for renderer in ("gl", "cpu"))):
-        np.testing.assert_array_equal(by_gl["image"], by_cpu["image"])
+        np.testing.assert_array_equal(picture_of(by_gl), picture_of(by_cpu))
         assert by_cpu["image"][0].any()
 
 

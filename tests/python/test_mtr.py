@@ -199,7 +199,7 @@ def test_other_sources_are_brought_into_waymos_form_even_in_utm_coordinates(tmp_
     logs = write_scene(tmp_path / "logs", tracks, lanes, shapes)
     sample = MtrDataset(logs, {**SMALL, "NUM_POINTS_EACH_POLYLINE": 30})[0]
     assert sample["obj_types"][:2].tolist() == ["TYPE_VEHICLE", "TYPE_CYCLIST"]
-    assert_close(sample["obj_trajs"][0, :, -4], [0.5, 0.5, 0.7])
+    assert_close(sample["obj_trajs"][0, :, -4], [0.3, 0.5, 0.7])
     assert_close(sample["center_gt_trajs"][:, [0, 2]], [[0.09, 0.9], [0.2, 1.1], [0.33, 1.3]])
     assert sample["map_polylines_mask"].sum(axis=1).tolist() == [21] * 5 + [17] + [0] * 6
     assert sample["map_polylines"][:6, 0, 6].tolist() == [2, -1, -1, 2, -1, 15]

@@ -203,6 +203,7 @@ def test_joined_sources_keep_their_own_maps(town, vectors, tmp_path):
     joined = EgoDatasetVectorized(vector_config(), [tmp_path / "logs", ZARR], town)
     got = joined.__getitems__([3, FRAMES + 50, 4, FRAMES + 51])
     for sample, want in zip(got, [logs[3], vectors[50], logs[4], vectors[51]]):
+        del sample["source"]
         assert_same(sample, want)
 
 

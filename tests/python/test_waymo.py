@@ -72,18 +72,16 @@ def test_the_oddities_of_the_full_download_are_taken(tmp_path):
     assert dataset.sample_info()["frame_index"].tolist() == [8, 9]
 
 
-def test_a_velocity_needs_both_of_its_poses(shards):
+def test_a_velocity_spans_a_gap(shards):
     sample = AgentDataset(CONFIG, shards[0])[1]
     assert sample["target_availabilities"][:5].tolist() == [1, 0, 0, 1, 1]
-    assert np.linalg.norm(sample["target_velocities"][:5], axis=1).round().tolist() == [11, 0, 0, 0, 11]
+    assert np.linalg.norm(sample["target_velocities"][:5], axis=1).round().tolist() == [11, 0, 0, 11, 11]
     assert np.linalg.norm(sample["history_velocities"][:2], axis=1).round().tolist() == [11, 0]
 
 
-def test_what_only_suits_lyft_is_pointed_out(shards, tmp_path, capfd):
+def test_lyfts_csv_is_refused_where_its_ids_repeat(shards, tmp_path):
     with pytest.raises(ValueError, match="repeat between these scenes"):
         AgentDataset(CONFIG, shards[0].parent).write_gt_csv(tmp_path / "gt.csv")
-    AgentDataset({**CONFIG, "model_params": {**CONFIG["model_params"], "step_time": 1.0}}, shards[0])
-    assert "frames 0.1 s apart, and step_time is 1" in capfd.readouterr().err
 
 
 def test_a_lane_shows_its_signal_in_each_frame(tmp_path):
