@@ -62,8 +62,13 @@ StoreReader::Reading SampleBuilder::read(SampleRef sample) const {
   }
   // A perturbation starts from the extrapolated pose, and adds no row before the subject's.
   if (is_interpolated) apply({.end_frame = stored.frames()});
-  if (sample.perturbation.applies())
+  if (sample.perturbation.applies()) {
+    const EgoPose before = reading.world.ego_pose(focus.frame);
     apply(perturbation_edits(reading.world, spec_.sources[sample.source].config, focus.frame, sample.perturbation));
+    SceneArrays scene = reading.world.scene();
+    scene.unperturbed = {focus.frame, before};
+    reading.world = stored.with_scene(scene);
+  }
   if (is_interpolated && focus.row)
     focus.row = reading.world.find_row(stored.scene().agents.tracks[*focus.row], reading.world.rows_in(focus.frame));
   return reading;

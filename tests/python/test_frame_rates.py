@@ -120,6 +120,19 @@ def test_frames_that_lack_the_ego_are_not_available(town, tmp_path):
         np.testing.assert_allclose(sample["curr_speed"], np.linalg.norm(velocities[0]), atol=1e-3)
 
 
+def test_a_perturbation_adds_nothing_to_the_speed(town, tmp_path):
+    drive, velocities = steady_drive(0, "10 Hz", origin_of(town))
+    source = write_drive("logs", drive, tmp_path / "drive", town)
+    moved = AckermanPerturbation(UniformRandomGenerator([1, 2, 0.3], [1, 2, 0.3]), 1, min_displacement=0)
+    for config in small_config(), {"DATA_CONFIG": {"FUTURE_NUM_FRAMES": 5, "WITHOUT_HDMAP": True}}:
+        datasets = (EgoDataset(config, *source, indices=[PRESENT], perturbation=one) for one in (None, moved))
+        (plain,), (perturbed,) = map(samples_of, datasets)
+        assert np.abs(plain["world_from_agent"] - perturbed["world_from_agent"]).max() > 1
+        for sample in plain, perturbed:
+            found = sample["obj_trajs"][0, -1, -4:-2] if "obj_trajs" in sample else sample["history_velocities"][0]
+            np.testing.assert_allclose(in_world(found, plain), velocities[0], atol=1e-3)
+
+
 def test_an_age_with_a_range_is_in_seconds(town, tmp_path):
     drive, _ = steady_drive(0, "2 Hz", origin_of(town))
     config = layers_config([{"subject.past": {"by": "age", "steps": 2, "range": [0, 2], "colours": [0, 200]}}])

@@ -87,10 +87,9 @@ Velocity MtrObjects::unusual_velocity(const View& view, std::size_t object, int 
   const Velocity measured = view.world.velocity_of(state(object, step));
   if (std::isfinite(measured.x + measured.y)) return measured;
   const auto between = [&](int from, int to) {
-    const Point a = view.world.state(state(object, from)).position;
-    const Point b = view.world.state(state(object, to)).position;
-    const double seconds = seconds_between(view.world, view.config, frames_[from].value(), frames_[to].value());
-    return Velocity{static_cast<float>((b.x - a.x) / seconds), static_cast<float>((b.y - a.y) / seconds)};
+    const auto [x, y] =
+        velocity_between(view, state(object, from), frames_[from].value(), state(object, to), frames_[to].value());
+    return Velocity{static_cast<float>(x), static_cast<float>(y)};
   };
   for (int earlier = step - 1; earlier >= 0; --earlier) {
     if (has_state(object, earlier)) return between(earlier, step);

@@ -53,13 +53,13 @@ void Trajectory::write_past_velocities(const View& view, const Matrix<3>& agent_
   for (int i = 0; i < count; ++i) {
     if (availabilities[i] == 0) continue;
     const std::uint64_t frame = view.subject.frame - i * stride;
-    if (availabilities[i + 1] != 0) {
+    if (availabilities[i + 1] != 0 && (i > 0 || !view.world.scene().unperturbed)) {
       const auto seconds = static_cast<float>(seconds_between(view.world, view.config, frame - stride, frame));
       for (const int at : {2 * i, 2 * i + 1}) velocities[at] = (positions[at] - positions[at + 2]) / seconds;
       continue;
     }
     const StateRef state = view.subject.find_in(view.world, frame).value();
-    const Point velocity = velocity_since_last_pose(view, state, frame).value_or(Point{});
+    const Point velocity = velocity_since_last_pose(view, state, frame, stride).value_or(Point{});
     for (const int axis : {0, 1}) {
       velocities[2 * i + axis] =
           static_cast<float>(agent_from_world[axis][0] * velocity.x + agent_from_world[axis][1] * velocity.y);

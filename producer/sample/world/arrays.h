@@ -56,6 +56,12 @@ struct SceneArrays {
   std::span<const std::uint64_t> source_rows;
   std::uint64_t first_edited_ego_pose = 0;  ///< The frame from which the next takes the place of `ego_poses`.
   std::span<const EgoPose> edited_ego_poses;
+  /// Where the recording vehicle was before a perturbation moved it. That move is no part of its velocity.
+  struct Unperturbed {
+    std::uint64_t frame;
+    EgoPose pose;
+  };
+  std::optional<Unperturbed> unperturbed;
   std::string_view id;  ///< The source's own name for the scene. Empty if it has none.
 };
 

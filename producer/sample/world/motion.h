@@ -13,6 +13,9 @@ inline double seconds_between(const World& world, const Config& config, std::uin
   return static_cast<double>(static_cast<std::uint64_t>(times[to]) - static_cast<std::uint64_t>(times[from])) / 1e9;
 }
 
+/// The mean velocity between two states of one agent, in world axes.
+Point velocity_between(const View& view, StateRef from, std::uint64_t from_frame, StateRef to, std::uint64_t to_frame);
+
 /// The mean velocity between an agent's last pose and its state in `frame`, in world axes. The last pose is the one
 /// `stride` frames earlier, or else the latest that the sample recalls. Without one it is the velocity that the source
 /// measured when the agent entered, or nothing.
