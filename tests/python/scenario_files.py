@@ -85,7 +85,8 @@ def argoverse_futures(split, categories):
             if ahead == 0 and row["object_category"] in categories:
                 futures[key] = {}
             if key in futures:
-                futures[key][ahead] = row["position_x"], row["position_y"]
+                to_middle = 1.4 * np.exp(1j * row["heading"]) * (row["track_id"] == "AV")
+                futures[key][ahead] = row["position_x"] + to_middle.real, row["position_y"] + to_middle.imag
     return futures
 
 

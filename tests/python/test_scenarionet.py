@@ -265,10 +265,13 @@ def test_real_targets_are_the_files_positions(shared, folder):
     assert len(samples) >= len(files)
     for sample in samples:
         scene, frame, matrix = sample["scene_index"], sample["frame_index"], sample["world_from_agent"]
-        state = files[dataset.scenario_id(scene)]["tracks"][dataset.original_track_id(scene, sample["track_id"])][
-            "state"
-        ]
+        name = dataset.original_track_id(scene, sample["track_id"])
+        state = files[dataset.scenario_id(scene)]["tracks"][name]["state"]
+        middles = (
+            state["position"][:, :2]
+            + 1.37 * (name == "ego") * np.c_[np.cos(state["heading"]), np.sin(state["heading"])]
+        )
         steps = np.flatnonzero(sample["target_availabilities"])
         assert steps.tolist() == np.flatnonzero(state["valid"][frame + 1 : frame + 81]).tolist()
         in_world = sample["target_positions"][steps] @ matrix[:2, :2].T + matrix[:2, 2]
-        np.testing.assert_allclose(in_world, state["position"][frame + 1 + steps, :2], rtol=0, atol=1e-3)
+        np.testing.assert_allclose(in_world, middles[frame + 1 + steps], rtol=0, atol=1e-3)

@@ -7,6 +7,9 @@ import numpy as np
 from ..simulation._episodes import Array, poses_of
 from ..simulation._stage import Stage, Stretches
 
+# An episode begins in frame 1, so that frame 0 gives the ego its speed. It needs one more frame to step into.
+LEAST_FRAMES = 3
+
 
 def recorded_poses(stage: Stage, scene_ids: Array, first: int, ends: Array) -> Array:
     """The ego's poses in these scenes, one scene after the other. It resets the Stage's first episodes."""
@@ -66,19 +69,29 @@ class Starts:
         is_missing = np.isnan(recorded_poses(self._stage, unread, 0, lengths)).any(axis=1)
         for scene_id, missing in zip(unread.tolist(), np.split(is_missing, lengths.cumsum()[:-1])):
             rows = np.arange(*self._first_rows[scene_id : scene_id + 2])
-            if missing.any() or len(rows) > 1:
-                episodes = self._between_gaps[scene_id] = self._episodes_in(self._stretches.take(rows), missing)
+            interpolated = self._stage.interpolated_frames(scene_id)
+            if missing.any() or len(rows) > 1 or interpolated.any():
+                stretches = self._stretches.take(rows)
+                episodes = self._episodes_in(stretches, missing, interpolated)
+                if len(episodes) == 0:  # The scene leaves no room to wait for a key frame.
+                    episodes = self._episodes_in(stretches, missing, np.zeros_like(interpolated))
+                self._between_gaps[scene_id] = episodes
                 self._has_gaps[scene_id], self._is_useless[scene_id] = True, len(episodes) == 0
         self._is_read[unread] = True
 
-    def _episodes_in(self, stretches: Stretches, is_missing: Array) -> Array:
-        _, firsts, ends = stretches
-        if self._frames is not None:
-            if self._is_random:
-                firsts = np.concatenate([np.arange(first, end - self._frames + 1) for first, end in zip(firsts, ends)])
-            ends = firsts + self._frames
-        missing_before = np.append(0, is_missing.cumsum())
-        return np.asarray(np.column_stack([firsts, ends])[missing_before[ends] == missing_before[firsts]])
+    def _episodes_in(self, stretches: Stretches, is_missing: Array, is_interpolated: Array) -> Array:
+        # The ego's first pose and speed are those of an episode's second frame. Unless that is a key frame, they would
+        # tell of the next one, and differ from what the first observation shows.
+        possible = np.flatnonzero(~is_interpolated[1:])
+        episodes = [np.empty((0, 2), np.int64)]
+        for first, end in zip(stretches.firsts, stretches.ends):
+            firsts = possible[(possible >= first) & (possible + (self._frames or LEAST_FRAMES) <= end)]
+            firsts = firsts if self._is_random and self._frames is not None else firsts[:1]
+            episodes.append(
+                np.column_stack([firsts, np.full_like(firsts, end) if self._frames is None else firsts + self._frames])
+            )
+        found, missing_before = np.concatenate(episodes), np.append(0, is_missing.cumsum())
+        return np.asarray(found[missing_before[found[:, 1]] == missing_before[found[:, 0]]])
 
     def _lacks_ego(self, who: str) -> ValueError:
         frames = "all frames" if self._frames is None else f"{self._frames} frames in a row"

@@ -21,7 +21,7 @@ from ..simulation._episodes import Array, poses_of, to_numpy
 from ..simulation._stage import IMAGE_KEYS, POSE_KEYS, Stage, name_scenes
 from ..simulation.dataset import SimulationConfig, SimulationDataset
 from ..simulation.unroll import SimulationOutputCLE
-from ._starts import Starts, recorded_poses
+from ._starts import LEAST_FRAMES, Starts, recorded_poses
 from .utils import (
     KinematicActionRescaleParams,
     NonKinematicActionRescaleParams,
@@ -33,8 +33,6 @@ MAX_ACC = 6
 MAX_STEER = math.radians(45)
 RANDOM_SCENE = -1
 
-# An episode begins in frame 1, so that frame 0 gives the ego its speed. It needs one more frame to step into.
-_LEAST_FRAMES = 3
 _SCENES_TO_SCALE_BY = 10
 _GYM_PARAMS = "max_scene_id", "max_val_scene_id", "overfit", "overfit_id"
 
@@ -95,7 +93,7 @@ class Task:
             self._configured_ids = self.stage.ids_of([as_count("gym_params.overfit_id", params.get("overfit_id", 0))])
         steps = self.sim_cfg.num_simulation_steps
         self._start = 0 if self.randomize_start else as_count("start_frame_index", self.sim_cfg.start_frame_index)
-        self._least = _LEAST_FRAMES if steps is None else as_count("num_simulation_steps", steps, _LEAST_FRAMES)
+        self._least = LEAST_FRAMES if steps is None else as_count("num_simulation_steps", steps, LEAST_FRAMES)
         fitting = self._spare_stage.stretches.fitting(self._start, self._least)
         self._starts = Starts(self._spare_stage, fitting, self.randomize_start, steps)
         self.scene_ids = self._configured_ids[self._starts.is_long_enough[self._configured_ids]]

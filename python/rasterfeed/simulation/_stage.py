@@ -176,11 +176,19 @@ class Stage:
         if scene_id not in self._recordings:
             if len(self._recordings) >= self._recordings_kept:
                 del self._recordings[next(iter(self._recordings))]
-            source, scene = map(int, self.locate(np.array(scene_id)))
-            if source not in self._tables:
-                self._tables[source] = SceneTables.of(self.by_source[source], self._places_in_part[source])
-            self._recordings[scene_id] = Recording(self._tables[source], scene)
+            self._recordings[scene_id] = Recording(*self._place_in_tables(scene_id))
         return self._recordings[scene_id]
+
+    def interpolated_frames(self, scene_id: int) -> Array:
+        """For each of a scene's frames, whether it lies between two of the source's key frames."""
+        tables, scene = self._place_in_tables(scene_id)
+        return tables.frames(scene)["interpolated"][: self.lengths[scene_id]]
+
+    def _place_in_tables(self, scene_id: int) -> tuple[SceneTables, int]:
+        source, scene = map(int, self.locate(np.array(scene_id)))
+        if source not in self._tables:
+            self._tables[source] = SceneTables.of(self.by_source[source], self._places_in_part[source])
+        return self._tables[source], scene
 
     def cars_near_ego(
         self, episodes: Array, frame: int, metres: float, moved: Container[tuple[int, int]] = ()
