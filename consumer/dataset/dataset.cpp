@@ -80,9 +80,6 @@ Dataset::Impl every_row(const Source& source, bool ego) {
 Dataset::Impl selected_agents(const Source& source, const AgentSelection& wanted, int chop_frames, bool keep_future) {
   const SelectionRule rule = rule_of(source.config, wanted, chop_frames);
   const auto open = std::make_shared<const OpenSource>(source, rule, keep_future ? 0 : chop_frames);
-  if (wanted.tracks == Tracks::focal && !open->scenarios) {
-    fail_input("{}: no track of a Lyft zarr is marked as focal; leave out tracks (--tracks)", open->request.source);
-  }
   const auto selection = std::make_shared<const Selection>(open->folders.selection, open->rebuilder());
   Dataset::Impl dataset = over_source(open, false);
   dataset.listed[0].chop = rule.chop_frames;

@@ -97,13 +97,14 @@ std::size_t count_room(const OpenSource& source, SampledFrames frames, ObjectCou
   return room;
 }
 
-/// The file holds the room as a line of text.
-fs::path cache_file(const OpenSource& source, SampledFrames frames) {
+/// The file holds the room as a line of text. Own logs that were opened without a selection have no place for one.
+std::optional<fs::path> cache_file(const OpenSource& source, SampledFrames frames) {
+  if (source.folders.cache_folders.empty()) return std::nullopt;
   const Config& config = source.spec.config;
   const std::string key =
       fmt::format("{} {} {} {} {} {}", source.folders.data_id, source.scenes.folder.digest(), config.history_num_frames,
                   config.history_step_size, config.filter_agents_threshold, static_cast<int>(frames));
-  return fs::path(source.folders.cache_folders.at(0)) /
+  return fs::path(source.folders.cache_folders[0]) /
          fmt::format("mtr-objects-{:016x}", hash_bytes(key.data(), key.size()));
 }
 
@@ -124,13 +125,13 @@ void write_room(const fs::path& file, std::size_t room) try {
 }
 
 int find_room(const OpenSource& source, SampledFrames frames) {
-  const fs::path file = cache_file(source, frames);
-  std::size_t room = read_room(file);
+  const std::optional<fs::path> file = cache_file(source, frames);
+  std::size_t room = file ? read_room(*file) : 0;
   if (room == 0) {
     ObjectCounter counter(source);
     room = count_room(source, frames, counter);
     if (counter.rows_read() >= least_rows_to_cache) {
-      write_room(file, room);
+      if (file) write_room(*file, room);
       source.scenes.agent_track.advise(Paging::let_go, 0, source.scenes.agent_track.size());
       source.scenes.agent_probability.advise(Paging::let_go, 0, source.scenes.agent_probability.size());
     }

@@ -59,11 +59,14 @@ class SceneTables:
         self._start(Stores(columns, root and os.path.abspath(root)))
 
     @classmethod
-    def of(cls, dataset: Dataset, source: int = 0) -> SceneTables:
-        """The whole source that a dataset is made of, with the same `scene_index`. A join has several."""
+    def of(cls, dataset: Dataset, source: int | None = None) -> SceneTables:
+        """The whole source that a dataset is made of, with the same `scene_index`. A join needs `source`."""
         if not isinstance(dataset, Dataset):
             raise TypeError(f"got a {type(dataset).__name__}; give one of rasterfeed's datasets")
-        columns = _native.SourceColumns(dataset._samples, as_index("source", source))
+        if source is None and dataset._samples.joins_different_sources():
+            raise ValueError("this dataset joins several sources, and each has its own tables; give source=")
+        source = 0 if source is None else as_index("source", source)
+        columns = _native.SourceColumns(dataset._samples, source)
         tables = cls.__new__(cls)
         tables._start(Stores(columns, dataset._recipe.locations[source].data_root))
         return tables

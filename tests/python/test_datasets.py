@@ -97,14 +97,19 @@ def test_indices_pick_among_every_nth_frame(town, info):
 def test_a_list_of_zarrs_is_joined(town, agents):
     joined = AgentDataset(small_config(), [ZARR, town / ZARR], town)
     assert len(joined) == 2 * len(agents)
-    assert_same(joined[len(agents) + 3], agents[3])
+    assert_same(joined[len(agents) + 3], {**agents[3], "source": np.int64(1)})
 
 
-def test_a_chopped_set_hides_the_future_that_its_gt_csv_holds(town, tmp_path):
+def test_a_chopped_set_has_the_true_targets_that_its_gt_csv_holds(town, agents, tmp_path):
     chopped = AgentDataset(small_config(), ZARR, town, chop=30)
     sample = chopped[0]
-    assert set(chopped.sample_info()["frame_index"]) == {29} and not sample["target_availabilities"].any()
-    assert_same(chopped.get_frame(sample["scene_index"], 29, sample["track_id"]), sample)
+    assert set(chopped.sample_info()["frame_index"]) == {29} and sample["target_availabilities"].all()
+    for dataset in chopped, agents:
+        assert_same(dataset.get_frame(sample["scene_index"], 29, sample["track_id"]), sample)
+    assert_same(chopped.get_frame(0, 29), agents.get_frame(0, 29))
+    with pytest.raises(IndexError, match="no frame 30"):
+        chopped.get_frame(0, 30)
+    assert_array_equal(chopped.get_frame_indices(30 + 29), chopped.get_scene_indices(1))
     chopped.write_gt_csv(tmp_path / "gt.csv")
     rows = list(read_gt_csv(tmp_path / "gt.csv"))
     whole = EgoDataset(small_config(), ZARR, town).get_frame(sample["scene_index"], 29, sample["track_id"])

@@ -7,8 +7,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from support import ZARR, assert_same, descendants, eventually, small_config
 
-from rasterfeed import AgentDataset, DataLoader, EgoDataset
+from rasterfeed import AgentDataset, DataLoader, EgoDataset, Rollout
 from rasterfeed.logs import Scene, Track, Writer
+from rasterfeed.tables import SceneTables
 
 
 def write_logs(path, name, has_ego=True):
@@ -53,16 +54,23 @@ def test_a_source_is_its_place_in_the_list_repeats_included(joined):
         ("get_frame_indices", (1,)),
     ],
 )
-def test_a_lookup_warns_exactly_where_the_source_matters(logs, joined, lookup, arguments):
-    def warns(dataset, **source):
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            getattr(dataset, lookup)(*arguments, **source)
-        return any("source=" in str(warning.message) and warning.filename == __file__ for warning in caught)
+def test_a_lookup_needs_the_source_exactly_where_that_matters(logs, joined, lookup, arguments):
+    with pytest.raises(ValueError, match="joins several sources.*source="):
+        getattr(joined, lookup)(*arguments)
+    getattr(joined, lookup)(*arguments, source=0)
+    for paths in logs["a"], [logs["a"]] * 2:
+        getattr(AgentDataset(small_config(), paths), lookup)(*arguments)
 
-    assert warns(joined) and not warns(joined, source=0)
-    assert not warns(AgentDataset(small_config(), logs["a"]))
-    assert warns(AgentDataset(small_config(), [logs["a"]] * 2)) == lookup.endswith("indices")
+
+def test_a_source_that_is_listed_twice_has_a_scenes_samples_in_both_places(logs):
+    assert AgentDataset(small_config(), [logs["a"]] * 2).get_scene_indices(0).tolist() == [0, 1]
+
+
+def test_rollouts_and_tables_guess_no_source(joined):
+    rollout = Rollout(joined)
+    for lookup in rollout.scene_lengths, lambda: rollout.reset(0, 0), lambda: SceneTables.of(joined):
+        with pytest.raises(ValueError, match="joins several sources"):
+            lookup()
 
 
 def test_a_subclasss_get_frame_is_told_the_source(logs, joined):

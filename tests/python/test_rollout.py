@@ -195,7 +195,7 @@ def test_two_rollouts_on_one_server_do_not_share_samples(town, tmp_path):
         import subprocess
         server = subprocess.Popen([sys.executable, "-m", "rasterfeed", "serve", "--launcher", {str(tmp_path / "l")!r}])
         try:
-            rollouts = [rasterfeed.Rollout(frames(9), launcher={str(tmp_path / "l")!r}) for _ in range(2)]
+            rollouts = [rasterfeed.Rollout(frames(20), launcher={str(tmp_path / "l")!r}) for _ in range(2)]
             for step in range(20):
                 for yaw, rollout in enumerate(rollouts):
                     rollout.reset(0, 0)

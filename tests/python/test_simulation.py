@@ -50,6 +50,24 @@ def test_a_model_that_gives_its_targets_replays_the_recording(source):
         assert "image" not in output.ego_ins_outs[0].inputs and output.agents_ins_outs == []
 
 
+def test_a_models_batch_lists_targets_only_if_they_are_asked_for(tmp_path):
+    dataset = EgoDataset(small_config(layers=["lane_area", "agents.future"]), write_streets(tmp_path / "a", {}))
+
+    def keys_listed(**options):
+        listed = set()
+
+        def model(batch):
+            listed.update(batch)
+            assert batch["target_availabilities"].shape == (1, 5)  # l5kit's models read this.
+            return Steady(1)(batch)
+
+        simulator(dataset, model, options=options, num_simulation_steps=2).unroll([0])
+        return listed
+
+    assert keys_listed() == {key for key in dataset[0] if dataset.roles[key] != "target"}
+    assert {"target_image", "target_availabilities"} < keys_listed(keys=["target_image", "target_availabilities"])
+
+
 def test_a_dataset_that_skips_future_frames_is_refused(tmp_path):
     path = write_streets(tmp_path / "a", {})
     with pytest.raises(ValueError, match="future_step_size is 2"):
@@ -94,6 +112,7 @@ def test_cars_are_chosen_by_their_own_label_and_records_are_those_of_the_zarr(tm
     np.testing.assert_array_equal(output.recorded_agents, agents[3:])
     np.testing.assert_array_equal(output.recorded_dataset.dataset.tl_faces, faces[1:])
     np.testing.assert_array_equal(output.simulated_agents[4:], agents[7:])
+    assert not output.simulated_agents["velocity"][3].any()  # As in l5kit, for an agent that a model moved.
     assert output.simulated_agents["label_probabilities"][3].nonzero()[0].tolist() == [3]
 
 
@@ -105,7 +124,7 @@ def test_outputs_outlive_their_simulator_and_can_be_pickled(street):
     for output in first, pickle.loads(pickle.dumps(first)), copy.deepcopy(first):
         np.testing.assert_array_equal(output.simulated_ego["ego_translation"][:, 0], 2 * np.arange(FRAMES))
         np.testing.assert_array_equal(output.simulated_agents["centroid"][:, 0], np.arange(FRAMES) / 2 - 1)
-        assert not output.simulated_agents["velocity"][1:].any()  # As in l5kit, for an agent that a model moved.
+        assert np.isnan(output.simulated_agents["velocity"][1:]).all()  # Nobody measured what a model moved.
         assert output.recorded_agents["centroid"].tolist() == [[-1, -3]] * FRAMES
         assert output.recorded_agents["label_probabilities"][:, 3].all()
         assert output.simulated_ego["agent_index_interval"][3].tolist() == [3, 4]

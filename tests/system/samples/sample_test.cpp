@@ -84,11 +84,11 @@ TEST_F(StoredSamples, EqualThoseOfAWorldInMemory) {
   }
 }
 
-TEST_F(StoredSamples, OfAChoppedSceneAreItsLastFramesAgentsWithoutTheirFuture) {
+TEST_F(StoredSamples, OfAChoppedSceneAreItsLastFramesAgentsWithTheirFuture) {
   const Dataset chopped = Dataset::chopped_agents(source, {.frames = 4, .min_frame_future = 3});
   EXPECT_EQ(frames_by_track(chopped), (Frames{{8, {3, 3}}, {9, {3, 3}}}));
-  expect_near(whole_batch(chopped), "target_availabilities", Numbers(12, 0));
-  expect_near(whole_batch(Dataset::chopped_agents(source, {4, 3, true})), "target_availabilities", Numbers(12, 1));
+  expect_near(whole_batch(chopped), "target_availabilities", Numbers(12, 1));
+  expect_near(whole_batch(Dataset::chopped_agents(source, {4, 3, false})), "target_availabilities", Numbers(12, 0));
   EXPECT_TRUE(refuses([this] { Dataset::chopped_agents(source, {.frames = 9}); }, "has 8 frames"));
 }
 
