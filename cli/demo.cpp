@@ -1,5 +1,8 @@
+#include <unistd.h>
+
 #include <chrono>
 #include <cmath>
+#include <utility>
 
 #include "cli/loader_flags.h"
 #include "cli/preview.h"
@@ -9,6 +12,7 @@
 namespace rasterfeed::cli {
 namespace {
 
+/// It marks a folder as the demo's. It holds the config that the demo runs with, so that config.yaml is the user's.
 constexpr const char* town_mark = ".rasterfeed-demo";
 
 /// A linear model that needs no framework: from where the subject's past boxes lie in the picture to where it will be.
@@ -72,22 +76,55 @@ class Trainer {
   std::vector<std::vector<double>> weights_;
 };
 
+/// A folder that is removed with all that is left in it.
+class ScratchFolder {
+ public:
+  explicit ScratchFolder(fs::path path) : path_(std::move(path)) { make_folders(path_); }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+bool is_taken(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
+
+/// Adds the parts of the town that the folder lacks. The user may have edited the others, so they stay as they are.
 void make_town(const fs::path& folder) {
   make_folders(folder);
   if (!fs::is_empty(folder) && !fs::exists(folder / town_mark)) {
-    fail_input("{}: this folder holds other files, which the town could overwrite; name a new one with --out",
-               folder.string());
+    fail_input("{}: this folder holds other files, and no town; name a new one with --out", folder.string());
   }
-  write_file(folder / town_mark, "");
-  demo::write_town(folder);
-  fmt::print("{}: a generated town, in Lyft's formats\n", one_line(folder.string()));
+  if (!fs::exists(folder / town_mark)) write_file(folder / town_mark, "");
+  const ScratchFolder fresh(folder / fmt::format("{}.{}.unfinished", town_mark, ::getpid()));
+  demo::write_town(fresh.path());
+  fs::copy_file(fresh.path() / "config.yaml", fresh.path() / town_mark);
+  fs::rename(fresh.path() / town_mark, folder / town_mark);
+  std::string kept;
+  for (const char* part : {"config.yaml", "meta.json", "semantic_map/semantic_map.pb", "scenes/town.zarr"}) {
+    if (is_taken(folder / part)) {
+      kept += fmt::format("{}{}", kept.empty() ? "; kept as they were: " : ", ", part);
+      continue;
+    }
+    make_folders((folder / part).parent_path());
+    fs::rename(fresh.path() / part, folder / part);
+  }
+  fmt::print("{}: a generated town, in Lyft's formats{}\n", one_line(folder.string()), kept);
 }
 
 void run_demo(LoaderOptions options, const fs::path& folder, int steps) {
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   make_town(folder);
-  const Input input{.config = folder / "config.yaml", .data = folder, .zarr = "scenes/town.zarr"};
-  run_preview(input, options, {}, 8, folder / "preview.png");
+  const Input input{.config = folder / town_mark, .data = folder, .zarr = "scenes/town.zarr"};
+  if (!is_taken(folder / "preview.png")) run_preview(input, options, {}, 8, folder / "preview.png");
 
   options.batch_size = 64;
   options.shuffle = true;

@@ -131,6 +131,8 @@ def recorded_paths(dataset: rasterfeed.EgoDataset, scenes: list[int]) -> dict[in
 def main() -> None:
     args = parse_arguments()
     device = "cuda" if torch.cuda.is_available() else "cpu"
+    if any((args.out / f"{name}.pt").exists() for name in ("plain", "perturbed")):
+        raise SystemExit(f"{args.out} has the weights of an earlier run; give another --out, or delete them")
     args.out.mkdir(parents=True, exist_ok=True)
     config = make_config(args.size)
     everything = rasterfeed.EgoDataset(config, args.scenes, args.data)

@@ -60,6 +60,8 @@ def score(model: PPO, env: L5Env, episodes: int) -> str:
 
 def main() -> None:
     args = parse_arguments()
+    if (args.out / "ppo.zip").exists():
+        raise SystemExit(f"{args.out} has the policy of an earlier run; give another --out, or delete it")
     args.out.mkdir(parents=True, exist_ok=True)
     config = rasterfeed.load_config_data(rasterfeed.configs.config_path("lyft"))
     config["model_params"].update(history_num_frames=1, future_num_frames=1)

@@ -70,6 +70,16 @@ TEST_F(Command, DemoWritesATownAndTrainsOnIt) {
   EXPECT_TRUE(contains(output_of({"demo", "--out", out, "--steps", "3"}), "step    3"));
   EXPECT_TRUE(text_of(out / "preview.png").starts_with("\x89PNG"));
   expect_error({"demo", "--out", data}, "holds other files");
+
+  write_file(out / "config.yaml", "my own: [");
+  write_file(out / "preview.png", "my own");
+  make_folders(out / "scenes/town.zarr/agents_mask/mine");
+  fs::remove(out / "meta.json");
+  EXPECT_TRUE(
+      contains(output_of({"demo", "--out", out, "--steps", "1"}), "kept as they were: config.yaml, semantic_map"));
+  EXPECT_EQ(text_of(out / "config.yaml"), "my own: [");
+  EXPECT_EQ(text_of(out / "preview.png"), "my own");
+  EXPECT_TRUE(fs::exists(out / "scenes/town.zarr/agents_mask/mine") && fs::exists(out / "meta.json"));
 }
 
 TEST_F(Command, PrepareCountsTheSamples) {
