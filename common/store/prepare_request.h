@@ -9,6 +9,7 @@
 #include "common/config/store_needs.h"
 #include "common/protocol/stream_spec.h"
 #include "common/store/scenario_columns.h"
+#include "common/store/shard_set.h"
 
 /// What a consumer and the program rasterfeed-prepare, which builds stores, tell each other.
 namespace rasterfeed {
@@ -65,6 +66,7 @@ struct PrepareReply {
   std::uint64_t contents = 0;     ///< As SourceSpec::contents.
   std::string skipped_prefix;     ///< The path that goes in front of each line of the store's `skipped_error`.
   std::uint32_t follows_mtr = 0;  ///< As in Conventions.
+  ShardSet shards;
   ErrorKind error_kind = ErrorKind::internal;
   std::string error;  ///< Empty on success.
 

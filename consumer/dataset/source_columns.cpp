@@ -60,6 +60,10 @@ void SourceColumns::add_stores(StoreNeeds needs, const fs::path& data_root,
   *impl_ = {std::move(after)};
 }
 
+const ShardSet& SourceColumns::shards() const { return impl_->source->folders.shards; }
+
+std::uint64_t SourceColumns::data_id() const { return impl_->source->folders.data_id; }
+
 const std::string& SourceColumns::importer() const { return impl_->source->folders.importer; }
 
 std::optional<std::uint64_t> SourceColumns::rows(const std::string& store, const std::string& column,

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "common/config/store_needs.h"
+#include "common/store/shard_set.h"
 #include "rasterfeed/dataset.h"
 
 namespace rasterfeed {
@@ -24,6 +25,9 @@ class RASTERFEED_API SourceColumns {
   void add_stores(StoreNeeds needs, const std::filesystem::path& data_root, const std::function<void()>& while_waiting);
 
   const std::string& importer() const;
+  const ShardSet& shards() const;
+  /// A hash of the source's bytes, which is the same for every copy of them.
+  std::uint64_t data_id() const;
   /// `store` is "scenes", "features" or "details". Nothing if that store is not open, or has no such column.
   std::optional<std::uint64_t> rows(const std::string& store, const std::string& column, std::size_t row_bytes);
   /// The bytes are checked, and valid until the next call of `add_stores`.

@@ -1,6 +1,7 @@
 #include "producer/sources/importers.h"
 
 #include "common/base/log.h"
+#include "common/base/shell.h"
 #include "common/os/archive.h"
 #include "common/store/contents.h"
 #include "common/store/damage.h"
@@ -44,7 +45,7 @@ const Importer* find_importer(const fs::path& path) {
   const std::vector<std::string> names = names_in(folder);
   for (std::size_t i = 0; i < std::min(names.size(), most_tries); ++i) {
     if (const fs::path inner = folder / names[i]; fs::is_directory(inner, error) && find_importer(inner) != nullptr) {
-      fail_input("{}: this folder holds datasets; name one, such as {}", folder.string(), inner.string());
+      fail_input("{}: this folder holds datasets; name one, such as {}", folder.string(), shell_quoted(inner.string()));
     }
   }
   for (const std::string& name : names) refuse_if_archived(folder / name);

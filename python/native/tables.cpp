@@ -1,6 +1,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "bindings.h"
 #include "consumer/dataset/source_columns.h"
@@ -10,6 +11,10 @@ namespace rasterfeed::python {
 
 // Opening may build a store, which takes minutes, so other threads run meanwhile and Ctrl-C ends it.
 void bind_tables(nb::module_& module) {
+  nb::class_<ShardSet>(module, "ShardSet")
+      .def_ro("split", &ShardSet::split)
+      .def_ro("total", &ShardSet::total)
+      .def_ro("numbers", &ShardSet::numbers);
   nb::class_<SourceColumns>(module, "SourceColumns")
       .def(nb::init<const Dataset&, std::int64_t>())
       .def_static("open",
@@ -28,6 +33,8 @@ void bind_tables(nb::module_& module) {
              columns.add_stores({features, details}, data_root, [&released] { released.check_signals(); });
            })
       .def("importer", &SourceColumns::importer)
+      .def("shards", &SourceColumns::shards)
+      .def("data_id", &SourceColumns::data_id)
       .def("rows", &SourceColumns::rows)
       .def("read", [](SourceColumns& columns, const std::string& store, const std::string& column,
                       std::size_t row_bytes, std::uint64_t begin, std::uint64_t end) {

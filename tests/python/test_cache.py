@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+import uuid
 from pathlib import Path
 
 import pytest
@@ -107,7 +108,7 @@ def test_messages_name_the_users_own_copy(tmp_path):
             AgentDataset(CONFIG, tmp_path / name, skip_broken=True, tracks="focal")
 
 
-def test_an_edit_that_a_large_splits_sample_misses_never_gets_the_originals_name(own_cache, tmp_path):
+def test_an_edit_in_any_folder_of_a_large_split_is_noticed(tmp_path):
     def open_split():
         return AgentDataset(CONFIG, split, skip_broken=True)
 
@@ -115,20 +116,26 @@ def test_an_edit_that_a_large_splits_sample_misses_never_gets_the_originals_name
     for number in range(2000):
         (split / f"void-{number}").mkdir(parents=True)
         (split / f"void-{number}/scenario_.parquet").touch()
-    # Every second folder is sampled, and scenarios 1 and 3 are not among those.
     write_argoverse(split, 0), write_argoverse(split, 2)
     table = write_argoverse(split, 1)[0]
     write_argoverse(split, 3)[0].write_text("cut")
     assert len(open_split()) == 6
     write_argoverse(split, 3)
     assert len(open_split()) == 8
-
-    folders = {store.parent for store in stores(own_cache)}
-    for store in stores(own_cache):
-        shutil.rmtree(store)
     table.write_text("cut")
     assert len(open_split()) == 6
-    assert len(stores(own_cache)) == 1 and not folders & {store.parent for store in stores(own_cache)}
+
+
+def test_a_file_in_the_wrong_folder_of_an_argoverse_split_is_refused(tmp_path):
+    (table, map_file), _ = write_argoverse(tmp_path / "split", 0), write_argoverse(tmp_path / "split", 1)
+    loose = [Path(shutil.copy(file, tmp_path / "split")) for file in (table, map_file)]
+    with pytest.raises(ValueError, match="scenario_0.parquet lies among the scenarios' folders"):
+        AgentDataset(CONFIG, tmp_path / "split")
+    loose[0].unlink()
+    table.rename(table.with_name(f"scenario_{uuid.UUID(int=1)}.parquet"))
+    map_file.rename(table.with_name(f"log_map_archive_{uuid.UUID(int=2)}.json"))
+    with pytest.raises(ValueError, match="scenario-0: it has files of the scenarios .*1 and .*2"):
+        AgentDataset(CONFIG, tmp_path / "split")
 
 
 def test_a_bad_sample_opens_no_store_and_a_lost_store_is_still_built_again(own_cache, tmp_path):

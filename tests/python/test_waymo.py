@@ -1,6 +1,7 @@
 import pickle
 import random
 import re
+import shlex
 import subprocess
 import sys
 
@@ -18,10 +19,10 @@ CONFIG = small_config({"future_num_frames": 80})
 @pytest.fixture(scope="module")
 def shards(tmp_path_factory):
     folder = tmp_path_factory.mktemp("waymo")
-    (folder / "training.tfrecord-00002-of-00003_.gstmp").write_text("a download's leftover")
+    (folder / "training.tfrecord-00001-of-00002_.gstmp").write_text("a download's leftover")
     return [
-        write_tfrecord(folder / "training.tfrecord-00000-of-00003", waymo_scenario(0), waymo_scenario(1)),
-        write_tfrecord(folder / "training.tfrecord-00001-of-00003", waymo_scenario(2, valid_frames=5)),
+        write_tfrecord(folder / "training.tfrecord-00000-of-00002", waymo_scenario(0), waymo_scenario(1)),
+        write_tfrecord(folder / "training.tfrecord-00001-of-00002", waymo_scenario(2, valid_frames=5)),
     ]
 
 
@@ -202,6 +203,11 @@ def test_the_perception_tables_are_named_as_the_wrong_download(tmp_path):
             AgentDataset(CONFIG, tmp_path / folder)
 
 
+def advised_pattern(refusal):
+    (pattern,) = shlex.split(re.search("such as ('.*')", str(refusal.value))[1])
+    return pattern
+
+
 @pytest.mark.parametrize(
     ("first", "second"),
     [
@@ -214,22 +220,52 @@ def test_the_perception_tables_are_named_as_the_wrong_download(tmp_path):
     ],
 )
 def test_splits_in_one_folder_are_refused_and_the_advised_pattern_picks_one(tmp_path, first, second):
-    folder = tmp_path / "[both]"
+    folder = tmp_path / "[Jo's] data"
     for seed, name in enumerate([first, second]):
         write_tfrecord(folder / name, waymo_scenario(seed))
     for source in folder / "*", folder:
         with pytest.raises(ValueError, match="shards of 2 splits") as refusal:
             AgentDataset(CONFIG, source)
-    advised = AgentDataset(CONFIG, re.search("such as '(.*)'", str(refusal.value))[1])
+    advised = AgentDataset(CONFIG, advised_pattern(refusal), skip_broken=True)
     assert len(advised) == 2 and advised.scenario_id(0) == "scenario-0"
 
 
 def test_folders_tell_splits_apart_whose_shards_have_one_name(tmp_path):
     for seed, split in enumerate(["testing", "validation"]):
-        write_tfrecord(tmp_path / "waymo" / split / "a.tfrecord-00000-of-00150", waymo_scenario(seed))
+        write_tfrecord(tmp_path / "waymo" / split / "a.tfrecord-00000-of-00001", waymo_scenario(seed))
     with pytest.raises(ValueError, match="shards of 2 splits") as refusal:
         AgentDataset(CONFIG, tmp_path / "waymo/*/*")
-    assert AgentDataset(CONFIG, re.search("such as '(.*)'", str(refusal.value))[1]).scenario_id(0) == "scenario-0"
+    assert AgentDataset(CONFIG, advised_pattern(refusal)).scenario_id(0) == "scenario-0"
+
+
+@pytest.mark.parametrize(
+    ("stray", "fault"),
+    [
+        ("holdout.tfrecord", "holdout.tfrecord lies among the shards of a split"),
+        ("a[1].tfrecord-00007-of-00001", "cannot be one of 1 shards"),
+        ("a[1].tfrecord-0-of-00001", "are the same shard"),
+    ],
+)
+def test_a_stray_file_among_a_splits_shards_is_refused(tmp_path, stray, fault):
+    for seed, name in enumerate(["a[1].tfrecord-00000-of-00001", stray]):
+        write_tfrecord(tmp_path / name, waymo_scenario(seed))
+    for source in tmp_path / "*", tmp_path:
+        with pytest.raises(ValueError, match=fault) as refusal:
+            AgentDataset(CONFIG, source, skip_broken=True)
+    if "such as" in str(refusal.value):
+        assert len(AgentDataset(CONFIG, advised_pattern(refusal))) == 2
+
+
+def test_a_missing_shard_is_refused_unless_the_others_are_asked_for(tmp_path):
+    present = [write_tfrecord(tmp_path / f"a.tfrecord-0000{n}-of-00004", waymo_scenario(n)) for n in (0, 2)]
+    for source, count in (tmp_path, 2), (tmp_path / "a*", 2), (tmp_path / "*0[0-2]-of*", 1):
+        with pytest.raises(ValueError, match=f"lacks {count} of the split's 4 shards, starting with a.tfrecord-00001-"):
+            AgentDataset(CONFIG, source)
+    assert len(AgentDataset(CONFIG, tmp_path, skip_broken=True)) == 4
+    assert len(AgentDataset(CONFIG, tmp_path / "*0[02]-of*")) == len(AgentDataset(CONFIG, present)) == 4
+    for number in 1, 2:
+        write_tfrecord(tmp_path / f"from one/a.tfrecord-{number}-of-2", waymo_scenario(number))
+    assert len(AgentDataset(CONFIG, tmp_path / "from one")) == 4
 
 
 def test_a_pattern_takes_the_shards_that_it_matches_and_no_leftover(shards):

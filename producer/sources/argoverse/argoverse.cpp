@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/fail.h"
 #include "producer/sources/argoverse/python_importer.h"
 #include "producer/sources/scenario/corrections.h"
 #include "producer/sources/store/progress.h"
@@ -17,18 +18,23 @@ bool is_table_or_map_name(const std::string& name) {
 
 SourceFiles list_scenario_folders(const fs::path& source) {
   SourceFiles files{.source = source, .root = source, .is_data = is_table_or_map_name};
-  bool is_one_scenario = false;
+  std::string own_table;
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(source)) {
     note_progress();
     std::string name = entry.path().filename();
-    is_one_scenario |= is_table_name(name);
+    if (is_table_name(name)) own_table = name;
     // A link counts even if it leads nowhere, so that it is reported.
     const bool is_folder = entry.is_symlink(ignored) ? !entry.is_regular_file(ignored) : entry.is_directory(ignored);
     if (is_folder && !name.starts_with('.') && name != "lost+found") files.parts.push_back(std::move(name));
   }
   std::ranges::sort(files.parts);
-  if (is_one_scenario || files.parts.empty()) {
+  for (std::size_t part = 0; !own_table.empty() && part < files.parts.size(); ++part) {
+    if (std::ranges::none_of(names_in(files.path_of(part)), is_table_name)) continue;
+    fail_input("{}: {} lies among the scenarios' folders; move it into its own folder, or away", source.string(),
+               own_table);
+  }
+  if (!own_table.empty() || files.parts.empty()) {
     files.root = source.parent_path();
     files.parts = {source.filename()};
   }

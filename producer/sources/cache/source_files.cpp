@@ -11,42 +11,44 @@
 namespace rasterfeed {
 namespace {
 
-constexpr std::size_t most_folders_sampled = 2000;
-
 struct DataFile {
   std::size_t part;
   std::string name;  ///< Within its part. Empty if the part is the file.
+  bool is_folder;
+  Stamp stamp;
 };
 
 fs::path path_of(const SourceFiles& files, const DataFile& file) {
   return file.name.empty() ? files.path_of(file.part) : files.path_of(file.part) / file.name;
 }
 
-std::vector<DataFile> files_in(const SourceFiles& files, std::size_t part) {
-  if (files.is_data == nullptr) return {{part, ""}};
-  std::vector<DataFile> found;
-  for (const std::string& name : names_in(files.path_of(part))) {
-    note_progress();
-    if (!files.is_data(name)) continue;
-    // A zarr may keep its chunks one folder deeper.
-    const std::vector<std::string> inner_names = names_in(files.path_of(part) / name);
-    if (inner_names.empty()) found.push_back({part, name});
-    for (const std::string& inner : inner_names) {
-      if (files.is_data(inner)) found.push_back({part, fs::path(name) / inner});
-    }
-  }
-  return found;
-}
-
 /// Unlike the modification time, the change time cannot be set, so no tool that restores times can hide an edit.
-Stamp stamp_of(const fs::path& path) {
+DataFile look_at(std::size_t part, const fs::path& path_of_part, const std::string& name) {
   note_progress();
+  const std::string path = name.empty() ? path_of_part.native() : path_of_part.native() + '/' + name;
   struct stat status {};
   ::stat(path.c_str(), &status);
   const std::int64_t changed_ns = status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec;
-  return {Hash128::of(fmt::format("{} {} {} {} {}", path.string(), status.st_size, status.st_mtim.tv_sec,
-                                  status.st_mtim.tv_nsec, changed_ns)),
-          changed_ns};
+  const Hash128 hash = Hash128::of(
+      fmt::format("{} {} {} {} {}", path, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec, changed_ns));
+  return {part, name, S_ISDIR(status.st_mode), {hash, changed_ns}};
+}
+
+std::vector<DataFile> files_in(const SourceFiles& files, std::size_t part) {
+  const fs::path path = files.path_of(part);
+  if (files.is_data == nullptr) return {look_at(part, path, "")};
+  std::vector<DataFile> found;
+  for (const std::string& name : names_in(path)) {
+    if (!files.is_data(name)) continue;
+    DataFile file = look_at(part, path, name);
+    // A zarr may keep its chunks one folder deeper.
+    const std::vector<std::string> inner_names = file.is_folder ? names_in(path / name) : std::vector<std::string>();
+    if (inner_names.empty()) found.push_back(std::move(file));
+    for (const std::string& inner : inner_names) {
+      if (files.is_data(inner)) found.push_back(look_at(part, path, fs::path(name) / inner));
+    }
+  }
+  return found;
 }
 
 void add(Stamp& sum, const Stamp& other) {
@@ -68,16 +70,8 @@ void make_in_batches(const std::string& title, std::size_t count, const Make& ma
 }
 
 Stamp stamp_of_part(const SourceFiles& files, std::size_t part) {
-  Stamp stamp;
-  for (const DataFile& file : files_in(files, part)) add(stamp, stamp_of(path_of(files, file)));
-  return stamp;
-}
-
-Stamp stamp_of_names(const SourceFiles& files) {
-  Stamp stamp{Hash128::of(files.root.string())};
-  for (std::size_t part = 0; part < files.parts.size(); ++part) {
-    stamp.hash += Hash128::of(fmt::format("{} {}", part, files.parts[part]));
-  }
+  Stamp stamp{Hash128::of(fmt::format("{} {}", part, files.parts[part]))};
+  for (const DataFile& file : files_in(files, part)) add(stamp, file.stamp);
   return stamp;
 }
 
@@ -121,8 +115,6 @@ Hash128 Hash128::of(std::string_view bytes) {
 
 std::string Hash128::hex() const { return fmt::format("{:016x}{:016x}", high, low); }
 
-bool SourceFiles::is_sampled() const { return is_data != nullptr && parts.size() > most_folders_sampled; }
-
 SourceFiles files_named(const fs::path& source, bool (*is_wanted)(const std::string& name)) {
   std::error_code ignored;
   if (!fs::is_directory(source, ignored)) return {source, source.parent_path(), {source.filename()}};
@@ -131,21 +123,11 @@ SourceFiles files_named(const fs::path& source, bool (*is_wanted)(const std::str
   return files;
 }
 
-Stamp full_stamp(const SourceFiles& files) {
-  Stamp stamp = stamp_of_names(files);
+Stamp stamp_of(const SourceFiles& files) {
+  Stamp stamp{Hash128::of(files.root.string())};
   make_in_batches(
       "looking at the files", files.parts.size(), [&files](std::size_t part) { return stamp_of_part(files, part); },
       [&stamp](const Stamp& of_part) { add(stamp, of_part); });
-  return stamp;
-}
-
-Stamp quick_stamp(const SourceFiles& files) {
-  const std::size_t count = files.parts.size();
-  const std::size_t step = files.is_sampled() ? (count + most_folders_sampled - 1) / most_folders_sampled : 1;
-  Stamp stamp = stamp_of_names(files);
-  for (std::size_t part = 0; part < count; part += step) add(stamp, stamp_of_part(files, part));
-  // With this, `touch` on the root makes rasterfeed notice an edit in a folder that is not sampled.
-  if (files.is_sampled()) add(stamp, stamp_of(files.root));
   return stamp;
 }
 
@@ -163,12 +145,6 @@ Hash128 hash_contents(const SourceFiles& files) {
   make_in_batches(
       "identifying the data", all.size(), [&](std::size_t file) { return hash_in_its_place(files, all[file]); },
       [&sum](const Hash128& hash) { sum += hash; });
-  return sum;
-}
-
-Hash128 hash_contents(const SourceFiles& files, std::size_t part) {
-  Hash128 sum;
-  for (const DataFile& file : files_in(files, part)) sum += hash_in_its_place(files, file);
   return sum;
 }
 

@@ -28,9 +28,6 @@ struct Hash128 {
 struct SourceFiles {
   fs::path path_of(std::size_t part) const { return root / parts[part]; }
 
-  /// Whether there are so many folders that `quick_stamp` looks into only some of them.
-  bool is_sampled() const;
-
   fs::path source;  ///< What the user named, for messages.
   fs::path root;
   std::vector<std::string> parts;  ///< Relative to `root`, in the order in which they are read.
@@ -52,14 +49,11 @@ struct Stamp {
   std::int64_t last_change_ns = 0;  ///< Since 1970.
 };
 
-Stamp full_stamp(const SourceFiles& files);
-/// A network disk takes minutes to look into 250,000 folders. So this covers every part's name, but the files of at
-/// most 2,000 folders.
-Stamp quick_stamp(const SourceFiles& files);
+/// Looks at every file, on all cores.
+Stamp stamp_of(const SourceFiles& files);
 
 /// Reads every byte, on all cores. The result does not depend on where the files lie, or on their times. A file that
 /// cannot be opened, or is too large, counts as such, and is left for the importer to report.
 Hash128 hash_contents(const SourceFiles& files);
-Hash128 hash_contents(const SourceFiles& files, std::size_t part);
 
 }  // namespace rasterfeed

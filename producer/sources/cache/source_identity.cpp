@@ -29,8 +29,7 @@ void wait_for_next_tick(const Stamp& stamp) {
 std::optional<CopyNote> CopyNote::read(const fs::path& file) try {
   const auto note = nlohmann::json::parse(read_file(file, 1 << 16));
   if (note.at("format") != note_format || note.at("version") != note_version) return std::nullopt;
-  const auto hash = [&note](const char* key) { return Hash128{note.at(key).at(0), note.at(key).at(1)}; };
-  return CopyNote{hash("contents"), hash("full_stamp"), note.at("root"), note.at("host")};
+  return CopyNote{{note.at("contents").at(0), note.at("contents").at(1)}, note.at("root"), note.at("host")};
 } catch (const nlohmann::json::exception&) {
   return std::nullopt;
 } catch (const Error& error) {
@@ -40,8 +39,9 @@ std::optional<CopyNote> CopyNote::read(const fs::path& file) try {
 
 SourceIdentity::SourceIdentity(const PrepareRequest& request, SourceFiles files, const std::function<void()>& check)
     : files_(std::move(files)) {
-  const Hash128 stamp = quick_stamp(files_).hash;
-  note_ = fs::path(request.cache) / cache_layout::notes_folder / fmt::format("v{}-{}", note_version, stamp.hex());
+  const Stamp stamp = stamp_of(files_);
+  stamp_ = stamp.hash;
+  note_ = fs::path(request.cache) / cache_layout::notes_folder / fmt::format("v{}-{}", note_version, stamp_.hex());
   if (load_note()) return;
   if (check) check();
   const std::string source = files_.source.string();
@@ -49,21 +49,20 @@ SourceIdentity::SourceIdentity(const PrepareRequest& request, SourceFiles files,
   if (load_note()) return;
 
   const NoticeIfSlow notice(fmt::format("reading {} once, to learn whether the cache has its store", source));
-  const Stamp before = full_stamp(files_);
-  full_stamp_ = before.hash;
-  wait_for_next_tick(before);
+  wait_for_next_tick(stamp);
   contents_ = hash_contents(files_);
-  if (full_stamp(files_).hash != full_stamp_ || quick_stamp(files_).hash != stamp) report_change();
+  require_unchanged();
   save_note();
 }
 
 void SourceIdentity::read_unchanged(const std::function<void()>& read) const {
-  if (full_stamp(files_).hash != full_stamp_) report_change();
+  require_unchanged();
   read();
-  if (full_stamp(files_).hash != full_stamp_) report_change();
+  require_unchanged();
 }
 
-void SourceIdentity::report_change() const {
+void SourceIdentity::require_unchanged() const {
+  if (stamp_of(files_).hash == stamp_) return;
   ::unlink(note_.c_str());
   throw SourceChanged(one_line(files_.source.string()) +
                       ": it changes while it is read; wait until its download or copy has ended");
@@ -73,7 +72,6 @@ bool SourceIdentity::load_note() {
   const std::optional<CopyNote> note = CopyNote::read(note_);
   if (!note) return false;
   contents_ = note->contents;
-  full_stamp_ = note->full_stamp;
   return true;
 }
 
@@ -82,7 +80,6 @@ void SourceIdentity::save_note() const try {
   const nlohmann::json note = {{"format", note_format},
                                {"version", note_version},
                                {"contents", {contents_.low, contents_.high}},
-                               {"full_stamp", {full_stamp_.low, full_stamp_.high}},
                                {"root", files_.root.string()},
                                {"host", ProcessTag::own().host}};
   write_file(note_, note.dump(1, ' ', false, nlohmann::json::error_handler_t::replace));

@@ -28,17 +28,15 @@ class SourceIdentity {
   /// of edited data could get the name of the original, and every other copy would then use it.
   void read_unchanged(const std::function<void()>& read) const;
 
-  /// Deletes the note, and throws SourceChanged.
-  [[noreturn]] void report_change() const;
-
  private:
+  void require_unchanged() const;
   bool load_note();
   void save_note() const;
 
   SourceFiles files_;
   fs::path note_;
   Hash128 contents_;
-  Hash128 full_stamp_;
+  Hash128 stamp_;
 };
 
 /// What the cache knows of one copy of some data.
@@ -47,7 +45,6 @@ struct CopyNote {
   static std::optional<CopyNote> read(const fs::path& file);
 
   Hash128 contents;
-  Hash128 full_stamp;
   std::string root;
   std::string host;
 };

@@ -2,6 +2,7 @@
 
 #include "common/base/limits.h"
 #include "common/base/log.h"
+#include "common/base/shell.h"
 #include "producer/sources/store/json_file.h"
 
 namespace rasterfeed {
@@ -107,7 +108,6 @@ ZarrArray::ZarrArray(fs::path folder) : folder_(std::move(folder)) {
     fields_[0].count = shape[1];
     chunk_columns_ = chunks[1];
     column_major_ = meta["order"] == "F";
-    fills_with_zero_ = meta["fill_value"] == 0;
     if (meta["dimension_separator"] == "/") separator_ = "/";
   }
   row_bytes_ = fields_.back().offset + fields_.back().count * fields_.back().value_bytes;
@@ -166,11 +166,12 @@ void ZarrArray::read_chunk(std::uint64_t chunk, const std::string& name, std::si
                            std::vector<std::byte>& out) const {
   const fs::path file = folder_ / name;
   if (is_absent(file)) {
-    // Newer zarr leaves out chunks that hold only the fill value. No table of Lyft's has such a chunk; a mask may.
-    if (!fills_with_zero_) refuse_chunk(file, chunk, "missing");
-    log::warn_once(fmt::format("{}: chunks are missing; as in l5kit, they count as zeros", folder_.string()));
-    out.assign(bytes, std::byte{0});
-    return;
+    if (chunk_columns_ == 0) refuse_chunk(file, chunk, "missing");
+    // zarr would read zeros here, and so drop the agents of these rows from every selection.
+    fail_input(
+        "{}: this chunk is missing; download or unpack the zarr again, or delete the mask {}, and rasterfeed "
+        "computes it",
+        file.string(), shell_quoted(folder_.string()));
   }
   const std::string packed = read_file(file, 2 * bytes + codec_overhead_bytes);
   if (may_hold(codec_, packed, bytes)) out.resize(bytes);

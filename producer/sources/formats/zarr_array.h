@@ -60,7 +60,6 @@ class ZarrArray {
   // The members below are used only for an array of two dimensions.
   std::uint64_t chunk_columns_ = 0;
   bool column_major_ = false;
-  bool fills_with_zero_ = false;
   std::string separator_ = ".";
 };
 

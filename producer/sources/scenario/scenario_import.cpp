@@ -21,8 +21,6 @@ struct Imported {
   Scenes scenes;
   Maps maps;
   ScenarioColumns columns{scenes.folder};
-  Column<std::uint64_t> skipped_part{scenes.folder.open<std::uint64_t>("skipped_part")};
-  Column<std::uint64_t> skipped_contents{scenes.folder.open<std::uint64_t>("skipped_contents")};
 };
 
 /// Likewise the features lie within the details' folder.
@@ -45,15 +43,9 @@ std::string message_end(const SourceFiles& files, const ScenarioReader& reader, 
   return fmt::format("{}: {}{}{}", part, place, place.empty() ? "" : ": ", text);
 }
 
-/// A sampled stamp would miss the repair of a broken scenario, so those are looked at on every start.
-std::uint64_t contents_to_watch(const SourceFiles& files, std::size_t part) {
-  return files.is_sampled() ? hash_contents(files, part).low : 0;
-}
-
 struct Converted {
   std::vector<ScenarioRows> scenarios;
   std::vector<std::string> skipped_error;
-  std::vector<std::uint64_t> skipped_part, skipped_contents;
   std::vector<std::string> turned_lanes;  ///< The end of a message for each.
 };
 
@@ -75,8 +67,6 @@ void convert(const SourceFiles& files, const ScenarioReader& reader, std::size_t
     const std::string message = message_end(files, reader, number, error.what());
     if (!skip_broken) refuse_broken(files, message);
     converted.skipped_error.push_back(message);
-    converted.skipped_part.push_back(reader.part_of(number));
-    converted.skipped_contents.push_back(contents_to_watch(files, reader.part_of(number)));
   }
 }
 
@@ -116,8 +106,6 @@ struct ImportPass {
         if (lossless != nullptr) lossless->append(rows);
       }
       scenes.append_texts("skipped_error", converted.skipped_error);
-      scenes.append("skipped_part", converted.skipped_part);
-      scenes.append("skipped_contents", converted.skipped_contents);
       skipped.add(converted.skipped_error);
       turned.add(converted.turned_lanes);
     };
@@ -159,12 +147,8 @@ struct ImportPass {
   bool shares_maps;
 };
 
-void report_skipped(const Imported& store, const SourceIdentity& data, bool skip_broken) {
-  const SourceFiles& files = data.files();
+void report_skipped(const Imported& store, const SourceFiles& files, bool skip_broken) {
   const Texts& errors = store.columns.skipped_error;
-  for (std::uint64_t i = 0; i < errors.size(); ++i) {
-    if (contents_to_watch(files, store.skipped_part[i]) != store.skipped_contents[i]) data.report_change();
-  }
   if (errors.size() == 0) return;
   if (!skip_broken) refuse_broken(files, errors[0]);
   log::warn("broken scenarios left out: {}; Dataset's `skipped` and `rasterfeed prepare` list them. The first is {}{}",
@@ -223,7 +207,7 @@ PrepareReply import_scenarios(const ImportJob& job, const SourceIdentity& data,
   const fs::path details =
       needs != StoreNeeds{} ? folder.find_or_build<ImportedLossless>("details", build_details) : fs::path();
   const fs::path store = find_scenes(nullptr);
-  report_skipped(Imported(store), data, skip_broken);
+  report_skipped(Imported(store), data.files(), skip_broken);
   return {.scenes = store,
           .maps = job.request.wants_shapes == 0 ? fs::path() : store / maps_name,
           .selection = job.request.wants_selection != 0 ? open_track_selection(job, folder, store) : fs::path(),

@@ -130,6 +130,18 @@ void drop_copies(const fs::path& source, std::vector<std::string>& files) {
             copies, first_copy);
 }
 
+/// ScenarioNet's filters choose scenarios by leaving them out of the summary, so such files are no error.
+void report_unlisted(const fs::path& source, const std::vector<std::string>& listed) {
+  const auto name_of = [](std::string_view file) { return file.substr(file.rfind('/') + 1); };
+  std::unordered_set<std::string_view> names;
+  for (const std::string& file : listed) names.insert(name_of(file));
+  std::vector<std::string> others = scenario_files_in(source);
+  std::erase_if(others, [&](const std::string& file) { return names.contains(name_of(file)); });
+  if (others.empty()) return;
+  log::warn("{}: files left out, because its summary or mapping does not list them: {}. The first is {}",
+            one_line(source.string()), others.size(), one_line(others[0]));
+}
+
 std::vector<std::string> list_scenarios(const ImportJob& job) {
   const fs::path summary = job.source / summary_name;
   const fs::path mapping = job.source / mapping_name;
@@ -182,6 +194,8 @@ PrepareReply open_scenarionet(const ImportJob& job) {
     files = {job.source, job.source, list_scenarios(job)};
   if (files.parts.empty())
     fail_input("{}: its summary or mapping lists no scenarios; name another folder", job.request.source);
+  if (is_there(job.source / summary_name) || is_there(job.source / mapping_name))
+    report_unlisted(job.source, files.parts);
   files.most_file_bytes = limits::scenario_bytes;
   return import_scenarios(job, std::move(files), read_scenario_file, true);
 }

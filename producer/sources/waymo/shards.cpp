@@ -3,11 +3,14 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <cctype>
+#include <charconv>
 #include <map>
 #include <optional>
 
 #include "common/base/fail.h"
 #include "common/base/log.h"
+#include "common/base/shell.h"
 #include "producer/sources/formats/tfrecord.h"
 
 namespace rasterfeed {
@@ -15,6 +18,7 @@ namespace {
 
 constexpr const char* digits = "0123456789";
 constexpr std::string_view count_infix = "-of-";
+constexpr std::uint32_t most_shards = 99'999;
 
 bool matches(const char* pattern, const std::string& name) { return ::fnmatch(pattern, name.c_str(), FNM_PERIOD) == 0; }
 
@@ -36,12 +40,40 @@ SourceFiles shards_matching(const fs::path& pattern) {
   return shards;
 }
 
+/// A pattern that matches only this text.
+std::string literally(std::string_view text) {
+  std::string pattern;
+  for (const char letter : text) {
+    pattern += letter == '*' || letter == '?' || letter == '[' ? fmt::format("[{}]", letter) : std::string(1, letter);
+  }
+  return pattern;
+}
+
+/// A name such as training.tfrecord-00007-of-01000, in the parts around its number.
+struct NumberedName {
+  static std::optional<NumberedName> of(const std::string& name) {
+    const std::size_t count_at = name.rfind(count_infix);
+    if (count_at == std::string::npos || count_at == 0) return std::nullopt;
+    const std::size_t number_at = name.find_last_not_of(digits, count_at - 1) + 1;
+    NumberedName parts{name.substr(0, number_at), name.substr(count_at), count_at - number_at};
+    const auto read = [&name](std::size_t at, std::uint32_t& value) {
+      return std::from_chars(name.data() + at, name.data() + name.size(), value).ec == std::errc();
+    };
+    if (!read(number_at, parts.number) || !read(count_at + count_infix.size(), parts.total)) return std::nullopt;
+    return parts.total <= most_shards ? std::optional(parts) : std::nullopt;
+  }
+
+  std::string with_number(std::uint32_t other) const { return fmt::format("{}{:0{}}{}", start, other, width, end); }
+  std::string pattern() const { return literally(start) + '*' + literally(end); }
+
+  std::string start, end;
+  std::size_t width;
+  std::uint32_t number = 0, total = 0;
+};
+
 /// A pattern for all the shards of this one's split, or nothing if its name does not show a split.
 std::optional<std::string> split_of(const std::string& name) {
-  if (const std::size_t count_at = name.rfind(count_infix); count_at != std::string::npos && count_at > 0) {
-    const std::size_t number_at = name.find_last_not_of(digits, count_at - 1) + 1;
-    if (number_at < count_at) return name.substr(0, number_at) + '*' + name.substr(count_at);
-  }
+  if (const auto numbered = NumberedName::of(name)) return numbered->pattern();
   std::string lower = name;
   for (char& letter : lower) letter = static_cast<char>(std::tolower(std::uint8_t(letter)));
   // The longer names come first, since they start with the shorter ones.
@@ -73,37 +105,72 @@ SourceFiles find_shards(const fs::path& source) {
 void require_one_split(const SourceFiles& shards) {
   constexpr std::size_t most_listed = 6;
   std::map<std::string, std::size_t> splits;
+  std::string stray;
   for (const fs::path part : shards.parts) {
     // A pattern may span folders, and then those may name the splits.
     std::optional<std::string> split = split_of(part.filename());
     const std::optional<std::string> of_folder = split_of(part.parent_path());
     if (of_folder) split = (fs::path(*of_folder) / split.value_or("*")).string();
     if (split) ++splits[*split];
+    if (!split && stray.empty()) stray = part;
   }
-  if (splits.size() == 1 && splits.begin()->second < shards.parts.size()) {
-    log::warn(
-        "{}: beside the shards of {}, there are files whose names state no split, and all are read as one; if they "
-        "do not belong together, give a pattern",
-        shards.source.string(), splits.begin()->first);
+  if (splits.empty() || (splits.size() == 1 && stray.empty())) return;
+  const std::string first_split = shell_quoted((shards.root / splits.begin()->first).string());
+  if (splits.size() == 1) {
+    fail_input(
+        "{}: {} lies among the shards of a split, and is none of them; move it away, or name the split by a "
+        "pattern, such as {}",
+        shards.source.string(), stray, first_split);
   }
-  if (splits.size() < 2) return;
   std::string list;
   for (auto split = splits.begin(); split != std::next(splits.begin(), std::min(splits.size(), most_listed)); ++split) {
     list += fmt::format("{}{} of {}", list.empty() ? "" : ", ", split->second, split->first);
   }
   fail_input(
-      "{}: these are shards of {} splits ({}); name one split by a pattern, such as '{}', and join splits as a list",
-      shards.source.string(), splits.size(), list, (shards.root / splits.begin()->first).string());
+      "{}: these are shards of {} splits ({}); name one split by a pattern, such as {}, and join splits as a list",
+      shards.source.string(), splits.size(), list, first_split);
 }
 
-void report_missing_shards(const SourceFiles& shards) {
-  const std::string& last = shards.parts.back();
-  const std::size_t at = last.rfind(count_infix);
-  if (at == std::string::npos || fs::is_regular_file(shards.source)) return;
-  const std::uint64_t whole = std::strtoull(last.c_str() + at + count_infix.size(), nullptr, 10);
-  if (shards.parts.size() < whole) {
-    log::info("{} holds {} of {} shards", shards.source.string(), shards.parts.size(), whole);
+ShardSet count_shards(const SourceFiles& shards, bool skip_broken) {
+  const std::string source = shards.source.string();
+  std::map<std::uint32_t, std::string> by_number;
+  std::optional<NumberedName> name;
+  for (const std::string& part : shards.parts) {
+    name = NumberedName::of(fs::path(part).filename());
+    if (!name) return {};
+    if (const auto [other, is_new] = by_number.emplace(name->number, part); !is_new) {
+      fail_input("{}: {} and {} are the same shard; move one away", source, other->second, part);
+    }
   }
+  if (!name) return {};
+  // Waymo counts from 0, and some tools that write shards count from 1.
+  const std::uint32_t first = !by_number.contains(0) && by_number.contains(name->total) ? 1 : 0;
+  ShardSet set{name->pattern(), name->total, {}};
+  for (const auto& [number, part] : by_number) {
+    if (number - first >= set.total) {
+      fail_input("{}: {} cannot be one of {} shards; move it away", source, part, set.total);
+    }
+    set.numbers.push_back(number - first);
+  }
+
+  std::error_code ignored;
+  if (fs::is_regular_file(shards.source, ignored)) return set;
+  const std::string wanted = is_pattern(shards.source) ? shards.source.filename().string() : "*";
+  std::vector<std::string> missing;
+  for (std::uint32_t number = first; number < first + set.total; ++number) {
+    if (by_number.contains(number)) continue;
+    if (std::string absent = name->with_number(number); matches(wanted.c_str(), absent)) {
+      missing.push_back(std::move(absent));
+    }
+  }
+  if (missing.empty()) return set;
+  const std::string fault = fmt::format("{}: it lacks {} of the split's {} shards, starting with {}", source,
+                                        missing.size(), set.total, missing[0]);
+  if (!skip_broken) {
+    fail_input("{}; finish the download, or use the shards that are there with skip_broken (--skip-broken)", fault);
+  }
+  log::warn("{}", one_line(fault));
+  return set;
 }
 
 }  // namespace rasterfeed

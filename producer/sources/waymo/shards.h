@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/store/shard_set.h"
 #include "producer/sources/cache/source_files.h"
 
 namespace rasterfeed {
@@ -7,10 +8,12 @@ namespace rasterfeed {
 /// The TFRecords that a file's name, a folder or a pattern stands for, in the order of their names. There may be none.
 SourceFiles find_shards(const fs::path& source);
 
-/// Throws if the names show more than one split. Merged, they would put validation data into training.
+/// Throws unless the names show one split, and no file that is not of it. Merged, they would put held-out data into
+/// training.
 void require_one_split(const SourceFiles& shards);
 
-/// Logs a line if the names show that the split has more shards than these.
-void report_missing_shards(const SourceFiles& shards);
+/// Which numbered shards these are. A folder stands for its whole split, and a pattern for each shard whose name it
+/// matches. It throws if one of those is missing, unless `skip_broken` is set.
+ShardSet count_shards(const SourceFiles& shards, bool skip_broken);
 
 }  // namespace rasterfeed

@@ -83,10 +83,11 @@ PrepareReply open_waymo(const ImportJob& job) {
   // This comes first, because splitting a folder is the wrong advice for another product's files.
   refuse_other_products(shards.path_of(0));
   require_one_split(shards);
-  report_missing_shards(shards);
+  ShardSet numbered = count_shards(shards, job.request.skip_broken != 0);
   const SourceIdentity data(job.request, std::move(shards));
   PrepareReply reply = import_scenarios(job, data, [&data] { return std::make_unique<WaymoReader>(data.files()); });
   reply.follows_mtr = 1;
+  reply.shards = std::move(numbered);
   return reply;
 }
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 import os
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ _Content = TypeVar("_Content")
 _MOST_BYTES = 1 << 28
 _MOST_STATES = 4_000_000
 _RECORDING_VEHICLE = "AV"
+_NAME_WITH_ID = re.compile(r"(?:scenario|log_map_archive)_([0-9a-f-]{36})\.(?:parquet|json)")
 # The dataset has no sizes: these are length, width and height in metres.
 _OBJECT_TYPES = {
     "vehicle": ("car", (4.6, 1.9, 1.7)),
@@ -51,6 +53,8 @@ _VELOCITY = ("velocity_x", "velocity_y")
 
 def read_scenario(folder: str, lossless: bool) -> bytes:
     names = os.listdir(folder)
+    if len(ids := sorted({match[1] for match in map(_NAME_WITH_ID.fullmatch, names) if match})) > 1:
+        raise ValueError(f"it has files of the scenarios {ids[0]} and {ids[1]}, and must have only its own")
     scene = _read_one(folder, names, "scenario_*.parquet", _scene_of)
     return scene + _read_one(folder, names, "log_map_archive_*.json", lambda content: encode_map(content, lossless))
 

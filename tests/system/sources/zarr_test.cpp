@@ -186,11 +186,11 @@ TEST_F(Zarr, IsReadThroughLinksToItsTablesAndChunks) {
   EXPECT_TRUE(refuses([this] { Dataset::all_agents(source); }, "agents/0: cannot open it"));
 }
 
-TEST_F(Zarr, TakesAnAbsentChunkOfAMaskAsZerosButNotABrokenLink) {
+TEST_F(Zarr, RefusesAMaskWithAnAbsentChunkOrABrokenLink) {
   demo::write_agents_mask(zarr, "0.5", std::vector<std::array<std::uint32_t, 2>>(14, {1, 1}));
   EXPECT_EQ(Dataset::agents(source, {1, 1}).size(), 14);
   fs::remove(zarr / "agents_mask/0.5/0.0");
-  EXPECT_EQ(Dataset::agents(source, {1, 1}).size(), 0);
+  EXPECT_TRUE(refuses([this] { Dataset::agents(source, {1, 1}); }, "0.0: this chunk is missing"));
   fs::create_symlink(folder / "absent", zarr / "agents_mask/0.5/0.0");
   EXPECT_TRUE(refuses([this] { Dataset::agents(source, {1, 1}); }, "0.0: cannot open it"));
 }
