@@ -2,16 +2,17 @@
 
     python train_resnet.py --config lyft --data lyft --train scenes/train.zarr --validate scenes/validate.zarr
     python train_resnet.py --config argoverse --train av2/train --validate av2/val --test av2/test
-    python train_resnet.py --config waymo --train waymo/training --validate waymo/validation --test waymo/testing
+    python train_resnet.py --config waymo --train waymo/training --validate waymo/validation
 
 Without any data, try the generated town:
 
     rasterfeed demo --steps 0 --out town
     python train_resnet.py --config lyft --data town --train scenes/town.zarr --validate scenes/town.zarr --model small
 
-The submission is for the test split if you give one, and otherwise for the validation split. Your own logs have no
-benchmark, and get pred.npz. The script needs torch, and torchvision for the ResNets. It also runs under torchrun, and
-resumes from its checkpoint on any number of ranks.
+The submission is for the test split if you give one, and otherwise for the validation split. Waymo's needs
+--account-name and --method-name. Where there can be no submission, as for your own logs, the predictions go to
+pred.npz. The script needs torch, and torchvision for the ResNets. It also runs under torchrun, and resumes from its
+checkpoint on any number of ranks.
 """
 
 from __future__ import annotations
@@ -44,7 +45,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--joint", action="store_true", help="Argoverse's multi-agent or Waymo's interaction task")
     parser.add_argument("--account-name", default="", help="for Waymo: the email address that you registered")
     parser.add_argument("--method-name", default="", help="for Waymo: the name to show on the leaderboard")
-    parser.add_argument("--skip-broken", action="store_true", help="leave broken scenarios out of the training")
+    parser.add_argument("--skip-broken", action="store_true", help="train without broken scenarios and missing shards")
+    parser.add_argument("--partial", action="store_true", help="validate on the part of the split that is there")
     parser.add_argument("--model", default="resnet18", choices=["small", "resnet18", "resnet34", "resnet50"])
     parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--validate-every", type=int, default=10_000, metavar="STEPS", help="0 is only at the end")
@@ -145,12 +147,14 @@ def predict(model: nn.Module, dataset: rasterfeed.AgentDataset, predictions: Pre
 
 
 def write(predictions: Predictions, model: nn.Module, args: argparse.Namespace, rank: int) -> Path:
-    path = args.out / FILE_NAMES.get(predictions.benchmark, "pred.npz")
-    if predictions.benchmark == "waymo":
+    lacks_names = predictions.benchmark == "waymo" and not (args.account_name and args.method_name)
+    benchmark = None if lacks_names or (args.partial and not args.test) else predictions.benchmark
+    path = args.out / FILE_NAMES.get(benchmark, "pred.npz")
+    if benchmark == "waymo":
         size = sum(parameter.numel() for parameter in model.parameters())
         names = {"account_name": args.account_name, "unique_method_name": args.method_name}
         predictions.write(path, num_model_parameters=size, **names)
-    elif predictions.benchmark is not None:
+    elif benchmark is not None:
         predictions.write(path)
     else:
         arrays = predictions.to_arrays()
@@ -178,13 +182,18 @@ def main() -> None:
     if len(training) == 0:
         raise SystemExit(f"{args.train} has no samples to train on")
     is_lyft = rasterfeed.tables.SceneTables.of(training).kind == "lyft"
-    validation = rasterfeed.AgentDataset(config, args.validate, args.data, chop=100 if is_lyft else None)
+    chop = 100 if is_lyft else None
+    validation = rasterfeed.AgentDataset(config, args.validate, args.data, chop=chop, skip_broken=args.partial)
     validated = submitted = Predictions(validation, joint=args.joint)
     if args.config in FILE_NAMES and validated.benchmark not in (args.config, None):
         raise SystemExit(f"{args.validate} is not {args.config}'s data; give --config {validated.benchmark}")
     if args.test:
         if is_lyft and not args.mask:
             raise SystemExit("Lyft's test split comes with a mask.npz; give it as --mask")
+        if validated.benchmark == "waymo" and not (args.account_name and args.method_name):
+            raise SystemExit(
+                "Waymo's server needs to know whose submission it is; give --account-name and --method-name"
+            )
         mask = np.load(args.mask)["arr_0"] if args.mask else None
         test = rasterfeed.AgentDataset(config, args.test, args.data, agents_mask=mask)
         submitted = Predictions(test, joint=args.joint)
@@ -202,7 +211,7 @@ def main() -> None:
     model.to(device, memory_format=torch.channels_last)
     for step in train(model, rasterfeed.DataLoader(training, shuffle=True, shard="train", **options), args, rank):
         predict(model, validation, validated, options)
-        scores = validated.score()
+        scores = validated.score(partial=args.partial)
         if rank == 0:  # Waymo's scores by type and horizon go only to the file.
             print(*(f"{name} {value:.3f}" for name, value in scores.items() if name.count("/") < 2), sep="\n")
             (args.out / "scores.json").write_text(json.dumps({"step": step, **scores}, indent=1))

@@ -1,6 +1,7 @@
 // Reads and writes Waymo's MotionChallengeSubmission. The numbers are the field numbers of motion_submission.proto.
 // Python sees the predictions as an array of TrackForecast, and checks them against the data.
 
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -144,6 +145,8 @@ void read_scenario_predictions(pbf_reader message, WaymoSubmission& submission) 
 
 WaymoSubmission read_submission(pbf_reader message) {
   WaymoSubmission submission;
+  // That is enough if each track has six modes. Growing would hold the tracks twice for a moment.
+  submission.tracks.reserve(message.length() / sizeof(TrackForecast));
   submission.task = last_integer(message, 2);
   visit_messages(message, 1, [&](pbf_reader scenario) {
     std::string id;
@@ -217,6 +220,7 @@ void write_method(pbf_writer& message, const WaymoMethod& method) {
 std::string write_submission(const std::vector<std::string>& scenario_ids, std::span<const TrackForecast> tracks,
                              bool joint, const WaymoMethod& method) {
   std::string bytes;
+  bytes.reserve(tracks.size_bytes() * 5 / 4);
   pbf_writer message(bytes);
   for (std::int32_t number = 0; number < std::ssize(scenario_ids); ++number) {
     const auto own =
@@ -254,8 +258,8 @@ void bind_waymo_submission(nb::module_& module) {
   nb::class_<WaymoSubmission>(module, "WaymoSubmission")
       .def_prop_ro("joint", [](const WaymoSubmission& read) { return read.task == interaction_task; })
       .def_ro("scenario_ids", &WaymoSubmission::scenario_ids)
-      .def_prop_ro("tracks", [](const WaymoSubmission& read) {
-        return nb::bytes(read.tracks.data(), read.tracks.size() * sizeof(TrackForecast));
+      .def_prop_ro("tracks", [](WaymoSubmission& read) {
+        return nb::ndarray<nb::numpy, std::uint8_t>(read.tracks.data(), {read.tracks.size() * sizeof(TrackForecast)});
       });
   module.def("read_waymo_submission", [](const nb::bytes& content) {
     try {

@@ -5,6 +5,7 @@ import os
 import re
 import runpy
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from vector_support import vector_config
 
 from rasterfeed import AgentDataset, AgentDatasetVectorized, DataLoader, MtrDataset
 from rasterfeed.configs import config_path
-from rasterfeed.evaluation import Predictions, score_submission
+from rasterfeed.evaluation import Predictions, read_gt_csv, score_submission
 from rasterfeed.logs import Scene, Track, Writer
 
 KEYS = ["scene_index", "frame_index", "track_id", "world_from_agent", "target_positions"]
@@ -78,6 +79,60 @@ def test_own_logs_are_scored_and_given_as_arrays(tmp_path):
     np.testing.assert_allclose(arrays["positions"][1, 0], path[5:10] + [0, 3], atol=1e-5)
     with pytest.raises(ValueError, match="save to_arrays"):
         predictions.write(tmp_path / "pred.csv")
+
+
+def test_a_mode_that_pads_lyfts_file_is_never_the_best(town, tmp_path):
+    dataset = AgentDataset(small_config({"future_num_frames": 50}), ZARR, town, chop=100)
+    predictions = Predictions(dataset)
+    for batch in DataLoader(dataset, 64, keys=KEYS):
+        predictions.add(batch, np.asarray(batch["target_positions"]) + [0, 5])
+    predictions.write(tmp_path / "pred.csv")
+    dataset.write_gt_csv(tmp_path / "gt.csv")
+    known = np.array([row["avail"] for row in read_gt_csv(tmp_path / "gt.csv")])
+    as_in_l5kit = [25 / 2 * known.sum(axis=1).mean(), 5 * known.mean(), 5 * known[:, -1].mean()]
+    for scores in predictions.score(), score_submission(tmp_path / "pred.csv", tmp_path / "gt.csv"):
+        assert list(scores.values()) == pytest.approx(as_in_l5kit, rel=1e-4)
+    for write in predictions.write, dataset.write_gt_csv:
+        with pytest.raises(ValueError, match="name in .csv"):
+            write(tmp_path / "pred.csv.gz")
+
+
+@pytest.mark.parametrize("is_mtr", [False, True])
+def test_own_errors_count_only_known_steps_and_modes_with_a_confidence(tmp_path, is_mtr):
+    frames = np.arange(30)
+    seen = [frames >= 0, frames <= 13, frames != 12, frames <= 10]  # The last has no known step.
+    tracks = [
+        Track(n, "car", np.c_[frames, 0 * frames + 9 * n], 0 * frames, (4, 2, 1), valid) for n, valid in enumerate(seen)
+    ]
+    with Writer(tmp_path / "logs") as writer:
+        writer.add(Scene("s", frames * 10**8, tracks, present_frame=10))
+    if is_mtr:
+        dataset = MtrDataset(tmp_path / "logs", {"FUTURE_NUM_FRAMES": 5, "WITHOUT_HDMAP": True}, min_frame_future=0)
+    else:
+        dataset = AgentDataset(small_config(), tmp_path / "logs", min_frame_future=0)
+    predictions = Predictions(dataset)
+    for batch in DataLoader(dataset, 4, numpy=True):
+        truth = batch["center_gt_trajs" if is_mtr else "target_positions"][..., :2]
+        off = truth + np.outer(np.arange(1, 6), [0, 1])  # By one more metre at each step.
+        predictions.add(batch, np.stack([off, truth], axis=1), [[1, 0]] * 4)
+    assert list(predictions.score().values()) == pytest.approx([(55 + 14 + 51) / 6, (3 + 2 + 13 / 4) / 3, 13 / 3])
+
+
+def test_predictions_for_another_selection_are_not_joined(agents, town):
+    first, second = (AgentDataset(small_config(), ZARR, town, indices=[index, 9]) for index in (0, 1))
+    with pytest.raises(ValueError, match="differ in their data, selection"):
+        noisy(first, 1).extend(noisy(second, 1))
+
+
+def test_scoring_makes_no_copy_of_all_the_predictions(town):
+    predictions = noisy(AgentDataset(small_config({"future_num_frames": 50}), ZARR, town, indices=range(4000)), 3)
+    tracemalloc.start()
+    try:
+        predictions.score()
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < predictions.to_arrays()["positions"].nbytes
 
 
 def test_vector_samples_and_mtrs_batches_get_the_scores_of_rasters(torch, tmp_path):

@@ -189,8 +189,13 @@ def test_a_test_split_can_be_written_but_not_scored(tmp_path):
     predictions = Predictions(dataset)
     for part in DataLoader(dataset, 99, keys=KEYS):
         predictions.add(part, part["target_positions"])
-    with pytest.warns(UserWarning, match="server also needs account_name, num_model_parameters"):
-        predictions.write(tmp_path / "s.tgz", unique_method_name="a")
+    with pytest.raises(ValueError, match="server would reject it without account_name, num_model_parameters"):
+        predictions.write(tmp_path / "s.tgz", unique_method_name="a", account_name=" ")
+    for name in "s", "s.tar", "s.gz", "s.zip", "s.parquet":
+        with pytest.raises(ValueError, match="end the name in .tar.gz"):
+            predictions.write(tmp_path / name, **ABOUT)
+    assert not list(tmp_path.glob("s*"))
+    predictions.write(tmp_path / "s.tgz", **ABOUT)
     wanted = {(s.scenario_id, str(s.tracks[t.track_index].id)) for s in scenarios for t in s.tracks_to_predict}
     assert set(modes_in(unpacked(tmp_path / "s.tgz"))) == wanted and len(dataset) > len(wanted)
     with pytest.raises(ValueError, match="no future to score"):
@@ -207,10 +212,56 @@ def test_a_split_that_lacks_a_broken_scenario_is_not_submitted(tmp_path):
     predictions = Predictions(dataset)
     for part in DataLoader(dataset, 99, keys=KEYS):
         predictions.add(part, part["target_positions"])
-    with pytest.warns(UserWarning, match="leave out 1 broken"):
+    with pytest.raises(ValueError, match="skip_broken left out 1.*partial=True"):
         predictions.score()
+    assert predictions.score(partial=True)["miss_rate"] == 0
     with pytest.raises(ValueError, match="skip_broken left out 1"):
         predictions.write(tmp_path / "s.tgz", **ABOUT)
+
+
+def perfect(dataset, **options):
+    predictions = Predictions(dataset, **options)
+    for part in DataLoader(dataset, 5, shuffle=True, keys=[*KEYS, "source"]):
+        predictions.add(part, part["target_positions"])
+    return predictions
+
+
+def test_some_of_a_splits_shards_are_scored_only_as_a_part_and_never_submitted(tmp_path):
+    scenarios, submission = waymo_case(1, 3, joint=False, awkward=False)
+    shards = [write_tfrecord(tmp_path / f"val/v.tfrecord-0000{n}-of-00003", scenarios[n]) for n in range(3)]
+    perfect(AgentDataset(CONFIG, shards)).write(tmp_path / "whole.tgz", **ABOUT)
+    with pytest.raises(ValueError, match="joins the shards v.tfrecord-.*-of-00003 with other files"):
+        other = write_tfrecord(tmp_path / "other.tfrecord", *waymo_case(2, 1, joint=False, awkward=False)[0])
+        perfect(AgentDataset(CONFIG, [*shards, other])).write(tmp_path / "s.tgz", **ABOUT)
+
+    shards.pop().unlink()
+    del submission.scenario_predictions[2]
+    file, fault = saved(tmp_path, submission), "lacks [12] of the .*shards"
+    for source in shards, shards[0], tmp_path / "val/*0[01]-of*", tmp_path / "val":
+        predictions = perfect(AgentDataset(CONFIG, source, skip_broken=True))
+        assert predictions.score(partial=True)["miss_rate"] == 0
+        assert score_submission(file, source, partial=True)["min_ade"] > 0
+        with pytest.raises(ValueError, match=f"{fault}.*partial=True"):
+            predictions.score()
+        with pytest.raises(ValueError, match=fault):
+            predictions.write(tmp_path / "s.tgz", **ABOUT)
+        with pytest.raises(ValueError, match=fault):
+            score_submission(file, source)
+
+
+def test_arrays_have_tracks_that_are_not_scored_and_half_a_pair(tmp_path):
+    shard = write_tfrecord(tmp_path / "a.tfrecord", *waymo_case(1, 3, joint=True, awkward=False)[0])
+    dataset = AgentDataset(CONFIG, shard, tracks="all")
+    predictions = Predictions(dataset, joint=True)
+    predictions.extend(pickle.loads(pickle.dumps(perfect(dataset, joint=True))))
+    arrays = predictions.to_arrays()
+    assert arrays["scored"].tolist() == [True] * 6 + [False] * (len(dataset) - 6) and len(dataset) > 6
+    positions = dict(zip(zip(arrays["scenario_id"], arrays["track_id"]), arrays["positions"][:, 0]))
+    for sample in map(dataset.__getitem__, range(len(dataset))):
+        in_world = transform_points(sample["target_positions"], sample["world_from_agent"])
+        name = dataset.scenario_id(sample["scene_index"]), str(sample["track_id"])
+        np.testing.assert_allclose(positions[name], in_world[4::5], atol=1e-2)
+    assert len(perfect(AgentDataset(CONFIG, shard, indices=[0]), joint=True).to_arrays()["track_id"]) == 1
 
 
 def first_track(submission):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,19 +31,23 @@ def write_ground_truth(csv_path: str | os.PathLike[str], dataset: _native.Datase
             f"cannot write {csv_path}: it names a row by timestamp and track_id, and those repeat between these "
             "scenes; score target_positions directly, with scenario_id and original_track_id"
         )
-    futures = true_futures(dataset, np.arange(len(dataset)))
-    write_gt_csv(csv_path, info["timestamp"], info["track_id"], futures.offsets, futures.availabilities)
+    _, offsets, availabilities = map(np.concatenate, zip(*true_futures(dataset, np.arange(len(dataset)))))
+    write_gt_csv(csv_path, info["timestamp"], info["track_id"], offsets, availabilities)
 
 
-def true_futures(dataset: _native.Dataset, indices: NDArray[Any]) -> Futures:
+def true_futures(dataset: _native.Dataset, indices: NDArray[Any], is_mtr: bool = False) -> Iterator[Futures]:
+    """Those of these samples in their order, a few hundred at a time."""
+    targets, mask = (
+        ("center_gt_trajs", "center_gt_trajs_mask") if is_mtr else ("target_positions", "target_availabilities")
+    )
     options = _native.Options()
-    options.keys = ["target_positions", "target_availabilities", "world_from_agent", "centroid"]
+    options.keys = [targets, mask, "world_from_agent", *([] if is_mtr else ["centroid"])]
     options.set_renderers(_native.Renderer.cpu, 0, [])
-    chunks = iter(np.array_split(indices, len(indices) // 1024 + 1))
+    chunks = iter(np.array_split(indices, len(indices) // 256 + 1))
     unperturbed = dataset.perturbed(_native.Perturbation())
     epoch = _native.Loader.start(unperturbed, options, np.empty(0)).batches(0)
-    parts = []
     while batch := epoch.next(lambda: next(chunks, None)):
-        offsets = transform_points(batch["target_positions"], batch["world_from_agent"]) - batch["centroid"][:, None]
-        parts.append((batch["centroid"], offsets, batch["target_availabilities"]))
-    return Futures(*(np.concatenate(column) for column in zip(*parts)))
+        poses = batch["world_from_agent"]
+        centroids = poses[:, :2, 2] if is_mtr else batch["centroid"]
+        offsets = transform_points(batch[targets][..., :2], poses) - centroids[:, None]
+        yield Futures(centroids.copy(), offsets, batch[mask].copy())

@@ -19,6 +19,8 @@ class Stores:
         self._data_root = data_root
         self._lock = threading.Lock()
         self.importer = columns.importer()
+        self.data_id = columns.data_id()
+        self.shards = columns.shards()
 
     def need(self, features: bool = False, details: bool = False) -> None:
         with self._lock:

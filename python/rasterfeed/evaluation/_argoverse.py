@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from . import _argoverse_file
 from ._argoverse_metrics import measure
-from ._benchmark import Forecasts, refuse_details
+from ._benchmark import Collected, Forecasts, refuse_details
 from ._files import FilePath
 from ._rear_axle import axle_along, axle_at
 from ._scenarios import FOCAL, SCORED, Data, Part, ScenarioBenchmark
@@ -19,6 +19,7 @@ from ._scenarios import FOCAL, SCORED, Data, Part, ScenarioBenchmark
 
 class Argoverse(ScenarioBenchmark):
     name = "argoverse"
+    suffixes = (".parquet",)
     needs_probabilities = True
     future_frames = _argoverse_file.STEPS
     frames_a_step = 1
@@ -37,7 +38,7 @@ class Argoverse(ScenarioBenchmark):
             points[place] = axle_along(points[place], frames["ego_position"][now], frames["ego_yaw"][now])
         return forecasts._replace(points=points)
 
-    def score(self, forecasts: Forecasts) -> dict[str, float]:
+    def score(self, forecasts: Collected) -> dict[str, float]:
         values = defaultdict(list)
         for part in self.parts(forecasts):
             (points, confidences), truth = _most_probable_first(part.forecasts), self._read_truth(part)
@@ -50,18 +51,20 @@ class Argoverse(ScenarioBenchmark):
                 values[name].append(column)
         return {name: float(np.concatenate(columns).mean()) for name, columns in values.items()}
 
-    def write(self, path: FilePath, forecasts: Forecasts, about: Mapping[str, Any]) -> None:
+    def write(self, path: FilePath, forecasts: Collected, about: Mapping[str, Any]) -> None:
         refuse_details(about)
-        self.require_whole_split()
-        scenario_ids = [self.scenario_ids[scene] for scene in self.scenes.tolist()]
-        tracks = _argoverse_file.Submission(scenario_ids, list(self.track_names), *_most_probable_first(forecasts))
-        _argoverse_file.write(path, tracks)
+        _argoverse_file.write(path, (self._as_submission(forecasts.take(rows)) for rows in forecasts.blocks()))
+
+    def _as_submission(self, forecasts: Forecasts) -> _argoverse_file.Submission:
+        scenario_ids = [self.scenario_ids[scene] for scene in self.scenes[forecasts.rows].tolist()]
+        track_ids = list(self.track_names[forecasts.rows])
+        return _argoverse_file.Submission(scenario_ids, track_ids, *_most_probable_first(forecasts))
 
     def forecasts_of(self, submission: _argoverse_file.Submission, partial: bool) -> Forecasts:
         if not partial:
             self.require_known(list(dict.fromkeys(submission.scenario_ids)))
         rows = self.rows_named(submission.scenario_ids, submission.track_ids)
-        return Forecasts(rows, submission.points, submission.probabilities, np.ones(len(rows))).take(rows >= 0)
+        return Forecasts(rows, submission.points, submission.probabilities, np.ones(len(rows)))
 
     def _read_truth(self, part: Part) -> NDArray[np.float64]:
         states = part.tables.states(part.start, part.stop, details=False)

@@ -7,6 +7,8 @@ track's k-th row as world k.
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +24,7 @@ _MOST_ROWS = 4_000_000
 _AXES = ("predicted_trajectory_x", "predicted_trajectory_y")
 _COLUMNS = ("scenario_id", "track_id", "probability", *_AXES)
 _TIE_BREAK = 1e-12
+_ROWS_A_READ = 2048
 
 
 class Submission(NamedTuple):
@@ -42,7 +45,18 @@ def _pyarrow() -> Any:
     return pyarrow
 
 
-def write(path: FilePath, submission: Submission) -> None:
+def write(path: FilePath, parts: Iterable[Submission]) -> None:
+    """Each part becomes a row group."""
+    tables = map(_table_of, parts)
+    first = next(tables)
+    new_writer = _pyarrow().parquet.ParquetWriter
+    with replacing(path) as file, new_writer(file, first.schema, use_dictionary=list(_COLUMNS[:2])) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
+
+
+def _table_of(submission: Submission) -> Any:
     pyarrow = _pyarrow()
     probabilities = np.minimum(submission.probabilities, 1)
     tracks, modes = probabilities.shape
@@ -57,13 +71,13 @@ def write(path: FilePath, submission: Submission) -> None:
         probabilities.ravel(),
         *(pyarrow.ListArray.from_arrays(offsets, submission.points[..., axis].ravel()) for axis in (0, 1)),
     ]
-    with replacing(path) as file:
-        table = pyarrow.table(columns, names=_COLUMNS)
-        pyarrow.parquet.write_table(table, file, use_dictionary=list(_COLUMNS[:2]))
+    return pyarrow.table(columns, names=_COLUMNS)
 
 
 def read(path: FilePath) -> Submission:
-    table = _read_table(path)
+    with _parquet_file(path) as file:
+        table = file.read(list(_COLUMNS[:3]), use_threads=False)
+        table.validate(full=True)
     scenario_ids, track_ids = (_ids(table, name) for name in _COLUMNS[:2])
     probabilities = _numbers(table["probability"], "probability")
 
@@ -73,13 +87,6 @@ def read(path: FilePath) -> Submission:
             raise ValueError(f"track {track_ids[faulty[0]]!r} of scenario {scenario_ids[faulty[0]]!r} {fault}")
 
     refuse(np.flatnonzero(~((probabilities >= 0) & (probabilities <= 1))), "has a probability that is not 0 to 1")
-    points = np.empty((len(table), STEPS, 2))
-    for axis, name in enumerate(_AXES):
-        lengths, values = _lists(table, name)
-        refuse(np.flatnonzero(lengths != STEPS), f"has a {name} of another length than {STEPS}; give 6 s at 10 Hz")
-        points[..., axis] = values.reshape(-1, STEPS)
-    refuse(np.flatnonzero(~np.isfinite(points).all(axis=(1, 2))), "has a position that is NaN, null or infinite")
-
     scenes, tracks = _ranks(scenario_ids), _ranks(track_ids)
     order = np.lexsort((-probabilities, tracks, scenes))
     starts = starts_of((scenes * len(table) + tracks)[order])
@@ -97,6 +104,30 @@ def read(path: FilePath) -> Submission:
         "has probabilities that do not sum to 1; give it once, with a softmax over its modes",
     )
     refuse(first_rows[modes != modes[last_tracks]], "has another number of rows than others there; give a row a world")
+
+    # The trajectories are most of the file, so they are read a few at a time, straight to their places.
+    points, places = np.empty((rows.size, STEPS, 2)), np.empty(len(table), np.int64)
+    places[rows[is_mode]] = np.flatnonzero(is_mode)
+    first = 0
+    with _parquet_file(path) as file:
+        for batch in file.iter_batches(_ROWS_A_READ, columns=list(_AXES), use_threads=False):
+            batch.validate(full=True)
+            for axis, name in enumerate(_AXES):
+                lengths, values = _lists(batch, name)
+                fault = f"has a {name} of another length than {STEPS}; give 6 s at 10 Hz"
+                refuse(first + np.flatnonzero(lengths != STEPS), fault)
+                refuse(
+                    first + np.flatnonzero(~np.isfinite(values)) // STEPS,
+                    "has a position that is NaN, null or infinite",
+                )
+                points[places[first : first + len(batch)], :, axis] = values.reshape(-1, STEPS)
+            first += len(batch)
+    if first != len(table):
+        raise ValueError(f"it has {len(table)} rows, and only {first} trajectories; write it again")
+    by_track = points.reshape(*rows.shape, STEPS, 2)
+    for mode in range(1, modes.max()):
+        by_track[modes <= mode, mode] = by_track[modes <= mode, 0]
+
     if not np.allclose(own, own[last_tracks], equal_nan=True):
         warnings.warn(
             f"{path} gives the tracks of one scenario different probabilities. Like Argoverse's reader, this takes "
@@ -110,26 +141,25 @@ def read(path: FilePath) -> Submission:
             stacklevel=2,
         )
     names = [[ids[row] for row in first_rows.tolist()] for ids in (scenario_ids, track_ids)]
-    return Submission(names[0], names[1], points[rows], own[last_tracks])
+    return Submission(names[0], names[1], by_track, own[last_tracks])
 
 
-def _read_table(path: FilePath) -> Any:
+@contextmanager
+def _parquet_file(path: FilePath) -> Iterator[Any]:
     pyarrow = _pyarrow()
     with open(path, "rb") as opened:
         try:
-            file = pyarrow.parquet.ParquetFile(opened)
+            file = pyarrow.parquet.ParquetFile(opened, buffer_size=1 << 20, pre_buffer=False)
             for name in _COLUMNS:
                 if file.schema_arrow.names.count(name) != 1:
                     raise ValueError(f"the column {name} is missing or repeated; give {', '.join(_COLUMNS)}")
             if not 0 < file.metadata.num_rows <= _MOST_ROWS:
                 raise ValueError(f"it has {file.metadata.num_rows} rows, and must have 1 to {_MOST_ROWS}")
-            table = file.read(list(_COLUMNS))
-            table.validate(full=True)
+            yield file
         except MemoryError:
             raise
         except (pyarrow.ArrowException, OSError) as error:
             raise ValueError(f"it is cut short or no Parquet file ({str(error).strip()}); write it again") from None
-    return table
 
 
 def _ids(table: Any, name: str) -> list[str]:

@@ -47,4 +47,4 @@ def benchmark_of(dataset: Dataset, joint: bool) -> Benchmark:
         return (Argoverse if kind == "argoverse" else Waymo)(data, joint)
     if joint:
         raise ValueError("only Argoverse 2 and Waymo score joint predictions; leave out joint")
-    return Samples(dataset, kind == "lyft", data.future_steps)
+    return Samples(dataset, kind == "lyft", data)

@@ -1,4 +1,4 @@
-"""Writes a file whole or not at all."""
+"""Writes a file whole or not at all, and only under a name that says what it is."""
 
 from __future__ import annotations
 
@@ -11,6 +11,10 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO, Union
 
 FilePath = Union[str, "os.PathLike[str]"]
+
+
+def has_suffix(path: FilePath, *suffixes: str) -> bool:
+    return os.fspath(path).lower().endswith(suffixes)
 
 
 @contextmanager

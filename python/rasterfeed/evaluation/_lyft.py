@@ -1,20 +1,24 @@
 """Lyft's competition, which scores every sample of a dataset against that sample's own targets.
 
-Data that has no benchmark of its own, such as a user's logs, is scored in the same way.
+Data that has no benchmark of its own, such as a user's logs, gets scores of the same names, without l5kit's habit of
+counting a step that is not known as one without error.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import itertools
+import zlib
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._benchmark import Benchmark, Forecasts, IdsOf, refuse_details
+from ._benchmark import Benchmark, Collected, Forecasts, IdsOf, refuse_details
 from ._csv_rows import PREDICTIONS, read_rows
 from ._files import FilePath
 from ._groups import RowFinder
+from ._scenarios import Data
 from .csv_files import write_pred_csv
 from .metrics import average_displacement_error_oracle, final_displacement_error_oracle, neg_multi_log_likelihood
 
@@ -24,21 +28,32 @@ if TYPE_CHECKING:
 
 METRICS = (neg_multi_log_likelihood, average_displacement_error_oracle, final_displacement_error_oracle)
 
+_LINES_A_PART = 512
+_ROUNDS_TO_ZERO = 5e-6  # The file has five decimals.
+
+
+def is_padding(offsets: NDArray[Any], confidences: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which modes only fill Lyft's file up to three. They stand still, and have no confidence."""
+    padding: NDArray[np.bool_] = (confidences == 0) & (abs(offsets).max(axis=(-2, -1)) < _ROUNDS_TO_ZERO)
+    return padding
+
 
 class Samples(Benchmark):
     needs_probabilities = True
 
-    def __init__(self, dataset: Dataset, is_lyft: bool, steps: int) -> None:
+    def __init__(self, dataset: Dataset, is_lyft: bool, data: Data) -> None:
         if len(dataset) == 0:
             raise ValueError("the dataset has no samples to predict; check its selection")
         self.name, self.most_modes = ("lyft", PREDICTIONS.modes) if is_lyft else (None, None)
-        self._dataset, self._steps = dataset, steps
+        self._dataset, self._steps = dataset, data.future_steps
+        self.suffixes = (".csv",) if is_lyft else ()
         info = dataset.sample_info()
         self._keys = ["scene_index", "frame_index", "track_id", *(["source"] if info["source"].any() else [])]
         self._indices = np.sort(RowFinder([info[key] for key in self._keys]).distinct_rows)
         self._info = {key: column[self._indices] for key, column in info.items()}
         self._finder = RowFinder([self._info[key] for key in self._keys])
         self.groups = np.arange(len(self._indices))
+        self.identity = (*data.identity, *(zlib.crc32(self._info[key].tobytes()) for key in self._keys))
 
     def describe(self, row: int) -> str:
         scene, timestamp, track = (self._info[key][row] for key in ("scene_index", "timestamp", "track_id"))
@@ -55,67 +70,72 @@ class Samples(Benchmark):
             raise ValueError(f"coords has {count} steps; predict the config's future_num_frames, {self._steps}")
         return slice(None)
 
-    def score(self, forecasts: Forecasts) -> dict[str, float]:
-        truth = self._true_futures(self._indices[forecasts.rows])
-        if not truth.availabilities.any():
+    def score(self, forecasts: Collected) -> dict[str, float]:
+        parts, first, has_future = [], 0, False
+        for truth in self._true_futures(self._indices[forecasts.rows]):
+            parts.append(self._measure(forecasts.take(slice(first, first + len(truth.offsets))), truth))
+            first += len(truth.offsets)
+            has_future |= truth.availabilities.any()
+        if not has_future:
             raise ValueError(
                 "the data has no future to score against, like a test set; score a validation set, or if l5kit "
                 "chopped it, give its gt.csv to score_submission"
             )
-        offsets, confidences = forecasts.points - truth.centroids[:, np.newaxis, np.newaxis], forecasts.confidences
-        if self.most_modes is not None:  # The file pads with modes that stand still, and they count in two metrics.
-            padding = (0, self.most_modes - confidences.shape[1])
-            offsets = np.pad(offsets, [(0, 0), padding, (0, 0), (0, 0)])
-            confidences = np.pad(confidences, [(0, 0), padding])
+        return {metric.__name__: float(column.mean()) for metric, column in zip(METRICS, np.hstack(parts))}
 
-        # These are METRICS, for all samples at once.
-        errors = np.linalg.norm(offsets - truth.offsets[:, np.newaxis], axis=3) * truth.availabilities[:, np.newaxis]
+    def _measure(self, forecasts: Forecasts, truth: Futures) -> NDArray[np.float64]:
+        """A row for each of METRICS, and a column for each sample that counts."""
+        offsets, confidences = forecasts.points - truth.centroids[:, np.newaxis, np.newaxis], forecasts.confidences
+        known = truth.availabilities > 0
+        errors = np.linalg.norm(offsets - truth.offsets[:, np.newaxis], axis=3) * known[:, np.newaxis]
         with np.errstate(divide="ignore"):  # A confidence of 0 is valid.
             losses = -np.logaddexp.reduce(np.log(confidences) - (errors**2).sum(axis=2) / 2, axis=1)
-        columns = losses, errors.mean(axis=2).min(axis=1), errors[..., -1].min(axis=1)
-        return {metric.__name__: float(column.mean()) for metric, column in zip(METRICS, columns)}
+        if self.name == "lyft":  # As in l5kit, every sample counts, and so does every step.
+            is_mode, counts = ~is_padding(offsets, confidences), np.ones(len(known), bool)
+            average, final = errors.mean(axis=2), errors[..., -1]
+        else:
+            is_mode, counts = confidences > 0, known.any(axis=1)
+            average = errors.sum(axis=2) / np.maximum(known.sum(axis=1, keepdims=True), 1)
+            final = errors[np.arange(len(known)), :, -1 - known[:, ::-1].argmax(axis=1)]
+        least = [np.where(is_mode, by_mode, np.inf).min(axis=1) for by_mode in (average, final)]
+        return np.stack([losses, *least])[:, counts]
 
-    def write(self, path: FilePath, forecasts: Forecasts, about: Mapping[str, Any]) -> None:
+    def write(self, path: FilePath, forecasts: Collected, about: Mapping[str, Any]) -> None:
         refuse_details(about)
-        if self.name is None:
-            raise ValueError("only Lyft, Argoverse 2 and Waymo have a submission file; save to_arrays() instead")
         self._finder_by_time()  # It refuses samples that the file could not tell apart.
-        offsets = forecasts.points - self._true_futures(self._indices).centroids[:, np.newaxis, np.newaxis]
+        offsets = forecasts.take(slice(None)).points
+        offsets -= self._centroids()[:, np.newaxis, np.newaxis]
         write_pred_csv(path, self._info["timestamp"], self._info["track_id"], offsets, forecasts.confidences)
 
-    def forecasts_in(self, path: FilePath, partial: bool) -> Forecasts:
+    def forecasts_in(self, path: FilePath, partial: bool) -> list[Forecasts]:
         """Its errors name the file."""
-        lines = list(read_rows(path, PREDICTIONS))
-        keys = np.array([line.key if max(map(abs, line.key)) < 2**63 else (-2, -2) for line in lines], np.int64)
-        rows = self._finder_by_time().find(list(keys.T))
-        if lines[0].coords.shape[1] != self._steps:
-            raise ValueError(
-                f"{path} has {lines[0].coords.shape[1]} steps a trajectory, and the data has {self._steps}; give a "
-                "dataset with that future_num_frames"
-            )
-        if not partial and (rows < 0).any():
-            line = lines[int(rows.argmin())]
-            raise ValueError(
-                f"{path}, line {line.line}: the data has no sample of track {line.track_id} at timestamp "
-                f"{line.timestamp}; give the dataset that was predicted, or partial=True to score what both have"
-            )
-        offsets, confidences = (np.array([getattr(line, name) for line in lines]) for name in ("coords", "weights"))
-        known = Forecasts(rows, offsets, confidences, np.ones(len(rows))).take(rows >= 0)
-        centroids = self._true_futures(self._indices).centroids[known.rows]
-        return known._replace(points=known.points + centroids[:, np.newaxis, np.newaxis])
+        finder, centroids = self._finder_by_time(), self._centroids()
+        unread, parts = read_rows(path, PREDICTIONS), []
+        while lines := list(itertools.islice(unread, _LINES_A_PART)):
+            keys = np.array([line.key if max(map(abs, line.key)) < 2**63 else (-2, -2) for line in lines], np.int64)
+            rows = finder.find(list(keys.T))
+            if lines[0].coords.shape[1] != self._steps:
+                raise ValueError(
+                    f"{path} has {lines[0].coords.shape[1]} steps a trajectory, and the data has {self._steps}; give "
+                    "a dataset with that future_num_frames"
+                )
+            if not partial and (rows < 0).any():
+                line = lines[int(rows.argmin())]
+                raise ValueError(
+                    f"{path}, line {line.line}: the data has no sample of track {line.track_id} at timestamp "
+                    f"{line.timestamp}; give the dataset that was predicted, or partial=True to score what both have"
+                )
+            points = np.array([line.coords for line in lines]) + centroids[rows, np.newaxis, np.newaxis]
+            parts.append(Forecasts(rows, points, np.array([line.weights for line in lines]), np.ones(len(rows))))
+        return parts
 
-    def names(self, rows: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        places = list(zip(*(self._info[key][rows].tolist() for key in ("source", "scene_index", "track_id"))))
-        return {
-            "scenario_id": np.array([self._dataset.scenario_id(scene, source=source) for source, scene, _ in places]),
-            "track_id": np.array([self._dataset.original_track_id(*track, source=source) for source, *track in places]),
-            "frame_index": self._info["frame_index"][rows],
-        }
+    def _centroids(self) -> NDArray[np.float64]:
+        return np.concatenate([truth.centroids for truth in self._true_futures(self._indices)])
 
-    def _true_futures(self, indices: NDArray[Any]) -> Futures:
+    def _true_futures(self, indices: NDArray[Any]) -> Iterator[Futures]:
         from .._data.ground_truth import true_futures  # That module imports this package.
 
-        return true_futures(self._dataset._samples, indices)
+        return true_futures(self._dataset._samples, indices, is_mtr="center_gt_trajs" in self._dataset.roles)
 
     def _finder_by_time(self) -> RowFinder:
         finder = RowFinder([self._info["timestamp"], self._info["track_id"]])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._benchmark import Benchmark, Forecasts, IdsOf
+from ._benchmark import Benchmark, Collected, Forecasts, IdsOf
 from ._groups import RowFinder, slices_of
 
 if TYPE_CHECKING:
@@ -30,6 +29,10 @@ class Data(NamedTuple):
     skipped: Sequence[str] = ()
     future_steps: int = 0
     frames_a_step: int = 1
+
+    @property
+    def identity(self) -> tuple[int, ...]:
+        return tuple(tables._stores.data_id for tables in self.tables)
 
 
 class Part(NamedTuple):
@@ -52,6 +55,7 @@ class ScenarioBenchmark(Benchmark):
     def __init__(self, data: Data, joint: bool, least_role: int) -> None:
         self.joint = joint
         self._data = data
+        self.identity = (*data.identity, joint)
         self.scenario_ids = [name for tables in data.tables for name in tables.ids]
         self._first_scenes = np.cumsum([0, *map(len, data.tables)])
         if len(set(self.scenario_ids)) < len(self.scenario_ids):
@@ -76,13 +80,6 @@ class ScenarioBenchmark(Benchmark):
 
     def describe(self, row: int) -> str:
         return f"track {self.track_names[row]} of scenario {self.scenario_ids[self.scenes[row]]}"
-
-    def names(self, rows: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        return {
-            "scenario_id": np.array(self.scenario_ids)[self.scenes[rows]],
-            "track_id": self.track_names[rows].astype(str),
-            "frame_index": self._present[self.scenes[rows]].astype(np.int64),
-        }
 
     def rows_of(self, ids_of: IdsOf) -> NDArray[np.int64]:
         scenes, frames = ids_of("scene_index"), ids_of("frame_index")
@@ -130,9 +127,7 @@ class ScenarioBenchmark(Benchmark):
         stride = self.frames_a_step // frames_a_step
         return slice(stride - 1, stride * own_steps, stride)
 
-    def parts(self, forecasts: Forecasts) -> Iterator[Part]:
-        if self._data.skipped:
-            warnings.warn(f"these scores leave out {len(self._data.skipped)} broken scenarios", stacklevel=2)
+    def parts(self, forecasts: Collected) -> Iterator[Part]:
         scenes = self.scenes[forecasts.rows]
         sources = np.searchsorted(self._first_scenes, scenes, "right") - 1
         for rows in slices_of(scenes // _SCENES_A_PART + sources):
@@ -148,9 +143,8 @@ class ScenarioBenchmark(Benchmark):
                 self._present[first : last + 1],
             )
 
-    def require_whole_split(self) -> None:
-        if self._data.skipped:
+    def require_whole_split(self, advice: str) -> None:
+        if skipped := self._data.skipped:
             raise ValueError(
-                f"a submission needs every scenario, and skip_broken left out {len(self._data.skipped)}, starting with "
-                f"{self._data.skipped[0]}"
+                f"skip_broken left out {len(skipped)} of the scenarios, starting with {skipped[0]}; {advice}"
             )

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _waymo_file
-from ._benchmark import Forecasts
+from ._benchmark import Collected, Forecasts
 from ._files import FilePath
 from ._groups import starts_of
 from ._overlap import BOX, boxes_along, overlaps
@@ -25,6 +25,7 @@ _TYPE_OF_CLASS = {0: "unset", 3: "vehicle", 12: "cyclist", 14: "pedestrian"}
 
 class Waymo(ScenarioBenchmark):
     name = "waymo"
+    suffixes = (*_waymo_file.ARCHIVE_SUFFIXES, _waymo_file.MESSAGE_SUFFIX)
     needs_probabilities = False
     point_type = np.float32  # The file holds these, and scores from memory must equal the file's.
     future_frames = _STEPS * _FRAMES_A_STEP
@@ -39,20 +40,21 @@ class Waymo(ScenarioBenchmark):
                 f"{counts[odd[0]]} to predict; give the split validation_interactive or testing_interactive"
             )
 
-    def score(self, forecasts: Forecasts) -> dict[str, float]:
+    def score(self, forecasts: Collected) -> dict[str, float]:
         measures = [self._measure(part) for part in self.parts(forecasts)]
         if all(np.isnan(part.min_ade).all() for part in measures):
             raise ValueError("the data has no future to score against, like a test split; score a validation split")
         return summarise(measures)
 
-    def write(self, path: FilePath, forecasts: Forecasts, about: Mapping[str, Any]) -> None:
-        self.require_whole_split()
+    def write(self, path: FilePath, forecasts: Collected, about: Mapping[str, Any]) -> None:
+        self._require_one_split()
         tracks = np.zeros(len(forecasts.rows), _waymo_file.TRACK)
         modes = forecasts.confidences.shape[1]
         tracks["scenario"], tracks["modes"] = self.scenes, modes
         tracks["object_id"] = [int(name) for name in self.track_names]
         tracks["confidences"][:, :modes] = forecasts.confidences
-        tracks["points"][:, :modes] = forecasts.points.swapaxes(2, 3)
+        for rows in forecasts.blocks():
+            tracks["points"][rows, :modes] = forecasts.take(rows).points.swapaxes(2, 3)
         _waymo_file.write(path, _waymo_file.Submission(self.joint, self.scenario_ids, tracks), about)
 
     def forecasts_of(self, submission: _waymo_file.Submission, partial: bool) -> Forecasts:
@@ -79,9 +81,28 @@ class Waymo(ScenarioBenchmark):
         refuse(~is_finite, "has a position or a confidence that is NaN or infinite; give finite numbers")
 
         is_padding = np.arange(self.most_modes) >= tracks["modes"][:, np.newaxis]
-        points = np.where(is_padding[..., np.newaxis, np.newaxis], tracks["points"][:, :1], tracks["points"])
+        points = tracks["points"]
+        for mode in range(1, self.most_modes):
+            points[is_padding[:, mode], mode] = points[is_padding[:, mode], 0]
         confidences = np.where(is_padding, np.float32(np.nan), tracks["confidences"])
-        return Forecasts(rows, points.swapaxes(2, 3), confidences, tracks["total"]).take(rows >= 0)
+        return Forecasts(rows, points.swapaxes(2, 3), confidences, tracks["total"])
+
+    def require_whole_split(self, advice: str) -> None:
+        super().require_whole_split(advice)
+        # A list of paths may hold one split between them.
+        missing: dict[str, set[int]] = {}
+        for shards in (tables._stores.shards for tables in self._data.tables):
+            if shards.split not in missing:
+                missing[shards.split] = set(range(shards.total))
+            missing[shards.split].difference_update(shards.numbers)
+        for split, numbers in missing.items():
+            if numbers:
+                count, first = len(numbers), min(numbers)
+                raise ValueError(f"the data lacks {count} of the shards {split}, from number {first}; {advice}")
+
+    def _require_one_split(self) -> None:
+        if len(splits := {tables._stores.shards.split for tables in self._data.tables}) > 1:
+            raise ValueError(f"the data joins the shards {max(splits)} with other files; give only the split's shards")
 
     def _measure(self, part: Part) -> Measures:
         truth, true_boxes, own_rows, scenes = _read_truth(part)

@@ -8,7 +8,6 @@ import io
 import os
 import re
 import tarfile
-import warnings
 import zlib
 from collections.abc import Iterator, Mapping
 from typing import IO, Any, NamedTuple
@@ -17,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
-from ._files import FilePath, replacing
+from ._files import FilePath, has_suffix, replacing
 
 # The layout of TrackForecast in native/waymo_submission.cpp.
 TRACK = np.dtype(
@@ -30,6 +29,9 @@ TRACK = np.dtype(
         ("points", "f4", (6, 2, 16)),
     ]
 )
+
+ARCHIVE_SUFFIXES = (".tar.gz", ".tgz")
+MESSAGE_SUFFIX = ".binproto"
 
 _MOST_BYTES = 1 << 30  # A whole split with six modes takes about 170 MB.
 _MOST_MEMBERS = 100_000
@@ -51,7 +53,8 @@ def read(path: FilePath) -> Submission:
                 shard = _native.read_waymo_submission(content)
             except ValueError as error:
                 raise ValueError(f"{place}{error}") from None
-            tracks = np.frombuffer(shard.tracks, TRACK).copy()
+            del content
+            tracks = shard.tracks.view(TRACK)
             tracks["scenario"] += len(scenario_ids)
             scenario_ids += shard.scenario_ids
             if len(tracks) > 0:
@@ -63,48 +66,47 @@ def read(path: FilePath) -> Submission:
         raise ValueError("it holds no predictions; give a binary MotionChallengeSubmission, or a .tar.gz of them")
     if len(kinds) > 1:
         raise ValueError("it has shards of both the motion and the interaction task; pack each task by itself")
-    return Submission(kinds.pop(), scenario_ids, np.concatenate(parts))
+    return Submission(kinds.pop(), scenario_ids, parts[0] if len(parts) == 1 else np.concatenate(parts))
 
 
 def _messages_in(path: FilePath) -> Iterator[tuple[str, bytes]]:
     """Each message, after the words that place it in an error. An archive is never unpacked to the disk."""
-    with open(path, "rb") as file:
-        content = _read_all(file)
-    if content.startswith(b"\x1f\x8b"):
-        content = _read_all(gzip.GzipFile(fileobj=io.BytesIO(content)))
-    if content[257:262] != b"ustar":
-        yield "", content
-        return
-    with tarfile.open(fileobj=io.BytesIO(content), mode="r:") as archive:
-        for number, member in enumerate(archive):
-            if number == _MOST_MEMBERS or member.issparse():
-                raise ValueError(f"the archive must have at most {_MOST_MEMBERS} files, and no sparse one")
-            # macOS adds hidden files of its own to an archive.
-            if member.isfile() and not os.path.basename(member.name).startswith("."):
-                shard = archive.extractfile(member)
-                yield f"{member.name!r}: ", shard.read() if shard else b""
-
-
-def _read_all(file: IO[bytes] | gzip.GzipFile) -> bytes:
-    content = io.BytesIO()
-    while block := file.read(1 << 22):
-        content.write(block)
-        if content.tell() > _MOST_BYTES:
-            raise ValueError(f"it holds over {_MOST_BYTES} bytes, which is too much for a submission; check the path")
-    return content.getvalue()
+    with open(path, "rb") as packed:
+        file = gzip.GzipFile(fileobj=packed) if packed.peek(2)[:2] == b"\x1f\x8b" else packed
+        is_archive = file.read(262)[257:] == b"ustar"
+        while file.read(1 << 20):  # This first pass also makes gzip compare its checksum.
+            if file.tell() > _MOST_BYTES:
+                raise ValueError(
+                    f"it holds over {_MOST_BYTES} bytes, which is too much for a submission; check the path"
+                )
+        size = file.tell()
+        file.seek(0)
+        if not is_archive:
+            yield "", file.read(size)
+            return
+        with tarfile.open(fileobj=file, mode="r:") as archive:
+            for number, member in enumerate(archive):
+                if number == _MOST_MEMBERS or member.issparse():
+                    raise ValueError(f"the archive must have at most {_MOST_MEMBERS} files, and no sparse one")
+                if member.offset_data + member.size > size:
+                    raise EOFError(f"it ends within {member.name!r}")
+                # macOS adds hidden files of its own to an archive.
+                if member.isfile() and not os.path.basename(member.name).startswith("."):
+                    shard = archive.extractfile(member)
+                    yield f"{member.name!r}: ", shard.read() if shard else b""
 
 
 def write(path: FilePath, submission: Submission, about: Mapping[str, Any]) -> None:
+    method, is_archive = method_of(about), has_suffix(path, *ARCHIVE_SUFFIXES)
+    if is_archive and (absent := [name for name in _DETAILS_FOR_THE_SERVER if not getattr(method, name).strip()]):
+        raise ValueError(f"Waymo's server would reject it without {', '.join(absent)}; give write() a value for each")
     tracks = submission.tracks.view(np.uint8)
-    content = _native.write_waymo_submission(submission.scenario_ids, tracks, submission.joint, method_of(about))
-    is_archive = os.fspath(path).lower().endswith((".tar.gz", ".tgz"))
+    content = _native.write_waymo_submission(submission.scenario_ids, tracks, submission.joint, method)
     with replacing(path) as file:
         if is_archive:
             _pack(content, file)
         else:
             file.write(content)
-    if is_archive and (absent := [name for name in _DETAILS_FOR_THE_SERVER if not about.get(name)]):
-        warnings.warn(f"{path} can be scored here, but Waymo's server also needs {', '.join(absent)}", stacklevel=2)
 
 
 def _pack(content: bytes, file: IO[bytes]) -> None:

@@ -14,9 +14,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._checks import as_array, as_finite_array, errors_prefixed, require_probabilities, require_shape
 from ._csv_rows import GROUND_TRUTH, PREDICTIONS, Layout, parse_id, read_rows
-from ._files import FilePath, replacing
+from ._files import FilePath, has_suffix, replacing
 
 __all__ = ["read_gt_csv", "read_pred_csv", "write_gt_csv", "write_pred_csv"]
+
+# l5kit takes any name, so only those are refused that other programs would take for another kind of file.
+_OTHER_FORMATS = (".gz", ".tgz", ".bz2", ".xz", ".zst", ".tar", ".zip", ".7z", ".parquet", ".npy", ".npz", ".json")
 
 
 def write_gt_csv(
@@ -121,5 +124,7 @@ def _lines(layout: Layout, ids: list[tuple[str, str]], weights: NDArray[Any], co
 
 
 def _write_lines(path: FilePath, lines: Iterable[str]) -> None:
+    if has_suffix(path, *_OTHER_FORMATS):
+        raise ValueError(f"cannot write {path}: the file is plain CSV text; end its name in .csv")
     with replacing(path) as file:
         file.writelines(f"{line}\r\n".encode() for line in lines)

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..geometry import transform_points
 from ._batches import checked_confidences, checked_coords, ids_in, poses_in
-from ._benchmark import Benchmark, Forecasts
+from ._benchmark import IF_PART_IS_SCORED, Benchmark, Collected, Forecasts
 from ._checks import as_finite_array, errors_prefixed
 from ._choice import as_dataset, benchmark_of
-from ._files import FilePath
+from ._files import FilePath, has_suffix
 from ._groups import RowFinder, mean_by_group, spread, starts_of
 from ._ranks import on_first_rank
 
@@ -29,6 +29,15 @@ _IF_REPEATED = (
     'add each sample once: call clear() before another pass, and on several ranks use shard="eval", '
     "since a DistributedSampler repeats samples"
 )
+
+
+class _Added(NamedTuple):
+    """Those tracks of one batch that the benchmark scores, or the others."""
+
+    identity: tuple[int, ...]  # The benchmark's, since the part may go to another process.
+    is_scored: bool
+    ids: NDArray[np.int64]  # For each track: source, scene_index, track_id and frame_index.
+    forecasts: Forecasts
 
 
 class Predictions:
@@ -53,7 +62,7 @@ class Predictions:
     def __init__(self, dataset: Dataset, *, joint: bool = False, across_ranks: bool = True) -> None:
         self._dataset = as_dataset("dataset", dataset, "the rasterfeed dataset that the loader has")
         self._joint, self._across_ranks = bool(joint), bool(across_ranks)
-        self._parts: list[Forecasts] = []
+        self._parts: list[_Added] = []
         self._opened: Benchmark | None = benchmark_of(self._dataset, self._joint)
 
     @property
@@ -63,14 +72,14 @@ class Predictions:
 
     def __len__(self) -> int:
         """The number of tracks that this rank has added, without those that the benchmark does not ask for."""
-        return sum(len(part.rows) for part in self._parts)
+        return sum(len(part.ids) for part in self._parts if part.is_scored)
 
     def __repr__(self) -> str:
         joint = " joint" if self._joint else ""
         return f"<Predictions for {len(self)} of {len(self._benchmark.groups)}{joint} tracks of {self._dataset!r}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_opened": None, "_frames": None}
+        return {**self.__dict__, "_parts": list(self._parts), "_opened": None, "_frames": None}
 
     def add(self, batch: Mapping[str, Any], coords: ArrayLike, confidences: ArrayLike | None = None) -> None:
         """Adds one batch's predictions. They may be arrays, or tensors on any device. If it raises, none is added.
@@ -78,7 +87,7 @@ class Predictions:
         Args:
             batch: as the loader gave it, or as MtrDataset.batch_dict wrapped it. It needs scene_index, frame_index or
                 timestamp, track_id and world_from_agent, and source if the dataset joins several. Samples that the
-                benchmark does not ask for are passed over.
+                benchmark does not ask for are kept only for `to_arrays`.
             coords: (batch, modes, steps, 2), or (batch, steps, 2) for one mode. These are in the sample's own frame,
                 and at the steps of its target_positions. For Waymo they may also be the 16 steps of a submission.
             confidences: (batch, modes). Each row sums to 1, as nearly as its dtype allows. For Waymo, they need only
@@ -91,7 +100,7 @@ class Predictions:
             batch = {**batch, "frame_index": self._frames_of(batch, len(matrices))}
         points = checked_coords(benchmark, coords, matrices, confidences is not None)
         weights = checked_confidences(benchmark, confidences, points.shape[:2])
-        if self._parts and weights.shape[1] != (modes := self._parts[0].confidences.shape[1]):
+        if self._parts and weights.shape[1] != (modes := self._parts[0].forecasts.confidences.shape[1]):
             raise ValueError(
                 f"coords has {weights.shape[1]} modes, and earlier batches had {modes}; keep to one number"
             )
@@ -100,18 +109,23 @@ class Predictions:
         with np.errstate(over="ignore"):
             in_world = transform_points(points[:, :, steps], matrices).astype(benchmark.point_type)
         as_finite_array("the world position of coords", in_world)
-        forecasts = Forecasts(rows, in_world, weights, weights.sum(axis=1)).take(rows >= 0)
-        self._parts.append(benchmark.own_points(forecasts))
+        size = len(matrices)
+        sources = ids_in(batch, "source", size) if len(self._dataset._recipe.locations) > 1 else np.zeros_like(rows)
+        ids = np.column_stack(
+            [sources, *(ids_in(batch, key, size) for key in ("scene_index", "track_id", "frame_index"))]
+        )
+        forecasts, is_scored = Forecasts(rows, in_world, weights, weights.sum(axis=1)), rows >= 0
+        self._parts.append(
+            _Added(benchmark.identity, True, ids[is_scored], benchmark.own_points(forecasts.take(is_scored)))
+        )
+        if not is_scored.all():
+            self._parts.append(_Added(benchmark.identity, False, ids[~is_scored], forecasts.take(~is_scored)))
 
     def extend(self, other: Predictions) -> None:
         """Adds another's predictions, such as those that a process outside torch's process group has pickled."""
         if not isinstance(other, Predictions):
             raise TypeError(f"other is a {type(other).__name__}; give a Predictions, or call add() for a batch")
-        ours, theirs = (
-            (each._joint, len(each._benchmark.groups), each._benchmark.describe(-1)) for each in (self, other)
-        )
-        if ours != theirs or len({part.points.shape[1:] for part in self._parts + other._parts}) > 1:
-            raise ValueError("the other predictions differ in their data, modes or joint; make both in the same way")
+        self._require_alike(self._parts + other._parts, "the other predictions")
         self._parts += other._parts
 
     def clear(self) -> None:
@@ -121,38 +135,61 @@ class Predictions:
     def score(self, *, partial: bool = False) -> dict[str, float]:
         """The benchmark's scores, as `score_submission` would give them for the file. Every rank gets them.
 
-        A track that is missing or repeated is an error. With `partial`, only the tracks that were added are scored,
-        or for joint predictions, the scenarios whose tracks all were.
+        A track that is missing or repeated is an error, and so is a shard or a scenario that the data lacks. With
+        `partial`, only the tracks that were added are scored, or for joint predictions, the scenarios whose tracks
+        all were.
         """
-        advice = f"{_IF_MISSING}, or score what there is with partial=True"
-        return self._with_all(lambda parts: self._benchmark.score(self._in_order(parts, partial, advice)))
+
+        def score(parts: list[_Added]) -> dict[str, float]:
+            if not partial:
+                self._benchmark.require_whole_split(IF_PART_IS_SCORED)
+            advice = f"{_IF_MISSING}, or score what there is with partial=True"
+            return self._benchmark.score(self._in_order(parts, partial, advice))
+
+        return self._with_all(score, only_scored=True)
 
     def write(self, path: FilePath, **about: Any) -> None:
         """Writes the benchmark's submission file, on rank 0. If that fails, a file already there stays as it was.
 
-        A track that is missing or repeated is an error.
+        A track that is missing or repeated is an error, and so is a shard or a scenario that the data lacks.
 
         Args:
-            path: a .csv for Lyft, a .parquet for Argoverse, or a .tar.gz for Waymo. Any other name gets Waymo's bare
-                message, which its server does not take.
-            about: for Waymo, the fields of MotionChallengeSubmission. Its server needs account_name,
+            path: a .csv for Lyft, a .parquet for Argoverse, or a .tar.gz or .tgz for Waymo. A .binproto is the message
+                that Waymo's archive holds. Any other name is refused.
+            about: for Waymo, the fields of MotionChallengeSubmission. The archive needs account_name,
                 unique_method_name and num_model_parameters. The three that start with uses_ are False by default.
         """
 
-        def write(parts: list[Forecasts]) -> None:
+        def write(parts: list[_Added]) -> None:
+            benchmark = self._benchmark
             with errors_prefixed(f"cannot write {path}"):
-                self._benchmark.write(path, self._in_order(parts, False, _IF_MISSING), about)
+                if not benchmark.suffixes:
+                    raise ValueError(
+                        "only Lyft, Argoverse 2 and Waymo have a submission file; save to_arrays() instead"
+                    )
+                if not has_suffix(path, *benchmark.suffixes):
+                    usual = benchmark.suffixes[0]
+                    raise ValueError(f"this benchmark's submission is a {usual} file; end the name in {usual}")
+                benchmark.require_whole_split("a submission needs the whole split, and to_arrays() gives any part")
+                benchmark.write(path, self._in_order(parts, False, _IF_MISSING), about)
 
-        self._with_all(write)
+        self._with_all(write, only_scored=True)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
-        """All that was added: scenario_id, track_id, frame_index, confidences, and positions in world coordinates."""
+        """Every track that was added: scenario_id, track_id, frame_index, scored, confidences and positions.
 
-        def to_arrays(parts: list[Forecasts]) -> dict[str, NDArray[Any]]:
-            rows, points, confidences, _ = self._in_order(parts, True, _IF_MISSING)
-            return {**self._benchmark.names(rows), "confidences": confidences, "positions": points}
+        The tracks that the benchmark scores come first, and `scored` marks them. The positions are in world
+        coordinates, at the benchmark's steps.
+        """
 
-        return self._with_all(to_arrays)
+        def to_arrays(parts: list[_Added]) -> dict[str, NDArray[Any]]:
+            forecasts, ids = self._collect(parts), np.concatenate([part.ids for part in parts])
+            self._benchmark.count_once(forecasts.rows, _IF_REPEATED)
+            order = np.lexsort((*ids.T[::-1], forecasts.rows, forecasts.rows < 0))
+            rows, points, confidences, _ = forecasts.take(order)
+            return {**self._names_of(ids[order]), "scored": rows >= 0, "confidences": confidences, "positions": points}
+
+        return self._with_all(to_arrays, only_scored=False)
 
     @property
     def _benchmark(self) -> Benchmark:
@@ -172,13 +209,37 @@ class Predictions:
             raise ValueError("the batch has a sample that this dataset lacks; give the dataset that the loader has")
         return frames[rows]
 
-    def _with_all(self, work: Callable[[list[Forecasts]], _Result]) -> _Result:
-        return on_first_rank(self._parts, work) if self._across_ranks else work(self._parts)
+    def _names_of(self, ids: NDArray[np.int64]) -> dict[str, NDArray[Any]]:
+        tracks, places = np.unique(ids[:, :3], axis=0, return_inverse=True)
+        dataset, listed = self._dataset, tracks.tolist()
+        scenario_ids = np.array([dataset.scenario_id(scene, source=source) for source, scene, _ in listed])
+        track_ids = np.array([dataset.original_track_id(*track, source=source) for source, *track in listed])
+        return {
+            "scenario_id": scenario_ids[places.ravel()],
+            "track_id": track_ids[places.ravel()],
+            "frame_index": ids[:, 3],
+        }
 
-    def _in_order(self, parts: list[Forecasts], partial: bool, if_missing: str) -> Forecasts:
+    def _with_all(self, work: Callable[[list[_Added]], _Result], *, only_scored: bool) -> _Result:
+        own = [part for part in self._parts if part.is_scored or not only_scored]
+        return on_first_rank(own, work) if self._across_ranks else work(own)
+
+    def _require_alike(self, parts: list[_Added], whose: str) -> None:
+        shapes = {part.forecasts.points.shape[1:] for part in parts}
+        if len(shapes) > 1 or any(part.identity != self._benchmark.identity for part in parts):
+            raise ValueError(
+                f"{whose} differ in their data, selection, modes or joint; make each Predictions in the same way, "
+                "from the whole dataset, and let the loaders divide the samples"
+            )
+
+    def _collect(self, parts: list[_Added]) -> Collected:
         if not parts:
             raise ValueError("there are no predictions; call add() for each batch first")
-        forecasts = self._benchmark.in_order(Forecasts.join(parts), partial, if_missing, _IF_REPEATED)
+        self._require_alike(parts, "the ranks' predictions")
+        return Collected.of([part.forecasts for part in parts])
+
+    def _in_order(self, parts: list[_Added], partial: bool, if_missing: str) -> Collected:
+        forecasts = self._benchmark.in_order(self._collect(parts), partial, if_missing, _IF_REPEATED)
         starts = starts_of(self._benchmark.groups[forecasts.rows])
         confidences = spread(mean_by_group(forecasts.confidences, starts), starts, len(forecasts.rows))
         # Waymo's code adds a file's confidences one by one, in float32.

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..configs import config_path, load_config_data
 from . import _argoverse_file, _waymo_file
 from ._argoverse import Argoverse
-from ._benchmark import Benchmark, Forecasts
+from ._benchmark import IF_PART_IS_SCORED, Benchmark, Collected, Forecasts
 from ._checks import errors_prefixed
 from ._choice import as_dataset, data_of, kind_of
 from ._files import FilePath
-from ._lyft import METRICS, Samples
+from ._lyft import METRICS, Samples, is_padding
 from ._scenarios import FOCAL, Data
 from ._waymo import Waymo
 from .scoring import compute_metrics_csv
@@ -44,7 +46,8 @@ def score_submission(
             The file shows whether its predictions are joint.
         data: the split's path, a list of paths, or a dataset that is open. A Lyft zarr is chopped at frame 100, as
             the competition's was. For another choice of agents, give the dataset or its gt.csv.
-        partial: scores the tracks that both have. By default, a track that only one has is an error.
+        partial: scores the tracks that both have. By default, a track that only one has is an error, and so is
+            a shard that is missing or a scenario that is broken.
     """
     if not isinstance(file, (str, os.PathLike)):
         raise TypeError(f"file is a {type(file).__name__}; give the submission's path, or call Predictions.score()")
@@ -53,9 +56,10 @@ def score_submission(
     if isinstance(data, (str, os.PathLike)) and os.fspath(data).lower().endswith(".csv"):
         if partial:
             raise ValueError("a gt.csv is scored whole; leave out partial, or give the dataset")
-        return {name: float(value) for name, value in compute_metrics_csv(data, file, METRICS).items()}
+        scores = compute_metrics_csv(data, file, map(_without_padding, METRICS))
+        return {name: float(value) for name, value in scores.items()}
 
-    dataset, truth = _open(data)
+    dataset, truth = _open(data, partial)
     kind = kind_of(truth)
     if kind not in _FORMATS:
         raise ValueError(f"{data} is of no benchmark that has a submission file; score it with Predictions")
@@ -64,18 +68,28 @@ def score_submission(
 
     benchmark: Benchmark
     if dataset is not None and kind == "lyft":
-        benchmark = Samples(dataset, True, truth.future_steps)
-        forecasts = benchmark.forecasts_in(file, partial)
+        benchmark = Samples(dataset, True, truth)
+        parts = benchmark.forecasts_in(file, partial)
     else:
         with errors_prefixed(file):
             benchmark, forecasts = (_read_waymo if kind == "waymo" else _read_argoverse)(file, truth, partial)
+        parts = [forecasts]
     with errors_prefixed(file):
         if_missing = "predict every track of this split, or score those that the file has with partial=True"
-        forecasts = benchmark.in_order(forecasts, partial, if_missing, "give each track once")
-    return benchmark.score(forecasts)
+        in_order = benchmark.in_order(Collected.of(parts), partial, if_missing, "give each track once")
+    return benchmark.score(in_order)
 
 
-def _open(data: Any) -> tuple[Dataset | None, Data]:
+def _without_padding(metric: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(metric)
+    def measure(truth: NDArray[Any], modes: NDArray[Any], confidences: NDArray[Any], known: NDArray[Any]) -> Any:
+        predicted = ~is_padding(modes, confidences)
+        return metric(truth, modes[predicted], confidences[predicted], known)
+
+    return measure
+
+
+def _open(data: Any, partial: bool) -> tuple[Dataset | None, Data]:
     from .._data.datasets import AgentDataset  # That module imports this package.
     from ..tables import SceneTables
 
@@ -83,7 +97,7 @@ def _open(data: Any) -> tuple[Dataset | None, Data]:
     if not paths or not all(isinstance(path, (str, os.PathLike)) for path in paths):
         dataset = as_dataset("data", data, "a path, a list of one path or more, or a rasterfeed dataset")
         return dataset, data_of(dataset)
-    truth = Data([SceneTables(path) for path in paths])
+    truth = Data([SceneTables(path, skip_broken=partial) for path in paths])
     if kind_of(truth) != "lyft":
         return None, truth
     config = load_config_data(config_path("lyft"))
@@ -95,15 +109,19 @@ def _open(data: Any) -> tuple[Dataset | None, Data]:
 def _read_waymo(file: FilePath, data: Data, partial: bool) -> tuple[Benchmark, Forecasts]:
     submission = _waymo_file.read(file)
     benchmark = Waymo(data, submission.joint)
+    if not partial:
+        benchmark.require_whole_split(IF_PART_IS_SCORED)
     return benchmark, benchmark.forecasts_of(submission, partial)
 
 
 def _read_argoverse(file: FilePath, data: Data, partial: bool) -> tuple[Benchmark, Forecasts]:
     submission = _argoverse_file.read(file)
     benchmark = Argoverse(data, joint=True)
+    if not partial:
+        benchmark.require_whole_split(IF_PART_IS_SCORED)
     forecasts = benchmark.forecasts_of(submission, partial)
     # A file that has only focal tracks is for the single-agent challenge, unless those are all that are scored.
-    if np.all(benchmark.roles[forecasts.rows] == FOCAL) and np.any(benchmark.roles != FOCAL):
+    if np.all(benchmark.roles[forecasts.rows[forecasts.rows >= 0]] == FOCAL) and np.any(benchmark.roles != FOCAL):
         benchmark = Argoverse(data, joint=False)
         forecasts = benchmark.forecasts_of(submission, partial)
     return benchmark, forecasts
