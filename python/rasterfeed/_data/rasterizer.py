@@ -18,7 +18,9 @@ from .recipe import Recipe
 class Rasterizer:
     """Draws l5kit's arrays as a dataset's images, tells their channels, and turns one into a picture."""
 
-    _looks: tuple[colouring.Look, ...] = ()  # Pickles of earlier releases lack it.
+    # Pickles of earlier releases lack these two.
+    _looks: tuple[colouring.Look, ...] = ()
+    _channels_with_future: int | None = None
 
     _recipe: Recipe | None = None
     _live: tuple[object, _native.LiveSampler, _native.Config] | None = None

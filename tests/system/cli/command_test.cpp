@@ -84,6 +84,8 @@ TEST_F(Command, DemoWritesATownAndTrainsOnIt) {
 
 TEST_F(Command, PrepareCountsTheSamples) {
   EXPECT_TRUE(contains(output_of(on_town({"prepare", "--dataset", "ego"})), "60 samples of 9 x 50 x 72"));
+  expect_error(on_town({"prepare", "--dataset", "ego", "--min-frame-future", "3"}),
+               "--min-frame-future selects agents");
 }
 
 TEST_F(Command, PreviewWritesASheetOfTheSamples) {
