@@ -1,6 +1,5 @@
 #include <set>
 
-#include "rasterfeed/rollout.h"
 #include "tests/support/streams.h"
 
 namespace rasterfeed::test {
@@ -59,16 +58,6 @@ TEST_F(Datasets, RefuseALookupThatCouldMeanSeveralSources) {
   EXPECT_TRUE(refuses([&] { joined.scenario_id(0); }, "joins several sources"));
   EXPECT_EQ(joined.scenario_id(0, 1), "0");
   EXPECT_EQ(join({ego, ego}).frame_indices(1), (std::vector<std::int64_t>{1, 5}));
-}
-
-TEST_F(Datasets, KeepARolloutWithinTheirFrames) {
-  Rollout rollout(ego.subset({2, 1}));
-  const std::vector<Rollout::Stretch> stretches = rollout.stretches();
-  ASSERT_EQ(stretches.size(), 1U);
-  EXPECT_EQ(std::pair(stretches[0].first_frame, stretches[0].end_frame), (std::pair<std::int64_t, std::int64_t>(1, 3)));
-  EXPECT_TRUE(refuses([&] { rollout.reset(std::array{Rollout::Start{}}); }, "selects those from 1 up to 3"));
-  rollout.reset(std::array{Rollout::Start{.first_frame = 1}});
-  EXPECT_TRUE(refuses([&] { rollout.ego(0, 2); }, "only the steps from 0 to 1", ErrorKind::index));
 }
 
 TEST_F(Datasets, JoinMorePartsOfOneSourceThanThereMayBeSources) {

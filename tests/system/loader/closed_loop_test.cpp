@@ -77,5 +77,15 @@ TEST_F(ClosedLoop, APerturbationIsCopiedByEachEpochAndReplayGoesOnAcrossThem) {
   EXPECT_TRUE(refuses([&] { loader.epoch(); }, "probability is 2"));
 }
 
+TEST_F(ClosedLoop, ARolloutStaysWithinTheSelectedFrames) {
+  Rollout rollout(dataset.subset({2, 1}));
+  const std::vector<Rollout::Stretch> stretches = rollout.stretches();
+  ASSERT_EQ(stretches.size(), 1U);
+  EXPECT_EQ(std::pair(stretches[0].first_frame, stretches[0].end_frame), (std::pair<std::int64_t, std::int64_t>(1, 3)));
+  EXPECT_TRUE(refuses([&] { rollout.reset(std::array{Rollout::Start{}}); }, "selects those from 1 up to 3"));
+  rollout.reset(std::array{Rollout::Start{.first_frame = 1}});
+  EXPECT_TRUE(refuses([&] { rollout.ego(0, 2); }, "only the steps from 0 to 1", ErrorKind::index));
+}
+
 }  // namespace
 }  // namespace rasterfeed::test
