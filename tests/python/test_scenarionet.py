@@ -147,7 +147,7 @@ def test_what_the_outlines_of_nuscenes_enclose_is_drawn_as_drivable(tmp_path, se
     assert len(SceneTables.of(dataset).map(0)) == len(rings)
 
 
-def test_the_summary_chooses_and_orders_and_the_mapping_locates(tmp_path):
+def test_the_summary_chooses_and_orders_and_the_mapping_locates(tmp_path, capfd):
     def ids_in(folder):
         return [int(name[-1]) for name in SceneTables(folder).ids]
 
@@ -158,6 +158,7 @@ def test_the_summary_chooses_and_orders_and_the_mapping_locates(tmp_path):
     assert ids_in(data) == [0, 1, 2] and ids_in(data / "sd_2.pkl") == [2]
     save(data / "dataset_summary.pkl", {f"sd_{seed}.pkl": scenario(seed)["metadata"] for seed in (2, 0)})
     assert ids_in(data) == [2, 0]
+    assert "does not list them: 1. The first is data_1/sd_1.pkl" in capfd.readouterr().err
     merged = tmp_path / "merged"
     save(merged / "dataset_mapping.pkl", {"sd_3.pkl": "../data/validation", "sd_1.pkl": str(data / "data_1")})
     assert ids_in(merged) == [3, 1]

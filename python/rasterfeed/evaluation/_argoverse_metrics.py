@@ -16,6 +16,7 @@ from ._groups import mean_by_group, pairs_within, spread, starts_of
 
 _MISS_METRES = 2.0
 _COLLISION_METRES = 1.0
+_PAIRS_AT_ONCE = 1024
 
 # The leaderboards' names for the measures of `_best_worlds`.
 _SINGLE_AGENT = {"min_ade": "ade", "min_fde": "fde", "miss_rate": "missed", "brier_min_fde": "brier_fde"}
@@ -71,7 +72,9 @@ def _collides(points: NDArray[Any], scenes: NDArray[Any]) -> NDArray[np.bool_]:
     """Whether each predicted track ever comes too near another predicted track of its scene."""
     first, second = pairs_within(scenes, scenes)
     first, second = first[first < second], second[first < second]
-    near = (np.linalg.norm(points[first] - points[second], axis=2) < _COLLISION_METRES).any(axis=1)
     collides = np.zeros(len(points), bool)
-    collides[first[near]] = collides[second[near]] = True
+    for start in range(0, len(first), _PAIRS_AT_ONCE):
+        ours, theirs = first[start : start + _PAIRS_AT_ONCE], second[start : start + _PAIRS_AT_ONCE]
+        near = (np.linalg.norm(points[ours] - points[theirs], axis=2) < _COLLISION_METRES).any(axis=1)
+        collides[ours[near]] = collides[theirs[near]] = True
     return collides

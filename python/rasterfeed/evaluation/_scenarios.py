@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 SCORED, FOCAL = 1, 2
 
-_SCENES_A_PART = 32
+_MOST_SCENES_A_PART = 32
+_LEAST_PARTS = 32  # The truth of a part takes several times the memory of its forecasts.
 _SCENES_A_LISTING = 2048
 _FRAME_SECONDS = 0.1
 
@@ -130,7 +131,8 @@ class ScenarioBenchmark(Benchmark):
     def parts(self, forecasts: Collected) -> Iterator[Part]:
         scenes = self.scenes[forecasts.rows]
         sources = np.searchsorted(self._first_scenes, scenes, "right") - 1
-        for rows in slices_of(scenes // _SCENES_A_PART + sources):
+        scenes_a_part = min(len(self.scenario_ids) // _LEAST_PARTS + 1, _MOST_SCENES_A_PART)
+        for rows in slices_of(scenes // scenes_a_part + sources):
             source, (first, last) = sources[rows.start], scenes[rows][[0, -1]].tolist()
             start, own = first - int(self._first_scenes[source]), forecasts.take(rows)
             yield Part(
