@@ -5,7 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "common/base/fail.h"
-#include "common/config/yaml_section.h"
+#include "common/config/spelling.h"
 
 namespace rasterfeed::cli {
 namespace {

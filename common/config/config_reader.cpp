@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "common/base/fail.h"
 #include "common/base/limits.h"
@@ -24,27 +26,33 @@ std::vector<AgentClass> read_class_group(const YamlValue& group) {
   return members;
 }
 
+/// A key that l5kit's samples require. MTR's have a default for it.
+std::optional<YamlValue> required_by_l5kit(const YamlSection& section, const std::string& key, std::string_view example,
+                                           const Config& config) {
+  return config.inputs == Inputs::mtr ? section.find(key) : section.require(key, example);
+}
+
 /// `assumed` gets a phrase for each key that configs older than l5kit 1.2 lack.
-void read_model(YamlSection model, Config& config, std::vector<std::string>& assumed) {
-  if (has_raster(config)) config.history_num_frames = model.require("history_num_frames", "10").integer();
-  config.future_num_frames = model.require("future_num_frames", "50").integer();
+void read_model(const YamlSection& model, Config& config, std::vector<std::string>& assumed) {
+  if (config.inputs == Inputs::vectors) {
+    config.history_num_frames = history_steps(config);
+  } else if (const auto steps = required_by_l5kit(model, "history_num_frames", "10", config)) {
+    config.history_num_frames = steps->integer();
+  }
+  const auto future = required_by_l5kit(model, "future_num_frames", "50", config);
+  config.future_num_frames = future ? future->integer() : 80;
   if (const auto step = model.find("history_step_size")) config.history_step_size = step->integer();
   if (const auto step = model.find("future_step_size")) config.future_step_size = step->integer();
-  if (const auto time = model.find("step_time")) {
-    config.step_time = time->number();
-  } else {
-    // No l5kit ever read history_delta_time, so old configs hold any value there. It must not stand in for this key.
-    assumed.push_back(fmt::format("step_time: {}", config.step_time));
-  }
+  // No l5kit ever read history_delta_time, so old configs hold any value there. It must not stand in for this key.
+  if (const auto time = model.find("step_time")) config.step_time = time->number();
   if (const auto shown = model.find("render_ego_history")) {
     config.render_ego_history = shown->boolean();
   } else if (has_raster(config)) {
     assumed.emplace_back("render_ego_history: true");
   }
-  model.refuse_near_misses(std::array<std::string, 2>{"history_delta_time", "future_delta_time"});
 }
 
-void read_picture(YamlSection& raster, Config& config, std::vector<std::string>& assumed) {
+void read_picture(const YamlSection& raster, Config& config, std::vector<std::string>& assumed) {
   const auto size = raster.require("raster_size", "[224, 224]").pair();
   config.raster_size = {size[0].integer(), size[1].integer()};
   const auto pixel = raster.require("pixel_size", "[0.5, 0.5]").pair();
@@ -70,9 +78,11 @@ void read_picture(YamlSection& raster, Config& config, std::vector<std::string>&
   }
 }
 
-void read_raster(YamlSection raster, Config& config, std::vector<std::string>& assumed) {
+void read_raster(const YamlSection& raster, Config& config, std::vector<std::string>& assumed) {
   if (has_raster(config)) read_picture(raster, config, assumed);
-  config.filter_agents_threshold = raster.require("filter_agents_threshold", "0.5").number();
+  if (const auto threshold = required_by_l5kit(raster, "filter_agents_threshold", "0.5", config)) {
+    config.filter_agents_threshold = threshold->number();
+  }
 
   const auto map_key = raster.find("semantic_map_key");
   const auto meta_key = raster.find("dataset_meta_key");
@@ -81,28 +91,24 @@ void read_raster(YamlSection raster, Config& config, std::vector<std::string>& a
   if (photo_key && draws_photo(config)) config.satellite_map_key = photo_key->text();
   if (meta_key && (needs_map(config) || draws_photo(config))) config.dataset_meta_key = meta_key->text();
   if (const auto off = raster.find("disable_traffic_light_faces")) config.disable_traffic_light_faces = off->boolean();
-  raster.refuse_near_misses({});
 }
 
 }  // namespace
 
 Config parse_config(std::string_view text, std::string_view name) {
-  const YAML::Node root = parse_yaml(text, name);
+  const YamlNode root = parse_yaml(text, name);
   Config config;
   std::vector<std::string> assumed;
   const std::string file(name);
   read_sample_params(root, file, config);
-  if (config.inputs == Inputs::mtr) {
-    read_mtr_config(root, file, config);
-  } else {
-    YamlSection model(root, file, "model_params");
-    const YamlSection raster(root, file, "raster_params");
-    refuse_misplaced_keys(root, name);
-    if (has_vectors(config)) config.vectors = read_vector_config(root, file, model);
-    read_model(model, config, assumed);
-    read_raster(raster, config, assumed);
-    if (!has_raster(config)) config.history_num_frames = history_steps(config);
-  }
+  refuse_misplaced_keys(root, name, config);
+  const bool is_mtr = config.inputs == Inputs::mtr;
+  const YamlSection model(root, file, "model_params", is_mtr);
+  const YamlSection raster(root, file, "raster_params", is_mtr);
+  if (has_vectors(config)) config.vectors = read_vector_config(root, file, model);
+  read_model(model, config, assumed);
+  if (is_mtr) read_mtr_config(root, file, model, config);
+  read_raster(raster, config, assumed);
   check_config(config, name);
   if (!assumed.empty()) {
     log::warn_once(fmt::format("this config is older than l5kit 1.5.0: taking {}. Pictures follow 1.5.0",

@@ -3,6 +3,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
 #include "common/config/paints.h"
 
 namespace rasterfeed {
@@ -33,6 +39,32 @@ std::string read_paint_value(const YamlValue& value) {
   return value.text();
 }
 
+/// A mapping's names are drawn in rising order of this, which docs/layers.md describes: what is small or specific lies
+/// on top of what would hide it.
+std::tuple<int, int, int> drawing_rank(const std::string& name) {
+  using enum Element;
+  const std::string stem = name.substr(0, name.find('.'));
+  const std::string suffix = name.substr(std::min(stem.size() + 1, name.size()));
+  const auto place_in = [](const auto& list, const auto& member) {
+    return static_cast<int>(std::ranges::find(list, member) - std::ranges::begin(list));
+  };
+  constexpr std::array map_order = {road_area,      drivable_area, driveway,     lane,          lane_area,
+                                    crosswalk_area, road_line,     road_edge,    lane_boundary, lane_centre,
+                                    lane_direction, green_light,   yellow_light, red_light,     speed_bump,
+                                    crosswalk,      stop_sign};
+  const Element element = find_named<Element>(element_names, stem).value_or(agents);
+  if (element == agents || element == subject) {
+    constexpr std::array<std::string_view, 4> views = {"future", "past", "", "heading"};
+    const int of_class = stem == "agents" ? -1 : place_in(agent_class_names, stem);
+    return {static_cast<int>(map_order.size()), place_in(views, suffix), of_class};
+  }
+  // Two names for the same part of a lane share a height, so that `lane.bike` lies on `lane_area`.
+  const Element part = element == lane_area ? lane : element == lane_direction ? lane_centre : element;
+  const bool is_type = std::ranges::count(feature_type_names, suffix) > 0;
+  const int narrowness = suffix.empty() ? 0 : is_type ? 2 : 1;
+  return {place_in(map_order, part), narrowness, place_in(map_order, element)};
+}
+
 class LayerReader {
  public:
   RasterLayer read(const YamlValue& value) {
@@ -41,7 +73,9 @@ class LayerReader {
         add_paint(entry);
         continue;
       }
-      for (const auto& [name, setting] : entry.mapping()) read_entry(name, setting);
+      auto entries = entry.mapping();
+      std::ranges::stable_sort(entries, {}, [](const auto& one) { return drawing_rank(one.first.text()); });
+      for (const auto& [name, setting] : entries) read_entry(name, setting);
     }
     // Directions go round a circle, which one channel cannot show without a seam.
     const auto is_circular = [](const Paint& paint) { return value_of(paint) == "direction"; };
@@ -66,7 +100,10 @@ class LayerReader {
 
   void read_entry(const YamlValue& name, const YamlValue& setting) {
     if (name.text() == "background") {
-      layer_.background = read_colour(setting);
+      const Rgb colour = read_colour(setting);
+      if (has_background_ && colour != layer_.background) setting.refuse("only one background in a layer");
+      layer_.background = colour;
+      has_background_ = true;
       return;
     }
     Paint& paint = add_paint(name);
@@ -115,6 +152,7 @@ class LayerReader {
 
   RasterLayer layer_;
   std::optional<int> channels_;
+  bool has_background_ = false;
   std::vector<bool> has_unknown_;  ///< For each paint, whether it gives the colour of unknown values.
 };
 

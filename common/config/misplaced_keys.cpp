@@ -3,109 +3,212 @@
 // through whenever the right section has the key, since that section may hold other settings for their code to swap in.
 #include "common/config/misplaced_keys.h"
 
-#include <map>
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <set>
+#include <string>
 
 #include "common/base/fail.h"
-#include "common/base/limits.h"
+#include "common/config/config.h"
 #include "common/config/elements.h"
 #include "common/config/keys.h"
-#include "common/config/yaml_section.h"
+#include "common/config/spelling.h"
 
 namespace rasterfeed {
 namespace {
 
-/// The scalars in a value, keys included. Aliases can make a short text endless, so `budget` bounds the walk.
-void collect_scalars(const YAML::Node& node, int depth_left, int& budget, std::vector<YAML::Node>& scalars) {
-  if (node.IsScalar()) scalars.push_back(node);
-  for (const auto& item : node) {
-    --budget;
-    if (budget < 0 || depth_left == 0) return;
-    if (node.IsMap()) collect_scalars(item.first, depth_left - 1, budget, scalars);
-    collect_scalars(node.IsMap() ? item.second : item, depth_left - 1, budget, scalars);
+constexpr std::size_t far = SIZE_MAX;
+
+/// The typing slips between a word and a name, or `far`. Case, dashes and underscores count as none.
+std::size_t slips_between(std::string_view word, std::string_view name) {
+  const std::string typed = letters_of(word);
+  const std::string meant = letters_of(name);
+  const std::size_t most = meant.size() < 7 ? 1 : std::max<std::size_t>(2, meant.size() / 5);
+  if (typed.size() > meant.size() + most || meant.size() > typed.size() + most) return far;
+  const std::size_t slips = edit_distance(typed, meant);
+  return slips <= most ? slips : far;
+}
+
+/// Tools that flatten a config write `raster_params.layers`.
+std::string_view after_last_dot(std::string_view key) { return key.substr(key.rfind('.') + 1); }
+
+/// The name that an entry was meant to have. `step_time:0.2` and `step_time = 0.2` are keys without a value to YAML.
+std::string_view name_in(std::string_view key, const YamlNode& value) {
+  if (value.kind == YamlNode::Kind::null) key = key.substr(0, key.find_first_of(":= \xef"));
+  return after_last_dot(key);
+}
+
+void collect_words(const YamlNode& node, std::set<std::string>& words) {
+  if (node.is_scalar()) words.insert(node.text);
+  for (const YamlNode& key : node.keys) collect_words(key, words);
+  for (const YamlNode& item : node.items) collect_words(item, words);
+}
+
+std::set<std::string> words_in(const YamlNode& node) {
+  std::set<std::string> words;
+  collect_words(node, words);
+  return words;
+}
+
+/// Three of our names are usual ones for a network's settings too. Their values tell whose they are.
+bool is_meant_for_us(const ConfigKey& key, const YamlNode& value) {
+  if (key.name == "layers") {
+    return std::ranges::any_of(words_in(value), [](const std::string& word) {
+      const std::string stem = word.substr(0, word.find('.'));
+      return find_named<Element>(element_names, stem) || find_named<AgentClass>(agent_class_names, stem);
+    });
   }
-}
-
-std::vector<YAML::Node> scalars_in(const YAML::Node& node) {
-  constexpr int deepest = 6;  // A number lies in a colour, in colours, in options, in a mapping, in a list, in layers.
-  int budget = limits::channels * 8;
-  std::vector<YAML::Node> scalars;
-  collect_scalars(node, deepest, budget, scalars);
-  return scalars;
-}
-
-template <typename Type>
-bool are_equal_as(const YAML::Node& a, const YAML::Node& b) {
-  Type first{}, second{};
-  return YAML::convert<Type>::decode(a, first) && YAML::convert<Type>::decode(b, second) && first == second;
-}
-
-bool are_equal(const YAML::Node& a, const YAML::Node& b) {
-  return std::ranges::equal(scalars_in(a), scalars_in(b), [](const YAML::Node& x, const YAML::Node& y) {
-    return x.Scalar() == y.Scalar() || are_equal_as<double>(x, y) || are_equal_as<bool>(x, y);
+  if (key.name == "inputs") {
+    const std::set<std::string> words = words_in(value);
+    const std::set<std::string> ours = {"raster", "vectors", "mtr"};
+    return !words.empty() && std::ranges::includes(ours, words);
+  }
+  if (key.name != "attributes") return true;
+  return std::ranges::any_of(std::array{"scene", "track", "state"}, [&value](const char* owner) {
+    const YamlNode* names = value.find(owner);
+    return names != nullptr && names->kind == YamlNode::Kind::mapping;
   });
 }
 
-/// `layers` is also a usual name for the depth of a network. It is ours only if it names something to draw.
-bool is_meant_for_us(const ConfigKey& key, const YAML::Node& value) {
-  // Where vectors are asked for, the lack of these two is an error anyway. Elsewhere they are not read.
-  if (key.name.starts_with("history_num_frames_")) return false;
-  if (key.name != "layers") return true;
-  return std::ranges::any_of(scalars_in(value), [](const YAML::Node& word) {
-    const std::string stem = word.Scalar().substr(0, word.Scalar().find('.'));
-    return find_named<Element>(element_names, stem) || find_named<AgentClass>(agent_class_names, stem);
-  });
-}
+/// Where a mapping stands in the config.
+struct Place {
+  std::string path = {};     ///< It is empty at the top level.
+  std::string section = {};  ///< The section of ours that `path` is, or misspells.
+  bool is_ours = true;       ///< Whether it is the top level, or lies in one of our sections.
+};
 
 class MisplacedKeyCheck {
  public:
-  MisplacedKeyCheck(const YAML::Node& root, std::string_view file) : file_(file), sections_(entries_of(root, file)) {
-    for (const ConfigKey& key : config_keys) {
-      const YAML::Node* section = lookup(sections_, key.section);
-      if (section != nullptr && !ours_.contains(key.section)) ours_.emplace(key.section, entries_of(*section, file));
-    }
-  }
+  MisplacedKeyCheck(const YamlNode& root, std::string_view file, const Config& config)
+      : root_(root), file_(file), config_(config) {}
 
-  void run() const {
-    check("", sections_, true);
-    for (const auto& [name, entries] : ours_) check(name, entries, true);
-    for (const auto& [name, section] : sections_) {
-      if (!ours_.contains(name) && section.IsMap()) check(name, written_entries(section), false);
+  void check(const YamlNode& node, const Place& place) const {
+    for (std::size_t i = 0; i < node.items.size(); ++i) {
+      if (node.kind == YamlNode::Kind::list) {
+        check(node.items[i], {fmt::format("{}[{}]", place.path, i), "", place.is_ours});
+      } else {
+        check_entry(node.keys[i].text, node.items[i], place);
+      }
     }
   }
 
  private:
-  /// It follows no merge: what a merge brings in is written in another section, and is checked there.
-  static YamlEntries written_entries(const YAML::Node& section) {
-    YamlEntries entries;
-    for (const auto& entry : section) {
-      if (entry.first.IsScalar()) entries.emplace_back(entry.first.Scalar(), entry.second);
-    }
-    return entries;
-  }
-
-  /// An empty `section` is the top level.
-  void check(std::string_view section, const YamlEntries& entries, bool must_agree) const {
+  void check_entry(const std::string& typed, const YamlNode& value, const Place& place) const {
     for (const ConfigKey& key : config_keys) {
-      const YAML::Node* stray = key.section == section ? nullptr : lookup(entries, key.name);
-      const auto home = ours_.find(key.section);
-      if (stray == nullptr || home == ours_.end()) continue;
-      const YAML::Node* in_force = lookup(home->second, key.name);
-      if (in_force != nullptr && (!must_agree || are_equal(*stray, *in_force))) continue;
-      if (!is_meant_for_us(key, *stray)) continue;
-      const std::string where = section.empty() ? "at the top level" : fmt::format("in {}", section.substr(0, 60));
-      fail_input("{}: {} stands {}, where it has no effect{}; move it to {}, or rename it if it is your own", file_,
-                 key.name, where, in_force != nullptr ? fmt::format(", and {} has another value", key.section) : "",
-                 key.section);
+      if (key.section == place.path && key.name == typed) return require_effect(key);
     }
+    // MTR's decoder has keys of the same names as its dataset's.
+    if (place.path == "MODEL" && typed == "MOTION_DECODER") return;
+
+    const ConfigKey* meant = nullptr;
+    std::size_t fewest = far;
+    for (const ConfigKey& key : config_keys) {
+      const std::size_t slips = is_read(key) ? slips_from(key, name_in(typed, value), value, place) : far;
+      if (slips == far) continue;
+      if (is_harmless(key, value, place)) return;
+      if (slips > fewest || (slips == fewest && key.section != place.section)) continue;
+      meant = &key;
+      fewest = slips;
+    }
+    if (meant != nullptr) refuse(*meant, typed, place);
+    if (!value.items.empty()) check(value, place_within(place, typed));
   }
 
+  static Place place_within(const Place& outer, const std::string& key) {
+    const std::string name = key.substr(0, 60);
+    Place inner{.path = outer.path.empty() ? name : outer.path + "." + name};
+    inner.is_ours = outer.path.empty() ? is_config_section(inner.path) : outer.is_ours;
+    for (const ConfigKey& known : config_keys) {
+      if (slips_between(inner.path, known.section) != far) inner.section = known.section;
+    }
+    return inner;
+  }
+
+  /// Whether a key in the wrong place is worth an error. Other names are free for the user's own use.
+  bool is_read(const ConfigKey& key) const {
+    if (key.use == KeyUse::l5kit_raster) return config_.inputs != Inputs::mtr;
+    if (key.use == KeyUse::vectors) return has_vectors(config_);
+    return key.use != KeyUse::mtr || config_.inputs == Inputs::mtr;
+  }
+
+  /// The nearer an entry stands to the key's own place, the more slips it may have and still be taken for that key.
+  std::size_t slips_from(const ConfigKey& key, std::string_view name, const YamlNode& value, const Place& place) const {
+    const bool is_home = key.section == place.section;
+    if (!is_home && !place.is_ours && name != key.name) return far;
+    const std::size_t slips = slips_between(name, key.name);
+    if (slips == far || (key.section != place.path && !is_meant_for_us(key, value))) return far;
+    const bool is_absent = value_of(key) == nullptr;
+    const bool is_numbered = name.find_last_of("0123456789") == name.size() - 1;
+    const bool may_slip = is_home ? !is_numbered : is_absent;
+    return (is_home && is_absent) || slips <= (may_slip ? 1 : 0) ? slips : far;
+  }
+
+  bool is_harmless(const ConfigKey& key, const YamlNode& value, const Place& place) const {
+    if (key.name == "inputs" && is_meant_for_us(key, value)) {
+      const std::set<std::string> named = words_in(value);
+      return named.contains("raster") == has_raster(config_) && named.contains("vectors") == has_vectors(config_);
+    }
+    const YamlNode* in_force = value_of(key);
+    return in_force != nullptr && (*in_force == value || (!place.is_ours && key.section != place.section));
+  }
+
+  const YamlNode* value_of(const ConfigKey& key) const {
+    const YamlNode* section = root_.find(key.section.substr(0, key.section.find('.')));
+    if (section != nullptr && after_last_dot(key.section) != key.section) {
+      section = section->find(after_last_dot(key.section));
+    }
+    return section != nullptr ? section->find(key.name) : nullptr;
+  }
+
+  [[noreturn]] void refuse(const ConfigKey& key, const std::string& typed, const Place& place) const {
+    constexpr std::string_view otherwise = "rename it if it is your own";
+    if (key.section == place.path) {
+      fail_input("{}: {}.{} is not a known key; did you mean {}? Otherwise, {}", file_, place.path, typed.substr(0, 60),
+                 key.name, otherwise);
+    }
+    if (key.section == place.section) {
+      fail_input("{}: {} is not a known section, so its {} has no effect; did you mean {}? Otherwise, {}", file_,
+                 place.path, typed.substr(0, 60), key.section, otherwise);
+    }
+    fail_input("{}: {} stands {}, where it has no effect{}; move it to {}{}, or {}", file_, typed.substr(0, 60),
+               place.path.empty() ? "at the top level" : "in " + place.path,
+               value_of(key) != nullptr ? fmt::format(", and {} has another value", key.section) : "", key.section,
+               typed != key.name ? fmt::format(" as {}", key.name) : "", otherwise);
+  }
+
+  /// For a key in its own place. One of l5kit's configs may serve both its raster and its vectorised datasets.
+  void require_effect(const ConfigKey& key) const {
+    const bool is_mtr = config_.inputs == Inputs::mtr;
+    const bool serves_a_raster = has_raster(config_) || (!is_mtr && value_of({"raster_params", "map_type"}) != nullptr);
+    std::string_view needed;
+    if (key.use == KeyUse::own_raster && !serves_a_raster) needed = "raster";
+    if (key.use == KeyUse::vectors && is_mtr) needed = "vectors";
+    if (key.use == KeyUse::mtr && !is_mtr) needed = "mtr";
+    if (needed.empty()) return;
+    fail_input("{}: {}.{} has no effect on {}; delete it, or write `sample_params: {{inputs: {}}}`", file_, key.section,
+               key.name,
+               is_mtr                ? "MTR's samples"
+               : has_raster(config_) ? "rasters"
+                                     : "vectors",
+               needed);
+  }
+
+  const YamlNode& root_;
   std::string_view file_;
-  YamlEntries sections_;
-  std::map<std::string_view, YamlEntries> ours_;
+  const Config& config_;
 };
 
 }  // namespace
 
-void refuse_misplaced_keys(const YAML::Node& root, std::string_view file) { MisplacedKeyCheck(root, file).run(); }
+void refuse_misplaced_keys(const YamlNode& root, std::string_view file, const Config& config) {
+  if (root.kind == YamlNode::Kind::mapping) MisplacedKeyCheck(root, file, config).check(root, {});
+}
+
+bool resembles_a_setting(std::string_view word) {
+  return std::ranges::any_of(config_keys, [word](const ConfigKey& key) {
+    return slips_between(after_last_dot(word), key.name) != far || slips_between(word, key.section) != far;
+  });
+}
 
 }  // namespace rasterfeed

@@ -1,12 +1,17 @@
 #pragma once
 
-#include <yaml-cpp/yaml.h>
-
 #include <string_view>
+
+#include "common/config/yaml_tree.h"
+#include "rasterfeed/config.h"
 
 namespace rasterfeed {
 
-/// Refuses one of rasterfeed's keys that stands outside its section, where it would be passed over in silence.
-void refuse_misplaced_keys(const YAML::Node& root, std::string_view file);
+/// Refuses a setting that would be passed over in silence: it is misspelt, stands outside its section, or is for other
+/// inputs than the config's. Of `config`, only the inputs are read.
+void refuse_misplaced_keys(const YamlNode& root, std::string_view file, const Config& config);
+
+/// Whether that check could take this word for one of rasterfeed's keys or sections.
+bool resembles_a_setting(std::string_view word);
 
 }  // namespace rasterfeed

@@ -9,8 +9,11 @@ namespace rasterfeed {
 /// The name of an invisible character in `text`, if it has one.
 std::optional<std::string_view> invisible_character_in(std::string_view text);
 
-/// Throws an error that names the first such mark and its line. In text that is valid YAML, it looks only where a mark
-/// changes the meaning: at either end of a key or a value that has no quotes.
-void refuse_pasted_marks(std::string_view text, std::string_view file, bool is_valid_yaml);
+/// Refuses a key or a value without quotes that begins or ends with one, or that has one after a colon or a list's
+/// dash.
+void refuse_marks_at_ends(std::string_view scalar, std::string_view file, int line);
+
+/// For a text that is not valid YAML: names the first such mark, tab or Markdown fence, as the likely cause.
+void refuse_pasted_marks(std::string_view text, std::string_view file);
 
 }  // namespace rasterfeed

@@ -1,6 +1,9 @@
 #include "common/config/vector_reader.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
+#include <vector>
 
 #include "common/base/fail.h"
 #include "common/config/config.h"
@@ -23,12 +26,13 @@ Inputs read_inputs(const YamlValue& value) {
 }
 
 /// A config that can give a raster gives only that, as it does in l5kit's EgoDataset.
-Inputs implied_inputs(const YamlEntries& sections, const std::string& file) {
-  const YAML::Node* raster = lookup(sections, "raster_params");
-  if (raster == nullptr) return lookup(sections, "DATA_CONFIG") != nullptr ? Inputs::mtr : Inputs::raster;
-  const YamlEntries keys = entries_of(*raster, file);
-  const bool draws = lookup(keys, "raster_size") != nullptr || lookup(keys, "map_type") != nullptr;
-  return !draws && lookup(sections, "data_generation_params") != nullptr ? Inputs::vectors : Inputs::raster;
+Inputs implied_inputs(const YamlNode& root) {
+  const YamlNode* raster = root.find("raster_params");
+  if (raster != nullptr && (raster->find("raster_size") != nullptr || raster->find("map_type") != nullptr)) {
+    return Inputs::raster;
+  }
+  if (raster != nullptr && root.find("data_generation_params") != nullptr) return Inputs::vectors;
+  return root.find("DATA_CONFIG") != nullptr ? Inputs::mtr : Inputs::raster;
 }
 
 std::vector<AttributeKey> read_attributes(const YamlValue& value) {
@@ -44,6 +48,7 @@ std::vector<AttributeKey> read_attributes(const YamlValue& value) {
       attributes.push_back({name.text(), owner, types[position_among(type, type_names)]});
     }
   }
+  std::ranges::stable_sort(attributes, {}, &AttributeKey::owner);
   return attributes;
 }
 
@@ -55,37 +60,34 @@ std::vector<ObjectType> read_object_types(const YamlValue& value) {
   return types;
 }
 
-void read_object_filters(YamlSection& data, MtrConfig& mtr) {
+void read_object_filters(const YamlSection& data, MtrConfig& mtr) {
   if (const auto types = data.find("OBJECT_TYPE")) mtr.object_type = read_object_types(*types);
   const auto filters = data.find("INFO_FILTER_DICT");
   if (!filters) return;
-  YamlSection filter(*filters);
-  const auto types = filter.find("filter_info_by_object_type");
+  const auto types = YamlSection(*filters).find("filter_info_by_object_type");
   mtr.filter_info_by_object_type = types ? read_object_types(*types) : std::vector<ObjectType>();
-  filter.refuse_others();
+  if (filters->size() == 0) return;
+  for (const auto& [name, value] : filters->mapping()) {
+    if (name.text() != "filter_info_by_object_type") value.refuse_key("filter_info_by_object_type");
+  }
 }
 
 }  // namespace
 
-void read_sample_params(const YAML::Node& root, const std::string& file, Config& config) {
-  const YamlEntries sections = entries_of(root, file);
-  config.inputs = implied_inputs(sections, file);
-  if (lookup(sections, "sample_params") == nullptr) return;
-  // The name is common enough that a config may have such a section of its own, with other keys.
-  if (!lookup(sections, "sample_params")->IsMap()) return;
-  YamlSection sample(root, file, "sample_params");
+void read_sample_params(const YamlNode& root, const std::string& file, Config& config) {
+  config.inputs = implied_inputs(root);
+  const YamlSection sample(root, file, "sample_params", true);
   if (const auto inputs = sample.find("inputs")) config.inputs = read_inputs(*inputs);
   if (const auto attributes = sample.find("attributes")) config.attributes = read_attributes(*attributes);
-  sample.refuse_near_misses({});
 }
 
-VectorConfig read_vector_config(const YAML::Node& root, const std::string& file, YamlSection& model) {
-  if (lookup(entries_of(root, file), "data_generation_params") == nullptr) {
+VectorConfig read_vector_config(const YamlNode& root, const std::string& file, const YamlSection& model) {
+  if (root.find("data_generation_params") == nullptr) {
     fail_input("{}: the section data_generation_params is missing, and vectors need it; docs/vectors.md shows one",
                file);
   }
-  YamlSection data(root, file, "data_generation_params");
-  YamlSection lanes(data.require("lane_params", "{max_num_lanes: 30, ...}"));
+  const YamlSection data(root, file, "data_generation_params");
+  const YamlSection lanes(data.require("lane_params", "{max_num_lanes: 30, ...}"));
   return {.history_num_frames_ego = model.require("history_num_frames_ego", "1").integer(),
           .history_num_frames_agents = model.require("history_num_frames_agents", "3").integer(),
           .other_agents_num = data.require("other_agents_num", "30").integer(),
@@ -97,11 +99,19 @@ VectorConfig read_vector_config(const YAML::Node& root, const std::string& file,
           .max_retrieval_distance_m = lanes.require("max_retrieval_distance_m", "35").number()};
 }
 
-void read_mtr_config(const YAML::Node& root, const std::string& file, Config& config) {
-  YamlSection data(root, file, "DATA_CONFIG");
+void read_mtr_config(const YamlNode& root, const std::string& file, const YamlSection& model, Config& config) {
+  const YamlSection data(root, file, "DATA_CONFIG", true);
+  for (const auto& [in_model, in_data] :
+       {std::pair("history_num_frames", "HISTORY_NUM_FRAMES"), std::pair("future_num_frames", "FUTURE_NUM_FRAMES"),
+        std::pair("step_time", "STEP_TIME")}) {
+    const auto first = model.find(in_model);
+    const auto second = data.find(in_data);
+    if (first && second && first->number() != second->number()) {
+      first->refuse(fmt::format("the value of DATA_CONFIG.{}, which is {}, or delete one", in_data, second->number()));
+    }
+  }
+  if (config.history_num_frames < 1) model.require("history_num_frames", "10").refuse("at least 1 for MTR's samples");
   MtrConfig& mtr = config.mtr;
-  config.history_num_frames = 10;
-  config.future_num_frames = 80;
   const auto read_integer = [&data](const char* key, int& setting) {
     if (const auto value = data.find(key)) setting = value->integer();
   };
@@ -123,7 +133,6 @@ void read_mtr_config(const YAML::Node& root, const std::string& file, Config& co
     mtr.sample_interval = (interval->is_mapping() ? YamlSection(*interval).require("train", "1") : *interval).integer();
   }
   read_object_filters(data, mtr);
-  data.refuse_near_misses({});
 }
 
 }  // namespace rasterfeed

@@ -1,1 +1,1 @@
-rasterfeed_part(SOURCES schema.cpp USES common/config)
+rasterfeed_part(SOURCES schema.cpp units.cpp USES common/config)

@@ -23,6 +23,10 @@ LiveMap::LiveMap(const Dataset& dataset, const LiveOptions& options) {
   if (open->scenarios && !open->spec.maps_folder.empty() && !open->features) {
     open = std::make_shared<const OpenSource>(*open, StoreNeeds{.features = true}, std::function<void()>());
   }
+  const auto is_measured = [](const std::string& key) { return key.ends_with("measured_velocities"); };
+  if (!open->details && std::ranges::any_of(options.keys, is_measured)) {
+    open = std::make_shared<const OpenSource>(*open, StoreNeeds{.details = true}, std::function<void()>());
+  }
   if (!options.scene && open->features && open->features->map_features.size() > 1) {
     fail_input("{}: its scenes have different maps; give the scene whose map the frames lie on",
                open->scenes.folder.source());
@@ -33,7 +37,11 @@ LiveMap::LiveMap(const Dataset& dataset, const LiveOptions& options) {
   const World world = source->reader.world_around(episode.sample_of(0, std::nullopt).row, {});
   owner_ = source;
   scene_ = {.name = "the live frames", .conventions = world.conventions(), .number = world.scene().number};
-  scene_.details.lights = world.details().lights;
+  if (const auto ego = world.find_row(world.scene().ego_track, world.rows_in(world.scene().first_frame));
+      ego && open->scenarios) {
+    std::ranges::copy(world.scene().agents.extents[*ego], scene_.conventions.ego_extent.begin());
+  }
+  training_data_ = survey_training_data(*open, world);
   arrays_ = world.map();
   photo_ = source->reader.photo();
   if (open->scenarios) let_every_lane_have_a_light();
@@ -72,20 +80,21 @@ void LiveMap::let_every_lane_have_a_light() {
 }
 
 std::optional<std::uint64_t> LiveMap::face_of(const LiveLight& light) const {
+  const bool is_dark = light.colour == LightColour::none || light.colour == LightColour::unknown;
   if (!scene_.conventions.ego_is_track) {
-    if (light.colour == LightColour::none) return std::nullopt;
+    if (is_dark) return std::nullopt;
     // Lyft's frames also list faces that govern no lane, so an unknown one is no mistake.
     if (light.colour == LightColour::lit) return key_of(light.id);
     fail_input("the light {} has a colour, and Lyft's map knows its faces' colours; only list the lit faces", light.id);
   }
-  if (light.colour >= LightColour::lit) {
-    fail_input("the light of {} has no colour; give green, yellow, red or none for each lane", light.id);
+  if (!is_dark && light.colour >= LightColour::lit) {
+    fail_input("the light of {} has no colour; give green, yellow, red, unknown or none for each lane", light.id);
   }
   if (arrays_.features.size() == 0 && arrays_.kinds.empty()) return std::nullopt;
   const auto lane = lanes_.find(key_of(light.id));
   if (lane == lanes_.end())
     fail_input("a light is for the lane {}, which the map lacks; give one of its lanes' ids", light.id);
-  if (light.colour == LightColour::none) return std::nullopt;
+  if (is_dark) return std::nullopt;
   return lane_face(lane->second, static_cast<FaceColour>(light.colour));
 }
 

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "consumer/dataset/dataset_impl.h"
+#include "consumer/live/frame_needs.h"
 #include "producer/sample/world/world.h"
 #include "producer/sources/store/feature_rows.h"
 #include "rasterfeed/live.h"
@@ -16,10 +17,12 @@ class LiveMap {
   explicit LiveMap(std::vector<MapFeature> features);
   LiveMap(const LiveMap&) = delete;
 
-  /// A scene without frames: its name, its conventions and the lanes that are known to have lights.
+  /// A scene without frames: its name and its conventions.
   const SceneArrays& scene() const { return scene_; }
   const MapArrays& arrays() const { return arrays_; }
   const Photo* photo() const { return photo_; }
+  /// Nothing for a map of the caller's own.
+  const std::optional<TrainingData>& training_data() const { return training_data_; }
 
   /// The face that a light turns on, if any. It throws if the map has no such lane.
   std::optional<std::uint64_t> face_of(const LiveLight& light) const;
@@ -41,6 +44,7 @@ class LiveMap {
   SceneArrays scene_;
   MapArrays arrays_;
   const Photo* photo_ = nullptr;
+  std::optional<TrainingData> training_data_;
 
   Faces shape_faces_, feature_faces_;
   std::unordered_map<std::uint64_t, std::uint32_t> lanes_;  ///< Features, by their keys.

@@ -62,7 +62,7 @@ struct LiveSampler::Impl {
       SlotLayout::of(schema.record_bytes, schema.picture.channels, schema.picture.height, schema.picture.width);
   Layers layers{config, schema.picture, map.photo()};
   HostImages images{ego_format};
-  std::size_t frames_needed = 1 + frames_recalled(config);
+  FrameNeeds needs{config, agent_format, map.training_data()};
   std::shared_ptr<ImagePool> pool = std::make_shared<ImagePool>();
 };
 
@@ -97,7 +97,7 @@ LiveSampler LiveInternals::on_encoded_map(const Config& config, std::string_view
                                                                wire::decode<std::vector<MapFeature>>(features)));
 }
 
-std::int64_t LiveSampler::frames_needed() const { return static_cast<std::int64_t>(impl_->frames_needed); }
+std::int64_t LiveSampler::frames_needed() const { return static_cast<std::int64_t>(impl_->needs.frames); }
 
 Batch LiveSampler::sample(std::span<const LiveFrame> frames, std::span<const std::int64_t> track_ids) const {
   std::vector<const LiveFrame*> places(frames.size());
@@ -106,10 +106,10 @@ Batch LiveSampler::sample(std::span<const LiveFrame> frames, std::span<const std
 }
 
 Batch LiveInternals::sample(const LiveSampler& sampler, std::span<const LiveFrame* const> frames,
-                            std::span<const std::int64_t> track_ids, const Agent* centre) {
+                            std::span<const std::int64_t> track_ids, const Agent* centre, bool tracks_may_repeat) {
   static thread_local LiveWorkspace workspace;
   const LiveSampler::Impl& live = *sampler.impl_;
-  const World world = workspace.scene.read(live.map, frames, live.frames_needed, centre);
+  const World world = workspace.scene.read(live.map, live.needs, frames, centre, tracks_may_repeat);
   std::vector<Focus> subjects;
   for (const std::int64_t id : track_ids) subjects.push_back(workspace.scene.focus_on(world, id));
   if (centre != nullptr) subjects = {workspace.scene.focus_on_centre()};

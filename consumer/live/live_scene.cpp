@@ -1,6 +1,13 @@
 #include "consumer/live/live_scene.h"
 
+#include <algorithm>
+#include <cmath>
+#include <list>
+#include <numeric>
+#include <utility>
+
 #include "common/base/limits.h"
+#include "common/sample/units.h"
 #include "consumer/rollout/agent_checks.h"
 
 namespace rasterfeed {
@@ -10,23 +17,30 @@ Extent as_extent(const std::array<double, 3>& sides) { return {float(sides[0]), 
 
 }  // namespace
 
-World LiveScene::read(const LiveMap& map, std::span<const LiveFrame* const> frames, std::size_t most,
-                      const Agent* centre) {
+World LiveScene::read(const LiveMap& map, const FrameNeeds& needs, std::span<const LiveFrame* const> frames,
+                      const Agent* centre, bool tracks_may_repeat) {
   if (frames.empty()) fail_input("there are no frames; give at least the present one");
-  [](auto&... parts) { (parts.clear(), ...); }(agents_, velocities_, faces_, track_ids_, timestamps_, ego_poses_,
-                                               tracks_);
-  agent_starts_.assign(1, 0);
-  face_starts_.assign(1, 0);
+  [](auto&... parts) { (parts.clear(), ...); }(agents_, velocities_, z_, faces_, track_ids_, latest_rows_, ego_poses_,
+                                               tracks_, lights_, light_places_, signals_);
+  for (auto* starts : {&agent_starts_, &face_starts_, &signal_starts_}) starts->assign(1, 0);
   frame_without_ego_.reset();
+  tracks_may_repeat_ = tracks_may_repeat;
   SceneArrays scene = map.scene();
   conventions_ = scene.conventions;
-  lights_.assign(scene.details.lights.begin(), scene.details.lights.end());
-  for (std::size_t number = frames.size() - std::min(most, frames.size()); number < frames.size(); ++number) {
-    add_frame(map, *frames[number], number);
+  const std::size_t first = frames.size() - std::min(needs.frames, frames.size());
+  frames = frames.subspan(first);
+  if (needs.order_of_tracks) number_tracks(frames);
+  for (std::size_t i = 0; i < frames.size(); ++i) {
+    add_agents(map, needs, *frames[i], first + i);
+    add_lights(map, *frames[i]);
   }
+  timestamps_ = timestamps_of(frames, first, needs);
+  add_attributes(needs, frames, first);
+  require_measurements(needs);
+  refuse_degrees();
   if (centre != nullptr) {
     if (const std::string fault = fault_of(*centre); !fault.empty()) fail_input("the agent at the centre {}", fault);
-    add_row(*centre);
+    add_row(*centre, NAN);
   }
 
   scene.conventions = conventions_;
@@ -38,25 +52,60 @@ World LiveScene::read(const LiveMap& map, std::span<const LiveFrame* const> fram
   scene.agents = agents_.view();
   scene.face_starts = face_starts_;
   scene.active_faces = faces_;
-  scene.details.velocities = velocities_;
-  scene.details.lights = lights_;
+  scene.details = {.lights = lights_,
+                   .signal_starts = signal_starts_,
+                   .signals = signals_,
+                   .attributes = needs.attributes,
+                   .block_attributes = block_attributes_,
+                   .value_starts = value_starts_,
+                   .values = values_};
+  if (needs.velocities != Need::ignored) scene.details.velocities = velocities_;
+  if (needs.z != Need::ignored) scene.details.z = z_;
   return World(scene, map.arrays(), map.photo());
 }
 
-void LiveScene::add_frame(const LiveMap& map, const LiveFrame& frame, std::size_t number) {
+/// A stored frame lists its agents in the order of the scene's tracks. This finds that order again from the frames': a
+/// new track goes after the one that its frame lists before it, and after any there that are gone and have a lower id.
+void LiveScene::number_tracks(std::span<const LiveFrame* const> frames) {
+  std::list<std::int64_t> order;
+  std::unordered_map<std::int64_t, std::list<std::int64_t>::iterator> places;
+  for (const LiveFrame* frame : frames) {
+    const auto is_listed = [frame](std::int64_t id) {
+      return std::ranges::find(frame->agents, id, &Agent::track_id) != frame->agents.end();
+    };
+    auto next = order.begin();
+    for (const Agent& agent : frame->agents) {
+      const auto [place, is_new] = places.try_emplace(agent.track_id);
+      while (is_new && next != order.end() && *next < agent.track_id && !is_listed(*next)) ++next;
+      if (is_new) place->second = order.insert(next, agent.track_id);
+      next = std::next(place->second);
+    }
+  }
+  for (const std::int64_t id : order) track_of(id);
+}
+
+void LiveScene::add_agents(const LiveMap& map, const FrameNeeds& needs, const LiveFrame& frame, std::size_t number) {
   if (std::max(frame.agents.size(), frame.lights.size()) > limits::agents_a_frame) {
     fail_input("frame {} has {} agents and {} lights; give at most {} of each", number, frame.agents.size(),
                frame.lights.size(), limits::agents_a_frame);
   }
-  if (!std::isfinite(frame.ego_z)) fail_input("frame {}: ego_z is {}; give metres", number, frame.ego_z);
+  if (!frame.z.empty() && frame.z.size() != frame.agents.size()) {
+    fail_input("frame {} has {} agents and {} values of z; give one for each", number, frame.agents.size(),
+               frame.z.size());
+  }
+  double ego_z = frame.ego_z;
   std::optional<Pose> ego;
-  for (Agent agent : frame.agents) {
+  for (std::size_t i = 0; i < frame.agents.size(); ++i) {
+    Agent agent = frame.agents[i];
+    const double z = frame.z.empty() ? NAN : frame.z[i];
+    if (std::isinf(z)) fail_input("frame {}: {} has the z {}; give metres", number, name_of_track(agent.track_id), z);
     if (const std::string fault = fault_of(agent); !fault.empty()) {
       fail_input("frame {}: {} {}", number, name_of_track(agent.track_id), fault);
     }
     if (agent.track_id == ego_track_id) {
       if (ego) fail_input("frame {} has the ego twice; give the track id {} to one agent", number, ego_track_id);
       ego = agent.pose;
+      if (std::isnan(ego_z)) ego_z = z;
       const Extent usual = as_extent(map.scene().conventions.ego_extent);
       if (agent.extent == Extent{}) agent.extent = usual;
       if (!conventions_.ego_is_track) {
@@ -64,32 +113,97 @@ void LiveScene::add_frame(const LiveMap& map, const LiveFrame& frame, std::size_
         continue;
       }
     }
-    add_row(agent);
-  }
-  if (!ego) frame_without_ego_ = number;
-  ego_poses_.push_back(ego ? EgoPose{ego->x, ego->y, frame.ego_z, ego->yaw} : EgoPose{NAN, NAN, frame.ego_z, NAN});
-  timestamps_.push_back(frame.timestamp);
-  agent_starts_.push_back(agents_.size());
-
-  for (const LiveLight& light : frame.lights) {
-    if (const std::optional<std::uint64_t> face = map.face_of(light)) {
-      faces_.push_back(*face);
-    } else {
-      lights_.push_back({LiveMap::key_of(light.id)});  // Vectors tell a lane whose light is unknown from one without.
+    add_row(agent, z);
+    const std::uint32_t track = agents_.view().tracks.back();
+    if (std::exchange(latest_rows_[track], agents_.size()) > agent_starts_.back() && !tracks_may_repeat_) {
+      fail_input("frame {} has the track {} twice; give each agent an id of its own", number, agent.track_id);
     }
   }
-  face_starts_.push_back(faces_.size());
+  if (!ego) frame_without_ego_ = number;
+  if (std::isinf(ego_z)) fail_input("frame {}: ego_z is {}; give metres", number, ego_z);
+  if (ego && needs.ego_z && std::isnan(ego_z)) {
+    fail_input("frame {} has no ego_z, and this config's samples depend on it; give the ego's height in the world",
+               number);
+  }
+  if (std::isnan(ego_z)) ego_z = 0;
+  ego_poses_.push_back(ego ? EgoPose{ego->x, ego->y, ego_z, ego->yaw} : EgoPose{NAN, NAN, ego_z, NAN});
+  agent_starts_.push_back(agents_.size());
 }
 
-void LiveScene::add_row(const Agent& agent) {
+void LiveScene::add_row(const Agent& agent, double z) {
   agents_.append(AgentRow{agent.pose.x, agent.pose.y, agent.extent, static_cast<float>(agent.pose.yaw),
                           agent.probability, track_of(agent.track_id), AgentRow::not_stored, agent.agent_class});
   velocities_.push_back({agent.velocity[0], agent.velocity[1]});
+  z_.push_back(z);
+}
+
+void LiveScene::add_lights(const LiveMap& map, const LiveFrame& frame) {
+  for (const LiveLight& light : frame.lights) {
+    if (const std::optional<std::uint64_t> face = map.face_of(light)) faces_.push_back(*face);
+    if (light.colour == LightColour::none || !conventions_.ego_is_track) continue;
+    // Vectors tell a lane whose light is unknown from one without. The faces have the colours, so no signal needs one.
+    const auto [place, is_new] = light_places_.try_emplace(LiveMap::key_of(light.id), lights_.size());
+    if (is_new) lights_.push_back({place->first});
+    if (lights_.size() > most_lights_a_scene) fail_input("the frames have over {} lights", most_lights_a_scene);
+    signals_.push_back({place->second, SignalState::unknown});
+  }
+  face_starts_.push_back(faces_.size());
+  signal_starts_.push_back(signals_.size());
+}
+
+void LiveScene::add_attributes(const FrameNeeds& needs, std::span<const LiveFrame* const> frames,
+                               std::size_t first_number) {
+  values_.clear();
+  value_starts_.assign(1, 0);
+  for (const AttributeName& attribute : needs.attributes) {
+    for (std::size_t i = 0; i < frames.size(); ++i) {
+      append_values(*frames[i], first_number + i, attribute, conventions_.ego_is_track, values_);
+    }
+    value_starts_.push_back(values_.size());
+  }
+  block_attributes_.resize(needs.attributes.size());
+  std::iota(block_attributes_.begin(), block_attributes_.end(), 0);
+}
+
+/// Some agents may lack a measurement, as stored ones may. If all do, it was forgotten.
+void LiveScene::require_measurements(const FrameNeeds& needs) const {
+  if (agents_.size() == 0) return;
+  const auto is_known = [](Velocity velocity) { return std::isfinite(velocity.x + velocity.y); };
+  if (needs.velocities == Need::required && std::ranges::none_of(velocities_, is_known)) {
+    fail_input("the frames have no velocities, and training's samples were made of measured ones; give them");
+  }
+  if (needs.z == Need::required && std::ranges::all_of(z_, [](double z) { return std::isnan(z); })) {
+    fail_input("the frames have no heights, and training's samples were made of them; give each position its z");
+  }
+}
+
+void LiveScene::refuse_degrees() const {
+  const Agents agents = agents_.view();
+  const bool is_ego_large = std::ranges::any_of(ego_poses_, exceeds_a_turn, &EgoPose::yaw);
+  if (!is_ego_large && std::ranges::none_of(agents.yaws, exceeds_a_turn)) return;
+  std::vector<PoseList> tracks(track_ids_.size() + 1);  // The last is for an ego that is no track.
+  for (std::size_t frame = 0; frame < ego_poses_.size(); ++frame) {
+    const double seconds = static_cast<double>(timestamps_[frame]) / 1e9;
+    for (std::uint64_t row = agent_starts_[frame]; row < agent_starts_[frame + 1]; ++row) {
+      tracks[agents.tracks[row]].push_back(
+          {seconds, agents.centroids[row].x, agents.centroids[row].y, agents.yaws[row]});
+    }
+    const EgoPose& ego = ego_poses_[frame];
+    if (!conventions_.ego_is_track && !std::isnan(ego.x)) tracks.back().push_back({seconds, ego.x, ego.y, ego.yaw});
+  }
+  // These frames may come from late in a long drive, when the ego has gone round many times.
+  if (const std::optional<std::size_t> track = find_yaws_in_degrees(tracks, is_ego_large)) {
+    const auto id = *track < track_ids_.size() ? static_cast<std::int64_t>(track_ids_[*track]) : ego_track_id;
+    fail_input("{} has yaws that look like degrees; give radians, anticlockwise from the x axis", name_of_track(id));
+  }
 }
 
 std::uint32_t LiveScene::track_of(std::int64_t id) {
   const auto [track, is_new] = tracks_.try_emplace(id, track_ids_.size());
-  if (is_new) track_ids_.push_back(static_cast<std::uint64_t>(id));
+  if (is_new) {
+    track_ids_.push_back(static_cast<std::uint64_t>(id));
+    latest_rows_.push_back(0);
+  }
   return track->second;
 }
 

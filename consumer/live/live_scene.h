@@ -11,16 +11,23 @@ namespace rasterfeed {
 /// Live frames as the arrays of a World. It keeps its memory from one set of frames to the next.
 class LiveScene {
  public:
-  /// It checks the last `most` frames, and takes those. `centre` may be null. The result is valid until the next call.
-  World read(const LiveMap& map, std::span<const LiveFrame* const> frames, std::size_t most, const Agent* centre);
+  /// It checks the frames that a sample can see, and takes those. `centre` may be null. The result is valid until the
+  /// next call.
+  World read(const LiveMap& map, const FrameNeeds& needs, std::span<const LiveFrame* const> frames, const Agent* centre,
+             bool tracks_may_repeat);
 
   /// It throws unless the present frame has that track.
   Focus focus_on(const World& world, std::int64_t track_id) const;
   Focus focus_on_centre() const { return {ego_poses_.size() - 1, agents_.size() - 1, true}; }
 
  private:
-  void add_frame(const LiveMap& map, const LiveFrame& frame, std::size_t number);
-  void add_row(const Agent& agent);
+  void number_tracks(std::span<const LiveFrame* const> frames);
+  void add_agents(const LiveMap& map, const FrameNeeds& needs, const LiveFrame& frame, std::size_t number);
+  void add_row(const Agent& agent, double z);
+  void add_lights(const LiveMap& map, const LiveFrame& frame);
+  void add_attributes(const FrameNeeds& needs, std::span<const LiveFrame* const> frames, std::size_t first_number);
+  void require_measurements(const FrameNeeds& needs) const;
+  void refuse_degrees() const;
   std::uint32_t track_of(std::int64_t id);
 
   Conventions conventions_{};
@@ -29,7 +36,15 @@ class LiveScene {
   std::vector<std::uint64_t> agent_starts_, face_starts_, faces_, track_ids_;
   std::vector<std::int64_t> timestamps_;
   std::vector<EgoPose> ego_poses_;
+  std::vector<double> z_;
   std::vector<Light> lights_;
+  std::unordered_map<std::uint64_t, std::uint16_t> light_places_;  ///< By their keys.
+  std::vector<Signal> signals_;
+  std::vector<std::uint64_t> signal_starts_, value_starts_;
+  std::vector<std::uint32_t> block_attributes_;
+  std::vector<std::int64_t> values_;
+  std::vector<std::size_t> latest_rows_;  ///< For each track, how many rows there were after its latest. At first 0.
+  bool tracks_may_repeat_ = false;
   std::unordered_map<std::int64_t, std::uint32_t> tracks_;
   std::optional<std::size_t> frame_without_ego_;  ///< As the caller counts it.
 };

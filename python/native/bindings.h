@@ -10,6 +10,7 @@ namespace rasterfeed::python {
 
 namespace nb = nanobind;
 
+void bind_config_text(nb::module_& module);
 void bind_dataset(nb::module_& module);
 void bind_live(nb::module_& module);
 void bind_loader(nb::module_& module);

@@ -10,9 +10,7 @@
 
 #include "bindings.h"
 #include "common/config/config.h"
-#include "common/config/keys.h"
 #include "common/config/layer_looks.h"
-#include "common/config/pasted_marks.h"
 #include "common/sample/schema.h"
 #include "consumer/dataset/dataset_internals.h"
 #include "consumer/locate/locate.h"
@@ -119,16 +117,6 @@ void bind_config(nb::module_& module) {
       .def("image_layers", &image_layers)
       .def("layer_looks", &looks_as_tuples);
   module.def("parse_config", &parse_config);
-  module.def("is_config_key",
-             [](std::string_view name) { return std::ranges::count(config_keys, name, &ConfigKey::name) > 0; });
-  module.def("is_config_section", [](std::string_view name) {
-    return std::ranges::count(config_keys, name, &ConfigKey::section) +
-               std::ranges::count(other_config_sections, name) >
-           0;
-  });
-  module.def("refuse_pasted_marks", [](const nb::bytes& text, const std::filesystem::path& file, bool is_valid_yaml) {
-    refuse_pasted_marks({text.c_str(), text.size()}, file.string(), is_valid_yaml);
-  });
 }
 
 void bind_source(nb::module_& module) {

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "arrays.h"
+#include "common/base/fail.h"
 #include "common/store/l5kit_records.h"
 #include "consumer/live/live_internals.h"
 #include "gil.h"
@@ -24,9 +25,9 @@ using RowsOf = nb::ndarray<const T, nb::shape<-1, Width>, nb::c_contig, nb::devi
 LiveFrame make_frame(const Column<std::int64_t>& ids, const RowsOf<double, 2>& positions, const Column<double>& yaws,
                      const RowsOf<float, 3>& extents, const Column<std::int64_t>& classes,
                      const Column<float>& probabilities, const RowsOf<float, 2>& velocities,
-                     const std::vector<std::string>& light_ids, const std::vector<int>& colours, std::int64_t timestamp,
-                     double ego_z) {
-  LiveFrame frame{std::vector<Agent>(ids.size()), {}, timestamp, ego_z};
+                     const std::vector<std::string>& light_ids, const std::vector<int>& colours,
+                     std::optional<std::int64_t> timestamp, double ego_z, const Column<double>& z) {
+  LiveFrame frame{std::vector<Agent>(ids.size()), {}, timestamp, ego_z, copy_of(z)};
   for (std::size_t i = 0; i < ids.size(); ++i) {
     frame.agents[i] = {ids(i),
                        {positions(i, 0), positions(i, 1), yaws(i)},
@@ -38,6 +39,11 @@ LiveFrame make_frame(const Column<std::int64_t>& ids, const RowsOf<double, 2>& p
   for (std::size_t i = 0; i < light_ids.size(); ++i)
     frame.lights.push_back({light_ids[i], static_cast<LightColour>(colours.at(i))});
   return frame;
+}
+
+template <typename T>
+void add_attribute(LiveFrame& frame, std::string name, const Column<T>& values) {
+  frame.attributes.push_back({std::move(name), copy_of(values)});
 }
 
 // l5kit's record types, as rasterfeed.data has them.
@@ -83,9 +89,13 @@ Arrays rasterize(const LiveSampler& sampler, const Config& config, const Column<
     const WithoutGil released;
     const auto threshold = static_cast<float>(config.filter_agents_threshold);
     std::vector<LiveFrame> frames;
-    for (const FrameRecord& record : records_in<FrameRecord>(history)) {
+    const std::span<const FrameRecord> records = records_in<FrameRecord>(history);
+    if (records.size() > 1 && records.front().timestamp < records.back().timestamp) {
+      fail_input("history_frames begins with its oldest frame; give the present first, as l5kit does");
+    }
+    for (const FrameRecord& record : records) {
       const std::span<const AgentRecord> rows = records_in<AgentRecord>(agents.at(frames.size()));
-      LiveFrame& frame = frames.emplace_back(LiveFrame{{}, {}, record.timestamp, record.translation[2]});
+      LiveFrame& frame = frames.emplace_back(LiveFrame{{}, {}, std::nullopt, record.translation[2]});
       frame.agents.reserve(rows.size() + 1);
       // l5kit never looks at the other rows, so they may hold anything.
       for (const AgentRecord& row : rows) {
@@ -101,7 +111,7 @@ Arrays rasterize(const LiveSampler& sampler, const Config& config, const Column<
     }
     std::optional<Agent> centre;
     if (centre_record) centre = agent_of(records_in<AgentRecord>(*centre_record).front());
-    batch = LiveInternals::sample(sampler, oldest_first, std::array{ego_track_id}, centre ? &*centre : nullptr);
+    batch = LiveInternals::sample(sampler, oldest_first, std::array{ego_track_id}, centre ? &*centre : nullptr, true);
   }
   return arrays_of(std::move(batch), nb::none(), nb::dict());
 }
@@ -119,7 +129,11 @@ Arrays sample_frames(const LiveSampler& sampler, const std::vector<const LiveFra
 }  // namespace
 
 void bind_live(nb::module_& module) {
-  nb::class_<LiveFrame>(module, "LiveFrame").def_static("of", &make_frame);
+  nb::class_<LiveFrame>(module, "LiveFrame")
+      .def_static("of", &make_frame, "ids"_a, "positions"_a, "yaws"_a, "extents"_a, "classes"_a, "probabilities"_a,
+                  "velocities"_a, "light_ids"_a, "colours"_a, "timestamp"_a.none(), "ego_z"_a, "z"_a)
+      .def("add_whole_attribute", &add_attribute<std::int64_t>)
+      .def("add_real_attribute", &add_attribute<double>);
   nb::class_<LiveOptions>(module, "LiveOptions")
       .def(
           "__init__",

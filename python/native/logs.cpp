@@ -19,8 +19,9 @@ void bind_logs(nb::module_& module) {
       .def_ro("turned_lanes", &ScenarioMap::turned_lanes);
   nb::class_<ScenarioRows>(module, "SceneRows")
       .def("__init__", [](ScenarioRows* rows, const nb::bytes& encoded, std::shared_ptr<const ScenarioMap> map) {
-        new (rows) ScenarioRows(wire::decode<Scenario>({encoded.c_str(), encoded.size()}), LogsWriter::conversion,
-                                std::move(map));
+        Scenario scenario = wire::decode<Scenario>({encoded.c_str(), encoded.size()});
+        check_own_scenario(scenario);
+        new (rows) ScenarioRows(std::move(scenario), LogsWriter::conversion, std::move(map));
       });
   nb::class_<LogsWriter>(module, "LogsWriter")
       .def(nb::init<fs::path, fs::path>())

@@ -28,6 +28,7 @@ NB_MODULE(_native, module) {
   nanobind::register_exception_translator(raise_in_python);
   module.attr("version") = RASTERFEED_VERSION;
   rasterfeed::python::bind_perturbation(module);
+  rasterfeed::python::bind_config_text(module);
   rasterfeed::python::bind_dataset(module);
   rasterfeed::python::bind_waymo_submission(module);
   rasterfeed::python::bind_options(module);

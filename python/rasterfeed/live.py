@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._arguments import as_count, as_index, as_indices
-from ._columns import as_array, as_classes, as_column
 from ._data.reader import samples_in
-from ._data.recipe import config_json
 from ._data.wrappers import unwrap
+from ._frame_columns import FrameColumns, split_argument
 from ._loading.delivery import as_image_dtype, as_keys
 from ._logs.maps import encode_map
 from ._logs.scene import Lane, Shape
+from ._missing import is_missing
+from ._plain_config import config_json
 from .configs import load_config_data
 
 __all__ = ["EGO", "Frame", "LiveSampler"]
@@ -25,23 +26,32 @@ __all__ = ["EGO", "Frame", "LiveSampler"]
 EGO = -1
 """The recording vehicle's track id."""
 
-_COLOURS = ("none", "green", "yellow", "red")
+# The states of own logs, with the numbers of LightColour. The samples show an arrow or a flashing light by its colour.
+_LIT = 4
+_COLOURS = {
+    **{"none": 0, "green": 1, "yellow": 2, "red": 3, "unknown": 5},
+    **{"green_arrow": 1, "yellow_arrow": 2, "red_arrow": 3, "flashing_yellow": 2, "flashing_red": 3},
+}
 
 
 class Frame:
     """What a car or a simulator knows at one time. It copies its arguments, so keep it for as long as samples see it.
 
+    An agent whose id, position, yaw, extent, class or probability is masked or missing is left out.
+
     Args:
         track_ids: (N,) whole numbers, which stay the same from frame to frame. The recording vehicle is -1.
-        positions: (N, 2), the boxes' centres in world metres.
+        positions: (N, 2), or (N, 3) with z: the boxes' centres in world metres.
         yaws: (N,), in radians, anticlockwise from the x axis.
-        extents: (N, 3), length, width and height in metres. Zeros give the recording vehicle the size of Lyft's.
+        extents: (N, 3), length, width and height in metres. Zeros give the recording vehicle the dataset's size, or
+            on your own map that of Lyft's.
         classes: l5kit's labels, as lower-case names or as numbers. Here and above, one value may stand for all.
         probabilities: an agent is drawn only if this is above filter_agents_threshold.
         velocities: (N, 2), as measured. Only some layers and keys read them.
-        lights: "green", "yellow", "red" or "none" for each lane id. For Lyft's map, list the ids of the lit faces.
-        timestamp: a sample's `timestamp`.
-        ego_z: the recording vehicle's height in the world. Only the photograph depends on it.
+        lights: a state for each lane id, as a `Signal` of own logs has them. For Lyft's map, list the lit faces' ids.
+        timestamp: whole nanoseconds. Frames without one are taken to come at the rate that training saw.
+        ego_z: the recording vehicle's height in the world. On Lyft's map, the photograph and MTR's samples need it.
+        attributes: for each attribute that the config names, (N,) numbers or bools, or one for all.
     """
 
     def __init__(
@@ -55,29 +65,52 @@ class Frame:
         probabilities: ArrayLike = 1,
         velocities: ArrayLike = (np.nan, np.nan),
         lights: Mapping[Any, str] | Iterable[str] = (),
-        timestamp: int = 0,
-        ego_z: float = 0,
+        timestamp: int | None = None,
+        ego_z: float | None = None,
+        attributes: Mapping[str, ArrayLike] | None = None,
     ) -> None:
-        rows = as_array("track_ids", track_ids).size
-        if isinstance(lights, str):
-            raise TypeError(f"lights is {lights!r}; give a dict from lane ids to colours, or a list of face ids")
-        colours = lights if isinstance(lights, Mapping) else dict.fromkeys(lights, "lit")
-        for lane, colour in colours.items():
-            if isinstance(lights, Mapping) and colour not in _COLOURS:
-                raise ValueError(f"the light of lane {lane} is {colour!r}; choose from {', '.join(_COLOURS)}")
+        columns = FrameColumns(split_argument("track_ids", track_ids)[0].size)
+        has_z = split_argument("positions", positions)[0].shape[-1:] == (3,)
+        points = columns.measured("positions", positions, np.float64, 3 if has_z else 2, needed=2)
+        ids = columns.required("track_ids", track_ids, np.int64)
+        headings = columns.required("yaws", yaws, np.float64)
+        sizes = columns.required("extents", extents, np.float32, 3)
+        labels = columns.classes(classes)
+        chances = columns.required("probabilities", probabilities, np.float32)
+        measured = columns.measured("velocities", velocities, np.float32, 2)
+        colours, valid = _colours_of(lights), columns.valid_rows
         self._native = _native.LiveFrame.of(
-            as_column("track_ids", track_ids, rows, np.int64),
-            as_column("positions", positions, rows, np.float64, 2),
-            as_column("yaws", yaws, rows, np.float64),
-            as_column("extents", extents, rows, np.float32, 3),
-            as_classes(classes, rows),
-            as_column("probabilities", probabilities, rows, np.float32),
-            as_column("velocities", velocities, rows, np.float32, 2),
-            [str(lane) for lane in colours],
-            [(*_COLOURS, "lit").index(colour) for colour in colours.values()],
-            as_count("timestamp", timestamp, -(2**63), 2**63 - 1),
-            float(ego_z),
+            valid(ids),
+            valid(points[:, :2]),
+            valid(headings),
+            valid(sizes),
+            valid(labels),
+            valid(chances),
+            valid(measured),
+            list(colours),
+            list(colours.values()),
+            None if is_missing(timestamp) else as_count("timestamp", timestamp, -(2**63), 2**63 - 1),
+            np.nan if ego_z is None or is_missing(ego_z) else float(ego_z),
+            valid(points[:, 2]) if has_z else np.zeros(0),
         )
+        if not isinstance(attributes, (Mapping, type(None))):
+            raise TypeError(f"attributes is a {type(attributes).__name__}; give a dict from names to values")
+        for name, values in (attributes or {}).items():
+            column = valid(columns.attribute(f"attributes[{name!r}]", values))
+            add = self._native.add_whole_attribute if column.dtype == np.int64 else self._native.add_real_attribute
+            add(str(name), column)
+
+
+def _colours_of(lights: Mapping[Any, str] | Iterable[str]) -> dict[str, int]:
+    if isinstance(lights, str):
+        raise TypeError(f"lights is {lights!r}; give a dict from lane ids to colours, or a list of face ids")
+    if not isinstance(lights, Mapping):
+        return {str(face): _LIT for face in lights if not is_missing(face)}
+    states = {str(lane): "unknown" if is_missing(state) else state for lane, state in lights.items()}
+    for lane, state in states.items():
+        if not isinstance(state, str) or state not in _COLOURS:
+            raise ValueError(f"the light of lane {lane} is {state!r}; choose from {', '.join(_COLOURS)}")
+    return {lane: _COLOURS[state] for lane, state in states.items()}
 
 
 class LiveSampler:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import errno
+import multiprocessing.util
 import os
-import shutil
-import uuid
 import warnings
 import weakref
 from types import TracebackType
@@ -13,6 +11,7 @@ from types import TracebackType
 from . import _native
 from ._logs.attributes import Attributes, Kinds
 from ._logs.fields import name_of
+from ._logs.folder import UnfinishedFolder
 from ._logs.maps import EncodedMap, encode_map
 from ._logs.scene import Lane, Map, Scene, Shape, Signal, Track
 from ._logs.scenes import encode_scene
@@ -23,28 +22,24 @@ __all__ = ["Lane", "Map", "Scene", "Shape", "Signal", "Track", "Writer"]
 class Writer:
     """Streams scenes into a new folder, which appears whole at `close`, or not at all.
 
-    As a context manager it closes at the block's end, and keeps nothing if the block raises.
+    A writer that is never closed closes itself when it is collected, or when the program ends. If an exception ends its
+    `with` block or the program, the folder does not appear, and a warning says where the scenes so far are kept.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = os.path.realpath(os.path.expanduser(path))
-        if os.path.exists(self._path) and not (os.path.isdir(self._path) and not os.listdir(self._path)):
-            raise FileExistsError(f"{self._path} exists, and logs are never overwritten; choose a new folder")
-        parent, name = os.path.split(self._path)
-        self._unfinished = os.path.join(parent, f".unfinished-logs-{uuid.uuid4().hex}")
-        os.makedirs(self._unfinished)
-        self._owner = os.getpid()
-        self._forgotten = weakref.finalize(self, _remove_forgotten, self._unfinished, self._path, self._owner)
+        self._folder = UnfinishedFolder(self._path)
+        # Unlike weakref's finalizers, this one also runs at the end of a multiprocessing worker.
+        multiprocessing.util.Finalize(self, self._folder.settle, exitpriority=0)
         self._ids: set[str] = set()
         self._has_turned_lanes = False
         self._attribute_kinds: Kinds = {}
         self._maps: weakref.WeakKeyDictionary[Map, tuple[EncodedMap, _native.MapRows]] = weakref.WeakKeyDictionary()
         self._last_own_map: tuple[bytes, _native.MapRows] | None = None
-        self._writer: _native.LogsWriter | None = _native.LogsWriter(self._unfinished, name)
 
     def add(self, scene: Scene) -> None:
         """Checks the scene and writes it. After a ValueError nothing of it is written, and the writer goes on."""
-        writer = self._open_writer()
+        self._folder.require_open()
         if not isinstance(scene, Scene):
             raise TypeError(f"got a {type(scene).__name__}; give a rasterfeed.logs.Scene")
         try:
@@ -64,35 +59,13 @@ class Writer:
                 stacklevel=2,
             )
             self._has_turned_lanes = True
-        try:
-            writer.append(rows)
-        except Exception:
-            self._discard()  # Half a scene may be written.
-            raise
+        self._folder.append(rows)
         self._ids.add(name)
         self._attribute_kinds = attributes.kinds
 
     def close(self) -> None:
-        """Makes the folder appear. A second call does nothing."""
-        if self._writer is None and not self._unfinished:
-            return
-        writer = self._open_writer()
-        try:
-            writer.finish()
-            for folder, _, _ in os.walk(self._unfinished):
-                _sync(folder)
-        except BaseException:
-            self._discard()
-            raise
-        self._forgotten.detach()
-        whole, self._unfinished, self._writer = self._unfinished, "", None
-        try:
-            os.rename(whole, self._path)
-        except OSError as error:
-            raise OSError(
-                error.errno, f"{self._path}: {error.strerror}; the logs are whole in {whole}, so rename that"
-            ) from None
-        _sync(os.path.dirname(self._path))
+        """Makes the folder appear. A second call does nothing, unless the first failed: then it tries again."""
+        self._folder.publish()
 
     def __enter__(self) -> Writer:
         return self
@@ -102,8 +75,8 @@ class Writer:
     ) -> None:
         if kind is None:
             self.close()
-        elif self._writer is not None and os.getpid() == self._owner:
-            self._discard()
+        else:
+            self._folder.set_aside()
 
     def _map_of(self, scene: Scene) -> tuple[EncodedMap, _native.MapRows]:
         if scene.map is None:
@@ -119,32 +92,3 @@ class Writer:
                 raise ValueError(f"the map's {encoded.lights[0][0]} has lights, which belong in each scene's signals")
             self._maps[scene.map] = encoded, _native.MapRows(encoded.features)
         return self._maps[scene.map]
-
-    def _open_writer(self) -> _native.LogsWriter:
-        if os.getpid() != self._owner:
-            raise RuntimeError(f"{self._path}: another process made this writer; give each process its own folder")
-        if self._writer is None:
-            raise RuntimeError(f"{self._path}: the writer is closed, or has failed; make a new one")
-        return self._writer
-
-    def _discard(self) -> None:
-        self._forgotten.detach()
-        self._writer = None
-        shutil.rmtree(self._unfinished, ignore_errors=True)
-
-
-def _remove_forgotten(unfinished: str, path: str, owner: int) -> None:
-    if os.getpid() == owner:
-        shutil.rmtree(unfinished, ignore_errors=True)
-        warnings.warn(f"{path} was not written: close its Writer, or use it in a `with` block", stacklevel=1)
-
-
-def _sync(folder: str) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno != errno.EINVAL:  # Some network disks cannot sync a folder.
-            raise
-    finally:
-        os.close(descriptor)

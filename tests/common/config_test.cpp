@@ -1,5 +1,11 @@
 #include "common/config/config.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <random>
+#include <tuple>
+
 #include "common/config/keys.h"
 #include "tests/support/sandbox.h"
 
@@ -52,10 +58,14 @@ TEST(Config, ReadsEveryValueAndPassesOverForeignOnes) {
 
 TEST(Config, ReadsWhatEditorsSave) {
   std::string utf16 = "\xff\xfe";
-  for (const char c : usual) utf16 += {c, '\0'};
+  std::string big_endian = "\xfe\xff";
+  for (const char c : usual) {
+    utf16 += {c, '\0'};
+    big_endian += {'\0', c};
+  }
   for (const std::string& text :
        {"\xef\xbb\xbf" + usual, with_line_ends("\r\n"), with_line_ends("\r"), with_line_ends("  # note\n\n"),
-        "---\n" + usual + "...\n", usual.substr(0, usual.size() - 1), utf16}) {
+        "---\n" + usual + "...\n", usual.substr(0, usual.size() - 1), utf16, big_endian}) {
     EXPECT_EQ(parse_config(text), usual_values()) << text;
   }
 }
@@ -72,10 +82,15 @@ TEST(Config, ReadsOtherSpellingsOfAValue) {
   }
 }
 
-TEST(Config, FollowsMergesAndRepeatedKeysAsPyYamlDoes) {
+TEST(Config, FollowsMergesAndRefusesASettingThatIsGivenTwice) {
   const std::string merged = replaced(usual, "  future_num_frames: 12\n", "  <<: *base\n");
   EXPECT_EQ(parse_config("base: &base {future_num_frames: 12, history_num_frames: 9}\n" + merged), usual_values());
-  EXPECT_EQ(parse_config(usual + "  filter_agents_threshold: 0.3\n").filter_agents_threshold, 0.3);
+  for (const char* again :
+       {"  filter_agents_threshold: 0.3\n", "model_params: {step_time: 1}\n", "  layers: [{car: 1, car: 2}]\n"}) {
+    EXPECT_TRUE(refuses([&] { parse_config(usual + again); }, "and again on line 19")) << again;
+  }
+  EXPECT_EQ(parse_config(usual + "  filter_agents_threshold: 0.80\nown: {rate: 1, rate: 2}\n"), usual_values());
+  EXPECT_TRUE(refuses([] { parse_config(usual + "---\nraster_params: {layers: [car]}\n"); }, "a second YAML document"));
 }
 
 TEST(Config, TakesAnOldConfigAsItsOwnL5kitDid) {
@@ -90,6 +105,9 @@ TEST(Config, TakesAnOldConfigAsItsOwnL5kitDid) {
 TEST(Config, NamesTheKeyThatANearMissMeant) {
   for (const auto [key, typo] : {std::array{"raster_size", "rastersize"},
                                  {"set_origin_to_bottom", "set_origin_to_botom"},
+                                 {"set_origin_to_bottom", "set-origin-to-bottom"},
+                                 {"set_origin_to_bottom", "setOriginToBottom"},
+                                 {"disable_traffic_light_faces", "disable_traffic_lights"},
                                  {"step_time", "Step_Time"},
                                  {"raster_params", "raster_param"},
                                  {"py_semantic", "py_sematic"}}) {
@@ -99,9 +117,8 @@ TEST(Config, NamesTheKeyThatANearMissMeant) {
 }
 
 TEST(Config, NamesTheSectionOfEveryKeyThatStandsInAnother) {
-  for (const auto& [section, name] : config_keys) {
-    // Only a config with vectors reads these two, and it says that they are missing.
-    if (name.starts_with("history_num_frames_")) continue;
+  for (const auto& [section, name, use] : config_keys) {
+    if (use == KeyUse::vectors || use == KeyUse::mtr || section == "sample_params") continue;
     const std::string entry = std::string(name) + ": [crosswalk]\n";
     const std::string other = section == "model_params" ? "raster_params:\n" : "model_params:\n";
     const std::string indented = "  " + entry;
@@ -113,13 +130,83 @@ TEST(Config, NamesTheSectionOfEveryKeyThatStandsInAnother) {
                       "box_classes stands in train_data_loader"));
 }
 
+TEST(Config, RefusesASettingThatWouldHaveNoEffect) {
+  const std::string mtr = "DATA_CONFIG: {NUM_OF_SRC_POLYLINES: 64}\n";
+  const std::string vectors = "raster_params: {box_classes: [car]}\ndata_generation_params: {}\n";
+  for (const auto& [text, named] : std::vector<std::pair<std::string, std::string>>{
+           {usual + "  boxes: {history_box_frames: [0]}\n", "stands in raster_params.boxes"},
+           {usual + "  raster_sise: [9, 9]\n", "did you mean raster_size"},
+           {usual + "  layers:[car]\n", "did you mean layers"},
+           {usual + "stages: [{data: {box_classes: [car]}}]\n", "stands in stages[0].data"},
+           {usual + "raster_params.layers: [car]\n", "move it to raster_params as layers"},
+           {usual + "Raster-Params: {raster_size: [9, 9]}\n", "did you mean raster_params"},
+           {usual + "sample_param: {inputs: vectors}\n", "did you mean sample_params"},
+           {usual + "own: {attributes: {track: {mass: float32}}}\n", "move it to sample_params"},
+           {usual + "sample_params: mtr\n", "a mapping of keys"},
+           {usual + mtr, "NUM_OF_SRC_POLYLINES has no effect on rasters"},
+           {vectors, "box_classes has no effect on vectors"},
+           {mtr + "MAX_OBJECTS: 8\n", "move it to DATA_CONFIG"},
+           {mtr + "MODEL: {ENCODER: {MAX_OBJECTS: 8}}\n", "move it to DATA_CONFIG"},
+           {mtr + "model_params: {history_num_frames_ego: 1}\n", "no effect on MTR's samples"},
+           {"DATA_CONFIG: {future_num_frames: 8}", "did you mean FUTURE_NUM_FRAMES"},
+           {"DATA_CONFIG: {STEP_TIME: 0.5}\nmodel_params: {step_time: 0.1}", "DATA_CONFIG.STEP_TIME, which is 0.5"}}) {
+    EXPECT_TRUE(refuses([&given = text] { parse_config(given); }, named)) << text;
+  }
+}
+
+TEST(Config, GivesMtrTheLengthsOfModelParams) {
+  const Config config =
+      parse_config(usual + "sample_params: {inputs: mtr}\nMODEL: {MOTION_DECODER: {OBJECT_TYPE: []}}");
+  EXPECT_EQ(std::tuple(config.history_num_frames, config.future_num_frames, config.step_time), std::tuple(4, 12, 0.2));
+  EXPECT_EQ(config.semantic_map_key, "maps/a.pb");
+  EXPECT_EQ(parse_config("DATA_CONFIG: {}").future_num_frames, 80);
+}
+
+TEST(Config, DrawsAMappingInOneOrderAndAListInItsOwn) {
+  const auto drawn = [](const std::string& layer) {
+    const Config config = parse_config(usual + "  layers: [" + layer + "]\n");
+    std::vector<std::string> names;
+    for (const Paint& paint : config.layers[0].paints) names.push_back(paint.element);
+    return names;
+  };
+  const std::vector<std::string> upwards = {"road_area",
+                                            "lane_area",
+                                            "lane.bike",
+                                            "crosswalk_area",
+                                            "road_line",
+                                            "road_line.white",
+                                            "road_line.solid_white",
+                                            "green_light",
+                                            "red_light",
+                                            "crosswalk",
+                                            "subject.past",
+                                            "agents",
+                                            "pedestrian",
+                                            "subject",
+                                            "agents.heading"};
+  std::vector<std::string> written = upwards;
+  std::mt19937 random(1);
+  for (int round = 0; round < 5; ++round) {
+    std::ranges::shuffle(written, random);
+    std::string mapping, list;
+    for (const std::string& name : written) {
+      mapping += name + ": 9, ";
+      list += name + ", ";
+    }
+    EXPECT_EQ(drawn("{" + mapping + "}"), upwards);
+    EXPECT_EQ(drawn("[" + list + "]"), written);
+  }
+}
+
 TEST(Config, LetsTheUsersOwnUseOfAKeysNameThrough) {
   for (const char* own :
        {"raster_size: [300.0, 100]\n", "render_ego_history: no\n", "finetune: {raster_size: [9, 9]}\n",
-        "network: {layers: [3, 4, 6, 3]}\n", "layers: &endless [*endless, *endless]\n"}) {
+        "network: {layers: [3, 4, 6, 3]}\n", "model: {inputs: [image, speed], attributes: [colour]}\n",
+        "data_config: {max_objects: 3}\n", "paths: !include paths.yaml\n", "  raster_size2: [9, 9]\n"}) {
     EXPECT_EQ(parse_config(usual + own), usual_values()) << own;
   }
   EXPECT_EQ(parse_config(replaced(usual, "model_architecture: resnet50", "layers: 50")), usual_values());
+  EXPECT_EQ(parse_config(replaced(usual, "model_architecture: resnet50", "step_size: 5")), usual_values());
 }
 
 TEST(Config, RefusesAWrongValueByItsKey) {
@@ -164,7 +251,10 @@ TEST(Config, NamesWhatPastingLeftInIt) {
 TEST(Config, RefusesTextBeyondItsLimits) {
   EXPECT_TRUE(refuses([] { parse_config(usual + std::string(1 << 20, '#')); }, "bytes"));
   EXPECT_TRUE(refuses([] { parse_config("a: " + std::string(200, '[') + std::string(200, ']')); }, "nested"));
-  EXPECT_TRUE(refuses([] { parse_config("model_params: &self {<<: *self}"); }, "merges"));
+  EXPECT_TRUE(refuses([] { parse_config("model_params: &self {<<: *self}"); }, "itself a part of"));
+  std::string doubling = "a0: &a0 [1]\n";
+  for (int i = 1; i < 40; ++i) doubling += fmt::format("a{0}: &a{0} [*a{1}, *a{1}]\n", i, i - 1);
+  EXPECT_TRUE(refuses([&] { parse_config(doubling); }, "too large"));
 }
 
 TEST(Config, GivesTheImageItsChannels) {

@@ -203,7 +203,8 @@ def test_live_poses_on_a_map_in_memory_get_the_layers_of_the_same_logs(tmp_path)
     config = layers_config([*RICH_LAYERS[:-1], {"car.past": {"by": "speed"}}, RICH_LAYERS[-1]])
     (stored,) = samples_of(EgoDataset(config, tmp_path / "logs", indices=[6]))
     sampler = LiveSampler.on_map(config, lanes, shapes, image_dtype="uint8")
-    frames = [Frame([EGO, 1], [track.positions[frame] for track in tracks], [0, 0.3], BOX) for frame in range(7)]
+    places = [[track.positions[frame] for track in tracks] for frame in range(7)]
+    frames = [Frame([EGO, 1], positions, [0, 0.3], BOX, attributes={"risk": np.nan}) for positions in places]
     live = sampler.sample(frames[-sampler.frames_needed :])
     np.testing.assert_array_equal(live["image"], stored["image"])
     assert stored["target_image"].any() and not live["target_image"].any()

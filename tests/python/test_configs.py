@@ -1,9 +1,11 @@
+import json
+
 import numpy as np
 import pytest
 import yaml
 from support import ZARR, assert_same, run_python, script_of, small_config
 
-from rasterfeed import EgoDataset, load_config_data
+from rasterfeed import EgoDataset, MtrDataset, load_config_data
 from rasterfeed.configs import config_path
 
 
@@ -31,6 +33,55 @@ def test_a_file_that_is_no_config_is_named(tmp_path, text):
     (tmp_path / "bad.yaml").write_text(text)
     with pytest.raises(ValueError, match="bad.yaml"):
         load_config_data(tmp_path / "bad.yaml")
+
+
+def test_a_file_gives_the_values_that_python_users_expect(tmp_path):
+    text = """
+        base: &base {rate: 0.5, steps: 1_000_000, seed: 123456789012345678901, mask: 0xff, low: -.inf}
+        own: {<<: *base, rate: 2, flags: [yes, Off, y, ~, "1", '', 0, -3, 1.0e-3], 7: car, version: 1.2.3, é: ü}
+    """
+    (tmp_path / "own.yaml").write_text(text, encoding="utf-8")
+    loaded = load_config_data(tmp_path / "own.yaml")
+    assert loaded == yaml.safe_load(text)
+    assert repr(loaded["own"]["flags"]) == "[True, False, 'y', None, '1', '', 0, -3, 0.001]"
+
+
+def test_a_config_means_the_same_however_it_was_saved(town, tmp_path):
+    cfg = small_config({"step_time": 1e-1}, layers=[{"lane_area": 100, "crosswalk_area": 255, "agents": 30}])
+    want = EgoDataset(cfg, ZARR, town)[7]
+    texts = yaml.dump(cfg), yaml.dump(cfg).replace("0.1", "1e-1"), json.dumps(cfg, sort_keys=True, indent="\t")
+    for text in texts:
+        (tmp_path / "saved").write_text(text)
+        for given in tmp_path / "saved", load_config_data(tmp_path / "saved"):
+            assert_same(EgoDataset(given, ZARR, town)[7], want)
+    assert_same(EgoDataset(yaml.safe_load(texts[1]), ZARR, town)[7], want)
+
+
+@pytest.mark.parametrize(
+    ("typed", "mistyped", "named"),
+    [
+        ("- 32", "- 032", "without the leading zero"),
+        ("- 32", "- 1:04", "a number"),
+        ("  step_time", "  step_time: 2\n  step_time", "and again on line"),
+        ("model_params:", "note: 'unclosed\nmodel_params:", "not valid YAML"),
+        ("model_params:", "model_params: !!python/object/new:easydict.EasyDict", "save plain dicts"),
+    ],
+)
+def test_a_file_that_could_mean_two_things_is_refused(town, tmp_path, typed, mistyped, named):
+    (tmp_path / "own.yaml").write_text(yaml.dump(small_config()).replace(typed, mistyped))
+    with pytest.raises(ValueError, match=named):
+        EgoDataset(load_config_data(tmp_path / "own.yaml"), ZARR, town)
+
+
+def test_a_setting_is_found_at_any_depth_of_a_dict_however_large_the_rest_is(town):
+    own = {"names": {f"class {i}": i for i in range(3000)}, "table": [[0] * 60] * 3000, "stages": [{}, {"data": {}}]}
+    assert len(EgoDataset({**small_config(), "own": own}, ZARR, town)) > 0
+    own["stages"][1]["data"]["box_classes"] = ["car"]
+    with pytest.raises(ValueError, match="box_classes stands in own.stages"):
+        EgoDataset({**small_config(), "own": own}, ZARR, town)
+    for cfg in {"DATA_CONFIG": {}, "MAX_OBJECTS": 8}, {"data_config": {"MAX_OBJECTS": 8}}, {"max_objects": 8}:
+        with pytest.raises(ValueError, match="MAX_OBJECTS"):
+            MtrDataset(ZARR, cfg, town)
 
 
 def test_an_old_config_gets_defaults_and_one_notice(town):

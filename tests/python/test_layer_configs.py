@@ -16,7 +16,7 @@ from rasterfeed import AgentDataset, EgoDataset
 @pytest.mark.parametrize(
     ("layer", "message"),
     [
-        ("lane.bkie", "after the dot one of unknown, freeway, street, bike, bus$"),
+        ("lane.bkie", r"after the dot one of unknown, freeway, street, bike, bus \(did you mean bike"),
         ("car.futur", r"did you mean future\?"),
         ("road_line.bike", "one of white, yellow, solid, broken, mixed, unknown, unmarked"),
         ("crosswalk.white", "write crosswalk, which has no types"),

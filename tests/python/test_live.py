@@ -10,6 +10,7 @@ from support import ZARR, assert_same, descendants, small_config
 from rasterfeed import EgoDataset, Rollout
 from rasterfeed.data import AGENT_DTYPE, FRAME_DTYPE, TL_FACE_DTYPE
 from rasterfeed.live import EGO, Frame, LiveSampler
+from rasterfeed.logs import Lane, Scene, Signal, Track
 
 NOT_LIVE = ("target", "future", "frame_index", "scene_index", "host_id")
 LANES = {"max_num_lanes": 3, "max_points_per_lane": 5, "max_points_per_crosswalk": 5, "max_num_crosswalks": 2}
@@ -127,6 +128,10 @@ def test_rasterize_takes_l5kits_arguments(town, step_size):
         rasterizer.rasterize(frames, [np.zeros(2)] * 3, faces)
 
 
+def timed(*timestamps):
+    return [Frame([EGO], (0, 0), 0, (4, 2, 2), timestamp=int(timestamp)) for timestamp in timestamps]
+
+
 def test_bad_frames_are_refused_with_their_place():
     scene = named(random_scene(0))
     sampler = LiveSampler.on_map(small_config(), [replace(lane, lights=None) for lane in scene.lanes])
@@ -137,6 +142,14 @@ def test_bad_frames_are_refused_with_their_place():
         "frame 0 has the ego twice": [Frame([EGO, EGO], (0, 0), 0, (4, 2, 2))],
         "the lane 7, which the map lacks": [Frame([EGO], (0, 0), 0, (4, 2, 2), lights={7: "red"})],
         "lane 0 has no colour": [Frame([EGO], (0, 0), 0, (4, 2, 2), lights=["lane 0"])],
+        "frame 0 has the track 4 twice": [Frame([EGO, 4, 4], (0, 0), 0, (4, 2, 2))],
+        "track 4 has yaws that look like degrees": [Frame([EGO, 4], (0, 0), [0, 90], (4, 2, 2))],
+        "the oldest first": timed(2e8, 1e8, 0),
+        "give each frame once": timed(0, 1e8, 1e8),
+        "frame 0 has no timestamp": [sound, *timed(1e8)],
+        "are 0.5 s apart, and training's were 0.1 s": timed(0, 5e8, 10e8),
+        "are 0.05 s apart": timed(0, 5e7, 10e7),
+        "as if they were microseconds": timed(0, 1e5),
         "there are no frames": [],
     }
     for words, frames in refused.items():
@@ -153,3 +166,94 @@ def test_bad_frames_are_refused_with_their_place():
     with pytest.raises(ValueError, match="give each Frame its own"):
         LiveSampler.on_map(small_config(), scene.lanes)
     assert sampler.batch([sound], [5, EGO])["centroid"].tolist() == [[505, -300], [500, -300]]
+    assert sampler.sample(timed(0, 1.1e8, 4e8, 4.9e8))["timestamp"] == 4.9e8  # Frames may be late, or dropped.
+
+
+STEPS = np.arange(30)
+ROAD = [Lane([(-50, 2, 0), (90, 2, 3)], [(-50, -2, 0), (90, -2, 3)], id="main")]
+LIGHTS = ["none"] * 2 + ["red_arrow", "unknown", "flashing_yellow"] + ["none"] * 25
+MEASURED = {
+    "mtr": {"DATA_CONFIG": {"NUM_OF_SRC_POLYLINES": 4, "MAX_OBJECTS": 4}},
+    "rich": {
+        **RICH,
+        "raster_params": {
+            **RICH["raster_params"],
+            "layers": [{"agents.past": {"by": "attribute.risk"}}, {"car": {"by": "speed"}}, "red_light"],
+        },
+        "sample_params": {
+            **RICH["sample_params"],
+            "attributes": {"scene": {"rain": "bool"}, "track": {"serial": "int64"}, "state": {"risk": "float32"}},
+        },
+    },
+}
+
+
+def drive(hertz, measured=True):
+    """The first track comes late and has a gap, so the order of first appearance is not that of the scene."""
+    random = np.random.default_rng(0)
+    tracks = [
+        Track(
+            number,
+            "car",
+            np.c_[STEPS * 0.3 * number, STEPS * 0 + 3.0 * number, random.normal(size=30)][:, : 3 if measured else 2],
+            STEPS * 0.01,
+            (5, 2, 2),
+            valid=(STEPS > 4) & (STEPS != 12) | (number != 3),
+            velocities=random.normal(5, 3, (30, 2)) if measured else None,
+            attributes={"serial": 2**60 + number},
+            state_attributes={"risk": (STEPS * 0.37 + number / 7) % 1},
+        )
+        for number in (3, 1, 2)
+    ]
+    signals = [Signal("main", LIGHTS)]
+    return Scene("drive", STEPS * 10**9 // hertz, tracks, ROAD, ego=1, signals=signals, attributes={"rain": True})
+
+
+def measured_frames(scene, **changes):
+    """Every frame lists all tracks, and a mask hides those that are not valid."""
+    frames = []
+    for step in STEPS:
+        lost = np.array([not track.valid[step] for track in scene.tracks])
+        arguments = {
+            "positions": np.ma.array([track.positions[step] for track in scene.tracks], mask=np.outer(lost, [1, 1, 1])),
+            "velocities": [track.velocities[step] for track in scene.tracks],
+            "timestamp": scene.timestamps[step],
+            "attributes": {
+                "rain": True,
+                "serial": [track.attributes["serial"] for track in scene.tracks],
+                "risk": [track.state_attributes["risk"][step] for track in scene.tracks],
+            },
+            **changes,
+        }
+        frames.append(
+            Frame([3, EGO, 2], yaws=step * 0.01, extents=(5, 2, 2), lights={"main": LIGHTS[step]}, **arguments)
+        )
+    return frames
+
+
+@pytest.mark.parametrize("measured", [True, False], ids=["measured", "poses alone"])
+@pytest.mark.parametrize("name", MEASURED)
+def test_every_input_equals_trainings_with_and_without_timestamps(tmp_path, name, measured):
+    dataset = EgoDataset(MEASURED[name], write_logs(tmp_path / "logs", drive(2, measured)))
+    sampler = LiveSampler(dataset)
+    roles = dataset._recipe.parse_config().roles(False)
+    for frames in measured_frames(drive(2)), measured_frames(drive(2), timestamp=None):
+        for step, track in (0, 2), (3, EGO), (5, 3), (13, 3), (23, 2), (29, EGO):
+            got, want = sampler.sample(frames[: step + 1], track), dataset.get_frame(0, step, track)
+            inputs = [key for key in want if roles[key] == "input" and (key, track) != ("speed", EGO)]
+            assert_same({key: got[key] for key in inputs}, {key: want[key] for key in inputs})
+
+
+def test_frames_that_lack_what_training_had_are_refused(tmp_path):
+    logs = write_logs(tmp_path / "logs", drive(10))
+    for name, changes, words in [
+        ("mtr", {"positions": (0, 0)}, "no heights"),
+        ("mtr", {"velocities": (np.nan, np.nan)}, "no velocities"),
+        ("rich", {"velocities": (np.nan, np.nan)}, "no velocities"),
+        ("rich", {"attributes": {"rain": True, "serial": 1}}, "lacks the attribute risk"),
+        ("rich", {"attributes": {"rain": True, "serial": 0.5, "risk": 0}}, "serial is 0.5"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            LiveSampler(EgoDataset(MEASURED[name], logs)).sample(measured_frames(drive(10), **changes))
+    bare = measured_frames(drive(10), attributes=None, velocities=(np.nan, np.nan))
+    assert LiveSampler(EgoDataset(MEASURED["rich"], logs), keys=["lanes"]).sample(bare)["lanes"].any()

@@ -1,4 +1,3 @@
-import gc
 import os
 import re
 import shutil
@@ -13,7 +12,8 @@ import pytest
 from support import assert_same, small_config
 
 from rasterfeed import AgentDataset, DataLoader, EgoDataset
-from rasterfeed.logs import Lane, Scene, Shape, Track, Writer
+from rasterfeed.logs import Lane, Scene, Shape, Signal, Track, Writer
+from rasterfeed.tables import SceneTables
 
 FRAMES = 14
 PATH = np.stack([np.arange(FRAMES) * 1.5, np.zeros(FRAMES)], axis=1)
@@ -133,16 +133,16 @@ def test_a_wrong_scene_is_refused_by_its_field_and_the_writer_goes_on(tmp_path):
 
 
 def test_the_folder_appears_whole_or_not_at_all_and_is_never_overwritten(tmp_path):
-    with pytest.raises(KeyboardInterrupt), Writer(tmp_path / "logs") as writer:
+    writer = Writer(tmp_path / "logs")
+    with pytest.warns(UserWarning, match="was not written") as warned, pytest.raises(KeyboardInterrupt), writer:
         writer.add(DRIVE)
-        assert not (tmp_path / "logs").exists()
         raise KeyboardInterrupt
     with pytest.raises(RuntimeError, match="closed, or has failed"):
         writer.close()
-    with pytest.warns(UserWarning, match="was not written"):
-        Writer(tmp_path / "logs").add(DRIVE)
-        gc.collect()
-    assert not os.listdir(tmp_path)
+    assert not (tmp_path / "logs").exists()
+    assert len(SceneTables(re.search("whole in (.*),", str(warned[0].message))[1])) == 1
+    Writer(tmp_path / "empty")
+    assert len(os.listdir(tmp_path)) == 1
 
     late = Writer(tmp_path / "logs")
     late.add(DRIVE)
@@ -153,6 +153,144 @@ def test_the_folder_appears_whole_or_not_at_all_and_is_never_overwritten(tmp_pat
         late.close()
     assert len(AgentDataset(small_config(), tmp_path / "logs")) == 0
     assert len(AgentDataset(small_config(), re.search("whole in (.*),", str(refusal.value))[1])) == 3
+    shutil.rmtree(tmp_path / "logs")
+    late.close()
+    assert len(AgentDataset(small_config(), tmp_path / "logs")) == 3
+
+
+def test_a_writer_that_is_never_closed_keeps_its_scenes(tmp_path):
+    script = """if True:
+        import multiprocessing, os, sys
+        from rasterfeed.logs import Scene, Writer
+
+        def start(name, scenes, fails=False):
+            kept.append(Writer(os.path.join(sys.argv[1], name, "logs")))
+            for number in range(scenes):
+                kept[-1].add(Scene(number, [0, 10**8], []))
+            assert not fails
+
+        kept = []
+        start("collected", 1)
+        kept.clear()
+        start("ended", 2)
+        if os.fork() == 0:
+            sys.exit()
+        os.wait()
+        kept[0].add(Scene("after the fork", [0, 10**8], []))
+        for arguments in ("worker", 4), ("failed worker", 5, True):
+            worker = multiprocessing.get_context("fork").Process(target=start, args=arguments)
+            worker.start()
+            worker.join()
+        assert len(sys.argv) == 2
+    """
+    subprocess.run([sys.executable, "-c", script, tmp_path / "sound"], check=True, capture_output=True)
+    crash = subprocess.run([sys.executable, "-c", script, tmp_path / "crash", "now"], capture_output=True, text=True)
+    assert "the 3 scenes before it are whole in" in crash.stderr
+    for run, name, scenes, is_named in [
+        ("sound", "collected", 1, True),
+        ("sound", "ended", 3, True),
+        ("sound", "worker", 4, True),
+        ("sound", "failed worker", 5, False),
+        ("crash", "ended", 3, False),
+    ]:
+        (folder,) = (tmp_path / run / name).iterdir()
+        assert (len(SceneTables(folder)), folder.name == "logs") == (scenes, is_named)
+
+
+def hidden(values, *places):
+    """A masked array with nonsense under its mask."""
+    array = np.ma.array(values, copy=True)
+    for place in places:
+        array[place] = "blue" if array.dtype.kind == "U" else 77
+        array[place] = np.ma.masked
+    return array
+
+
+@pytest.mark.parametrize("form", [lambda array: array, list, np.ma.MaskedArray.tolist], ids=["array", "rows", "None"])
+def test_masked_values_give_the_logs_that_leaving_them_out_gives(tmp_path, form):
+    def write_all(name, track, **more):
+        write(tmp_path / name, [replace(DRIVE, tracks=[track], **more)])
+        return {file.relative_to(tmp_path / name): file.read_bytes() for file in (tmp_path / name).glob("*/[!m]*")}
+
+    frames, points, speeds = np.arange(FRAMES), np.c_[PATH, np.ones(FRAMES)], np.ones((FRAMES, 2))
+    line, states = np.array([(-20, 2, 0.0), (0, 9, 0), (100, 2, 0)]), np.array(LANE.lights)
+    masked = write_all(
+        "masked",
+        replace(
+            CAR,
+            positions=form(hidden(points, (1, 0), (5, 2))),
+            yaws=form(hidden(CAR.yaws, 2)),
+            extent=form(hidden(np.tile(CAR.extent, (FRAMES, 1)), (3, 1))),
+            valid=form(hidden(frames >= 0, 4)),
+            velocities=form(hidden(speeds, 6)),
+            attributes={"mass": np.ma.masked, "b": 1, "a": 2},
+            state_attributes={"gear": form(hidden(frames, 1))},
+        ),
+        lanes=[
+            Lane(
+                form(hidden(line, (1, 0), (2, 2))),
+                LANE.right,
+                id="a",
+                speed_limit=np.ma.masked,
+                successors=form(hidden([5, 6], 1)),
+            )
+        ],
+        signals=[Signal("a", form(hidden(states, 7)), form(hidden([1.0, 2, 3], 2)))],
+    )
+    points[5, 2] = speeds[6] = line[2, 2] = np.nan
+    plain = write_all(
+        "plain",
+        replace(
+            CAR,
+            positions=points,
+            valid=(frames < 1) | (frames > 4),
+            velocities=speeds,
+            attributes={"a": 2, "b": 1},
+            state_attributes={"gear": frames},
+        ),
+        lanes=[Lane(line[[0, 2]], LANE.right, id="a", successors=[5])],
+        signals=[Signal("a", np.where(frames == 7, "unknown", states), (1, 2))],
+    )
+    assert len(plain) > 30 and [name for name in plain if masked[name] != plain[name]] == []
+    with pytest.raises(ValueError, match="timestamps has a masked or missing value"):
+        write(tmp_path / "timeless", [replace(DRIVE, timestamps=form(hidden(DRIVE.timestamps, 3)))])
+
+
+def test_a_masked_attribute_is_not_known(tmp_path):
+    car = replace(CAR, state_attributes={"gear": hidden(np.arange(FRAMES), 9)})
+    cfg = {**small_config(), "sample_params": {"attributes": {"state": {"gear": "int64"}}}}
+    sample = AgentDataset(cfg, write(tmp_path / "logs", [replace(DRIVE, tracks=[car])]))[0]
+    assert sample["history_gear"].tolist() == [10, -1, 8]
+
+
+@pytest.mark.parametrize("hertz", [1, 10, 100, 1000])
+def test_other_units_are_refused_by_name_and_honest_data_is_not(tmp_path, hertz):
+    def scene(name, yaws, path, tick=10**9 // hertz, start=0):
+        return Scene(name, start + np.arange(len(yaws)) * tick, [Track(1, "car", path, yaws, (4, 2, 1.5))])
+
+    seconds = np.arange(20 * hertz) / hertz
+    angles, level = seconds / 2, np.ones_like(seconds)
+    circle = np.c_[20 * np.sin(angles), -20 * np.cos(angles)]
+    circle += np.random.default_rng(0).normal(0, 0.02, circle.shape)
+    north, parked = np.c_[0 * seconds, 9 * seconds], 0 * circle
+    refused = [
+        ("degrees", scene(0, np.degrees(angles), circle)),
+        ("degrees", scene(0, (np.degrees(angles) + 180) % 360 - 180, circle)),
+        ("degrees", scene(0, (90 - np.degrees(angles)) % 360, circle)),
+        ("degrees", scene(0, 89.7 * level, north)),
+        ("degrees", scene(0, -135.5 * level, parked)),
+        ("(milli|)seconds", scene(0, angles, circle, tick=1000 // hertz, start=17 * 10**11)),
+        ("(micro|milli)seconds", scene(0, angles, circle, tick=10**6 // hertz)),
+    ]
+    with Writer(tmp_path / "logs") as writer:
+        for unit, wrong in refused:
+            with pytest.raises(ValueError, match=f"(like|were) {unit}"):
+                writer.add(wrong)
+        for turns in 0, 1, 9, -30:
+            writer.add(scene(turns, angles + 2 * np.pi * turns, circle, start=17 * 10**17))
+            writer.add(scene(f"reversing {turns}", angles + np.pi * (2 * turns + 1), circle))
+        writer.add(scene("spinning", seconds, parked))
+    assert len(SceneTables(tmp_path / "logs")) == 9
 
 
 def test_logs_are_only_read_and_may_be_replaced_or_moved(tmp_path):

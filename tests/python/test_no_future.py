@@ -150,7 +150,8 @@ def test_a_live_sample_knows_nothing_of_the_future_of_the_scene_whose_map_it_tak
         lights = {lane: COLOURS[colour] for lane, colour in enumerate(drive.lights[:, frame]) if colour}
         return Frame(
             np.where(rows == 0, EGO, rows + 1),
-            *(values[rows, frame] for values in (drive.positions, drive.yaws, drive.extents)),
+            np.c_[drive.positions[rows, frame], np.zeros(len(rows))],
+            *(values[rows, frame] for values in (drive.yaws, drive.extents)),
             velocities=drive.velocities[rows, frame],
             lights=() if kind in ("lyft", "argoverse") else lights,
             timestamp=int(drive.nanoseconds[frame]),

@@ -2,6 +2,9 @@
 
 #include <optional>
 #include <span>
+#include <string>
+#include <variant>
+#include <vector>
 
 #include "rasterfeed/agent.h"
 #include "rasterfeed/batch.h"
@@ -10,11 +13,12 @@
 namespace rasterfeed {
 
 enum class LightColour : std::uint8_t {
-  none,  ///< Dark, or not known.
+  none,  ///< The frame says nothing of this light.
   green,
   yellow,
   red,
-  lit,  ///< Only for a face of Lyft's map, which knows its colour.
+  lit,      ///< Only for a face of Lyft's map, which knows its colour.
+  unknown,  ///< The lane has a light, which is dark or was not read.
 };
 
 struct LiveLight {
@@ -22,13 +26,23 @@ struct LiveLight {
   LightColour colour = LightColour::lit;
 };
 
-/// What a car or a simulator knows at one time.
+/// An attribute that the config names. It has a value for each of the frame's agents, or one for all.
+struct LiveAttribute {
+  std::string name;
+  std::variant<std::vector<double>, std::vector<std::int64_t>> values;  ///< NaN means not known.
+};
+
+/// What a car or a simulator knows at one time. A sampler refuses frames that lack what its samples are made of.
 struct LiveFrame {
-  /// The recording vehicle is among them, with `ego_track_id`. If its extent is zeros, it has the size of Lyft's.
+  /// The recording vehicle is among them, with `ego_track_id`. If its extent is zeros, it has the size of the
+  /// dataset's, or on your own map that of Lyft's.
   std::vector<Agent> agents;
   std::vector<LiveLight> lights = {};
-  std::int64_t timestamp = 0;
-  double ego_z = 0;  ///< Only the photograph depends on it.
+  /// In nanoseconds. Frames without one are taken to come at the rate that training saw.
+  std::optional<std::int64_t> timestamp = {};
+  double ego_z = NAN;          ///< On Lyft's map, the photograph and MTR's samples need it.
+  std::vector<double> z = {};  ///< The height of each agent's centre in the world. Only MTR's samples read it.
+  std::vector<LiveAttribute> attributes = {};
 };
 
 /// One element of your own map, as in rasterfeed.logs. Points are world metres.

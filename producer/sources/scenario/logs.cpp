@@ -1,5 +1,6 @@
 #include "producer/sources/scenario/logs.h"
 
+#include "common/sample/units.h"
 #include "producer/sources/scenario/drawn_features.h"
 #include "producer/sources/store/json_file.h"
 
@@ -54,6 +55,24 @@ void LogsWriter::finish() {
   OutputFile marker(folder_ / logs_marker_name);
   marker.append(text.data(), text.size());
   marker.sync();
+}
+
+void check_own_scenario(const Scenario& scenario) {
+  check_scenario(scenario);
+  std::vector<PoseList> tracks;
+  for (const ScenarioTrack& track : scenario.tracks) {
+    PoseList& poses = tracks.emplace_back();
+    for (std::size_t i = 0; i < track.states.size(); ++i) {
+      const double seconds = static_cast<double>(scenario.timestamps[track.frames[i]]) / 1e9;
+      poses.push_back({seconds, track.states[i].x, track.states[i].y, track.states[i].yaw});
+    }
+  }
+  if (const std::string fault = fault_of_time_unit(scenario.timestamps, tracks); !fault.empty())
+    fail_input("{}", fault);
+  if (const std::optional<std::size_t> track = find_yaws_in_degrees(tracks, false)) {
+    fail_input("track '{}' has yaws that look like degrees, and they must be radians, anticlockwise from the x axis",
+               scenario.tracks[*track].name);
+  }
 }
 
 bool is_logs(const fs::path& path) {

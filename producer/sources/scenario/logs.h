@@ -24,6 +24,9 @@ class LogsWriter {
   LosslessWriter lossless_{details_, features_};
 };
 
+/// As check_scenario(). It also refuses yaws and timestamps that are plainly in other units.
+void check_own_scenario(const Scenario& scenario);
+
 bool is_logs(const fs::path& path);
 /// Throws unless the logs are whole, and of a known version. Only what is derived from them goes to the cache.
 PrepareReply open_logs(const ImportJob& job);

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._plain_config import plain_config
 from ..configs import load_config_data
 from .datasets import AgentDataset, FilePath
 
@@ -107,10 +108,13 @@ def _sections_of(dataset_cfg: Any) -> dict[str, Any]:
     settings = given.get("DATA_CONFIG", given) if isinstance(given, Mapping) else given
     if not isinstance(settings, Mapping):
         raise TypeError(f"dataset_cfg holds a {type(settings).__name__}; give MTR's DATA_CONFIG as a dict, or a path")
-    if "model_params" in settings:
+    own = given.get("sample_params") or {}
+    inputs = own.get("inputs") if isinstance(own, Mapping) else None
+    if "model_params" in settings and inputs is None:
         raise ValueError("dataset_cfg is an l5kit config; give MTR's DATA_CONFIG, or leave it out")
-    own = given.get("sample_params")
-    return {
-        "DATA_CONFIG": dict(settings),
-        "sample_params": {**(own if isinstance(own, Mapping) else {}), "inputs": "mtr"},
-    }
+    if inputs is not None and list(np.atleast_1d(inputs)) != ["mtr"]:
+        raise ValueError(f"sample_params.inputs is {inputs!r}; give that config to AgentDataset, or write mtr there")
+    if settings is given and "model_params" not in given:
+        given = {"DATA_CONFIG": {key: value for key, value in given.items() if key != "sample_params"}}
+    named = {**own, "inputs": "mtr"} if isinstance(own, Mapping) else own
+    return plain_config({"DATA_CONFIG": {}, **given, "sample_params": named})

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,34 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
-
-_DEEPEST_VALUE = 7  # The deepest is a colour among a paint's `colours`, in a layer that is a list.
-
-
-def config_json(cfg: Mapping[str, Any]) -> str:
-    """The parts of a config that rasterfeed looks at. The rest may be huge, or hold any Python object."""
-    return json.dumps({str(name): _relevant_part(str(name), value) for name, value in cfg.items()}, ensure_ascii=False)
-
-
-def _relevant_part(name: str, value: Any) -> Any:
-    """A section of the user's own keeps its name, which may be a misspelling, and any of our keys that it holds."""
-    if _native.is_config_section(name) or _native.is_config_key(name):
-        return _plain(value)
-    if not isinstance(value, Mapping):
-        return None
-    return {key: _plain(value[key], 2) for key in value if isinstance(key, str) and _native.is_config_key(key)}
-
-
-def _plain(value: Any, depth: int = 1) -> Any:
-    if hasattr(value, "tolist") and not isinstance(value, type):
-        value = value.tolist()
-    if value is None or isinstance(value, (str, int, float)):
-        return value
-    if depth <= _DEEPEST_VALUE and isinstance(value, Mapping):
-        return {str(key): _plain(item, depth + 1) for key, item in value.items()}
-    if depth <= _DEEPEST_VALUE and isinstance(value, Sequence):
-        return [_plain(item, depth + 1) for item in value]
-    return os.fsdecode(value) if isinstance(value, os.PathLike) else f"a {type(value).__name__}"
+from .._plain_config import config_json as config_json
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from .._plain_config import plain_config
 from .datasets import AgentDataset, EgoDataset
 
 
 def _with_vectors(cfg: Mapping[str, Any]) -> Mapping[str, Any]:
     """As in l5kit, the raster's keys in a config bring no image by themselves."""
-    own = cfg.get("sample_params")
-    section = own if isinstance(own, Mapping) else {}
+    sections = plain_config(cfg)
+    section = sections.get("sample_params") or {}
+    if not isinstance(section, Mapping):
+        return sections  # The reader refuses it.
     inputs = section.get("inputs", [])
-    named = list(inputs) if isinstance(inputs, (list, tuple)) else [inputs]
-    return {**cfg, "sample_params": {**section, "inputs": [*named, "vectors"]}}
+    named = inputs if isinstance(inputs, list) else [inputs]
+    return {**sections, "sample_params": {**section, "inputs": [*named, "vectors"]}}
 
 
 class EgoDatasetVectorized(EgoDataset):

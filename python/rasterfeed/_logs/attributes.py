@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._missing import split_missing
 from ..importers import _names, _wire
 
 Kinds = dict[str, tuple[str, str]]
@@ -24,20 +25,23 @@ class Attributes:
     def __init__(self, earlier: Kinds) -> None:
         self.kinds = dict(earlier)
         self._earlier = earlier
-        self._pieces: dict[str, list[tuple[int, NDArray[Any]]]] = {}
+        self._pieces: dict[str, list[tuple[NDArray[Any], NDArray[Any]]]] = {}
 
     def add_single(self, field: str, scope: str, given: Any, place: int) -> None:
-        """For a scene or a track. None stands for a value that is not known."""
+        """For a scene or a track."""
         for name, value in _items_of(field, given):
-            if value is not None:
-                self._add(f"{field}[{name!r}]", name, scope, place, _typed(f"{field}[{name!r}]", value, ()).reshape(1))
+            array, known = _typed(f"{field}[{name!r}]", value, ())
+            if known:
+                self._add(f"{field}[{name!r}]", name, scope, np.array([place]), array.reshape(1))
 
     def add_states(self, field: str, given: Any, place: int, frames: int, valid_frames: NDArray[Any]) -> None:
         for name, values in _items_of(field, given):
-            array = _typed(f"{field}[{name!r}]", values, (frames,))
-            self._add(f"{field}[{name!r}]", name, "state", place, array[valid_frames])
+            array, known = _typed(f"{field}[{name!r}]", values, (frames,))
+            states = np.flatnonzero(known[valid_frames])
+            if known.any():
+                self._add(f"{field}[{name!r}]", name, "state", place + states, array[valid_frames[states]])
 
-    def _add(self, field: str, name: str, scope: str, place: int, values: NDArray[Any]) -> None:
+    def _add(self, field: str, name: str, scope: str, places: NDArray[Any], values: NDArray[Any]) -> None:
         given = _TYPE_OF_KIND[values.dtype.kind]
         known_scope, known = self.kinds.setdefault(name, (scope, given))
         if len(self.kinds) > _MOST_ATTRIBUTES:
@@ -50,16 +54,16 @@ class Attributes:
             raise ValueError(
                 f"{field} is {given}, but this attribute's earlier values are {known}, and all need one type"
             )
-        self._pieces.setdefault(name, []).append((place, values))
+        self._pieces.setdefault(name, []).append((places, values))
 
     def encode(self, tracks: int, states: int) -> list[bytes]:
         blocks = []
-        for name, pieces in self._pieces.items():
+        for name, pieces in sorted(self._pieces.items()):
             scope, kind = self.kinds[name]
             stored = np.full({"scene": 1, "track": tracks, "state": states}[scope], _names.NO_VALUE, np.int64)
             words: dict[str, int] = {}
-            for place, values in pieces:
-                stored[place : place + len(values)] = _stored(values, kind, words)
+            for places, values in pieces:
+                stored[places] = _stored(values, kind, words)
             blocks.append(_wire.attribute(name, scope, kind, stored, list(words)))
         return blocks
 
@@ -77,13 +81,13 @@ def _items_of(field: str, given: Any) -> list[tuple[str, Any]]:
     return list(given.items())
 
 
-def _typed(field: str, values: Any, shape: tuple[int, ...]) -> NDArray[Any]:
+def _typed(field: str, values: Any, shape: tuple[int, ...]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """The values, and which of them are known."""
     try:
-        array = np.asarray(values)
-        # pandas keeps strings as objects, and NumPy would make strings of any numbers among them.
-        if array.dtype.kind in "OU" and array.shape == shape:
-            are_texts = all(isinstance(one, str) for one in np.asarray(values, object).flat)
-            array = array.astype(str if are_texts else object)
+        array, missing = split_missing(values)
+        # NumPy makes texts of any numbers among a list's texts.
+        if array.dtype.kind == "U" and isinstance(values, (list, tuple)):
+            array, missing = split_missing(np.array(values, object))
     except (ValueError, TypeError) as error:
         raise ValueError(f"{field} is no array: {error}") from None
     if array.shape != shape or array.dtype.kind not in _TYPE_OF_KIND:
@@ -91,12 +95,13 @@ def _typed(field: str, values: Any, shape: tuple[int, ...]) -> NDArray[Any]:
         raise ValueError(
             f"{field} is {array.dtype} of shape {array.shape}, and must be {wanted} bool, int, float or str"
         )
+    known = np.ones(shape, bool) if missing is None else ~missing
     if (
         array.dtype.kind in "iu"
-        and not _names.NO_VALUE < int(array.min(initial=0)) <= int(array.max(initial=0)) < 2**63
+        and not _names.NO_VALUE < int(array[known].min(initial=0)) <= int(array[known].max(initial=0)) < 2**63
     ):
         raise ValueError(f"{field} has a number whose size is not below 2**63")
-    return array
+    return array, known
 
 
 def _stored(values: NDArray[Any], kind: str, words: dict[str, int]) -> Sequence[int] | NDArray[Any]:

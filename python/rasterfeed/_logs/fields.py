@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._missing import split_missing
+
 
 def name_of(field: str, value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, (str, numbers.Integral)):
@@ -17,12 +19,29 @@ def name_of(field: str, value: Any) -> str:
 
 
 def array_of(field: str, values: Any, kinds: str, meaning: str, *shapes: tuple[int | None, ...]) -> NDArray[Any]:
+    """For a field that cannot do without any of its values."""
+    array, missing = array_and_missing(field, values, kinds, meaning, *shapes)
+    if missing.any():
+        raise ValueError(f"{field} has a masked or missing value, and needs all of them")
+    return array
+
+
+def measured_array_of(field: str, values: Any, *shapes: tuple[int | None, ...]) -> NDArray[Any]:
+    """Numbers, with NaN for those that are missing."""
+    array, missing = array_and_missing(field, values, "iuf", "numbers", *shapes)
+    return np.where(missing, np.nan, array) if missing.any() else array
+
+
+def array_and_missing(
+    field: str, values: Any, kinds: str, meaning: str, *shapes: tuple[int | None, ...]
+) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     try:
-        array = np.asarray(values)
+        array, missing = split_missing(values)
     except (ValueError, TypeError) as error:
         raise ValueError(f"{field} is no array: {error}") from None
-    if array.dtype.kind in kinds and array.ndim > 0 and (array.shape in shapes or (None, *array.shape[1:]) in shapes):
-        return array
+    has_kind = array.dtype.kind in kinds or (missing is not None and missing.all())
+    if has_kind and array.ndim > 0 and (array.shape in shapes or (None, *array.shape[1:]) in shapes):
+        return array, np.zeros(array.shape, bool) if missing is None else missing
     wanted = " or ".join(str(shape).replace("None", "N") for shape in shapes)
     raise ValueError(f"{field} is {array.dtype} of shape {array.shape}, and must be {meaning} of shape {wanted}")
 

@@ -8,9 +8,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from .._missing import is_missing
 from ..importers import _names, _wire
-from .fields import array_of, choice_of, members_of, name_of, require_measured
+from .fields import array_and_missing, choice_of, members_of, name_of, require_measured
 from .scene import Lane, Shape
 
 _LINES = ("lane_centre", "road_line", "road_edge", "stop_line")
@@ -60,7 +62,7 @@ def _lane(field: str, name: str, lane: Lane) -> bytes:
 def _lane_feature(
     field: str, name: str, lane: Lane | Shape, parts: list[bytes], links: list[bytes], markings: tuple[str, str]
 ) -> bytes:
-    limit = math.nan if lane.speed_limit is None else lane.speed_limit
+    limit = math.nan if lane.speed_limit is None or is_missing(lane.speed_limit) else lane.speed_limit
     if isinstance(limit, bool) or not isinstance(limit, numbers.Real) or limit <= 0 or limit > 1000:
         raise ValueError(f"{field}.speed_limit is {limit!r}, and must be metres a second above 0, or None")
     if not isinstance(lane.in_junction, (bool, np.bool_)):
@@ -74,7 +76,7 @@ def _lane_feature(
 
 def _shape(field: str, name: str, shape: Shape) -> bytes:
     kind = choice_of(f"{field}.kind", shape.kind, (*_DRAWN_POLYGONS, *_LINES, *_OTHER_POLYGONS))
-    points = array_of(f"{field}.points", shape.points, "iuf", "numbers", (None, 2), (None, 3))
+    points = _points(f"{field}.points", shape.points)
     is_line = kind in _LINES or (kind == "stop_sign" and len(points) == 1)
     least_undrawn = 3 if kind in _OTHER_POLYGONS else 2 if kind == "stop_line" else 0
     parts = [_part(f"{field}.points", "line" if is_line else "outline", points, least_undrawn)]
@@ -84,7 +86,7 @@ def _shape(field: str, name: str, shape: Shape) -> bytes:
     links = _links(f"{field}.controls", "controlled", shape.controls)
     if kind == "lane_centre":
         return _lane_feature(field, name, shape, parts, links, ("unknown", "unknown"))
-    given = {"lights": shape.lights is not None, "speed_limit": shape.speed_limit is not None}
+    given = {"lights": shape.lights is not None, "speed_limit": not is_missing(shape.speed_limit)}
     given.update({"in_junction": shape.in_junction, "turn": shape.turn != "unknown"})
     given.update({f"{link}s": bool(_links(field, link, getattr(shape, f"{link}s"))) for link in _LANE_LINKS})
     for what, is_given in given.items():
@@ -94,9 +96,15 @@ def _shape(field: str, name: str, shape: Shape) -> bytes:
     return _wire.feature(name, field, kind, parts, links, shape_type)
 
 
+def _points(field: str, values: Any) -> NDArray[Any]:
+    """A point without its x or y is left out, as where a mask pads lines to one length. A missing z is not known."""
+    points, missing = array_and_missing(field, values, "iuf", "numbers", (None, 2), (None, 3))
+    return np.where(missing, np.nan, points)[~missing[:, :2].any(axis=1)] if missing.any() else points
+
+
 def _part(field: str, role: str, values: Any, least_undrawn: int = 0) -> bytes:
     """The store's writer checks the points that it draws. Others are checked here, and need `least_undrawn`."""
-    points = array_of(field, values, "iuf", "numbers", (None, 2), (None, 3))
+    points = _points(field, values)
     if least_undrawn and (len(points) < least_undrawn or not (np.abs(points[:, :2]) <= 1e8).all()):
         raise ValueError(f"{field} must have at least {least_undrawn} points, which are finite and not too large")
     if points.shape[1] == 3:
@@ -109,4 +117,4 @@ def _links(field: str, kind: str, ids: Any) -> list[bytes]:
         ids = ids.tolist()
     if isinstance(ids, (str, bytes)) or not isinstance(ids, Sequence):
         raise ValueError(f"{field} is {ids!r}, and must be a list of ids")
-    return [_wire.link(kind, name_of(f"an id in {field}", one)) for one in ids]
+    return [_wire.link(kind, name_of(f"an id in {field}", one)) for one in ids if not is_missing(one)]

@@ -19,7 +19,8 @@ class Track:
         positions: (T, 2), or (T, 3) with z: the centre of its box in world metres.
         yaws: (T,), in radians, anticlockwise from the x axis.
         extent: (3,) or (T, 3), its length, width and height in metres.
-        valid: (T,) bools. The values of the other frames are not read. By default every frame is valid.
+        valid: (T,) bools. The values of the other frames are not read. By default every frame is valid,
+            unless its position, yaw or extent is masked or missing.
         role: AgentDataset's `tracks` chooses by this.
         velocities: (T, 2) as measured, in world axes and metres a second. NaN means not known.
         type: your own word for what it is.

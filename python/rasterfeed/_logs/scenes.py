@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..importers import _names, _wire
 from .attributes import Attributes
-from .fields import array_of, choice_of, members_of, name_of, require_measured
+from .fields import array_and_missing, array_of, choice_of, measured_array_of, members_of, name_of, require_measured
 from .maps import EncodedMap
 from .scene import Scene, Signal, Track
 
@@ -37,9 +37,8 @@ def encode_scene(scene: Scene, its_map: EncodedMap, attributes: Attributes) -> b
     encoded_tracks, states = [], 0
     for number, (name, track) in enumerate(zip(names, tracks)):
         field = f"track {name!r}:"
-        valid = np.ones(frames, bool) if track.valid is None else track.valid
-        kept = array_of(f"{field} valid", valid, "b", "bools", (frames,)).nonzero()[0]
-        encoded_tracks.append(_track(field, name, track, frames, kept))
+        encoded, kept = _track(field, name, track, frames)
+        encoded_tracks.append(encoded)
         attributes.add_single(f"{field} attributes", "track", track.attributes, number)
         attributes.add_states(f"{field} state_attributes", track.state_attributes, states, frames, kept)
         states += len(kept)
@@ -56,22 +55,32 @@ def encode_scene(scene: Scene, its_map: EncodedMap, attributes: Attributes) -> b
     )
 
 
-def _track(field: str, name: str, track: Track, frames: int, kept: NDArray[Any]) -> bytes:
-    positions = array_of(f"{field} positions", track.positions, "iuf", "numbers", (frames, 2), (frames, 3))
+def _track(field: str, name: str, track: Track, frames: int) -> tuple[bytes, NDArray[Any]]:
+    """Also gives the frames in which the track is valid. It is not where any part of its box is missing."""
+    kinds = "iuf", "numbers"
+    positions, no_position = array_and_missing(f"{field} positions", track.positions, *kinds, (frames, 2), (frames, 3))
+    yaws, no_yaw = array_and_missing(f"{field} yaws", track.yaws, *kinds, (frames,))
+    extent, no_extent = array_and_missing(f"{field} extent", track.extent, *kinds, (3,), (frames, 3))
+    if extent.ndim == 1 and no_extent.any():
+        raise ValueError(f"{field} extent has a masked or missing value, which would leave the track no valid frame")
+    invalid = no_position[:, 0] | no_position[:, 1] | no_yaw | no_extent.any(axis=-1)
+    if track.valid is not None:
+        valid, no_valid = array_and_missing(f"{field} valid", track.valid, "b", "bools", (frames,))
+        invalid |= no_valid | ~valid.astype(bool)
+    kept = np.flatnonzero(~invalid)
     states = np.empty((frames, 6))
-    states[:, :2] = positions[:, :2]
-    states[:, 2] = array_of(f"{field} yaws", track.yaws, "iuf", "numbers", (frames,))
-    states[:, 3:] = array_of(f"{field} extent", track.extent, "iuf", "numbers", (3,), (frames, 3))
+    states[:, :2], states[:, 2], states[:, 3:] = positions[:, :2], yaws, extent
     z = velocities = None
     if positions.shape[1] == 3:
-        z = positions[kept, 2]
+        z = np.where(no_position[kept, 2], np.nan, positions[kept, 2])
         require_measured(f"{field} the z of positions", z)
     if track.velocities is not None:
-        velocities = array_of(f"{field} velocities", track.velocities, "iuf", "numbers", (frames, 2))[kept]
+        velocities = measured_array_of(f"{field} velocities", track.velocities, (frames, 2))[kept]
         require_measured(f"{field} velocities", velocities)
     agent_class = choice_of(f"{field} agent_class", track.agent_class, _names.CLASSES)
     role = choice_of(f"{field} role", track.role, _names.ROLES)
-    return _wire.track(name, agent_class, role, kept, states[kept], z, velocities, name_of(f"{field} type", track.type))
+    own_type = name_of(f"{field} type", track.type)
+    return _wire.track(name, agent_class, role, kept, states[kept], z, velocities, own_type), kept
 
 
 def _signals(scene: Scene, its_map: EncodedMap, frames: int) -> tuple[list[bytes], bytes]:
@@ -86,7 +95,7 @@ def _signals(scene: Scene, its_map: EncodedMap, frames: int) -> tuple[list[bytes
                 f"{field}.lane is {lane!r}, and must be the id of a lane that has no other signal or lights"
             )
         given = nowhere if signal.stop_point is None else signal.stop_point
-        stop_point = array_of(f"{field}.stop_point", given, "iuf", "numbers", (2,), (3,))
+        stop_point = measured_array_of(f"{field}.stop_point", given, (2,), (3,))
         require_measured(f"{field}.stop_point", stop_point)
         lights[lane] = _wire.light(lane, [*stop_point.tolist(), math.nan][:3])
         states.append(_states(field, "states", signal.states, frames))
@@ -94,6 +103,7 @@ def _signals(scene: Scene, its_map: EncodedMap, frames: int) -> tuple[list[bytes
 
 
 def _states(field: str, member: str, given: Any, frames: int) -> list[int]:
-    names = array_of(f"{field}.{member}", given, "UO", "names of colours", (frames,)).tolist()
+    array, missing = array_and_missing(f"{field}.{member}", given, "UO", "names of colours", (frames,))
+    names = np.where(missing, "unknown", array.astype(object)).tolist()
     choices = tuple(_SIGNAL_NUMBERS)
     return [_SIGNAL_NUMBERS[choice_of(f"a light of {field}", name, choices)] for name in names]

@@ -92,9 +92,9 @@ TEST(LayersConfig, TakesNamesListsAndColours) {
 TEST(LayersConfig, TakesOptionsAndMergesThemAsPythonDoes) {
   const Paint fast{"car", {7, 7, 7}, "speed", {1, 9}, {{7, 7, 7}, {8, 8, 8}}};
   const Paint later{"bus.past", {7, 7, 7}, "age", {1, 9}, fast.colours, {1}};
-  const std::vector<RasterLayer> wanted = {{{fast, later}}, {{{"lane", {3, 3, 3}}, {"car", {2, 2, 2}}}}};
+  const std::vector<RasterLayer> wanted = {{{later, fast}}, {{{"lane", {3, 3, 3}}, {"car", {2, 2, 2}}}}};
   EXPECT_EQ(read_layers("[{car: &a {by: speed, range: [1, 9], colours: [7, 8]}, bus.past: {by: age, <<: *a, steps: 1}},"
-                        " {lane: 1, car: 2, lane: 3}]"),
+                        " {car: 2, lane: 3}]"),
             wanted);
 }
 

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+/// Notices poses and times that a user gave in other units than radians and nanoseconds, where that is plain to see.
+namespace rasterfeed {
+
+struct TimedPose {
+  double seconds, x, y, yaw;
+};
+
+/// One track's poses, the oldest first.
+using PoseList = std::vector<TimedPose>;
+
+/// Whether a yaw is more than a full turn from 0. It is then in degrees, or has been unwrapped.
+inline bool exceeds_a_turn(double yaw) { return yaw > 6.4 || yaw < -6.4; }
+
+/// The first track whose yaws are in degrees. With `may_be_unwrapped`, a large yaw alone is no sign of that.
+std::optional<std::size_t> find_yaws_in_degrees(std::span<const PoseList> tracks, bool may_be_unwrapped);
+
+/// The end of a message, if these rising timestamps are plainly no nanoseconds. Otherwise it is empty.
+std::string fault_of_time_unit(std::span<const std::int64_t> timestamps, std::span<const PoseList> tracks);
+
+/// The seconds from each rising timestamp to the next, the shortest first.
+std::vector<double> sorted_intervals(std::span<const std::int64_t> timestamps);
+
+}  // namespace rasterfeed

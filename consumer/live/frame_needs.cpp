@@ -1,0 +1,166 @@
+#include "consumer/live/frame_needs.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <type_traits>
+#include <variant>
+
+#include "common/base/fail.h"
+#include "common/config/paints.h"
+#include "common/sample/units.h"
+
+namespace rasterfeed {
+namespace {
+
+bool is_measured(Velocity velocity) { return std::isfinite(velocity.x + velocity.y); }
+
+/// A sampler must start quickly on any dataset, so it reads only the start of a long column.
+template <typename Row>
+std::span<const Row> start_of(const Column<Row>& column) {
+  return column.rows(0, std::min<std::uint64_t>(column.size(), 1 << 18));
+}
+
+/// A recorded rate that is about `step_time` is taken for exactly that.
+double usual_seconds(const std::vector<double>& intervals, double step_time) {
+  if (intervals.empty()) return step_time;
+  const double median = intervals[intervals.size() / 2];
+  return step_time > 0.95 * intervals[intervals.size() / 4] && step_time < 1.05 * median ? step_time : median;
+}
+
+Need need_of(bool is_read, bool training_has_it) {
+  if (!training_has_it) return Need::ignored;
+  return is_read ? Need::required : Need::optional;
+}
+
+void require_rate(std::span<const std::int64_t> timestamps, double wanted) {
+  const std::vector<double> intervals = sorted_intervals(timestamps);
+  if (intervals.empty()) return;
+  // Dropped frames make some intervals longer, and do so in training too. One interval alone may be such a gap.
+  const double leeway = intervals.size() > 1 ? 1.4 : 3.5;
+  const double usual = intervals[intervals.size() / 2];
+  if (intervals.front() <= wanted * leeway && usual >= wanted / leeway) return;
+  if (const std::string fault = fault_of_time_unit(timestamps, {}); !fault.empty()) fail_input("{}", fault);
+  fail_input(
+      "the frames' timestamps are {:.3g} s apart, and training's were {:.3g} s; give frames at that rate, in "
+      "nanoseconds. On your own map, the config's step_time is taken for it",
+      usual, wanted);
+}
+
+}  // namespace
+
+TrainingData survey_training_data(const OpenSource& source, const World& scene) {
+  TrainingData data;
+  data.frame_intervals = sorted_intervals(scene.scene().timestamps);
+  data.has_ego_z = !scene.conventions().ego_is_track;
+  if (!source.details) {
+    data.has_velocities =
+        source.scenarios && source.scenarios->entry_velocity &&
+        std::ranges::any_of(start_of(*source.scenarios->entry_velocity), is_measured, &EntryVelocity::velocity);
+    return data;
+  }
+  const Details& details = *source.details;
+  data.has_velocities = std::ranges::any_of(scene.details().velocities, is_measured) ||
+                        std::ranges::any_of(start_of(details.agent_velocity), is_measured);
+  const auto is_known = [](double z) { return !std::isnan(z); };
+  data.has_z = std::ranges::any_of(scene.details().z, is_known) ||
+               (details.agent_z && std::ranges::any_of(start_of(*details.agent_z), is_known));
+  for (const AttributeName& attribute : scene.details().attributes) data.attributes.push_back(attribute.name);
+  return data;
+}
+
+FrameNeeds::FrameNeeds(const Config& config, const BatchFormat& format, const std::optional<TrainingData>& training)
+    : frames(1 + frames_recalled(config)), frame_seconds(config.step_time) {
+  const auto is_seen = [&format](const auto& test) {
+    return std::ranges::any_of(format.entries(), [&test](const BatchFormat::Entry& entry) {
+      return entry.field.role != Role::target && test(entry.field);
+    });
+  };
+  const auto has_part = [&](Part part) { return is_seen([part](const Field& field) { return field.part == part; }); };
+  const auto add_attribute = [&](const std::string& name, bool is_whole) {
+    if (training && std::ranges::count(training->attributes, name) == 0) return;
+    if (std::ranges::count(attributes, name, &AttributeName::name) == 0) {
+      attributes.push_back({name, {AttributeScope::state, AttributeType::real}});
+    }
+    if (is_whole) std::ranges::find(attributes, name, &AttributeName::name)->kind.type = AttributeType::integer;
+  };
+
+  const SampleSchema schema(config, format.parts);
+  for (const AttributeField& one : schema.attribute_fields) {
+    if (!is_seen([&](const Field& field) { return field.key == schema.fields[one.field].key; })) continue;
+    const AttributeKey& key = config.attributes[one.attribute];
+    add_attribute(key.name, key.dtype != DType::float32 && key.dtype != DType::float64);
+  }
+  order_of_tracks = has_part(Part::mtr_centre) || has_part(Part::mtr_objects);
+  bool reads_velocities =
+      order_of_tracks || has_part(Part::measured_velocities) || has_part(Part::others_measured_velocities);
+  const bool has_image = is_seen([](const Field& field) { return field.origin == Origin::picture; });
+  for (const std::vector<ResolvedPaint>& layer : resolve_layers(config)) {
+    for (const ResolvedPaint& paint : layer) {
+      if (!has_image || paint.view == BoxView::future) continue;
+      reads_velocities = reads_velocities || paint.value == PaintValue::speed;
+      if (paint.value == PaintValue::attribute) add_attribute(paint.attribute, false);
+    }
+  }
+  if (!training) return;
+
+  const bool reads_z = order_of_tracks || has_part(Part::mtr_map);
+  frame_seconds = usual_seconds(training->frame_intervals, config.step_time);
+  velocities = need_of(reads_velocities, training->has_velocities);
+  z = need_of(reads_z, training->has_z);
+  ego_z = training->has_ego_z && (reads_z || (has_image && draws_photo(config)));
+}
+
+std::vector<std::int64_t> timestamps_of(std::span<const LiveFrame* const> frames, std::size_t first_number,
+                                        const FrameNeeds& needs) {
+  std::vector<std::int64_t> timestamps;
+  const bool are_given = frames.back()->timestamp.has_value();
+  for (std::size_t i = 0; i < frames.size(); ++i) {
+    if (frames[i]->timestamp.has_value() != are_given) {
+      fail_input("frame {} has {} timestamp, and the last has {}; give every frame one, or none", first_number + i,
+                 are_given ? "no" : "a", are_given ? "one" : "none");
+    }
+    const double age = needs.frame_seconds * static_cast<double>(frames.size() - 1 - i);
+    timestamps.push_back(frames[i]->timestamp.value_or(-std::llround(age * 1e9)));
+    if (i > 0 && timestamps[i] <= timestamps[i - 1]) {
+      fail_input(
+          "frame {} has the timestamp {}, and the frame before it has {}; give each frame once, the oldest first",
+          first_number + i, timestamps[i], timestamps[i - 1]);
+    }
+  }
+  require_rate(timestamps, needs.frame_seconds);
+  return timestamps;
+}
+
+void append_values(const LiveFrame& frame, std::size_t number, const AttributeName& attribute, bool with_ego,
+                   std::vector<std::int64_t>& values) {
+  if (frame.agents.empty()) return;
+  const auto given = std::ranges::find(frame.attributes, attribute.name, &LiveAttribute::name);
+  if (given == frame.attributes.end()) {
+    fail_input("frame {} lacks the attribute {}, which the config names; give it, with NaN where it is not known",
+               number, attribute.name);
+  }
+  const auto stored = [&](auto value) {
+    const auto real = static_cast<double>(value);
+    if (std::isnan(real)) return no_value;
+    // The bits of -0.0 would say that the value is not known, and adding zero makes it 0.0.
+    if (attribute.kind.type == AttributeType::real) return std::bit_cast<std::int64_t>(real + 0.0);
+    if (std::is_floating_point_v<decltype(value)> && (real != std::round(real) || std::abs(real) >= 0x1p63)) {
+      fail_input("frame {}: the attribute {} is {}, and the config takes it for a whole number or a bool; give one",
+                 number, attribute.name, real);
+    }
+    return static_cast<std::int64_t>(value);
+  };
+  const auto append = [&](const auto& column) {
+    if (column.size() != 1 && column.size() != frame.agents.size()) {
+      fail_input("frame {} has {} agents and {} values of {}; give one for each, or one for all", number,
+                 frame.agents.size(), column.size(), attribute.name);
+    }
+    for (std::size_t i = 0; i < frame.agents.size(); ++i) {
+      if (with_ego || frame.agents[i].track_id != ego_track_id) values.push_back(stored(column[i % column.size()]));
+    }
+  };
+  std::visit(append, given->values);
+}
+
+}  // namespace rasterfeed

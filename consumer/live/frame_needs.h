@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "consumer/assemble/batch_format.h"
+#include "consumer/dataset/open_source.h"
+#include "producer/sample/world/world.h"
+#include "rasterfeed/live.h"
+
+/// What live frames must carry, so that their samples equal those that training saw.
+namespace rasterfeed {
+
+/// What a dataset holds beyond poses.
+struct TrainingData {
+  std::vector<double> frame_intervals;  ///< Of the sampler's scene, in seconds, the shortest first.
+  bool has_velocities = false;
+  bool has_z = false;
+  bool has_ego_z = false;  ///< Whether the ego's poses have a height of their own, as Lyft's do.
+  std::vector<std::string> attributes;
+};
+
+TrainingData survey_training_data(const OpenSource& source, const World& scene);
+
+enum class Need {
+  ignored,  ///< Training had no such values, so samples must not be made of them.
+  optional,
+  required,
+};
+
+struct FrameNeeds {
+  /// `training` is nothing for a map of the caller's own. Only keys that a model may see count.
+  FrameNeeds(const Config& config, const BatchFormat& format, const std::optional<TrainingData>& training);
+
+  std::size_t frames;    ///< How many a sample can see.
+  double frame_seconds;  ///< The usual time from one to the next.
+  Need velocities = Need::optional;
+  Need z = Need::optional;
+  bool ego_z = false;
+  bool order_of_tracks = false;           ///< Whether samples list agents by their tracks' places in the scene.
+  std::vector<AttributeName> attributes;  ///< Each is held as one of states, whoever its owner is.
+};
+
+/// It refuses frames that are out of order, or come at another rate than training's. The caller counts the first of
+/// them as `first_number`.
+std::vector<std::int64_t> timestamps_of(std::span<const LiveFrame* const> frames, std::size_t first_number,
+                                        const FrameNeeds& needs);
+
+/// Appends an attribute's value for each of a frame's agents, as a store holds it.
+void append_values(const LiveFrame& frame, std::size_t number, const AttributeName& attribute, bool with_ego,
+                   std::vector<std::int64_t>& values);
+
+}  // namespace rasterfeed
