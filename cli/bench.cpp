@@ -19,6 +19,7 @@ void run_bench(const Input& input, LoaderOptions options, double seconds, bool j
   const Device device = options.device;
   const std::int64_t batch_size = options.batch_size;
   options.shuffle = true;
+  options.shard = {ShardMode::replicated};
   Loader loader(open_samples(input), std::move(options));
   Epoch epoch = loader.epoch();
   const auto take_batch = [&] {

@@ -128,6 +128,7 @@ void run_demo(LoaderOptions options, const fs::path& folder, int steps) {
 
   options.batch_size = 64;
   options.shuffle = true;
+  options.shard = {ShardMode::replicated};
   options.image_dtype = DType::uint8;
   Loader loader(open_samples(input), std::move(options));
   Trainer trainer(load_config(input.config));

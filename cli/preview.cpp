@@ -62,6 +62,7 @@ void run_preview(const Input& input, LoaderOptions options, const fs::path& indi
   options.keys = sheet.keys();
   options.batch_size = 1;
   options.shuffle = indices.empty();
+  options.shard = {ShardMode::replicated};
   options.image_dtype = DType::uint8;
   Epoch epoch = Loader(dataset, std::move(options)).epoch();
   const std::vector<std::int64_t> listed = indices.empty() ? std::vector<std::int64_t>() : read_npy_indices(indices);

@@ -10,19 +10,15 @@ std::string LoaderInternals::order_name(const LoaderOptions& options, bool weigh
 }
 
 std::pair<Progress::Place, BatchPlan> LoaderInternals::plan(const Dataset& dataset, LoaderOptions options,
-                                                            Progress& progress) {
+                                                            Progress& progress, OtherRanks others) {
   const auto schedule = std::make_shared<Schedule>(dataset.impl_, options, std::move(options.weights));
-  const Progress::Place place = schedule->begin(progress);
+  const Progress::Place place = schedule->begin(progress, others);
   return {place, [schedule, plan = schedule->plan({.seed = place->seed, .epoch = place->epoch})] { return plan(); }};
 }
 
-Epoch LoaderInternals::planned_epoch(Loader& loader, BatchPlan plan) {
-  return Epoch(owned_by_this_process(new Epoch::Impl{loader.impl_, std::move(plan), nullptr}));
-}
-
-Epoch LoaderInternals::epoch(Loader& loader, Progress& progress) {
+Epoch LoaderInternals::epoch(Loader& loader, Progress& progress, OtherRanks others, std::int64_t skipped) {
   const Schedule& schedule = loader.impl_->schedule;
-  const Progress::Place place = schedule.begin(progress);
+  const Progress::Place place = schedule.begin(progress, others, skipped);
   return Epoch(owned_by_this_process(new Epoch::Impl{loader.impl_, schedule.plan(*place), place}));
 }
 
@@ -39,5 +35,9 @@ std::optional<BatchOrError> LoaderInternals::take(Epoch& epoch, const std::funct
 }
 
 void LoaderInternals::count(Epoch& epoch) { epoch.impl_->count(); }
+
+bool LoaderInternals::has_given_all(const Epoch& epoch) {
+  return !epoch.impl_->plan && epoch.impl_->queue.empty() && !epoch.impl_->uncounted;
+}
 
 }  // namespace rasterfeed

@@ -20,12 +20,11 @@ struct RASTERFEED_API LoaderInternals {
   static std::string order_name(const LoaderOptions& options, bool weighted);
 
   /// Begins the progress's next epoch, and gives its batches from the very first, without drawing them.
-  static std::pair<Progress::Place, BatchPlan> plan(const Dataset& dataset, LoaderOptions options, Progress& progress);
-  /// Draws any plan's batches, and moves no place.
-  static Epoch planned_epoch(Loader& loader, BatchPlan plan);
+  static std::pair<Progress::Place, BatchPlan> plan(const Dataset& dataset, LoaderOptions options, Progress& progress,
+                                                    OtherRanks others);
 
-  /// Begins the progress's next epoch in the loader's own order.
-  static Epoch epoch(Loader& loader, Progress& progress);
+  /// Begins the progress's next epoch in the loader's own order, without its first `skipped` batches.
+  static Epoch epoch(Loader& loader, Progress& progress, OtherRanks others, std::int64_t skipped);
   /// Goes on from a place that Progress::begin_sampled() gave. `next_indices` must stand at that place too.
   static Epoch sampled_epoch(Loader& loader, Progress::Place place, int rank, Loader::NextIndices next_indices);
 
@@ -34,6 +33,8 @@ struct RASTERFEED_API LoaderInternals {
   /// Without a count(), the next take() draws the same batch again.
   static std::optional<BatchOrError> take(Epoch& epoch, const std::function<void()>& before_taking);
   static void count(Epoch& epoch);
+  /// Whether the epoch's last batch is counted. It knows that only if the loader draws at least one batch ahead.
+  static bool has_given_all(const Epoch& epoch);
 };
 
 }  // namespace rasterfeed

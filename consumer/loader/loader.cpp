@@ -98,7 +98,7 @@ std::int64_t Loader::size_for(const Dataset& dataset, const LoaderOptions& optio
 Epoch Loader::epoch() {
   impl_->refuse_forked_child();
   const std::lock_guard lock(impl_->mutex);
-  return LoaderInternals::epoch(*this, impl_->progress);
+  return LoaderInternals::epoch(*this, impl_->progress, impl_->schedule.other_ranks(), 0);
 }
 
 Epoch Loader::batches(NextIndices next_indices) {
@@ -110,7 +110,8 @@ Epoch Loader::batches(NextIndices next_indices) {
 }
 
 Epoch Loader::batches(NextIndices next_indices, std::uint64_t seed, std::uint64_t epoch, std::int64_t first_batch) {
-  return LoaderInternals::planned_epoch(*this, plan_of(std::move(next_indices), seed, epoch, first_batch));
+  BatchPlan plan = plan_of(std::move(next_indices), seed, epoch, first_batch);
+  return Epoch(owned_by_this_process(new Epoch::Impl{impl_, std::move(plan), nullptr}));
 }
 
 void Loader::set_epoch(std::uint64_t epoch) {

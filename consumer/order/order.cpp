@@ -65,7 +65,7 @@ std::int64_t Order::at(std::uint64_t seed, std::uint64_t epoch, std::int64_t pos
 }
 
 Batching::Batching(std::int64_t samples, std::int64_t batch_size, bool drop_last, Shard shard)
-    : samples_(samples), drop_last_(drop_last), shard_(shard.mode == ShardMode::none ? Shard{} : shard) {
+    : samples_(samples), drop_last_(drop_last), shard_(shard.mode == ShardMode::replicated ? Shard{} : shard) {
   if (batch_size < 1 || batch_size > std::int64_t{limits::batch_size}) {
     fail_input("the batch size is {}; give 1 to {}", batch_size, limits::batch_size);
   }
@@ -83,6 +83,10 @@ std::optional<Step> Batching::step_at(std::int64_t position) const {
   const std::int64_t left = samples_ - position;
   if (left <= 0 || (drop_last_ && left < full_step_)) return std::nullopt;
   std::int64_t taken = std::min(left, full_step_);
+  if (shard_.mode == ShardMode::padded) {
+    const std::int64_t size = (taken + ranks - 1) / ranks;
+    return Step{position + size * shard_.rank, position + size * (shard_.rank + 1), position + taken};
+  }
   // A last step with fewer samples than ranks would leave some ranks without a batch, so the last two steps share what
   // is left.
   if (!drop_last_ && left > taken && left - taken < ranks && left >= 2 * ranks) taken = (left + 1) / 2;
@@ -97,6 +101,12 @@ std::int64_t Batching::batches() const {
   std::int64_t count = std::max<std::int64_t>(samples_ / full_step_ - 1, 0);
   for (auto step = step_at(count * full_step_); step; step = step_at(step->next)) ++count;
   return count;
+}
+
+std::int64_t Batching::position_after(std::int64_t steps) const {
+  std::int64_t position = 0;
+  for (auto step = step_at(0); step && steps > 0; step = step_at(position), --steps) position = step->next;
+  return position;
 }
 
 }  // namespace rasterfeed

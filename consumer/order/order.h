@@ -34,7 +34,7 @@ class Order {
 /// the ranks. So a single number says how far all ranks have come, and a run can resume on another number of ranks.
 struct Step {
   std::int64_t begin;
-  std::int64_t end;
+  std::int64_t end;   ///< A padded step may reach past the epoch's last position.
   std::int64_t next;  ///< Where the next step starts.
 };
 
@@ -45,6 +45,9 @@ class Batching {
   /// Nothing if this rank has no more batches from `position` on.
   std::optional<Step> step_at(std::int64_t position) const;
   std::int64_t batches() const;
+  /// The position after this many steps from an epoch's start.
+  std::int64_t position_after(std::int64_t steps) const;
+  int ranks() const { return shard_.world_size; }
 
  private:
   std::int64_t samples_;

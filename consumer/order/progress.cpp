@@ -2,6 +2,8 @@
 
 #include <zlib.h>
 
+#include <algorithm>
+
 #include "common/base/fail.h"
 
 namespace rasterfeed {
@@ -43,11 +45,33 @@ void Progress::load(std::string_view state, std::string fingerprint) {
   *this = Progress(std::move(saved), false, false);
 }
 
-Progress::Place Progress::begin(const std::function<bool(std::int64_t)>& has_batch_at) {
-  const ResumeState place = next_place();
+Progress::Place Progress::begin(const Batching& batching, OtherRanks others, std::int64_t skipped) {
+  ResumeState place = next_place();
+  bool was_look = false;
+  if (others != OtherRanks::none && has_begun_ && batching.step_at(place_->position)) {
+    // One rank often looks at a batch that the others never ask for, so such a look does not use up its epoch. Looks in
+    // a row do, or a loop that takes one batch of each epoch would get the same batch for ever.
+    const std::optional<Step> first = batching.step_at(start_position_);
+    was_look = first && place_->position <= first->next;
+    if (was_look && !follows_look_) {
+      place = *place_;
+      place.position = start_position_;
+    } else if (others == OtherRanks::unchecked) {
+      fail_input(
+          "this rank broke off epoch {}, and cannot ask the other ranks whether they began that epoch too; call the "
+          "loader's set_epoch on every rank before each epoch",
+          place_->epoch);
+    }
+  }
   // A state from the end of an epoch goes on with the next one, unless the user insists on that epoch.
-  const bool is_over = place.position > 0 && !epoch_was_chosen_ && !has_batch_at(place.position);
-  return begin_at(is_over ? at_start_of(place.epoch + 1, place) : place);
+  if (place.position > 0 && !epoch_was_chosen_ && !batching.step_at(place.position)) {
+    place = at_start_of(place.epoch + 1, place);
+  }
+  place.position = std::max(place.position, batching.position_after(skipped));
+  begin_at(std::move(place));
+  start_position_ = place_->position;
+  follows_look_ = was_look;
+  return place_;
 }
 
 Progress::Place Progress::begin_sampled(const SamplerState& now) {

@@ -1,11 +1,18 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 
+#include "consumer/order/order.h"
 #include "consumer/order/resume_state.h"
 
 namespace rasterfeed {
+
+/// Whether other ranks divide a random order with this one, so that all must be at the same epoch.
+enum class OtherRanks {
+  none,
+  checked,    ///< The caller compares its epoch with theirs.
+  unchecked,  ///< The caller cannot ask them.
+};
 
 /// How far a loader has come, and which epoch is next. The C++ and the Python loader both follow these rules.
 ///
@@ -32,8 +39,8 @@ class RASTERFEED_API Progress {
   /// Throws, and changes nothing, if the state is damaged or another stream's.
   void load(std::string_view state, std::string fingerprint);
 
-  /// Begins an epoch in the loader's own order. `has_batch_at` says whether any batch is left from a position on.
-  Place begin(const std::function<bool(std::int64_t)>& has_batch_at);
+  /// Begins an epoch in the loader's own order, no earlier than after its first `skipped` batches.
+  Place begin(const Batching& batching, OtherRanks others, std::int64_t skipped);
   /// Begins an epoch of a user's sampler, which is in the state `now`.
   Place begin_sampled(const SamplerState& now);
 
@@ -44,6 +51,8 @@ class RASTERFEED_API Progress {
   Place place_;
   bool has_begun_ = false;
   bool epoch_was_chosen_ = false;
+  std::int64_t start_position_ = 0;  ///< Where the latest epoch began.
+  bool follows_look_ = false;        ///< Whether the epoch before the latest gave only one batch.
 };
 
 /// Moves a place past one batch. With a sampler, that batch's indices go into the checksum.

@@ -1,12 +1,14 @@
 #include "consumer/order/schedule.h"
 
 #include "common/base/limits.h"
+#include "common/os/ranks.h"
 
 namespace rasterfeed {
 
 Schedule::Schedule(std::shared_ptr<const Dataset::Impl> dataset, const LoaderOptions& options,
                    std::vector<double> weights)
     : dataset_(std::move(dataset)),
+      ranks_share_order_((options.shuffle || !weights.empty()) && options.shard.mode != ShardMode::replicated),
       window_(checked_window(options, !weights.empty())),
       scene_runs_(window_ > 0 ? SceneWindows::runs_of(*dataset_) : std::vector<SceneWindows::Run>()),
       order_(dataset_->size, options.shuffle, std::move(weights)),
@@ -28,8 +30,17 @@ std::string Schedule::order_name(const LoaderOptions& options, bool weighted) {
   return options.shuffle ? "shuffled" : "in order";
 }
 
-Progress::Place Schedule::begin(Progress& progress) const {
-  return progress.begin([this](std::int64_t position) { return batching_.step_at(position).has_value(); });
+OtherRanks Schedule::other_ranks() const {
+  if (!ranks_share_order_) return OtherRanks::none;
+  if (batching_.ranks() > 1) return OtherRanks::unchecked;
+  if (const Ranks told = own_ranks(); told.world_size > 1) {
+    fail_input(
+        "{} says that this is rank {} of {}, and the loader does not divide its random order among them; set its shard "
+        "to {{ShardMode::train, rank, world_size}}, or to {{ShardMode::replicated}} if every rank is to get all "
+        "samples",
+        told.rank_variable, told.rank, told.world_size);
+  }
+  return OtherRanks::none;
 }
 
 BatchPlan Schedule::plan(const ResumeState& from) const {
@@ -43,7 +54,8 @@ BatchPlan Schedule::plan(const ResumeState& from) const {
     PlannedBatch batch{{}, seed, epoch, step->begin, step->next};
     batch.indices.reserve(step->end - step->begin);
     for (std::int64_t position = step->begin; position < step->end; ++position) {
-      batch.indices.push_back(windows ? windows->at(position) : order_.at(seed, epoch, position));
+      const std::int64_t wrapped = position % dataset_->size;
+      batch.indices.push_back(windows ? windows->at(wrapped) : order_.at(seed, epoch, wrapped));
     }
     next = step->next;
     return batch;

@@ -19,13 +19,20 @@ class Schedule {
 
   std::int64_t batches() const { return batching_.batches(); }
 
+  /// For a caller that knows its ranks only from the environment. Throws if the order is random, and nobody divides it
+  /// among the ranks that the environment tells of.
+  OtherRanks other_ranks() const;
+
   /// Begins the progress's next epoch.
-  Progress::Place begin(Progress& progress) const;
+  Progress::Place begin(Progress& progress, OtherRanks others, std::int64_t skipped = 0) const {
+    return progress.begin(batching_, others, skipped);
+  }
   /// The batches from a place to the end of its epoch. The schedule must outlive the result.
   BatchPlan plan(const ResumeState& from) const;
 
  private:
   std::shared_ptr<const Dataset::Impl> dataset_;
+  bool ranks_share_order_;
   std::int64_t window_;
   std::vector<SceneWindows::Run> scene_runs_;
   Order order_;

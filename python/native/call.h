@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "arrays.h"
-#include "consumer/order/batch_plan.h"
 #include "gil.h"
 #include "rasterfeed/loader.h"
 
@@ -38,18 +37,7 @@ class Call {
             .while_waiting = [] { current_->keep_waiting(); }};
   }
 
-  static std::optional<std::vector<std::int64_t>> next_indices() {
-    return current_->ask([](nb::handle indices) { return copy_of(nb::cast<Column<std::int64_t>>(indices)); });
-  }
-
-  /// For a `next_indices` that also gives the seed, the epoch and the position which decide the augmentation.
-  static std::optional<PlannedBatch> next_planned() {
-    return current_->ask([](nb::handle planned) {
-      const auto [indices, seed, epoch, position] =
-          nb::cast<std::tuple<Column<std::int64_t>, std::uint64_t, std::uint64_t, std::int64_t>>(planned);
-      return PlannedBatch{copy_of(indices), seed, epoch, position};
-    });
-  }
+  static std::optional<std::vector<std::int64_t>> next_indices() { return current_->ask_for_indices(); }
 
   template <typename Work>
   static auto with_gil(const Work& work) {
@@ -65,15 +53,14 @@ class Call {
  private:
   using Clock = std::chrono::steady_clock;
 
-  template <typename Convert>
-  std::optional<std::invoke_result_t<Convert, nb::handle>> ask(const Convert& convert) {
-    return released_.with_gil([&]() -> std::optional<std::invoke_result_t<Convert, nb::handle>> {
+  std::optional<std::vector<std::int64_t>> ask_for_indices() {
+    return released_.with_gil([&]() -> std::optional<std::vector<std::int64_t>> {
       // A signal that is already due is raised here, where it cannot end the sampler's generator.
       if (PyErr_CheckSignals() != 0) throw nb::python_error();
       try {
         const nb::object answer = call_python(loan_.next_indices);
         if (answer.is_none()) return std::nullopt;
-        return convert(answer);
+        return copy_of(nb::cast<Column<std::int64_t>>(answer));
       } catch (const nb::python_error&) {
         if (loan_.sampler_threw != nullptr) *loan_.sampler_threw = true;
         throw;

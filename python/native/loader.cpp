@@ -38,9 +38,11 @@ class Pass {
   bool has_begun() const { return has_begun_; }
   bool sampler_threw() const { return sampler_threw_; }
   const ResumeState& place() const { return *place_; }
+  bool has_given_all() const { return epoch_.value && LoaderInternals::has_given_all(*epoch_.value); }
 
-  void begin(PyLoader& loader, Progress& progress) { run(LoaderInternals::epoch(*loader.value, progress)); }
-  void begin_planned(PyLoader& loader) { run(LoaderInternals::planned_epoch(*loader.value, Call::next_planned)); }
+  void begin(PyLoader& loader, Progress& progress, OtherRanks others, std::int64_t skipped) {
+    run(LoaderInternals::epoch(*loader.value, progress, others, skipped));
+  }
 
   void begin_sampled(PyLoader& loader, Progress& progress, const SamplerState& now,
                      std::optional<std::int64_t> length) {
@@ -56,7 +58,9 @@ class Pass {
     run(LoaderInternals::sampled_epoch(*loader.value, place_, rank_, Call::next_indices));
   }
 
-  void set_checksum(std::uint32_t checksum) {
+  /// A rewind() must follow.
+  void move_sampler_to(std::int64_t position, std::uint32_t checksum) {
+    place_->position = position;
     place_->sampler->rank = rank_;
     place_->sampler->checksum = checksum;
   }
@@ -155,13 +159,13 @@ void bind_pass(nb::module_& module) {
   nb::class_<Pass>(module, "Pass", nb::is_weak_referenceable())
       .def(nb::init<>())
       .def_prop_ro("_has_begun", &Pass::has_begun)
+      .def_prop_ro("_has_given_all", &Pass::has_given_all)
       .def_prop_ro("_sampler_threw", &Pass::sampler_threw)
       .def("_sampler_place", [](const Pass& pass) { return std::tuple(pass.place().position, *pass.place().sampler); })
       .def("_begin", &Pass::begin)
-      .def("_begin_planned", &Pass::begin_planned)
       .def("_begin_sampled", &Pass::begin_sampled, "loader"_a, "progress"_a, "now"_a, "length"_a.none())
       .def("_rewind", &Pass::rewind)
-      .def("_set_checksum", &Pass::set_checksum)
+      .def("_move_sampler_to", &Pass::move_sampler_to)
       .def("_take", &Pass::take, "next_indices"_a.none(), "from_dlpack"_a.none(), "allocate"_a.none(), "stream"_a,
            "timeout"_a)
       .def("_count", &Pass::count)

@@ -23,7 +23,8 @@ void bind_options(nb::module_& module) {
   nb::enum_<ShardMode>(module, "ShardMode")
       .value("none", ShardMode::none)
       .value("train", ShardMode::train)
-      .value("eval", ShardMode::eval);
+      .value("eval", ShardMode::eval)
+      .value("padded", ShardMode::padded);
   nb::class_<LoaderOptions>(module, "Options")
       .def(nb::init<>())
       .def_rw("batch_size", &LoaderOptions::batch_size)

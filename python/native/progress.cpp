@@ -31,15 +31,16 @@ void unpickle(Progress* progress, const Pickled& pickled) {
   new (progress) Progress(std::move(place), has_begun, epoch_was_chosen);
 }
 
-/// An epoch whose batches are listed, for another loader to draw.
+/// An epoch whose batches are listed, and not drawn.
 struct Plan {
   Progress::Place place;
   BatchPlan next;
 };
 
-Plan begin_plan(Progress& progress, const Dataset& dataset, LoaderOptions options, const Column<double>& weights) {
+Plan begin_plan(Progress& progress, const Dataset& dataset, LoaderOptions options, const Column<double>& weights,
+                OtherRanks others) {
   options.weights = copy_of(weights);
-  auto [place, next] = LoaderInternals::plan(dataset, std::move(options), progress);
+  auto [place, next] = LoaderInternals::plan(dataset, std::move(options), progress, others);
   return {std::move(place), std::move(next)};
 }
 
@@ -51,12 +52,16 @@ void bind_progress(nb::module_& module) {
     const WithoutGil released;
     return fingerprint_text(dataset.fingerprint(), hash_weights({weights.data(), weights.size()}));
   });
+  nb::enum_<OtherRanks>(module, "OtherRanks")
+      .value("none", OtherRanks::none)
+      .value("checked", OtherRanks::checked)
+      .value("unchecked", OtherRanks::unchecked);
   nb::class_<Plan>(module, "Plan")
       .def("next",
-           [](Plan& plan) -> std::optional<std::tuple<std::vector<std::int64_t>, std::int64_t, std::int64_t>> {
+           [](Plan& plan) -> std::optional<std::vector<std::int64_t>> {
              std::optional<PlannedBatch> batch = plan.next();
              if (!batch) return std::nullopt;
-             return std::tuple(std::move(batch->indices), batch->first_position, batch->position_after);
+             return std::move(batch->indices);
            })
       .def("move_to", [](Plan& plan, std::int64_t position) { plan.place->position = position; });
   nb::class_<Progress>(module, "Progress")
@@ -65,12 +70,21 @@ void bind_progress(nb::module_& module) {
       .def("__setstate__", &unpickle)
       .def_prop_ro("seed", [](const Progress& progress) { return progress.place().seed; })
       .def_prop_ro("epoch", [](const Progress& progress) { return progress.place().epoch; })
+      .def_prop_ro("position", [](const Progress& progress) { return progress.place().position; })
+      .def_prop_ro("has_begun", &Progress::has_begun)
+      .def_prop_ro("epoch_was_chosen", &Progress::epoch_was_chosen)
+      .def_prop_ro("sampler_has_finished",
+                   [](const Progress& progress) {
+                     const ResumeState& place = progress.place();
+                     return place.sampler && place.position > 0 && place.sampler->finished;
+                   })
       .def_prop_ro("unfinished_sampler_epoch",
                    [](const Progress& progress) {
                      const ResumeState& place = progress.place();
                      const bool is_under_way = place.sampler && place.position > 0 && !place.sampler->finished;
                      return is_under_way ? place.sampler->epoch : std::nullopt;
                    })
+      .def("copy", [](const Progress& progress) { return progress; })
       .def("set_seed", &Progress::set_seed)
       .def("set_epoch", &Progress::set_epoch)
       .def("save", &Progress::save)

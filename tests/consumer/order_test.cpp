@@ -78,6 +78,16 @@ TEST(Batching, SharesTheLastTwoStepsSoThatNoRankIsEmpty) {
   EXPECT_EQ(seen, std::vector<int>(26, 1));
 }
 
+TEST(Batching, PadsTheLastStepAtItsEnd) {
+  std::vector<int> seen(28);
+  for (int rank = 0; rank < 4; ++rank) {
+    std::int64_t position = 0;
+    EXPECT_EQ(walk(Batching(25, 6, false, {ShardMode::padded, rank, 4}), position, seen), (Indices{6, 1}));
+    EXPECT_EQ(position, 25);
+  }
+  EXPECT_EQ(seen, std::vector<int>(28, 1));
+}
+
 void expect_sound_shards(int samples, int batch_size, int ranks, ShardMode mode) {
   SCOPED_TRACE(::testing::Message() << samples << " samples, batches of " << batch_size << ", " << ranks << " ranks");
   std::vector<int> seen(samples);

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 from support import assert_same, order_of, script_of, torchrun
@@ -47,15 +45,41 @@ def test_a_prepared_loader_gives_the_loaders_own_batches_also_after_skipping(acc
         assert_same(batch, own)
 
 
-def test_without_a_seed_the_order_follows_torchs_random_state(accelerator, frames):
-    def two_epochs(loader):
-        prepared = accelerator.prepare(loader)
-        torch.manual_seed(3)
-        return order_of(prepared) + order_of(accelerate.skip_first_batches(prepared, 1))
+def test_a_loader_without_a_seed_resumes_from_accelerates_checkpoint(accelerator, frames, tmp_path):
+    def make():
+        return accelerator.prepare(DataLoader(frames(12), 4, shuffle=True, keys=["frame_index"]))
 
-    dataset = frames(10)
-    own = two_epochs(DataLoader(dataset, 4, shuffle=True))
-    assert own == two_epochs(torch.utils.data.DataLoader(dataset, 4, shuffle=True)) and len(own) == 16
+    loader, resumed = make(), make()
+    first = order_of(loader)
+    accelerator.save_state(tmp_path)
+    later = [order_of(loader), order_of(loader)]
+    accelerator.load_state(tmp_path)
+    assert [order_of(resumed), order_of(resumed)] == later and first not in later
+
+    loader, resumed = make(), make()
+    loader.set_epoch(1), resumed.set_epoch(1)
+    assert order_of(loader)[4:] == order_of(accelerate.skip_first_batches(resumed, 1))
+
+
+@pytest.mark.parametrize("order", [{}, {"shard": "train"}, {"sampler": range(10), "prefetch_factor": 0}])
+def test_the_optimiser_steps_at_an_epochs_end_also_after_skipping_and_a_nested_look(frames, order):
+    accelerator = accelerate.Accelerator(cpu=True, gradient_accumulation_steps=3)
+    loader, other = accelerator.prepare(*(DataLoader(frames(10), 2, keys=["frame_index"], **order) for _ in range(2)))
+
+    def steps(batches):
+        for _ in batches:
+            next(iter(other))
+            with accelerator.accumulate():
+                yield int(accelerator.sync_gradients)
+
+    assert list(steps(loader)) == [0, 0, 1, 0, 1]
+    assert list(steps(accelerate.skip_first_batches(loader, 1))) == [0, 0, 1, 1]
+    assert not accelerator.gradient_state.in_dataloader
+
+
+def test_skipping_in_a_loader_that_is_not_prepared_is_refused(accelerator, frames):
+    with pytest.raises(TypeError, match="accelerator.prepare"):
+        list(accelerate.skip_first_batches(DataLoader(frames(4), 2, num_workers=0), 1))
 
 
 def test_a_prepared_loader_draws_ahead(accelerator, frames):
@@ -63,7 +87,7 @@ def test_a_prepared_loader_draws_ahead(accelerator, frames):
     sampler = (asked.append(index) or index for index in range(40))
     batches = iter(accelerator.prepare(DataLoader(frames(40), sampler=sampler, prefetch_factor=8)))
     next(batches)
-    assert len(asked) == 10  # One is given, Accelerate holds one, and eight are being drawn.
+    assert len(asked) == 9  # One is given, and eight are being drawn.
 
 
 def test_a_registered_loader_is_resumed_by_the_usual_recipe(frames, tmp_path):
@@ -103,8 +127,8 @@ def test_a_prepared_loader_has_the_loaders_state_and_stats(accelerator, frames, 
     assert len(rest) == max(10 - 4 * given, 0) and prepared.stats()
     if rest:
         assert order_of(resumed) == rest
-    for _ in range(2):
-        assert order_of(resumed) == order_of(prepared)
+    epochs = [order_of(prepared), order_of(prepared)]
+    assert [order_of(resumed), order_of(resumed)] == epochs and epochs[0] != epochs[1]
 
 
 @pytest.mark.parametrize("order", [{"shuffle": True}, {"weights": np.ones(20)}])
@@ -126,43 +150,50 @@ def test_the_state_follows_a_pass_that_skips(accelerator, frames):
     assert prepared.state_dict() == resumed.state_dict()
 
 
-def test_a_state_within_torchs_order_is_refused(accelerator, frames):
-    prepared = accelerator.prepare(DataLoader(frames(10), 4, shuffle=True, num_workers=1))
-    batches = iter(prepared)
-    next(batches)
-    with pytest.raises(RuntimeError, match="shard="):
-        prepared.state_dict()
-    list(batches)
-    assert prepared.state_dict()["epoch"] == 1
-
-
-def test_two_ranks_divide_the_samples_once(town, tmp_path):
+def test_two_ranks_gather_each_sample_once(town, tmp_path):
     code = """
-        import json, accelerate, torch
-        dataset, results = frames(22), {}
-        orders = {"plain": {"shuffle": True}, "seeded": {"shuffle": True, "seed": 1}, "shard": {"shard": "train"}}
-        orders["sampler"] = {"sampler": torch.utils.data.DistributedSampler(dataset, 2, int(os.environ["RANK"]))}
-        for split in (False, True):
-            config = accelerate.DataLoaderConfiguration(split_batches=split)
+        import accelerate, pytest, torch
+        from rasterfeed import DataLoader
+        skip, rank = accelerate.skip_first_batches, int(os.environ["RANK"])
+        dataset = frames(21) + frames(0)
+        options = {"keys": ["frame_index", "target_positions"], "augment": {"rotate": 90}, "num_workers": 1}
+        orders = [
+            {"shuffle": True},
+            {"shuffle": True, "shard": "train"},
+            {"sampler": torch.utils.data.RandomSampler(dataset)},
+        ]
+
+        def gathered(loader):
+            return sum((accelerator.gather_for_metrics(batch["frame_index"]).tolist() for batch in loader), [])
+
+        for config in {}, {"split_batches": True}, {"dispatch_batches": True}:
+            config = accelerate.DataLoaderConfiguration(**config)
             accelerator = accelerate.Accelerator(cpu=True, dataloader_config=config)
-            torch.manual_seed(accelerator.process_index)
-            for name, order in orders.items():
-                loader = accelerator.prepare(rasterfeed.DataLoader(dataset, 4, num_workers=1, **order))
-                gathered = [accelerator.gather_for_metrics(batch["frame_index"]).tolist() for batch in loader]
-                results[f"{name} {split}"] = sum(gathered, [])
-            ours, torchs = (
-                accelerator.prepare(kind(dataset, 4)) for kind in (rasterfeed.DataLoader, torch.utils.data.DataLoader)
-            )
-            skip = accelerate.skip_first_batches
-            assert order_of(skip(ours, 1)) == order_of(skip(torchs, 1))
-        if accelerator.is_main_process:
-            Path("results.json").write_text(json.dumps(results))
+            torch.manual_seed(rank)
+            for order in orders:
+                loader = accelerator.prepare(DataLoader(dataset, 4, **order, **options))
+                epochs = gathered(loader), gathered(loader)
+                assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(21)) and epochs[0] != epochs[1], order
+            ours = accelerator.prepare(DataLoader(dataset, 4, **options))
+            only_frames = lambda samples: {"frame_index": torch.tensor([sample["frame_index"] for sample in samples])}
+            torchs = accelerator.prepare(torch.utils.data.DataLoader(dataset, 4, collate_fn=only_frames))
+            assert order_of(skip(ours, 1)) == order_of(skip(torchs, 1)), config
+
+        accelerator = accelerate.Accelerator(cpu=True)
+        for order in orders[:2]:
+            loader, resumed = accelerator.prepare(*(DataLoader(dataset, 2, **order, **options) for _ in range(2)))
+            loader.set_epoch(3), resumed.set_epoch(3)
+            for batch, same in zip(list(loader)[2:], list(skip(resumed, 2))):
+                assert_same(batch, same)
+            if rank == 0:
+                next(iter(loader))
+            assert sorted(gathered(loader)) == list(range(21)) and gathered(loader) != gathered(resumed)
+        with pytest.raises(ValueError, match="leave out shard="):
+            accelerator.prepare(DataLoader(dataset, 4, shard="eval"))
+        assert gathered(accelerator.prepare(DataLoader(frames(22), 4, shard="eval"))) == list(range(22))
+        assert order_of(accelerator.prepare(DataLoader(dataset, 4, shard=False))) == list(range(21))
         accelerator.end_training()
     """
     script = tmp_path / "ranks.py"
     script.write_text(script_of(town, code))
     torchrun(2, script)
-    results = json.loads((tmp_path / "results.json").read_text())
-    assert len(results) == 8
-    for name, indices in results.items():
-        assert sorted(indices) == list(range(22)), name

@@ -49,13 +49,12 @@ def test_draws_are_new_each_epoch_and_the_same_on_resume(copies, order):
     assert len({*earlier, *given, *rest, *pictures(loader())}) == 24
 
 
-@pytest.mark.parametrize("order", [{"shard": "train"}, {"sampler": range(4)}], ids=str)
+@pytest.mark.parametrize("order", [{"shard": "train"}, {"sampler": range(4), "shard": False}], ids=str)
 def test_ranks_get_different_draws(copies, monkeypatch, order):
     seen = []
     for rank in "01":
         monkeypatch.setenv("RANK", rank)
         monkeypatch.setenv("WORLD_SIZE", "2")
-        monkeypatch.setattr("rasterfeed._loading.loader.warn_of_no_shard", lambda: None)
         seen += pictures(rasterfeed.DataLoader(copies, 2, seed=3, augment=AUGMENT, num_workers=1, **order))
     assert len(set(seen)) == 8
 

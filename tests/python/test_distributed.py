@@ -1,6 +1,8 @@
+import itertools
 import json
 import os
 
+import numpy as np
 import pytest
 from support import order_of, run_python, script_of, torchrun
 
@@ -72,6 +74,98 @@ def test_unsharded_ranks_get_one_warning_and_divide_the_cores(town, sampler):
     result = run_python("-c", script_of(town, code, with_torch=False))
     assert result.stdout == "[0, 1, 2, 3] 2\n" * 2  # A launcher and one renderer.
     assert result.stderr.count('shard="train"') == 1
+
+
+@pytest.fixture
+def second_rank(monkeypatch):
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_random_order_that_nobody_divides_needs_shard_false(torch, frames, second_rank):
+    data, dataset = torch.utils.data, frames(8)
+    for order in [
+        {"shuffle": True},
+        {"shuffle": True, "shuffle_window": 1},
+        {"weights": np.ones(8)},
+        {"sampler": data.WeightedRandomSampler([1] * 8, 8)},
+        {"sampler": (index for index in np.random.permutation(8))},
+        {"batch_sampler": data.BatchSampler(data.RandomSampler(dataset), 2, False)},
+    ]:
+        with pytest.raises(ValueError, match="rank 1 of 2.*shard=False"):
+            iter(DataLoader(dataset, **order))
+        assert len(order_of(DataLoader(dataset, shard=False, keys=["frame_index"], **order))) == 8
+
+
+def test_without_a_process_group_a_look_is_free_and_a_longer_break_needs_set_epoch(frames, second_rank):
+    loader, unbroken = (DataLoader(frames(32), 2, shuffle=True, shard="train", keys=["frame_index"]) for _ in range(2))
+    for _ in range(2):
+        next(iter(loader))
+        assert order_of(loader) == order_of(unbroken)
+    for batches_of_each_pass in [3], [1, 1]:
+        for batches in batches_of_each_pass:
+            list(itertools.islice(loader, batches))
+        with pytest.raises(ValueError, match="set_epoch on every rank"):
+            next(iter(loader))
+        loader.set_epoch(7), unbroken.set_epoch(7)
+        assert order_of(loader) == order_of(unbroken)
+
+
+def test_without_a_process_group_a_generator_is_refused(torch, frames, second_rank):
+    with pytest.raises(ValueError, match="same seed="):
+        list(DataLoader(frames(8), shuffle=True, shard="train", generator=torch.Generator()))
+
+
+def test_two_ranks_agree_on_the_epoch_or_say_why_not(torch, town, tmp_path):
+    code = """
+        import itertools, torch, torch.distributed as dist
+        from rasterfeed._loading import ranks
+        dist.init_process_group("gloo")
+        rank, dataset = dist.get_rank(), frames(32)
+        torch.manual_seed(rank)
+
+        def make(**order):
+            order = order or {"shuffle": True, "shard": "train"}
+            return rasterfeed.DataLoader(dataset, 2, keys=["frame_index"], num_workers=1, **order)
+
+        def train(loader, steps=8):
+            "All ranks' samples, or None if a rank raised. That rank still takes part in the steps."
+            batches, seen, parts = iter(loader), [], [None, None]
+            for _ in range(steps):
+                try:
+                    own = order_of([next(batches)])
+                except RuntimeError as error:
+                    assert "set_epoch on every rank" in str(error)
+                    own = [None]
+                dist.all_gather_object(parts, own)
+                seen += parts[0] + parts[1]
+            return None if None in seen else seen
+
+        loader = make()
+        assert len({tuple(train(loader, steps)) for steps in (3, 3, 3)}) == 3
+        assert len(set(train(loader))) == 32
+        ranks._SECONDS_TO_WAIT_FOR_RANK_0 = 0.1
+        for looker, batches, waits in [(0, 1, True), (1, 1, True), (0, 1, False), (0, 3, True), (1, 8, False)]:
+            loader = make()
+            if rank == looker:
+                list(itertools.islice(loader, batches))
+            if waits:
+                dist.barrier()
+            seen = train(loader)
+            assert len(set(seen)) == 32 if batches == 1 else seen is None, (looker, batches, waits)
+            if rank == looker:
+                next(iter(loader))
+            loader.set_epoch(5)
+            assert len(set(train(loader))) == 32
+        sampler = torch.utils.data.DistributedSampler(dataset)
+        sampler.set_epoch(rank)
+        assert train(make(sampler=sampler)) is None
+        dist.destroy_process_group()
+    """
+    script = tmp_path / "ranks.py"
+    script.write_text(script_of(town, code))
+    torchrun(2, script)
 
 
 def test_two_ranks_stop_in_mid_epoch_and_resume_as_three(torch, town, tmp_path):

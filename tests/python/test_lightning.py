@@ -45,14 +45,14 @@ def trainer_of(**options):
 
 
 @pytest.mark.parametrize("validates", [False, True], ids=["", "validating"])
-@pytest.mark.parametrize("kind", ["own order", "reloaded", "sampler"])
+@pytest.mark.parametrize("kind", ["own order", "reloaded", "no seed", "sampler"])
 def test_every_checkpoint_resumes_with_the_unbroken_runs_batches(frames, tmp_path, kind, validates):
     dataset = frames(12)
 
     def make_loader():
         if kind == "sampler":
             return DataLoader(dataset, 4, sampler=torch.utils.data.DistributedSampler(dataset, 1, 0), seed=1, **OPTIONS)
-        return DataLoader(dataset, 4, shuffle=True, seed=1, **OPTIONS)
+        return DataLoader(dataset, 4, shuffle=True, seed=None if kind == "no seed" else 1, **OPTIONS)
 
     def fit(resume=None, **options):
         model = Recorder(make_loader)
@@ -99,6 +99,10 @@ def test_fabric_numbers_epochs_and_leaves_a_loaded_state_alone(frames):
     assert len({tuple(first), tuple(begun + rest), tuple(third)}) == 3
     wrapped = fabric.setup_dataloaders(resumed)
     assert [order_of(wrapped), order_of(wrapped)] == [rest, third]
+    wrapped = fabric.setup_dataloaders(loader)
+    next(iter(wrapped))
+    loader.load_state_dict(loader.state_dict())
+    assert order_of(wrapped) == first[4:]
 
 
 def test_two_ranks_divide_the_samples_under_lightning_and_fabric(town, tmp_path):
@@ -109,6 +113,7 @@ def test_two_ranks_divide_the_samples_under_lightning_and_fabric(town, tmp_path)
         dataset, results = frames(24), {}
         orders = {
             "plain": {"shuffle": True},
+            "seeded": {"shuffle": True, "seed": 5},
             "shard": {"shuffle": True, "shard": "train"},
             "window": {"shuffle": True, "shuffle_window": 1},
         }
@@ -126,7 +131,8 @@ def test_two_ranks_divide_the_samples_under_lightning_and_fabric(town, tmp_path)
             assert fit(make, f"{name}/step=4.ckpt") == results[name][16:], name
         only_keys = lambda samples: {key: torch.tensor([sample[key] for sample in samples]) for key in OPTIONS["keys"]}
         torchs = lambda: torch.utils.data.DataLoader(dataset, 4, shuffle=True, collate_fn=only_keys)
-        assert fit(torchs) == results["plain"]
+        assert fit(torchs) == results["plain"] != results["seeded"]
+        assert len(fit(lambda: DataLoader(dataset, 4, shuffle=True, shard=False, **OPTIONS))) == 48
 
         trainer = trainer_of(devices=2, strategy="ddp")
         for name, order in {"predicted": {}, "predicted shard": {"shard": "eval"}}.items():

@@ -1,4 +1,5 @@
 import gc
+import inspect
 import pickle
 
 import numpy as np
@@ -25,8 +26,23 @@ def test_torchs_tuning_arguments_are_accepted(frames):
     dataset = frames(4)
     loader = DataLoader(dataset, 2, False, None, None, 0, None, True, persistent_workers=True, prefetch_factor=4)
     assert loader.dataset is dataset and order_of(loader) == [0, 1, 2, 3]
-    with pytest.raises(ValueError, match="new DataLoader"):
-        loader.batch_size = 3
+
+
+def test_an_option_that_is_assigned_later_takes_effect_or_is_refused(frames):
+    loader = DataLoader(frames(4), 2, seed=1, weights=np.ones(4), keys=["frame_index"], augment={"mirror": 0.5})
+    without_effect = {"pin_memory", "pin_memory_device", "persistent_workers", "multiprocessing_context", "in_order"}
+    for name in inspect.signature(DataLoader).parameters.keys() - without_effect:
+        if name not in ("transform", "timeout", "worker_init_fn"):
+            setattr(loader, name, getattr(loader, name))
+            with pytest.raises(ValueError, match=f"{name} cannot be changed"):
+                setattr(loader, name, 7)
+    for values, key in (loader.keys, 0), (loader.weights, 0), (loader.augment, "mirror"):
+        with pytest.raises((TypeError, ValueError)):
+            values[key] = 1
+    with pytest.raises(ValueError, match="timeout"):
+        loader.timeout = -1
+    loader.transform = list
+    assert list(loader) == [["frame_index"]] * 2
 
 
 def test_each_epoch_has_a_new_order_that_the_seed_and_its_number_decide(frames):

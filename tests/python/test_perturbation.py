@@ -119,9 +119,42 @@ def test_an_epoch_goes_on_with_the_generator_that_it_began_with(town, recorded):
 
 
 def test_a_resume_that_cannot_repeat_the_offsets_says_so(town):
-    loader = load(perturbed(town, ReplayRandomGenerator(np.zeros((200, 3)))))
+    dataset = perturbed(town, ReplayRandomGenerator(np.zeros((200, 3))))
+    loader = load(dataset)
+    next(iter(loader))
+    with pytest.raises(ValueError, match="replays the remaining values"):
+        loader.load_state_dict(loader.state_dict())
+    dataset.perturbation.random_offset_generator = lambda: np.random.rand(3)
     with pytest.warns(UserWarning, match="the resumed run gets other offsets"):
         loader.load_state_dict(loader.state_dict())
+
+
+@pytest.mark.parametrize("resumes", [False, True])
+def test_a_late_perturbation_follows_torchs_seed(torch, town, resumes):
+    def yaws(seed, is_late):
+        torch.manual_seed(seed)
+        dataset = perturbed(town, None, count=8)
+        loader = load(dataset, seed=None, keys=["yaw"])
+        if is_late:
+            list(loader)
+            if resumes:
+                state, loader = loader.state_dict(), load(dataset, seed=None, keys=["yaw"])
+                loader.load_state_dict(state)
+        else:
+            loader.set_epoch(1)
+        dataset.perturbation = AckermanPerturbation(gaussian(), 1)
+        return epoch_of(loader)["yaw"].tolist()
+
+    assert yaws(1, is_late=False) == yaws(1, is_late=True) != yaws(2, is_late=True)
+
+
+def test_a_worker_init_fn_is_refused_where_it_was_meant_for_the_generator(town):
+    dataset = perturbed(town, gaussian(), count=8)
+    loader = load(dataset, worker_init_fn=np.random.seed)
+    assert len(list(loader)) == 1
+    dataset.perturbation.random_offset_generator = lambda: np.random.rand(3)
+    with pytest.raises(ValueError, match="leave out worker_init_fn"):
+        list(loader)
 
 
 def test_every_source_is_perturbed_alike_and_the_end_of_a_scene_is_left_alone(source):

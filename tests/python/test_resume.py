@@ -1,5 +1,6 @@
 import itertools
 import json
+import random
 import shutil
 
 import numpy as np
@@ -91,12 +92,36 @@ def test_torchs_samplers_resume_and_leave_the_trainers_random_state_alone(torch,
     assert len(order_of(resumed)) == 30
 
 
-def test_a_sampler_that_cannot_be_replayed_gets_a_warning(frames):
+def test_a_sampler_that_gives_another_order_is_refused_until_the_next_epoch(frames):
     loader, resumed = DataLoader(frames(4), sampler=[0, 1, 2, 3]), DataLoader(frames(4), sampler=[3, 2, 1, 0])
     take(loader, 2)
     resumed.load_state_dict(stored(loader))
-    with pytest.warns(UserWarning, match="seed the sampler"):
-        assert order_of(resumed) == [1, 0]
+    with pytest.raises(ValueError, match=r"seed the sampler.*set_epoch\(1\)"):
+        order_of(resumed)
+    resumed.set_epoch(1)
+    assert order_of(resumed) == [3, 2, 1, 0]
+
+
+@pytest.mark.parametrize("library", ["python", "numpy", "torch"])
+def test_a_sampler_that_uses_a_global_generator_resumes_and_leaves_it_alone(torch, frames, library):
+    shuffles = {"python": lambda n: random.sample(range(n), n), "numpy": np.random.permutation, "torch": torch.randperm}
+
+    class Sampler:
+        def __iter__(self):
+            return map(int, shuffles[library](30))
+
+    def seed_all():
+        random.seed(1), np.random.seed(1), torch.manual_seed(1)
+
+    loader, resumed = (DataLoader(frames(30), 4, sampler=Sampler(), keys=["frame_index"]) for _ in range(2))
+    batches = iter(loader)
+    take(batches, 2)
+    resumed.load_state_dict(stored(loader))
+    seed_all()
+    assert order_of(resumed) == order_of(batches)
+    after = list(Sampler())
+    seed_all()
+    assert list(Sampler()) == after
 
 
 def test_a_sampler_does_not_resume_on_another_number_of_ranks(frames):

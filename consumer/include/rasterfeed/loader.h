@@ -12,9 +12,11 @@
 namespace rasterfeed {
 
 enum class ShardMode {
-  none,
-  train,  ///< Every rank gets as many batches, and none is empty.
-  eval,   ///< Every sample comes exactly once.
+  none,        ///< A process that is one of several ranks may not use this with a random order.
+  train,       ///< Every rank gets as many batches, and none is empty.
+  eval,        ///< Every sample comes exactly once.
+  padded,      ///< The last step repeats the epoch's first samples until all ranks' batches have one size.
+  replicated,  ///< Every rank gets all samples, on purpose.
 };
 
 struct Shard {
@@ -114,6 +116,10 @@ class RASTERFEED_API Loader {
   static std::int64_t size_for(const Dataset& dataset, const LoaderOptions& options);
 
   /// The next epoch. A shuffled one has a new order, which depends only on the seed and the epoch's number.
+  ///
+  /// With a random order, it throws if torchrun, mpirun or srun has started several ranks and `shard` ignores them.
+  /// Ranks that divide such an order need the same seed and epoch. So an epoch that gave only one batch is given again,
+  /// and after breaking off a longer one, this throws until set_epoch() is called.
   Epoch epoch();
   BatchIterator<Epoch> begin() { return epoch().begin(); }
   std::default_sentinel_t end() const { return {}; }

@@ -65,7 +65,7 @@ class Dataset:
 
     def __getitems__(self, indices: Sequence[int]) -> list[dict[str, Any]]:
         """Lets torch's own DataLoader ask for a whole batch at once."""
-        if self._changes_samples():
+        if self._changes_samples() or len(indices) == 0:  # An empty batch must not start a renderer.
             return [self[index] for index in indices]
         return self._read(self._reader(), as_indices("indices", indices))
 

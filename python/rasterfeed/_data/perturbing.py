@@ -43,11 +43,12 @@ class SharedPerturbation:
         self._native.set_chance(float(perturbation.perturb_prob), float(perturbation.min_displacement))
 
 
-def repeats_on_resume(perturbation: AckermanPerturbation | None) -> bool:
-    """A subclass may draw in its own way, so only these very classes are left to the loader, which can repeat them."""
+def own_generator_of(perturbation: AckermanPerturbation | None) -> Any:
+    """The generator that the loader must call, or None. It imitates two classes, but not their subclasses."""
     if perturbation is None or perturbation.perturb_prob == 0:
-        return True
-    return type(perturbation.random_offset_generator) in (GaussianRandomGenerator, UniformRandomGenerator)
+        return None
+    generator = perturbation.random_offset_generator
+    return None if type(generator) in (GaussianRandomGenerator, UniformRandomGenerator) else generator
 
 
 def offset_from(owner: int, number: int) -> list[float]:

@@ -4,9 +4,28 @@ from __future__ import annotations
 
 import difflib
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 _NAMES = ("mirror", "rotate", "shift", "scale", "drop_agents", "drop_history")
+
+
+class FrozenAugment(Mapping[str, float]):
+    """What `loader.augment` shows. A dict would take changes that have no effect, and a mappingproxy has no pickle."""
+
+    def __init__(self, values: Mapping[str, float]) -> None:
+        self._values = dict(values)
+
+    def __getitem__(self, name: str) -> float:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(self._values)
 
 
 def as_augment(augment: Mapping[str, float] | None) -> tuple[float, ...]:

@@ -2,16 +2,14 @@
 
 They tell the epoch only to `loader.sampler`, and read off that sampler's class whether the loader shuffles and whether
 it is divided among the ranks. So a loader with an order of its own shows a stand-in sampler of the matching class. To
-change the sampler, they call the loader's class again, with its public attributes as the arguments.
+change the sampler, they call the loader's class again, with its old arguments, the new sampler and `shuffle=False`.
 """
 
 from __future__ import annotations
 
 import itertools
 import sys
-import traceback
 from collections.abc import Iterator
-from types import FrameType
 from typing import Any, NamedTuple
 
 from .delivery import find_torch
@@ -31,20 +29,29 @@ class OrderSampler:
 
     def __init__(self, order: Order) -> None:
         self._order = order
+        self._last_epoch = -1
         self.data_source = order.dataset
 
     def __iter__(self) -> Iterator[int]:
-        if self._order.sampled_batches is not None:
-            return itertools.chain.from_iterable(self._order.sampled_batches)
-        return itertools.chain.from_iterable(batch[0] for batch in iter(self._order.preview().next, None) if batch)
+        batches = self._order.sampled_batches
+        return itertools.chain.from_iterable(iter(self._order.preview().next, None) if batches is None else batches)
 
     def __len__(self) -> int:
-        is_whole = self._order.shard is None and self._order.sampled_batches is None
+        is_whole = not self._order.shard and self._order.sampled_batches is None
         return len(self.data_source) if is_whole else sum(1 for _ in self)
 
     def set_epoch(self, epoch: int) -> None:
-        if not is_misleading_count(self._order):
-            self._order.set_epoch(epoch)
+        """Fabric only counts its passes from 0 in each run, which must not undo a state or an epoch of the user's.
+
+        Lightning knows the true epoch. It differs from Fabric in making its first iterator before it tells the epoch.
+        """
+        order = self._order
+        is_count = epoch in (0, self._last_epoch + 1) and not order.has_unused_iterator
+        self._last_epoch = epoch
+        order.seed_must_survive_restart |= order.has_unused_iterator
+        if not (is_count and order.user_chose_place):
+            order.set_epoch(epoch, is_count)
+            order.user_chose_place = False
 
 
 class SequentialOrder(OrderSampler, torch_class("SequentialSampler")):  # type: ignore[misc]
@@ -70,7 +77,8 @@ def stand_in_for(order: Order) -> Any:
     """The `sampler` of a loader that was given none."""
     if order.shard is not None or knows_of_ranks(order.sampled_batches):
         return ShardedOrder(order)
-    if order.shuffle_window or len(order.weights):
+    # Lightning drops a RandomSampler, and keeps any other inside its own, where `after_rebuild` finds it.
+    if order.shuffle_window or len(order.weights) or (order.shuffle and order.seed is not None):
         return OrderSampler(order)
     return ShuffledOrder(order) if order.shuffle else SequentialOrder(order)
 
@@ -80,48 +88,41 @@ def batch_sampler_of(sampler: Any, batch_size: int, drop_last: bool) -> Any:
     return (Batches if find_torch() is None else torch_class("BatchSampler"))(sampler, batch_size, drop_last)
 
 
+def is_lightnings(worker_init_fn: Any) -> bool:
+    """`seed_everything(workers=True)` gives every loader this function, which only seeds torch's workers."""
+    return getattr(getattr(worker_init_fn, "func", None), "__name__", "") == "pl_worker_init_function"
+
+
 class OrderArguments(NamedTuple):
     shuffle: bool | None
     sampler: Any
-    shuffle_window: int | None
-    weights: Any
-    shard: Any
+    shuffle_window: int | None = None
+    weights: Any = None
+    shard: Any = None
 
 
-def is_misleading_count(order: Order) -> bool:
-    """Whether the caller of `set_epoch` is a framework that counts its passes worse than the loader does.
-
-    Fabric and Accelerate count from 0 in each run, whatever state or epoch the user has set. Accelerate also leaves out
-    a pass that was cut short or that skipped batches, so its count only serves to skip within an epoch that has begun.
-    """
-    if (caller := _caller("accelerate.data_loader", "__iter__")) is not None:
-        return order.user_chose_place or not hasattr(caller.f_locals["self"].batch_sampler, "skip_batches")
-    return order.user_chose_place and _caller("fabric.wrappers", "__iter__") is not None
-
-
-def is_being_rebuilt() -> bool:
-    return _caller("fabric.utilities.data", "_reinstantiate_wrapped_cls") is not None
-
-
-def after_rebuild(given: OrderArguments, seed: int | None) -> OrderArguments:
-    """Lightning has put a sampler beside the loader's own options for the order. This decides which of them holds."""
-    sampler = given.sampler
-    if type(sampler) is torch_class("SequentialSampler"):  # overfit_batches turns shuffling off.
-        return OrderArguments(False, None, None, None, given.shard)
-    wrapped: Any = getattr(getattr(sampler, "dataset", None), "_sampler", None)
-    if type(wrapped) is OrderSampler and sampler.num_replicas == find_ranks().world_size:
+def after_rebuild(given: OrderArguments, batch_sampler: Any) -> OrderArguments:
+    """Where Lightning has put its sampler beside the loader's own options for the order, this decides which holds."""
+    if given.shuffle is not False or not {"lightning", "lightning_fabric"} & sys.modules.keys():
+        return given
+    sampler = getattr(batch_sampler, "sampler", given.sampler)
+    inner: Any = getattr(getattr(sampler, "dataset", None), "_sampler", sampler)
+    if batch_sampler is not None:  # To predict, Lightning makes batches of the stand-in, which knows the options.
+        return OrderArguments(False, given.sampler) if isinstance(inner, OrderSampler) else given
+    has_own_order = given.shard or given.shuffle_window or given.weights is not None
+    if type(sampler) is torch_class("SequentialSampler") and has_own_order:  # overfit_batches turns shuffling off.
+        return OrderArguments(False, None, shard=given.shard)
+    if inner is sampler:
+        return given
+    if type(inner) is not OrderSampler:  # The wrapper must not divide a rank's part once more.
+        return given._replace(sampler=inner) if knows_of_ranks(inner) or given.shard is False else given
+    order = inner._order
+    if not has_own_order and order.seed is not None:
+        divider = torch_class("DistributedSampler")
+        return OrderArguments(
+            False, divider(order.dataset, sampler.num_replicas, sampler.rank, seed=order.seed % 2**63)
+        )
+    if has_own_order and sampler.num_replicas == find_ranks().world_size:
         # The wrapper would shuffle the order again, and so scatter a window's scenes over the whole epoch.
-        return OrderArguments(wrapped._order.shuffle, None, given.shuffle_window, given.weights, "train")
-    if knows_of_ranks(wrapped):  # The wrapper would divide this rank's part once more.
-        sampler = wrapped
-    elif seed is not None and isinstance(sampler, torch_class("DistributedSampler")):
-        sampler.seed = seed % 2**63
-    return OrderArguments(False, sampler, None, None, None)
-
-
-def _caller(module: str, function: str) -> FrameType | None:
-    """The module's name ends alike in the packages lightning and lightning_fabric."""
-    for frame, _ in traceback.walk_stack(sys._getframe()):
-        if frame.f_code.co_name == function and frame.f_globals.get("__name__", "").endswith(module):
-            return frame
-    return None
+        return given._replace(shuffle=order.shuffle, sampler=None, shard="train")
+    return OrderArguments(False, sampler)

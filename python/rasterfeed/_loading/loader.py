@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -14,16 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _native
 from .._arguments import as_choice, as_count
-from .._data.wrappers import datasets_within
-from .accelerate import CopiedAttribute, NumberedBatches
-from .augment import as_augment
-from .delivery import as_device_name, as_image_dtype, as_keys, as_numpy_switch, find_torch, gpu_of
+from . import accelerate
+from .augment import FrozenAugment, as_augment
+from .delivery import as_device_name, as_image_dtype, as_keys, as_numpy_switch, find_torch
 from .iterator import BatchIterator
-from .lightning import OrderArguments, after_rebuild, batch_sampler_of, is_being_rebuilt, stand_in_for, torch_class
+from .lightning import OrderArguments, after_rebuild, batch_sampler_of, is_lightnings, stand_in_for, torch_class
 from .order import Order
-from .ranks import count_ranks_on_host, find_ranks, warn_of_no_shard
 from .renderers import AutomaticWorkers, Renderers
-from .sampling import Batches, knows_of_ranks
+from .sampling import Batches
 
 if TYPE_CHECKING:
     _TorchLoader = object
@@ -31,8 +28,6 @@ else:
     _TorchLoader = torch_class("DataLoader")
 
 _Self = TypeVar("_Self", bound="DataLoader")
-_FIXED = frozenset({"dataset", "batch_size", "sampler", "batch_sampler", "drop_last", "num_workers"})
-_MOST_PREFETCH = 1024
 
 
 class DataLoader(_TorchLoader):
@@ -48,6 +43,7 @@ class DataLoader(_TorchLoader):
         shuffle_window: with shuffle, mixes only this many scenes at a time, for a store larger than memory.
         weights: one for each sample. An epoch then draws len(dataset) samples with replacement.
         shard: this rank's part. "train" gives all ranks as many batches, and "eval" gives each sample once.
+            False gives every rank all samples. On several ranks, a random order needs one of the three.
         device: takes the image and the float32 and bool keys. "cuda" is torch's current GPU when iteration starts.
         image_dtype: uint8 (0 to 255), or float16, bfloat16 or float32 (0 to 1).
         channels_last: the image's memory format. Its shape stays (batch, channels, height, width).
@@ -61,16 +57,7 @@ class DataLoader(_TorchLoader):
         numpy: gives NumPy's arrays also where torch is installed, as JAX and TensorFlow want them.
     """
 
-    _numpy = False  # A pickle of an earlier release lacks it.
-    dataset = CopiedAttribute()
-    batch_sampler = CopiedAttribute()
-    collate_fn = CopiedAttribute()
-    num_workers = CopiedAttribute()
-    prefetch_factor = CopiedAttribute()
-    persistent_workers = CopiedAttribute()
-    multiprocessing_context = CopiedAttribute()
-    pin_memory = CopiedAttribute()
-    timeout = CopiedAttribute()
+    multiprocessing_context = None  # It hides the property of torch's class.
 
     def __init__(
         self,
@@ -95,7 +82,7 @@ class DataLoader(_TorchLoader):
         seed: int | None = None,
         shuffle_window: int | None = None,
         weights: ArrayLike | None = None,
-        shard: Literal["train", "eval"] | None = None,
+        shard: Literal["train", "eval", False] | None = None,
         device: Any = None,
         image_dtype: Any = None,
         channels_last: bool = False,
@@ -108,45 +95,44 @@ class DataLoader(_TorchLoader):
         augment: Mapping[str, float] | None = None,
         numpy: bool = False,
     ) -> None:
-        if collate_fn is not None:
+        if collate_fn not in (None, accelerate.refuse_samples):
             raise TypeError(
                 "rasterfeed.DataLoader builds whole batches, so it takes no collate_fn; "
                 "change each batch with transform=, or use torch.utils.data.DataLoader"
             )
-        if is_being_rebuilt():
-            given = OrderArguments(shuffle, sampler, shuffle_window, weights, shard)
-            shuffle, sampler, shuffle_window, weights, shard = after_rebuild(given, seed)
+        given = OrderArguments(shuffle, sampler, shuffle_window, weights, shard)
+        shuffle, sampler, shuffle_window, weights, shard = after_rebuild(given, batch_sampler)
         if batch_size is None:
             raise ValueError("batch_size is None; give a size, or read single samples with dataset[i]")
         if batch_sampler is not None and (sampler is not None or batch_size != 1 or drop_last):
             raise ValueError("a batch_sampler makes the batches; leave out sampler, batch_size and drop_last")
         sampled = sampler is not None or batch_sampler is not None
-        if sampled and (shuffle or weights is not None or shard is not None):
+        if sampled and (shuffle or weights is not None or shard):
             raise ValueError("a sampler decides the order and each rank's part; leave out shuffle, weights and shard")
         if shuffle_window is not None and (not shuffle or weights is not None):
             raise ValueError("shuffle_window needs shuffle, and no weights; change those, or leave it out")
-        if shard not in (None, "train", "eval"):
-            raise ValueError(f'shard is {shard!r}; choose "train" or "eval"')
+        if shard is not False and shard not in (None, "train", "eval"):
+            raise ValueError(f'shard is {shard!r}; choose "train", "eval" or False')
         if shard == "eval" and weights is not None:
             raise ValueError("an eval shard gives every sample once; leave out weights")
-        if not timeout >= 0:
-            raise ValueError(f"timeout is {timeout}; give seconds, or 0 for no limit")
-        if transform is not None and not callable(transform):
-            raise TypeError(f"transform is a {type(transform).__name__}; give a function that takes a batch")
 
-        self._device = as_device_name(device)
-        self._image_dtype = as_image_dtype(image_dtype).name
-        self._numpy = as_numpy_switch(numpy, self._device, self._image_dtype)
-        self._channels_last = bool(channels_last)
-        self._keys = as_keys(keys)
-        self._renderer = as_choice("renderer", renderer, _native.Renderer).name
-        self._render_gpus = [as_count("a number in render_gpus", gpu) for gpu in render_gpus]
-        self._launcher = None if launcher is None else Path(launcher).absolute()
-        self._gl_direct = bool(gl_direct)
-        self._augment = as_augment(augment)
-        self._renderers = Renderers()
+        device_name, dtype_name = as_device_name(device), as_image_dtype(image_dtype).name
+        renderers = Renderers(
+            device=device_name,
+            image_dtype=dtype_name,
+            numpy=as_numpy_switch(numpy, device_name, dtype_name),
+            channels_last=bool(channels_last),
+            keys=as_keys(keys),
+            augment=as_augment(augment),
+            renderer=as_choice("renderer", renderer, _native.Renderer).name,
+            render_gpus=[as_count("a number in render_gpus", gpu) for gpu in render_gpus],
+            launcher=None if launcher is None else Path(launcher).absolute(),
+            gl_direct=bool(gl_direct),
+            num_workers=_as_workers(num_workers),
+            prefetch_factor=None if prefetch_factor is None else as_count("prefetch_factor", prefetch_factor),
+        )
         size = as_count("batch_size", batch_size, 1)
-        self._order = order = Order(
+        order = Order(
             dataset=dataset,
             batch_size=size,
             drop_last=bool(drop_last),
@@ -157,44 +143,45 @@ class DataLoader(_TorchLoader):
             sampled_batches=batch_sampler if sampler is None else Batches(sampler, size, bool(drop_last)),
             seed=None if seed is None else as_count("seed", seed, -(2**63), 2**64 - 1) % 2**64,
             generator=generator,
-            augments=any(self._augment),
+            augments=any(renderers.augment),
         )
+        _native.Loader.size_for(
+            order.samples, renderers.options(order)
+        )  # A mistake is raised at the line that made it.
 
-        self.dataset = dataset
-        self.batch_size = None if batch_sampler is not None else size
-        self.drop_last = order.drop_last
-        self.sampler = stand_in_for(order) if sampler is None else sampler
-        self.batch_sampler = (
-            batch_sampler_of(self.sampler, size, self.drop_last) if batch_sampler is None else batch_sampler
-        )
-        self._numbered_batches = NumberedBatches(order, self.sampler)
-        self.num_workers = _as_workers(num_workers)
-        self.prefetch_factor = None if prefetch_factor is None else as_count("prefetch_factor", prefetch_factor)
-        self.timeout = float(timeout)
-        self.generator = generator
-        self.transform = transform
-        # These are only for show, and for Lightning, which builds a loader again from its public attributes.
-        vars(self).update(
-            collate_fn=None,
-            pin_memory=pin_memory,
-            worker_init_fn=worker_init_fn,
-            persistent_workers=persistent_workers,
+        shown_sampler = stand_in_for(order) if sampler is None else sampler
+        # These are only for show, and for frameworks, which build a loader again from its public attributes.
+        fixed = dict(
+            dataset=dataset,
+            batch_size=size if batch_sampler is None else None,
+            shuffle=order.shuffle,
+            sampler=shown_sampler,
+            batch_sampler=batch_sampler_of(shown_sampler, size, order.drop_last)
+            if batch_sampler is None
+            else batch_sampler,
+            num_workers=renderers.num_workers,
+            collate_fn=accelerate.refuse_samples,
+            drop_last=order.drop_last,
+            generator=generator,
+            prefetch_factor=renderers.prefetch_factor,
             seed=order.seed,
             shuffle_window=shuffle_window,
             weights=None if weights is None else order.weights,
             shard=shard,
             device=device,
-            image_dtype=self._image_dtype,
-            channels_last=self._channels_last,
-            keys=self._keys or None,
-            renderer=self._renderer,
-            render_gpus=self._render_gpus,
-            launcher=self._launcher,
-            gl_direct=self._gl_direct,
-            augment=None if augment is None else dict(augment),
-            numpy=self._numpy,
+            image_dtype=dtype_name,
+            channels_last=renderers.channels_last,
+            keys=tuple(renderers.keys) or None,
+            renderer=renderers.renderer,
+            render_gpus=tuple(renderers.render_gpus),
+            launcher=renderers.launcher,
+            gl_direct=renderers.gl_direct,
+            augment=None if augment is None else FrozenAugment(augment),
+            numpy=renderers.numpy,
         )
-        _native.Loader.size_for(order.samples, self._options())  # A mistake is raised at the line that made it.
+        vars(self).update(fixed, pin_memory=pin_memory, persistent_workers=persistent_workers)
+        self._order, self._fixed_names, self._renderers = order, frozenset(fixed), renderers
+        self.timeout, self.transform, self.worker_init_fn = timeout, transform, worker_init_fn
 
     def __len__(self) -> int:
         """The batches of a whole epoch, for this rank."""
@@ -205,22 +192,47 @@ class DataLoader(_TorchLoader):
         kind = "a sampler's order" if order.sampled_batches is not None else "order"
         how = "weighted" if len(order.weights) else "shuffled" if order.shuffle else f"in {kind}"
         size = "" if self.batch_size is None else f" of {self.batch_size}"
-        shard = "" if order.shard is None else f", sharded for {order.shard}"
-        arrays = "NumPy's arrays" if self._numpy or find_torch() is None else f"tensors on {self._device}"
-        return f"<DataLoader: batches{size}, {how}{shard}, as {arrays}, of {self.dataset!r}>"
+        shard = f", sharded for {vars(self)['shard']}" if order.shard else ""
+        is_numpy = self._renderers.numpy or find_torch() is None
+        arrays = "NumPy's arrays" if is_numpy else f"tensors on {self._renderers.device}"
+        return f"<DataLoader: batches{size}, {how}{shard}, as {arrays}, of {order.dataset!r}>"
 
     def __iter__(self) -> BatchIterator:
-        order = self._order
-        if order.shard is None and not knows_of_ranks(order.sampled_batches) and find_ranks().world_size > 1:
-            warn_of_no_shard()
-        iterator = BatchIterator(self, gpu_of(self._device))
-        self._renderers.passes.add(iterator)
-        return iterator
+        self._order.require_division()
+        is_prepared = vars(self).get("_is_accelerate_prepared")
+        return (accelerate.PreparedIterator if is_prepared else BatchIterator)(self._order, self._renderers)
+
+    def __getattr__(self, name: str) -> Any:
+        """Accelerate's only call to a loader is that `prepare` asks whether the loader is prepared already.
+
+        As a property, this would also be read by debuggers and by all else that lists an object's attributes.
+        """
+        if name != "_is_accelerate_prepared":
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        vars(self).update(accelerate.prepare(self._order, self._renderers, vars(self)))
+        return vars(self)[name]
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in _FIXED and name in self.__dict__:
-            raise ValueError(f"a DataLoader's {name} cannot be changed; make a new DataLoader")
-        super().__setattr__(name, value)
+        renderers = vars(self).get("_renderers")
+        if renderers is None:  # A subclass may set any attribute before it calls __init__.
+            pass
+        elif name in self._fixed_names:
+            current = vars(self)[name]
+            if value is not current and not (isinstance(current, (int, str)) and value == current):
+                raise ValueError(f"a DataLoader's {name} cannot be changed; make a new DataLoader")
+        elif name == "timeout":
+            if not value >= 0:
+                raise ValueError(f"timeout is {value}; give seconds, or 0 for no limit")
+            renderers.timeout = float(value)
+            if "_is_accelerate_prepared" in vars(self):  # Accelerate would give it to a torch loader, which refuses it.
+                return
+        elif name == "transform":
+            if value is not None and not callable(value):
+                raise TypeError(f"transform is a {type(value).__name__}; give a function that takes a batch")
+            renderers.transform = value
+        elif name == "worker_init_fn":
+            renderers.has_worker_init_fn = value is not None and not is_lightnings(value)
+        object.__setattr__(self, name, value)
 
     def __enter__(self: _Self) -> _Self:
         return self
@@ -235,7 +247,7 @@ class DataLoader(_TorchLoader):
     def set_epoch(self, epoch: int) -> None:
         """Numbers the next epoch, also for a sampler. A loaded state's place within that same epoch is kept."""
         self._order.set_epoch(epoch)
-        self._order.user_chose_place = True
+        self._order.user_chose_place, self._order.has_unused_iterator = True, False
 
     def state_dict(self) -> dict[str, Any]:
         """Plain data that resumes at the first batch which the latest epoch has not given out."""
@@ -247,65 +259,12 @@ class DataLoader(_TorchLoader):
         Raises ValueError if the state is of other samples, other weights or another kind of order.
         """
         self._order.load(state_dict)
+        self._order.user_chose_place, self._order.has_unused_iterator = True, False
 
     def stats(self) -> dict[str, Any]:
         """How fast the feed is and what limits it, as `rasterfeed stats --json` says. Empty while no renderer runs."""
         running = self._renderers.running
         return {} if running is None else dict(json.loads(running.stats()))
-
-    @property
-    def _is_accelerate_prepared(self) -> bool:
-        """Accelerate's `prepare` reads this. It must not divide the samples once more where the loader does."""
-        sampler_divides = knows_of_ranks(self._order.sampled_batches) and find_ranks().world_size > 1
-        return self._order.shard is not None or sampler_divides
-
-    @_is_accelerate_prepared.setter
-    def _is_accelerate_prepared(self, prepared: bool) -> None:
-        """`prepare` sets this on a loader that it returns as it is, and whose batches it therefore does not move."""
-        device = sys.modules["accelerate"].PartialState().device
-        if vars(self)["device"] is None and not self._numpy and device.type == "cuda":
-            self._device = as_device_name(device)
-
-    def _options(self, gpu: int = -1) -> _native.Options:
-        options = self._order.options()
-        options.image_dtype = _native.DType[self._image_dtype]
-        options.channels_last = self._channels_last
-        options.keys = self._keys
-        options.gl_direct = self._gl_direct
-        if self._launcher is not None:
-            options.launcher = self._launcher
-        options.set_augment(*self._augment)
-        options.set_gpu(gpu)
-        gpus = self._render_gpus
-        torch = sys.modules.get("torch")
-        if self._renderer in ("gl", "cuda") and not gpus and gpu < 0 and torch and torch.cuda.is_initialized():
-            gpus = [torch.cuda.current_device()]  # Otherwise every rank would draw on GPU 0.
-        workers = 0 if isinstance(self.num_workers, AutomaticWorkers) else max(self.num_workers, 1)
-        options.set_renderers(_native.Renderer[self._renderer], workers, gpus)
-        if self.prefetch_factor is not None:
-            # The native depth also counts the batch that is being waited for.
-            options.prefetch_batches = min(self.prefetch_factor + 1, _MOST_PREFETCH)
-            options.prefetch_up_to = min(self.prefetch_factor * max(workers, 1) + 1, _MOST_PREFETCH)
-        return options
-
-    def _start(self, gpu: int) -> _native.Loader:
-        """Each pass calls this as it begins."""
-        for part in datasets_within(self._order.dataset):
-            part._update_perturbation()
-
-        def start() -> _native.Loader:
-            options = self._options(gpu)
-            options.ranks_on_host = count_ranks_on_host()
-            return _native.Loader.start(self._order.samples, options, self._order.weights)
-
-        return self._renderers.for_setting((os.getpid(), gpu, find_ranks()), start)
-
-    def _planned_pass(self, gpu: int) -> _native.Pass:
-        """A pass whose indices and augmentation its taker decides. It does not move the loader's state."""
-        planned = _native.Pass()
-        planned._begin_planned(self._start(gpu))
-        self._renderers.passes.add(planned)
-        return planned
 
 
 def _as_workers(num_workers: int | None) -> int:
@@ -320,4 +279,5 @@ def _as_weights(weights: ArrayLike | None, samples: int) -> NDArray[np.float64]:
     array = np.asarray(weights).astype(np.float64)
     if array.shape != (samples,):
         raise ValueError(f"weights has shape {array.shape}, and the dataset has {samples} samples; give one for each")
+    array.flags.writeable = False  # A change to `loader.weights` would reach no running loader.
     return array

@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-import copy
+import functools
 import json
 import secrets
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
 from .._arguments import as_count
-from .._data.perturbing import repeats_on_resume
+from .._data.perturbing import own_generator_of
 from .._data.wrappers import datasets_within, unwrap
+from ..random import ReplayRandomGenerator
 from .delivery import find_torch
-from .ranks import agree_on_seed, find_ranks, has_process_group
-from .sampling import sampler_within
+from .ranks import EpochCheck, agree_on_seed, count_collectives, find_ranks, has_process_group
+from .sampling import has_fixed_order, knows_of_ranks, sampler_within
+
+_LEAST_UNSET_SEED = 2**48  # torch starts with 64 random bits for a seed, and people choose much smaller numbers.
 
 
 @dataclass(eq=False, repr=False)
@@ -35,7 +38,7 @@ class Order:
     shuffle: bool
     shuffle_window: int
     weights: NDArray[np.float64]
-    shard: str | None
+    shard: Literal["train", "eval", "padded", False, None]
     sampled_batches: Any
     """The user's batch sampler, or the batches of their sampler, or None for the loader's own order."""
     seed: int | None
@@ -45,15 +48,19 @@ class Order:
     def __post_init__(self) -> None:
         self._samples: _native.Dataset | None = unwrap(self.dataset)
         self._fingerprint: str | None = None
-        self._seed_is_agreed = False
+        self._epoch_is_count = False
+        self.seed_is_agreed = False
+        self._seed_is_unused = False
+        """Whether the progress's seed is only the 0 that a state holds while nothing is random."""
+        self.seed_must_survive_restart = hasattr(sampler_within(self.sampled_batches), "set_epoch")
+        """Whether a resumed run may be told only its epoch, and so must find the seed without a state."""
         self.user_chose_place = False
-        self.given_progress: _native.Progress | None = None
-        """The progress to save while Accelerate holds back a batch that `progress` has counted."""
-        self.lacks_place = False
-        """Whether Accelerate has begun an epoch that `progress` does not follow."""
-        weighted = len(self.weights) > 0
-        name = _native.order_name(self.options(), weighted) if self.sampled_batches is None else "sampler"
-        self.progress = _native.Progress(name, len(self.dataset))
+        self.has_unused_iterator = False
+        self.accelerate_divides = False
+        self.name = "sampler"
+        if self.sampled_batches is None:
+            self.name = _native.order_name(self.options(), len(self.weights) > 0)
+        self.progress = _native.Progress(self.name, len(self.dataset))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_samples": None}
@@ -64,6 +71,11 @@ class Order:
             self._samples = unwrap(self.dataset)
         return self._samples
 
+    @property
+    def is_random(self) -> bool:
+        """Whether the seed decides the order."""
+        return self.shuffle or len(self.weights) > 0
+
     def options(self) -> _native.Options:
         """The native options that decide the order, for the ranks as they are at this moment."""
         options = _native.Options()
@@ -71,13 +83,14 @@ class Order:
         options.shuffle = self.shuffle
         options.shuffle_window = self.shuffle_window
         options.drop_last = self.drop_last
-        if self.shard is not None:
+        if self.shard:
             options.set_shard(_native.ShardMode[self.shard], *find_ranks())
         return options
 
-    def changes_samples(self) -> bool:
-        """Whether the seed decides what a sample shows, and not only when it comes."""
-        return self.augments or any(part.perturbation is not None for part in datasets_within(self.dataset))
+    def own_generators(self) -> list[Any]:
+        """The perturbations' generators that are Python code, and do not follow the seed."""
+        generators = (own_generator_of(part.perturbation) for part in datasets_within(self.dataset))
+        return [generator for generator in generators if generator is not None]
 
     def count_batches(self) -> int:
         if self.sampled_batches is not None:
@@ -87,78 +100,148 @@ class Order:
     def preview(self) -> _native.Plan:
         """The batches of the next epoch, with a short last one, without beginning that epoch."""
         self.settle_seed()
-        options = self.options()
+        options, others = self.options(), self.other_ranks()
         options.drop_last = False
-        return copy.copy(self.progress).begin_plan(self.samples, options, self.weights)
+        return self.progress.copy().begin_plan(self.samples, options, self.weights, others)
 
-    def set_epoch(self, epoch: int) -> None:
+    def is_counting_epochs(self) -> bool:
+        """Whether the next epoch's number is a count of passes, which a rank that iterates alone would put off."""
+        if self.progress.epoch_was_chosen:
+            return self._epoch_is_count
+        return self.progress.has_begun or not self.user_chose_place
+
+    def set_epoch(self, epoch: int, is_count: bool = False) -> None:
         self.progress.set_epoch(as_count("epoch", epoch, 0, 2**63))
-        self.set_sampler_epoch(int(epoch))
-        self.given_progress, self.lacks_place = None, False
+        self._epoch_is_count = is_count
+        self._set_sampler_epoch(int(epoch))
 
     def save(self) -> dict[str, Any]:
-        if self.lacks_place:
+        if self.accelerate_divides:
             raise RuntimeError(
-                "Accelerate decides this epoch's batches, so the loader has no state for it; give the DataLoader "
-                'shard="train", or resume with accelerate.skip_first_batches'
+                "Accelerate divides this loader's batches, so the loader has no state for them; give the DataLoader "
+                'shard="train", or resume with set_epoch and accelerate.skip_first_batches'
             )
         self.settle_seed()
-        progress = self.given_progress or self.progress
-        return dict(json.loads(progress.save(self._known_fingerprint())))
+        return dict(json.loads(self.progress.save(self._known_fingerprint())))
 
     def load(self, state: Any) -> None:
         # A value that JSON lacks becomes a list, which no key takes, so that the refusal names the key.
         text = json.dumps(dict(state) if isinstance(state, Mapping) else None, default=lambda _: [], skipkeys=True)
-        self.progress.load(text, self._known_fingerprint())
-        self.user_chose_place = True
-        self.given_progress, self.lacks_place = None, False
-        if (epoch := self.progress.unfinished_sampler_epoch) is not None:
-            self.set_sampler_epoch(epoch)
-        if not all(repeats_on_resume(part.perturbation) for part in datasets_within(self.dataset)):
+        loaded = self.progress.copy()
+        loaded.load(text, self._known_fingerprint())
+        if (loaded.epoch > 0 or loaded.position > 0) and (generators := self.own_generators()):
+            if any(isinstance(generator, ReplayRandomGenerator) for generator in generators):
+                raise ValueError(
+                    "a state does not say how many of a ReplayRandomGenerator's values were used; load it first, and "
+                    "then set dataset.perturbation to one that replays the remaining values"
+                )
             warnings.warn(
                 "the state does not hold the place of the perturbation's generator, so the resumed run gets other "
                 "offsets; for the same ones, use a GaussianRandomGenerator or a UniformRandomGenerator",
                 stacklevel=3,
             )
+        self.progress = loaded
+        self._seed_is_unused = loaded.seed == 0 and not self._uses_seed()
+        if (epoch := loaded.unfinished_sampler_epoch) is not None:
+            self._set_sampler_epoch(epoch)
 
-    def next_sampler_epoch(self) -> int:
-        """The number that the user's sampler needs for the next pass: a loaded epoch's if any of it is left."""
-        state = json.loads(self.progress.save(""))
-        is_over = state["position"] > 0 and state.get("finished", False)
-        unfinished = self.progress.unfinished_sampler_epoch
-        return int(state["epoch"] + is_over) if is_over or unfinished is None else unfinished
-
-    def settle_seed(self, ranks_share_order: bool = False) -> None:
-        """Draws the seed if there is none yet. Ranks that divide one order among them all take rank 0's."""
-        changes_samples = self.changes_samples()
-        if self.sampled_batches is not None and not changes_samples:
+    def settle_seed(self) -> None:
+        """Draws the seed once something is random. Ranks that divide the samples among them all take the same."""
+        seed = None if self._seed_is_unused else self.progress.seed
+        if not self._uses_seed():
+            if seed is None and self.sampled_batches is None:
+                self._seed_is_unused = True
+                self.progress.set_seed(self.seed or 0)
             return
-        is_random = self.shuffle or len(self.weights) > 0 or changes_samples
-        is_shared = is_random and (self.shard is not None or ranks_share_order) and find_ranks().world_size > 1
-        seed = self.progress.seed
+        is_shared = self._is_divided()
         if seed is None:
-            draws = is_random and self.seed is None and (has_process_group() or not is_shared)
-            seed = draw_seed(self.generator) if draws else self.seed or 0
+            seed = self.seed
+        if seed is None and is_shared and self.is_random and not has_process_group():
+            if self.generator is not None:
+                raise ValueError(
+                    "without a process group, the ranks cannot agree on a seed that comes from `generator`; "
+                    "give the same seed= on every rank in its place"
+                )
+            seed = 0
+        if seed is None:
+            seed = self._draw_seed()
         # A look at one batch may have drawn the seed before there were ranks.
-        if is_shared and has_process_group() and not self._seed_is_agreed:
-            seed = agree_on_seed(seed, len(self.dataset))
-            self._seed_is_agreed = True
+        if is_shared and has_process_group() and not self.seed_is_agreed:
+            seed = agree_on_seed(f"{self._name_among_ranks()} {self.seed is None}", seed)
+            self.seed_is_agreed = True
         self.progress.set_seed(seed)
+        self._seed_is_unused = False
+
+    def require_division(self) -> None:
+        """Refuses to give every rank the same random batches."""
+        rank, world_size = find_ranks()
+        if world_size == 1 or self.shard is not None or knows_of_ranks(self.sampled_batches):
+            return
+        if self.is_random or not has_fixed_order(self.sampled_batches):
+            divider = 'shard="train" or shard="eval"' if self.sampled_batches is None else "a DistributedSampler"
+            raise ValueError(
+                f"this is rank {rank} of {world_size}, and the DataLoader does not divide the samples among the ranks; "
+                f"give it {divider}, or shard=False if this rank is to get all that the loader has"
+            )
+        _warn_of_no_shard()
+
+    def other_ranks(self) -> _native.OtherRanks:
+        if not (self.is_random and self._is_divided()):
+            return _native.OtherRanks.none
+        return _native.OtherRanks.unchecked if count_collectives() is None else _native.OtherRanks.checked
+
+    def check_epoch(self, was_counted: bool) -> EpochCheck | None:
+        """Compares the epoch that has just begun with the other ranks', if they divide a random order with this one.
+
+        `was_counted` says that its number is a count of passes. An epoch that the user has set is not compared at its
+        start, since another rank may have looked at a batch of any epoch just before.
+        """
+        if self.sampled_batches is None and self.other_ranks() is _native.OtherRanks.checked:
+            progress = self.progress
+            epoch = f"sample {progress.position} of epoch {progress.epoch} with the seed {progress.seed}"
+            return EpochCheck(self._name_among_ranks(), epoch, was_counted)
+        sampler_epoch = getattr(sampler_within(self.sampled_batches), "epoch", None)
+        if sampler_epoch is not None and knows_of_ranks(self.sampled_batches) and find_ranks().world_size > 1:
+            return EpochCheck(self._name_among_ranks(), f"its sampler's epoch {sampler_epoch}", False)
+        return None
+
+    def _draw_seed(self) -> int:
+        torch = find_torch()
+        if torch is None:
+            return secrets.randbits(63)
+        if not self.seed_must_survive_restart:
+            device = "cpu" if self.generator is None else self.generator.device
+            return int(torch.empty((), dtype=torch.int64, device=device).random_(generator=self.generator))
+        if self.generator is not None:
+            return int(self.generator.initial_seed())
+        return int(torch.initial_seed()) if torch.initial_seed() < _LEAST_UNSET_SEED else 0
+
+    def _uses_seed(self) -> bool:
+        perturbs = any(part.perturbation is not None for part in datasets_within(self.dataset))
+        return self.is_random or self.augments or perturbs
+
+    def _is_divided(self) -> bool:
+        is_divided = bool(self.shard) or (self.accelerate_divides and self.sampled_batches is None)
+        return is_divided and find_ranks().world_size > 1
+
+    def _name_among_ranks(self) -> str:
+        return f"{len(self.dataset)} {self.name} {self.batch_size} {self.shard == 'eval'}"
 
     def _known_fingerprint(self) -> str:
         if self._fingerprint is None:
             self._fingerprint = _native.fingerprint(self.samples, self.weights)
         return self._fingerprint
 
-    def set_sampler_epoch(self, epoch: int) -> None:
+    def _set_sampler_epoch(self, epoch: int) -> None:
         sampler = sampler_within(self.sampled_batches)
         if hasattr(sampler, "set_epoch"):
             sampler.set_epoch(epoch)
 
 
-def draw_seed(generator: Any) -> int:
-    torch = find_torch()
-    if torch is None:
-        return secrets.randbits(63)
-    device = "cpu" if generator is None else generator.device
-    return int(torch.empty((), dtype=torch.int64, device=device).random_(generator=generator))
+@functools.cache
+def _warn_of_no_shard() -> None:
+    warnings.warn(
+        "this run has several ranks, and the DataLoader does not divide the samples among them; "
+        'give it shard="train" or shard="eval", or shard=False if this rank is to get all samples',
+        stacklevel=4,
+    )

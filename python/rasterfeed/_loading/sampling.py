@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import base64
 import itertools
-import warnings
+import json
+import random
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,8 +41,19 @@ def sampler_within(batches: Any) -> Any:
 
 
 def knows_of_ranks(batches: Any) -> bool:
-    samplers = batches, getattr(batches, "sampler", None)
-    return any(hasattr(sampler, name) for sampler in samplers for name in ("rank", "num_replicas", "world_size"))
+    names = "rank", "num_replicas", "world_size", "num_processes"
+    return any(hasattr(sampler, name) for sampler in (batches, getattr(batches, "sampler", None)) for name in names)
+
+
+def has_fixed_order(batches: Any) -> bool:
+    """Whether these are surely the same batches each time. Any code of the user's may be random."""
+    torch = find_torch()
+    data = None if torch is None else torch.utils.data
+    if isinstance(batches, Batches) or (data is not None and type(batches) is data.BatchSampler):
+        batches = batches.sampler
+    if batches is None or isinstance(batches, (Sequence, np.ndarray)):
+        return True
+    return data is not None and isinstance(batches, (torch.Tensor, data.SequentialSampler))
 
 
 def length_of(batches: Any) -> int | None:
@@ -53,12 +65,9 @@ def length_of(batches: Any) -> int | None:
 
 def state_of(batches: Any) -> _native.SamplerState:
     """The state of a sampler that is about to begin an epoch."""
-    sampler = sampler_within(batches)
-    generator, epoch = _generator_of(sampler), getattr(sampler, "epoch", None)
-    random_state = None if generator is None else base64.b64encode(generator.get_state().numpy().tobytes()).decode()
-    return _native.SamplerState(
-        random_state, int(epoch) if isinstance(epoch, (int, np.integer)) else None, *find_ranks()
-    )
+    epoch = getattr(sampler_within(batches), "epoch", None)
+    epoch = int(epoch) if isinstance(epoch, (int, np.integer)) else None
+    return _native.SamplerState(_random_state_of(batches), epoch, *find_ranks())
 
 
 class SamplerRun:
@@ -68,6 +77,8 @@ class SamplerRun:
         self._source = batches
         self._batches: Iterator[Any] | None = None
         self._number = 0
+        self.checksum = 0
+        """The CRC-32 of the batches that were skipped."""
         self.error: Exception | None = None
         """What the sampler raised in place of its next batch."""
         self.bad_batches: dict[int, Exception] = {}
@@ -80,40 +91,27 @@ class SamplerRun:
             self.error = error
             return None
 
-    def replay(self, count: int, random_state: str | None, was_interrupted: bool) -> int:
-        """Runs the sampler from its random state at the epoch's start, past `count` batches. Gives their checksum."""
+    def replay(self, count: int, saved: _native.SamplerState, was_interrupted: bool) -> None:
+        """Runs the sampler from its random state at the epoch's start, past `count` batches."""
         sampler = sampler_within(self._source)
         if was_interrupted and (isinstance(self._source, Iterator) or isinstance(sampler, Iterator)):
             raise RuntimeError(
                 "the sampler was interrupted, and an iterator cannot run again; begin a new epoch, or give a sampler "
                 "that has __iter__"
             )
-        torch, generator = find_torch(), _generator_of(sampler)
-        if generator is None or random_state is None:
-            return self._skip(count)
-        trainers_state = torch.get_rng_state()
+        trainers_state = _global_random_state()
         try:
-            generator.set_state(torch.from_numpy(np.frombuffer(base64.b64decode(random_state), np.uint8).copy()))
-            if count == 0:  # torch's samplers draw their order with the first index, which must happen in here.
+            _set_random_state(sampler, saved)
+            if count == 0:  # Samplers draw their order with the first index, which must happen in here.
                 batches = iter(self._source)
                 self._batches = itertools.chain(list(itertools.islice(batches, 1)), batches)
-            return self._skip(count)
+            self.skip_to(count)
         finally:
-            torch.set_rng_state(trainers_state)
+            _set_global_random_state(trainers_state)
 
-    @staticmethod
-    def warn_of_another_order() -> None:
-        warnings.warn(
-            "the sampler's order is not what it was when this epoch began, so the epoch may repeat or miss samples; "
-            "seed the sampler, or use shuffle= or weights= in its place",
-            stacklevel=5,
-        )
-
-    def _skip(self, count: int) -> int:
-        checksum = 0
+    def skip_to(self, count: int) -> None:
         while self._number < count and (indices := self._draw()) is not None:
-            checksum = zlib.crc32(indices.data, checksum)
-        return checksum
+            self.checksum = zlib.crc32(indices.data, self.checksum)
 
     def _draw(self) -> NDArray[np.int64] | None:
         if self._batches is None:
@@ -136,3 +134,49 @@ def _generator_of(sampler: Any) -> Any:
         return None
     generator = torch.default_generator if sampler.generator is None else sampler.generator
     return generator if isinstance(generator, torch.Generator) else None
+
+
+def _random_state_of(batches: Any) -> str | None:
+    """The state of the sampler's own torch generator. A sampler that has none may use any of the global ones."""
+    torch, sampler = find_torch(), sampler_within(batches)
+    if (generator := _generator_of(sampler)) is not None:
+        return _text_of(generator)
+    if has_fixed_order(batches) or (torch is not None and type(sampler) is torch.utils.data.DistributedSampler):
+        return None
+    return _global_random_state()
+
+
+def _set_random_state(sampler: Any, saved: _native.SamplerState) -> None:
+    state = saved.generator
+    if state is not None and state.startswith("{"):
+        if saved.rank == find_ranks().rank:  # Another rank's state would give this rank that rank's order.
+            _set_global_random_state(state)
+    elif state is not None and (generator := _generator_of(sampler)) is not None:
+        _set_from_text(generator, state)
+
+
+def _global_random_state() -> str:
+    torch = find_torch()
+    states = {
+        "python": random.getstate(),
+        "numpy": np.random.get_state(legacy=False),
+        "torch": None if torch is None else _text_of(torch.default_generator),
+    }
+    return json.dumps(states, default=np.ndarray.tolist, separators=(",", ":"))
+
+
+def _set_global_random_state(text: str) -> None:
+    torch, states = find_torch(), json.loads(text)
+    version, words, next_gauss = states["python"]
+    random.setstate((version, tuple(words), next_gauss))
+    np.random.set_state(states["numpy"])
+    if torch is not None and states["torch"] is not None:
+        _set_from_text(torch.default_generator, states["torch"])
+
+
+def _text_of(generator: Any) -> str:
+    return base64.b64encode(generator.get_state().numpy().tobytes()).decode()
+
+
+def _set_from_text(generator: Any, text: str) -> None:
+    generator.set_state(find_torch().from_numpy(np.frombuffer(base64.b64decode(text), np.uint8).copy()))

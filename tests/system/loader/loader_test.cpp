@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <sys/wait.h>
 
 #include <cmath>
@@ -79,6 +80,31 @@ TEST_F(Loading, NeverChangesAKeptBatchEvenAfterTheLoadersEnd) {
 TEST_F(Loading, StartsAWholeEpochAfterBreaks) {
   Loader loader(dataset, options);
   for (int broken = 0; broken < 30; ++broken) loader.epoch().next();
+  loader.set_epoch(0);
+  EXPECT_TRUE(same_stream(read_all(loader.epoch()), read(options)));
+}
+
+TEST_F(Loading, RefusesARandomOrderThatIgnoresTheOtherRanks) {
+  const Stream alone = read(options);
+  const Variable rank("OMPI_COMM_WORLD_RANK", "1");
+  const Variable world_size("OMPI_COMM_WORLD_SIZE", "2");
+  for (const ShardMode mode : {ShardMode::none, ShardMode::train}) {
+    options.shard = {mode};
+    EXPECT_TRUE(refuses([&] { read(options); }, "rank 1 of 2"));
+  }
+  options.shard = {ShardMode::replicated};
+  EXPECT_TRUE(same_stream(read(options), alone));
+}
+
+TEST_F(Loading, GivesARankItsEpochAgainAfterALookAndAsksForTheEpochAfterALongerBreak) {
+  options.shard = {ShardMode::train, 1, 2};
+  Loader loader(dataset, options);
+  loader.epoch().next();
+  EXPECT_TRUE(same_stream(read_all(loader.epoch()), read(options)));
+  Epoch broken = loader.epoch();
+  broken.next();
+  broken.next();
+  EXPECT_TRUE(refuses([&] { loader.epoch(); }, "broke off epoch 1"));
   loader.set_epoch(0);
   EXPECT_TRUE(same_stream(read_all(loader.epoch()), read(options)));
 }
