@@ -1,5 +1,8 @@
 #include "consumer/live/live_map.h"
 
+#include <algorithm>
+#include <tuple>
+
 #include "consumer/dataset/dataset_internals.h"
 #include "consumer/rollout/episode.h"
 
@@ -10,15 +13,20 @@ std::uint64_t lane_face(std::uint32_t lane, FaceColour colour) {
   return std::uint64_t{lane} * 4 + static_cast<std::uint64_t>(colour);
 }
 
-const std::shared_ptr<const OpenSource>& source_in(const Dataset& dataset, std::int64_t source) {
-  const Dataset::Impl& impl = DatasetInternals::impl(dataset);
-  return impl.sources[impl.listed[impl.checked_list_index(source)].number];
-}
-
 }  // namespace
 
+std::uint32_t live_source(const Dataset::Impl& dataset, std::int64_t source) {
+  const auto map_of = [](const OpenSource& open) {
+    return std::tuple(open.folders.maps, open.folders.features, open.folders.photo, open.scenarios.has_value());
+  };
+  const auto has_first_map = [&](const auto& open) { return map_of(*open) == map_of(*dataset.sources[0]); };
+  if (source == Dataset::unstated_source && std::ranges::all_of(dataset.sources, has_first_map)) return 0;
+  return dataset.listed[dataset.checked_list_index(source)].number;
+}
+
 LiveMap::LiveMap(const Dataset& dataset, const LiveOptions& options) {
-  std::shared_ptr<const OpenSource> open = source_in(dataset, options.source);
+  const Dataset::Impl& samples = DatasetInternals::impl(dataset);
+  std::shared_ptr<const OpenSource> open = samples.sources[live_source(samples, options.source)];
   // Only the features know a scenario's lanes by their ids.
   if (open->scenarios && !open->spec.maps_folder.empty() && !open->features) {
     open = std::make_shared<const OpenSource>(*open, StoreNeeds{.features = true}, std::function<void()>());

@@ -10,6 +10,9 @@
 
 namespace rasterfeed {
 
+/// The number in `dataset.sources` of the one that LiveOptions::source means.
+std::uint32_t live_source(const Dataset::Impl& dataset, std::int64_t source);
+
 /// The map under live frames, and the ways of the source that it comes from.
 class LiveMap {
  public:

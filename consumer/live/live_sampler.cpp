@@ -85,7 +85,7 @@ void LiveSampler::Impl::make(const World& world, Focus focus, const BatchFormat&
 
 LiveSampler::LiveSampler(const Dataset& dataset, const LiveOptions& options) {
   const Dataset::Impl& samples = DatasetInternals::impl(dataset);
-  const Config config = samples.config(samples.listed[samples.checked_list_index(options.source)].number);
+  const Config config = samples.config(live_source(samples, options.source));
   impl_ = std::make_shared<const Impl>(config, options, dataset, options);
 }
 

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _native
+
 _Choice = TypeVar("_Choice", bound=enum.Enum)
 _INT64_MAX = 2**63 - 1
 
@@ -54,3 +56,8 @@ def as_offset(name: str, values: Any) -> list[float]:
             f"{name} is {values!r}; give three finite numbers: lateral and longitudinal metres, and radians"
         )
     return [float(value) for value in np.broadcast_to(array, 3)]
+
+
+def as_source(source: int | None) -> int:
+    """Without a source, a native lookup raises if it could mean several."""
+    return _native.unstated_source if source is None else as_index("source", source)

@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arguments import as_choice, as_count, as_index
+from ._arguments import as_choice, as_count, as_index, as_source
 from ._columns import as_array, as_classes, as_column, count_rows
-from ._data.datasets import as_source
 from ._data.wrappers import unwrap
 from ._loading.delivery import Delivery, as_device_name, as_image_dtype, as_keys, as_numpy_switch, gpu_of
 from ._loading.ranks import count_ranks_on_host

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arguments import as_count, as_index, as_indices
+from ._arguments import as_count, as_index, as_indices, as_source
 from ._data.reader import samples_in
 from ._data.wrappers import unwrap
 from ._frame_columns import FrameColumns, split_argument
@@ -130,12 +130,12 @@ class LiveSampler:
         dataset: Any,
         *,
         scene: int | None = None,
-        source: int = 0,
+        source: int | None = None,
         image_dtype: Any = None,
         channels_last: bool = False,
         keys: Iterable[str] | None = None,
     ) -> None:
-        place = None if scene is None else as_index("scene", scene), as_index("source", source)
+        place = None if scene is None else as_index("scene", scene), as_source(source)
         self._native = _native.LiveSampler(unwrap(dataset), _options(image_dtype, channels_last, keys, *place))
 
     @classmethod

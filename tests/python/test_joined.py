@@ -1,5 +1,6 @@
 """Datasets of several sources."""
 
+import shutil
 import warnings
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.testing import assert_array_equal
 from support import ZARR, assert_same, descendants, eventually, small_config
 
 from rasterfeed import AgentDataset, DataLoader, EgoDataset, Rollout
+from rasterfeed.live import LiveSampler
 from rasterfeed.logs import Scene, Track, Writer
 from rasterfeed.tables import SceneTables
 
@@ -66,11 +68,16 @@ def test_a_source_that_is_listed_twice_has_a_scenes_samples_in_both_places(logs)
     assert AgentDataset(small_config(), [logs["a"]] * 2).get_scene_indices(0).tolist() == [0, 1]
 
 
-def test_rollouts_and_tables_guess_no_source(joined):
+def test_rollouts_tables_and_live_samplers_guess_no_source(joined, town, tmp_path):
     rollout = Rollout(joined)
     for lookup in rollout.scene_lengths, lambda: rollout.reset(0, 0), lambda: SceneTables.of(joined):
         with pytest.raises(ValueError, match="joins several sources"):
             lookup()
+    with pytest.raises(ValueError, match="joins several sources"):
+        LiveSampler(joined, scene=0)
+    shutil.copytree(town / ZARR, tmp_path / "copy.zarr")
+    on_one_map = EgoDataset(small_config(), [ZARR, tmp_path / "copy.zarr"], town)
+    assert LiveSampler(on_one_map).frames_needed == LiveSampler(on_one_map, source=1).frames_needed
 
 
 def test_a_subclasss_get_frame_is_told_the_source(logs, joined):

@@ -72,7 +72,7 @@ struct LiveOptions {
   std::vector<std::string> keys = {};  ///< Empty: all.
   /// Whose map is taken from a dataset. It is needed unless all scenes have the same, as Lyft's do.
   std::optional<std::int64_t> scene = {};
-  std::int64_t source = 0;
+  std::int64_t source = Dataset::unstated_source;  ///< A join needs it, unless all its sources have one map.
 };
 
 /// Makes samples of poses that are in no dataset, on the calling thread. It uses the code of the renderers, so the same

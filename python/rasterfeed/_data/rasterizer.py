@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _native
-from .._arguments import as_index
+from .._arguments import as_index, as_source
 from . import colouring
 from .l5kit_records import active_faces, agent_bytes, frame_bytes
 from .recipe import Recipe
@@ -56,7 +56,7 @@ class Rasterizer:
         agent: Any = None,
         *,
         scene: int | None = None,
-        source: int = 0,
+        source: int | None = None,
     ) -> NDArray[np.float32]:
         """A (height, width, channels) image of records of the types in rasterfeed.data, drawn in this process.
 
@@ -74,7 +74,7 @@ class Rasterizer:
             raise ValueError(f"agent has {np.size(agent)} rows; give one, or None for the recording vehicle")
         agents = [agent_bytes(f"history_agents[{step}]", rows) for step, rows in enumerate(history_agents)]
         faces = active_faces("history_tl_faces[0]", history_tl_faces[0])
-        sampler, config = self._sampler(None if scene is None else as_index("scene", scene), as_index("source", source))
+        sampler, config = self._sampler(None if scene is None else as_index("scene", scene), as_source(source))
         batch = sampler.rasterize(config, frames, agents, faces, None if agent is None else agent_bytes("agent", agent))
         image: NDArray[np.float32] = batch["image"][0].transpose(1, 2, 0)
         return image
