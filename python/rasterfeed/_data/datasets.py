@@ -13,13 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _native
 from .._arguments import as_choice, as_count, as_index, as_indices
+from .._plain_config import config_json
 from ..configs import load_config_data
 from ..kinematic import AckermanPerturbation
 from .ground_truth import write_ground_truth
 from .perturbing import SharedPerturbation, checked_perturbation
 from .rasterizer import Rasterizer
 from .reader import Reader
-from .recipe import Location, Mask, Recipe, config_json
+from .recipe import Location, Mask, Recipe
 
 FilePath = Union[str, "os.PathLike[str]"]
 _Self = TypeVar("_Self", bound="Dataset")

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
-from .._plain_config import config_json as config_json
 
 
 @dataclass(frozen=True)
