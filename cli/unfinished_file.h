@@ -1,11 +1,18 @@
 #pragma once
 
+#include <unistd.h>
+
+#include <cstdio>
+#include <fstream>
+#include <string>
+
 #include "common/base/fail.h"
 #include "common/os/files.h"
 
 namespace rasterfeed::cli {
 
 /// Takes its name only at finish(), so that a failure leaves an earlier file whole and no part of a new one.
+/// It replaces only a file of its own format, so that a slip in --out cannot cost the user a config or data.
 class UnfinishedFile : public OutputFile {
  public:
   explicit UnfinishedFile(const fs::path& path) : OutputFile(temporary_name(path)), path_(path) {}
@@ -13,12 +20,23 @@ class UnfinishedFile : public OutputFile {
   ~UnfinishedFile() { ::unlink(temporary_name(path_).c_str()); }
 
   void finish() const {
+    if (const std::string old = signature_of(path_); !old.empty() && old != signature_of(temporary_name(path_))) {
+      fail_input("{}: a file of another kind has this name; choose another name, or delete that file", path_.string());
+    }
     if (::rename(temporary_name(path_).c_str(), path_.c_str()) != 0) {
       fail_input("{}: cannot write it ({}); choose another place", path_.string(), errno_text());
     }
   }
 
  private:
+  /// The first bytes, which tell the format. Empty unless there is a regular file that holds something.
+  static std::string signature_of(const fs::path& path) {
+    if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return "";
+    std::string start(4, '\0');
+    start.resize(std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start)).gcount());
+    return start;
+  }
+
   static std::string temporary_name(const fs::path& path) {
     return fmt::format("{}.{}.unfinished", path.string(), ::getpid());
   }

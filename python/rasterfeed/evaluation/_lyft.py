@@ -75,7 +75,7 @@ class Samples(Benchmark):
         for truth in self._true_futures(self._indices[forecasts.rows]):
             parts.append(self._measure(forecasts.take(slice(first, first + len(truth.offsets))), truth))
             first += len(truth.offsets)
-            has_future |= truth.availabilities.any()
+            has_future |= bool(truth.availabilities.any())
         if not has_future:
             raise ValueError(
                 "the data has no future to score against, like a test set; score a validation set, or if l5kit "
@@ -94,7 +94,7 @@ class Samples(Benchmark):
             is_mode, counts = ~is_padding(offsets, confidences), np.ones(len(known), bool)
             average, final = errors.mean(axis=2), errors[..., -1]
         else:
-            is_mode, counts = confidences > 0, known.any(axis=1)
+            is_mode, counts = confidences > 0, np.count_nonzero(known, axis=1) > 0
             average = errors.sum(axis=2) / np.maximum(known.sum(axis=1, keepdims=True), 1)
             final = errors[np.arange(len(known)), :, -1 - known[:, ::-1].argmax(axis=1)]
         least = [np.where(is_mode, by_mode, np.inf).min(axis=1) for by_mode in (average, final)]

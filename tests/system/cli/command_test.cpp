@@ -82,6 +82,15 @@ TEST_F(Command, DemoWritesATownAndTrainsOnIt) {
   EXPECT_TRUE(fs::exists(out / "scenes/town.zarr/agents_mask/mine") && fs::exists(out / "meta.json"));
 }
 
+TEST_F(Command, PreviewReplacesAPictureButNoOtherFile) {
+  write_file(out, "my notes");
+  expect_error(on_town({"preview", "--count", "1", "--out", out}), "a file of another kind");
+  EXPECT_EQ(text_of(out), "my notes");
+  write_file(out, "\x89PNG of before");
+  output_of(on_town({"preview", "--count", "1", "--out", out}));
+  EXPECT_GT(text_of(out).size(), 100);
+}
+
 TEST_F(Command, PrepareCountsTheSamples) {
   EXPECT_TRUE(contains(output_of(on_town({"prepare", "--dataset", "ego"})), "60 samples of 9 x 50 x 72"));
   expect_error(on_town({"prepare", "--dataset", "ego", "--min-frame-future", "3"}),
