@@ -19,7 +19,9 @@ constexpr int small_side = 224;
 
 /// The recording vehicle's samples in the scene, or those of the track that has most.
 Dataset follow_through(Input input, std::int64_t scene) {
-  input.selection.min_frame_history = input.selection.min_frame_future = 0;
+  // Only the minimums that the user gave hold, and those hold at a present frame too.
+  input.selection.min_frame_history = input.selection.min_present_history;
+  input.selection.min_frame_future = input.selection.min_present_future;
   input.selection.every_frame = true;
   const Dataset all = open_samples(input);
   std::map<std::int64_t, std::vector<std::int64_t>> tracks;

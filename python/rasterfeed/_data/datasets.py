@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _native
-from .._arguments import as_choice, as_count, as_index, as_indices
+from .._arguments import as_choice, as_count, as_index, as_indices, as_source
 from .._plain_config import config_json
 from ..configs import load_config_data
 from ..kinematic import AckermanPerturbation
@@ -301,11 +301,6 @@ class AgentDataset(Dataset):
     def write_gt_csv(self, csv_path: FilePath) -> None:
         """Writes every sample's true future, for compute_metrics_csv."""
         write_ground_truth(csv_path, self._samples)
-
-
-def as_source(source: int | None) -> int:
-    """Without a source, a native lookup raises unless the dataset is made of only one."""
-    return _native.unstated_source if source is None else as_index("source", source)
 
 
 def _one_path(zarr: Any, path: Any) -> Any:
