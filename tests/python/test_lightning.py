@@ -52,7 +52,9 @@ def test_every_checkpoint_resumes_with_the_unbroken_runs_batches(frames, tmp_pat
     def make_loader():
         if kind == "sampler":
             return DataLoader(dataset, 4, sampler=torch.utils.data.DistributedSampler(dataset, 1, 0), seed=1, **OPTIONS)
-        return DataLoader(dataset, 4, shuffle=True, seed=None if kind == "no seed" else 1, **OPTIONS)
+        loader = DataLoader(dataset, 4, shuffle=True, seed=None if kind == "no seed" else 1, **OPTIONS)
+        next(iter(loader))
+        return loader
 
     def fit(resume=None, **options):
         model = Recorder(make_loader)

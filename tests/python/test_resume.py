@@ -103,7 +103,7 @@ def test_a_sampler_that_gives_another_order_is_refused_until_the_next_epoch(fram
 
 
 @pytest.mark.parametrize("library", ["python", "numpy", "torch"])
-def test_a_sampler_that_uses_a_global_generator_resumes_and_leaves_it_alone(torch, frames, library):
+def test_a_sampler_that_uses_a_global_generator_resumes_and_leaves_it_alone(torch, frames, monkeypatch, library):
     shuffles = {"python": lambda n: random.sample(range(n), n), "numpy": np.random.permutation, "torch": torch.randperm}
 
     class Sampler:
@@ -116,12 +116,18 @@ def test_a_sampler_that_uses_a_global_generator_resumes_and_leaves_it_alone(torc
     loader, resumed = (DataLoader(frames(30), 4, sampler=Sampler(), keys=["frame_index"]) for _ in range(2))
     batches = iter(loader)
     take(batches, 2)
-    resumed.load_state_dict(stored(loader))
+    resumed.load_state_dict(state := stored(loader))
     seed_all()
     assert order_of(resumed) == order_of(batches)
     after = list(Sampler())
     seed_all()
     assert list(Sampler()) == after
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    resumed = DataLoader(frames(30), 4, sampler=Sampler(), shard=False)
+    resumed.load_state_dict({**state, "world_size": 2})
+    with pytest.raises(ValueError, match="each rank's own state"):
+        order_of(resumed)
 
 
 def test_a_sampler_does_not_resume_on_another_number_of_ranks(frames):

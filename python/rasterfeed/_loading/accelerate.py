@@ -96,7 +96,7 @@ class PreparedIterator(BatchIterator):
         if order.sampled_batches is None:
             is_over = len(order.dataset) - progress.position < (step if order.drop_last else 1)
         if progress.epoch_was_chosen:
-            order.seed_must_survive_restart = True
+            order.make_seed_survive_restart()
         elif self._skipped and progress.has_begun and not is_over:
             order.set_epoch(progress.epoch, is_count=True)  # The skipped batches are those of the broken-off pass.
         elif self._replaces_accelerates and (progress.has_begun or is_over):
@@ -217,7 +217,8 @@ class DividedBatches:
         users_epochs, self._recorder.epochs = self._recorder.epochs[: None if is_skipping else -1], []
         if users_epochs:
             order.set_epoch(users_epochs[-1])
-        order.seed_must_survive_restart |= order.progress.epoch_was_chosen
+        if order.progress.epoch_was_chosen:
+            order.make_seed_survive_restart()
         order.seed_is_agreed |= wrapper is self  # With dispatch_batches, only rank 0 reads.
         order.settle_seed()
 

@@ -48,7 +48,8 @@ class OrderSampler:
         order = self._order
         is_count = epoch in (0, self._last_epoch + 1) and not order.has_unused_iterator
         self._last_epoch = epoch
-        order.seed_must_survive_restart |= order.has_unused_iterator
+        if order.has_unused_iterator:
+            order.make_seed_survive_restart()
         if not (is_count and order.user_chose_place):
             order.set_epoch(epoch, is_count)
             order.user_chose_place = False

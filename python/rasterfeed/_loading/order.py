@@ -50,8 +50,9 @@ class Order:
         self._fingerprint: str | None = None
         self._epoch_is_count = False
         self.seed_is_agreed = False
-        self._seed_is_unused = False
-        """Whether the progress's seed is only the 0 that a state holds while nothing is random."""
+        self._seed_is_in_a_state = False
+        self._seed_is_provisional = False
+        """Whether the progress's seed is to be replaced, as is the 0 that a state holds while nothing is random."""
         self.seed_must_survive_restart = hasattr(sampler_within(self.sampled_batches), "set_epoch")
         """Whether a resumed run may be told only its epoch, and so must find the seed without a state."""
         self.user_chose_place = False
@@ -122,6 +123,7 @@ class Order:
                 'shard="train", or resume with set_epoch and accelerate.skip_first_batches'
             )
         self.settle_seed()
+        self._seed_is_in_a_state = True
         return dict(json.loads(self.progress.save(self._known_fingerprint())))
 
     def load(self, state: Any) -> None:
@@ -140,17 +142,24 @@ class Order:
                 "offsets; for the same ones, use a GaussianRandomGenerator or a UniformRandomGenerator",
                 stacklevel=3,
             )
-        self.progress = loaded
-        self._seed_is_unused = loaded.seed == 0 and not self._uses_seed()
+        self.progress, self._seed_is_in_a_state = loaded, True
+        self._seed_is_provisional = loaded.seed == 0 and not self._uses_seed()
         if (epoch := loaded.unfinished_sampler_epoch) is not None:
             self._set_sampler_epoch(epoch)
 
+    def make_seed_survive_restart(self) -> None:
+        """A seed that has served only for a look at one batch gives way, unless a state or other ranks have it."""
+        is_in_use = self.progress.epoch > 0 or self.progress.position > self.batch_size * find_ranks().world_size
+        if not (is_in_use or self.seed_must_survive_restart or self._seed_is_in_a_state or self.seed_is_agreed):
+            self._seed_is_provisional = True
+        self.seed_must_survive_restart = True
+
     def settle_seed(self) -> None:
         """Draws the seed once something is random. Ranks that divide the samples among them all take the same."""
-        seed = None if self._seed_is_unused else self.progress.seed
+        seed = None if self._seed_is_provisional else self.progress.seed
         if not self._uses_seed():
             if seed is None and self.sampled_batches is None:
-                self._seed_is_unused = True
+                self._seed_is_provisional = True
                 self.progress.set_seed(self.seed or 0)
             return
         is_shared = self._is_divided()
@@ -170,7 +179,7 @@ class Order:
             seed = agree_on_seed(f"{self._name_among_ranks()} {self.seed is None}", seed)
             self.seed_is_agreed = True
         self.progress.set_seed(seed)
-        self._seed_is_unused = False
+        self._seed_is_provisional = False
 
     def require_division(self) -> None:
         """Refuses to give every rank the same random batches."""

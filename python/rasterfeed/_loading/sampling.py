@@ -101,11 +101,16 @@ class SamplerRun:
             )
         trainers_state = _global_random_state()
         try:
-            _set_random_state(sampler, saved)
+            is_restored = _set_random_state(sampler, saved)
             if count == 0:  # Samplers draw their order with the first index, which must happen in here.
                 batches = iter(self._source)
                 self._batches = itertools.chain(list(itertools.islice(batches, 1)), batches)
             self.skip_to(count)
+            if not is_restored and _global_random_state() != trainers_state:
+                raise ValueError(
+                    f"the sampler draws from a global generator, and the state holds only rank {saved.rank}'s; "
+                    "load each rank's own state, or seed the sampler from the number that its set_epoch gets"
+                )
         finally:
             _set_global_random_state(trainers_state)
 
@@ -146,13 +151,17 @@ def _random_state_of(batches: Any) -> str | None:
     return _global_random_state()
 
 
-def _set_random_state(sampler: Any, saved: _native.SamplerState) -> None:
-    state = saved.generator
+def _set_random_state(sampler: Any, saved: _native.SamplerState) -> bool:
+    """False if the state has another rank's global generators, which would give this rank that rank's order."""
+    state, torch = saved.generator, find_torch()
     if state is not None and state.startswith("{"):
-        if saved.rank == find_ranks().rank:  # Another rank's state would give this rank that rank's order.
-            _set_global_random_state(state)
+        divides_one_order = torch is not None and isinstance(sampler, torch.utils.data.DistributedSampler)
+        if saved.rank != find_ranks().rank and not divides_one_order:
+            return False
+        _set_global_random_state(state)
     elif state is not None and (generator := _generator_of(sampler)) is not None:
         _set_from_text(generator, state)
+    return True
 
 
 def _global_random_state() -> str:
