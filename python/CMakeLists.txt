@@ -22,6 +22,16 @@ target_compile_definitions(_native PRIVATE RASTERFEED_VERSION="${PROJECT_VERSION
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib")
 install(TARGETS _native DESTINATION . COMPONENT runtime)
 
+if(RASTERFEED_LICENSES)
+  # The module holds nanobind's code, and the hash map that nanobind bundles, whose licence is its header's first comment.
+  file(GLOB_RECURSE nanobind_license ${nanobind_ROOT}/../../nanobind-*.dist-info/LICENSE)
+  install(FILES ${nanobind_license} DESTINATION licenses/nanobind COMPONENT runtime)
+  file(READ ${nanobind_ROOT}/../ext/robin_map/include/tsl/robin_map.h header)
+  string(REGEX REPLACE "\\*/.*" "*/\n" comment "${header}")
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/robin_map/LICENSE "${comment}")
+  install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/robin_map DESTINATION licenses COMPONENT runtime)
+endif()
+
 # mypy checks the Python source against this stub, and the wheel ships it.
 nanobind_add_stub(rasterfeed_stub MODULE _native OUTPUT ${package}/_native.pyi PYTHON_PATH ${package} DEPENDS _native
                   INCLUDE_PRIVATE)

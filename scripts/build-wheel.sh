@@ -43,15 +43,7 @@ cp -a "$system_libraries"/libhwy.so* "$tools/lib"
 sed "s|^prefix=.*|prefix=$tools|; s|/$machine-linux-gnu||" "$system_libraries/pkgconfig/libhwy.pc" \
   >"$tools/lib/pkgconfig/libhwy.pc"
 
-# The wheel carries these libraries' code, so it must carry their licences.
-rm -rf "$work/licenses" && mkdir "$work/licenses"
-for package in blosc cli11 cppzmq cuda-cudart-static cuda-nvtx-dev fmt glew libboost-headers libpng libsodium lz4-c \
-  nlohmann_json snappy spdlog xxhash yaml-cpp-static zeromq zstd; do
-  unpacked=$(sed -n 's/.*"extracted_package_dir": "\(.*\)".*/\1/p' "$tools/conda-meta/$package"-[0-9]*.json)
-  cp -r "$unpacked/info/licenses" "$work/licenses/$package"
-done
-install -D /usr/share/doc/libhwy-dev/copyright "$work/licenses/highway/copyright"
-install -D /usr/share/doc/libprotozero-dev/copyright "$work/licenses/protozero/copyright"
+"$root/scripts/collect-licenses.sh" "$tools" "$work/licenses"
 
 export PATH=$tools/bin:$PATH
 export CC=$tools/bin/$machine-conda-linux-gnu-gcc CXX=$tools/bin/$machine-conda-linux-gnu-g++

@@ -1,6 +1,8 @@
 """RASTERFEED_INSTALL names a wheel, or a URL such as git+file://$PWD, to try in a clean environment."""
 
+import collections
 import os
+import re
 import shutil
 import subprocess
 import venv
@@ -63,22 +65,62 @@ def test_the_wheel_carries_its_libraries_but_not_the_drivers_or_torch():
     assert not libraries & {"libGL", "libEGL", "libOpenGL", "libGLX", "libGLdispatch", "libcuda", "libtorch", "libc10"}
 
 
+# The folder of licences for each bundled library or included header whose own name is another.
+LICENCE_FOLDERS = {
+    "CLI": "cli11",
+    "EGL": "libglvnd",
+    "GL": "glew",
+    "GLEW": "glew",
+    "boost": "libboost-headers",
+    "hwy": "highway",
+    "lz4": "lz4-c",
+    "nlohmann": "nlohmann_json",
+    "nvtx3": "cuda-nvtx-dev",
+    "png16": "libpng",
+    "sodium": "libsodium",
+    "yaml-cpp": "yaml-cpp-static",
+    "zmq": "zeromq",
+}
+# What neither a bundled library's name nor a header's folder reveals, with words that its licence must have.
+LICENCE_WORDS = [
+    ("blosc", "FastLZ"),
+    ("common", "GNU GENERAL PUBLIC LICENSE"),
+    ("common", "GNU LESSER GENERAL PUBLIC LICENSE"),
+    ("cppzmq", "Permission is hereby granted"),
+    ("cuda-cudart-static", "NVIDIA"),
+    ("libstdc++", "RUNTIME LIBRARY EXCEPTION"),
+    ("nanobind", "Wenzel Jakob"),
+    ("numpy", "NumPy Developers"),
+    ("opencv", "Intel Corporation"),
+    ("robin_map", "Permission is hereby granted"),
+    ("zeromq", "GNU LESSER GENERAL PUBLIC LICENSE"),
+    ("zlib", "Mark Adler"),
+]
+
+
+def included_libraries():
+    """The first folders of the product's includes, such as fmt, but for the system's and those of users' torch."""
+    others = ("tests", "benchmarks", "examples", "build", "dist", ".")
+    folders = [folder for folder in ROOT.iterdir() if folder.is_dir() and not folder.name.startswith(others)]
+    sources = [path for folder in folders for path in folder.rglob("*") if path.suffix in (".cpp", ".h", ".cu", ".cuh")]
+    found = {name for path in sources for name in re.findall(r"#include <([\w-]+)/", path.read_text(encoding="utf-8"))}
+    return found - {"rasterfeed", "sys", "linux", "torch", "ATen", "c10"}
+
+
 @needs_wheel
-def test_the_wheel_has_the_licence_of_each_library_that_it_carries():
+def test_the_wheel_has_every_licence_that_it_owes():
+    licences = collections.defaultdict(str)
     with zipfile.ZipFile(TARGET) as wheel:
         paths = [Path(name) for name in wheel.namelist() if not name.endswith("/")]
-    licensed = {path.parts[2] for path in paths if path.parts[:2] == ("rasterfeed", "licenses")}
-    packages = {
-        "GLEW": "glew",
-        "hwy": "highway",
-        "lz4": "lz4-c",
-        "png16": "libpng",
-        "sodium": "libsodium",
-        "zmq": "zeromq",
-    }
-    carried = {path.name.split("-")[0].removeprefix("lib") for path in paths if path.parts[0] == "rasterfeed.libs"}
-    assert carried
-    assert {packages.get(name, name) for name in carried} <= licensed
+        for path in paths:
+            if path.parts[:2] == ("rasterfeed", "licenses"):
+                licences[path.parts[2]] += wheel.read(str(path)).decode(errors="replace")
+    bundled = {path.name.split("-")[0].removeprefix("lib") for path in paths if path.parts[0] == "rasterfeed.libs"}
+    included = included_libraries()
+    assert "zmq" in bundled and "fmt" in included
+    assert [name for name in sorted(bundled | included) if not licences[LICENCE_FOLDERS.get(name, name)]] == []
+    assert [(name, words) for name, words in LICENCE_WORDS if words not in licences[name]] == []
+    assert {"LICENSE", "NOTICE"} <= {path.name for path in paths if path.parts[0].endswith(".dist-info")}
 
 
 @needs_wheel
