@@ -21,6 +21,10 @@ bool is_array_file(const std::string& name) {
 /// No chunk within the limit is stored in more, however badly it is compressed.
 constexpr std::uint64_t most_array_file_bytes = 3 * std::uint64_t{limits::chunk_bytes};
 
+/// Raise it when the same data and rule give another selection, or a refusal. Raising the importer's revision instead
+/// would also build the scenes again, which takes far longer.
+constexpr int selection_revision = 2;
+
 void check_request(const PrepareRequest& request) {
   require_lyft_zarr(request.source);
   for (const std::string& key : {request.map, request.photo, request.meta}) {
@@ -62,8 +66,9 @@ fs::path open_selection(const ImportJob& job, const CacheFolder& folder, const f
                                           true,
                                           most_array_file_bytes});
   }
-  const std::string name = fmt::format("selection-{}-{}-{}-{}-{}", rule.threshold, rule.min_frame_history,
-                                       rule.min_frame_future, rule.chop_frames, mask ? mask->contents().hex() : "0");
+  const std::string name =
+      fmt::format("selection-r{}-{}-{}-{}-{}-{}", selection_revision, rule.threshold, rule.min_frame_history,
+                  rule.min_frame_future, rule.chop_frames, mask ? mask->contents().hex() : "0");
   return folder.find_or_build<Selection>(name, [&](ColumnWriter& writer) {
     Scenes scenes(store);
     scenes.folder.set_source(job.source);
