@@ -10,6 +10,7 @@ import importlib
 import time
 from typing import Any
 
+import measure
 import torch
 import yaml
 
@@ -27,21 +28,21 @@ def open_dataset(args: argparse.Namespace) -> Any:
     if args.kit == "rasterfeed":
         import rasterfeed
 
-        return rasterfeed.EgoDataset(args.config, args.zarr, args.data)
+        return rasterfeed.EgoDataset(args.config, args.source, args.data)
     from l5kit import data, dataset, rasterization
 
     with open(args.config) as file:
         config = yaml.safe_load(file)
     manager = data.LocalDataManager(args.data)
     rasterizer = rasterization.build_rasterizer(config, manager)
-    return dataset.EgoDataset(config, data.ChunkedDataset(manager.require(args.zarr)).open(), rasterizer)
+    return dataset.EgoDataset(config, data.ChunkedDataset(manager.require(args.source)).open(), rasterizer)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--config", required=True, help="an l5kit YAML config")
+    measure.add_config_flag(parser)
     parser.add_argument("--data", required=True, help="the dataset's folder")
-    parser.add_argument("--zarr", default="scenes/sample.zarr")
+    parser.add_argument("--source", default="scenes/sample.zarr")
     parser.add_argument("--kit", choices=["rasterfeed", "l5kit"], default="rasterfeed")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--steps", type=int, default=240, help="25 is enough for l5kit")

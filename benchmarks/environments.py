@@ -46,7 +46,7 @@ def measure(envs: L5VectorEnv, seconds: float) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True, help="the dataset's folder")
-    parser.add_argument("--zarr", default="scenes/sample.zarr")
+    parser.add_argument("--source", default="scenes/sample.zarr")
     parser.add_argument("--envs", type=int, nargs="+", default=[1024])
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--renderers", nargs="+", default=["auto"])
@@ -59,7 +59,7 @@ def main() -> None:
     config = rasterfeed.load_config_data(rasterfeed.configs.config_path("lyft"))
     config["model_params"].update(history_num_frames=1, future_num_frames=1)
     config["raster_params"].update(raster_size=[112, 112], pixel_size=[0.5, 0.5], ego_center=[0.25, 0.5])
-    dataset = rasterfeed.EgoDataset(config, args.zarr, args.data)
+    dataset = rasterfeed.EgoDataset(config, args.source, args.data)
     for renderer in args.renderers:
         for count in args.envs:
             envs = L5VectorEnv(

@@ -20,7 +20,7 @@ def main() -> None:
     cv2.setNumThreads(0)
     with tempfile.TemporaryDirectory() as scratch:
         # l5kit may write a mask into its zarr.
-        zarr = shutil.copytree(Path(args.data, args.zarr), Path(scratch, "copy.zarr"), copy_function=shutil.copyfile)
+        zarr = shutil.copytree(Path(args.data, args.source), Path(scratch, "copy.zarr"), copy_function=shutil.copyfile)
         for folder, _, _ in os.walk(zarr):
             os.chmod(folder, 0o700)
         kind = dataset.EgoDataset if args.dataset == "ego" else dataset.AgentDataset

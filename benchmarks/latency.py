@@ -29,7 +29,7 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=256)
     args = parser.parse_args()
     kind = rasterfeed.EgoDataset if args.dataset == "ego" else rasterfeed.AgentDataset
-    dataset = kind(args.config, args.zarr, data_root=args.data)
+    dataset = kind(args.config, args.source, data_root=args.data)
     for renderer in args.renderers:
         loader = rasterfeed.DataLoader(
             dataset, batch_sampler=OneRandomBatch(len(dataset), args.batch_size), renderer=renderer,

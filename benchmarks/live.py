@@ -15,6 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import measure
 import numpy as np
 import yaml
 
@@ -41,7 +42,7 @@ def time_rasterfeed(args: argparse.Namespace, depth: int) -> None:
     from rasterfeed.data import AGENT_DTYPE, FRAME_DTYPE
     from rasterfeed.live import EGO, Frame, LiveSampler
 
-    dataset = rasterfeed.EgoDataset(args.config, args.zarr, args.data)
+    dataset = rasterfeed.EgoDataset(args.config, args.source, args.data)
     rollout = rasterfeed.Rollout(dataset)
     rollout.reset(0, args.scene)
     tracks, records = [], []
@@ -80,14 +81,14 @@ def time_rasterfeed(args: argparse.Namespace, depth: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--config", required=True, type=Path, help="an l5kit YAML config")
+    measure.add_config_flag(parser)
     parser.add_argument("--data", required=True, help="the Lyft dataset's folder")
-    parser.add_argument("--zarr", default="scenes/sample.zarr")
+    parser.add_argument("--source", default="scenes/sample.zarr")
     parser.add_argument("--scene", type=int, default=0)
     parser.add_argument("--arrays", type=Path, default=Path("build/live-arrays.pickle"))
     parser.add_argument("--l5kit", action="store_true")
     args = parser.parse_args()
-    config = yaml.safe_load(args.config.read_text())
+    config = yaml.safe_load(Path(args.config).read_text())
     depth = config["model_params"]["history_num_frames"] + 1
     if not args.l5kit:
         return time_rasterfeed(args, depth)

@@ -141,7 +141,7 @@ def train(args: argparse.Namespace) -> None:
     import rasterfeed
 
     kind = rasterfeed.AgentDataset if args.dataset == "agent" else rasterfeed.EgoDataset
-    dataset = kind(args.config, [args.zarr, args.argoverse] if args.argoverse else args.zarr, args.data)
+    dataset = kind(args.config, [args.source, args.argoverse] if args.argoverse else args.source, args.data)
 
     def indices(position: int) -> list[int]:
         choice = random.Random(f"{args.seed} {position % CYCLE}")

@@ -1,6 +1,6 @@
 """Measures the CPU time that the trainer's thread spends in next() for a batch that is already drawn.
 
-python benchmarks/python_batch_cost.py --config FILE --data DIR --zarr KEY [--device cuda:0] [--keys image ...]
+python benchmarks/python_batch_cost.py --config FILE --data DIR --source PATH [--device cuda:0] [--keys image ...]
 """
 
 from __future__ import annotations
@@ -16,14 +16,14 @@ AHEAD = 16
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for flag in ("--config", "--data", "--zarr"):
+    for flag in ("--config", "--data", "--source"):
         parser.add_argument(flag, required=True)
     parser.add_argument("--batch-size", type=int, default=8)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--keys", nargs="+")
     args = parser.parse_args()
 
-    dataset = rasterfeed.AgentDataset(args.config, args.zarr, args.data)
+    dataset = rasterfeed.AgentDataset(args.config, args.source, args.data)
     options = {"device": args.device, "keys": args.keys, "image_dtype": "uint8", "prefetch_factor": AHEAD}
     batches = iter(rasterfeed.DataLoader(dataset, args.batch_size, shuffle=True, **options))
     keys = len(next(batches))

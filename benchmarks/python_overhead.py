@@ -1,6 +1,6 @@
 """Measures what the Python DataLoader costs against `rasterfeed bench`, taking turns so that both see the same machine.
 
-python benchmarks/python_overhead.py --config FILE --data DIR --zarr KEY [--device cuda:0]
+python benchmarks/python_overhead.py --config FILE --data DIR --source PATH [--device cuda:0]
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ import rasterfeed
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for flag in ("--config", "--data", "--zarr"):
+    for flag in ("--config", "--data", "--source"):
         parser.add_argument(flag, required=True)
     parser.add_argument("--batch-size", type=int, default=256)
     parser.add_argument("--dtype", default="float32")
@@ -40,7 +40,7 @@ def command_rate(args: argparse.Namespace) -> float:
 def python_rate(args: argparse.Namespace) -> float:
     """Warms up and synchronises as the command does."""
     loader = rasterfeed.DataLoader(
-        rasterfeed.AgentDataset(args.config, args.zarr, args.data),
+        rasterfeed.AgentDataset(args.config, args.source, args.data),
         args.batch_size,
         shuffle=True,
         num_workers=args.workers,

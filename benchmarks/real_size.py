@@ -49,7 +49,7 @@ def main() -> None:
     parser = measure.parser_with_input(__doc__)
     parser.add_argument("--window", default="16", help="scenes in the shuffle's window")
     args = parser.parse_args()
-    rows = json.loads(Path(args.data, args.zarr, "agents/.zarray").read_text())["shape"][0]
+    rows = json.loads(Path(args.data, args.source, "agents/.zarray").read_text())["shape"][0]
     with tempfile.TemporaryDirectory() as folder:
         os.environ["RASTERFEED_CACHE"] = folder
         start = time.perf_counter()

@@ -45,7 +45,7 @@ def megabytes(*folders: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--config", required=True, help="an l5kit YAML config")
+    parser.add_argument("--config", required=True, help="lyft, argoverse, waymo or a YAML file")
     parser.add_argument("--cities", type=int, default=1, help="the scenes take turns on this many maps")
     parser.add_argument("--seconds", type=float, default=5, help="for each measurement")
     args = parser.parse_args()

@@ -1,6 +1,6 @@
 """Compares two feeds that run at the same time on the same cores, so that a host whose speed drifts slows both alike.
 
-The second has the first's flags, but for --other-zarr and --augment.
+The second has the first's flags, but for --other-source and --augment.
 """
 
 from __future__ import annotations
@@ -13,11 +13,11 @@ import measure
 
 def main() -> None:
     parser = measure.parser_with_input(__doc__)
-    parser.add_argument("--other-zarr")
+    parser.add_argument("--other-source")
     parser.add_argument("--augment")
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
-    other = argparse.Namespace(**{**vars(args), "zarr": args.other_zarr or args.zarr})
+    other = argparse.Namespace(**{**vars(args), "source": args.other_source or args.source})
     flags = ["--renderer", "cpu"]
     other_flags = [*flags, "--augment", args.augment] if args.augment else flags
     ratios = []

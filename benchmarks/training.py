@@ -84,7 +84,7 @@ def main() -> None:
     args = parser.parse_args()
     torch.backends.cudnn.benchmark = True
     kind = rasterfeed.EgoDataset if args.dataset == "ego" else rasterfeed.AgentDataset
-    dataset = kind(args.config, args.zarr, data_root=args.data)
+    dataset = kind(args.config, args.source, data_root=args.data)
 
     def feed(renderer: str) -> Iterator[Batch]:
         loader = rasterfeed.DataLoader(

@@ -29,7 +29,7 @@ MTR = "DATA_CONFIG: {NUM_OF_SRC_POLYLINES: 768}"
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True, help="the folder of Lyft's dataset")
-    parser.add_argument("--zarr", default="scenes/sample.zarr")
+    parser.add_argument("--source", default="scenes/sample.zarr")
     parser.add_argument("--waymo", type=Path, required=True, help="a TFRecord file, whose first record is used")
     parser.add_argument("--copies", type=int, default=1000, help="few copies would mostly measure the start of epochs")
     parser.add_argument("--seconds", type=float, default=5, help="for each measurement")
@@ -40,7 +40,7 @@ def main() -> None:
         (scratch / "copies").mkdir()
         copy_waymo(args.waymo, scratch / "copies", args.copies)
         sources = {
-            "Lyft": ["--data", args.data, "--source", args.zarr],
+            "Lyft": ["--data", args.data, "--source", args.source],
             "Waymo": ["--source", str(scratch / "copies")],
         }
         print("samples,source,samples_per_second,samples_per_core_second")

@@ -9,7 +9,6 @@ struct CacheOptions {
   bool prune = false;
   double unused_days = 0;
   double longest_job_days = -1;  ///< Negative if it is not given.
-  bool old_versions = false;
 };
 
 std::string size_in_words(std::uint64_t bytes) {
@@ -24,7 +23,6 @@ std::string age_in_words(Days age) {
 }
 
 std::string state_of(const CacheItem& item) {
-  if (item.kind == CacheItem::Kind::unleased_stores) return "of an earlier rasterfeed, which does not show its use";
   const bool is_build = item.kind == CacheItem::Kind::build;
   if (item.users.empty()) return is_build ? "left by a killed build" : "unused for " + age_in_words(item.unused_for);
   const CacheItem::User& user = item.users.front();
@@ -34,9 +32,9 @@ std::string state_of(const CacheItem& item) {
 }
 
 void run_cache(const CacheOptions& options) {
-  const bool has_rule = options.unused_days > 0 || options.longest_job_days >= 0 || options.old_versions;
+  const bool has_rule = options.unused_days > 0 || options.longest_job_days >= 0;
   if (has_rule && !options.prune) fail_input("these options choose what --prune removes; add --prune");
-  PruneRule rule{.unused_for = Days(options.unused_days), .unleased_too = options.old_versions};
+  PruneRule rule{.unused_for = Days(options.unused_days)};
   if (options.longest_job_days >= 0) rule.longest_job = Days(options.longest_job_days);
 
   const fs::path cache = cache_folder();
@@ -72,7 +70,6 @@ void add_cache(CommandLine& line) {
                  "With --prune, keep the stores that were used in the last N days");
   command.number("--longest-job-days", options.longest_job_days, 0, most_days,
                  "Assume that a job on another machine has died if it has held a store for N days");
-  command.toggle("--old-versions", options.old_versions, "Also remove an earlier rasterfeed's stores, in use or not");
   command.on_run([&options] { run_cache(options); });
 }
 

@@ -36,7 +36,7 @@ FILE_NAMES = {"lyft": "pred.csv", "argoverse": "submission.parquet", "waymo": "s
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--config", required=True, help="lyft, argoverse or waymo for a ready config, or a file")
+    parser.add_argument("--config", required=True, help="lyft, argoverse or waymo for a built-in config, or a file")
     parser.add_argument("--data", help="the folder that holds the splits; default: L5KIT_DATA_FOLDER")
     parser.add_argument("--train", default="scenes/train.zarr", help="any dataset's path")
     parser.add_argument("--validate", default="scenes/validate.zarr")
@@ -177,7 +177,7 @@ def main() -> None:
     torch.manual_seed(0)
 
     # Every split is opened first, so that a wrong path shows before the training and not after it.
-    config = args.config if Path(args.config).is_file() else rasterfeed.configs.config_path(args.config)
+    config = rasterfeed.load_config_data(args.config)
     training = rasterfeed.AgentDataset(config, args.train, args.data, skip_broken=args.skip_broken)
     if len(training) == 0:
         raise SystemExit(f"{args.train} has no samples to train on")

@@ -20,7 +20,7 @@ TIDY = ["clang-tidy-22", "--quiet"]
 # One vector target stands for all, since they share their source.
 MORE_FLAGS = ["-DHWY_COMPILE_ONLY_STATIC", "-w"]
 GCC_ONLY = re.compile(r"-m(tune-ctrl|tls-dialect)=")
-NEEDS_MORE = re.compile(r'#include [<"](common/cuda/|consumer/assemble/cuda/|cuda_|rasterfeed/torch|release_0_1_torch)')
+NEEDS_MORE = re.compile(r'#include [<"](common/cuda/|consumer/assemble/cuda/|cuda_|rasterfeed/torch)')
 
 
 def flags_by_source(root: Path, build: Path) -> tuple[dict[Path, list[str]], set[Path]]:

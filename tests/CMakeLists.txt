@@ -44,8 +44,8 @@ add_test(NAME Package.ServesAnotherCMakeProjectFromAMovedInstall
   COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/package-scratch
           -DCOMPILER=${CMAKE_CXX_COMPILER} -DGENERATOR=${CMAKE_GENERATOR} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
 set_tests_properties(Package.ServesAnotherCMakeProjectFromAMovedInstall PROPERTIES TIMEOUT 300 LABELS system)
-# Only so that clang-tidy finds these files' flags.
-add_library(rasterfeed_package_trainer OBJECT EXCLUDE_FROM_ALL package/release_0_1.cpp package/trainer.cpp)
+# Only so that clang-tidy finds this file's flags.
+add_library(rasterfeed_package_trainer OBJECT EXCLUDE_FROM_ALL package/trainer.cpp)
 set_target_properties(rasterfeed_package_trainer PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(rasterfeed_package_trainer PRIVATE rasterfeed)
 

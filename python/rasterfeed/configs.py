@@ -12,19 +12,24 @@ __all__ = ["config_path", "load_config_data"]
 
 
 def config_path(name: str) -> Path:
-    """The file of the ready config for "lyft", "argoverse" or "waymo". A dataset takes it as its `cfg`."""
+    """The file of the built-in config "lyft", "argoverse" or "waymo", to copy and edit."""
     files = _ready_configs()
     if name not in files:
-        raise ValueError(f"there is no ready config named {name!r}; choose from {', '.join(sorted(files))}")
+        raise ValueError(f"there is no built-in config named {name!r}; choose from {', '.join(sorted(files))}")
     return files[name]
 
 
 def load_config_data(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The sections of a YAML or JSON file, read as the commands read it. A dataset checks them when it is made."""
-    if isinstance(path, str) and not os.path.isfile(path) and path in _ready_configs():
-        raise FileNotFoundError(
-            f"there is no file {path}; for that ready config, give rasterfeed.configs.config_path({path!r})"
-        )
+    """The sections of a YAML or JSON file, read as the commands read it. A dataset checks them when it is made.
+
+    "lyft", "argoverse" and "waymo" name the built-in configs, unless the working folder has a file of that name.
+    """
+    name = os.fspath(path)
+    if name.isalnum() and not os.path.isfile(name):  # A folder of data often has such a name.
+        files = _ready_configs()
+        if name not in files:
+            raise FileNotFoundError(f"{name}: there is no such config; give a file or {', '.join(sorted(files))}")
+        path = files[name]
     with open(path, "rb") as file:
         config = _native.parse_yaml(file.read(), path)
     if not isinstance(config, dict):

@@ -5,9 +5,6 @@ find_package(rasterfeed 0.1 REQUIRED)
 add_executable(trainer trainer.cpp)
 target_link_libraries(trainer PRIVATE rasterfeed::rasterfeed)
 
-add_executable(release_0_1 release_0_1.cpp)
-target_link_libraries(release_0_1 PRIVATE rasterfeed::rasterfeed)
-
 add_executable(live ../../examples/live.cpp)
 target_link_libraries(live PRIVATE rasterfeed::rasterfeed)
 

@@ -1,6 +1,6 @@
-#include <cstdio>
+#include <rasterfeed/torch.h>
 
-#include "release_0_1_torch.h"
+#include <cstdio>
 
 namespace {
 
@@ -18,7 +18,12 @@ int main(int, char** argv) {
   const auto dataset =
       rasterfeed::Dataset::ego({rasterfeed::load_config(town / "config.yaml"), town, "scenes/town.zarr"})
           .subset({0, 1, 2, 3, 4});
-  if (torch_adapter_of_release_0_1_works(dataset)) std::printf("unbroken");
+  rasterfeed::TorchLoader pairs(dataset, {.batch_size = 2});
+  std::vector<std::int64_t> frames;
+  for (const rasterfeed::TorchBatch& batch : pairs) frames.push_back(batch.at("frame_index")[0].item<std::int64_t>());
+  pairs.set_epoch(3);
+  pairs.load_state(pairs.state());
+  if (pairs.size() == 3 && frames == std::vector<std::int64_t>{0, 2, 4}) std::printf("batched");
 
   rasterfeed::TorchLoader loader(dataset, {.augment = {.rotate = 90}});
   const at::Tensor third = targets(loader, 0, 2);

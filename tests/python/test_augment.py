@@ -83,7 +83,7 @@ def test_layers_come_from_a_dict_in_its_order(town):
 
 
 def command(town, *flags):
-    inputs = ["--config", town / "config.yaml", "--data", town, "--zarr", ZARR, "--renderer", "cpu"]
+    inputs = ["--config", town / "config.yaml", "--data", town, "--source", ZARR, "--renderer", "cpu"]
     return subprocess.run([sys.executable, "-m", "rasterfeed", *flags, *inputs], capture_output=True, text=True)
 
 

@@ -312,28 +312,25 @@ def test_a_damaged_store_that_another_node_has_mapped_is_only_moved(own_cache, t
     assert not list(own_cache.glob("*/replaced-*"))
 
 
-def test_other_revisions_versions_and_strangers_files_stay(own_cache, tmp_path):
+def test_other_revisions_and_strangers_files_stay(own_cache, tmp_path):
     path = write_tfrecord(tmp_path / "a.tfrecord", waymo_scenario(0))
     AgentDataset(CONFIG, path)
     (store,) = stores(own_cache)
     other_revision = store.rename(store.with_name("v1-r999-scenes"))
-    released = shutil.copytree(other_revision, own_cache / f"a.tfrecord-{'0' * 16}/v1-{'1' * 16}-scenes")
-    (released.parent / "lock").touch()
     strangers = [own_cache / "notes.txt", own_cache / f"run-{'a' * 32}/weights", own_cache / f"run-{'a' * 16}/lock.txt"]
     for file in strangers:
         file.parent.mkdir(exist_ok=True)
         file.touch()
     AgentDataset(CONFIG, path)
-    assert set(stores(own_cache)) == {store, other_revision, released}
-    assert "of an earlier rasterfeed" in cache_command("--prune") and set(stores(own_cache)) == {released}
-    cache_command("--prune", "--old-versions")
+    assert set(stores(own_cache)) == {store, other_revision}
+    cache_command("--prune")
     assert not stores(own_cache) and all(map(Path.exists, strangers))
 
 
 def test_chaos_on_two_nodes_changes_no_batch(town, tmp_path):
     write_argoverse(tmp_path / "split", 0)
     (tmp_path / "small.yaml").write_text(json.dumps(CONFIG))
-    data = ["--config", tmp_path / "small.yaml", "--data", town, "--zarr", ZARR]
+    data = ["--config", tmp_path / "small.yaml", "--data", town, "--source", ZARR]
     flags = ["--two-nodes", "--argoverse", tmp_path / "split", "--strikes", 20, "--longest-delay", 0.002]
     result = run_python(ROOT / "benchmarks/chaos.py", *data, *flags, env={**os.environ, "RASTERFEED": str(PROGRAM)})
     assert "equal the calm run's" in result.stdout

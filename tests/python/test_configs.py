@@ -145,8 +145,8 @@ def test_satellite_debug_is_the_photograph_of_py_satellite_alone(shared):
 
 
 @pytest.mark.parametrize("name, past, future", [("lyft", 10, 50), ("argoverse", 49, 60), ("waymo", 10, 80)])
-def test_a_ready_config_has_its_benchmarks_past_and_future(town, name, past, future):
-    sample = EgoDataset(config_path(name), ZARR, town)[60]
+def test_a_built_in_config_has_its_benchmarks_past_and_future(town, name, past, future):
+    sample = EgoDataset(name, ZARR, town)[60]
     assert sample["image"].shape == (25, 224, 224)
     assert (len(sample["history_positions"]), len(sample["target_positions"])) == (past + 1, future)
     with pytest.raises(ValueError, match="choose from argoverse, lyft, waymo"):

@@ -196,7 +196,7 @@ def test_the_trace_leaves_another_file_alone(town, tmp_path):
 @pytest.mark.parametrize("flags", [[], ["--serve"]], ids=["own", "serve"])
 def test_chaos_changes_no_batch(town, tmp_path, flags):
     (tmp_path / "small.yaml").write_text(json.dumps(small_config()))
-    feed = ["--config", tmp_path / "small.yaml", "--data", town, "--zarr", ZARR, "--longest-delay", 0.002]
+    feed = ["--config", tmp_path / "small.yaml", "--data", town, "--source", ZARR, "--longest-delay", 0.002]
     result = run_python(
         ROOT / "benchmarks/chaos.py", *feed, "--kills", 12, *flags, env={**os.environ, "RASTERFEED": PROGRAM}
     )

@@ -223,10 +223,3 @@ def test_the_example_trains_scores_and_writes_waymos_submission(torch, tmp_path,
     other.write_text(config_path("waymo").read_text().replace("0.7, 0.7", "0.5, 0.5"))
     with pytest.raises(SystemExit, match="is of a run with --config waymo --model small; give another --out"):
         run(other)
-
-
-def test_a_ready_configs_name_in_place_of_its_file_gets_advice(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "waymo").mkdir()  # The data's folder often has that name.
-    with pytest.raises(FileNotFoundError, match=r"give rasterfeed.configs.config_path\('waymo'\)"):
-        AgentDataset("waymo", "waymo/training")

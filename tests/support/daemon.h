@@ -25,7 +25,7 @@ class Daemon : public Sandbox {
   }
 
   Process start_bench(const std::string& name, Words flags) const {
-    flags.insert(flags.begin(), {"bench", "--config", data / "config.yaml", "--data", data, "--zarr", source.zarr});
+    flags.insert(flags.begin(), {"bench", "--config", data / "config.yaml", "--data", data, "--source", source.zarr});
     return start(name, flags);
   }
 

@@ -14,7 +14,6 @@ namespace rasterfeed {
 namespace {
 
 constexpr std::size_t hash_digits = 32;
-constexpr std::size_t unleased_hash_digits = 16;
 constexpr std::string_view pruned_prefix = "pruned-";
 /// A build writes all the time. So one on another machine that has written nothing for this long was killed.
 constexpr Days longest_pause_of_a_build{2};
@@ -49,17 +48,12 @@ void remove_quietly(const fs::path& path) {
   fs::remove_all(path, ignored);
 }
 
-bool ends_with_hash(const std::string& name, std::size_t digits) {
-  return name.size() > digits && name.find_last_not_of("0123456789abcdef") == name.size() - digits - 1 &&
-         name[name.size() - digits - 1] == '-';
+bool ends_with_hash(const std::string& name) {
+  return name.size() > hash_digits && name.find_last_not_of("0123456789abcdef") == name.size() - hash_digits - 1 &&
+         name[name.size() - hash_digits - 1] == '-';
 }
 
-bool is_store_name(const std::string& name, CacheItem::Kind kind) {
-  const char* pattern = kind == CacheItem::Kind::stores ? "v[0-9]*-r[0-9]*-*"
-                                                        : "v1-????????????????"
-                                                          "-*";
-  return ::fnmatch(pattern, name.c_str(), 0) == 0;
-}
+bool is_store_name(const std::string& name) { return ::fnmatch("v[0-9]*-r[0-9]*-*", name.c_str(), 0) == 0; }
 
 std::optional<ProcessTag> builder_of(const std::string& folder_name) {
   const std::size_t at = folder_name.rfind(cache_layout::build_infix);
@@ -102,16 +96,14 @@ std::optional<CacheItem> survey_item(const fs::path& folder) {
     item.kind = CacheItem::Kind::build;
     item.source = name.substr(0, name.rfind(cache_layout::build_infix));
     if (!is_abandoned(folder, *builder)) item.users = {{*builder, item.unused_for}};
-  } else if (ends_with_hash(name, hash_digits)) {
+  } else if (ends_with_hash(name)) {
     item.users = users_of(folder);
-  } else if (ends_with_hash(name, unleased_hash_digits) && fs::exists(folder / "lock", ignored)) {
-    item.kind = CacheItem::Kind::unleased_stores;
   } else {
     return std::nullopt;
   }
   item.bytes = usage_of(folder).bytes;
   for (const std::string& store : names_in(folder)) {
-    if (item.source.empty() && is_store_name(store, item.kind)) item.source = source_in_manifest(folder / store);
+    if (item.source.empty() && is_store_name(store)) item.source = source_in_manifest(folder / store);
   }
   return item;
 }
@@ -121,7 +113,7 @@ std::optional<CacheItem> survey_item(const fs::path& folder) {
 bool withdraw_stores(const fs::path& folder, const PruneRule& rule) {
   std::vector<std::pair<fs::path, fs::path>> moves;
   for (const std::string& name : names_in(folder)) {
-    if (!is_store_name(name, CacheItem::Kind::stores)) continue;
+    if (!is_store_name(name)) continue;
     moves.emplace_back(folder / name, folder / (std::string(pruned_prefix) + name));
   }
   std::error_code error;
@@ -144,18 +136,10 @@ bool prune_stores(const fs::path& folder, const PruneRule& rule) {
     for (const auto prefix : {pruned_prefix, cache_layout::replaced_prefix, cache_layout::claim_prefix}) {
       if (name.starts_with(prefix)) remove_quietly(folder / name);
     }
-    is_empty &= !is_store_name(name, CacheItem::Kind::stores);
+    is_empty &= !is_store_name(name);
   }
   ::rmdir(folder.c_str());
   return is_empty;
-}
-
-bool prune_unleased_stores(const fs::path& folder) {
-  for (const std::string& name : names_in(folder)) {
-    const bool is_ours = name == "lock" || name == cache_layout::unfinished_folder;
-    if (is_ours || is_store_name(name, CacheItem::Kind::unleased_stores)) remove_quietly(folder / name);
-  }
-  return ::rmdir(folder.c_str()) == 0;
 }
 
 }  // namespace
@@ -196,15 +180,13 @@ bool prune(const CacheItem& item, const PruneRule& rule) {
     remove_quietly(item.folder);
     return ::access(item.folder.c_str(), F_OK) != 0;
   }
-  if (item.unused_for < rule.unused_for) return false;
-  if (item.kind == CacheItem::Kind::stores) return prune_stores(item.folder, rule);
-  return rule.unleased_too && prune_unleased_stores(item.folder);
+  return item.unused_for >= rule.unused_for && prune_stores(item.folder, rule);
 }
 
 void prune_notes(const fs::path& cache) {
   std::set<std::string> stored;
   for (const std::string& name : names_in(cache)) {
-    if (ends_with_hash(name, hash_digits)) stored.insert(name.substr(name.size() - hash_digits));
+    if (ends_with_hash(name)) stored.insert(name.substr(name.size() - hash_digits));
   }
   const fs::path folder = cache / cache_layout::notes_folder;
   const std::string host = ProcessTag::own().host;

@@ -20,11 +20,7 @@ using Days = std::chrono::duration<double, std::chrono::days::period>;
 
 /// One folder at the top of the cache.
 struct CacheItem {
-  enum class Kind {
-    stores,
-    build,
-    unleased_stores,  ///< Made by an earlier rasterfeed, which takes no leases, so it is unknown who uses them.
-  };
+  enum class Kind { stores, build };
   struct User {
     ProcessTag process;
     Days since;
@@ -45,7 +41,6 @@ struct PruneRule {
   Days unused_for{};
   /// A lease of another machine that is older than this counts as ended. Without it, such a lease never does.
   std::optional<Days> longest_job;
-  bool unleased_too = false;
 };
 
 /// Removes the item if the rule allows that, and says whether it did.

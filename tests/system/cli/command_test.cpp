@@ -194,7 +194,7 @@ TEST_F(Command, WorksUnderLongAndUnusualFolders) {
   const Variable long_temporary("TMPDIR", odd / "");
   prelude = R"(export RASTERFEED_CACHE="$TMPDIR/cache/")";
   EXPECT_TRUE(contains(output_of({"export", "--dataset", "ego", "--config", odd / "data/config.yaml", "--data",
-                                  odd / "data/", "--zarr", source.zarr / "", "--out", odd / "out/"}),
+                                  odd / "data/", "--source", source.zarr / "", "--out", odd / "out/"}),
                        "60 samples"));
 }
 
