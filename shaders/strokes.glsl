@@ -1,5 +1,5 @@
 // Anti-aliased strokes, 32 at a time. A stroke is the line between two neighbouring points of a path. It steps along
-// its long axis, and at each step blends three pixels across that axis (docs/raster.md has the arithmetic).
+// its long axis, and at each step blends three pixels across that axis (docs/formats.md has the arithmetic).
 //
 // First each thread sets one stroke up. Then thread n blends, in order, the strokes that cross line n of the block,
 // which is column n for strokes along x, and row n for the others. So no two threads touch one pixel at once, and each

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-/// Every limit on users' input. docs/config.md lists them.
+/// Every limit on users' input. docs/operations.md lists them.
 namespace rasterfeed::limits {
 
 inline constexpr int raster_side = 4096;
@@ -36,14 +36,14 @@ inline constexpr std::size_t map_elements = 1'000'000;
 inline constexpr std::size_t map_points = 16'000'000;
 inline constexpr std::size_t points_a_shape = 4095;
 
-// Of scenarios. docs/datasets.md lists these.
+// Of scenarios.
 inline constexpr std::size_t name_bytes = 255;
 inline constexpr std::size_t scenario_bytes = 1 << 28;
 inline constexpr std::size_t points_a_map = 4'000'000;
 inline constexpr double metres_from_origin = 1e8;
 inline constexpr double box_metres = 1000;
 
-// Of rollouts and perturbations. docs/planning.md lists these.
+// Of rollouts and perturbations.
 inline constexpr double metres_from_recording = 10'000;
 inline constexpr std::size_t edit_bytes = 1 << 30;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-/// The headers of this folder hold the arithmetic of docs/raster.md that both the host and the CUDA kernels compile.
+/// The headers of this folder hold the pixels' arithmetic (docs/formats.md), for both the host and the CUDA kernels.
 /// They keep to C++17, for CUDA 12 under older CMakes.
 #ifdef __CUDACC__
 #define RASTERFEED_PORTABLE __host__ __device__ __forceinline__

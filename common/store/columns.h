@@ -12,7 +12,7 @@
 #include "common/os/files.h"
 
 /// The container of everything that rasterfeed stores: a folder of flat, named, little-endian columns and a manifest.
-/// docs/store.md specifies it.
+/// docs/formats.md specifies it.
 namespace rasterfeed {
 
 inline constexpr int store_version = 1;

@@ -20,7 +20,7 @@ struct SamplerState {
   bool finished = false;
 };
 
-/// A place in a loader's stream of epochs. It is a stored format, which docs/python.md specifies.
+/// A place in a loader's stream of epochs. It is a stored format, which docs/formats.md specifies.
 ///
 /// Version 2 has exactly the keys of version 1, and they never change during a loader's life. That is because
 /// torch.distributed.checkpoint loads the keys of a new loader's state, and fails if a checkpoint lacks one.

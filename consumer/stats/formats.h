@@ -2,7 +2,7 @@
 
 #include "consumer/stats/summary.h"
 
-/// A summary as text. docs/operations.md explains each figure.
+/// A summary as text. docs/formats.md explains each figure.
 namespace rasterfeed {
 
 /// The version of the JSON and the CSV. Raise it when a figure goes or changes its meaning, not when one is added.

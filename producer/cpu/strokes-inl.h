@@ -1,5 +1,5 @@
 // Anti-aliased strokes. A stroke is the line between two neighbouring points of a path. It steps along its long axis,
-// and at each step blends three pixels across that axis (docs/raster.md has the arithmetic).
+// and at each step blends three pixels across that axis (docs/formats.md has the arithmetic).
 //
 // The work has three stages. queue_strokes() drops the strokes that cannot show, and packs the others into a queue.
 // set_up_strokes() works out slopes and weights for a whole vector of them at once. blend_stroke() then draws them one

@@ -10,7 +10,7 @@
 #include "common/sample/tiles.h"
 
 /// What the cpu and gl renderers draw. All floating point comes before a draw list, and all pixels after it.
-/// docs/raster.md says what each path does to a pixel.
+/// docs/formats.md says what each path does to a pixel.
 namespace rasterfeed {
 
 inline constexpr std::int32_t most_coordinate = 1 << 30;  ///< In subpixels, either way from the origin.

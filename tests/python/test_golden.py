@@ -29,7 +29,7 @@ def test_the_chopped_sets_gt_csv_is_l5kits(shared, tmp_path):
 
 @pytest.mark.parametrize(("case", "kind"), [("agents", AgentDataset), ("ego", EgoDataset)])
 def test_the_generated_town_gives_l5kits_samples(town, case, kind):
-    """docs/testing.md says how l5kit's answers were recorded. Unlike the real scenes, the town is ours to commit."""
+    """docs/developing.md says how l5kit's answers were recorded. Unlike real scenes, the town is ours to commit."""
     wanted = json.loads(Path(__file__).with_name("l5kit-town.json").read_text())[case]
     config = load_config_data(town / "config.yaml")
     for section in ("model_params", "raster_params"):

@@ -2,7 +2,13 @@
 
 #include <string_view>
 
-/// The names of what lies in the cache. docs/store.md shows the whole.
+/// The names of what lies in the cache:
+///
+///     IMPORTER-HASH/v1-r1-KIND/       a store, under the hash of its data
+///     IMPORTER-HASH/lease-N-PROCESS   an empty file for each process that uses these stores
+///     IMPORTER-HASH/claim-STORE.N     exists while that store is built
+///     copies/v1-STAMP                 the hash of the copy whose files have these paths, sizes and times
+///     SOURCE.build-PROCESS/           one builder's unfinished store
 namespace rasterfeed::cache_layout {
 
 /// The folder of the notes that say which data each known copy holds.

@@ -1,4 +1,4 @@
-"""The columns of one source's stores. docs/store.md describes each."""
+"""The columns of one source's stores. docs/formats.md describes each."""
 
 from __future__ import annotations
 

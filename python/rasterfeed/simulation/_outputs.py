@@ -78,6 +78,9 @@ class SimulationOutputCLE:
     float64 if the scene is over 65 km from the origin. The record arrays and the lists of inputs and outputs are made
     at their first use. `scene_id` counts through all sources of a join, and `source` and `scene_index` are what the
     dataset's own methods take. `step_time` is the scene's usual time between two frames.
+
+    An agent's velocity is NaN if the source has none, or if a model moved the agent. In Lyft's data a moved agent's
+    velocity is 0, as in l5kit.
     """
 
     def __init__(

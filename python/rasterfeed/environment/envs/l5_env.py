@@ -55,6 +55,7 @@ class L5Env(gymnasium.Env[dict[str, Any], Array]):
 
     Args:
         env_config_path: a config or its path. `train_data_loader.key` or `val_data_loader.key` names the scenes.
+            Its `gym_params` may limit them, with `max_scene_id`, `max_val_scene_id`, or `overfit` and `overfit_id`.
         dmg: the data folder. By default, L5KIT_DATA_FOLDER.
         train: if false, the validation scenes are taken, from `start_frame_index` on.
         reward: a Reward, or a function of a Transition. By default, L2DisplacementYawReward.
