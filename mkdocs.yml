@@ -27,34 +27,21 @@ nav:
       - Overview: index.md
       - install.md
       - tutorial.md
-      - moving-from-l5kit.md
-  - Data:
+      - from-l5kit.md
+  - Guide:
       - datasets.md
-      - tables.md
-  - Samples:
-      - config.md
-      - layers.md
-      - vectors.md
-      - augmentation.md
-  - Models:
-      - python.md
-      - frameworks.md
-      - cpp.md
+      - samples.md
+      - training.md
       - scoring.md
       - planning.md
-      - deployment.md
+      - cpp.md
   - Running:
-      - commands.md
       - operations.md
-      - troubleshooting.md
       - performance.md
   - Inside:
       - architecture.md
-      - extending.md
-      - raster.md
-      - store.md
-      - testing.md
-      - releasing.md
+      - formats.md
+      - developing.md
   - API:
       - api/loading.md
       - api/data.md

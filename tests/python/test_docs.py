@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from support import ROOT, run_python
 
+from rasterfeed.evaluation import score_submission
+
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
@@ -41,24 +43,33 @@ def test_the_tutorial_reaches_a_model_that_beats_going_straight_on(town, one_thr
     assert re.findall(r"^(\w+):", shown, re.MULTILINE) == list(scores)
     assert all(scores[name] < baseline[name] for name in scores), (scores, baseline)
     assert scores["neg_multi_log_likelihood"] < 0.6 * baseline["neg_multi_log_likelihood"]
-    assert names["from_file"] == pytest.approx(scores, rel=1e-3)
-    for name in ("samples.png", "predictions.png"):
-        with pictures.open(name) as picture:
-            assert picture.width > 3 * 96
+    assert score_submission("pred.csv", names["validation"]) == pytest.approx(scores, rel=1e-3)
+    with pictures.open("samples.png") as samples, pictures.open("prediction.png") as prediction:
+        assert samples.width > 3 * 96 and prediction.size == (96, 64)
 
 
-def test_the_readmes_code_gives_the_shapes_and_the_baseline_that_it_states(town, tmp_path, monkeypatch):
+def test_the_readmes_code_gives_the_shapes_that_it_states(town, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("town").symlink_to(town)
-    (config,) = blocks("README.md", "yaml")
-    Path("config.yaml").write_text(config)
-    code = "".join(blocks("README.md", "python"))
-    printed = []
-    names = {"print": printed.append}
+    (code,) = blocks("README.md", "python")
+    shapes = []
+    names = {"print": shapes.append}
     exec(compile(code, "README.md", "exec"), names)
     names["loader"].close()
 
-    *shapes, scores = printed
     assert [str(tuple(shape)) for shape in shapes] == re.findall(r"shape\)  # (\(.*?\))", code)
-    stated = re.findall(r"^\| `(\w+)` \|.*\| ([\d.]+)(?: m)? \|$", (ROOT / "README.md").read_text(), re.MULTILINE)
-    assert scores == pytest.approx({name: float(value) for name, value in stated}, rel=0.04)
+
+
+def test_the_manuals_own_log_opens_with_its_layers(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (layers,) = (block for block in blocks("docs/samples.md", "yaml") if "layers:" in block)
+    (config,) = blocks("docs/tutorial.md", "yaml")
+    Path("config.yaml").write_text(config + layers[layers.index("  layers:") :])
+    (code,) = (block for block in blocks("docs/datasets.md", "python") if "Writer(" in block)
+    names = {}
+    exec(compile(code, "docs/datasets.md", "exec"), names)
+
+    with names["dataset"] as dataset:
+        sample = dataset[0]
+    assert sample["curr_speed"] == pytest.approx(8)
+    assert sample["image"].shape == (6 + 8, 64, 96) and sample["target_image"].shape == (1, 64, 96)

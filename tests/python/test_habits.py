@@ -46,16 +46,22 @@ def test_every_public_class_and_function_has_help(torch):
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="JAX is not installed")
-def test_the_docs_jax_recipe_learns(town):
+def test_the_manuals_jax_loop_learns(town):
     """It runs apart, because JAX's threads do not survive the forks of other tests."""
-    (recipe,) = re.findall(r"## JAX.*?```python\n(.*?)```", (ROOT / "docs/frameworks.md").read_text(), re.DOTALL)
+    (loop,) = re.findall(r"## JAX.*?```python\n(.*?)```", (ROOT / "docs/training.md").read_text(), re.DOTALL)
     before = """
         import jax, jax.numpy as jnp
         dataset, weights = rasterfeed.AgentDataset(small_config(), ZARR, TOWN, every_nth_frame=20), jnp.zeros((9, 10))
-        def model(weights, image): return (image.mean((1, 2)) @ weights).reshape(-1, 5, 2)
+        def loss_of(weights, batch):
+            paths = ((batch["image"] / 255).mean((1, 2)) @ weights).reshape(-1, 5, 2)
+            return (((paths - batch["target_positions"]) ** 2).sum(-1) * batch["target_availabilities"]).mean()
+        @jax.jit
+        def train_step(weights, batch):
+            loss, gradient = jax.value_and_grad(loss_of)(weights, batch)
+            return weights - 0.01 * gradient, loss
     """
     after = """
 assert batch["image"].shape == (64, 32, 48, 9) and batch["image"].flags.c_contiguous
-assert sum(train_step(weights, one)[1] - train_step(weights * 0, one)[1] for one in loader) < 0
+assert loss_of(weights, batch) < loss_of(weights * 0, batch)
 """
-    run_python("-c", script_of(town, before, with_torch=False) + recipe + after)
+    run_python("-c", script_of(town, before, with_torch=False) + loop + after)

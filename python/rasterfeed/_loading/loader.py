@@ -44,7 +44,7 @@ class DataLoader(_TorchLoader):
         weights: one for each sample. An epoch then draws len(dataset) samples with replacement.
         shard: this rank's part. "train" gives all ranks as many batches, and "eval" gives each sample once.
             False gives every rank all samples. On several ranks, a random order needs one of the three.
-        device: takes the image and the float32 and bool keys. "cuda" is torch's current GPU when iteration starts.
+        device: takes all keys but ids, text and float64. "cuda" is torch's current GPU when iteration starts.
         image_dtype: uint8 (0 to 255), or float16, bfloat16 or float32 (0 to 1).
         channels_last: the image's memory format. Its shape stays (batch, channels, height, width).
         keys: gives only these. Without "image", nothing is drawn.
@@ -53,7 +53,7 @@ class DataLoader(_TorchLoader):
         render_gpus: the CUDA numbers of the GPUs that gl draws on. By default, the trainer's.
         launcher: the folder of a `rasterfeed serve`. By default the loader starts its own renderers.
         gl_direct: lets gl on the trainer's GPU draw straight into that GPU's memory.
-        augment: any of mirror, rotate, shift, scale, drop_agents and drop_history: see docs/augmentation.md.
+        augment: any of mirror, rotate, shift, scale, drop_agents and drop_history: see docs/samples.md.
         numpy: gives NumPy's arrays also where torch is installed, as JAX and TensorFlow want them.
     """
 

@@ -53,7 +53,7 @@ class Lane:
         type: "freeway", "street", "bike" or "bus".
         centre: its centre line.
         speed_limit: in metres a second.
-        left_marking: such as "broken_white". docs/tables.md lists them.
+        left_marking: such as "broken_white". docs/datasets.md lists them.
         turn: "through", "left", "sharp_left", "right", "sharp_right" or "u_turn".
         successors: the ids of lanes, as are the next three. The map need not have them.
     """
