@@ -16,24 +16,11 @@ from ._data.datasets import Dataset
 from ._tables.attributes import read_attributes
 from ._tables.features import Feature, Link, as_recorded, read_features
 from ._tables.stores import Stores, named, owners_of, places_in
-from .importers import _names
+from .importers import _names, _rows
 
 __all__ = ["Feature", "Link", "SceneTables"]
 
 Table = dict[str, NDArray[Any]]
-
-_TRACK_DETAIL = np.dtype(
-    [("predict_order", "<i4"), ("difficulty", "i1"), ("category", "i1"), ("of_interest", "?"), ("agent_class", "i1")]
-)
-_RAW_STATE = np.dtype(
-    [
-        *(("track", "<u4"), ("frame", "<u4"), ("position", "<f8", 2), ("z", "<f8"), ("extent", "<f4", 3)),
-        *(("yaw", "<f4"), ("velocity", "<f4", 2), ("valid", "<u4"), ("unused", "<u4")),
-    ]
-)
-_MIXED_LABELS = np.dtype([("frame", "<u4"), ("track", "<u4"), ("label_probabilities", "<f4", 17)])
-_LIGHT = np.dtype([("key", "<u8"), ("stop_point", "<f8", 3)])
-_SIGNAL = np.dtype([("light", "<u2"), ("state", "u1"), ("unused", "u1")])
 
 
 class SceneTables:
@@ -136,13 +123,13 @@ class SceneTables:
         if not details:
             return {**table, "agent_class": self._first_classes(start, stop, rows)}
         if self._has_names and self._has_details():
-            detail = stores.rows_for("details", "track_detail", _TRACK_DETAIL, rows)
+            detail = stores.rows_for("details", "track_detail", _rows.TRACK_DETAIL, rows)
             table["type"] = stores.texts_for("details", "track_type", rows)
         else:
-            detail = np.array([(-1, -1, -1, False, -1)], _TRACK_DETAIL).repeat(len(table["id"]))
+            detail = np.array([(-1, -1, -1, False, -1)], _rows.TRACK_DETAIL).repeat(len(table["id"]))
             detail["agent_class"] = self._first_classes(start, stop, rows)
             table["type"] = np.full(len(table["id"]), "", object)
-        return {**table, **{key: detail[key] for key in _TRACK_DETAIL.names or ()}}
+        return {**table, **{key: detail[key] for key in _rows.TRACK_DETAIL.names or ()}}
 
     def states(self, start: int, stop: int | None = None, *, details: bool = True) -> Table:
         """The valid states, frame by frame. Without `details` it lacks z and the velocity."""
@@ -174,7 +161,7 @@ class SceneTables:
         start, stop = self._range(start, stop)
         self._stores.need(details=self._has_names)
         column = "raw_state" if self.kind == "waymo" else "recorded_state"
-        rows, raw = self._stores.optional_runs("details", column, _RAW_STATE, start, stop)
+        rows, raw = self._stores.optional_runs("details", column, _rows.RAW_STATE, start, stop)
         return {
             "scene": owners_of(rows, start),
             **{key: raw[key].astype(np.int64) for key in ("track", "frame")},
@@ -185,10 +172,10 @@ class SceneTables:
     def mixed_labels(self, start: int, stop: int | None = None) -> Table:
         """Lyft's states whose `label_probabilities` are not a single 1. `states` has only their likeliest class."""
         start, stop = self._range(start, stop)
-        rows, mixed = np.zeros(1, np.int64), np.zeros(0, _MIXED_LABELS)
+        rows, mixed = np.zeros(1, np.int64), np.zeros(0, _rows.MIXED_LABELS)
         if self.kind == "lyft" and self._has_details():
             rows = self._stores.starts("details", "scene_mixed_labels", start, stop)
-            mixed = self._stores.rows_for("details", "mixed_labels", _MIXED_LABELS, rows)
+            mixed = self._stores.rows_for("details", "mixed_labels", _rows.MIXED_LABELS, rows)
         return {
             "scene": owners_of(rows, start),
             **{key: mixed[key].astype(np.int64) for key in ("frame", "track")},
@@ -203,12 +190,12 @@ class SceneTables:
             raise ValueError("logs of version 1 keep their lights only as they are drawn; write them again")
         frames = stores.starts("scenes", "scene_frames", start, stop)
         rows = stores.starts_for("details", "frame_signals", frames)
-        signals = stores.rows_for("details", "signal", _SIGNAL, rows)
+        signals = stores.rows_for("details", "signal", _rows.SIGNAL, rows)
         scenes = owners_of(frames).repeat(np.diff(rows))
         lights = stores.starts("details", "scene_lights", start, stop)
         places = lights[scenes] - lights[0] + signals["light"]
-        stop_points = stores.rows_for("details", "light", _LIGHT, lights)["stop_point"]
-        corrected, recorded = stores.optional_runs("details", "recorded_light", _LIGHT, start, stop)
+        stop_points = stores.rows_for("details", "light", _rows.LIGHT, lights)["stop_point"]
+        corrected, recorded = stores.optional_runs("details", "recorded_light", _rows.LIGHT, start, stop)
         raw_stop_points = stop_points.copy()
         raw_stop_points[(np.diff(corrected) > 0).repeat(np.diff(lights))] = recorded["stop_point"]
         return {

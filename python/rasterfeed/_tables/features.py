@@ -9,16 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..importers import _names
+from ..importers import _names, _rows
 from .stores import Stores, named
-
-_BYTES = ("kind", "type", "left_marking", "right_marking", "turn", "shows", "flags", "source_type")
-_FEATURE = np.dtype([("key", "<u8"), ("speed_limit", "<f8"), *((name, "u1") for name in _BYTES)])
-_LINK = np.dtype([("target", "<u4"), ("places", "<i4", 4), ("kind", "u1"), ("type", "u1"), ("unused", "<u2")])
-_RECORDED_FEATURE = np.dtype(
-    [("place", "<u4"), ("points", "<u4"), ("reversed", "?"), ("unused", "V7"), ("feature", _FEATURE)]
-)
-_IN_JUNCTION, _INTERPOLATING, _ON_ROUTE = 1, 2, 16
 
 
 class Link(NamedTuple):
@@ -80,7 +72,7 @@ class Feature:
 def read_features(stores: Stores, number: int) -> tuple[Feature, ...]:
     rows = stores.starts("features", "map_features", number, number + 1)
     ids = stores.texts_for("features", "id", stores.starts("features", "map_ids", number, number + 1)).tolist()
-    table = stores.rows_for("features", "feature", _FEATURE, rows)
+    table = stores.rows_for("features", "feature", _rows.FEATURE, rows)
     kinds, turns = named(table["kind"], _names.KINDS), named(table["turn"], _names.TURNS)
     types, lefts, rights = (named(table[key], _names.TYPES) for key in ("type", "left_marking", "right_marking"))
     shows, limits, flags = named(table["shows"], _names.SIGNALS), table["speed_limit"].tolist(), table["flags"].tolist()
@@ -97,15 +89,15 @@ def read_features(stores: Stores, number: int) -> tuple[Feature, ...]:
                 right_marking=rights[i],
                 turn=turns[i],
                 shows=shows[i],
-                in_junction=bool(flags[i] & _IN_JUNCTION),
-                interpolating=bool(flags[i] & _INTERPOLATING),
+                in_junction=bool(flags[i] & _rows.IN_JUNCTION),
+                interpolating=bool(flags[i] & _rows.INTERPOLATING),
                 line=only.get("line"),
                 left=only.get("left"),
                 right=only.get("right"),
                 outline=only.get("outline"),
                 holes=tuple(points for role, points in parts if role == "hole"),
                 links=tuple(links),
-                on_route=bool(flags[i] & _ON_ROUTE),
+                on_route=bool(flags[i] & _rows.ON_ROUTE),
             )
         )
     return tuple(features)
@@ -114,7 +106,7 @@ def read_features(stores: Stores, number: int) -> tuple[Feature, ...]:
 def as_recorded(features: tuple[Feature, ...], stores: Stores, scene: int) -> tuple[Feature, ...]:
     """Undoes the importer's corrections of a scene's map."""
     restored = list(features)
-    _, table = stores.optional_runs("details", "recorded_feature", _RECORDED_FEATURE, scene, scene + 1)
+    _, table = stores.optional_runs("details", "recorded_feature", _rows.RECORDED_FEATURE, scene, scene + 1)
     described = table["feature"]
     for row, kind, its_type in zip(
         table, named(described["kind"], _names.KINDS), named(described["type"], _names.TYPES)
@@ -125,7 +117,7 @@ def as_recorded(features: tuple[Feature, ...], stores: Stores, scene: int) -> tu
             kind=kind,
             type=its_type,
             speed_limit=None if math.isnan(limit) else limit,
-            interpolating=bool(row["feature"]["flags"] & _INTERPOLATING),
+            interpolating=bool(row["feature"]["flags"] & _rows.INTERPOLATING),
             line=None if feature.line is None else feature.line[:: -1 if row["reversed"] else 1][: row["points"]],
         )
     return tuple(restored)
@@ -143,7 +135,7 @@ def _parts_of(stores: Stores, rows: NDArray[np.int64]) -> list[list[tuple[str, N
 
 def _links_of(stores: Stores, rows: NDArray[np.int64], ids: list[str]) -> list[list[Link]]:
     starts = stores.starts_for("features", "feature_links", rows)
-    table = stores.rows_for("features", "link", _LINK, starts)
+    table = stores.rows_for("features", "link", _rows.LINK, starts)
     targets = [ids[target] if target < len(ids) else None for target in table["target"].tolist()]
     places = table["places"].T.tolist()
     links = list(map(Link, named(table["kind"], _names.LINKS), targets, *places, named(table["type"], _names.TYPES)))

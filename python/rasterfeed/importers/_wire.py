@@ -5,15 +5,15 @@ It imports nothing from outside this folder, since the Argoverse importer runs w
 
 from __future__ import annotations
 
+import functools
 import math
-import struct
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _names
+from . import _names, _rows
 
 ABSENT = 0xFFFFFFFF
 NOTHING = bytes(8)
@@ -23,8 +23,17 @@ _KINDS, _TYPES, _TURNS, _PARTS, _LINKS = (
     {name: number for number, name in enumerate(names)}
     for names in (_names.KINDS, _names.TYPES, _names.TURNS, _names.PARTS, _names.LINKS)
 )
-_STATE_DETAIL = np.dtype([("z", "<f8"), ("velocity", "<f4", 2)])
-_SIGNAL = np.dtype([("frame", "<u4"), ("light", "<u2"), ("state", "u1"), ("unused", "u1")])
+_STATE_DETAIL = np.dtype([("z", "<f8"), ("velocity", "<f4", 2)], align=True)
+_FRAME_SIGNAL = np.dtype([("frame", "<u4"), ("signal", _rows.SIGNAL)], align=True)
+
+
+@functools.lru_cache(maxsize=1024)  # Most links and features of a map have one of a few rows.
+def _row(dtype: np.dtype[Any], **fields: Any) -> bytes:
+    """One struct. Its padding and the fields that are not given are zeros, so that equal maps have equal bytes."""
+    row = np.zeros((), dtype)
+    for name, value in fields.items():
+        row[name] = value
+    return row.tobytes()
 
 
 def text(value: str) -> bytes:
@@ -48,7 +57,7 @@ def part(role: str, points: NDArray[Any]) -> bytes:
 
 
 def link(kind: str, target: str) -> bytes:
-    return text(target) + struct.pack("<I4iBBH", ABSENT, -1, -1, -1, -1, _LINKS[kind], 0, 0)
+    return text(target) + _row(_rows.LINK, target=ABSENT, places=-1, kind=_LINKS[kind])
 
 
 def feature(
@@ -64,9 +73,18 @@ def feature(
     in_junction: bool = False,
 ) -> bytes:
     """`name` is what messages call it."""
-    numbers = _KINDS[kind], _TYPES[type], _TYPES[markings[0]], _TYPES[markings[1]], _TURNS[turn]
-    row = struct.pack("<Qd8B?", 0, speed_limit, *numbers, 0, in_junction, 0, True)
-    return b"".join((text(id), text(name), row, listed(parts), listed(links), b"\0"))
+    row = _row(
+        _rows.FEATURE,
+        speed_limit=float(speed_limit),
+        kind=_KINDS[kind],
+        type=_TYPES[type],
+        left_marking=_TYPES[markings[0]],
+        right_marking=_TYPES[markings[1]],
+        turn=_TURNS[turn],
+        flags=_rows.IN_JUNCTION if in_junction else 0,
+    )
+    is_drawn, is_derived = b"\1", b"\0"
+    return b"".join((text(id), text(name), row, is_drawn, listed(parts), listed(links), is_derived))
 
 
 def track(
@@ -88,22 +106,22 @@ def track(
         table["velocity"] = np.nan if velocities is None else velocities
         details = rows(table, _STATE_DETAIL)
     labels = bytes((_names.CLASSES.index(agent_class), _names.ROLES.index(role)))
-    detail = struct.pack("<ibbBb", -1, -1, category, 0, -1)
+    detail = _row(_rows.TRACK_DETAIL, predict_order=-1, difficulty=-1, category=category, agent_class=-1)
     return b"".join(
         (text(name), labels, rows(frames, "<u4"), rows(states, "<f8"), details, NOTHING, text(type), detail)
     )
 
 
 def light(lane: str, stop_point: Sequence[float]) -> bytes:
-    return text(lane) + struct.pack("<3d", *stop_point)
+    return text(lane) + np.array(stop_point, "<f8").tobytes()
 
 
 def signals(states: NDArray[Any]) -> bytes:
     """`states` has a row for each light and a column for each frame, and is negative where there is no signal."""
     lights, frames = np.nonzero(states >= 0)
-    table = np.zeros(len(frames), _SIGNAL)
-    table["frame"], table["light"], table["state"] = frames, lights, states[lights, frames]
-    return rows(table, _SIGNAL)
+    table = np.zeros(len(frames), _FRAME_SIGNAL)
+    table["frame"], table["signal"]["light"], table["signal"]["state"] = frames, lights, states[lights, frames]
+    return rows(table, _FRAME_SIGNAL)
 
 
 def attribute(name: str, scope: str, type: str, values: NDArray[np.int64], words: Sequence[str] = ()) -> bytes:
@@ -123,6 +141,7 @@ def scenario(
     attributes: Sequence[bytes] = (),
 ) -> bytes:
     """All but its features, whose list must follow. Every frame is a key frame, and nothing has been corrected."""
-    marks = struct.pack("<IIB", ABSENT if present is None else present, ABSENT if ego_track is None else ego_track, 1)
-    head = text(name), text(host), rows(timestamps, "<i8"), marks
+    places = np.array([ABSENT if place is None else place for place in (present, ego_track)], "<u4")
+    key_frame_step = b"\1"
+    head = text(name), text(host), rows(timestamps, "<i8"), places.tobytes(), key_frame_step
     return b"".join((*head, listed(tracks), listed(lights), signals, listed(attributes), NOTHING * 3))
