@@ -265,7 +265,8 @@ void bind_waymo_submission(nb::module_& module) {
     try {
       return read_submission({content.c_str(), content.size()});
     } catch (const protozero::exception&) {
-      throw std::invalid_argument("it is cut short, or is no binary MotionChallengeSubmission");
+      throw std::invalid_argument(
+          "it is cut short, or is neither a binary MotionChallengeSubmission nor a .tar.gz; unpack a plain .gz first");
     }
   });
   module.def("write_waymo_submission", [](const std::vector<std::string>& scenario_ids,

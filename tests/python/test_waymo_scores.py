@@ -310,6 +310,11 @@ def test_shards_in_an_archive_and_a_part_of_the_split_are_scored(plain, batch, t
             archive.addfile(member, io.BytesIO(content))
     assert score_submission(tmp_path / "s.tar.gz", batch[0]) == score_submission(saved(tmp_path, whole), batch[0])
 
+    packed = (tmp_path / "s.tar.gz").read_bytes()
+    for name, content in {"packed.binproto": packed, "unpacked.tar.gz": gzip.decompress(packed)}.items():
+        (tmp_path / name).write_bytes(content)
+        assert score_submission(tmp_path / name, batch[0]) == score_submission(tmp_path / "s.tar.gz", batch[0])
+
     end = write_tfrecord(tmp_path / "a.tfrecord", *waymo_case(5, 4, joint=False, awkward=False)[0][2:])
     scores = score_submission(saved(tmp_path, tail), end)
     assert score_submission(saved(tmp_path, tail), batch[0], partial=True) == scores
@@ -325,6 +330,18 @@ def test_a_cut_or_damaged_file_is_scored_or_refused_by_name(plain, batch, tmp_pa
         (tmp_path / "cut").write_bytes(faulty)
         with pytest.raises(ValueError, match="cut(: .*cut short| is the wrong kind)"):
             score_submission(tmp_path / "cut", batch[0])
+    predictions = tmp_path / "s.tar.gz"
+    with tarfile.open(predictions, "w:gz") as archive:
+        archive.add(saved(tmp_path, plain[1]()))
+    packed = predictions.read_bytes()
+    wrong_checksum = packed[:-8] + bytes([packed[-8] ^ 1]) + packed[-7:]
+    for faulty in packed[:20], packed[:-40], packed[:-4], wrong_checksum:
+        predictions.write_bytes(faulty)
+        with pytest.raises(ValueError, match="s.tar.gz: .*cut short"):
+            score_submission(predictions, batch[0])
+    predictions.write_bytes(gzip.compress(content))
+    with pytest.raises(ValueError, match="unpack a plain .gz first"):
+        score_submission(predictions, batch[0])
     refused = 0
     for place in random.integers(40, size=40):
         (tmp_path / "damaged").write_bytes(content[:place] + random.bytes(1) + content[place + 1 :])

@@ -71,29 +71,32 @@ def read(path: FilePath) -> Submission:
 
 def _messages_in(path: FilePath) -> Iterator[tuple[str, bytes]]:
     """Each message, after the words that place it in an error. An archive is never unpacked to the disk."""
-    with open(path, "rb") as packed:
-        file = gzip.GzipFile(fileobj=packed) if packed.peek(2)[:2] == b"\x1f\x8b" else packed
-        is_archive = file.read(262)[257:] == b"ustar"
-        while file.read(1 << 20):  # This first pass also makes gzip compare its checksum.
-            if file.tell() > _MOST_BYTES:
-                raise ValueError(
-                    f"it holds over {_MOST_BYTES} bytes, which is too much for a submission; check the path"
-                )
-        size = file.tell()
-        file.seek(0)
-        if not is_archive:
+    if not tarfile.is_tarfile(path):
+        with open(path, "rb") as file:
+            size = _size_of(file)
             yield "", file.read(size)
-            return
-        with tarfile.open(fileobj=file, mode="r:") as archive:
-            for number, member in enumerate(archive):
-                if number == _MOST_MEMBERS or member.issparse():
-                    raise ValueError(f"the archive must have at most {_MOST_MEMBERS} files, and no sparse one")
-                if member.offset_data + member.size > size:
-                    raise EOFError(f"it ends within {member.name!r}")
-                # macOS adds hidden files of its own to an archive.
-                if member.isfile() and not os.path.basename(member.name).startswith("."):
-                    shard = archive.extractfile(member)
-                    yield f"{member.name!r}: ", shard.read() if shard else b""
+        return
+    with tarfile.open(path) as archive:
+        size = _size_of(archive.fileobj)
+        for number, member in enumerate(archive):
+            if number == _MOST_MEMBERS or member.issparse():
+                raise ValueError(f"the archive must have at most {_MOST_MEMBERS} files, and no sparse one")
+            if member.offset_data + member.size > size:
+                raise EOFError(f"it ends within {member.name!r}")
+            # macOS adds hidden files of its own to an archive.
+            if member.isfile() and not os.path.basename(member.name).startswith("."):
+                shard = archive.extractfile(member)
+                yield f"{member.name!r}: ", shard.read() if shard else b""
+
+
+def _size_of(file: Any) -> int:
+    """Reads to the end and rewinds. That also makes gzip compare its checksum, which tarfile alone would not reach."""
+    while file.read(1 << 20):
+        if file.tell() > _MOST_BYTES:
+            raise ValueError(f"it holds over {_MOST_BYTES} bytes, which is too much for a submission; check the path")
+    size: int = file.tell()
+    file.seek(0)
+    return size
 
 
 def write(path: FilePath, submission: Submission, about: Mapping[str, Any]) -> None:
