@@ -2,23 +2,17 @@
 
 #include <algorithm>
 #include <boost/crc.hpp>
+#include <boost/endian/conversion.hpp>
 #include <cmath>
+
+#include "common/base/wire.h"
 
 namespace rasterfeed::cli {
 namespace {
 
 constexpr std::size_t signature_bytes = 8;
 
-std::string big_endian(std::uint32_t value) {
-  return {static_cast<char>(value >> 24), static_cast<char>(value >> 16), static_cast<char>(value >> 8),
-          static_cast<char>(value)};
-}
-
-std::uint32_t number_at(std::string_view bytes) {
-  std::uint32_t value = 0;
-  for (const char byte : bytes.substr(0, 4)) value = value << 8 | static_cast<std::uint8_t>(byte);
-  return value;
-}
+std::string big_endian(std::uint32_t value) { return wire::encode(boost::endian::native_to_big(value)); }
 
 }  // namespace
 
@@ -31,7 +25,7 @@ void Animation::add(std::string_view png) {
   png.remove_prefix(signature_bytes);
   while (!png.empty()) {
     const std::string_view type = png.substr(4, 4);
-    const std::string data(png.substr(8, number_at(png)));
+    const std::string data(png.substr(8, boost::endian::big_to_native(wire::decode<std::uint32_t>(png.substr(0, 4)))));
     png.remove_prefix(12 + data.size());
     if (type == "IHDR") {
       if (is_first) write_chunk(type, data);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <boost/nowide/utf/convert.hpp>
 #include <nlohmann/json.hpp>
 
 #include "common/base/fail.h"
@@ -65,16 +66,9 @@ std::string base64_of_zeros(std::size_t bytes) {
 /// UTF-8 as NumPy's "<U16".
 std::array<char32_t, 16> wide(std::string_view text) {
   std::array<char32_t, 16> result{};
-  std::size_t used = 0;
-  for (const unsigned char byte : text) {
-    const int ones = std::countl_one(byte);
-    if (ones == 1 && used > 0) {
-      result[used - 1] = result[used - 1] << 6 | (byte & 0x3f);
-    } else {
-      if (used == result.size()) fail_input("\"{}\" is longer than the 16 characters that the zarr holds", text);
-      result[used++] = byte & (0x7f >> ones);
-    }
-  }
+  const auto letters = boost::nowide::utf::convert_string<char32_t>(text.data(), text.data() + text.size());
+  if (letters.size() > result.size()) fail_input("\"{}\" is longer than the 16 characters that the zarr holds", text);
+  letters.copy(result.data(), result.size());
   return result;
 }
 

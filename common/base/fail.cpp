@@ -1,39 +1,23 @@
 #include "common/base/fail.h"
 
-#include <array>
-#include <bit>
+#include <boost/nowide/utf/utf.hpp>
 #include <new>
 
 #include "common/base/shortage.h"
 
 namespace rasterfeed {
-namespace {
-
-/// The length of the character at the front, or 0 if that is a control or not UTF-8.
-std::size_t printable_bytes(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  const auto length = static_cast<std::size_t>(std::countl_one(lead));
-  if (length < 2 || length > 4 || length > text.size()) return 0;
-  char32_t code = lead & (0x7f >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    if ((next & 0xc0) != 0x80) return 0;
-    code = code << 6 | (next & 0x3f);
-  }
-  constexpr std::array<char32_t, 3> least = {0xa0, 0x800, 0x10000};
-  const bool surrogate = code >= 0xd800 && code < 0xe000;
-  return code >= least[length - 2] && code <= 0x10ffff && !surrogate ? length : 0;
-}
-
-}  // namespace
 
 std::string one_line(std::string_view text) {
+  namespace utf = boost::nowide::utf;
   std::string shown;
   while (!text.empty()) {
-    const std::size_t length = printable_bytes(text);
-    shown += length > 0 ? std::string(text.substr(0, length))
-                        : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
-    text.remove_prefix(length > 0 ? length : 1);
+    auto end = text.begin();
+    const utf::code_point code = utf::utf_traits<char>::decode(end, text.end());
+    const bool is_control = code < 0x20 || (code >= 0x7f && code < 0xa0);
+    const bool is_escaped = is_control || !utf::is_valid_codepoint(code);
+    const std::string_view taken = text.substr(0, is_escaped ? 1 : end - text.begin());
+    shown += is_escaped ? fmt::format("\\x{:02x}", static_cast<unsigned char>(taken[0])) : std::string(taken);
+    text.remove_prefix(taken.size());
   }
   return shown;
 }

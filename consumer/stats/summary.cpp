@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/uuid/uuid_io.hpp>
 #include <chrono>
 #include <tuple>
 
@@ -15,11 +16,9 @@ double share(double part, double whole) { return std::min(ratio(part, whole), 1.
 
 std::string uuid_text(const std::array<std::uint8_t, 16>& uuid) {
   if (uuid == decltype(TrainerGauges::gpu){}) return "";
-  std::string text = "GPU";
-  for (std::size_t i = 0; i < uuid.size(); ++i) {
-    text += fmt::format("{}{:02x}", i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", uuid[i]);
-  }
-  return text;
+  boost::uuids::uuid known{};
+  std::ranges::copy(uuid, known.begin());
+  return "GPU-" + to_string(known);
 }
 
 TrainerSummary summarise(const TrainerReport& before, const TrainerReport& now) {

@@ -1,5 +1,6 @@
 #include "producer/sources/formats/pickle.h"
 
+#include <boost/nowide/utf/convert.hpp>
 #include <span>
 #include <utility>
 
@@ -36,14 +37,6 @@ std::optional<Callable> find_callable(std::string_view module, std::string_view 
   if (name == "dict") return Callable::dict;
   return among(name, {"int", "long", "float", "bool", "str", "unicode"}) ? std::optional(Callable::inert)
                                                                          : std::nullopt;
-}
-
-/// For a message, which must stay one line of plain text.
-std::string printable(std::string_view name) {
-  std::string text(name.substr(0, 60));
-  std::ranges::replace_if(
-      text, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
-  return text;
 }
 
 }  // namespace
@@ -247,7 +240,7 @@ class Pickle::Machine {
     if (!callable) {
       fail_input(
           "it asks for {}.{}, but only NumPy's arrays and plain containers are loaded, so that no file can run code",
-          printable(module), printable(name));
+          module.substr(0, 60), name.substr(0, 60));
     }
     push({.kind = Kind::callable, .integer = static_cast<std::int64_t>(*callable)});
   }
@@ -288,13 +281,8 @@ class Pickle::Machine {
   /// Protocol 2 has no bytes, and writes each as a character.
   void push_latin1(std::string_view utf8) {
     spend(utf8.size() / sizeof(void*));
-    std::string& bytes = pickle_.texts_.emplace_back();
-    for (std::size_t i = 0; i < utf8.size(); ++i) {
-      const bool is_pair = (utf8[i] & 0x80) != 0 && i + 1 < utf8.size();
-      bytes += is_pair ? static_cast<char>((utf8[i] & 3) << 6 | (utf8[i + 1] & 0x3f)) : utf8[i];
-      if (is_pair) ++i;
-    }
-    push({.kind = Kind::bytes, .bytes = bytes});
+    const auto letters = boost::nowide::utf::convert_string<char16_t>(utf8.data(), utf8.data() + utf8.size());
+    push({.kind = Kind::bytes, .bytes = pickle_.texts_.emplace_back(letters.begin(), letters.end())});
   }
 
   void set_state(const PickledValue& state) {

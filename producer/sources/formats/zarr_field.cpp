@@ -1,19 +1,10 @@
 #include "producer/sources/formats/zarr_field.h"
 
+#include <boost/nowide/utf/convert.hpp>
 #include <charconv>
 #include <cmath>
 
 namespace rasterfeed {
-namespace {
-
-void append_utf8(std::string& text, std::uint32_t code) {
-  const int extra = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr std::uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};
-  text += static_cast<char>(lead[extra] | code >> (6 * extra));
-  for (int i = extra - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
-}
-
-}  // namespace
 
 std::optional<ZarrField> ZarrField::of_type(std::string_view type) {
   if (type.size() < 3 || std::string_view("<>|").find(type[0]) == std::string_view::npos) return std::nullopt;
@@ -64,7 +55,9 @@ std::int64_t ZarrField::integer(const std::byte* record, std::size_t index) cons
 std::string ZarrField::text(const std::byte* record) const {
   std::string text;
   if (kind == 'U') {
-    for (std::size_t i = 0; i < value_bytes / 4; ++i) append_utf8(text, load<std::uint32_t>(record, i));
+    std::u32string letters(value_bytes / 4, 0);
+    for (std::size_t i = 0; i < letters.size(); ++i) letters[i] = load<char32_t>(record, i);
+    text = boost::nowide::utf::convert_string<char>(letters.data(), letters.data() + letters.size());
   } else {
     text.assign(reinterpret_cast<const char*>(record + offset), value_bytes);
   }
