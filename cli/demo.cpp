@@ -76,22 +76,6 @@ class Trainer {
   std::vector<std::vector<double>> weights_;
 };
 
-/// A folder that is removed with all that is left in it.
-class ScratchFolder {
- public:
-  explicit ScratchFolder(fs::path path) : path_(std::move(path)) { make_folders(path_); }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  const fs::path& path() const { return path_; }
-
- private:
-  fs::path path_;
-};
-
 bool is_taken(const fs::path& path) {
   std::error_code ignored;
   return fs::exists(fs::symlink_status(path, ignored));
@@ -104,10 +88,11 @@ void make_town(const fs::path& folder) {
     fail_input("{}: this folder holds other files, and no town; name a new one with --out", folder.string());
   }
   if (!fs::exists(folder / town_mark)) write_file(folder / town_mark, "");
-  const ScratchFolder fresh(folder / fmt::format("{}.{}.unfinished", town_mark, ::getpid()));
-  demo::write_town(fresh.path());
-  fs::copy_file(fresh.path() / "config.yaml", fresh.path() / town_mark);
-  fs::rename(fresh.path() / town_mark, folder / town_mark);
+  const RemovedAtEnd fresh{folder / fmt::format("{}.{}.unfinished", town_mark, ::getpid())};
+  make_folders(fresh.folder);
+  demo::write_town(fresh.folder);
+  fs::copy_file(fresh.folder / "config.yaml", fresh.folder / town_mark);
+  fs::rename(fresh.folder / town_mark, folder / town_mark);
   std::string kept;
   for (const char* part : {"config.yaml", "meta.json", "semantic_map/semantic_map.pb", "scenes/town.zarr"}) {
     if (is_taken(folder / part)) {
@@ -115,7 +100,7 @@ void make_town(const fs::path& folder) {
       continue;
     }
     make_folders((folder / part).parent_path());
-    fs::rename(fresh.path() / part, folder / part);
+    fs::rename(fresh.folder / part, folder / part);
   }
   fmt::print("{}: a generated town, in Lyft's formats{}\n", one_line(folder.string()), kept);
 }

@@ -1,9 +1,9 @@
-#include <fcntl.h>
 
 #include <csignal>
 
 #include "cli/commands.h"
 #include "common/base/fail.h"
+#include "common/os/resources.h"
 
 namespace rasterfeed::cli {
 namespace {
@@ -27,10 +27,7 @@ int run(int argc, char** argv) try {
 
 int main(int argc, char** argv) {
   using rasterfeed::cli::stop_signal;
-  // Otherwise a socket or a file would take a closed stream's number, and receive its text.
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
-  }
+  rasterfeed::reserve_standard_streams();
   struct sigaction note {};
   note.sa_handler = [](int signal) { stop_signal = signal; };
   note.sa_flags = SA_RESETHAND;  // A second Ctrl-C ends the program at once.

@@ -31,7 +31,7 @@ class UnfinishedFile : public OutputFile {
  private:
   /// The first bytes, which tell the format. Empty unless there is a regular file that holds something.
   static std::string signature_of(const fs::path& path) {
-    if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return "";
+    if (!is_file(path)) return "";
     std::string start(4, '\0');
     start.resize(std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start)).gcount());
     return start;

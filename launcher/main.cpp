@@ -12,13 +12,9 @@ int main() {
   // us ends, even if the trainer goes on, so it must be one that does no harm.
   ::prctl(PR_SET_PDEATHSIG, SIGCONT);
   SideSocket owner{Descriptor(parent_socket_fd)};
-  const auto options = owner.receive(10'000);
-  if (!options) {
-    fmt::print(stderr, "a loader starts this program itself; run `rasterfeed serve`\n");
-    return 2;
-  }
+  const SideSocket::Packet options = owner.receive_first("serve");
   try {
-    serve_owner(wire::decode<LaunchOptions>(options->bytes), std::move(owner));
+    serve_owner(wire::decode<LaunchOptions>(options.bytes), std::move(owner));
     return 0;
   } catch (const std::exception&) {
     return 1;  // The owner has the message.

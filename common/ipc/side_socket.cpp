@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <cstdlib>
 #include <cstring>
 
 #include "common/base/fail.h"
@@ -123,6 +124,12 @@ std::optional<SideSocket::Packet> SideSocket::receive(int timeout_ms) {
     }
   }
   return packet;
+}
+
+SideSocket::Packet SideSocket::receive_first(std::string_view command) {
+  if (std::optional<Packet> packet = receive(10'000)) return std::move(*packet);
+  fmt::print(stderr, "rasterfeed starts this program itself; run `rasterfeed {}`\n", command);
+  std::exit(2);
 }
 
 void SideSocket::hang_up() const { ::shutdown(fd(), SHUT_RDWR); }

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -39,6 +40,8 @@ class SideSocket {
 
   /// The next packet, or nothing after `timeout_ms`, a signal or the peer's closing.
   std::optional<Packet> receive(int timeout_ms = 0);
+  /// A helper program's first packet. If a user has started the helper, it names the `command` to run, and exits.
+  Packet receive_first(std::string_view command);
   bool peer_closed() const { return peer_closed_; }
 
   /// The peer sees the close even while a forked child holds a copy of the descriptor.

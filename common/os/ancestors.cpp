@@ -4,29 +4,34 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <iterator>
 #include <sstream>
 
 namespace rasterfeed {
 
-std::vector<Ancestor> self_and_ancestors() {
-  std::vector<Ancestor> chain;
-  for (pid_t id = ::getpid(); id > 0;) {
-    // The line is "id (name) state parent group session terminal ...", and the name may hold any character.
-    std::string line;
-    std::ifstream file(fmt::format("/proc/{}/stat", id));
-    std::getline(file, line, '\0');
-    const std::size_t open = line.find('(');
-    const std::size_t close = line.rfind(')');
-    if (open == std::string::npos || close == std::string::npos) break;
-    char state = 0;
-    pid_t parent = 0;
-    long group = 0;
-    long session = 0;
-    long terminal = 0;
-    std::istringstream(line.substr(close + 1)) >> state >> parent >> group >> session >> terminal;
-    chain.push_back({id, line.substr(open + 1, close - open - 1), terminal != 0});
-    id = parent;
-  }
+ProcessStatus status_of(pid_t process) {
+  // The line is "id (name) state parent ...", and the name may hold any character.
+  std::string line;
+  std::getline(std::ifstream(fmt::format("/proc/{}/stat", process)), line, '\0');
+  const std::size_t open = line.find('(');
+  const std::size_t close = line.rfind(')');
+  std::istringstream after_name(line.substr(close + 1));
+  const std::vector<std::string> words(std::istream_iterator<std::string>(after_name), {});
+  if (words.size() < 20) return {};
+  const auto field = [&words](int number) { return std::stoull(words[number - 3]); };  // As proc(5) numbers them.
+  return {.id = process,
+          .parent = static_cast<pid_t>(field(4)),
+          .name = line.substr(open + 1, close - open - 1),
+          .is_zombie = words[0] == "Z",
+          .has_terminal = field(7) != 0,
+          .disk_faults = field(12),
+          .cpu_ticks = field(14) + field(15),
+          .start_ticks = field(22)};
+}
+
+std::vector<ProcessStatus> self_and_ancestors() {
+  std::vector<ProcessStatus> chain;
+  for (ProcessStatus next = status_of(::getpid()); next.id != 0; next = status_of(next.parent)) chain.push_back(next);
   return chain;
 }
 

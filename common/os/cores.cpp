@@ -51,7 +51,7 @@ int own_affinity() { return std::max(affinity_of(0), count_of(openmp_cores())); 
 int affinity_of_starter(const Ranks& ranks) {
   if (ranks.rank_variable.empty()) return 0;
   const std::string value = own_variable(std::string(ranks.rank_variable).c_str()).value_or("");
-  const std::vector<Ancestor> chain = self_and_ancestors();
+  const std::vector<ProcessStatus> chain = self_and_ancestors();
   for (std::size_t i = 1; i < chain.size(); ++i) {
     if (!was_started_with(chain[i].id, ranks.rank_variable, value)) return affinity_of(chain[i].id);
   }

@@ -69,6 +69,18 @@ std::string read_file(const fs::path& path, std::size_t max_bytes) {
 
 void write_file(const fs::path& path, std::string_view bytes) { OutputFile(path).append(bytes.data(), bytes.size()); }
 
+bool path_exists(const fs::path& path) { return ::access(path.c_str(), F_OK) == 0; }
+
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+bool is_file(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
 void make_folders(const fs::path& path) {
   std::error_code error;
   fs::create_directories(path, error);
@@ -98,8 +110,7 @@ fs::path resolved(const fs::path& path) {
 }
 
 bool is_pattern(const fs::path& path) {
-  std::error_code ignored;
-  for (fs::path rest = path; rest.has_relative_path() && !fs::exists(rest, ignored); rest = rest.parent_path()) {
+  for (fs::path rest = path; rest.has_relative_path() && !path_exists(rest); rest = rest.parent_path()) {
     if (rest.filename().string().find_first_of("*?[") != std::string::npos) return true;
   }
   return false;

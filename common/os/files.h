@@ -22,6 +22,20 @@ std::string read_file(const fs::path& path, std::size_t max_bytes);
 
 void write_file(const fs::path& path, std::string_view bytes);
 
+/// These follow links, and are false for a path that cannot be looked at.
+bool path_exists(const fs::path& path);
+bool is_folder(const fs::path& path);
+bool is_file(const fs::path& path);
+
+/// Removes a scratch folder with all that is left in it.
+struct RemovedAtEnd {
+  ~RemovedAtEnd() {
+    std::error_code ignored;
+    fs::remove_all(folder, ignored);
+  }
+  fs::path folder;
+};
+
 /// Like `mkdir -p`, with an error that names the folder.
 void make_folders(const fs::path& path);
 

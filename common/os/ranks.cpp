@@ -91,9 +91,9 @@ Ranks ranks_in(const Environment& environment, bool is_slurm_task_without_termin
 
 Ranks own_ranks() {
   if (!own_variable("SLURM_PTY_PORT")) return ranks_in(own_variable);
-  const std::vector<Ancestor> chain = self_and_ancestors();
-  const auto slurm = std::ranges::find(chain, "slurmstepd", &Ancestor::name);
-  const auto has_terminal = [](const Ancestor& process) { return process.has_terminal; };
+  const std::vector<ProcessStatus> chain = self_and_ancestors();
+  const auto slurm = std::ranges::find(chain, "slurmstepd", &ProcessStatus::name);
+  const auto has_terminal = [](const ProcessStatus& process) { return process.has_terminal; };
   return ranks_in(own_variable, slurm != chain.end() && std::none_of(chain.begin(), slurm, has_terminal));
 }
 

@@ -9,26 +9,15 @@
 #include <fstream>
 #include <future>
 #include <iterator>
-#include <sstream>
 #include <vector>
 
 #include "common/base/fail.h"
 #include "common/base/shortage.h"
+#include "common/os/ancestors.h"
 #include "common/os/thread_pool.h"
 
 namespace rasterfeed {
 namespace {
-
-/// The numbers of /proc/PID/stat, at the places that proc(5) gives them.
-std::vector<std::uint64_t> status_of(pid_t process) {
-  std::ostringstream text;
-  text << std::ifstream(fmt::format("/proc/{}/stat", process)).rdbuf();
-  std::istringstream words(text.str().substr(text.str().rfind(')') + 1));
-  std::vector<std::uint64_t> numbers(3);
-  for (std::string word; words >> word;) numbers.push_back(std::strtoull(word.c_str(), nullptr, 10));
-  numbers.resize(16);
-  return numbers;
-}
 
 std::uint64_t nanoseconds_of(timeval time) { return time.tv_sec * 1'000'000'000ULL + time.tv_usec * 1000ULL; }
 
@@ -91,11 +80,10 @@ ProcessUse& ProcessUse::operator+=(const ProcessUse& other) {
 }
 
 ProcessUse use_of(pid_t process) {
-  constexpr int major_faults = 12, user_ticks = 14, system_ticks = 15;
-  const std::vector<std::uint64_t> status = status_of(process);
+  const ProcessStatus status = status_of(process);
   std::uint64_t size = 0, resident = 0, shared = 0;
   std::ifstream(fmt::format("/proc/{}/statm", process)) >> size >> resident >> shared;
-  return {(status[user_ticks] + status[system_ticks]) * (1'000'000'000 / ::sysconf(_SC_CLK_TCK)), status[major_faults],
+  return {status.cpu_ticks * (1'000'000'000 / ::sysconf(_SC_CLK_TCK)), status.disk_faults,
           (resident - std::min(shared, resident)) * ::sysconf(_SC_PAGESIZE)};
 }
 
@@ -104,7 +92,5 @@ ProcessUse use_of_ended_children() {
   ::getrusage(RUSAGE_CHILDREN, &use);
   return {nanoseconds_of(use.ru_utime) + nanoseconds_of(use.ru_stime), static_cast<std::uint64_t>(use.ru_majflt), 0};
 }
-
-pid_t parent_of(pid_t process) { return static_cast<pid_t>(status_of(process)[4]); }
 
 }  // namespace rasterfeed

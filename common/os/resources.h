@@ -34,7 +34,4 @@ struct ProcessUse {
 ProcessUse use_of(pid_t process);
 ProcessUse use_of_ended_children();
 
-/// 0 if it has none, or has gone.
-pid_t parent_of(pid_t process);
-
 }  // namespace rasterfeed

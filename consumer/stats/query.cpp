@@ -7,6 +7,7 @@
 
 #include "common/ipc/launcher_folder.h"
 #include "common/ipc/side_socket.h"
+#include "common/os/ancestors.h"
 #include "common/protocol/messages.h"
 
 namespace rasterfeed {
@@ -21,7 +22,7 @@ bool may_be_own_launcher(const fs::path& process) {
 }
 
 bool descends_from(pid_t process, pid_t ancestor) {
-  while (process != ancestor && process != 0) process = parent_of(process);
+  while (process != ancestor && process != 0) process = status_of(process).parent;
   return process == ancestor;
 }
 

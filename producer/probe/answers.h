@@ -29,12 +29,8 @@ Trial attempt(const Step& step) try {
 inline int run(void (*answer)(const SideSocket&, const SideSocket::Packet&)) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   SideSocket doctor{Descriptor(parent_socket_fd)};
-  const auto question = doctor.receive(10'000);
-  if (!question) {
-    fmt::print(stderr, "rasterfeed starts this program itself; run `rasterfeed doctor`\n");
-    return 2;
-  }
-  answer(doctor, *question);
+  const SideSocket::Packet question = doctor.receive_first("doctor");
+  answer(doctor, question);
   return 0;
 }
 

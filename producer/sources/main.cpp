@@ -47,14 +47,10 @@ int main() {
   // If this process is stopped when its parent dies, the signal wakes it, and it cleans up and ends.
   ::prctl(PR_SET_PDEATHSIG, SIGCONT);
   SideSocket parent{Descriptor(parent_socket_fd)};
-  const auto request = parent.receive(10'000);
-  if (!request) {
-    fmt::print(stderr, "rasterfeed starts this program itself; run `rasterfeed prepare`\n");
-    return 2;
-  }
+  const SideSocket::Packet request = parent.receive_first("prepare");
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, [](int) { abandon(); });
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
-  const bool sent = parent.send(wire::encode(answer(parent, request->bytes)));
+  const bool sent = parent.send(wire::encode(answer(parent, request.bytes)));
   // The reporting thread still uses the socket, so this must not return.
   std::exit(sent ? 0 : 1);
 }

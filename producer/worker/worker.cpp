@@ -133,13 +133,9 @@ Stream& Stream::on_host() {
 
 int run_worker(const std::function<std::unique_ptr<Backend>(const RendererSetup&, const Notify&)>& make_backend) {
   SideSocket launcher{Descriptor(parent_socket_fd)};
-  const auto first = launcher.receive(10'000);
-  if (!first) {
-    fmt::print(stderr, "the launcher starts this program itself; run `rasterfeed serve`\n");
-    return 2;
-  }
+  const SideSocket::Packet first = launcher.receive_first("serve");
   try {
-    const auto setup = wire::decode<RendererSetup>(first->bytes);
+    const auto setup = wire::decode<RendererSetup>(first.bytes);
     end_with_launcher(setup.uses_gpu);  // This comes first, because a driver can take long to load.
     const auto folder = LauncherFolder::open(setup.folder);
     if (!folder) fail_system("{}: the launcher's folder was deleted; start the launcher again", setup.folder);

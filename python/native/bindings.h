@@ -27,6 +27,9 @@ void bind_rules(nb::module_& module);
 template <typename T>
 using Column = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
+template <typename T, int width>
+using RowsOf = nb::ndarray<const T, nb::shape<-1, width>, nb::c_contig, nb::device::cpu>;
+
 template <typename T>
 std::vector<T> copy_of(const Column<T>& column) {
   return {column.data(), column.data() + column.size()};

@@ -19,9 +19,6 @@ namespace {
 
 using namespace nb::literals;
 
-template <typename T, std::size_t Width>
-using RowsOf = nb::ndarray<const T, nb::shape<-1, Width>, nb::c_contig, nb::device::cpu>;
-
 LiveFrame make_frame(const Column<std::int64_t>& ids, const RowsOf<double, 2>& positions, const Column<double>& yaws,
                      const RowsOf<float, 3>& extents, const Column<std::int64_t>& classes,
                      const Column<float>& probabilities, const RowsOf<float, 2>& velocities,

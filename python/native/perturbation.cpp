@@ -12,8 +12,6 @@ namespace rasterfeed::python {
 namespace {
 
 using Triple = std::array<double, 3>;
-template <std::size_t Columns>
-using Table = nb::ndarray<const double, nb::shape<-1, Columns>, nb::c_contig, nb::device::cpu>;
 
 Offset offset_of(const Triple& values) { return {values[0], values[1], values[2]}; }
 
@@ -47,7 +45,7 @@ std::vector<std::uint64_t> generators_in_use(SharedPerturbation& shared) {
   return numbers;
 }
 
-std::vector<Triple> perturb_path(const Table<3>& poses, const Triple& offset, double min_displacement) {
+std::vector<Triple> perturb_path(const RowsOf<double, 3>& poses, const Triple& offset, double min_displacement) {
   std::vector<State> path(poses.shape(0));
   for (std::size_t i = 0; i < path.size(); ++i) path[i] = {{poses(i, 0), poses(i, 1)}, poses(i, 2)};
   std::vector<Triple> result;
@@ -58,7 +56,7 @@ std::vector<Triple> perturb_path(const Table<3>& poses, const Triple& offset, do
 }
 
 /// A goal is a motion and its weights. A row of the result is a motion, an acceleration and a steer.
-std::vector<std::array<double, 6>> fit_ackerman(const ackerman::Motion& start, const Table<8>& goals,
+std::vector<std::array<double, 6>> fit_ackerman(const ackerman::Motion& start, const RowsOf<double, 8>& goals,
                                                 std::array<double, 2> weights, std::array<double, 2> least,
                                                 std::array<double, 2> most) {
   static_assert(sizeof(ackerman::Goal) == 8 * sizeof(double));

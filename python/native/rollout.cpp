@@ -15,8 +15,6 @@ namespace {
 using namespace nb::literals;
 
 using Numbers = Column<std::int64_t>;
-template <typename T>
-using Triples = nb::ndarray<const T, nb::shape<-1, 3>, nb::c_contig, nb::device::cpu>;
 
 /// A batch in the making, whose arrays are filled row by row.
 class TableBuilder {
@@ -55,8 +53,8 @@ void reset(const PyRollout& rollout, const Numbers& episodes, const Numbers& sce
 
 /// Without `track_ids` it adds agents, and gives their ids.
 std::vector<std::int64_t> edit(const PyRollout& rollout, const Numbers& episodes, const Numbers& frames,
-                               const std::optional<Numbers>& track_ids, const Triples<double>& poses,
-                               const std::optional<Triples<float>>& extents, const std::optional<Numbers>& classes,
+                               const std::optional<Numbers>& track_ids, const RowsOf<double, 3>& poses,
+                               const std::optional<RowsOf<float, 3>>& extents, const std::optional<Numbers>& classes,
                                const std::optional<Column<float>>& probabilities) {
   std::vector<Rollout::Edit> edits(episodes.size());
   for (std::size_t i = 0; i < edits.size(); ++i) {

@@ -8,19 +8,16 @@
 namespace rasterfeed::python {
 namespace {
 
-template <typename T, int width>
-using RuleInputs = nb::ndarray<const T, nb::shape<-1, width>, nb::c_contig, nb::device::cpu>;
 template <typename T>
 using RuleResults = nb::ndarray<T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
-rules::Vehicle vehicle_at(const RuleInputs<double, 5>& vehicles, std::size_t i) {
+rules::Vehicle vehicle_at(const RowsOf<double, 5>& vehicles, std::size_t i) {
   return {{vehicles(i, 0), vehicles(i, 1)}, vehicles(i, 2), vehicles(i, 3), vehicles(i, 4)};
 }
 
-void find_collisions(const RuleInputs<double, 5>& vehicles, const Column<std::int64_t>& starts,
-                     const RuleInputs<double, 2>& positions, const Column<float>& yaws,
-                     const RuleInputs<float, 3>& extents, const RuleResults<std::int64_t>& sides,
-                     const RuleResults<std::int64_t>& rows) {
+void find_collisions(const RowsOf<double, 5>& vehicles, const Column<std::int64_t>& starts,
+                     const RowsOf<double, 2>& positions, const Column<float>& yaws, const RowsOf<float, 3>& extents,
+                     const RuleResults<std::int64_t>& sides, const RuleResults<std::int64_t>& rows) {
   const std::span all_centres(reinterpret_cast<const Point*>(positions.data()), positions.shape(0));
   const std::span all_yaws(yaws.data(), yaws.size());
   const std::span all_extents(reinterpret_cast<const Extent*>(extents.data()), extents.shape(0));
@@ -35,7 +32,7 @@ void find_collisions(const RuleInputs<double, 5>& vehicles, const Column<std::in
 }
 
 void find_collisions_in(const PyRollout& rollout, const Column<std::int64_t>& episodes,
-                        const Column<std::int64_t>& frames, const RuleInputs<double, 5>& vehicles,
+                        const Column<std::int64_t>& frames, const RowsOf<double, 5>& vehicles,
                         const RuleResults<std::int64_t>& sides) {
   const Rollout open = rollout.open();
   for (std::size_t i = 0; i < sides.size(); ++i) {
@@ -58,7 +55,7 @@ void apply_to_maps(const PyRollout& rollout, const Column<std::int64_t>& episode
 }
 
 void find_distances_off_road(const PyRollout& rollout, const Column<std::int64_t>& episodes,
-                             const Column<std::int64_t>& frames, const RuleInputs<double, 5>& vehicles,
+                             const Column<std::int64_t>& frames, const RowsOf<double, 5>& vehicles,
                              const RuleResults<double>& distances) {
   apply_to_maps(rollout, episodes, frames, distances, [&](const World& world, std::uint64_t, std::size_t i) -> double {
     return std::isnan(vehicles(i, 0)) ? NAN : rules::distance_off_road(world, vehicle_at(vehicles, i)).value_or(NAN);
@@ -66,7 +63,7 @@ void find_distances_off_road(const PyRollout& rollout, const Column<std::int64_t
 }
 
 void find_red_lights(const PyRollout& rollout, const Column<std::int64_t>& episodes, const Column<std::int64_t>& frames,
-                     const RuleInputs<double, 4>& moves, const RuleResults<double>& ran) {
+                     const RowsOf<double, 4>& moves, const RuleResults<double>& ran) {
   apply_to_maps(rollout, episodes, frames, ran, [&](const World& world, std::uint64_t frame, std::size_t i) -> double {
     if (std::isnan(moves(i, 0) + moves(i, 2))) return 0;
     return rules::runs_red_light(world, frame, {moves(i, 0), moves(i, 1)}, {moves(i, 2), moves(i, 3)}) ? 1 : 0;

@@ -72,7 +72,7 @@ def test_the_recording_vehicle_is_a_track_and_the_ego(split):
 
 def test_one_scenarios_folder_is_a_dataset_and_the_folder_of_splits_is_not(split):
     assert AgentDataset(CONFIG, split / "scenario-1").scenario_id(0) == "scenario-1"
-    with pytest.raises(ValueError, match=re.escape(f"such as {split}")):
+    with pytest.raises(ValueError, match=re.escape(f"such as '{split}'")):
         AgentDataset(CONFIG, split.parent)
 
 

@@ -42,15 +42,6 @@ bool opens(void (*open)(const fs::path&), const fs::path& store) {
   fail(error.kind(), "{} (RASTERFEED_CACHE says where stores go)", error.what());
 }
 
-/// Removes a build's folder, whatever has become of the build.
-struct RemovedAtEnd {
-  ~RemovedAtEnd() {
-    std::error_code ignored;
-    fs::remove_all(folder, ignored);
-  }
-  fs::path folder;
-};
-
 }  // namespace
 
 CacheFolder::CacheFolder(const ImportJob& job, const Hash128& contents)
@@ -70,8 +61,7 @@ fs::path CacheFolder::find_or_build(const std::string& name, std::string_view ki
   const Claim claim(folder_, store.filename(), "build the store of " + source, job_.request.timeout_s);
   if (opens(open, store)) return store;
 
-  std::error_code ignored;
-  if (fs::exists(store, ignored)) log::warn("{} is damaged, and is built again", store.string());
+  if (path_exists(store)) log::warn("{} is damaged, and is built again", store.string());
   const NoticeIfSlow notice(fmt::format("building the store of {} in {}", source, folder_.string()));
   remove_abandoned_builds(job_.request.cache);
   const RemovedAtEnd build_folder{make_build_folder(kind)};
@@ -81,7 +71,7 @@ fs::path CacheFolder::find_or_build(const std::string& name, std::string_view ki
     build(writer);
     writer.finish();
   } catch (...) {
-    if (!fs::exists(unfinished, ignored)) report_deleted_cache(folder_);
+    if (!path_exists(unfinished)) report_deleted_cache(folder_);
     explain_failed_build(build_folder.folder, job_.source);
   }
   if (!opens(open, unfinished)) report_deleted_cache(folder_);

@@ -116,8 +116,7 @@ Hash128 Hash128::of(std::string_view bytes) {
 std::string Hash128::hex() const { return fmt::format("{:016x}{:016x}", high, low); }
 
 SourceFiles files_named(const fs::path& source, bool (*is_wanted)(const std::string& name)) {
-  std::error_code ignored;
-  if (!fs::is_directory(source, ignored)) return {source, source.parent_path(), {source.filename()}};
+  if (!is_folder(source)) return {source, source.parent_path(), {source.filename()}};
   SourceFiles files{source, source, names_in(source)};
   std::erase_if(files.parts, std::not_fn(is_wanted));
   return files;

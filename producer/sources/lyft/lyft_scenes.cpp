@@ -210,7 +210,6 @@ class TaskReader {
 }  // namespace
 
 void require_lyft_zarr(const fs::path& zarr) {
-  std::error_code ignored;
   const std::string name = zarr.string();
   const auto is_there = [](const fs::path& path) {
     std::error_code error;
@@ -219,12 +218,12 @@ void require_lyft_zarr(const fs::path& zarr) {
       fail_input("{}: cannot open it ({}); check the path and its permissions", path.string(), error.message());
     return found;
   };
-  if (!is_there(zarr) || !fs::is_directory(zarr, ignored)) {
+  if (!is_there(zarr) || !is_folder(zarr)) {
     refuse_if_archived(zarr);
     fail_input("{}: there is no such folder; check the data folder and the zarr's key, such as scenes/train.zarr",
                name);
   }
-  if (fs::exists(zarr / "zarr.json", ignored)) fail_input("{}: this is zarr version 3; write it as version 2", name);
+  if (path_exists(zarr / "zarr.json")) fail_input("{}: this is zarr version 3; write it as version 2", name);
   for (const char* table : lyft_tables) {
     if (!is_there(zarr / table / ".zarray")) {
       fail_input("{}: {}/.zarray is missing; name a whole Lyft zarr, copied with its hidden files", name, table);

@@ -75,10 +75,7 @@ void check_own_scenario(const Scenario& scenario) {
   }
 }
 
-bool is_logs(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path / logs_marker_name, ignored);
-}
+bool is_logs(const fs::path& path) { return path_exists(path / logs_marker_name); }
 
 PrepareReply open_logs(const ImportJob& job) {
   refuse_photo(job);

@@ -121,17 +121,21 @@ bool has_opposed_boundaries(const ScenarioShape& shape) {
   return turned + rounding_metres < as_given;
 }
 
+double signed_area(const Outline& ring) {
+  double twice = 0;
+  for (std::size_t i = 2; i < ring.size(); ++i) {
+    twice +=
+        (ring[i - 1].x - ring[0].x) * (ring[i].y - ring[0].y) - (ring[i - 1].y - ring[0].y) * (ring[i].x - ring[0].x);
+  }
+  return twice / 2;
+}
+
 ScenarioShape with_one_boundary_turned(ScenarioShape lane) {
   // As they are, the left boundary and then the right one go once round the lane. They go clockwise if the left one
   // runs in the direction of travel.
   Outline ring = lane.points;
   ring.insert(ring.end(), lane.right.begin(), lane.right.end());
-  double twice_the_area = 0;
-  for (std::size_t i = 2; i < ring.size(); ++i) {
-    twice_the_area +=
-        (ring[i - 1].x - ring[0].x) * (ring[i].y - ring[0].y) - (ring[i - 1].y - ring[0].y) * (ring[i].x - ring[0].x);
-  }
-  std::ranges::reverse(twice_the_area <= 0 ? lane.right : lane.points);
+  std::ranges::reverse(signed_area(ring) <= 0 ? lane.right : lane.points);
   return lane;
 }
 

@@ -23,6 +23,9 @@ bool is_line(ShapeKind kind);
 /// A shape, or a lane's boundary, with fewer points than this is refused.
 std::size_t least_points(ShapeKind kind);
 
+/// Positive if the ring runs anticlockwise.
+double signed_area(const Outline& ring);
+
 /// Whether a lane's boundaries run against each other. Drawn as they are, they would make a bow tie.
 bool has_opposed_boundaries(const ScenarioShape& shape);
 

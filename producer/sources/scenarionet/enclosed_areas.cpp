@@ -12,15 +12,6 @@ using Spend = std::function<void(std::uint64_t)>;
 
 bool has_area(const Outline& ring) { return ring.size() >= 3; }
 
-double signed_area(const Outline& ring) {
-  double twice = 0;
-  for (std::size_t i = 2; i < ring.size(); ++i) {
-    twice +=
-        (ring[i - 1].x - ring[0].x) * (ring[i].y - ring[0].y) - (ring[i - 1].y - ring[0].y) * (ring[i].x - ring[0].x);
-  }
-  return twice / 2;
-}
-
 /// Rings may touch at a corner, so the middle of an edge stands for `inner`.
 bool encloses(const Outline& outer, const Outline& inner, const Spend& spend) {
   spend(1 + outer.size() / 16);

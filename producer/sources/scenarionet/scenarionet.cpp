@@ -41,11 +41,6 @@ std::vector<std::string> scenario_files_in(const fs::path& folder) {
   return files;
 }
 
-bool is_there(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
-
 using Listed = std::vector<std::pair<std::string, std::string>>;
 
 /// The keys of a summary or a mapping, each with its value if that is a text.
@@ -146,16 +141,16 @@ std::vector<std::string> list_scenarios(const ImportJob& job) {
   const fs::path summary = job.source / summary_name;
   const fs::path mapping = job.source / mapping_name;
   std::vector<std::string> files;
-  if (!is_there(mapping)) files = scenario_files_in(job.source);
-  if (is_there(mapping)) {
+  if (!path_exists(mapping)) files = scenario_files_in(job.source);
+  if (path_exists(mapping)) {
     for (const auto& [name, folder] : read_listing(mapping, Pickle::Keep::all))
       files.push_back(fs::path(folder) / name);
   }
-  if (!is_there(summary) && !is_there(mapping)) {
+  if (!path_exists(summary) && !path_exists(mapping)) {
     refuse_several_splits(job.source, files);
     drop_copies(job.source, files);
   }
-  if (!is_there(summary)) return files;
+  if (!path_exists(summary)) return files;
   std::unordered_map<std::string, std::string> by_name;
   for (std::string& file : files) by_name[fs::path(file).filename()] = file;
   files = names_in_summary(job, summary);
@@ -172,7 +167,7 @@ Scenario read_scenario_file(const fs::path& file, bool lossless) {
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::input) throw;
     // This message is stored, and every copy of the data shares the store, so it has no path.
-    if (!is_there(file)) fail_input("it is listed in {} or {}, but is not there", summary_name, mapping_name);
+    if (!path_exists(file)) fail_input("it is listed in {} or {}, but is not there", summary_name, mapping_name);
     fail_input("it must be a readable file of at most {} bytes", limits::scenario_bytes);
   }
   return parse_scenarionet_scenario(bytes, lossless);
@@ -181,8 +176,8 @@ Scenario read_scenario_file(const fs::path& file, bool lossless) {
 }  // namespace
 
 bool is_scenarionet(const fs::path& path) {
-  if (std::error_code ignored; !fs::is_directory(path, ignored)) return path.extension() == ".pkl" && is_there(path);
-  return is_there(path / summary_name) || is_there(path / mapping_name) || !scenario_files_in(path).empty();
+  if (!is_folder(path)) return path.extension() == ".pkl" && path_exists(path);
+  return path_exists(path / summary_name) || path_exists(path / mapping_name) || !scenario_files_in(path).empty();
 }
 
 PrepareReply open_scenarionet(const ImportJob& job) {
@@ -190,11 +185,10 @@ PrepareReply open_scenarionet(const ImportJob& job) {
   if (files.parts[0] == summary_name || files.parts[0] == mapping_name) {
     fail_input("{}: this file only lists scenarios; name its folder", job.request.source);
   }
-  if (std::error_code ignored; fs::is_directory(job.source, ignored))
-    files = {job.source, job.source, list_scenarios(job)};
+  if (is_folder(job.source)) files = {job.source, job.source, list_scenarios(job)};
   if (files.parts.empty())
     fail_input("{}: its summary or mapping lists no scenarios; name another folder", job.request.source);
-  if (is_there(job.source / summary_name) || is_there(job.source / mapping_name))
+  if (path_exists(job.source / summary_name) || path_exists(job.source / mapping_name))
     report_unlisted(job.source, files.parts);
   files.most_file_bytes = limits::scenario_bytes;
   return import_scenarios(job, std::move(files), read_scenario_file, true);

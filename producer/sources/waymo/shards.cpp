@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <cctype>
 #include <charconv>
 #include <map>
@@ -74,8 +75,7 @@ struct NumberedName {
 /// A pattern for all the shards of this one's split, or nothing if its name does not show a split.
 std::optional<std::string> split_of(const std::string& name) {
   if (const auto numbered = NumberedName::of(name)) return numbered->pattern();
-  std::string lower = name;
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(std::uint8_t(letter)));
+  const std::string lower = boost::to_lower_copy(name);
   // The longer names come first, since they start with the shorter ones.
   for (const std::string_view split : {"training_20s", "validation_interactive", "testing_interactive", "training",
                                        "validation", "testing", "train", "valid", "val", "test"}) {
@@ -95,9 +95,8 @@ std::optional<std::string> split_of(const std::string& name) {
 SourceFiles find_shards(const fs::path& source) {
   if (is_pattern(source)) return shards_matching(source);
   SourceFiles shards = files_named(source, is_shard_name);
-  std::error_code ignored;
-  if (fs::is_directory(source, ignored)) return shards;
-  const bool is_shard = fs::is_regular_file(source, ignored) && is_shard_name(source.filename());
+  if (is_folder(source)) return shards;
+  const bool is_shard = is_file(source) && is_shard_name(source.filename());
   if (!is_shard && !tfrecord::recognise(source)) shards.parts.clear();
   return shards;
 }
@@ -153,8 +152,7 @@ ShardSet count_shards(const SourceFiles& shards, bool skip_broken) {
     set.numbers.push_back(number - first);
   }
 
-  std::error_code ignored;
-  if (fs::is_regular_file(shards.source, ignored)) return set;
+  if (is_file(shards.source)) return set;
   const std::string wanted = is_pattern(shards.source) ? shards.source.filename().string() : "*";
   std::vector<std::string> missing;
   for (std::uint32_t number = first; number < first + set.total; ++number) {
