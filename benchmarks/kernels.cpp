@@ -22,7 +22,8 @@ class Experiment {
     const OpenSource open(source, SelectionRule{source.config.filter_agents_threshold, 10, 1});
     const Selection selection(open.folders.selection);
     ResidentMaps resident;
-    StreamSpec spec{.sources = {open.spec}, .as_shapes = 1};
+    StreamSpec spec = stream_spec({open.spec});
+    spec.as_shapes = 1;
     if (draws_map(source.config)) {
       const Maps maps(open.spec.maps_folder);
       resident.x.assign(maps.point_x.all().begin(), maps.point_x.all().end());

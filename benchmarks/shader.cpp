@@ -25,7 +25,7 @@ void measure(const Source& source) {
   constexpr int jobs = 12;
   const OpenSource open(source, SelectionRule{source.config.filter_agents_threshold, 10, 1});
   const Selection selection(open.folders.selection);
-  const SampleBuilder builder(StreamSpec{{open.spec}});
+  const SampleBuilder builder(stream_spec({open.spec}));
   const auto gpu = gl::find_gpu(0);
   if (!gpu) fail_system("CUDA finds no GPU; run this on a machine that has one");
   const gl::Context context(gpu);

@@ -45,7 +45,7 @@ double microseconds_of_shapes(const SourceSpec& source, std::span<const SampleRe
 void measure(const Source& source, bool ego, std::size_t samples) {
   const OpenSource open(source, SelectionRule{source.config.filter_agents_threshold, 10, 1});
   const Selection selection(open.folders.selection);
-  const SampleBuilder builder(StreamSpec{{open.spec}});
+  const SampleBuilder builder(stream_spec({open.spec}));
   const SlotLayout& layout = builder.slot_layout();
   const ImageShape image = builder.image();
   const std::array<Expansion, 2> expansions = {Expansion{image, false, 1, value_table(DType::uint8)},

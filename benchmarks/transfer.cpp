@@ -159,7 +159,7 @@ int main(int argc, char** argv) {
     if (argc != 4) fail_input("usage: rasterfeed-transfer CONFIG DATA ZARR");
     const Config config = load_config(argv[1]);
     const OpenSource open({config, argv[2], argv[3]}, SelectionRule{config.filter_agents_threshold, 10, 1});
-    const SampleBuilder builder(StreamSpec{{open.spec}});
+    const SampleBuilder builder(stream_spec({open.spec}));
     const std::vector<std::byte> sparse = draw_batch(builder, Selection(open.folders.selection));
     const cuda::DeviceScope scope(0);
     const gl::Context context(cuda::uuid_of(0));

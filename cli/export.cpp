@@ -6,15 +6,19 @@
 #include "cli/loader_flags.h"
 #include "cli/npy.h"
 #include "cli/unfinished_file.h"
-#include "common/sample/schema.h"
+#include "formats/core/formats.h"
 
 namespace rasterfeed::cli {
 namespace {
 
 void run_export(const Input& input, LoaderOptions options, const fs::path& indices, const fs::path& out) {
   const Dataset dataset = open_samples(input, indices);
-  const SampleSchema schema(load_config(input.config));
-  const auto sample_bytes = static_cast<std::int64_t>(schema.picture.values() + schema.record_bytes);
+  const StreamSpec spec = stream_spec({{.config = load_config(input.config)}});
+  if (spec.most_ragged_bytes > 0) {
+    fail_input(
+        "the config's samples have ragged keys, which a .npy file cannot stack; save a loader's batches instead");
+  }
+  const auto sample_bytes = static_cast<std::int64_t>(spec.picture.values() + spec.record_bytes);
   options.batch_size = std::clamp<std::int64_t>((64 << 20) / sample_bytes, 1, 64);
   options.image_dtype = DType::uint8;
 

@@ -48,17 +48,13 @@ inline PanelFrame raster_frame(const Config& config, int zoom) {
           is_flipped ? -scale : scale};
 }
 
-/// Whether the value at this place of a mask is set. Masks are bools or floats.
-inline bool is_set(const Array& mask, std::size_t at) {
-  if (mask.dtype == DType::float32) return static_cast<const float*>(mask.data)[at] != 0;
-  return static_cast<const std::uint8_t*>(mask.data)[at] != 0;
-}
-
 /// A dot for each step of the path that the mask has.
 inline void paint_target(const Array& positions, const Array& mask, const PanelFrame& frame, Picture& picture) {
   const auto* point = static_cast<const float*>(positions.data);
   for (std::int64_t step = 0; step < positions.shape[1]; ++step, point += positions.shape[2]) {
-    if (is_set(mask, step)) picture.line(frame(point[0], point[1]), frame(point[0], point[1]), target_ink, 3);
+    const bool is_known = mask.dtype == DType::float32 ? static_cast<const float*>(mask.data)[step] != 0
+                                                       : static_cast<const bool*>(mask.data)[step];
+    if (is_known) picture.line(frame(point[0], point[1]), frame(point[0], point[1]), target_ink, 3);
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "common/config/layer_looks.h"
 #include "common/config/paints.h"
+#include "formats/core/formats.h"
 
 namespace rasterfeed::cli {
 namespace {
@@ -13,10 +14,13 @@ namespace {
 /// Paints a sample's channels over each other, at the image's own size.
 class ChannelPainter {
  public:
-  ChannelPainter(const Batch& batch, ImageShape shape)
-      : picture(shape.width, shape.height, {}), plane_(std::size_t{1} * shape.height * shape.width) {
-    for (const Array& array : batch.arrays) {
-      if (array.key != "image" && array.key != "target_image") continue;
+  ChannelPainter(const Batch& batch, const Config& config)
+      : picture(config.raster_size[0], config.raster_size[1], {}),
+        plane_(std::size_t{1} * picture.height() * picture.width()) {
+    const Formats formats(config);
+    for (const Field& field : formats.fields().all()) {
+      if (field.origin != Origin::picture) continue;
+      const Array& array = batch[field.key];
       const auto* const values = static_cast<const std::uint8_t*>(array.data);
       for (std::int64_t channel = 0; channel < array.shape[1]; ++channel)
         channels_.push_back(values + channel * plane_);
@@ -90,7 +94,7 @@ class ChannelPainter {
 Picture paint_all_channels(const Config& config, int zoom, const Batch& batch) {
   const std::vector<ImageLayer> layers = image_layers(config);
   const std::vector<LayerLook> looks = layer_looks(config);
-  ChannelPainter painter(batch, picture_shape(config));
+  ChannelPainter painter(batch, config);
   const auto photo = std::ranges::find(layers, LayerKind::photo, &ImageLayer::kind);
   const bool has_photo = photo != layers.end();
   const double map_strength = has_photo ? 0.55 : 1;
@@ -141,8 +145,8 @@ std::vector<Panel> raster_panels(const Config& config, int zoom, bool layers_apa
   for (const LayerLook& look : layers_apart ? layer_looks(config) : std::vector<LayerLook>()) {
     Panel& panel = panels[1 + look.number];
     panel.title = name_of(config.layers[look.number]);
-    panel.paint = [look, image, zoom](const Batch& batch) {
-      ChannelPainter painter(batch, image);
+    panel.paint = [look, config, zoom](const Batch& batch) {
+      ChannelPainter painter(batch, config);
       painter.paint_alone(look);
       return painter.zoomed(zoom);
     };

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "cli/raster_panels.h"
-#include "cli/vector_panels.h"
+#include "cli/sketch_panel.h"
 #include "common/base/fail.h"
 #include "common/config/config.h"
 
@@ -51,7 +51,8 @@ Ink ink_at(const std::vector<Ink>& inks, double share) {
 
 }  // namespace
 
-Sheet::Sheet(const Config& config, Options options) : keys_{"index"} {
+Sheet::Sheet(const Config& config, Options options)
+    : formats_(config), keys_{"index", "target_positions", "target_availabilities"} {
   const auto [samples, layers_apart, side] = options;
   if (layers_apart && config.layers.empty()) {
     fail_input("--layers shows each of the config's raster_params.layers alone, and it has none; leave the flag out");
@@ -61,14 +62,16 @@ Sheet::Sheet(const Config& config, Options options) : keys_{"index"} {
   if (has_raster(config)) {
     panels_ = raster_panels(config, zoom, layers_apart);
     legend = raster_legend(config);
-    if (image_shape(config).channels > 0) keys_.emplace_back("image");
-    if (std::ranges::any_of(config.layers, shows_future)) keys_.emplace_back("target_image");
-    add_missing(keys_, {"target_positions", "target_availabilities"});
   }
-  if (config.inputs != Inputs::raster) {
-    panels_.push_back(vector_panel(config, zoom, side));
-    add_missing(legend, vector_legend(config));
-    add_missing(keys_, vector_keys(config));
+  for (std::size_t format = 0; format < formats_.chosen().size(); ++format) {
+    if (const auto style = formats_.chosen()[format]->sketch_style()) {
+      panels_.push_back(sketch_panel(formats_, format, zoom, side));
+      add_missing(legend, sketch_legend(*style));
+    }
+  }
+  if (panels_.empty()) fail_input("the config's formats have no preview; add raster to sample_params.inputs");
+  for (const std::size_t field : formats_.fields().wanted(true, {})) {
+    add_missing(keys_, {formats_.fields().all()[field].key});
   }
 
   // A sample with several panels begins a row, unless two such samples fit in one.

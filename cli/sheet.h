@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "cli/panel.h"
+#include "formats/core/formats.h"
 #include "rasterfeed/dataset.h"
 
 namespace rasterfeed::cli {
@@ -29,6 +30,7 @@ class Sheet {
   /// Returns its height.
   int write_legend(int top, int width, const std::vector<LegendEntry>& legend);
 
+  Formats formats_;
   std::vector<std::string> keys_;
   std::vector<Panel> panels_;  ///< Those of one sample.
   int columns_ = 0;

@@ -13,7 +13,7 @@ add_subdirectory(rules)
 
 # The parts that define the public API go in whole, because nothing within the library calls that.
 add_library(rasterfeed SHARED
-  $<TARGET_OBJECTS:rasterfeed_common_config> $<TARGET_OBJECTS:rasterfeed_consumer_assemble>
+  $<TARGET_OBJECTS:rasterfeed_formats> $<TARGET_OBJECTS:rasterfeed_consumer_assemble>
   $<TARGET_OBJECTS:rasterfeed_consumer_dataset> $<TARGET_OBJECTS:rasterfeed_consumer_loader>
   $<TARGET_OBJECTS:rasterfeed_consumer_rollout> $<TARGET_OBJECTS:rasterfeed_consumer_live>)
 add_library(rasterfeed::rasterfeed ALIAS rasterfeed)

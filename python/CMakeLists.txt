@@ -11,7 +11,7 @@ nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS
   native/perturbation.cpp native/progress.cpp native/rollout.cpp native/rules.cpp native/tables.cpp
   native/config.cpp native/live.cpp native/waymo_submission.cpp)
 target_link_libraries(_native PRIVATE rasterfeed)
-rasterfeed_use(_native PRIVATE consumer/locate consumer/rules producer/sample/edits producer/sources/scenario)
+rasterfeed_use(_native PRIVATE consumer/locate consumer/rules formats producer/sample/edits producer/sources/scenario)
 # Only the header of the dataset's internals is wanted. Their code is in the library.
 target_include_directories(_native PRIVATE $<TARGET_PROPERTY:rasterfeed_consumer_dataset,INTERFACE_INCLUDE_DIRECTORIES>)
 # The module takes only these parts' headers. Their code is in the shared library.

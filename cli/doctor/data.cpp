@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "common/base/fail.h"
-#include "common/config/config.h"
 #include "common/os/archive.h"
 #include "consumer/locate/locate.h"
+#include "formats/core/formats.h"
 #include "producer/sources/importers.h"
 #include "producer/sources/lyft/lyft_scenes.h"
 #include "rasterfeed/loader.h"
@@ -102,7 +102,7 @@ Verdicts judge_data(const Input& input) {
       verdicts.push_back(judge("data", [&] { return describe_zarr(zarr); }));
     }
   }
-  if (is_lyft && !root.empty() && (!config || needs_map(*config))) {
+  if (is_lyft && !root.empty() && (!config || Formats(*config).needs_map())) {
     Verdict& map = verdicts.emplace_back(judge_map(root, config.value_or(Config{})));
     // The user's config may name another map, or draw none.
     if (!config && map.health == Health::wrong) map.health = Health::note;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <utility>
 
 /// Small matrices with a fixed order of operations: formulas that are equal only on paper change l5kit's bytes.
@@ -48,6 +49,14 @@ Matrix<N> inverse(Matrix<N> a) {
     }
   }
   return result;
+}
+
+// These two take nine values, row by row.
+inline void write_matrix(const Matrix<3>& matrix, double* values) { std::memcpy(values, matrix.data(), sizeof matrix); }
+inline Matrix<3> read_matrix(const double* values) {
+  Matrix<3> matrix;
+  std::memcpy(matrix.data(), values, sizeof matrix);
+  return matrix;
 }
 
 /// Coordinate `axis` of the point (x, y) under an affine matrix.

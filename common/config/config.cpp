@@ -5,7 +5,6 @@
 #include "common/base/fail.h"
 #include "common/base/limits.h"
 #include "common/config/paints.h"
-#include "common/config/vector_checks.h"
 
 namespace rasterfeed {
 
@@ -20,6 +19,23 @@ void check_layers(const Config& config, std::string_view name) {
   resolve_layers(config, name);
 }
 
+void check_attributes(const std::vector<AttributeKey>& attributes, std::string_view name) {
+  require_within(name, "the number of sample_params.attributes", attributes.size(), 0, limits::attribute_keys);
+  for (const AttributeKey& attribute : attributes) {
+    // A key is also the name of an exported file.
+    const auto is_plain = [](unsigned char letter) { return letter >= ' ' && letter != '/' && letter != 0x7f; };
+    if (attribute.name.empty() || attribute.name.size() > 100 || !std::ranges::all_of(attribute.name, is_plain)) {
+      fail_input("{}: sample_params.attributes has '{}'; give a name of 1 to 100 bytes, without a slash", name,
+                 attribute.name.substr(0, 60));
+    }
+    constexpr std::array types = {DType::boolean, DType::int32, DType::int64, DType::float32, DType::float64};
+    if (std::ranges::count(types, attribute.dtype) == 0) {
+      fail_input("{}: the attribute {} must be bool, int32, int64, float32 or float64", name, attribute.name);
+    }
+    require_within(name, "an attribute's owner", static_cast<int>(attribute.owner), 0, 2);
+  }
+}
+
 }  // namespace
 
 void require_within(std::string_view name, std::string_view key, double value, double low, double high) {
@@ -32,8 +48,11 @@ void check_config(const Config& config, std::string_view name) {
   const auto within = [name](std::string_view key, double value, double low, double high) {
     require_within(name, key, value, low, high);
   };
-  check_vector_settings(config, name);
+  check_attributes(config.attributes, name);
   within("model_params.history_num_frames", config.history_num_frames, 0, limits::history_frames);
+  within("key_history.steps", config.key_history.steps, -1, limits::history_frames);
+  within("key_history.subject_steps", subject_history_steps(config), 0, std::max(history_steps(config), 0));
+  within("max_agents", config.max_agents, 0, limits::vector_elements);
   within("model_params.future_num_frames", config.future_num_frames, 0, limits::future_frames);
   within("model_params.history_step_size", config.history_step_size, 1, limits::step_size);
   within("model_params.future_step_size", config.future_step_size, 1, limits::step_size);

@@ -24,29 +24,22 @@ void check_config(const Config& config, std::string_view name);
 void require_within(std::string_view name, std::string_view key, double value, double low, double high);
 
 inline bool has_raster(const Config& config) {
-  return config.inputs == Inputs::raster || config.inputs == Inputs::raster_and_vectors;
+  return std::ranges::count(config.formats, "raster", &FormatChoice::name) > 0;
 }
 
-/// Whether samples have l5kit's vectors.
-inline bool has_vectors(const Config& config) {
-  return config.inputs == Inputs::vectors || config.inputs == Inputs::raster_and_vectors;
-}
-
-/// The past steps in the arrays of a sample's keys. Beside vectors, the picture may show more or fewer.
+/// The past steps in the arrays of a sample's keys. The picture may show more or fewer.
 inline int history_steps(const Config& config) {
-  if (!has_vectors(config)) return config.history_num_frames;
-  return std::max(config.vectors.history_num_frames_ego, config.vectors.history_num_frames_agents);
+  return config.key_history.steps >= 0 ? config.key_history.steps : config.history_num_frames;
 }
 
 /// How many of those steps the subject's own arrays fill.
 inline int subject_history_steps(const Config& config) {
-  return has_vectors(config) ? config.vectors.history_num_frames_ego : config.history_num_frames;
+  return config.key_history.steps >= 0 ? config.key_history.subject_steps : config.history_num_frames;
 }
 
 /// How many frames before its own a sample can see, in its picture or its keys.
 inline std::uint64_t history_frames(const Config& config) {
-  const int steps = std::max(history_steps(config), has_raster(config) ? config.history_num_frames : 0);
-  return std::uint64_t{1} * steps * config.history_step_size;
+  return std::uint64_t{1} * std::max(history_steps(config), config.history_num_frames) * config.history_step_size;
 }
 
 /// How many frames before its own a sample searches for an agent's last pose, to get a velocity, or for a lane's
@@ -56,11 +49,8 @@ inline std::uint64_t frames_recalled(const Config& config) {
   return std::max(history_frames(config) + config.history_step_size, least);
 }
 
-/// The length of the objects' axis in MTR's samples. A dataset of scenarios sets `max_objects` if the user did not.
-inline int mtr_objects(const Config& config) { return config.mtr.max_objects != 0 ? config.mtr.max_objects : 128; }
-
-/// The numbers that describe one past state of an object. They include one for each past step.
-inline int mtr_features(const Config& config) { return 18 + config.history_num_frames + 1; }
+/// The length of an axis that has a place for each agent. A dataset sets `max_agents` if the user did not.
+inline int agent_room(const Config& config) { return config.max_agents != 0 ? config.max_agents : 128; }
 
 inline bool draws_map(const Config& config) {
   const MapType type = config.map_type;
@@ -79,12 +69,5 @@ inline bool draws_boxes(const Config& config) {
   return has_raster(config) &&
          (type != MapType::semantic_debug && type != MapType::satellite_debug && type != MapType::stub_debug);
 }
-
-/// Whether samples have keys that are made of the map's features.
-inline bool vectorises_map(const Config& config) {
-  return has_vectors(config) || (config.inputs == Inputs::mtr && !config.mtr.without_hdmap);
-}
-
-inline bool needs_map(const Config& config) { return draws_map(config) || vectorises_map(config); }
 
 }  // namespace rasterfeed

@@ -3,16 +3,13 @@
 // through whenever the right section has the key, since that section may hold other settings for their code to swap in.
 #include "common/config/misplaced_keys.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
-#include <array>
 #include <cstdint>
-#include <set>
 #include <string>
 
 #include "common/base/fail.h"
-#include "common/config/config.h"
-#include "common/config/elements.h"
-#include "common/config/keys.h"
 #include "common/config/spelling.h"
 
 namespace rasterfeed {
@@ -39,36 +36,8 @@ std::string_view name_in(std::string_view key, const YamlNode& value) {
   return after_last_dot(key);
 }
 
-void collect_words(const YamlNode& node, std::set<std::string>& words) {
-  if (node.is_scalar()) words.insert(node.text);
-  for (const YamlNode& key : node.keys) collect_words(key, words);
-  for (const YamlNode& item : node.items) collect_words(item, words);
-}
-
-std::set<std::string> words_in(const YamlNode& node) {
-  std::set<std::string> words;
-  collect_words(node, words);
-  return words;
-}
-
-/// Three of our names are usual ones for a network's settings too. Their values tell whose they are.
 bool is_meant_for_us(const ConfigKey& key, const YamlNode& value) {
-  if (key.name == "layers") {
-    return std::ranges::any_of(words_in(value), [](const std::string& word) {
-      const std::string stem = word.substr(0, word.find('.'));
-      return find_named<Element>(element_names, stem) || find_named<AgentClass>(agent_class_names, stem);
-    });
-  }
-  if (key.name == "inputs") {
-    const std::set<std::string> words = words_in(value);
-    const std::set<std::string> ours = {"raster", "vectors", "mtr"};
-    return !words.empty() && std::ranges::includes(ours, words);
-  }
-  if (key.name != "attributes") return true;
-  return std::ranges::any_of(std::array{"scene", "track", "state"}, [&value](const char* owner) {
-    const YamlNode* names = value.find(owner);
-    return names != nullptr && names->kind == YamlNode::Kind::mapping;
-  });
+  return key.is_ours == nullptr || key.is_ours(value);
 }
 
 /// Where a mapping stands in the config.
@@ -80,8 +49,8 @@ struct Place {
 
 class MisplacedKeyCheck {
  public:
-  MisplacedKeyCheck(const YamlNode& root, std::string_view file, const Config& config)
-      : root_(root), file_(file), config_(config) {}
+  MisplacedKeyCheck(const YamlNode& root, std::string_view file, const KnownKeys& known)
+      : root_(root), file_(file), known_(known) {}
 
   void check(const YamlNode& node, const Place& place) const {
     for (std::size_t i = 0; i < node.items.size(); ++i) {
@@ -95,16 +64,15 @@ class MisplacedKeyCheck {
 
  private:
   void check_entry(const std::string& typed, const YamlNode& value, const Place& place) const {
-    for (const ConfigKey& key : config_keys) {
+    for (const KnownKeys::Key& key : known_.keys) {
       if (key.section == place.path && key.name == typed) return require_effect(key);
     }
-    // MTR's decoder has keys of the same names as its dataset's.
-    if (place.path == "MODEL" && typed == "MOTION_DECODER") return;
+    if (std::ranges::count(known_.foreign_sections, place.path + "." + typed) > 0) return;
 
     const ConfigKey* meant = nullptr;
     std::size_t fewest = far;
-    for (const ConfigKey& key : config_keys) {
-      const std::size_t slips = is_read(key) ? slips_from(key, name_in(typed, value), value, place) : far;
+    for (const KnownKeys::Key& key : known_.keys) {
+      const std::size_t slips = key.is_read ? slips_from(key, name_in(typed, value), value, place) : far;
       if (slips == far) continue;
       if (is_harmless(key, value, place)) return;
       if (slips > fewest || (slips == fewest && key.section != place.section)) continue;
@@ -115,21 +83,15 @@ class MisplacedKeyCheck {
     if (!value.items.empty()) check(value, place_within(place, typed));
   }
 
-  static Place place_within(const Place& outer, const std::string& key) {
+  Place place_within(const Place& outer, const std::string& key) const {
     const std::string name = key.substr(0, 60);
     Place inner{.path = outer.path.empty() ? name : outer.path + "." + name};
-    inner.is_ours = outer.path.empty() ? is_config_section(inner.path) : outer.is_ours;
-    for (const ConfigKey& known : config_keys) {
+    inner.is_ours =
+        outer.path.empty() ? std::ranges::count(known_.keys, inner.path, &ConfigKey::section) > 0 : outer.is_ours;
+    for (const ConfigKey& known : known_.keys) {
       if (slips_between(inner.path, known.section) != far) inner.section = known.section;
     }
     return inner;
-  }
-
-  /// Whether a key in the wrong place is worth an error. Other names are free for the user's own use.
-  bool is_read(const ConfigKey& key) const {
-    if (key.use == KeyUse::l5kit_raster) return config_.inputs != Inputs::mtr;
-    if (key.use == KeyUse::vectors) return has_vectors(config_);
-    return key.use != KeyUse::mtr || config_.inputs == Inputs::mtr;
   }
 
   /// The nearer an entry stands to the key's own place, the more slips it may have and still be taken for that key.
@@ -145,10 +107,7 @@ class MisplacedKeyCheck {
   }
 
   bool is_harmless(const ConfigKey& key, const YamlNode& value, const Place& place) const {
-    if (key.name == "inputs" && is_meant_for_us(key, value)) {
-      const std::set<std::string> named = words_in(value);
-      return named.contains("raster") == has_raster(config_) && named.contains("vectors") == has_vectors(config_);
-    }
+    if (key.name == "inputs" && is_meant_for_us(key, value)) return words_in(value) == known_.formats;
     const YamlNode* in_force = value_of(key);
     return in_force != nullptr && (*in_force == value || (!place.is_ours && key.section != place.section));
   }
@@ -177,36 +136,25 @@ class MisplacedKeyCheck {
                typed != key.name ? fmt::format(" as {}", key.name) : "", otherwise);
   }
 
-  /// For a key in its own place. One of l5kit's configs may serve both its raster and its vectorised datasets.
-  void require_effect(const ConfigKey& key) const {
-    const bool is_mtr = config_.inputs == Inputs::mtr;
-    const bool serves_a_raster = has_raster(config_) || (!is_mtr && value_of({"raster_params", "map_type"}) != nullptr);
-    std::string_view needed;
-    if (key.use == KeyUse::own_raster && !serves_a_raster) needed = "raster";
-    if (key.use == KeyUse::vectors && is_mtr) needed = "vectors";
-    if (key.use == KeyUse::mtr && !is_mtr) needed = "mtr";
-    if (needed.empty()) return;
-    fail_input("{}: {}.{} has no effect on {}; delete it, or write `sample_params: {{inputs: {}}}`", file_, key.section,
-               key.name,
-               is_mtr                ? "MTR's samples"
-               : has_raster(config_) ? "rasters"
-                                     : "vectors",
-               needed);
+  void require_effect(const KnownKeys::Key& key) const {
+    if (key.needs_format.empty()) return;
+    fail_input("{}: {}.{} has no effect on {} samples; delete it, or write `sample_params: {{inputs: {}}}`", file_,
+               key.section, key.name, fmt::join(known_.formats, " and "), key.needs_format);
   }
 
   const YamlNode& root_;
   std::string_view file_;
-  const Config& config_;
+  const KnownKeys& known_;
 };
 
 }  // namespace
 
-void refuse_misplaced_keys(const YamlNode& root, std::string_view file, const Config& config) {
-  if (root.kind == YamlNode::Kind::mapping) MisplacedKeyCheck(root, file, config).check(root, {});
+void refuse_misplaced_keys(const YamlNode& root, std::string_view file, const KnownKeys& known) {
+  if (root.kind == YamlNode::Kind::mapping) MisplacedKeyCheck(root, file, known).check(root, {});
 }
 
-bool resembles_a_setting(std::string_view word) {
-  return std::ranges::any_of(config_keys, [word](const ConfigKey& key) {
+bool resembles_a_setting(std::span<const ConfigKey> keys, std::string_view word) {
+  return std::ranges::any_of(keys, [word](const ConfigKey& key) {
     return slips_between(after_last_dot(word), key.name) != far || slips_between(word, key.section) != far;
   });
 }

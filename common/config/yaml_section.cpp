@@ -8,21 +8,10 @@
 
 #include "common/base/fail.h"
 #include "common/base/limits.h"
-#include "common/config/keys.h"
+#include "common/config/config.h"
 #include "common/config/pasted_marks.h"
 
 namespace rasterfeed {
-namespace {
-
-YamlValue section_of(const YamlNode& root, const std::string& file, const std::string& name, bool may_be_absent) {
-  static const YamlNode empty{.kind = YamlNode::Kind::mapping};
-  const YamlNode* section = root.find(name);
-  if (may_be_absent && (section == nullptr || section->kind == YamlNode::Kind::null)) return {empty, file, name};
-  if (section == nullptr) fail_input("{}: the section {} is missing; give an l5kit config", file, name);
-  return {*section, file, name};
-}
-
-}  // namespace
 
 double YamlValue::number() const {
   // Quotes are let through, because PyYAML takes 1e-1 for text, and saves it as text.
@@ -39,6 +28,16 @@ int YamlValue::integer() const {
   const double value = number();
   if (value != std::floor(value) || std::abs(value) > 1e9) refuse("a whole number of at most nine digits");
   return static_cast<int>(value);
+}
+
+double YamlValue::number(double least, double most) const {
+  require_within(file_, key_, number(), least, most);
+  return number();
+}
+
+int YamlValue::integer(int least, int most) const {
+  require_within(file_, key_, integer(), least, most);
+  return integer();
 }
 
 bool YamlValue::boolean() const {
@@ -100,8 +99,16 @@ std::size_t position_among(const YamlValue& value, std::span<const std::string_v
   value.refuse(fmt::format("one of {}{}", fmt::join(names, ", "), meant ? " (did you mean " + *meant + "?)" : ""));
 }
 
-YamlSection::YamlSection(const YamlNode& root, const std::string& file, const std::string& name, bool may_be_absent)
-    : YamlSection(section_of(root, file, name, may_be_absent)) {}
+YamlSection ConfigFile::section(const std::string& key) const {
+  static const YamlNode empty{.kind = YamlNode::Kind::mapping};
+  const YamlNode* node = root.find(key);
+  return YamlSection({node == nullptr || node->kind == YamlNode::Kind::null ? empty : *node, name, key});
+}
+
+YamlSection ConfigFile::required_section(const std::string& key) const {
+  if (root.find(key) == nullptr) fail_input("{}: the section {} is missing; give an l5kit config", name, key);
+  return YamlSection({*root.find(key), name, key});
+}
 
 YamlSection::YamlSection(YamlValue mapping) : mapping_(std::move(mapping)) {
   if (!mapping_.is_mapping()) mapping_.refuse("a mapping of keys to values");
@@ -109,9 +116,6 @@ YamlSection::YamlSection(YamlValue mapping) : mapping_(std::move(mapping)) {
 
 std::optional<YamlValue> YamlSection::find(const std::string& key) const {
   const std::string path = mapping_.key_ + "." + key;
-  if (is_config_section(mapping_.key_) && !is_config_key(key) && !is_config_section(path)) {
-    fail(ErrorKind::internal, "config_keys lacks {}", path);
-  }
   const YamlNode* node = mapping_.node_->find(key);
   return node == nullptr ? std::nullopt : std::optional(YamlValue(*node, mapping_.file_, path));
 }

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -21,10 +22,13 @@ class YamlValue {
 
   double number() const;
   int integer() const;  ///< 10.0 counts as 10.
+  double number(double least, double most) const;
+  int integer(int least, int most) const;
   bool boolean() const;
   std::string text() const;
   bool is_list() const { return node_->kind == YamlNode::Kind::list; }
   std::vector<YamlValue> list() const;
+  std::vector<YamlValue> one_or_list() const { return is_list() ? list() : std::vector{*this}; }
   std::array<YamlValue, 2> pair() const;
   bool is_mapping() const { return node_->kind == YamlNode::Kind::mapping; }
   std::size_t size() const { return node_->items.size(); }
@@ -46,18 +50,47 @@ class YamlValue {
 /// The place of a name among those that are allowed.
 std::size_t position_among(const YamlValue& value, std::span<const std::string_view> names);
 
+/// The same for one name or a list of them, as members of an enum.
+template <typename Enum>
+std::vector<Enum> all_among(const YamlValue& value, std::span<const std::string_view> names) {
+  std::vector<Enum> members;
+  for (const YamlValue& name : value.one_or_list()) members.push_back(static_cast<Enum>(position_among(name, names)));
+  return members;
+}
+
 /// A section of the config, or a mapping within one.
 class YamlSection {
  public:
-  /// It throws if the section is missing, unless it `may_be_absent`.
-  YamlSection(const YamlNode& root, const std::string& file, const std::string& name, bool may_be_absent = false);
   explicit YamlSection(YamlValue mapping);
 
   std::optional<YamlValue> find(const std::string& key) const;
   YamlValue require(const std::string& key, std::string_view example) const;
 
+  /// Sets `setting` if the key is there, and returns whether it is. A number may have a least and a greatest value.
+  template <typename Setting, typename... Range>
+  bool read(const std::string& key, Setting& setting, Range... range) const {
+    const std::optional<YamlValue> value = find(key);
+    if (!value) return false;
+    static_assert(std::is_same_v<Setting, bool> || std::is_same_v<Setting, int> || std::is_same_v<Setting, double> ||
+                  std::is_same_v<Setting, std::string>);
+    if constexpr (std::is_same_v<Setting, bool>) setting = value->boolean();
+    if constexpr (std::is_same_v<Setting, int>) setting = value->integer(range...);
+    if constexpr (std::is_same_v<Setting, double>) setting = value->number(range...);
+    if constexpr (std::is_same_v<Setting, std::string>) setting = value->text();
+    return true;
+  }
+
  private:
   YamlValue mapping_;
+};
+
+struct ConfigFile {
+  /// It is empty if the config lacks it.
+  YamlSection section(const std::string& key) const;
+  YamlSection required_section(const std::string& key) const;
+
+  YamlNode root;
+  std::string name;
 };
 
 }  // namespace rasterfeed

@@ -17,7 +17,6 @@
 
 #include "common/base/fail.h"
 #include "common/base/limits.h"
-#include "common/config/keys.h"
 #include "common/config/pasted_marks.h"
 
 namespace rasterfeed {
@@ -41,7 +40,7 @@ std::string foreign_tag(const std::string& tag) {
 /// builder would exhaust a thread's stack on deep nesting.
 class TreeBuilder : public YAML::EventHandler {
  public:
-  explicit TreeBuilder(std::string_view file) : file_(file) {}
+  TreeBuilder(std::string_view file, std::span<const ConfigKey> keys) : file_(file), keys_(keys) {}
 
   YamlNode take_root() { return std::move(root_); }
 
@@ -94,6 +93,11 @@ class TreeBuilder : public YAML::EventHandler {
     return open_.back().node.keys.back().text;
   }
 
+  bool is_config_key(std::string_view name) const { return std::ranges::count(keys_, name, &ConfigKey::name) > 0; }
+  bool names_section(std::string_view name) const {
+    return std::ranges::any_of(
+        keys_, [name](const ConfigKey& key) { return key.section.substr(key.section.rfind('.') + 1) == name; });
+  }
   bool next_is_setting() const { return !open_.empty() && (open_.back().is_setting || is_config_key(waiting_key())); }
 
   void open(YamlNode node, YAML::anchor_t anchor) {
@@ -109,7 +113,7 @@ class TreeBuilder : public YAML::EventHandler {
   }
 
   void add(YamlNode node, YAML::anchor_t anchor) {
-    const bool is_read = open_.empty() || next_is_setting() || is_config_section(waiting_key());
+    const bool is_read = open_.empty() || next_is_setting() || names_section(waiting_key());
     if (!node.tag.empty() && is_read) refuse_tag(node, file_);
     count(node, open_.size(), node.line);
     if (anchor != YAML::NullAnchor) anchors_[anchor] = node;
@@ -151,8 +155,7 @@ class TreeBuilder : public YAML::EventHandler {
       const std::size_t count_before = mapping.node.keys.size();
       const std::size_t place = place_of(keys[i], values[i]);
       if (place == count_before) continue;
-      const bool is_ours =
-          mapping.is_setting || is_config_key(name) || is_config_section(name) || name == "lane_params";
+      const bool is_ours = mapping.is_setting || is_config_key(name) || names_section(name);
       if (is_ours && mapping.node.items[place] != values[i]) {
         fail_input("{}: {} is given on line {} and again on line {}; write it once", file_, name.substr(0, 60),
                    mapping.node.keys[place].line, keys[i].line);
@@ -186,6 +189,7 @@ class TreeBuilder : public YAML::EventHandler {
   static constexpr std::size_t most_bytes = 128 << 20;
 
   std::string_view file_;
+  std::span<const ConfigKey> keys_;
   std::vector<OpenNode> open_;
   std::map<YAML::anchor_t, YamlNode> anchors_;
   YamlNode root_;
@@ -243,7 +247,15 @@ void refuse_tag(const YamlNode& node, std::string_view file) {
              file, node.line, node.tag.substr(0, 80));
 }
 
-YamlNode parse_yaml(std::string_view text, std::string_view file) {
+std::set<std::string> words_in(const YamlNode& node) {
+  std::set<std::string> words;
+  if (node.is_scalar()) words.insert(node.text);
+  for (const YamlNode& key : node.keys) words.merge(words_in(key));
+  for (const YamlNode& item : node.items) words.merge(words_in(item));
+  return words;
+}
+
+YamlNode parse_yaml(std::string_view text, std::string_view file, std::span<const ConfigKey> keys) {
   if (text.size() > limits::config_bytes) {
     fail_input("{}: it has {} bytes, and a config may have {}; shorten it", file, text.size(), limits::config_bytes);
   }
@@ -259,7 +271,7 @@ YamlNode parse_yaml(std::string_view text, std::string_view file) {
   try {
     std::istringstream stream(source);
     YAML::Parser parser(stream);
-    TreeBuilder builder(file);
+    TreeBuilder builder(file, keys);
     // yaml-cpp finds empty documents without end in some broken texts, such as a lone comma.
     for (int document = 0; document < 3 && parser.HandleNextDocument(builder); ++document) continue;
     return builder.take_root();

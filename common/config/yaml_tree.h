@@ -1,8 +1,12 @@
 #pragma once
 
+#include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "common/config/keys.h"
 
 namespace rasterfeed {
 
@@ -27,8 +31,12 @@ struct YamlNode {
   std::vector<YamlNode> items = {};  ///< A list's entries, or a mapping's values.
 };
 
-/// Parses a YAML or JSON text within the limits of size and nesting. Errors call it `file`.
-YamlNode parse_yaml(std::string_view text, std::string_view file);
+/// Parses a YAML or JSON text within the limits of size and nesting. Errors call it `file`. It is stricter
+/// about the values of `keys` than about the user's own.
+YamlNode parse_yaml(std::string_view text, std::string_view file, std::span<const ConfigKey> keys);
+
+/// Every key and scalar within a value.
+std::set<std::string> words_in(const YamlNode& node);
 
 /// What a scalar without quotes means. A whole number with a leading zero stays text, since readers disagree on it.
 YamlNode plain_scalar(std::string_view text);

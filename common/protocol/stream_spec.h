@@ -6,7 +6,7 @@
 
 #include "common/base/wire.h"
 #include "common/config/config.h"
-#include "common/sample/schema.h"
+#include "common/sample/fields.h"
 #include "common/sample/tiles.h"
 #include "rasterfeed/augmentation.h"
 
@@ -34,7 +34,8 @@ struct SourceSpec {
   SourcePaths paths = {};
   std::string features_folder = {};  ///< Empty unless the stream needs them, as is the next.
   std::string details_folder = {};
-  std::uint32_t follows_mtr = 0;  ///< As in Conventions. A store does not tell which dataset it was made of.
+  std::uint32_t has_nominal_rate = 0;   ///< As in Conventions. A store does not tell which dataset it was made of.
+  std::uint32_t reads_agent_paths = 0;  ///< As the config's formats need.
 
   bool operator==(const SourceSpec&) const = default;
 };
@@ -42,27 +43,27 @@ struct SourceSpec {
 /// All that a renderer needs to serve a stream. The sources agree on the shapes of a sample.
 struct StreamSpec {
   std::vector<SourceSpec> sources;
-  std::uint32_t with_image = 1;
+  // These four are those of the trainer's RecordLayout.
+  Groups groups = 0;
+  std::uint64_t layout_digest = 0;
+  std::uint64_t record_bytes = 0;
+  std::uint64_t most_ragged_bytes = 0;
+  ImageShape picture = {};  ///< It has no channels if no image is wanted.
   Augmentation augment = {};
   GpuUuid device_ring_gpu{};  ///< Where the device ring lies, if the stream has one.
   std::uint64_t device_ring_bytes = 0;
-  std::uint64_t keys = key_table_digest;  ///< Of the build that reads the records.
   /// Slots hold packed shapes in place of tiles, and the trainer draws them with CUDA.
   std::uint32_t as_shapes = 0;
   /// For each source of such a stream, where its map's points begin among those that the trainer keeps on the GPU.
   std::vector<std::uint32_t> resident_starts = {};
-  Parts parts = usual_parts;  ///< Those that the records hold.
   static constexpr std::uint32_t not_resident = UINT32_MAX;
   std::uint32_t has_edits = 0;  ///< It is a rollout's.
 
   bool operator==(const StreamSpec&) const = default;
 
-  /// No channels if the image is not wanted.
-  ImageShape image() const { return with_image != 0 ? picture_shape(sources.at(0).config, parts) : ImageShape{}; }
-  SampleSchema schema() const { return SampleSchema(sources.at(0).config, parts); }
   SlotLayout slot() const {
-    const ImageShape shape = image();
-    const SlotLayout tiles = SlotLayout::of(schema().record_bytes, shape.channels, shape.height, shape.width);
+    SlotLayout tiles = SlotLayout::of(record_bytes, picture.channels, picture.height, picture.width);
+    tiles.most_ragged_bytes = most_ragged_bytes;
     return as_shapes != 0 ? tiles.for_shapes() : tiles;
   }
   std::optional<std::uint32_t> resident_start(std::size_t source) const {

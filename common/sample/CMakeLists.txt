@@ -1,1 +1,1 @@
-rasterfeed_part(SOURCES schema.cpp units.cpp USES common/config)
+rasterfeed_part(SOURCES fields.cpp record.cpp units.cpp USES common/config)

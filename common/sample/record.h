@@ -1,68 +1,78 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
-#include <type_traits>
+#include <cstring>
 
-#include "common/sample/schema.h"
+#include "common/config/image_layers.h"
+#include "common/sample/fields.h"
 
 namespace rasterfeed {
 
-template <typename Value>
-constexpr bool is_stored_as(DType dtype) {
-  switch (dtype) {
-    case DType::uint8: return std::is_same_v<Value, std::uint8_t>;
-    case DType::float32: return std::is_same_v<Value, float>;
-    case DType::float64: return std::is_same_v<Value, double>;
-    case DType::int64: return std::is_same_v<Value, std::int64_t>;
-    case DType::int32: return std::is_same_v<Value, std::int32_t>;
-    case DType::boolean: return std::is_same_v<Value, bool>;
-    default: return false;
-  }
-}
+/// Where a stream's keys lie in a *record*, which is one sample's values in one block of bytes. Only the wanted groups
+/// are in it, so whoever writes a record and whoever reads it must name the same groups.
+///
+/// All of a stream's records have one size. So the rows of ragged keys lie elsewhere in the slot, and the record holds
+/// how far from its own start they begin.
+struct RecordLayout {
+  struct Place {
+    std::size_t offset = 0;
+    std::size_t bytes = 0;  ///< Of one sample's values, or of one row of a ragged key.
+  };
 
-/// A key's place in the key table. The compiler looks it up, and refuses a name or a type that the table lacks.
-template <typename Value>
-struct RecordKey {
-  /// `given` tells apart two rows of one name and type.
-  // NOLINTNEXTLINE(google-explicit-constructor): callers write the bare name.
-  consteval RecordKey(const char* name, std::optional<Given> given = {}) {
-    const auto matches = [name, given](const KeyRow& key) {
-      return key.name == name && is_stored_as<Value>(key.dtype) && key.origin == Origin::record &&
-             key.given == given.value_or(key.given);
-    };
-    while (!matches(key_table.at(row))) ++row;
+  /// It refuses a sample that is too large.
+  RecordLayout(const Fields& fields, Groups groups);
+
+  bool has(int group) const { return (groups >> group & 1) != 0; }
+
+  /// The length of a sample's ragged axis, or the distance in bytes to the rows of its ragged key.
+  std::uint32_t word_of(std::size_t field, const std::byte* record) const {
+    std::uint32_t word = 0;
+    std::memcpy(&word, record + places[field].offset, sizeof word);
+    return word;
   }
 
-  std::size_t row = 0;
+  Fields fields;
+  Groups groups;
+  std::vector<Place> places;          ///< One for each field.
+  std::size_t record_bytes = 0;       ///< A multiple of 64.
+  std::size_t zeroed_bytes = 0;       ///< The keys that are written whole come after these.
+  std::size_t most_ragged_bytes = 0;  ///< Of one sample.
+  ImageShape picture;                 ///< All the channels up to the last one that is wanted.
+  /// It changes with any of the above, so that a renderer of another build cannot fill records of another layout.
+  std::uint64_t digest = 0;
 };
 
-/// One sample's record, for writing.
+/// One sample's record, for writing. Every value starts as zero.
 class Record {
  public:
-  /// Every value starts as zero, but for those of `map_polylines`. That key is so large that clearing it here would
-  /// push all else out of the processor's cache, so its writer clears it bit by bit.
-  Record(const SampleSchema& schema, std::byte* bytes) : schema_(schema), fields_(schema.fields.data()), bytes_(bytes) {
-    const Field& polylines = fields_[RecordKey<float>("map_polylines").row];
-    std::fill(bytes, bytes + polylines.offset, std::byte{0});
-    std::fill(bytes + polylines.offset + polylines.bytes, bytes + schema.record_bytes, std::byte{0});
+  /// `ragged_rows` lies after the record, and has room for the layout's `most_ragged_bytes`.
+  Record(const RecordLayout& layout, std::byte* bytes, std::byte* ragged_rows = nullptr)
+      : layout_(layout), places_(layout.places.data()), bytes_(bytes), ragged_end_(ragged_rows) {
+    std::fill_n(bytes, layout.zeroed_bytes, std::byte{0});
   }
 
-  const SampleSchema& schema() const { return schema_; }
-  bool has(Part part) const { return (schema_.parts & bit_of(part)) != 0; }
+  bool has(const Fields::Group& group) const { return layout_.has(group.number()); }
 
-  /// Only for a key whose part the record has.
+  /// Only for a key whose group the record has.
   template <typename Value>
-  Value* values(RecordKey<Value> key) const {
-    return reinterpret_cast<Value*>(bytes_ + fields_[key.row].offset);
+  Value* values(Key<Value> key) const {
+    return reinterpret_cast<Value*>(bytes_ + places_[key.field].offset);
   }
 
-  std::byte* bytes_of(const Field& field) const { return bytes_ + field.offset; }
+  /// Sets an axis's length, once for each sample, and makes the rows of its keys. Until then it has none.
+  void resize(RaggedAxis axis, std::size_t length);
+  template <typename Value>
+  Value* values(RaggedKey<Value> key) const {
+    return reinterpret_cast<Value*>(bytes_ + layout_.word_of(key.field, bytes_));
+  }
+  /// Where the next sample's ragged rows may begin.
+  std::byte* ragged_end() const { return ragged_end_; }
 
  private:
-  const SampleSchema& schema_;
-  const Field* fields_;
+  const RecordLayout& layout_;
+  const RecordLayout::Place* places_;
   std::byte* bytes_;
+  std::byte* ragged_end_;
 };
 
 }  // namespace rasterfeed

@@ -25,11 +25,13 @@ constexpr int tiles_in(int pixels) { return (pixels + tile_side - 1) / tile_side
 
 inline constexpr std::size_t shape_head_bytes = 128;
 
-/// A slot that was laid out for `planned` samples holds their records, then their directories, then tiles.
+/// A slot holds the places of `planned` records, then its samples' directories, then tiles. If there are ragged axes,
+/// `planned` is more than its samples, and their ragged rows lie in the places after their records.
 struct SlotLayout {
   std::size_t record_bytes = 0;
   std::size_t directory_bytes = 0;
   std::size_t most_tile_bytes = 0;  ///< Of one sample with every tile present.
+  std::size_t most_ragged_bytes = 0;
 
   static constexpr SlotLayout of(std::size_t record_bytes, int channels, int height, int width) {
     const std::size_t entries = std::size_t{1} * channels * blocks_in(height) * blocks_in(width);
@@ -42,7 +44,7 @@ struct SlotLayout {
   constexpr SlotLayout for_shapes() const {
     constexpr std::size_t least_room = 1 << 20;
     const std::size_t drawn = directory_bytes + most_tile_bytes + tile_bytes;
-    return {record_bytes, shape_head_bytes, drawn > least_room ? drawn : least_room};
+    return {record_bytes, shape_head_bytes, drawn > least_room ? drawn : least_room, most_ragged_bytes};
   }
 
   constexpr std::size_t record_at(std::size_t sample) const { return sample * record_bytes; }
@@ -50,11 +52,15 @@ struct SlotLayout {
     return planned * record_bytes + sample * directory_bytes;
   }
   constexpr std::size_t tiles_at(std::size_t planned) const { return directory_at(planned, planned); }
-  constexpr std::size_t least_slot_bytes() const { return tiles_at(1) + most_tile_bytes; }
+  /// The room that one sample may take beyond its record and its directory. Ragged rows fill whole records' places.
+  constexpr std::size_t most_varying_bytes() const {
+    return most_tile_bytes + (most_ragged_bytes != 0 ? most_ragged_bytes + record_bytes : 0);
+  }
+  constexpr std::size_t least_slot_bytes() const { return tiles_at(1) + most_varying_bytes(); }
 
   /// The most samples to plan for, such that the first is sure to fit.
   constexpr std::size_t most_planned(std::size_t slot_bytes) const {
-    return (slot_bytes - most_tile_bytes) / tiles_at(1);
+    return (slot_bytes - most_varying_bytes()) / tiles_at(1);
   }
 };
 

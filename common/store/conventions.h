@@ -16,8 +16,9 @@ struct Conventions {
   /// Whether lanes are drawn in rising priority of their lights. If not, the order is that in which the colours first
   /// occur among the lanes.
   bool lights_by_priority;
-  /// Whether MTR has an answer for this data. Its accelerations take every frame to last `step_time`.
-  bool follows_mtr = false;
+  /// Whether the models that are published for this data take every frame to last `step_time`, although its timestamps
+  /// waver. A format that must equal such a model's input does the same.
+  bool has_nominal_rate = false;
 };
 
 /// As l5kit treats Lyft's scenes.

@@ -63,9 +63,9 @@ struct PrepareReply {
   std::vector<std::string> cache_folders;  ///< Those that hold the stores above. The consumer takes a lease on each.
   /// A hash of the user's own scenes. It does not depend on their path, their map, the config or rasterfeed's version.
   std::uint64_t data_id = 0;
-  std::uint64_t contents = 0;     ///< As SourceSpec::contents.
-  std::string skipped_prefix;     ///< The path that goes in front of each line of the store's `skipped_error`.
-  std::uint32_t follows_mtr = 0;  ///< As in Conventions.
+  std::uint64_t contents = 0;          ///< As SourceSpec::contents.
+  std::string skipped_prefix;          ///< The path that goes in front of each line of the store's `skipped_error`.
+  std::uint32_t has_nominal_rate = 0;  ///< As in Conventions.
   ShardSet shards;
   ErrorKind error_kind = ErrorKind::internal;
   std::string error;  ///< Empty on success.
@@ -73,7 +73,7 @@ struct PrepareReply {
   /// Those that renderers read. Some may be empty.
   std::vector<std::string> stores() const { return {scenes, maps, photo, features, details}; }
   SourceSpec spec(const Config& config, std::uint64_t frame_limit) const {
-    return {config, scenes, maps, frame_limit, photo, contents, paths, features, details, follows_mtr};
+    return {config, scenes, maps, frame_limit, photo, contents, paths, features, details, has_nominal_rate};
   }
 };
 

@@ -3,7 +3,6 @@
 #include <array>
 #include <optional>
 
-#include "common/sample/keys.h"
 #include "common/store/columns.h"
 #include "common/store/conventions.h"
 #include "rasterfeed/config.h"
@@ -21,6 +20,7 @@ struct EgoPose {
 };
 
 using Extent = std::array<float, 3>;
+inline constexpr int host_id_bytes = 70;
 using HostName = std::array<char, host_id_bytes>;
 
 inline constexpr std::uint32_t no_track = 0xffffffff;

@@ -14,6 +14,7 @@ struct PendingBatch {
   /// It has the assembler's image and records. Only its keys may differ, as those of agents and of the ego do.
   const BatchFormat* format = nullptr;
   Batch batch;
+  RaggedRows ragged;
   std::shared_ptr<void> staged;  ///< The assembler's own.
 
   // The feed's own.

@@ -1,9 +1,17 @@
 #pragma once
 
 #include "common/protocol/stream_spec.h"
+#include "common/sample/record.h"
 #include "rasterfeed/loader.h"
 
 namespace rasterfeed {
+
+/// What a batch keeps of its samples until all are there, because only then is it known where their ragged rows go.
+struct RaggedRows {
+  /// For each ragged axis, an entry for each sample and one more. Only the axes' lengths are known before the join.
+  std::vector<std::int64_t> lengths, starts;
+  std::vector<std::vector<std::byte>> of_samples;  ///< The values of each sample's joined keys that stay on the CPU.
+};
 
 /// The arrays that a loader's batches have, and where each comes from.
 class BatchFormat {
@@ -12,7 +20,12 @@ class BatchFormat {
   BatchFormat(const Config& config, bool ego, const LoaderOptions& options, std::size_t sources = 1);
 
   struct Entry {
+    /// Whether its place or its values in a batch depend on the samples before.
+    bool is_joined() const { return field.origin == Origin::record && (field.ragged || field.indexes); }
+
     Field field;
+    std::size_t number;  ///< Among the layout's fields.
+    RecordLayout::Place place;
     Device device;
   };
 
@@ -23,25 +36,29 @@ class BatchFormat {
     ImageShape shape;
   };
 
-  /// The arrays in the order of entries(). Those of fields on the CPU have memory; the others have none yet.
+  /// The arrays in the order of entries(). Images, ragged arrays and those for a GPU have no memory yet.
   /// Large ones get theirs from `take_large`, if that is given.
   Batch make_batch(std::int64_t size, const std::function<std::shared_ptr<void>(std::size_t)>& take_large = {}) const;
+  RaggedRows make_ragged_rows(std::size_t size) const;
 
   /// A key that the dataset knows, for the caller to fill in. Null if the batch lacks it.
   static std::int64_t* values_of(const Batch& batch, std::string_view key);
 
-  /// Copies the fields that stay on the CPU from a sample's record.
-  void scatter(const std::byte* record, const Batch& batch, std::size_t row) const;
+  /// Copies the keys that stay on the CPU from a sample's record. Threads may copy different rows at once.
+  void scatter(const std::byte* record, const Batch& batch, std::size_t row, RaggedRows& ragged) const;
+  /// Once every row is scattered, it gives the ragged arrays their lengths, and fills those on the CPU.
+  void join(RaggedRows& ragged, Batch& batch) const;
+
+  /// A stream whose slots hold what these batches need.
+  StreamSpec spec_for(std::vector<SourceSpec> sources) const;
 
   const std::vector<Entry>& entries() const { return entries_; }
   const std::vector<Image>& images() const { return images_; }
   bool draws() const { return !images_.empty(); }
 
-  Parts parts;  ///< Those that the records must hold: see SampleSchema.
-  std::size_t record_bytes = 0;
+  RecordLayout layout;
   std::size_t host_field_bytes = 0;  ///< Of the fields of one sample that stay on the CPU, without the images.
   std::size_t image_bytes = 0;       ///< Of one sample's images.
-  ImageShape picture;
   DType image_dtype;
   bool channels_last;
 

@@ -4,11 +4,10 @@
 
 #include "common/base/limits.h"
 #include "common/base/random.h"
-#include "common/sample/schema.h"
+#include "consumer/dataset/agent_room.h"
 #include "consumer/dataset/dataset_impl.h"
 #include "consumer/dataset/dataset_internals.h"
-#include "consumer/dataset/mtr_room.h"
-#include "consumer/dataset/vector_samples.h"
+#include "consumer/dataset/format_checks.h"
 
 namespace rasterfeed {
 namespace {
@@ -57,19 +56,16 @@ void keep_rows(std::optional<std::vector<std::uint64_t>> rows, Dataset::Impl& da
   dataset.entry = [kept](std::int64_t index) { return Dataset::Impl::Entry{(*kept)[index]}; };
 }
 
-bool gives_mtr(const Dataset::Impl& dataset) { return dataset.sources[0]->spec.config.inputs == Inputs::mtr; }
+bool needs_agent_room(const Dataset::Impl& dataset) { return dataset.sources[0]->formats.needs().room_for_agents; }
 
 Dataset::Impl with_room(Dataset::Impl dataset, SampledFrames frames) {
-  const int before = dataset.mtr_room;
+  const int before = dataset.agent_room;
   for (const SharedSource& source : dataset.sources) {
-    const Config& config = source->spec.config;
-    if (config.inputs == Inputs::mtr && config.mtr.max_objects == 0) {
-      dataset.mtr_room = std::max(dataset.mtr_room, mtr_room(*source, frames));
+    if (source->formats.needs().room_for_agents && source->spec.config.max_agents == 0) {
+      dataset.agent_room = std::max(dataset.agent_room, find_agent_room(*source, frames));
     }
   }
-  if (dataset.mtr_room != before) {
-    [[maybe_unused]] const SampleSchema checked(dataset.config());  // It refuses a sample that is too large.
-  }
+  if (dataset.agent_room != before) stream_spec({dataset.spec(0)});  // It refuses a sample that is too large.
   return dataset;
 }
 
@@ -85,27 +81,27 @@ Dataset::Impl selected_agents(const Source& source, const AgentSelection& wanted
   dataset.listed[0].chop = rule.chop_frames;
   dataset.size = static_cast<std::int64_t>(selection->agent_row.size());
   dataset.entry = [selection](std::int64_t index) { return Dataset::Impl::Entry{selection->agent_row[index]}; };
-  if (gives_mtr(dataset)) keep_rows(mtr_centres(*open, selection->agent_row.all()), dataset);
+  if (selects(*open, false)) keep_rows(allowed_agents(*open, selection->agent_row.all()), dataset);
   // A zarr's stored mask can be replaced while its scenes stay the same.
   dataset.data_version = mix(dataset.data_version ^ selection->folder.digest());
   const bool at_present = !wanted.every_frame && chop_frames == 0;
   return with_room(std::move(dataset), at_present ? SampledFrames::present : SampledFrames::any);
 }
 
-/// A source without a `max_objects` takes the greatest that any part of the join has, whether chosen or given.
-int common_mtr_room(std::span<const Dataset> parts) {
+/// A source without a `max_agents` takes the greatest that any part of the join has, whether chosen or given.
+int common_agent_room(std::span<const Dataset> parts) {
   int room = 0;
   for (const Dataset& dataset : parts) {
     const Dataset::Impl& part = DatasetInternals::impl(dataset);
-    if (gives_mtr(part)) room = std::max({room, part.mtr_room, part.sources[0]->spec.config.mtr.max_objects});
+    if (needs_agent_room(part)) room = std::max({room, part.agent_room, part.sources[0]->spec.config.max_agents});
   }
   return room;
 }
 
 void require_same_samples(const Dataset::Impl& joined) {
-  const SampleSchema first(joined.config());
+  const Formats first(joined.config());
   for (std::size_t number = 1; number < joined.sources.size(); ++number) {
-    if (first.stacks_with(SampleSchema(joined.config(number)))) continue;
+    if (first.fields() == Formats(joined.config(number)).fields()) continue;
     fail_input(
         "joined datasets must give samples of one shape; use one raster_size, map_type, history and future, and for "
         "vectors the same sizes and max_objects");
@@ -157,7 +153,7 @@ Dataset Dataset::ego(const Source& source) {
   for (std::uint64_t scene = 0; scene < open.scenes.scene_frames.size(); ++scene) {
     require_recording_vehicle(open, scene);
   }
-  if (gives_mtr(dataset)) keep_rows(mtr_ego_frames(open), dataset);
+  keep_rows(allowed_ego_frames(open), dataset);
   return Dataset(with_room(std::move(dataset), SampledFrames::any));
 }
 
@@ -171,11 +167,8 @@ Dataset Dataset::masked_agents(const Source& source, std::span<const std::uint8_
   for (std::uint64_t row = 0; row < mask.size(); ++row) {
     if (mask[row] != 0) rows.push_back(row);
   }
-  SampledFrames frames = SampledFrames::any;
-  if (gives_mtr(*all)) {
-    if (auto centres = mtr_centres(all->source_at(0), rows)) rows = std::move(*centres);
-    frames = frames_of(all->source_at(0), rows);
-  }
+  if (auto allowed = allowed_agents(all->source_at(0), rows)) rows = std::move(*allowed);
+  const SampledFrames frames = needs_agent_room(*all) ? frames_of(all->source_at(0), rows) : SampledFrames::any;
   Impl masked = *all;
   masked.listed[0].chosen_from = all;
   keep_rows(std::move(rows), masked);
@@ -191,7 +184,7 @@ Dataset Dataset::concat(std::span<const Dataset> parts) {
   };
   const auto table = std::make_shared<std::vector<Part>>();
   DistinctSources distinct;
-  Impl joined{.ego = parts[0].impl_->ego, .mtr_room = common_mtr_room(parts)};
+  Impl joined{.ego = parts[0].impl_->ego, .agent_room = common_agent_room(parts)};
   for (const Dataset& dataset : parts) {
     const Impl& part = *dataset.impl_;
     if (part.ego != joined.ego) {
@@ -243,14 +236,14 @@ Dataset DatasetInternals::with_stores(const Dataset& dataset, StoreNeeds needs,
   return Dataset(std::move(same));
 }
 
-bool DatasetInternals::chooses_mtr_room(const Dataset& dataset) {
-  // A `max_objects` that the user gave to one source sets the shape of all that it is joined with.
-  const auto is_given = [](const SharedSource& source) { return source->spec.config.mtr.max_objects != 0; };
-  return gives_mtr(*dataset.impl_) && std::ranges::none_of(dataset.impl_->sources, is_given);
+bool DatasetInternals::chooses_agent_room(const Dataset& dataset) {
+  // A `max_agents` that the user gave to one source sets the shape of all that it is joined with.
+  const auto is_given = [](const SharedSource& source) { return source->spec.config.max_agents != 0; };
+  return needs_agent_room(*dataset.impl_) && std::ranges::none_of(dataset.impl_->sources, is_given);
 }
 
 Dataset DatasetInternals::with_room_for_any_frame(const Dataset& dataset) {
-  return chooses_mtr_room(dataset) ? Dataset(with_room(*dataset.impl_, SampledFrames::any)) : dataset;
+  return chooses_agent_room(dataset) ? Dataset(with_room(*dataset.impl_, SampledFrames::any)) : dataset;
 }
 
 Dataset Dataset::perturbed(const std::shared_ptr<const Perturbation>& perturbation) const {
@@ -265,7 +258,7 @@ Dataset DatasetInternals::all_rows(const Dataset& dataset, bool ego) {
     parts.push_back(Dataset(with_every_row({.sources = {dataset.impl_->sources[source.number]},
                                             .listed = {{0, source.logs_written, source.perturbation, source.chop}},
                                             .ego = ego,
-                                            .mtr_room = dataset.impl_->mtr_room})));
+                                            .agent_room = dataset.impl_->agent_room})));
   }
   return with_room_for_any_frame(Dataset::concat(parts));
 }

@@ -39,7 +39,7 @@ std::int64_t Dataset::Impl::normalised(std::int64_t index) const {
 
 Config Dataset::Impl::config(std::size_t number) const {
   Config settled = sources[number]->spec.config;
-  if (settled.mtr.max_objects == 0) settled.mtr.max_objects = mtr_room;
+  if (settled.max_agents == 0) settled.max_agents = agent_room;
   return settled;
 }
 

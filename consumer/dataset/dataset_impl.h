@@ -33,11 +33,11 @@ struct Dataset::Impl {
   std::function<Entry(std::int64_t)> entry;  ///< It does not check the index.
   bool ascending = true;                     ///< Whether the entries are sorted by list index, then by row.
   std::uint64_t data_version = 0;            ///< A hash of all the stored data that the samples are made of.
-  int mtr_room = 0;                          ///< The `max_objects` of MTR's samples, for sources whose config has none.
+  int agent_room = 0;                        ///< The `max_agents` for sources whose config has none.
 
   const OpenSource& source_at(std::size_t list_index) const { return *sources[listed[list_index].number]; }
 
-  /// How one of `sources` is drawn in this dataset. Unlike the source's own, these have `mtr_room` in them.
+  /// How one of `sources` is drawn in this dataset. Unlike the source's own, these have `agent_room` in them.
   Config config(std::size_t number = 0) const;
   SourceSpec spec(std::size_t number) const;
 

@@ -10,15 +10,16 @@ struct RASTERFEED_API DatasetInternals {
   static const Dataset::Impl& impl(const Dataset& dataset) { return *dataset.impl_; }
   /// Every frame, or every agent row, of the same list of sources. It opens nothing, so the data is the same too.
   static Dataset all_rows(const Dataset& dataset, bool ego);
-  /// The same samples. If they are MTR's, their objects' axis is long enough for any frame of the sources.
+  /// The same samples. If they have an axis of agents, it is long enough for any frame of the sources.
   static Dataset with_room_for_any_frame(const Dataset& dataset);
   /// The same samples, from sources that have these stores open too. It builds those that are absent.
   static Dataset with_stores(const Dataset& dataset, StoreNeeds needs, const std::function<void()>& while_waiting = {});
-  static const Dataset::Impl& impl_of(const Dataset& dataset) { return *dataset.impl_; }
+  /// That of the first source. All sources give the same keys.
+  static Config config(const Dataset& dataset);
   /// Whether a scene's number alone could mean several scenes.
   static bool joins_different_sources(const Dataset& dataset);
-  /// Whether the samples are MTR's, with an objects' axis whose length the user did not give.
-  static bool chooses_mtr_room(const Dataset& dataset);
+  /// Whether the samples have an axis of agents whose length the user did not give.
+  static bool chooses_agent_room(const Dataset& dataset);
   /// For each listed source, Conventions::follows_l5kit.
   static std::vector<bool> follows_l5kit(const Dataset& dataset);
   /// It differs between two datasets that were opened with the same arguments if their data was replaced in between.

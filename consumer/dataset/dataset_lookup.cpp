@@ -49,6 +49,8 @@ std::vector<std::int64_t> indices_of_frame(const Dataset::Impl& dataset, const L
 
 bool DatasetInternals::joins_different_sources(const Dataset& dataset) { return dataset.impl_->sources.size() > 1; }
 
+Config DatasetInternals::config(const Dataset& dataset) { return dataset.impl_->config(); }
+
 std::vector<bool> DatasetInternals::follows_l5kit(const Dataset& dataset) {
   std::vector<bool> follows(dataset.impl_->listed.size());
   for (std::size_t i = 0; i < follows.size(); ++i)

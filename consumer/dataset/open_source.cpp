@@ -3,9 +3,9 @@
 #include "common/protocol/launch_options.h"
 #include "common/store/contents.h"
 #include "common/store/photo.h"
+#include "consumer/dataset/format_checks.h"
 #include "consumer/dataset/run_prepare.h"
 #include "consumer/dataset/unfilled_layers.h"
-#include "consumer/dataset/vector_samples.h"
 #include "consumer/locate/locate.h"
 
 namespace rasterfeed {
@@ -58,7 +58,8 @@ OpenSource::OpenSource(PrepareRequest wanted, const Config& config, std::uint64_
   if (!folders.features.empty()) features.emplace(folders.features, rebuilder());
   if (!folders.details.empty()) details.emplace(folders.details, rebuilder());
   require_attributes(*this);
-  [[maybe_unused]] const SampleSchema checked(spec.config);  // It refuses a sample that is too large.
+  spec.reads_agent_paths = formats.needs().agent_paths ? 1 : 0;
+  stream_spec({spec});  // It refuses a sample that is too large.
   if (scenarios && !folders.maps.empty()) scene_maps.emplace(folders.maps, rebuilder());
   warn_of_unfilled_layers(*this);
 }

@@ -8,6 +8,7 @@
 #include "common/store/lease.h"
 #include "common/store/prepare_request.h"
 #include "common/store/store.h"
+#include "formats/core/formats.h"
 #include "rasterfeed/dataset.h"
 
 namespace rasterfeed {
@@ -44,12 +45,13 @@ struct OpenSource {
   PrepareReply folders;
   std::vector<std::shared_ptr<const Lease>> leases;  ///< These are taken before any store is mapped.
   SourceSpec spec;
+  Formats formats{spec.config};
   Scenes scenes;
   std::optional<ScenarioColumns> scenarios;  ///< Nothing for Lyft.
   std::optional<Maps> scene_maps;            ///< Only where scenes have maps of their own, and those are drawn.
   std::optional<Features> features;          ///< Only if the request needs them, as is the next.
   std::optional<Details> details;
-  mutable std::atomic<int> mtr_room_for_any_frame = 0;  ///< What mtr_room() has counted, or 0.
+  mutable std::atomic<int> agent_room_for_any_frame = 0;  ///< What find_agent_room() has counted, or 0.
 };
 
 }  // namespace rasterfeed

@@ -33,7 +33,7 @@ SourceColumns::SourceColumns(const Source& source) {
 }
 
 SourceColumns::SourceColumns(const Dataset& dataset, std::int64_t source) {
-  const Dataset::Impl& whole = DatasetInternals::impl_of(dataset);
+  const Dataset::Impl& whole = DatasetInternals::impl(dataset);
   if (source < 0 || source >= std::ssize(whole.listed)) {
     fail(ErrorKind::index, "there is no source {}; the dataset has {}", source, whole.listed.size());
   }

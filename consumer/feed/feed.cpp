@@ -29,6 +29,7 @@ Feed::~Feed() {
 
 void Feed::submit(const std::shared_ptr<PendingBatch>& pending) {
   assembler_->reserve(*pending);
+  pending->ragged = pending->format->make_ragged_rows(pending->samples.size());
   pending->missing = pending->unanswered = pending->samples.size();
   pending->answered.assign(pending->samples.size(), false);
   pending->error.reset();
@@ -64,6 +65,7 @@ void Feed::wait(const std::shared_ptr<PendingBatch>& pending, const std::functio
 
 Batch Feed::finish(PendingBatch& pending) {
   const trace::Span span("rasterfeed finish", pending.first, pending.samples.size());
+  pending.format->join(pending.ragged, pending.batch);
   assembler_->finish(pending);
   meter_[&TrainerGauges::finish_ns] += span.elapsed_ns();
   meter_[&TrainerGauges::samples] += pending.samples.size();

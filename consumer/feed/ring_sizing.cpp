@@ -18,19 +18,23 @@ std::size_t bytes_of(RingShape shape) { return shape.slots * shape.slot_bytes; }
 
 RingShape choose_ring_shape(const StreamSpec& spec, const message::Welcome& renderers, std::size_t budget) {
   const SlotLayout layout = spec.slot();
-  const ImageShape image = spec.image();
+  const ImageShape image = spec.picture;
   // A usual sample has all the tiles of its map, and a fiftieth of those of its box channels.
   std::size_t usual_tiles = std::size_t{3} * image.width * image.height + layout.most_tile_bytes / 50;
   // Its shapes take about 14 KiB with a resident map, and several times that with their own points.
   if (spec.as_shapes != 0 && !draws_photo(spec.sources.at(0).config)) usual_tiles = 32 << 10;
   const std::size_t heads = layout.tiles_at(renderers.job_samples);
-  const std::size_t useful = heads + std::max(renderers.job_samples * usual_tiles, layout.most_tile_bytes);
+  // Ragged rows are mostly far fewer than their limit. A job that outgrows its slot is only cut short.
+  const std::size_t usual_ragged = std::min<std::size_t>(layout.most_ragged_bytes / 8, 128 << 10);
+  const std::size_t useful = heads + layout.most_varying_bytes() + renderers.job_samples * usual_ragged +
+                             std::max(renderers.job_samples * usual_tiles, layout.most_tile_bytes) -
+                             layout.most_tile_bytes;
   // There is a slot for each job under way, and a few more for the loader to read.
   const std::size_t slots =
       std::min<std::size_t>(renderers.concurrent_jobs + std::max(renderers.concurrent_jobs / 4, 3U), 4096);
   // Shapes are so small that fewer slots, each with a whole job, are better than many with a sample each.
   const std::size_t least_heads = spec.as_shapes != 0 ? heads : layout.tiles_at(1);
-  const std::size_t least = least_heads + layout.most_tile_bytes + page_bytes - 1;
+  const std::size_t least = least_heads + layout.most_varying_bytes() + page_bytes - 1;
   const std::size_t slot_bytes = std::max(std::min(useful, budget / slots), least) / page_bytes * page_bytes;
   return {std::clamp<std::size_t>(budget / slot_bytes, 1, slots), slot_bytes};
 }
@@ -46,7 +50,7 @@ std::shared_ptr<Rings> make_rings(StreamSpec spec, const message::Welcome& rende
   for (std::size_t budget = std::min(bytes_of(wanted), free_shared_memory() / 2);; budget /= 2) {
     const RingShape shape = budget >= bytes_of(wanted) ? wanted : choose_ring_shape(spec, renderers, budget);
     auto rings = std::make_shared<Rings>();
-    if (traits.uses_gpu && spec.with_image != 0) assembler.offer_device_ring(shape, *rings, spec);
+    if (traits.uses_gpu && spec.picture.channels > 0) assembler.offer_device_ring(shape, *rings, spec);
     rings->host = Ring::create(shape, wire::encode(spec));
     if (rings->host) {
       if (bytes_of(shape) < bytes_of(wanted)) {

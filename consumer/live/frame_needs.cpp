@@ -71,12 +71,6 @@ TrainingData survey_training_data(const OpenSource& source, const World& scene) 
 
 FrameNeeds::FrameNeeds(const Config& config, const BatchFormat& format, const std::optional<TrainingData>& training)
     : frames(1 + frames_recalled(config)), frame_seconds(config.step_time) {
-  const auto is_seen = [&format](const auto& test) {
-    return std::ranges::any_of(format.entries(), [&test](const BatchFormat::Entry& entry) {
-      return entry.field.role != Role::target && test(entry.field);
-    });
-  };
-  const auto has_part = [&](Part part) { return is_seen([part](const Field& field) { return field.part == part; }); };
   const auto add_attribute = [&](const std::string& name, bool is_whole) {
     if (training && std::ranges::count(training->attributes, name) == 0) return;
     if (std::ranges::count(attributes, name, &AttributeName::name) == 0) {
@@ -85,16 +79,20 @@ FrameNeeds::FrameNeeds(const Config& config, const BatchFormat& format, const st
     if (is_whole) std::ranges::find(attributes, name, &AttributeName::name)->kind.type = AttributeType::integer;
   };
 
-  const SampleSchema schema(config, format.parts);
-  for (const AttributeField& one : schema.attribute_fields) {
-    if (!is_seen([&](const Field& field) { return field.key == schema.fields[one.field].key; })) continue;
-    const AttributeKey& key = config.attributes[one.attribute];
-    add_attribute(key.name, key.dtype != DType::float32 && key.dtype != DType::float64);
+  bool reads_velocities = false;
+  bool reads_z = false;
+  bool has_image = false;
+  for (const BatchFormat::Entry& entry : format.entries()) {
+    const Field& field = entry.field;
+    if (field.role == Role::target) continue;
+    if (!field.attribute.empty())
+      add_attribute(field.attribute, field.dtype != DType::float32 && field.dtype != DType::float64);
+    const GroupReads& reads = format.layout.fields.reads_of(field);
+    reads_velocities = reads_velocities || reads.velocities;
+    reads_z = reads_z || reads.heights;
+    order_of_tracks = order_of_tracks || reads.order_of_tracks;
+    has_image = has_image || field.origin == Origin::picture;
   }
-  order_of_tracks = has_part(Part::mtr_centre) || has_part(Part::mtr_objects);
-  bool reads_velocities =
-      order_of_tracks || has_part(Part::measured_velocities) || has_part(Part::others_measured_velocities);
-  const bool has_image = is_seen([](const Field& field) { return field.origin == Origin::picture; });
   for (const std::vector<ResolvedPaint>& layer : resolve_layers(config)) {
     for (const ResolvedPaint& paint : layer) {
       if (!has_image || paint.view == BoxView::future) continue;
@@ -104,7 +102,6 @@ FrameNeeds::FrameNeeds(const Config& config, const BatchFormat& format, const st
   }
   if (!training) return;
 
-  const bool reads_z = order_of_tracks || has_part(Part::mtr_map);
   frame_seconds = usual_seconds(training->frame_intervals, config.step_time);
   velocities = need_of(reads_velocities, training->has_velocities);
   z = need_of(reads_z, training->has_z);

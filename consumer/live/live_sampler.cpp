@@ -5,8 +5,8 @@
 #include "consumer/dataset/dataset_internals.h"
 #include "consumer/live/live_internals.h"
 #include "consumer/live/live_scene.h"
+#include "formats/core/formats.h"
 #include "producer/cpu/painter.h"
-#include "producer/sample/fields/record_writer.h"
 #include "producer/sample/layers/layers.h"
 #include "producer/sample/out_of_range.h"
 
@@ -50,31 +50,32 @@ struct LiveSampler::Impl {
         map(std::forward<MapArguments>(map_arguments)...) {}
 
   void make(const World& world, Focus focus, const BatchFormat& format, const Batch& batch, std::size_t row,
-            LiveWorkspace& workspace) const;
+            RaggedRows& ragged, LiveWorkspace& workspace) const;
 
   Config config;
   BatchFormat ego_format;
   BatchFormat agent_format;
   LiveMap map;
 
-  SampleSchema schema{config, ego_format.parts};
-  SlotLayout layout =
-      SlotLayout::of(schema.record_bytes, schema.picture.channels, schema.picture.height, schema.picture.width);
-  Layers layers{config, schema.picture, map.photo()};
+  Formats formats{config};
+  SlotLayout layout = ego_format.spec_for({{config}}).slot();
+  Layers layers{config, ego_format.layout.picture, map.photo()};
   HostImages images{ego_format};
   FrameNeeds needs{config, agent_format, map.training_data()};
   std::shared_ptr<ImagePool> pool = std::make_shared<ImagePool>();
 };
 
 void LiveSampler::Impl::make(const World& world, Focus focus, const BatchFormat& format, const Batch& batch,
-                             std::size_t row, LiveWorkspace& workspace) const {
+                             std::size_t row, RaggedRows& ragged, LiveWorkspace& workspace) const {
   workspace.slot.resize(std::max(workspace.slot.size(), layout.least_slot_bytes() / tile_bytes + 1));
   const std::span<std::byte> slot = std::as_writable_bytes(std::span(workspace.slot));
   const View view(world, config, focus);
-  write_record(view, Record(schema, slot.data()));
-  format.scatter(slot.data(), batch, row);
+  Record record(format.layout, slot.data(), slot.data() + layout.record_at(1));
+  formats.write(view, record);
+  format.scatter(slot.data(), batch, row, ragged);
   if (!format.draws()) return;
 
+  // The ragged rows have been copied, so the picture may take their place.
   layers.choose(view, workspace.shapes);
   if (const auto fault = project(workspace.shapes, workspace.list)) refuse_out_of_range(world, *fault);
   auto* const directory = reinterpret_cast<BlockEntry*>(&slot[layout.directory_at(1, 0)]);
@@ -122,8 +123,10 @@ Batch LiveInternals::sample(const LiveSampler& sampler, std::span<const LiveFram
   live.pool->require_room((format.image_bytes + format.host_field_bytes) * subjects.size(), 1);
   Batch batch = format.make_batch(std::ssize(subjects));
   HostImages::reserve(format, batch, *live.pool);
+  RaggedRows ragged = format.make_ragged_rows(subjects.size());
   for (std::size_t row = 0; row < subjects.size(); ++row)
-    live.make(world, subjects[row], format, batch, row, workspace);
+    live.make(world, subjects[row], format, batch, row, ragged, workspace);
+  format.join(ragged, batch);
   return batch;
 }
 

@@ -3,6 +3,7 @@
 #include "consumer/dataset/dataset_internals.h"
 #include "consumer/loader/loader_impl.h"
 #include "consumer/loader/make_assembler.h"
+#include "formats/core/formats.h"
 
 namespace rasterfeed {
 namespace {
@@ -30,8 +31,11 @@ bool checked_augments(const Augmentation& augment) {
 
 /// Measured velocities lie in a store that is built only when a loader's keys ask for them.
 Dataset with_stores_for(const Dataset& dataset, const LoaderOptions& options) {
-  const auto is_measured = [](const std::string& key) { return key.ends_with("_measured_velocities"); };
-  if (std::ranges::none_of(options.keys, is_measured)) return dataset;
+  const Formats formats(DatasetInternals::config(dataset));
+  const auto is_measured = [&](const Field& field) {
+    return formats.fields().reads_of(field).velocities && std::ranges::count(options.keys, field.key) > 0;
+  };
+  if (std::ranges::none_of(formats.fields().all(), is_measured)) return dataset;
   return DatasetInternals::with_stores(dataset, {.details = true}, options.hooks.while_waiting);
 }
 
@@ -56,9 +60,9 @@ Loader::Impl::Impl(const Dataset& samples, LoaderOptions options, Edits edits)
                    make_launch_options(options.renderers, options.device.gpu),
                    {}};
   if (options.ranks_on_host > 0) link.launch.cores = cores_for_one_of(options.ranks_on_host);
-  for (std::size_t i = 0; i < dataset->sources.size(); ++i) link.spec.sources.push_back(dataset->spec(i));
-  link.spec.with_image = format.draws();
-  link.spec.parts = format.parts;
+  std::vector<SourceSpec> sources;
+  for (std::size_t i = 0; i < dataset->sources.size(); ++i) sources.push_back(dataset->spec(i));
+  link.spec = format.spec_for(std::move(sources));
   link.spec.augment = options.augment;
   link.spec.has_edits = edits == Edits::taken ? 1 : 0;
   const SlotLayout layout = link.spec.slot();

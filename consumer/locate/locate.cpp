@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "common/config/config.h"
+#include "formats/core/formats.h"
 
 namespace rasterfeed {
 namespace {
@@ -76,7 +76,7 @@ MapFiles map_files(const fs::path& data_root, const Config& config) {
     return key;
   };
   MapFiles files;
-  if (draws_map(config) || store_needs(config).features) files.map = data_root / filled(config.semantic_map_key);
+  if (Formats(config).needs_map()) files.map = data_root / filled(config.semantic_map_key);
   if (draws_photo(config)) files.photo = data_root / filled(config.satellite_map_key);
   if (!files.map.empty() || !files.photo.empty()) {
     filled(config.dataset_meta_key);
@@ -100,7 +100,7 @@ PrepareRequest make_request(const Source& source, const std::optional<SelectionR
   request.map = files.map;
   request.photo = files.photo;
   request.meta = files.meta;
-  request.needs = store_needs(source.config);
+  request.needs = Formats(source.config).needs().stores;
   request.wants_shapes = draws_map(source.config);
   request.wants_selection = rule.has_value();
   request.rule = rule.value_or(SelectionRule{});

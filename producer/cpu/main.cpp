@@ -10,11 +10,12 @@ class CpuBackend : public Backend {
  public:
   int threads() const override { return 1; }
 
-  Drawn draw(Stream& stream, std::span<const SampleRef> samples, std::uint32_t slot_number) override {
+  Drawn draw(Stream& stream, std::span<const SampleRef> samples, std::size_t planned,
+             std::uint32_t slot_number) override {
     const SampleBuilder& builder = stream.builder();
     const SlotLayout& layout = builder.slot_layout();
     const std::span<std::byte> slot = stream.ring.slot(slot_number);
-    Drawn drawn{.bytes = layout.tiles_at(samples.size())};
+    Drawn drawn{.bytes = layout.directory_at(planned, samples.size())};
     TileWriter writer(slot, drawn.bytes);
     const std::uint64_t deadline = now_ns() + most_cpu_job_ns;
     for (const SampleRef& sample : samples) {
@@ -27,7 +28,7 @@ class CpuBackend : public Backend {
         if (drawn.count == 0) throw;
         break;
       }
-      std::byte* directory = slot.data() + layout.directory_at(samples.size(), drawn.count);
+      std::byte* directory = slot.data() + layout.directory_at(planned, drawn.count);
       painter_.draw(list_, reinterpret_cast<BlockEntry*>(directory), writer);
       if (!writer.fits()) break;
       ++drawn.count;

@@ -53,14 +53,15 @@ class GlBackend : public Backend {
 
   int threads() const override { return threads_; }
 
-  Drawn draw(Stream& stream, std::span<const SampleRef> samples, std::uint32_t slot_number) override {
+  Drawn draw(Stream& stream, std::span<const SampleRef> samples, std::size_t planned,
+             std::uint32_t slot_number) override {
     static thread_local std::optional<JobBuffers>* own = nullptr;
     if (own == nullptr) on_gl_thread([this, &place = own] { place = &buffers_.emplace_back(); });
     std::optional<JobBuffers>& buffers = *own;
     try {
       if (!buffers)
         allocate([&] { buffers.emplace(JobBuffers{Workspace(gpu_ ? std::optional(device_) : std::nullopt)}); });
-      return draw_with(*buffers, stream, samples, slot_number);
+      return draw_with(*buffers, stream, samples, planned, slot_number);
     } catch (const StreamFailure&) {
       // Some of them may have grown and some not. The next job starts with small ones again.
       on_gl_thread([&] { buffers.reset(); });
@@ -69,12 +70,13 @@ class GlBackend : public Backend {
   }
 
  private:
-  Drawn draw_with(JobBuffers& buffers, Stream& stream, std::span<const SampleRef> samples, std::uint32_t slot_number) {
+  Drawn draw_with(JobBuffers& buffers, Stream& stream, std::span<const SampleRef> samples, std::size_t planned,
+                  std::uint32_t slot_number) {
     const SampleBuilder& builder = stream.builder();
     const std::span<std::byte> slot = stream.ring.slot(slot_number);
     // Software takes up to seconds for a sample, and a whole job could outlast the launcher's patience.
     const std::size_t drawn = gpu_ ? samples.size() : std::min<std::size_t>(samples.size(), 2);
-    Dispatch dispatch{builder.image(), builder.slot_layout(), samples.size(), drawn};
+    Dispatch dispatch{builder.image(), builder.slot_layout(), planned, drawn};
     const std::uint64_t start = now_ns();
     build_lists(builder, samples, slot, buffers.workspace, dispatch);
     const std::uint64_t build_ns = now_ns() - start;

@@ -74,8 +74,9 @@ void Painter::start(Workspace& workspace, const Dispatch& dispatch) const {
   for (Buffer& saved : workspace.saved_blocks_) {
     if (software_ && saved.size() < saved_bytes) saved = Buffer::on_device(saved_bytes);
   }
-  const Counters counters{static_cast<std::uint32_t>(dispatch.layout.tiles_at(dispatch.planned) / tile_bytes),
-                          static_cast<std::uint32_t>(dispatch.samples), 0};
+  const Counters counters{
+      static_cast<std::uint32_t>(dispatch.layout.directory_at(dispatch.planned, dispatch.samples) / tile_bytes),
+      static_cast<std::uint32_t>(dispatch.samples), 0};
   glNamedBufferSubData(workspace.counters_.name(), 0, sizeof counters, &counters);
   // The shader reads each list many times, which over the bus would be slow.
   if (!workspace.copied_lists_) {

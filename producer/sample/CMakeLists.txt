@@ -1,1 +1,1 @@
-rasterfeed_part(SOURCES sample_builder.cpp USES producer/sample/edits producer/sample/fields producer/sample/layers)
+rasterfeed_part(SOURCES sample_builder.cpp USES formats producer/sample/edits producer/sample/layers)

@@ -5,7 +5,6 @@
 #include "producer/sample/edits/edited_scene.h"
 #include "producer/sample/edits/key_frames.h"
 #include "producer/sample/edits/perturb.h"
-#include "producer/sample/fields/record_writer.h"
 #include "producer/sample/out_of_range.h"
 
 namespace rasterfeed {
@@ -13,20 +12,34 @@ namespace rasterfeed {
 SampleBuilder::SampleBuilder(StreamSpec spec, ReadEdits read_edits)
     : spec_(std::move(spec)),
       read_edits_(std::move(read_edits)),
-      schema_(spec_.schema()),
-      image_(spec_.image()),
+      layout_(Formats(spec_.sources.at(0).config).fields(), spec_.groups),
+      image_(spec_.picture),
       slot_(spec_.slot()),
       open_(spec_.sources.size()) {
-  if (spec_.keys != key_table_digest) {
+  if (spec_.layout_digest != layout_.digest || spec_.record_bytes != layout_.record_bytes ||
+      spec_.most_ragged_bytes != layout_.most_ragged_bytes) {
     fail_system("the renderer's build of rasterfeed has other keys than the trainer's; use one build for both");
   }
 }
 
+std::byte* SampleBuilder::write_ragged_record(SampleRef sample, std::byte* record, std::byte* ragged_rows) const {
+  const Formats& formats = source_of(sample).formats;
+  const StoreReader::Reading reading = read(sample);
+  Record written(layout_, record, ragged_rows);
+  formats.write(View(reading.world, formats.config(), reading.focus, spec_.augment, sample.random_key), written);
+  return written.ragged_end();
+}
+
 void SampleBuilder::build(SampleRef sample, std::byte* record, ShapeList& shapes) const {
+  const bool has_record = layout_.most_ragged_bytes != 0;
+  if (has_record && image_.channels == 0) return shapes.reset(image_, {});
   const Source& source = source_of(sample);
   const StoreReader::Reading reading = read(sample);
   const View view(reading.world, spec_.sources[sample.source].config, reading.focus, spec_.augment, sample.random_key);
-  write_record(view, Record(schema_, record));
+  if (!has_record) {
+    Record written(layout_, record);
+    source.formats.write(view, written);
+  }
   if (image_.channels == 0) return shapes.reset(image_, view.picture_from_world);
   source.layers.choose(view, shapes);
 }

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "common/protocol/scene_edits.h"
+#include "formats/core/formats.h"
 #include "producer/sample/layers/layers.h"
 #include "producer/sample/world/store_reader.h"
 
@@ -24,15 +25,21 @@ class SampleBuilder {
   ImageShape image() const { return image_; }
   const SlotLayout& slot_layout() const { return slot_; }
 
-  /// The shape list points into the stores, so it is valid for as long as this builder lives.
+  /// Only for a stream with ragged axes. It returns the end of the rows that it wrote from `ragged_rows` on.
+  std::byte* write_ragged_record(SampleRef sample, std::byte* record, std::byte* ragged_rows) const;
+  /// They write the record too, unless it is ragged. The shape list points into the stores, so it is valid for as long
+  /// as this builder lives.
   void build(SampleRef sample, std::byte* record, ShapeList& shapes) const;
   void build(SampleRef sample, std::byte* record, DrawList& list) const;
 
  private:
   struct Source {
     Source(const SourceSpec& spec, std::shared_ptr<const MapReader> maps, ImageShape picture)
-        : reader(spec, std::move(maps), picture.channels > 0), layers(spec.config, picture, reader.photo()) {}
+        : formats(spec.config),
+          reader(spec, std::move(maps), picture.channels > 0),
+          layers(spec.config, picture, reader.photo()) {}
 
+    Formats formats;
     StoreReader reader;
     Layers layers;
   };
@@ -45,7 +52,7 @@ class SampleBuilder {
 
   StreamSpec spec_;
   ReadEdits read_edits_;
-  SampleSchema schema_;
+  RecordLayout layout_;
   ImageShape image_;
   SlotLayout slot_;
 

@@ -71,10 +71,10 @@ class Backend {
   /// How many threads call draw() at once.
   virtual int threads() const = 0;
 
-  /// Lays the slot out for all `samples`, and draws from the front until one does not fit or cannot be drawn. It
-  /// throws only if that is the first; the launcher hands out the others again. It also stops early if the samples are
-  /// so costly that the job would keep other streams waiting.
-  virtual Drawn draw(Stream& stream, std::span<const SampleRef> samples, std::uint32_t slot) = 0;
+  /// Lays the slot out for `planned` records and all `samples`, and draws from the front until one does not fit or
+  /// cannot be drawn. It throws only if that is the first; the launcher hands out the others again. It also stops early
+  /// if the samples are so costly that the job would keep other streams waiting.
+  virtual Drawn draw(Stream& stream, std::span<const SampleRef> samples, std::size_t planned, std::uint32_t slot) = 0;
 };
 
 /// Sends the user a line. Any thread may call it.

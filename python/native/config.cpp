@@ -5,9 +5,7 @@
 
 #include "bindings.h"
 #include "common/base/fail.h"
-#include "common/config/keys.h"
-#include "common/config/misplaced_keys.h"
-#include "common/config/yaml_tree.h"
+#include "formats/core/formats.h"
 
 namespace rasterfeed::python {
 namespace {
@@ -50,10 +48,11 @@ nb::object data_of(const YamlNode& node, const std::string& file) {
 
 void bind_config_text(nb::module_& module) {
   module.def("parse_yaml", [](const nb::bytes& text, const std::filesystem::path& file) {
-    return data_of(parse_yaml({text.c_str(), text.size()}, file.string()), file.string());
+    return data_of(parse_yaml({text.c_str(), text.size()}, file.string(), all_config_keys()), file.string());
   });
-  module.def("is_config_section", &is_config_section);
-  module.def("resembles_a_setting", &resembles_a_setting);
+  static const std::vector<ConfigKey> keys = all_config_keys();
+  module.def("is_config_section", [](std::string_view name) { return is_config_section(keys, name); });
+  module.def("resembles_a_setting", [](std::string_view word) { return resembles_a_setting(keys, word); });
 }
 
 }  // namespace rasterfeed::python

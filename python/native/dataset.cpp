@@ -1,6 +1,8 @@
 #include "rasterfeed/dataset.h"
 
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
@@ -11,9 +13,9 @@
 #include "bindings.h"
 #include "common/config/config.h"
 #include "common/config/layer_looks.h"
-#include "common/sample/schema.h"
 #include "consumer/dataset/dataset_internals.h"
 #include "consumer/locate/locate.h"
+#include "formats/core/formats.h"
 #include "gil.h"
 #include "perturbation.h"
 
@@ -73,9 +75,8 @@ auto looks_as_tuples(const Config& config) {
 /// The keys that the recording vehicle's samples have if none are named.
 std::vector<std::string> usual_keys(const Config& config) {
   std::vector<std::string> keys;
-  for (const Field& field : SampleSchema(config).fields_of(true)) {
-    if (field.given == Given::always) keys.push_back(field.key);
-  }
+  const Formats formats(config);
+  for (const std::size_t field : formats.fields().wanted(true, {})) keys.push_back(formats.fields().all()[field].key);
   return keys;
 }
 
@@ -83,10 +84,24 @@ std::vector<std::string> usual_keys(const Config& config) {
 nb::typed<nb::dict, nb::str, nb::str> roles_of_keys(const Config& config, bool ego) {
   constexpr std::array names = {"input", "target", "goal", "identity"};
   nb::dict roles;
-  for (const Field& field : SampleSchema(config).fields_of(ego)) {
+  const Formats formats(config);
+  for (const std::size_t place : formats.fields().offered(ego)) {
+    const Field& field = formats.fields().all()[place];
     roles[field.key.c_str()] = names.at(static_cast<std::size_t>(field.role));
   }
   return roles;
+}
+
+/// For each key that has or indexes a ragged axis, the AXIS_ptr key of its rows and that of its values. One may be "".
+std::map<std::string, std::pair<std::string, std::string>> ragged_keys(const Config& config) {
+  const Formats formats(config);
+  const Fields& fields = formats.fields();
+  const auto ptr_of = [&](RaggedAxis axis) { return axis ? fields.all()[fields.axes()[axis.number].field].key : ""; };
+  std::map<std::string, std::pair<std::string, std::string>> keys;
+  for (const Field& field : fields.all()) {
+    if (field.ragged || field.indexes) keys[field.key] = {ptr_of(field.ragged), ptr_of(field.indexes)};
+  }
+  return keys;
 }
 
 void bind_config(nb::module_& module) {
@@ -114,9 +129,13 @@ void bind_config(nb::module_& module) {
            })
       .def("usual_keys", &usual_keys)
       .def("roles", &roles_of_keys)
+      .def("ragged_keys", &ragged_keys)
       .def("image_layers", &image_layers)
       .def("layer_looks", &looks_as_tuples);
   module.def("parse_config", &parse_config);
+  nb::list names;
+  for (const FormatType* format : format_table()) names.append(format->name);
+  module.attr("formats") = names;
 }
 
 void bind_source(nb::module_& module) {
@@ -178,9 +197,10 @@ void bind_dataset(nb::module_& module) {
       .def("every_nth_frame", &Dataset::every_nth_frame, nb::call_guard<WithoutGil>())
       .def("perturbed",
            [](const Dataset& dataset, const SharedPerturbation& shared) { return dataset.perturbed(shared.values); })
+      .def("config", &DatasetInternals::config)
       .def("all_rows", &DatasetInternals::all_rows)
       .def("joins_different_sources", &DatasetInternals::joins_different_sources)
-      .def("chooses_mtr_room", &DatasetInternals::chooses_mtr_room)
+      .def("chooses_agent_room", &DatasetInternals::chooses_agent_room)
       .def("follows_l5kit", &DatasetInternals::follows_l5kit)
       .def("data_version", &DatasetInternals::data_version)
       .def("require_unchanged", &DatasetInternals::require_unchanged)

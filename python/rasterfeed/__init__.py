@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING
 
 from . import _native, configs, data, evaluation, geometry, kinematic, live, logs, random, tables, visualization
 from ._data.datasets import AgentDataset, EgoDataset
-from ._data.mtr import MtrDataset
-from ._data.vectorized import AgentDatasetVectorized, EgoDatasetVectorized
+from ._formats.mtr import MtrDataset
+from ._formats.vectors import AgentDatasetVectorized, EgoDatasetVectorized
 from ._rollout import Rollout
 from .configs import load_config_data
 

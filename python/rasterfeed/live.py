@@ -136,7 +136,9 @@ class LiveSampler:
         keys: Iterable[str] | None = None,
     ) -> None:
         place = None if scene is None else as_index("scene", scene), as_source(source)
-        self._native = _native.LiveSampler(unwrap(dataset), _options(image_dtype, channels_last, keys, *place))
+        samples = unwrap(dataset)
+        self._native = _native.LiveSampler(samples, _options(image_dtype, channels_last, keys, *place))
+        self._ragged_keys = samples.config().ragged_keys()
 
     @classmethod
     def on_map(
@@ -158,6 +160,7 @@ class LiveSampler:
         sampler._native = _native.LiveSampler.on_encoded_map(
             config, encoded.features, _options(image_dtype, channels_last, keys)
         )
+        sampler._ragged_keys = config.ragged_keys()
         return sampler
 
     def __repr__(self) -> str:
@@ -176,7 +179,7 @@ class LiveSampler:
 
         No future is known, so the targets are zeros, and are not available.
         """
-        return samples_in(self._sample(frames, [as_index("track_id", track_id)]))[0]
+        return samples_in(self._sample(frames, [as_index("track_id", track_id)]), self._ragged_keys)[0]
 
     def batch(self, frames: Iterable[Frame], track_ids: ArrayLike = (EGO,)) -> dict[str, NDArray[Any]]:
         """The samples of several tracks, stacked."""

@@ -6,7 +6,7 @@
 #include <random>
 #include <tuple>
 
-#include "common/config/keys.h"
+#include "formats/core/formats.h"
 #include "tests/support/sandbox.h"
 
 namespace rasterfeed::test {
@@ -117,8 +117,10 @@ TEST(Config, NamesTheKeyThatANearMissMeant) {
 }
 
 TEST(Config, NamesTheSectionOfEveryKeyThatStandsInAnother) {
-  for (const auto& [section, name, use] : config_keys) {
-    if (use == KeyUse::vectors || use == KeyUse::mtr || section == "sample_params") continue;
+  for (const ConfigKey& key : all_config_keys()) {
+    const std::string_view section = key.section, name = key.name;
+    if (section != "model_params" && section != "raster_params") continue;
+    if (name.starts_with("history_num_frames_")) continue;  // Only the vectors read these.
     const std::string entry = std::string(name) + ": [crosswalk]\n";
     const std::string other = section == "model_params" ? "raster_params:\n" : "model_params:\n";
     const std::string indented = "  " + entry;

@@ -47,7 +47,7 @@ TEST(Messages, OfAnotherVersionAreRefusedExceptForTheRefusalItself) {
 TEST(SpecDigest, DependsOnAllButTheDeviceRing) {
   const StreamSpec spec{{SourceSpec{}}};
   EXPECT_EQ(digest_of({.sources = spec.sources, .device_ring_gpu = {1}, .device_ring_bytes = 4096}), digest_of(spec));
-  EXPECT_NE(digest_of({.sources = spec.sources, .with_image = 0}), digest_of(spec));
+  EXPECT_NE(digest_of({.sources = spec.sources, .groups = 3}), digest_of(spec));
   EXPECT_NE(digest_of({.sources = spec.sources, .augment = {.mirror = 0.5}}), digest_of(spec));
   EXPECT_NE(digest_of({{SourceSpec{.scenes_folder = "other"}}}), digest_of(spec));
 }

@@ -1,7 +1,7 @@
 // What another process sends. The first byte says whether a message or a stream's spec follows.
 #include "common/protocol/messages.h"
 
-#include "common/protocol/stream_spec.h"
+#include "formats/core/formats.h"
 #include "tests/fuzz/harness.h"
 
 namespace rasterfeed::fuzz {
@@ -23,8 +23,8 @@ void read_spec(std::string_view bytes) {
   }
   if (spec.sources.empty()) return;
   for (const SourceSpec& source : spec.sources) check_config(source.config, "config");
-  require(spec.slot().least_slot_bytes() <= (1U << 30), "a sample within the limits fits a slot");
-  spec.schema().fields_of(true);
+  const StreamSpec derived = stream_spec(spec.sources, spec.groups);
+  require(derived.slot().least_slot_bytes() <= (1U << 30), "a sample within the limits fits a slot");
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ TEST_F(Pinning, ThatIsRefusedIsAWarningAndChangesNoByte) {
   const Batch wanted = whole_batch(Dataset::ego(source));
   const LoaderOptions options{.device = Device::parse("cuda:0"), .image_dtype = DType::uint8};
   const BatchFormat format(source.config, true, options);
-  const StreamSpec spec{{OpenSource(source, std::nullopt).spec}};
+  const StreamSpec spec = stream_spec({OpenSource(source, std::nullopt).spec});
 
   ::testing::internal::CaptureStderr();
   Feed feed({{}, make_launch_options({Renderer::cpu, 2}, 0), spec},

@@ -1,4 +1,4 @@
-#include "producer/sample/fields/nearest_points.h"
+#include "formats/mtr/nearest_points.h"
 
 #include <gtest/gtest.h>
 

@@ -1,5 +1,5 @@
 // A sample's geometry, from a World in memory.
-#include "common/sample/schema.h"
+#include "formats/core/formats.h"
 #include "tests/support/memory_world.h"
 #include "tests/support/street.h"
 
@@ -191,31 +191,34 @@ TEST_F(MapLayer, OrdersLightsAsTheyOccurForLyftAndByPriorityForScenarios) {
   expect_line(pixel(frame(1), 48, 24), {255, 0, 0});
 }
 
-TEST(SampleSchema, GivesEachChannelOneLayerAndEachRecordKeyItsOwnBytes) {
+TEST(RecordLayout, GivesEachChannelOneLayerAndEachKeyItsOwnBytes) {
   Config config = box_config();
   config.map_type = MapType::py_sem_sat;
   config.box_classes = {{AgentClass::car}, {AgentClass::bus}};
-  const SampleSchema schema(config);
+  const Formats formats(config);
+  const Fields& fields = formats.fields();
+  const RecordLayout layout(fields, fields.groups_of(fields.offered(false)));
   int channel = 0;
-  for (const ImageLayer& layer : schema.layers)
+  for (const ImageLayer& layer : image_layers(config))
     EXPECT_EQ(layer.first_channel, std::exchange(channel, channel + layer.channels));
   EXPECT_EQ(channel, 3 * 3 + 3 + 3);
-  EXPECT_EQ(schema.picture.channels, channel);
-  std::size_t end = 0;
-  for (const Field& field : schema.fields) {
+  EXPECT_EQ(layout.picture.channels, channel);
+  std::vector<bool> is_taken(layout.record_bytes);
+  for (const std::size_t place : fields.offered(false)) {
+    const Field& field = fields.all()[place];
+    const auto [offset, bytes] = layout.places[place];
     if (field.origin != Origin::record) continue;
-    EXPECT_TRUE(field.offset >= end && field.offset % size_of(field.dtype) == 0) << field.key;
-    end = field.offset + field.bytes;
+    EXPECT_EQ(offset % size_of(field.dtype), 0U) << field.key;
+    for (std::size_t at = offset; at < offset + bytes; ++at) {
+      ASSERT_FALSE(is_taken.at(at)) << field.key;
+      is_taken[at] = true;
+    }
   }
-  EXPECT_LE(end, schema.record_bytes);
 
-  Config other = config;
-  other.pixel_size = 0.3;
-  EXPECT_EQ(SampleSchema(other), schema);
-  other.history_box_frames = {2, 1, 0};
-  EXPECT_TRUE(SampleSchema(other) != schema && SampleSchema(other).stacks_with(schema));
-  other.future_num_frames += 1;
-  EXPECT_FALSE(SampleSchema(other).stacks_with(schema));
+  config.pixel_size = 0.3;
+  EXPECT_EQ(Formats(config).fields(), fields);
+  config.future_num_frames += 1;
+  EXPECT_NE(Formats(config).fields(), fields);
 }
 
 }  // namespace

@@ -5,7 +5,7 @@ import pytest
 from layer_support import AUGMENT, RICH_LAYERS, layers_config, picture_of, pixels_of, samples_of, values_at
 from support import ZARR
 
-from rasterfeed import AgentDataset, EgoDataset, Rollout
+from rasterfeed import AgentDataset, DataLoader, EgoDataset, Rollout
 from rasterfeed.kinematic import AckermanPerturbation
 from rasterfeed.live import EGO, Frame, LiveSampler
 from rasterfeed.logs import Lane, Scene, Shape, Track, Writer
@@ -177,10 +177,11 @@ def test_a_rollout_shows_its_edits_in_every_time_and_nothing_past_its_end(logs):
 
 
 def test_a_rollout_without_edits_has_the_datasets_layers(source):
-    dataset = EgoDataset(layers_config(RICH_LAYERS, raster_size=[96, 64], pixel_size=[1, 1]), *source, indices=[0, 4])
+    dataset = EgoDataset(layers_config(RICH_LAYERS, raster_size=[96, 64], pixel_size=[1, 1]), *source)
     with Rollout(dataset, image_dtype="uint8", num_workers=1, renderer="cpu", numpy=True) as rollout:
         rollout.reset(0, 0)
-        np.testing.assert_array_equal(picture_of(rollout.draw(0, [0, 4])), [*map(picture_of, samples_of(dataset))])
+        (want,) = DataLoader(dataset, batch_sampler=[[0, 4]], image_dtype="uint8", numpy=True)
+        np.testing.assert_array_equal(picture_of(rollout.draw(0, [0, 4])), picture_of(want))
 
 
 def test_the_subjects_future_is_its_perturbed_path(town):

@@ -114,7 +114,9 @@ def from_environment(config, source, _):
     dataset = EgoDataset(config, *source)
     settings = SimulationConfigGym(num_simulation_steps=PRESENT + 3)
     env = L5Env(dataset=dataset, sim_cfg=settings, randomize_start=False, rescale_action=False)
-    observations = [env.reset(seed=0)[0], *(env.step(np.float32([0.7, 0.1, 0.05]))[0] for _ in range(PRESENT - 1))]
+    first, info = env.reset(seed=0)
+    steps = range(PRESENT - 1 - info["start_frame"])
+    observations = [first, *(env.step(np.float32([0.7, 0.1, 0.05]))[0] for _ in steps)]
     env.close()
     for observation in observations:
         assert observation and {dataset.roles[key] for key in observation} == {"input"}

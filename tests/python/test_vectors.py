@@ -6,10 +6,10 @@ import sys
 import numpy as np
 import pytest
 import yaml
-from support import ZARR, as_numpy, assert_same
+from support import ZARR, as_numpy, assert_same, small_config
 from vector_support import FRAMES, config_of_both, rows_of, standing, to_world, vector_config, write_scene
 
-from rasterfeed import AgentDatasetVectorized, DataLoader, EgoDataset, EgoDatasetVectorized
+from rasterfeed import AgentDataset, AgentDatasetVectorized, DataLoader, EgoDataset, EgoDatasetVectorized
 from rasterfeed.logs import Lane, Shape, Track
 
 MOVES = {"mirror": 0.5, "rotate": 120, "shift": 3, "scale": 0.3}
@@ -258,7 +258,6 @@ def without(config, *keys):
         (vector_config(lanes={"max_num_lanes": 16000, "max_points_per_lane": 1000}), "the limit is 64; .* for lanes"),
         ({**vector_config(), "sample_params": {"inputs": ["rasters"]}}, "did you mean raster"),
         ({**vector_config(), "sample_params": {"inputs": "raster"}}, "history_num_frames is missing"),
-        ({**vector_config(), "sample_params": {"inputs": "mtr"}}, "mtr alone"),
         ({**vector_config(), "sample_params": {"attribute": {}}}, "did you mean attributes"),
         ({**vector_config(), "sample_params": {"attributes": ["rain"]}}, "write a mapping, such as"),
     ],
@@ -271,3 +270,17 @@ def test_a_mistake_in_the_config_is_named(town, config, message):
 def test_a_raster_dataset_passes_over_the_settings_of_vectors(town):
     config = {**config_of_both(), "data_generation_params": {"lane_params": "mine"}, "sample_params": {"count": 3}}
     assert "image" in EgoDataset(config, ZARR, town)[0]
+
+
+def test_formats_in_one_config_give_what_each_gives_alone(town):
+    def batch_of(*inputs):
+        lengths = {"history_num_frames_ego": 2, "history_num_frames_agents": 2} if "vectors" in inputs else {}
+        config = {**small_config(lengths), "sample_params": {"inputs": list(inputs)}}
+        if "vectors" in inputs:
+            config["data_generation_params"] = vector_config()["data_generation_params"]
+        return next(iter(DataLoader(AgentDataset(config, ZARR, town), 8, shuffle=True, seed=1, numpy=True)))
+
+    for inputs in ("raster", "mtr"), ("vectors", "mtr"):
+        together = batch_of(*inputs)
+        for alone in map(batch_of, inputs):
+            assert_same({key: together[key] for key in alone}, alone)

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "consumer/assemble/batch_format.h"
-#include "producer/sample/fields/record_writer.h"
+#include "formats/core/formats.h"
 #include "producer/sample/layers/layers.h"
 #include "producer/shape_list/project.h"
 #include "tests/support/pictures.h"
@@ -77,22 +77,27 @@ Batch MemoryWorld::sample(const Config& config, std::int64_t track, std::uint64_
   Focus focus{frame};
   if (track >= 0) focus.row = seen.find_row(track_of(track), seen.rows_in(frame)).value();
   const View view(seen, config, focus, augment, random_key);
-  const SampleSchema schema(config, all_parts);
-  std::vector<std::byte> record(schema.record_bytes);
-  write_record(view, Record(schema, record.data()));
+  const Formats formats(config);
+  LoaderOptions options{.image_dtype = DType::uint8};
+  for (const std::size_t place : formats.fields().offered(track < 0)) {
+    const Field& field = formats.fields().all()[place];
+    if (field.origin != Origin::dataset) options.keys.push_back(field.key);
+  }
+  const BatchFormat format(config, track < 0, options);
+  const RecordLayout& layout = format.layout;
+  std::vector<std::byte> bytes(layout.record_bytes + layout.most_ragged_bytes);
+  Record record(layout, bytes.data(), bytes.data() + layout.record_bytes);
+  formats.write(view, record);
   ShapeList shapes;
-  Layers(config, schema.picture).choose(view, shapes);
+  Layers(config, layout.picture).choose(view, shapes);
   DrawList list;
   if (project(shapes, list)) throw std::logic_error("a shape is out of range");
 
-  LoaderOptions options{.image_dtype = DType::uint8};
-  for (const Field& field : schema.fields_of(track < 0)) {
-    if (field.origin != Origin::dataset) options.keys.emplace_back(field.key);
-  }
-  const BatchFormat format(config, track < 0, options);
   Batch batch = format.make_batch(1);
-  format.scatter(record.data(), batch, 0);
-  const auto image = std::make_shared<Bytes>(paint_list(list, schema.picture));
+  RaggedRows ragged = format.make_ragged_rows(1);
+  format.scatter(bytes.data(), batch, 0, ragged);
+  format.join(ragged, batch);
+  const auto image = std::make_shared<Bytes>(paint_list(list, layout.picture));
   for (const auto& [entry, first_channel, shape] : format.images()) {
     batch.arrays[entry].owner = image;
     batch.arrays[entry].data = image->data() + std::size_t{1} * first_channel * shape.height * shape.width;

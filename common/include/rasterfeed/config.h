@@ -57,47 +57,21 @@ struct RasterLayer {
   bool operator==(const RasterLayer&) const = default;
 };
 
-/// What a model is given. docs/vectors.md describes all but the raster.
-enum class Inputs { raster, vectors, raster_and_vectors, mtr };
+/// One kind of sample that a config asks for, such as "raster", "vectors" or "mtr". docs/vectors.md describes the last
+/// two.
+struct FormatChoice {
+  std::string name;
+  std::string settings = {};  ///< As load_config or parse_config made them. The raster's are members of the Config.
 
-/// The settings of l5kit's vectorised samples, under its names.
-struct VectorConfig {
-  int history_num_frames_ego = 1;  ///< The subject's, whether that is the recording vehicle or an agent.
-  int history_num_frames_agents = 3;
-  std::int64_t other_agents_num = 30;
-  int max_num_lanes = 30;
-  int max_points_per_lane = 20;
-  int max_num_crosswalks = 20;
-  int max_points_per_crosswalk = 20;
-  double max_agents_distance = 35;
-  double max_retrieval_distance_m = 35;
-
-  bool operator==(const VectorConfig&) const = default;
+  bool operator==(const FormatChoice&) const = default;
 };
 
-/// Waymo's types of object, with its numbers.
-enum class ObjectType : std::uint8_t { unset, vehicle, pedestrian, cyclist, other };
+/// The past steps in a sample's arrays, where a format sets them apart from the picture's. -1 means that it does not.
+struct KeyHistory {
+  int steps = -1;
+  int subject_steps = -1;  ///< Those of them that the subject's own arrays fill.
 
-/// The dataset settings of the Motion Transformer, under its names. Its Config has 10 past steps and 80 future ones.
-struct MtrConfig {
-  int point_sampled_interval = 1;
-  int num_points_each_polyline = 20;
-  double vector_break_dist_thresh = 1;
-  int num_of_src_polylines = 768;
-  std::array<double, 2> center_offset_of_map = {30, 0};
-  bool without_hdmap = false;
-  /// Its filter: a scene has samples only if one of its centre objects has one of these types. Empty means any.
-  std::vector<ObjectType> filter_info_by_object_type = {ObjectType::vehicle, ObjectType::pedestrian,
-                                                        ObjectType::cyclist};
-  std::vector<ObjectType> object_type = {};  ///< Only objects of these types are centres. Empty means all.
-  int sample_interval = 1;                   ///< Only every so many scenes have samples.
-
-  // MTR itself lacks these.
-  int max_objects = 0;  ///< The length of the objects' axis. With 0, a dataset makes room for its fullest scenario.
-  bool fix_pedestrian_flag = false;
-  int driveway_type = 0;  ///< The type that the points of a driveway get. With 0, driveways are left out.
-
-  bool operator==(const MtrConfig&) const = default;
+  bool operator==(const KeyHistory&) const = default;
 };
 
 /// A stored attribute that samples carry as keys.
@@ -139,9 +113,10 @@ struct Config {
   /// They take the place of the three channels of the semantic map. Empty means l5kit's.
   std::vector<RasterLayer> layers = {};
 
-  Inputs inputs = Inputs::raster;
-  VectorConfig vectors = {};
-  MtrConfig mtr = {};
+  std::vector<FormatChoice> formats = {{"raster"}};
+  KeyHistory key_history = {};
+  /// For a format with a place for each agent of the history, how many there are. With 0, a dataset makes room for all.
+  int max_agents = 0;
   std::vector<AttributeKey> attributes = {};
 
   bool operator==(const Config&) const = default;

@@ -59,13 +59,13 @@ class CudaAssembler : public Assembler {
 
   std::size_t depth(std::size_t batch_size, std::size_t samples) const override {
     constexpr std::size_t most_dense_bytes = 4ULL << 30;  // Staged tiles are about a tenth of that.
-    const std::size_t affordable = most_dense_bytes / (format_.picture.values() + 10 * format_.record_bytes);
+    const std::size_t affordable = most_dense_bytes / (format_.layout.picture.values() + 10 * layout_.record_bytes);
     return std::min(2 * samples, affordable) / batch_size + 3;
   }
 
   void choose_slot_format(const message::Welcome& renderers, StreamSpec& spec) override {
     // The first launcher decides, since a batch may hold slots from that one and from its replacement.
-    if (!format_is_chosen_ && spec.with_image != 0 && wants_shapes(renderers, spec)) start_drawer();
+    if (!format_is_chosen_ && format_.draws() && wants_shapes(renderers, spec)) start_drawer();
     spec.as_shapes = drawer_ ? 1 : 0;
     spec.resident_starts = resident_starts_;
     if (!std::exchange(format_is_chosen_, true)) layout_ = spec.slot();
@@ -131,9 +131,9 @@ class CudaAssembler : public Assembler {
         array.owner = batches_->take(std::max<std::size_t>(array.bytes(), 2), stream);
         array.data = array.owner.get();
       }
-      const Field& field = pending.format->entries()[i].field;
-      if (field.origin == Origin::record)
-        fields.push_back({array.data, std::uint32_t(field.offset), std::uint32_t(field.bytes)});
+      const BatchFormat::Entry& entry = pending.format->entries()[i];
+      if (entry.field.origin == Origin::record && !entry.is_joined())
+        fields.push_back({array.data, std::uint32_t(entry.place.offset), std::uint32_t(entry.place.bytes)});
     }
     const cuda::StagedBatch& staged = staged_of(pending);
     for (const BatchFormat::Image& image : pending.format->images()) {
@@ -142,9 +142,11 @@ class CudaAssembler : public Assembler {
     for (const cuda::Runs& runs : staged.runs(layout_)) {
       cuda::check(cuda::scatter_fields(runs, fields, stream), "copy a batch's fields");
     }
+    const std::shared_ptr<cuda::Staging> starts = join_ragged(pending, stream);
     const auto done = std::make_shared<cuda::Event>(cuda::make_event());
     cuda::check(cudaEventRecord(done->get(), stream), "record an event");
     for (const auto& [row, part] : staged.parts()) staging_->add_reader(*part.staging, done);
+    if (starts) staging_->add_reader(*starts, done);
   }
 
  private:
@@ -163,7 +165,7 @@ class CudaAssembler : public Assembler {
     const ResidentMaps maps = drawing_.read_maps();
     const cuda::DeviceScope scope(device_);
     try {
-      drawer_ = freed_on(device_, std::make_unique<cuda::Drawer>(format_.picture, maps));
+      drawer_ = freed_on(device_, std::make_unique<cuda::Drawer>(format_.layout.picture, maps));
       resident_starts_ = maps.starts;
     } catch (const Error& error) {
       const std::size_t mib = (cuda::Drawer::scratch_bytes + 2 * sizeof(double) * maps.x.size()) >> 20;
@@ -182,7 +184,8 @@ class CudaAssembler : public Assembler {
     std::vector<std::uint32_t> edges(piece.count);
     for (std::size_t i = 0; i < piece.count; ++i) {
       const std::size_t sample = piece.first_in_slot + i;
-      piece.pending->format->scatter(slot + layout_.record_at(sample), piece.pending->batch, piece.first_row + i);
+      piece.pending->format->scatter(slot + layout_.record_at(sample), piece.pending->batch, piece.first_row + i,
+                                     piece.pending->ragged);
       if (drawer_) edges[i] = in_slot<PackedSample>(slot, layout_.directory_at(planned, sample))->edges;
     }
     staged_of(*piece.pending).add({std::move(staging), run, std::move(edges)});
@@ -206,6 +209,41 @@ class CudaAssembler : public Assembler {
     for (const cuda::Runs& runs : staged.runs(layout_)) {
       cuda::check(cuda::expand_images(runs, image, stream), "expand a batch");
     }
+  }
+
+  /// Returns the GPU's copy of where each sample's ragged rows begin, if there are any.
+  std::shared_ptr<cuda::Staging> join_ragged(PendingBatch& pending, cudaStream_t stream) {
+    const std::span<const std::int64_t> starts = pending.ragged.starts;
+    if (starts.empty()) return nullptr;
+    std::shared_ptr<cuda::Staging> copy = staging_->take(starts.size_bytes());
+    // On a stream of our own, because a copy from unpinned memory may wait for all the work before it.
+    streams_->run([&](cudaStream_t own) {
+      cuda::check(cudaMemcpyAsync(copy->memory.get(), starts.data(), starts.size_bytes(), cudaMemcpyHostToDevice, own),
+                  "copy a batch's lengths");
+    });
+    const auto starts_of = [&](RaggedAxis axis) -> const std::int64_t* {
+      return axis ? static_cast<const std::int64_t*>(copy->memory.get()) + axis.number * (pending.batch.size + 1)
+                  : nullptr;
+    };
+    std::vector<cuda::JoinedTarget> targets;
+    for (std::size_t i = 0; i < pending.batch.arrays.size(); ++i) {
+      const BatchFormat::Entry& entry = pending.format->entries()[i];
+      const Array& array = pending.batch.arrays[i];
+      if (!array.device.is_cuda()) continue;
+      if (entry.field.origin == Origin::axis) {
+        cuda::check(
+            cudaMemcpyAsync(array.data, starts_of(entry.field.ragged), array.bytes(), cudaMemcpyDeviceToDevice, stream),
+            "copy a batch's lengths");
+      } else if (entry.is_joined()) {
+        targets.push_back({{array.data, std::uint32_t(entry.place.offset), std::uint32_t(entry.place.bytes)},
+                           starts_of(entry.field.ragged),
+                           starts_of(entry.field.indexes)});
+      }
+    }
+    for (const cuda::Runs& runs : staged_of(pending).runs(layout_)) {
+      cuda::check(cuda::join_fields(runs, targets, stream), "join a batch's ragged rows");
+    }
+    return copy;
   }
 
   /// For a batch on the CPU that the GPU draws.

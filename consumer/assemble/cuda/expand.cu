@@ -111,6 +111,34 @@ __global__ void scatter(const Runs runs, const SomeFields targets) {
   }
 }
 
+struct SomeJoined {
+  static constexpr std::size_t capacity = 32;
+  JoinedTarget targets[capacity];
+};
+
+/// A thread block for each key of each sample.
+__global__ void join(const Runs runs, const SomeJoined some) {
+  const Sample sample = own_sample(runs);
+  const auto& [field, starts, indexed_starts] = some.targets[blockIdx.x];
+  const std::byte* from = sample.record + field.offset;
+  if (starts != nullptr) from = sample.record + *reinterpret_cast<const std::uint32_t*>(from);
+  const std::size_t first = starts != nullptr ? starts[sample.row] : sample.row;
+  const std::size_t bytes = (starts != nullptr ? starts[sample.row + 1] - first : 1) * field.bytes;
+  std::byte* to = static_cast<std::byte*>(field.data) + first * field.bytes;
+  if (indexed_starts != nullptr) {
+    for (std::size_t i = threadIdx.x; i < bytes / sizeof(std::int64_t); i += threads) {
+      const std::int64_t index = reinterpret_cast<const std::int64_t*>(from)[i];
+      reinterpret_cast<std::int64_t*>(to)[i] = index < 0 ? index : index + indexed_starts[sample.row];
+    }
+  } else if (field.bytes % sizeof(unsigned) == 0) {
+    for (std::size_t i = threadIdx.x; i < bytes / sizeof(unsigned); i += threads) {
+      reinterpret_cast<unsigned*>(to)[i] = reinterpret_cast<const unsigned*>(from)[i];
+    }
+  } else {
+    for (std::size_t i = threadIdx.x; i < bytes; i += threads) to[i] = from[i];
+  }
+}
+
 template <typename T>
 void launch(const Runs& runs, const ImageTarget& image, cudaStream_t stream) {
   const bool aligned = image.width % tile_side == 0 && reinterpret_cast<std::uintptr_t>(image.data) % 16 == 0;
@@ -139,11 +167,21 @@ cudaError_t scatter_fields(const Runs& runs, const std::vector<FieldTarget>& tar
   for (std::size_t first = 0; first < targets.size(); first += SomeFields::capacity) {
     SomeFields some{{}, static_cast<int>(std::min(targets.size() - first, SomeFields::capacity))};
     std::copy_n(targets.data() + first, some.count, some.fields);
-    // MTR's map is half a megabyte a sample, for which one warp would take milliseconds.
+    // One warp would take milliseconds for a key of half a megabyte.
     std::uint32_t largest = 0;
     for (int i = 0; i < some.count; ++i) largest = std::max(largest, some.fields[i].bytes);
     const unsigned blocks = std::min(largest / 4096 + 1, 256U);
     scatter<<<dim3(blocks, runs.rows()), threads, 0, stream>>>(runs, some);
+  }
+  return cudaGetLastError();
+}
+
+cudaError_t join_fields(const Runs& runs, const std::vector<JoinedTarget>& targets, cudaStream_t stream) {
+  for (std::size_t first = 0; first < targets.size(); first += SomeJoined::capacity) {
+    SomeJoined some{};
+    const auto count = static_cast<unsigned>(std::min(targets.size() - first, SomeJoined::capacity));
+    std::copy_n(targets.data() + first, count, some.targets);
+    join<<<dim3(count, runs.rows()), threads, 0, stream>>>(runs, some);
   }
   return cudaGetLastError();
 }

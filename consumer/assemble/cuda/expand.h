@@ -44,8 +44,17 @@ struct FieldTarget {
   std::uint32_t bytes;
 };
 
-/// Both only launch their kernels.
+/// A key that is ragged, or that indexes a ragged axis. If it is ragged, its `offset` is that of the distance to its
+/// rows, and its `bytes` are those of one row.
+struct JoinedTarget {
+  FieldTarget field;
+  const std::int64_t* starts;          ///< Where each sample's rows begin. Null if it is not ragged.
+  const std::int64_t* indexed_starts;  ///< The same for the axis that it indexes, if any.
+};
+
+/// These only launch their kernels.
 cudaError_t expand_images(const Runs& runs, const ImageTarget& target, cudaStream_t stream);
 cudaError_t scatter_fields(const Runs& runs, const std::vector<FieldTarget>& targets, cudaStream_t stream);
+cudaError_t join_fields(const Runs& runs, const std::vector<JoinedTarget>& targets, cudaStream_t stream);
 
 }  // namespace rasterfeed::cuda

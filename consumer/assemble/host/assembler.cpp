@@ -18,7 +18,7 @@ class HostAssembler : public Assembler {
 
   std::size_t depth(std::size_t batch_size, std::size_t samples) const override {
     constexpr std::size_t most_bytes = 1 << 30;
-    const std::size_t affordable = most_bytes / (format_.image_bytes + format_.record_bytes);
+    const std::size_t affordable = most_bytes / (format_.image_bytes + layout_.record_bytes);
     return std::max<std::size_t>(std::min(2 * samples, affordable) / batch_size, 2);
   }
 
@@ -30,7 +30,8 @@ class HostAssembler : public Assembler {
       const Batch& batch = piece.pending->batch;
       for (std::size_t i = 0; i < piece.count; ++i) {
         const std::size_t row = piece.first_row + i;
-        piece.pending->format->scatter(slot + layout_.record_at(piece.first_in_slot + i), batch, row);
+        piece.pending->format->scatter(slot + layout_.record_at(piece.first_in_slot + i), batch, row,
+                                       piece.pending->ragged);
         const std::byte* directory = slot + layout_.directory_at(filled.planned, piece.first_in_slot + i);
         images_.expand(slot, reinterpret_cast<const BlockEntry*>(directory), *piece.pending->format, batch, row);
       }

@@ -76,7 +76,7 @@ class RASTERFEED_API Dataset {
  public:
   /// l5kit's AgentDataset, with its length and numbering. For scenarios, the tracks that `selection` names.
   static Dataset agents(const Source& source, const AgentSelection& selection = {});
-  /// The agent rows whose byte in `mask` is not 0. For MTR's samples, the config's filters hold too.
+  /// The agent rows whose byte in `mask` is not 0. The config's own filters hold too.
   static Dataset masked_agents(const Source& source, std::span<const std::uint8_t> mask);
   /// Every row of the agents table. Those under the threshold cannot be drawn.
   static Dataset all_agents(const Source& source);

@@ -40,8 +40,8 @@ struct LiveFrame {
   std::vector<LiveLight> lights = {};
   /// In nanoseconds. Frames without one are taken to come at the rate that training saw.
   std::optional<std::int64_t> timestamp = {};
-  double ego_z = NAN;          ///< On Lyft's map, the photograph and MTR's samples need it.
-  std::vector<double> z = {};  ///< The height of each agent's centre in the world. Only MTR's samples read it.
+  double ego_z = NAN;          ///< On Lyft's map, the photograph needs it, and so do keys with heights.
+  std::vector<double> z = {};  ///< The height of each agent's centre in the world. Only keys with heights read it.
   std::vector<LiveAttribute> attributes = {};
 };
 

@@ -3,7 +3,6 @@
 #include <numbers>
 
 #include "common/base/random.h"
-#include "common/config/config.h"
 
 namespace rasterfeed {
 namespace {
@@ -23,7 +22,7 @@ SampleAugmentation::SampleAugmentation(const Augmentation& augment, const Config
   shift = {either_way(shift_x) * augment.shift, either_way(shift_y) * augment.shift};
   moves = mirrored || turn != 0 || scale != 1 || shift != Point{};
   if (uniform(key_, forget) < augment.drop_history) {
-    const int steps = has_raster(config) ? config.history_num_frames : history_steps(config);
+    const int steps = config.history_num_frames;
     frames_remembered = static_cast<std::uint64_t>(uniform(key_, remembered) * steps) * config.history_step_size;
   }
 }

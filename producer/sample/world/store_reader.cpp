@@ -19,11 +19,11 @@ FramesSeen frames_for(const SourceSpec& source, const Conventions& conventions, 
   const FramesSeen picture = either({1, 1}, with_image ? frames_in_image(config) : FramesSeen{});
   // The path of Lyft's recording vehicle is not among the agent rows.
   const bool keys_see_agents =
-      !ego || conventions.ego_is_track || config.inputs != Inputs::raster || !source.details_folder.empty();
+      !ego || conventions.ego_is_track || source.reads_agent_paths != 0 || !source.details_folder.empty();
   if (!keys_see_agents) return picture;
   // l5kit's own velocities look no further back than the history, and closed loops pay for every frame that is held.
   const bool has_only_l5kit_keys =
-      conventions.follows_l5kit && config.inputs == Inputs::raster && config.history_step_size == 1;
+      conventions.follows_l5kit && source.reads_agent_paths == 0 && config.history_step_size == 1;
   return either(picture, {has_only_l5kit_keys ? history_frames(config) : frames_recalled(config),
                           std::uint64_t{1} * config.future_num_frames * config.future_step_size});
 }
@@ -40,7 +40,7 @@ StoreReader::StoreReader(const SourceSpec& source, std::shared_ptr<const MapRead
   if (with_image && draws_photo(source.config)) photo_.emplace(source.photo_folder);
   if (!source.features_folder.empty()) features_.emplace(source);
   if (!source.details_folder.empty()) details_.emplace(source.details_folder);
-  scenes_.conventions.follows_mtr = source.follows_mtr != 0;
+  scenes_.conventions.has_nominal_rate = source.has_nominal_rate != 0;
   scenes_.folder.set_source(source.paths.scenes);
   if (photo_) photo_->folder.set_source(source.paths.photo);
   require_same_contents(source, scenes_.folder.source());

@@ -86,7 +86,7 @@ PrepareReply open_waymo(const ImportJob& job) {
   ShardSet numbered = count_shards(shards, job.request.skip_broken != 0);
   const SourceIdentity data(job.request, std::move(shards));
   PrepareReply reply = import_scenarios(job, data, [&data] { return std::make_unique<WaymoReader>(data.files()); });
-  reply.follows_mtr = 1;
+  reply.has_nominal_rate = 1;
   reply.shards = std::move(numbered);
   return reply;
 }

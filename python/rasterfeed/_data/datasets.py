@@ -13,12 +13,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _native
 from .._arguments import as_choice, as_count, as_index, as_indices, as_source
+from .._formats.raster.rasterizer import Rasterizer
 from .._plain_config import config_json
 from ..configs import load_config_data
 from ..kinematic import AckermanPerturbation
 from .ground_truth import write_ground_truth
 from .perturbing import SharedPerturbation, checked_perturbation
-from .rasterizer import Rasterizer
 from .reader import Reader
 from .recipe import Location, Mask, Recipe
 
@@ -110,7 +110,9 @@ class Dataset:
         place = as_index("scene_index", scene_index), as_index("state_index", state_index)
         track = -1 if track_id is None else as_index("track_id", track_id)
         wanted = *place, track, as_source(source)
-        if self._samples.chooses_mtr_room():  # The dataset's own samples may need a shorter axis than other frames do.
+        if (
+            self._samples.chooses_agent_room()
+        ):  # The dataset's own samples may need a shorter axis than other frames do.
             with contextlib.suppress(IndexError):
                 return self._read(self._reader(), np.array([self._samples.find(*wanted)]))[0]
         reader = self._reader("frames" if track == -1 else "agents")

@@ -35,19 +35,14 @@ def write_ground_truth(csv_path: str | os.PathLike[str], dataset: _native.Datase
     write_gt_csv(csv_path, info["timestamp"], info["track_id"], offsets, availabilities)
 
 
-def true_futures(dataset: _native.Dataset, indices: NDArray[Any], is_mtr: bool = False) -> Iterator[Futures]:
+def true_futures(dataset: _native.Dataset, indices: NDArray[Any]) -> Iterator[Futures]:
     """Those of these samples in their order, a few hundred at a time."""
-    targets, mask = (
-        ("center_gt_trajs", "center_gt_trajs_mask") if is_mtr else ("target_positions", "target_availabilities")
-    )
     options = _native.Options()
-    options.keys = [targets, mask, "world_from_agent", *([] if is_mtr else ["centroid"])]
+    options.keys = ["target_positions", "target_availabilities", "world_from_agent", "centroid"]
     options.set_renderers(_native.Renderer.cpu, 0, [])
     chunks = iter(np.array_split(indices, len(indices) // 256 + 1))
     unperturbed = dataset.perturbed(_native.Perturbation())
     epoch = _native.Loader.start(unperturbed, options, np.empty(0)).batches(0)
     while batch := epoch.next(lambda: next(chunks, None)):
-        poses = batch["world_from_agent"]
-        centroids = poses[:, :2, 2] if is_mtr else batch["centroid"]
-        offsets = transform_points(batch[targets][..., :2], poses) - centroids[:, None]
-        yield Futures(centroids.copy(), offsets, batch[mask].copy())
+        offsets = transform_points(batch["target_positions"], batch["world_from_agent"]) - batch["centroid"][:, None]
+        yield Futures(batch["centroid"].copy(), offsets, batch["target_availabilities"].copy())

@@ -19,9 +19,18 @@ _MOST_RUNNING = 32
 _running: weakref.WeakValueDictionary[int, Reader] = weakref.WeakValueDictionary()
 
 
-def samples_in(batch: dict[str, Any]) -> list[dict[str, Any]]:
-    columns = [column.tolist() if key in _PYTHON_NUMBERS else column for key, column in batch.items()]
-    return [dict(zip(batch, row)) for row in zip(*columns)]
+def samples_in(batch: dict[str, Any], ragged_keys: dict[str, tuple[str, str]]) -> list[dict[str, Any]]:
+    """Each sample gets its own rows of a ragged key, and indices that count from its own first row."""
+    columns = {key: column.tolist() if key in _PYTHON_NUMBERS else column for key, column in batch.items()}
+    for key in ragged_keys.keys() & batch.keys():
+        rows, indexed = ragged_keys[key]
+        if rows == key:
+            columns[key] = [np.array([0, length]) for length in np.diff(batch[key])]
+        elif rows:
+            columns[key] = np.split(batch[key], batch[rows][1:-1])
+        if indexed:
+            columns[key] = [own - first * (own >= 0) for own, first in zip(columns[key], batch[indexed])]
+    return [dict(zip(columns, row)) for row in zip(*columns.values())]
 
 
 class Reader:
@@ -31,13 +40,14 @@ class Reader:
         self.dataset = dataset
         self._loaders: dict[int, _native.Loader] = {}  # It is keyed by process, since a fork cannot use its parent's.
         self._last_used = 0.0
+        self._ragged_keys = dataset.config().ragged_keys()
 
     def read(self, indices: NDArray[np.int64], seed: int = 0) -> list[dict[str, Any]]:
         chunks = (indices[first : first + _CHUNK] for first in range(0, len(indices), _CHUNK))
         epoch = self._loader().batches(seed)
         samples = []
         while batch := epoch.next(lambda: next(chunks, None)):
-            samples += samples_in(batch)
+            samples += samples_in(batch, self._ragged_keys)
         return samples
 
     def _loader(self) -> _native.Loader:

@@ -16,9 +16,10 @@ from numpy.typing import ArrayLike
 from .._arguments import as_count
 from .._data.datasets import EgoDataset, FilePath
 from .._data.wrappers import datasets_within
+from .._formats.raster import IMAGE, IMAGE_KEYS
 from ..configs import load_config_data
 from ..simulation._episodes import Array, poses_of, to_numpy
-from ..simulation._stage import IMAGE_KEYS, POSE_KEYS, Stage, name_scenes
+from ..simulation._stage import POSE_KEYS, Stage, name_scenes
 from ..simulation.dataset import SimulationConfig, SimulationDataset
 from ..simulation.unroll import SimulationOutputCLE
 from ._starts import LEAST_FRAMES, Starts, recorded_poses
@@ -248,7 +249,7 @@ def _observed_keys(asked: Sequence[str] | None, sample: Mapping[str, Any], roles
     if asked is None:
         # A space holds no text, and as in l5kit a policy that has an image sees no other input.
         numbers = [key for key, values in sample.items() if to_numpy(values).dtype.kind not in "SU"]
-        inputs = ["image"] if "image" in sample else [key for key in numbers if roles[key] == "input"]
+        inputs = [IMAGE] if IMAGE in sample else [key for key in numbers if roles[key] == "input"]
         return [*inputs, *(key for key in numbers if roles[key] == "goal")]
     keys = [asked] if isinstance(asked, str) else list(asked)
     if not keys:

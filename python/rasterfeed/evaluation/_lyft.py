@@ -135,7 +135,7 @@ class Samples(Benchmark):
     def _true_futures(self, indices: NDArray[Any]) -> Iterator[Futures]:
         from .._data.ground_truth import true_futures  # That module imports this package.
 
-        return true_futures(self._dataset._samples, indices, is_mtr="center_gt_trajs" in self._dataset.roles)
+        return true_futures(self._dataset._samples, indices)
 
     def _finder_by_time(self) -> RowFinder:
         finder = RowFinder([self._info["timestamp"], self._info["track_id"]])

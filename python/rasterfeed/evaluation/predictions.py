@@ -94,7 +94,8 @@ class Predictions:
                 be 0 or more.
         """
         benchmark = self._benchmark
-        batch = batch.get("input_dict", batch) if isinstance(batch, Mapping) else batch
+        if isinstance(batch, Mapping) and "world_from_agent" not in batch:  # A transform may have wrapped the batch.
+            batch = next((inner for inner in batch.values() if isinstance(inner, Mapping)), batch)
         matrices = poses_in(batch)
         if "frame_index" not in batch and "timestamp" in batch:
             batch = {**batch, "frame_index": self._frames_of(batch, len(matrices))}

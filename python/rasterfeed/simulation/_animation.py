@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._formats.raster import IMAGE, RASTER_FROM_WORLD
 from ..geometry import transform_points
 from ._episodes import Array, Episodes, as_scored, poses_of
 from ._rules import collisions
@@ -74,12 +75,12 @@ class ScenePainter:
         from PIL import Image, ImageDraw
 
         sample = self._scene.get_frame(0, frame)
-        ground = sample["image"][2:] if len(sample["image"]) > 2 else np.ones((3, *sample["image"].shape[1:]))
+        ground = sample[IMAGE][2:] if len(sample[IMAGE]) > 2 else np.ones((3, *sample[IMAGE].shape[1:]))
         picture = Image.fromarray(np.rint(ground * 255).astype(np.uint8).transpose(1, 2, 0).copy())
         pen = ImageDraw.Draw(picture)
 
         def pixels(points: Array) -> list[float]:
-            shown = transform_points(points[np.isfinite(points).all(axis=1)], sample["raster_from_world"])
+            shown = transform_points(points[np.isfinite(points).all(axis=1)], sample[RASTER_FROM_WORLD])
             return [float(value) for value in shown.ravel()]
 
         def draw_box(pose: Array, extent: Array, **style: Any) -> None:

@@ -13,6 +13,7 @@ from .. import _native
 from .._arguments import as_index, as_indices
 from .._data.datasets import Dataset
 from .._data.wrappers import datasets_within, unwrap
+from .._formats.raster import TARGET_IMAGE
 from .._loading.delivery import as_keys
 from .._rollout import Rollout
 from ..tables import SceneTables
@@ -22,7 +23,6 @@ from ._view import viewing_dataset
 Array = NDArray[Any]
 MOST_EPISODES = 65_536
 POSE_KEYS = "scene_index", "track_id", "world_from_agent", "yaw", "extent"
-IMAGE_KEYS = "image", "target_image"
 _LEAST_RECORDINGS_KEPT = 4096
 
 
@@ -83,8 +83,13 @@ class Stage:
         configs = [part._recipe.parse_config() for part in self.by_source]
         self.ego_roles, self.agent_roles = configs[0].roles(True), configs[0].roles(False)
         # These leave out a join's `source`, with which a scene's id would name another scene in a lookup.
-        usual = [key for key in configs[0].usual_keys() if draws_future or key != "target_image"]
+        usual = [key for key in configs[0].usual_keys() if draws_future or key != TARGET_IMAGE]
         keys = usual if options.get("keys") is None else as_keys(options["keys"])
+        if ragged := sorted(configs[0].ragged_keys().keys() & set(keys)):
+            raise ValueError(
+                f"{ragged[0]} is ragged, and simulators and environments keep one row for each agent; "
+                "give `keys` of fixed shapes, or drive a Rollout"
+            )
         self.rollout = _UncheckedRollout(samples, **{**options, "keys": list(dict.fromkeys([*keys, *needed_keys]))})
         lengths = [self.rollout.scene_lengths(source) for source in range(self.rollout.sources)]
         self.lengths = np.concatenate(lengths)

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from .._data.datasets import Dataset
+from .._formats.raster import IMAGE, IMAGE_KEYS
 from ..geometry import transform_points
 from ._episodes import Array, to_numpy
 from ._outputs import (
@@ -22,7 +23,7 @@ from ._outputs import (
     UnrollInputOutput,
 )
 from ._recording import CAR
-from ._stage import IMAGE_KEYS, Stage, name_scenes
+from ._stage import Stage, name_scenes
 from .dataset import SimulationConfig, SimulationDataset, _on_stage
 
 __all__ = [
@@ -82,7 +83,7 @@ class ClosedLoopSimulator:
         device: torch.device | str,
         model_ego: Model | None = None,
         model_agents: Model | None = None,
-        keys_to_exclude: Collection[str] = ("image",),
+        keys_to_exclude: Collection[str] = (IMAGE,),
         mode: int = ClosedLoopSimulatorModes.L5KIT,
         **options: Any,
     ) -> None:
@@ -155,7 +156,7 @@ class ClosedLoopSimulator:
             key: to_numpy(values).copy() for key, values in batch.items() if key not in IMAGE_KEYS
         }
         for key in IMAGE_KEYS:
-            if key in batch and self.keys_to_exclude.isdisjoint((key, "image")):
+            if key in batch and self.keys_to_exclude.isdisjoint((key, IMAGE)):
                 inputs[key] = [image.copy() for image in to_numpy(batch[key])]
         if model is None:
             raise ValueError("sim_cfg asks for a model that this simulator was not given")

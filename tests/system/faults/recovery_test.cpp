@@ -87,7 +87,7 @@ TEST_F(Recovery, FollowsARenderersFailureToOpenTheRing) {
 
 TEST_F(Recovery, FollowsAFailureToDrainASlot) {
   const BatchFormat format(source.config, true, options);
-  const StreamSpec spec{{OpenSource(source, std::nullopt).spec}};
+  const StreamSpec spec = stream_spec({OpenSource(source, std::nullopt).spec});
   std::atomic<bool> is_short = true;
   Feed feed({{}, make_launch_options(options.renderers, -1), spec},
             std::make_unique<FailingAssembler>(make_host_assembler(format, spec.slot(), std::make_shared<ImagePool>()),

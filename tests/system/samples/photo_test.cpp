@@ -83,7 +83,7 @@ TEST_F(Photograph, IsTurnedAndScaledAsOpenCv4DoesOnEveryTarget) {
     config.raster_size = {4 + static_cast<int>(random.below(70)), 1 + static_cast<int>(random.below(70))};
     config.pixel_size = std::array{0.4, 0.8, random.between(0.1, 1.2)}[random.below(3)];
     config.set_origin_to_bottom = random.chance(0.5);
-    const SampleBuilder builder(StreamSpec{{spec}});
+    const SampleBuilder builder(stream_spec({spec}));
     const Bytes wanted = crop_with_opencv(photo, config, open.scenes.frame_ego[frame]);
     on_every_target([&] {
       std::vector<std::byte> record(builder.slot_layout().record_bytes);

@@ -12,9 +12,9 @@ import numpy as np
 
 from ..._arguments import as_count
 from ..._data.datasets import FilePath
+from ..._formats.raster import IMAGE_KEYS
 from ...simulation._animation import ScenePainter
 from ...simulation._episodes import Array, to_numpy
-from ...simulation._stage import IMAGE_KEYS
 from ...simulation.dataset import SimulationConfig, SimulationDataset
 from ...simulation.unroll import ClosedLoopSimulator, UnrollInputOutput
 from .._task import (

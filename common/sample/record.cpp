@@ -1,0 +1,71 @@
+#include "common/sample/record.h"
+
+#include "common/base/fail.h"
+#include "common/base/limits.h"
+#include "common/base/random.h"
+
+namespace rasterfeed {
+namespace {
+
+std::size_t rounded_up(std::size_t bytes, std::size_t unit = sizeof(double)) {
+  return (bytes + unit - 1) / unit * unit;
+}
+
+}  // namespace
+
+RecordLayout::RecordLayout(const Fields& all_fields, Groups wanted)
+    : fields(all_fields), groups(wanted | 1), places(fields.all().size()) {
+  std::pair<std::size_t, std::string_view> largest;
+  const auto place = [this, &largest](std::size_t number, const Field& field) {
+    auto& [offset, bytes] = places[number];
+    bytes = size_of(field.dtype);
+    for (const std::int64_t length : field.shape) bytes *= length;
+    if (field.origin == Origin::picture) {
+      const int end = field.first_channel + static_cast<int>(field.shape[0]);
+      picture = {std::max(picture.channels, end), static_cast<int>(field.shape[1]), static_cast<int>(field.shape[2])};
+    }
+    if (field.origin == Origin::picture || field.origin == Origin::dataset) return;
+    offset = record_bytes;
+    record_bytes += rounded_up(field.ragged ? sizeof(std::uint32_t) : bytes);
+    const bool has_rows = field.ragged && field.origin == Origin::record;
+    const std::size_t in_rows = has_rows ? rounded_up(bytes * fields.axes()[field.ragged.number].most) : 0;
+    most_ragged_bytes += in_rows;
+    largest = std::max(largest, {std::max(bytes, in_rows), field.key});
+    for (const char letter : field.key) digest = mix(digest + static_cast<unsigned char>(letter));
+    digest = mix(mix(digest + record_bytes) + static_cast<std::uint64_t>(field.dtype));
+  };
+  for (const bool is_written_whole : {false, true}) {
+    zeroed_bytes = record_bytes;
+    for (std::size_t number = 0; number < places.size(); ++number) {
+      const Field& field = fields.all()[number];
+      const bool is_made = has(field.group) || field.origin == Origin::axis;
+      if (is_made && (field.is_written_whole && !field.ragged) == is_written_whole) place(number, field);
+    }
+  }
+  record_bytes = rounded_up(record_bytes, 64);
+  if (const std::size_t bytes = record_bytes + most_ragged_bytes; bytes > limits::record_bytes) {
+    fail_input("a sample's keys would take {} MiB, and the limit is {}; lower the config's sizes for {}", bytes >> 20,
+               limits::record_bytes >> 20, largest.second);
+  }
+}
+
+void Record::resize(RaggedAxis axis, std::size_t length) {
+  const auto& [name, most, length_field] = layout_.fields.axes()[axis.number];
+  if (length > most) fail_input("its axis {} has {} rows, and the limit is {}; ask for fewer", name, length, most);
+  if (layout_.word_of(length_field, bytes_) != 0) fail(ErrorKind::internal, "the axis {} was resized twice", name);
+  const auto put = [this](std::size_t field, std::size_t word) {
+    *values(Key<std::uint32_t>{field}) = static_cast<std::uint32_t>(word);
+  };
+  put(length_field, length);
+  const std::vector<Field>& fields = layout_.fields.all();
+  for (std::size_t number = 0; number < fields.size(); ++number) {
+    const Field& field = fields[number];
+    if (field.ragged != axis || field.origin != Origin::record || !layout_.has(field.group)) continue;
+    const std::size_t bytes = rounded_up(length * places_[number].bytes);
+    put(number, ragged_end_ - bytes_);
+    if (!field.is_written_whole) std::fill_n(ragged_end_, bytes, std::byte{0});
+    ragged_end_ += bytes;
+  }
+}
+
+}  // namespace rasterfeed

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+
+#include "consumer/dataset/open_source.h"
+
+/// How long an axis with a place for each agent of a sample's history must be, if the config has no `max_agents`.
+namespace rasterfeed {
+
+enum class SampledFrames {
+  present,  ///< A scenario's present frame, and every frame of a scene that has none.
+  any,
+};
+
+/// Where these ascending agent rows lie.
+SampledFrames frames_of(const OpenSource& source, std::span<const std::uint64_t> rows);
+
+/// The `max_agents` with which no sample of those frames loses an agent. It depends on no further selection, so the
+/// parts of a split have one shape. A count that was slow is stored in the cache.
+int find_agent_room(const OpenSource& source, SampledFrames frames);
+
+}  // namespace rasterfeed

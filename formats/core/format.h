@@ -1,0 +1,96 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "common/base/limits.h"
+#include "common/base/wire.h"
+#include "common/config/misplaced_keys.h"
+#include "common/config/store_needs.h"
+#include "common/config/yaml_section.h"
+#include "formats/core/common_keys.h"
+#include "formats/core/sketch.h"
+
+/// A *format* is one kind of sample, such as l5kit's raster or MTR's input. It reads its settings from the config,
+/// declares its keys, and writes their values from a World. examples/nearby is the smallest whole format.
+namespace rasterfeed {
+
+/// What a format's samples read.
+struct Needs {
+  StoreNeeds stores = {};
+  /// The other agents in every frame of the history and the future. Otherwise a World may hold only the present and
+  /// the frames next to it.
+  bool agent_paths = false;
+  /// An axis with a place for each agent of a sample's history. Unless the config sets `max_agents`, the dataset does.
+  bool room_for_agents = false;
+};
+
+/// What a format's constructor is given. All of it outlives the format.
+struct FormatContext {
+  const Config& config;
+  Fields& fields;
+  const CommonKeys& common;  ///< They are written before the format's own, so write() may read them.
+};
+
+/// A format with one config's settings. Its constructor declares its keys.
+class Format {
+ public:
+  virtual ~Format() = default;
+
+  virtual Needs needs() const { return {}; }
+
+  /// It must depend only on the view, since any renderer may be asked for any sample. Many threads call it at once.
+  virtual void write(const View& view, Record& record) const = 0;
+
+  /// Whether select() could leave a sample out.
+  virtual bool selects(bool /*ego*/) const { return false; }
+  /// Given the classes of a scene's subjects, it clears `kept` for those that are to have no sample.
+  virtual void select(std::uint64_t /*scene*/, std::span<const AgentClass> /*subjects*/,
+                      std::vector<bool>& /*kept*/) const {}
+
+  /// How `rasterfeed preview` shows its keys. Without a style, it does not.
+  virtual std::optional<SketchStyle> sketch_style() const { return std::nullopt; }
+  virtual void sketch(const SampleValues& /*sample*/, Sketch& /*sketch*/) const {}
+};
+
+/// A row of the table of formats.
+struct FormatType {
+  std::string_view name;  ///< As in the config's `sample_params.inputs`.
+  /// Every key that it reads from a config, so that one which is misspelt or misplaced is refused.
+  std::span<const ConfigKey> config_keys = {};
+  /// Whether a config that names no format is meant for this one.
+  bool (*is_implied)(const YamlNode& config) = nullptr;
+  std::string_view family = {};           ///< One config may serve several formats of a family, as l5kit's do.
+  std::string_view foreign_section = {};  ///< A part of the model's own config, whose keys have the same names as ours.
+
+  // format_type() fills these in.
+  std::string (*parse)(const ConfigFile& file, Config& config) = nullptr;
+  std::unique_ptr<Format> (*make)(std::string_view settings, const FormatContext& context) = nullptr;
+};
+
+/// Completes the row of a subclass of Format that has these three members:
+///
+///   struct Settings;  Numbers, strings and vectors. They travel to the renderers inside the Config.
+///   static Settings parse(const ConfigFile&, Config&);
+///   a constructor that takes (Settings, const FormatContext&)
+template <typename Own>
+constexpr FormatType format_type(FormatType type) {
+  // Member by member, because the padding between them would make equal settings differ.
+  type.parse = [](const ConfigFile& file, Config& config) {
+    wire::Writer writer;
+    boost::pfr::for_each_field(Own::parse(file, config), [&writer](const auto& member) { writer(member); });
+    return writer.take();
+  };
+  type.make = [](std::string_view bytes, const FormatContext& context) -> std::unique_ptr<Format> {
+    typename Own::Settings settings{};
+    if (bytes.empty() && !std::is_empty_v<typename Own::Settings>) {
+      fail_input("the config has a format without its settings; take the config from load_config or parse_config");
+    }
+    wire::Reader reader(bytes);
+    boost::pfr::for_each_field(settings, [&reader](auto& member) { reader(member); });
+    return std::make_unique<Own>(std::move(settings), context);
+  };
+  return type;
+}
+
+}  // namespace rasterfeed

@@ -1,0 +1,1 @@
+"""The Python side of each format in the folder formats/."""

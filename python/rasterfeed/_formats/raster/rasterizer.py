@@ -1,0 +1,123 @@
+"""What l5kit's users ask of `dataset.rasterizer`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ... import _native
+from ..._arguments import as_index, as_source
+from ..._data.recipe import Recipe
+from . import colouring
+from .l5kit_records import active_faces, agent_bytes, frame_bytes
+
+
+class Rasterizer:
+    """Draws l5kit's arrays as a dataset's images, tells their channels, and turns one into a picture."""
+
+    # Pickles of earlier releases lack these two.
+    _looks: tuple[colouring.Look, ...] = ()
+    _channels_with_future: int | None = None
+
+    _recipe: Recipe | None = None
+    _live: tuple[object, _native.LiveSampler, _native.Config] | None = None
+
+    def __init__(self, recipe: Recipe) -> None:
+        def channels_of(chosen: Iterable[_native.ImageLayer]) -> list[int]:
+            return [layer.first_channel + offset for layer in chosen for offset in range(layer.channels)]
+
+        self._recipe = recipe
+        config = recipe.parse_config()
+        layers = config.image_layers()
+        ground = [layer for layer in layers if not layer.shows_boxes() and layer.kind != _native.LayerKind.configured]
+        if looks := config.layer_looks():
+            self._looks = tuple(colouring.Look(*look) for look in looks)
+        self._channels = config.image_shape()[0]
+        self._channels_with_future = len(channels_of(layers))
+        self._others = channels_of(layer for layer in layers if layer.kind == _native.LayerKind.other_agents)
+        self._subject = channels_of(layer for layer in layers if layer.kind == _native.LayerKind.subject)
+        self._ends_in_colour = bool(ground) and ground[-1].channels == 3
+        self._ground = channels_of(ground[-1:] if self._ends_in_colour else ground)
+
+    def __repr__(self) -> str:
+        return f"<Rasterizer of {self._channels} channels>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_live": None}
+
+    def rasterize(
+        self,
+        history_frames: NDArray[Any],
+        history_agents: Sequence[NDArray[Any]],
+        history_tl_faces: Sequence[NDArray[Any]],
+        agent: Any = None,
+        *,
+        scene: int | None = None,
+        source: int | None = None,
+    ) -> NDArray[np.float32]:
+        """A (height, width, channels) image of records of the types in rasterfeed.data, drawn in this process.
+
+        The history begins with the present, and has an entry for each step back. The image is centred on `agent`, or
+        else on the recording vehicle. `scene` and `source` say whose map it is, as for rasterfeed.live.LiveSampler.
+        """
+        frames = frame_bytes("history_frames", history_frames)
+        counts = np.size(history_frames), len(history_agents), len(history_tl_faces)
+        if counts[0] != counts[1] or 0 in counts:
+            raise ValueError(
+                "got {} history_frames, {} history_agents and {} history_tl_faces; give one of each for each step, "
+                "with the present first".format(*counts)
+            )
+        if agent is not None and np.size(agent) != 1:
+            raise ValueError(f"agent has {np.size(agent)} rows; give one, or None for the recording vehicle")
+        agents = [agent_bytes(f"history_agents[{step}]", rows) for step, rows in enumerate(history_agents)]
+        faces = active_faces("history_tl_faces[0]", history_tl_faces[0])
+        sampler, config = self._sampler(None if scene is None else as_index("scene", scene), as_source(source))
+        batch = sampler.rasterize(config, frames, agents, faces, None if agent is None else agent_bytes("agent", agent))
+        image: NDArray[np.float32] = batch["image"][0].transpose(1, 2, 0)
+        return image
+
+    def _sampler(self, scene: int | None, source: int) -> tuple[_native.LiveSampler, _native.Config]:
+        live = self._live
+        if live is None or live[0] != (scene, source):
+            if self._recipe is None:
+                raise ValueError("an earlier release pickled this rasterizer without its map; take a dataset's")
+            options = _native.LiveOptions(_native.DType.float32, False, ["image"], scene, source)
+            sampler = _native.LiveSampler(self._recipe.open(), options)
+            self._live = live = (scene, source), sampler, self._recipe.parse_config()
+        return live[1], live[2]
+
+    def num_channels(self) -> int:
+        return self._channels
+
+    def to_rgb(
+        self, in_im: ArrayLike, *, agent_color: Sequence[float] = (0, 0, 1), ego_color: Sequence[float] = (0, 1, 0)
+    ) -> NDArray[np.uint8]:
+        """From (height, width, channels) to a (height, width, 3) picture in which older boxes are darker.
+
+        Under them lies the photograph, or else the map. Each of the config's `layers` that has one channel gets a
+        colour of its own. The image may be an array or a tensor, of floats from 0 to 1 or of integers from 0 to 255.
+        To see the layers of the future too, append the channels of `target_image` to those of `image`.
+        """
+        image = colouring.as_array(in_im)
+        if image.ndim != 3 or image.shape[-1] not in (self._channels, self._channels_with_future):
+            raise ValueError(
+                f"the image has shape {image.shape}; give (height, width, {self._channels}), "
+                'such as sample["image"].transpose(1, 2, 0)'
+            )
+        picture = np.zeros((*image.shape[:2], 3), np.uint8)
+        looks = [look for look in self._looks if look.first_channel < image.shape[-1]]
+        has_photo = bool(looks and self._ground)
+        if self._ground:
+            ground = colouring.as_bytes(image[..., self._ground])
+            picture[:] = ground if self._ends_in_colour else ground.max(axis=-1, keepdims=True)
+        elif looks and looks[0].channels == 3:
+            picture[:] = looks[0].background
+        under = [look for look in looks if not look.covers_boxes]
+        colouring.paint_layers(picture, image, under, on_photo=has_photo)
+        if self._subject:
+            colouring.paint_boxes(picture, image[..., self._others], image[..., self._subject], agent_color, ego_color)
+        colouring.paint_layers(picture, image, [look for look in looks if look.covers_boxes])
+        return picture

@@ -1,0 +1,36 @@
+"""EgoDatasetVectorized and AgentDatasetVectorized."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._data.datasets import AgentDataset, EgoDataset
+from .._plain_config import plain_config
+
+
+def _with_vectors(cfg: Mapping[str, Any]) -> Mapping[str, Any]:
+    """As in l5kit, the raster's keys in a config bring no image by themselves."""
+    sections = plain_config(cfg)
+    section = sections.get("sample_params") or {}
+    if not isinstance(section, Mapping):
+        return sections  # The reader refuses it.
+    inputs = section.get("inputs", [])
+    named = inputs if isinstance(inputs, list) else [inputs]
+    return {**sections, "sample_params": {**section, "inputs": [*named, "vectors"]}}
+
+
+class EgoDatasetVectorized(EgoDataset):
+    """l5kit's vectorised sample for each frame, centred on the recording vehicle. It takes EgoDataset's arguments.
+
+    The config needs `data_generation_params`. With `sample_params: {inputs: [raster, vectors]}` a sample has its image
+    too. docs/vectors.md lists the keys.
+    """
+
+    _amended = staticmethod(_with_vectors)
+
+
+class AgentDatasetVectorized(AgentDataset):
+    """EgoDatasetVectorized's keys for each selected agent in each frame. It takes AgentDataset's arguments."""
+
+    _amended = staticmethod(_with_vectors)

@@ -1,0 +1,162 @@
+"""Ragged axes, through the format in examples/nearby, which is checked against NumPy."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from support import ZARR, as_numpy, assert_same, descendants, small_config
+
+from rasterfeed import DataLoader, EgoDataset, Rollout, _native
+from rasterfeed.live import EGO, Frame, LiveSampler
+from rasterfeed.logs import Scene, Track, Writer
+from rasterfeed.simulation.unroll import ClosedLoopSimulator, SimulationConfig
+
+FRAMES, TRACKS, RADIUS = 60, 40, 20
+RAGGED = ["agent_positions", "agent_track_ids", "agent_neighbours"]
+
+pytestmark = pytest.mark.skipif("nearby" not in _native.formats, reason="only a build with tests has this format")
+
+
+def config_with(*inputs, radius=RADIUS):
+    return {
+        **(small_config() if "raster" in inputs else {}),
+        "sample_params": {"inputs": [*inputs, "nearby"]},
+        "nearby": {"radius": radius},
+    }
+
+
+@pytest.fixture(scope="module")
+def crowd(tmp_path_factory):
+    """The ego stands at the origin. Frames have from no other agent to all of them."""
+    random = np.random.default_rng(1)
+    positions = random.uniform(-25, 25, (TRACKS, FRAMES, 2))
+    valid = random.random((TRACKS, FRAMES)) < np.resize([0, 0.04, 1, 0.5, 0], FRAMES)
+    positions[0], valid[0] = 0, True
+    tracks = [Track(n, "car", positions[n], np.zeros(FRAMES), (4, 2, 1), valid[n]) for n in range(TRACKS)]
+    folder = tmp_path_factory.mktemp("crowd") / "logs"
+    with Writer(folder) as writer:
+        writer.add(Scene("s", np.arange(FRAMES) * 200_000_000, tracks, ego=0))
+    return folder, positions, valid
+
+
+def expected_batch(crowd, frames):
+    _, positions, valid = crowd
+    want = {key: [] for key in (*RAGGED, "nearest_agent")} | {"agent_ptr": [0]}
+    for frame in frames:
+        near = [n for n in range(1, TRACKS) if valid[n, frame] and np.hypot(*positions[n, frame]) < RADIUS]
+        places, first = positions[near, frame], want["agent_ptr"][-1]
+        gaps = np.linalg.norm(places[:, None] - places, axis=2) + np.diag([np.inf] * len(near))
+        want["agent_positions"] += list(places)
+        want["agent_track_ids"] += near
+        want["agent_neighbours"] += list(gaps.argmin(1) + first) if len(near) > 1 else [-1] * len(near)
+        want["nearest_agent"].append(np.hypot(*places.T).argmin() + first if near else -1)
+        want["agent_ptr"].append(first + len(near))
+    return {**want, "agent_positions": np.reshape(want["agent_positions"], (-1, 2))}
+
+
+def assert_right(batch, crowd, frames=None):
+    want = expected_batch(crowd, as_numpy(batch["frame_index"]).reshape(-1) if frames is None else frames)
+    for key in want.keys() & batch.keys():
+        np.testing.assert_allclose(
+            as_numpy(batch[key]),
+            np.squeeze(want[key]) if np.ndim(batch[key]) == 0 else want[key],
+            atol=1e-5,
+            err_msg=key,
+        )
+    assert len(want.keys() & batch.keys()) >= 2
+
+
+@pytest.mark.parametrize("inputs", [(), ("raster",)])
+@pytest.mark.parametrize("size", [1, 7, 60])
+def test_a_batch_joins_rows_and_shifts_indices(crowd, inputs, size):
+    dataset = EgoDataset(config_with(*inputs), crowd[0])
+    batches = list(DataLoader(dataset, size, shuffle=True, seed=2, numpy=True, num_workers=2))
+    assert sum(len(batch["agent_ptr"]) - 1 for batch in batches) == FRAMES
+    for batch in batches:
+        assert {*RAGGED, "nearest_agent"} <= batch.keys()
+        assert_right(batch, crowd)
+
+
+def test_a_raster_beside_ragged_keys_is_the_same_raster(crowd):
+    (got,), (want,) = (
+        DataLoader(EgoDataset(cfg, crowd[0]), FRAMES, numpy=True) for cfg in (config_with("raster"), small_config())
+    )
+    assert_same({key: got[key] for key in want}, want)
+
+
+@pytest.mark.parametrize("key", [*RAGGED, "nearest_agent"])
+def test_a_named_key_brings_its_axis(crowd, key):
+    (batch,) = DataLoader(EgoDataset(config_with(), crowd[0]), FRAMES, keys=[key], numpy=True)
+    assert set(batch) == {key, "agent_ptr"}
+    assert_right(batch, crowd, range(FRAMES))
+
+
+def test_tensors_may_have_no_rows(crowd, torch):
+    (batch,) = DataLoader(EgoDataset(config_with(), crowd[0]), batch_sampler=[[0, 4]])
+    assert batch["agent_positions"].shape == (0, 2)
+    assert torch.equal(batch["agent_ptr"], torch.tensor([0, 0, 0]))
+
+
+def test_single_samples_count_from_their_own_rows(crowd):
+    dataset = EgoDataset(config_with(), crowd[0])
+    for sample in [*dataset.__getitems__(range(10)), dataset[2]]:
+        assert_right(sample, crowd)
+
+
+def test_live_samples_and_rollouts_are_ragged_too(crowd):
+    folder, positions, valid = crowd
+    dataset = EgoDataset(config_with(), folder)
+    seen = np.flatnonzero(valid[:, 3])
+    frame = Frame(
+        [EGO, *seen[1:]], positions[seen, 3], np.zeros(len(seen)), [(4, 2, 1)] * len(seen), ["car"] * len(seen)
+    )
+    sampler = LiveSampler(dataset)
+    assert_right(sampler.sample([frame]), crowd, [3])
+    assert_right(sampler.batch([frame], [EGO, EGO]), crowd, [3, 3])
+    with Rollout(dataset, numpy=True) as rollout:
+        rollout.reset(np.arange(4), np.zeros(4, int))
+        assert_right(rollout.draw(np.arange(4), [2, 0, 3, 1]), crowd, [2, 0, 3, 1])
+
+
+def test_a_killed_renderer_changes_no_ragged_batch(crowd):
+    others = descendants()
+    sampler = np.arange(2000) % FRAMES
+    for step, batch in enumerate(
+        DataLoader(EgoDataset(config_with(), crowd[0]), 16, sampler=sampler, numpy=True, num_workers=2)
+    ):
+        assert_right(batch, crowd)
+        if step == 3:
+            names = {pid: Path(f"/proc/{pid}/cmdline").read_text() for pid in descendants() - others}
+            os.kill(next(pid for pid, name in names.items() if "cpu" in Path(name.split("\0")[0]).name), signal.SIGKILL)
+    assert step == 124
+
+
+def test_what_needs_one_row_a_sample_refuses_ragged_keys(crowd, tmp_path):
+    simulation = SimulationConfig(False, True, False, 30, 15, num_simulation_steps=3)
+    with pytest.raises(ValueError, match="agent_neighbours is ragged"):
+        ClosedLoopSimulator(simulation, EgoDataset(config_with(), crowd[0]), "cpu", lambda batch: batch).unroll([0])
+    (tmp_path / "nearby.yaml").write_text(yaml.safe_dump(config_with()))
+    flags = ["--config", tmp_path / "nearby.yaml", "--source", crowd[0], "--dataset", "ego", "--out", tmp_path / "out"]
+    run = subprocess.run([sys.executable, "-m", "rasterfeed", "export", *flags], capture_output=True, text=True)
+    assert run.returncode != 0
+    assert "ragged keys" in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("inputs", "renderer"), [((), "cpu"), (("raster",), "cpu"), (("raster",), "cuda"), (("raster",), "gl")]
+)
+def test_a_gpu_joins_the_same_batches(crowd, town, torch, inputs, renderer):
+    if not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    for dataset in EgoDataset(config_with(*inputs), crowd[0]), EgoDataset(config_with(*inputs, radius=80), ZARR, town):
+        for size in 1, 7, 256:
+            options = {"sampler": np.arange(600 if size > 1 else 20) * 7 % len(dataset), "num_workers": 2}
+            on_gpu = DataLoader(dataset, size, device="cuda", renderer=renderer, **options)
+            for got, want in zip(on_gpu, DataLoader(dataset, size, renderer="cpu", **options), strict=True):
+                assert all(got[key].is_cuda for key in ("agent_positions", "agent_neighbours", "agent_ptr"))
+                assert_same(got, want)
