@@ -8,7 +8,7 @@
 #include "common/config/elements.h"
 #include "common/config/feature_types.h"
 
-/// What the paints of a config's `layers` mean. docs/layers.md explains them to users.
+/// What the paints of a config's `layers` mean. docs/samples.md explains them to users.
 ///
 /// A paint's name is an element or an agent class. After a dot it may name a type, as in `lane.bike`, or another view
 /// of boxes, as in `car.future`.

@@ -34,7 +34,7 @@ class Vectors : public Format {
     const YamlSection model = file.required_section("model_params");
     const YamlSection raster = file.required_section("raster_params");
     if (file.root.find("data_generation_params") == nullptr) {
-      fail_input("{}: the section data_generation_params is missing, and vectors need it; docs/vectors.md shows one",
+      fail_input("{}: the section data_generation_params is missing, and vectors need it; docs/samples.md shows one",
                  file.name);
     }
     const YamlSection data = file.section("data_generation_params");

@@ -24,7 +24,7 @@ Table = dict[str, NDArray[Any]]
 
 
 class SceneTables:
-    """The scenes of one source as tables. docs/tables.md lists their columns.
+    """The scenes of one source as tables. docs/datasets.md lists their columns.
 
     A table is a dict of arrays that have one length. A method takes one scene's number, or the range from `start` up to
     `stop`. The first call that needs more than rasters do reads the source once more, and stores the rest.

@@ -36,7 +36,7 @@ enum class AgentClass : std::uint8_t {
 };
 
 struct Paint {
-  std::string element;  ///< A map element or an agent class. docs/layers.md lists them.
+  std::string element;  ///< A map element or an agent class. docs/samples.md lists them.
   /// With `by`, it is the colour of whatever has no such value.
   std::array<int, 3> colour = {255, 255, 255};
 
@@ -57,7 +57,7 @@ struct RasterLayer {
   bool operator==(const RasterLayer&) const = default;
 };
 
-/// One kind of sample that a config asks for, such as "raster", "vectors" or "mtr". docs/vectors.md describes the last
+/// One kind of sample that a config asks for, such as "raster", "vectors" or "mtr". docs/samples.md describes the last
 /// two.
 struct FormatChoice {
   std::string name;
@@ -85,7 +85,7 @@ struct AttributeKey {
   bool operator==(const AttributeKey&) const = default;
 };
 
-/// What a sample holds, under l5kit's names. docs/config.md explains each value.
+/// What a sample holds, under l5kit's names. docs/samples.md explains each value.
 struct Config {
   int history_num_frames = 10;
   int history_step_size = 1;

@@ -17,7 +17,7 @@ from ..configs import load_config_data
 class MtrDataset(AgentDataset):
     """The `input_dict` of the Motion Transformer (github.com/sshaoshuai/MTR), for one centre object a sample.
 
-    Objects and polylines are padded with zeros. docs/vectors.md describes the keys and the settings.
+    Objects and polylines are padded with zeros. docs/samples.md describes the keys and the settings.
 
     Args:
         path: Waymo's records or any other source, or a list of paths to join.

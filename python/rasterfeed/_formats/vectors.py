@@ -24,7 +24,7 @@ class EgoDatasetVectorized(EgoDataset):
     """l5kit's vectorised sample for each frame, centred on the recording vehicle. It takes EgoDataset's arguments.
 
     The config needs `data_generation_params`. With `sample_params: {inputs: [raster, vectors]}` a sample has its image
-    too. docs/vectors.md lists the keys.
+    too. docs/samples.md lists the keys.
     """
 
     _amended = staticmethod(_with_vectors)

@@ -14,7 +14,7 @@ from .stores import Stores, named
 
 
 class Link(NamedTuple):
-    """From one feature to another. docs/tables.md explains each kind.
+    """From one feature to another. docs/datasets.md explains each kind.
 
     Attributes:
         target: an id, which the map may lack. A change of marking has None.
