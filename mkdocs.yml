@@ -28,6 +28,7 @@ nav:
       - install.md
       - tutorial.md
       - from-l5kit.md
+      - changelog.md
   - Guide:
       - datasets.md
       - samples.md

@@ -1,4 +1,4 @@
-"""MkDocs sees only docs/. This adds the README as the home page, and a page for each source file that is linked."""
+"""MkDocs sees only docs/. This adds the README, the changelog, and a page for each source file that is linked."""
 
 from __future__ import annotations
 
@@ -14,12 +14,15 @@ LINK_OUT_OF_DOCS = re.compile(r"\]\(\.\./([^)#]+)\)")
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
-    readme = re.sub(
-        r"\]\((?!https?:|#)([^)]+)\)",
-        lambda link: f"]({posixpath.relpath(link[1], 'docs')})",
-        (ROOT / "README.md").read_text(),
-    )
-    files.append(File.generated(config, "index.md", content=readme))
+    for name, page in {"README.md": "index.md", "CHANGELOG.md": "changelog.md"}.items():
+        text = re.sub(
+            r"\]\((?!https?:|#)([^)]+)\)",
+            lambda link: f"]({posixpath.relpath(link[1], 'docs')})",
+            (ROOT / name).read_text(),
+        )
+        files.append(File.generated(config, page, content=text))
+    for file in pages_at_top(files):
+        file.content_string = file.content_string.replace("](../CHANGELOG.md)", "](changelog.md)")
 
     linked = {name for page in pages_at_top(files) for name in LINK_OUT_OF_DOCS.findall(page.content_string)}
     for name in sorted(linked):
