@@ -145,11 +145,11 @@ TEST(Config, RefusesASettingThatWouldHaveNoEffect) {
            {usual + "sample_param: {inputs: vectors}\n", "did you mean sample_params"},
            {usual + "own: {attributes: {track: {mass: float32}}}\n", "move it to sample_params"},
            {usual + "sample_params: mtr\n", "a mapping of keys"},
-           {usual + mtr, "NUM_OF_SRC_POLYLINES has no effect on rasters"},
+           {usual + mtr, "NUM_OF_SRC_POLYLINES has no effect on raster samples"},
            {vectors, "box_classes has no effect on vectors"},
            {mtr + "MAX_OBJECTS: 8\n", "move it to DATA_CONFIG"},
            {mtr + "MODEL: {ENCODER: {MAX_OBJECTS: 8}}\n", "move it to DATA_CONFIG"},
-           {mtr + "model_params: {history_num_frames_ego: 1}\n", "no effect on MTR's samples"},
+           {mtr + "model_params: {history_num_frames_ego: 1}\n", "no effect on mtr samples"},
            {"DATA_CONFIG: {future_num_frames: 8}", "did you mean FUTURE_NUM_FRAMES"},
            {"DATA_CONFIG: {STEP_TIME: 0.5}\nmodel_params: {step_time: 0.1}", "DATA_CONFIG.STEP_TIME, which is 0.5"}}) {
     EXPECT_TRUE(refuses([&given = text] { parse_config(given); }, named)) << text;
