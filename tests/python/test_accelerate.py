@@ -108,6 +108,29 @@ def test_a_registered_loader_is_resumed_by_the_usual_recipe(frames, tmp_path):
     assert resumed.state_dict() == loader.state_dict() and order_of(resumed) == order_of(loader)
 
 
+@pytest.mark.parametrize("seed", [None, 1])
+@pytest.mark.parametrize("skips", [False, True])
+def test_with_torchdata_a_checkpoint_resumes_the_loader_unregistered(frames, tmp_path, monkeypatch, seed, skips):
+    def prepare():
+        config = accelerate.DataLoaderConfiguration(use_stateful_dataloader=not skips)
+        accelerator = accelerate.Accelerator(cpu=True, dataloader_config=config)
+        loader = DataLoader(frames(12), 4, shuffle=True, seed=seed, keys=["frame_index"], num_workers=1)
+        return accelerator, accelerator.prepare(loader)
+
+    (tmp_path / "torchdata").mkdir()
+    monkeypatch.syspath_prepend(tmp_path)
+    accelerator, loader = prepare()
+    loader.set_epoch(2)
+    batches = iter(loader)
+    next(batches)
+    accelerator.save_state(tmp_path / "saved")
+    accelerator, resumed = prepare()
+    accelerator.load_state(tmp_path / "saved")
+    if skips:
+        resumed.set_epoch(2)
+    assert order_of(accelerate.skip_first_batches(resumed, 1) if skips else resumed) == order_of(batches)
+
+
 @pytest.mark.parametrize("given", [1, 2, 3])
 @pytest.mark.parametrize("order", ["seeded", "sampler"])
 def test_a_prepared_loader_has_the_loaders_state_and_stats(accelerator, frames, order, given):

@@ -10,7 +10,7 @@ the transform. So a prepared loader shows other attributes: no workers, a batch 
 from __future__ import annotations
 
 import dataclasses
-import importlib
+import importlib.util
 import itertools
 from collections.abc import Iterator
 from typing import Any, NoReturn
@@ -59,12 +59,16 @@ def prepare(order: Order, renderers: Renderers, attributes: dict[str, Any]) -> d
         order.shard = "padded"
     if attributes["device"] is None and not renderers.numpy and state.device.type == "cuda":
         renderers.device = str(state.device)
+    # Accelerate does not tell a loader whether `use_stateful_dataloader` was asked for. That option needs torchdata, so
+    # wherever torchdata is installed, `save_state` and `load_state` include a loader that replaces Accelerate's own.
+    is_stateful = state.num_processes == 1 and order.shard is None and importlib.util.find_spec("torchdata") is not None
     skippable = SkippableBatches(order, renderers, attributes["batch_sampler"])
     return {
         **_NO_WORKERS,
         "batch_sampler": skippable,
         "collate_fn": skippable.draw,
         "_is_accelerate_prepared": True,
+        "use_stateful_dataloader": is_stateful,
         "total_batch_size": order.batch_size * ranks,
         "total_dataset_length": len(order.dataset),
     }
