@@ -3,7 +3,7 @@
 #include <set>
 
 #include "common/base/log.h"
-#include "common/os/files.h"
+#include "common/config/config_file.h"
 #include "formats/core/formats.h"
 
 namespace rasterfeed {
@@ -143,8 +143,6 @@ Config parse_config(std::string_view text, std::string_view name) {
   return config;
 }
 
-Config load_config(const std::filesystem::path& file) {
-  return parse_config(read_file(file, limits::config_bytes), file.string());
-}
+Config load_config(const std::filesystem::path& file) { return parse_config(read_config_text(file), file.string()); }
 
 }  // namespace rasterfeed

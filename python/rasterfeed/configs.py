@@ -28,7 +28,9 @@ def load_config_data(path: str | os.PathLike[str]) -> dict[str, Any]:
     if name.isalnum() and not os.path.isfile(name):  # A folder of data often has such a name.
         files = _ready_configs()
         if name not in files:
-            raise FileNotFoundError(f"{name}: there is no such config; give a file or {', '.join(sorted(files))}")
+            raise FileNotFoundError(
+                f"{name}: there is no such config; give a file or one of {', '.join(sorted(files))}"
+            )
         path = files[name]
     with open(path, "rb") as file:
         config = _native.parse_yaml(file.read(), path)

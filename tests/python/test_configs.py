@@ -1,12 +1,18 @@
 import json
+import re
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
 from support import ZARR, assert_same, run_python, script_of, small_config
 
+import rasterfeed
 from rasterfeed import EgoDataset, MtrDataset, load_config_data
 from rasterfeed.configs import config_path
+
+PROGRAM = Path(rasterfeed.__file__).parent / "bin/rasterfeed"
 
 
 def test_a_dict_may_hold_tuples_arrays_floats_and_anything_unknown(town, frames):
@@ -151,3 +157,39 @@ def test_a_built_in_config_has_its_benchmarks_past_and_future(town, name, past, 
     assert (len(sample["history_positions"]), len(sample["target_positions"])) == (past + 1, future)
     with pytest.raises(ValueError, match="choose from argoverse, lyft, waymo"):
         config_path(name.upper())
+
+
+@pytest.mark.parametrize("name, future", [("argoverse", 60), ("lyft", 50), ("waymo", 80)])
+def test_every_command_with_a_config_takes_a_built_in_ones_name(town, tmp_path, name, future):
+    def run(*words):
+        return subprocess.run([PROGRAM, *map(str, words)], cwd=tmp_path, capture_output=True, text=True, timeout=120)
+
+    (tmp_path / name).mkdir()  # The data's folder often has that name.
+    np.save(tmp_path / "one.npy", [60])
+    own_flags = {
+        "bench": ["--seconds", 0.1, "--batch-size", 2, "--renderer", "cpu"],
+        "doctor": [],
+        "export": ["--indices", "one.npy", "--out", "out", "--renderer", "cpu"],
+        "prepare": [],
+        "preview": ["--indices", "one.npy", "--out", "out.png", "--renderer", "cpu"],
+    }
+    commands = re.findall(r"^  ([a-z]+) ", run("--help").stdout, re.MULTILINE)
+    assert {command for command in commands if "--config" in run(command, "--help").stdout} == set(own_flags)
+    for command, flags in own_flags.items():
+        result = run(command, "--config", name, "--data", town, "--source", ZARR, "--dataset", "ego", *flags)
+        # The doctor's status also tells of the machine's faults.
+        assert "were drawn" in result.stdout if command == "doctor" else result.returncode == 0, result
+    assert np.load(tmp_path / "out/target_positions.npy").shape == (1, future, 2)
+    assert "one of argoverse, lyft, waymo" in run("prepare", "--config", name.upper(), "--source", town / ZARR).stderr
+
+
+def test_a_file_hides_the_built_in_config_of_its_name_and_a_folder_does_not(town, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("waymo").mkdir()
+    Path("lyft").write_text(json.dumps(small_config()))
+    assert load_config_data("waymo") == load_config_data(config_path("waymo"))
+    assert load_config_data("lyft") == small_config()
+    said = subprocess.check_output([PROGRAM, "prepare", "--config", "lyft", "--source", town / ZARR], text=True)
+    assert "samples of 9 x" in said
+    with pytest.raises(FileNotFoundError, match="one of argoverse, lyft, waymo"):
+        load_config_data("Waymo")
