@@ -108,7 +108,7 @@ void make_town(const fs::path& folder) {
 void run_demo(LoaderOptions options, const fs::path& folder, int steps) {
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   make_town(folder);
-  const Input input{.config = folder / town_mark, .data = folder, .zarr = "scenes/town.zarr"};
+  const Input input{.config = folder / town_mark, .data = folder, .source = "scenes/town.zarr"};
   if (!is_taken(folder / "preview.png")) run_preview(input, options, {}, 8, folder / "preview.png");
 
   options.batch_size = 64;

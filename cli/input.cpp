@@ -31,10 +31,11 @@ void refuse_agent_flags(const AgentSelection& given) {
 }  // namespace
 
 void add_input_flags(Command command, Input& input, bool required) {
-  const Flag config = command.path("--config", input.config, "FILE", "An l5kit YAML config").group("Input");
+  const Flag config =
+      command.path("--config", input.config, "FILE", "A YAML config, or argoverse, lyft or waymo").group("Input");
   command.path("--data", input.data, "DIR", "The dataset's folder (default: $L5KIT_DATA_FOLDER)").group("Input");
   const Flag source = command
-                          .path("--source,--zarr", input.zarr, "PATH",
+                          .path("--source", input.source, "PATH",
                                 "A Lyft zarr, an Argoverse 2 split, Waymo TFRecords, a ScenarioNet folder or your own "
                                 "logs; it may be in --data")
                           .group("Input");
@@ -66,8 +67,8 @@ void add_input_flags(Command command, Input& input, bool required) {
 Source source_of(const Input& input) {
   return {.config = load_config(input.config),
           .data_root = input.data,
+          .path = input.source,
           .while_waiting = stop_if_interrupted,
-          .path = input.zarr,
           .skip_broken = input.skip_broken};
 }
 
@@ -78,12 +79,12 @@ Dataset open_samples(const Input& input, const fs::path& indices) {
   const Source source = source_of(input);
   const Dataset dataset = input.ego ? Dataset::ego(source) : Dataset::agents(source, input.selection);
   if (dataset.size() == 0 && input.ego)
-    fail_input("{}: frames has no rows; name a dataset with scenes", input.zarr.string());
+    fail_input("{}: frames has no rows; name a dataset with scenes", input.source.string());
   if (dataset.size() == 0) {
     fail_input(
         "{}: no agent is selected; lower --min-frame-history, --min-frame-future or filter_agents_threshold, or widen "
         "--tracks",
-        input.zarr.string());
+        input.source.string());
   }
   try {
     return indices.empty() ? dataset : dataset.subset(std::move(chosen));

@@ -8,7 +8,7 @@ namespace rasterfeed::cli {
 struct Input {
   fs::path config;
   fs::path data;
-  fs::path zarr;  ///< The path of any kind of dataset.
+  fs::path source;
   bool ego = false;
   AgentSelection selection;
   bool skip_broken = false;

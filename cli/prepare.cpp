@@ -6,7 +6,7 @@ namespace {
 
 void run_prepare(const Input& input) {
   const Dataset dataset = open_samples(input);
-  fmt::print("{}: the store is ready, with {}\n", one_line(input.zarr.string()), describe_samples(dataset));
+  fmt::print("{}: the store is ready, with {}\n", one_line(input.source.string()), describe_samples(dataset));
   const std::vector<std::string> skipped = dataset.skipped();
   if (!skipped.empty()) fmt::print("broken scenarios left out: {}\n", skipped.size());
   for (const std::string& line : skipped) fmt::print("  {}\n", line);

@@ -31,7 +31,7 @@ std::string draw_some_samples(const Input& input) {
   options.hooks.while_waiting = stop_if_interrupted;
   std::int64_t drawn = 0;
   for (const Batch& batch : Loader(dataset.subset(spread), options)) drawn += batch.size;
-  return fmt::format("{} has {}; {} were drawn", input.zarr.string(), describe_samples(dataset), drawn);
+  return fmt::format("{} has {}; {} were drawn", input.source.string(), describe_samples(dataset), drawn);
 }
 
 std::vector<fs::path> find_zarrs(const fs::path& root) {
@@ -76,7 +76,7 @@ Verdict judge_map(const fs::path& root, const Config& config) {
 }  // namespace
 
 Verdicts judge_data(const Input& input) {
-  if (!input.config.empty() && !input.zarr.empty()) return {judge("data", [&] { return draw_some_samples(input); })};
+  if (!input.config.empty() && !input.source.empty()) return {judge("data", [&] { return draw_some_samples(input); })};
   Verdicts verdicts;
   std::optional<Config> config;
   if (!input.config.empty()) {
@@ -87,10 +87,10 @@ Verdicts judge_data(const Input& input) {
   }
   fs::path root = data_folder(input.data);
   bool is_lyft = true;
-  if (!input.zarr.empty()) {
+  if (!input.source.empty()) {
     verdicts.push_back(judge("data", [&] {
       const Source source =
-          with_absolute_paths({.config = config.value_or(Config{}), .data_root = input.data, .path = input.zarr});
+          with_absolute_paths({.config = config.value_or(Config{}), .data_root = input.data, .path = input.source});
       root = source.data_root;
       is_lyft = recognise_source(source.path).name == "lyft";
       return is_lyft ? describe_zarr(source.path) : source.path.string() + " holds scenarios";

@@ -161,7 +161,7 @@ Dataset Dataset::masked_agents(const Source& source, std::span<const std::uint8_
   const auto all = std::make_shared<const Impl>(every_row(source, false));
   if (std::ssize(mask) != all->size) {
     fail_input("agents_mask has {} values, but {} has {} agent rows; use the mask that was made for this zarr",
-               mask.size(), (source.path.empty() ? source.zarr : source.path).string(), all->size);
+               mask.size(), source.path.string(), all->size);
   }
   std::vector<std::uint64_t> rows;
   for (std::uint64_t row = 0; row < mask.size(); ++row) {

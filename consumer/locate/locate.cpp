@@ -21,8 +21,7 @@ bool is_there(const fs::path& path) {
 bool names_something(const fs::path& path) { return is_pattern(path) ? !expand_pattern(path).empty() : is_there(path); }
 
 fs::path find_data(const Source& source, const fs::path& root) {
-  if (!source.path.empty() && !source.zarr.empty()) fail_input("the source has a path and a zarr; give only one");
-  const fs::path& key = source.path.empty() ? source.zarr : source.path;
+  const fs::path& key = source.path;
   if (key.empty()) fail_input("no dataset is named; give its path, such as scenes/train.zarr");
   const bool in_working_folder = source.data_root.empty() && !names_something(root / key) && names_something(key);
   const fs::path path = fs::absolute(in_working_folder ? key : root / key);
@@ -63,7 +62,6 @@ fs::path data_folder(const fs::path& given) {
 Source with_absolute_paths(Source source) {
   const fs::path root = data_folder(source.data_root);
   source.path = find_data(source, root);
-  source.zarr.clear();
   source.data_root = root.empty() ? lyft_root_above(source.path, source.config) : root;
   return source;
 }

@@ -22,8 +22,8 @@ void bind_tables(nb::module_& module) {
                      const std::filesystem::path& python) {
                     WithoutGil released;
                     return SourceColumns({.data_root = data_root,
-                                          .while_waiting = [&released] { released.check_signals(); },
                                           .path = path,
+                                          .while_waiting = [&released] { released.check_signals(); },
                                           .skip_broken = skip_broken,
                                           .python = python});
                   })

@@ -23,12 +23,8 @@ def test_numpy_batches_can_be_had_beside_torch(frames, torch):
 
 
 @pytest.mark.parametrize("kind", [AgentDataset, EgoDataset])
-def test_path_and_zarr_are_one_argument(town, kind):
-    assert len(kind(small_config(), path=town / ZARR)) == len(kind(small_config(), zarr=ZARR, data_root=town)) > 0
-    with pytest.raises(TypeError, match="give one of them"):
-        kind(small_config(), ZARR, path=ZARR)
-    with pytest.raises(TypeError, match="path is missing"):
-        kind(small_config())
+def test_the_path_may_be_given_by_name(town, kind):
+    assert len(kind(small_config(), path=town / ZARR)) == len(kind(small_config(), ZARR, town)) > 0
 
 
 def test_repr_says_what_comes(frames, town):

@@ -25,7 +25,7 @@ class Daemon : public Sandbox {
   }
 
   Process start_bench(const std::string& name, Words flags) const {
-    flags.insert(flags.begin(), {"bench", "--config", data / "config.yaml", "--data", data, "--source", source.zarr});
+    flags.insert(flags.begin(), {"bench", "--config", data / "config.yaml", "--data", data, "--source", source.path});
     return start(name, flags);
   }
 

@@ -19,11 +19,10 @@ namespace rasterfeed {
 struct Source {
   Config config = {};
   std::filesystem::path data_root = {};  ///< Empty: the folder in L5KIT_DATA_FOLDER.
-  std::filesystem::path zarr = {};       ///< The same as `path`. Give one of them.
-  /// Called about ten times a second while a store is built. If it throws, the build is abandoned.
-  std::function<void()> while_waiting = {};
   /// Absolute, or within `data_root`. If `data_root` is empty, it may also be within the working folder.
   std::filesystem::path path = {};
+  /// Called about ten times a second while a store is built. If it throws, the build is abandoned.
+  std::function<void()> while_waiting = {};
   bool skip_broken = false;  ///< Leaves broken scenarios out, and lists them in Dataset::skipped.
   /// It imports Argoverse 2. Empty: the one in RASTERFEED_PYTHON, else python3.
   std::filesystem::path python = {};

@@ -34,11 +34,6 @@ class Dataset:
     and raises ValueError if they have changed.
     """
 
-    # A pickle of the first release lacks these two, and gets them when it opens its files.
-    _length: int | None = None
-    _data_version: int | None = None
-    _perturbation: AckermanPerturbation | None = None
-
     def __init__(
         self, cfg: Mapping[str, Any], recipe: Recipe, perturbation: AckermanPerturbation | None = None
     ) -> None:
@@ -52,7 +47,7 @@ class Dataset:
         self.rasterizer = Rasterizer(recipe)
 
     def __len__(self) -> int:
-        return len(self._samples) if self._length is None else self._length
+        return self._length
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         index = as_index("index", index)
@@ -78,11 +73,6 @@ class Dataset:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_readers": {}, "_shared": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if isinstance(self.rasterizer, Rasterizer):  # That of an earlier release does not know its map.
-            vars(self.rasterizer).setdefault("_recipe", self._recipe)
 
     def __repr__(self) -> str:
         paths = [location.path for location in self._recipe.locations]
@@ -156,7 +146,7 @@ class Dataset:
 
     @perturbation.setter
     def perturbation(self, perturbation: AckermanPerturbation | None) -> None:
-        self._perturbation = checked_perturbation(perturbation)
+        self._perturbation: AckermanPerturbation | None = checked_perturbation(perturbation)
 
     @property
     def _shared_perturbation(self) -> SharedPerturbation:
@@ -189,8 +179,6 @@ class Dataset:
             samples = self._recipe.open()
         except IndexError as error:  # The indices were all in range the first time.
             raise self._changed_data_error() from error
-        if self._data_version is None:
-            self._length, self._data_version = len(samples), samples.data_version()
         if samples.data_version() != self._data_version:
             raise self._changed_data_error()
         return samples
@@ -212,10 +200,9 @@ class EgoDataset(Dataset):
     """A sample for each frame, centred on the recording vehicle.
 
     Args:
-        cfg: an l5kit config, or the path of one.
+        cfg: an l5kit config, the path of one, or the name of a built-in one: "lyft", "argoverse" or "waymo".
         path: a Lyft zarr, an Argoverse 2 split, Waymo's records, a ScenarioNet folder or your own logs, or a list of
             them to join. It may be within `data_root`, such as "scenes/train.zarr".
-        zarr: the same as `path`. It is the second argument, so it needs no name.
         data_root: the data folder. By default, L5KIT_DATA_FOLDER.
         every_nth_frame: keeps the samples whose frame_index is a multiple of this, and those at a scenario's present
             frame or at a chop.
@@ -227,18 +214,16 @@ class EgoDataset(Dataset):
     def __init__(
         self,
         cfg: Mapping[str, Any] | FilePath,
-        zarr: FilePath | Sequence[FilePath] | None = None,
+        path: FilePath | Sequence[FilePath],
         data_root: FilePath | None = None,
         *,
-        path: FilePath | Sequence[FilePath] | None = None,
         every_nth_frame: int = 1,
         indices: ArrayLike | None = None,
         skip_broken: bool = False,
         perturbation: AckermanPerturbation | None = None,
     ) -> None:
-        zarr = _one_path(zarr, path)
         super().__init__(
-            *_ego_recipe(self._amended, cfg, zarr, data_root, every_nth_frame, indices, skip_broken), perturbation
+            *_ego_recipe(self._amended, cfg, path, data_root, every_nth_frame, indices, skip_broken), perturbation
         )
 
 
@@ -258,10 +243,9 @@ class AgentDataset(Dataset):
     def __init__(
         self,
         cfg: Mapping[str, Any] | FilePath,
-        zarr: FilePath | Sequence[FilePath] | None = None,
+        path: FilePath | Sequence[FilePath],
         data_root: FilePath | None = None,
         *,
-        path: FilePath | Sequence[FilePath] | None = None,
         agents_mask: ArrayLike | Sequence[ArrayLike] | None = None,
         min_frame_history: int | None = None,
         min_frame_future: int | None = None,
@@ -273,8 +257,7 @@ class AgentDataset(Dataset):
         skip_broken: bool = False,
         perturbation: AckermanPerturbation | None = None,
     ) -> None:
-        zarr = _one_path(zarr, path)
-        sections, recipe = _ego_recipe(self._amended, cfg, zarr, data_root, every_nth_frame, indices, skip_broken)
+        sections, recipe = _ego_recipe(self._amended, cfg, path, data_root, every_nth_frame, indices, skip_broken)
         if chop is not None and agents_mask is not None:
             raise ValueError("chop selects its own agents; leave out agents_mask or chop")
         others = {"tracks": tracks, "min_frame_history": min_frame_history, "min_frame_future": min_frame_future}
@@ -283,10 +266,10 @@ class AgentDataset(Dataset):
                 raise ValueError(f"agents_mask selects its own agents; leave out agents_mask or {name}")
         if chop is not None and every_frame:
             raise ValueError("chop selects one frame; leave out every_frame or chop")
-        masks: Any = [] if agents_mask is None else agents_mask if isinstance(zarr, (list, tuple)) else [agents_mask]
+        masks: Any = [] if agents_mask is None else agents_mask if isinstance(path, (list, tuple)) else [agents_mask]
         if agents_mask is not None and len(masks) != len(recipe.locations):
             raise ValueError(
-                f"agents_mask has {len(masks)} entries for {len(recipe.locations)} zarrs; give a mask for each"
+                f"agents_mask has {len(masks)} entries for {len(recipe.locations)} paths; give a mask for each"
             )
         recipe = replace(
             recipe,
@@ -305,18 +288,10 @@ class AgentDataset(Dataset):
         write_ground_truth(csv_path, self._samples)
 
 
-def _one_path(zarr: Any, path: Any) -> Any:
-    if zarr is not None and path is not None:
-        raise TypeError("path and zarr are two names of one argument; give one of them")
-    if zarr is None and path is None:
-        raise TypeError('the data\'s path is missing; write (cfg, "scenes/train.zarr", data_root=folder)')
-    return path if zarr is None else zarr
-
-
 def _ego_recipe(
     amend: Callable[[Mapping[str, Any]], Mapping[str, Any]],
     cfg: Any,
-    zarr: Any,
+    path: Any,
     data_root: Any,
     every_nth_frame: int,
     indices: ArrayLike | None,
@@ -327,12 +302,12 @@ def _ego_recipe(
         name, cfg = os.path.basename(os.fspath(cfg)).encode(errors="replace").decode(), load_config_data(cfg)
     if not isinstance(cfg, Mapping):
         raise TypeError(f"cfg is a {type(cfg).__name__}; give an l5kit config as a dict, or its path")
-    zarrs = list(zarr) if isinstance(zarr, (list, tuple)) else [zarr]
+    paths = list(path) if isinstance(path, (list, tuple)) else [path]
     data_root = "" if data_root is None else data_root
-    for path in (*zarrs, data_root):
-        if not isinstance(path, (str, os.PathLike)):
+    for given in (*paths, data_root):
+        if not isinstance(given, (str, os.PathLike)):
             raise TypeError(
-                f"got a {type(path).__name__} for a path; rasterfeed needs no ChunkedDataset or rasterizer, "
+                f"got a {type(given).__name__} for a path; rasterfeed needs no ChunkedDataset or rasterizer, "
                 'so write (cfg, "scenes/train.zarr", data_root=folder)'
             )
     text = config_json(amend(cfg))
@@ -340,7 +315,7 @@ def _ego_recipe(
     return cfg, Recipe(
         config=text,
         config_name=name,
-        locations=tuple(Location.of(config, os.fspath(data_root), os.fspath(path)) for path in zarrs),
+        locations=tuple(Location.of(config, os.fspath(data_root), os.fspath(one)) for one in paths),
         ego=True,
         every_nth_frame=as_count("every_nth_frame", every_nth_frame, 1),
         indices=None if indices is None else as_indices("indices", indices).copy(),

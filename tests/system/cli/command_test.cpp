@@ -144,7 +144,7 @@ TEST_F(Command, NamesAFileThatIsCutOrMissing) {
 }
 
 TEST_F(Command, NamesAnUnknownCodec) {
-  replace_in_file(data / source.zarr / "agents/.zarray", "\"blosc\"", "\"brotli\"");
+  replace_in_file(data / source.path / "agents/.zarray", "\"blosc\"", "\"brotli\"");
   expect_export_error("brotli");
 }
 
@@ -194,7 +194,7 @@ TEST_F(Command, WorksUnderLongAndUnusualFolders) {
   const Variable long_temporary("TMPDIR", odd / "");
   prelude = R"(export RASTERFEED_CACHE="$TMPDIR/cache/")";
   EXPECT_TRUE(contains(output_of({"export", "--dataset", "ego", "--config", odd / "data/config.yaml", "--data",
-                                  odd / "data/", "--source", source.zarr / "", "--out", odd / "out/"}),
+                                  odd / "data/", "--source", source.path / "", "--out", odd / "out/"}),
                        "60 samples"));
 }
 

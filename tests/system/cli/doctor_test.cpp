@@ -163,7 +163,7 @@ TEST_F(Doctor, FindsNothingWrongWithoutAGpuAndDrawsSamples) {
 TEST_F(Doctor, LooksOverTheDataFolderWithoutBuildingAStore) {
   const Variable root("L5KIT_DATA_FOLDER", data);
   EXPECT_TRUE(contains(output_of({"doctor"}), "town.zarr has 2 scenes"));
-  fs::remove(data / source.zarr / "agents/0");
+  fs::remove(data / source.path / "agents/0");
   EXPECT_TRUE(contains(complaints({"doctor"}), "agents/0: this chunk is missing"));
   EXPECT_FALSE(fs::exists(cache));
   EXPECT_TRUE(contains(complaints(on_town({"doctor"})), "agents/0: this chunk is missing"));

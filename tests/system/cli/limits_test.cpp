@@ -21,7 +21,7 @@ class Limits : public Program {
 #endif
   }
 
-  const fs::path zarr = data / source.zarr;
+  const fs::path zarr = data / source.path;
 };
 
 TEST_F(Limits, OfAConfigAreRefused) {

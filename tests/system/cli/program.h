@@ -26,7 +26,7 @@ class Program : public Sandbox {
   }
 
   Words on_town(Words words) const {
-    words.insert(words.end(), {"--config", config, "--data", data, "--source", source.zarr});
+    words.insert(words.end(), {"--config", config, "--data", data, "--source", source.path});
     return words;
   }
 

@@ -143,7 +143,7 @@ TEST_F(Ending, AHangUpOfAnExportLeavesNoUnfinishedFile) {
              std::string("\x93NUMPY\1\0", 8) + char(shape.size()) + '\0' + shape + std::string(5000, '\0'));
   const fs::path out = folder / "out";
   Process command =
-      start("export", {"export", "--config", data / "config.yaml", "--data", data, "--source", source.zarr, "--dataset",
+      start("export", {"export", "--config", data / "config.yaml", "--data", data, "--source", source.path, "--dataset",
                        "ego", "--indices", folder / "zeros.npy", "--workers", "1", "--out", out});
   ASSERT_TRUE(eventually([&] { return fs::exists(out) && !fs::is_empty(out); })) << text_of(folder / "export");
   command.send_signal(SIGHUP);

@@ -20,8 +20,7 @@ class ClosedLoop : public Sandbox {
 TEST_F(ClosedLoop, ALiveSampleOfARolloutsFramesIsTheRolloutsSample) {
   Config config = source.config;
   config.disable_traffic_light_faces = true;
-  const Dataset dark =
-      Dataset::ego({.config = config, .data_root = source.data_root, .zarr = source.zarr, .path = source.path});
+  const Dataset dark = Dataset::ego({.config = config, .data_root = source.data_root, .path = source.path});
   Rollout rollout(dark, options);
   rollout.reset(std::array{Rollout::Start{.episode = 0, .scene = 0}});
   Pose pose = rollout.ego(0, 8).pose;

@@ -49,11 +49,11 @@ TEST_F(Masks, AreTakenFromTheZarrWhenOneHasTheThreshold) {
   Source source = write_scenes(data, {scene});
   EXPECT_EQ(frames_by_track(Dataset::agents(source, {1, 1})), (Frames{{1, {1, 2}}}));
   const std::vector<std::array<std::uint32_t, 2>> mask = {{1, 1}, {9, 0}, {0, 9}, {2, 2}};
-  demo::write_agents_mask(data / source.zarr, "0.5", mask);
+  demo::write_agents_mask(data / source.path, "0.5", mask);
   EXPECT_EQ(frames_by_track(Dataset::agents(source, {1, 1})), (Frames{{1, {0, 3}}}));
   source.config.filter_agents_threshold = 0.6;
   EXPECT_EQ(frames_by_track(Dataset::agents(source, {1, 1})), (Frames{{1, {1, 2}}}));
-  demo::write_agents_mask(data / source.zarr, "0.6", std::span(mask).first(3));
+  demo::write_agents_mask(data / source.path, "0.6", std::span(mask).first(3));
   EXPECT_TRUE(refuses([&] { Dataset::agents(source); }, "3 rows do not match"));
   EXPECT_EQ(frames_by_track(Dataset::masked_agents(source, std::array<std::uint8_t, 4>{0, 0, 7, 0})),
             (Frames{{1, {2}}}));

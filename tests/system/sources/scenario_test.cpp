@@ -140,7 +140,6 @@ TEST_F(Scenarios, AreChosenNamedAndShareARepeatedMap) {
   EXPECT_EQ(all.original_track_id(2, 11), "09");
   EXPECT_EQ(all.original_track_id(2, -1), "AV");
   EXPECT_TRUE(refuses([&] { all.scenario_id(3); }, "no scene 3", ErrorKind::index));
-  EXPECT_TRUE(refuses([&] { Dataset::ego({.zarr = data, .path = data}); }, "give only one"));
 }
 
 }  // namespace

@@ -72,7 +72,7 @@ class Store : public Sandbox {
   }
 
   Source source = write_scenes(data, two_scenes());
-  const fs::path zarr = data / source.zarr;
+  const fs::path zarr = data / source.path;
 };
 
 }  // namespace rasterfeed::test

@@ -75,7 +75,7 @@ TEST_F(Zarr, IsFoundByOddPathsAndGetsOneStore) {
   fs::create_directory_symlink(odd, data / "link");
   for (const fs::path& key :
        {odd, odd.filename(), odd.filename() / "", fs::path("link"), fs::path("../data/./link/")}) {
-    source.zarr = key;
+    source.path = key;
     expect_two_scenes();
   }
   const Variable root("L5KIT_DATA_FOLDER", std::exchange(source.data_root, {}));
@@ -203,7 +203,7 @@ TEST_F(Zarr, IsNamedAsStillInItsArchive) {
                                     {"train.tar", "scenes/train.zarr"},
                                     {"scenes.zip", "scenes/train.zarr"}}) {
     write_file(data / archive, "packed");
-    source.zarr = key;
+    source.path = key;
     EXPECT_TRUE(is_refused((data / archive).string() + ": the data is still in its"));
     fs::remove(data / archive);
   }

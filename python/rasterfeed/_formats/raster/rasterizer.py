@@ -18,11 +18,6 @@ from .l5kit_records import active_faces, agent_bytes, frame_bytes
 class Rasterizer:
     """Draws l5kit's arrays as a dataset's images, tells their channels, and turns one into a picture."""
 
-    # Pickles of earlier releases lack these two.
-    _looks: tuple[colouring.Look, ...] = ()
-    _channels_with_future: int | None = None
-
-    _recipe: Recipe | None = None
     _live: tuple[object, _native.LiveSampler, _native.Config] | None = None
 
     def __init__(self, recipe: Recipe) -> None:
@@ -33,8 +28,7 @@ class Rasterizer:
         config = recipe.parse_config()
         layers = config.image_layers()
         ground = [layer for layer in layers if not layer.shows_boxes() and layer.kind != _native.LayerKind.configured]
-        if looks := config.layer_looks():
-            self._looks = tuple(colouring.Look(*look) for look in looks)
+        self._looks = tuple(colouring.Look(*look) for look in config.layer_looks())
         self._channels = config.image_shape()[0]
         self._channels_with_future = len(channels_of(layers))
         self._others = channels_of(layer for layer in layers if layer.kind == _native.LayerKind.other_agents)
@@ -82,8 +76,6 @@ class Rasterizer:
     def _sampler(self, scene: int | None, source: int) -> tuple[_native.LiveSampler, _native.Config]:
         live = self._live
         if live is None or live[0] != (scene, source):
-            if self._recipe is None:
-                raise ValueError("an earlier release pickled this rasterizer without its map; take a dataset's")
             options = _native.LiveOptions(_native.DType.float32, False, ["image"], scene, source)
             sampler = _native.LiveSampler(self._recipe.open(), options)
             self._live = live = (scene, source), sampler, self._recipe.parse_config()
