@@ -30,7 +30,7 @@ void Animation::add(std::string_view png) {
     if (type == "IHDR") {
       if (is_first) write_chunk(type, data);
       if (is_first) write_chunk("acTL", big_endian(frames_) + big_endian(0));
-      // Size, no offset, the delay as a fraction of a second, and plain replacement of the frame before.
+      // The frame's size, a zero offset, its delay as a fraction of a second, and no blending with the previous frame.
       write_chunk("fcTL", big_endian(sequence_++) + data.substr(0, 8) + std::string(8, '\0') +
                               big_endian(milliseconds_ << 16 | 1000) + std::string(2, '\0'));
     } else if (type == "IDAT") {

@@ -32,7 +32,7 @@ void run_bench(const Input& input, LoaderOptions options, double seconds, bool j
   synchronise(device);
   const double first_batch = seconds_since(launch);
 
-  // Until the pools have grown and nothing is left that was drawn during start-up.
+  // Warm up until the memory pools have grown and the batches prefetched during start-up are used up.
   const Clock::time_point warm_up = Clock::now();
   for (int batches = 0; batches < 4 || seconds_since(warm_up) < std::min(seconds / 2, 1.0); ++batches) take_batch();
   synchronise(device);

@@ -8,7 +8,7 @@ namespace {
 struct CacheOptions {
   bool prune = false;
   double unused_days = 0;
-  double longest_job_days = -1;  ///< Negative if it is not given.
+  double longest_job_days = -1;  ///< Negative if the flag is absent.
 };
 
 std::string size_in_words(std::uint64_t bytes) {

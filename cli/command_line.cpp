@@ -10,7 +10,7 @@
 namespace rasterfeed::cli {
 namespace {
 
-/// Names the command or the flag that the first word which was not understood most likely means. It is empty if none.
+/// Suggests the command or flag that the first unrecognised word most likely means. Empty if there is none.
 std::string suggestion_for(const CLI::App& program) {
   const std::vector<std::string> words = program.remaining(true);
   if (words.empty()) return "";

@@ -13,10 +13,10 @@ class App;
 class Option;
 }  // namespace CLI
 
-/// CLI11 behind a small front: its header takes longer to compile than any command.
+/// A thin wrapper that keeps CLI11's header, which is slow to compile, out of the commands' sources.
 namespace rasterfeed::cli {
 
-/// CLI11 alone would read 010 as octal, and its message for a word names no fix.
+/// CLI11 alone would read 010 as octal, and its error for a non-number suggests no fix.
 double parse_number(std::string_view name, const std::string& word, double low, double high, bool whole);
 
 class Flag {
@@ -30,7 +30,7 @@ class Flag {
   CLI::Option* option_;
 };
 
-/// The values that it is given must outlive the parsing.
+/// The variables that are bound to a command's flags must outlive the parsing.
 class Command {
  public:
   explicit Command(CLI::App* app) : app_(app) {}
@@ -73,7 +73,7 @@ class CommandLine {
 
   Command add(const char* name, const char* help);
 
-  /// A place for a command's values, which lasts as long as this object.
+  /// Allocates storage for a command's flag values. The storage lives as long as this object.
   template <typename Values>
   Values& keep() {
     return *static_cast<Values*>(kept_.emplace_back(std::make_shared<Values>()).get());

@@ -12,16 +12,16 @@
 namespace rasterfeed::cli {
 namespace {
 
-/// It marks a folder as the demo's. It holds the config that the demo runs with, so that config.yaml is the user's.
+/// This file marks a folder as the demo's. It also holds the demo's own config, so the user may edit config.yaml.
 constexpr const char* town_mark = ".rasterfeed-demo";
 
-/// A linear model that needs no framework: from where the subject's past boxes lie in the picture to where it will be.
+/// A linear model that needs no framework. It predicts the subject's future path from its past boxes in the image.
 class Trainer {
  public:
   explicit Trainer(const Config& config)
       : config_(config), weights_(2 * config.future_num_frames, std::vector<double>(2 * config.history_num_frames)) {}
 
-  /// Takes a step for each sample, and returns the mean error that it had before, in metres.
+  /// Takes one training step for each sample. Returns the mean error before those steps, in metres.
   double learn(const Batch& batch) {
     constexpr double rate = 0.0003;
     const std::size_t outputs = weights_.size();

@@ -8,7 +8,7 @@
 namespace rasterfeed::cli {
 namespace {
 
-/// Returns how many are wrong.
+/// Returns the number of failed checks.
 int print(const Verdicts& verdicts) {
   int wrong = 0;
   for (const auto& [health, topic, finding, fix] : verdicts) {
@@ -17,7 +17,7 @@ int print(const Verdicts& verdicts) {
     if (!fix.empty()) fmt::print("{:<25} {}{}\n", "", health == Health::wrong ? "fix: " : "", fix);
     wrong += health == Health::wrong ? 1 : 0;
   }
-  // The next part may take long, and its progress goes to the other stream.
+  // Flush now, because the next check may take long and prints its progress to standard error.
   if (std::fflush(stdout) != 0) fail_system("cannot write the standard output ({})", errno_text());
   return wrong;
 }

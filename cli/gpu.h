@@ -10,7 +10,7 @@ namespace rasterfeed::cli {
 /// The array's bytes on the host. `buffer` holds them if they had to be copied.
 const void* on_host(const Array& array, std::vector<std::byte>& buffer);
 
-/// Waits until the batches given out so far are complete.
+/// Waits until the batches yielded so far are complete.
 void synchronise(Device device);
 
 }  // namespace rasterfeed::cli

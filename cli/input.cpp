@@ -22,7 +22,7 @@ void refuse_agent_flags(const AgentSelection& given) {
   const auto refuse = [](const char* flag) {
     fail_input("{} selects agents, and --dataset ego takes every frame; leave out one of the two", flag);
   };
-  // A minimum that the user gives holds at a present frame too.
+  // A minimum that the user sets also applies at a scenario's present frame.
   if (given.min_present_history != 0) refuse("--min-frame-history");
   if (given.min_present_future != 0) refuse("--min-frame-future");
   if (given.tracks != Tracks::scored) refuse("--tracks");

@@ -19,10 +19,10 @@ void add_input_flags(Command command, Input& input, bool required = true);
 
 Source source_of(const Input& input);
 
-/// The whole dataset, or the samples that the .npy file `indices` lists. It throws if that leaves no sample.
+/// The whole dataset, or the samples that the .npy file `indices` lists. Throws if that leaves no sample.
 Dataset open_samples(const Input& input, const fs::path& indices = {});
 
-/// Their number and their shape, for a message.
+/// The number and shape of the dataset's samples, for a message.
 std::string describe_samples(const Dataset& dataset);
 
 }  // namespace rasterfeed::cli

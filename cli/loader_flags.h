@@ -6,7 +6,7 @@
 namespace rasterfeed::cli {
 
 void add_renderer_flags(Command command, RendererOptions& renderers);
-/// Those, and --launcher. It also lets Ctrl-C end the loader's waiting.
+/// Adds the renderer flags and --launcher. Also lets Ctrl-C interrupt the loader's waits.
 void add_drawing_flags(Command command, LoaderOptions& loader);
 void add_device_flags(Command command, LoaderOptions& loader);
 /// --augment and --seed.

@@ -17,7 +17,6 @@ std::uint64_t read_unsigned(std::string_view bytes, bool big_endian) {
   return value;
 }
 
-/// The text between `open` and `close` that follows `key` in the header's dictionary.
 std::string_view value_of(std::string_view header, std::string_view key, char open, char close) {
   const std::size_t at = header.find(key);
   const std::size_t begin = at == std::string_view::npos ? at : header.find(open, at + key.size());
@@ -75,7 +74,7 @@ std::vector<std::int64_t> parse_npy_indices(std::string_view bytes, const std::s
 }
 
 std::vector<std::int64_t> read_npy_indices(const fs::path& file) {
-  // So that a wrong file of any size is refused by its first bytes.
+  // Check the magic bytes first, so that a large file of the wrong kind is refused without being read.
   std::string start(magic.size(), '\0');
   if (::read(open_for_reading(file).get(), start.data(), start.size()) >= 0 && start != magic) {
     return parse_npy_indices(start, file.string());

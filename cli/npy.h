@@ -11,7 +11,7 @@ namespace rasterfeed::cli {
 /// What precedes the values in a C-ordered .npy file.
 std::string npy_header(DType dtype, std::span<const std::int64_t> shape);
 
-/// The integers of a one-dimensional .npy file, whose bytes these are.
+/// Parses the bytes of a one-dimensional .npy file of integers.
 std::vector<std::int64_t> parse_npy_indices(std::string_view bytes, const std::string& file);
 std::vector<std::int64_t> read_npy_indices(const fs::path& file);
 

@@ -14,7 +14,7 @@ inline constexpr Ink target_ink = {255, 60, 220};
 
 /// One view of a sample on a sheet.
 struct Panel {
-  std::string title;  ///< Empty for a sample's first panel, which has its ids instead.
+  std::string title;  ///< Empty for a sample's first panel, whose caption is the sample's ids.
   int width, height;
   double pixels_a_metre;
   /// The batch has one sample, and is on the CPU with a uint8 image.
@@ -37,7 +37,7 @@ struct PanelFrame {
   double x_scale, y_scale;
 };
 
-/// That of the config's image, with each of its pixels `zoom` pixels wide.
+/// The frame of the config's image, with each image pixel enlarged to `zoom` panel pixels.
 inline PanelFrame raster_frame(const Config& config, int zoom) {
   const double x = config.ego_center[0] * config.raster_size[0];
   const double y = config.ego_center[1] * config.raster_size[1];
@@ -48,7 +48,7 @@ inline PanelFrame raster_frame(const Config& config, int zoom) {
           is_flipped ? -scale : scale};
 }
 
-/// A dot for each step of the path that the mask has.
+/// Paints a dot for each step of the path that `mask` marks as available.
 inline void paint_target(const Array& positions, const Array& mask, const PanelFrame& frame, Picture& picture) {
   const auto* point = static_cast<const float*>(positions.data);
   for (std::int64_t step = 0; step < positions.shape[1]; ++step, point += positions.shape[2]) {

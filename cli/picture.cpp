@@ -10,7 +10,7 @@
 namespace rasterfeed::cli {
 namespace {
 
-/// Each is the character, and then its seven rows of five pixels.
+/// Each entry is a character followed by its bitmap: seven rows of five pixels.
 constexpr auto glyphs = std::to_array<std::string_view>({
     "A .###. #...# #...# ##### #...# #...# #...#", "B ####. #...# #...# ####. #...# #...# ####.",
     "C .#### #.... #.... #.... #.... #.... .####", "D ####. #...# #...# #...# #...# #...# ####.",

@@ -15,7 +15,7 @@ struct Spot {
   double x, y;
 };
 
-/// A picture for people, with the few ways to draw that previews need. What lies outside it is left out.
+/// An RGB picture with the few drawing operations that previews need. Drawing is clipped to the picture.
 class Picture {
  public:
   static constexpr int letter_width = 6;
@@ -29,9 +29,9 @@ class Picture {
   /// `strength` runs from 0, which changes nothing, to 1.
   void blend(int x, int y, Ink ink, double strength = 1);
   void fill(int left, int top, int width, int height, Ink ink);
-  /// With equal ends it is a dot.
+  /// Draws a dot if the two ends are equal.
   void line(Spot from, Spot to, Ink ink, double width = 1, double strength = 1);
-  /// It writes in capitals, and a box for each byte that it has no letter for.
+  /// Writes in capitals. A byte that has no glyph becomes a box.
   void write(int left, int top, std::string_view text, Ink ink);
   /// Each pixel of `other` becomes a square of `zoom` pixels a side.
   void paste(int left, int top, const Picture& other, int zoom = 1);

@@ -13,13 +13,13 @@ namespace rasterfeed::cli {
 namespace {
 
 constexpr int most_previews = 1024;
-// The most pixels that a small image is enlarged to: on a sheet of a few samples, and where there are many.
+// The side, in pixels, up to which a small image is enlarged: on a sheet of few samples, and on one of many.
 constexpr int large_side = 448;
 constexpr int small_side = 224;
 
-/// The recording vehicle's samples in the scene, or those of the track that has most.
+/// The ego's samples in the scene, or else those of the track with the most samples.
 Dataset follow_through(Input input, std::int64_t scene) {
-  // Only the minimums that the user gave hold, and those hold at a present frame too.
+  // Apply only the minimums that the user set, and apply them at a scenario's present frame too.
   input.selection.min_frame_history = input.selection.min_present_history;
   input.selection.min_frame_future = input.selection.min_present_future;
   input.selection.every_frame = true;

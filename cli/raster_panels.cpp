@@ -31,7 +31,7 @@ class ChannelPainter {
     for (std::size_t at = 0; at < plane_; ++at) blend(at, colour_at(first_channel, at), strength);
   }
 
-  /// A layer covers the picture as far as it differs from its background, so that the soft edges of its lines blend in.
+  /// A pixel's opacity grows with its difference from the layer's background, so anti-aliased edges blend in.
   void paint_layer(const LayerLook& look, double strength) {
     constexpr double opacity = 0.85;  // What lies under a layer of one channel still shows a little.
     for (std::size_t at = 0; at < plane_; ++at) {

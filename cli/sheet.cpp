@@ -83,7 +83,7 @@ Sheet::Sheet(const Config& config, Options options)
   cell_height_ = std::ranges::max(panels_, {}, &Panel::height).height + caption_height + gap;
   const int width = gap + columns_ * cell_width_;
   const int legend_top = gap + (samples * cells_a_sample_ + columns_ - 1) / columns_ * cell_height_;
-  // The picture is still empty, so this only measures.
+  // The picture has no pixels yet, so this call only measures the legend's height.
   const int height = legend_top + write_legend(legend_top, width, legend);
   if (std::int64_t{width} * height > most_pixels) {
     fail_input("a sheet of {} x {} pixels is past the limit of {}; show fewer samples", width, height, most_pixels);

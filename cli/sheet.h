@@ -8,7 +8,7 @@
 
 namespace rasterfeed::cli {
 
-/// Samples side by side, for people. Each has its ids and a scale under it, and a legend runs along the bottom.
+/// A contact sheet: samples side by side, each with its ids and a scale bar, and a legend along the bottom.
 class Sheet {
  public:
   struct Options {
@@ -22,17 +22,17 @@ class Sheet {
   const std::vector<std::string>& keys() const { return keys_; }
   /// The batch has one sample, and is on the CPU with a uint8 image. `index` is the number that the user knows it by.
   void add(const Batch& batch, const Dataset& dataset, std::optional<std::int64_t> index);
-  /// It also starts the sheet afresh, so that later samples take the places of these.
+  /// Returns the PNG and resets the sheet, so that later samples start again from the first cell.
   std::string finish();
 
  private:
   void write_caption(int left, int top, const Panel& panel, const std::string& first, const std::string& second);
-  /// Returns its height.
+  /// Returns the legend's height.
   int write_legend(int top, int width, const std::vector<LegendEntry>& legend);
 
   Formats formats_;
   std::vector<std::string> keys_;
-  std::vector<Panel> panels_;  ///< Those of one sample.
+  std::vector<Panel> panels_;  ///< The panels of one sample.
   int columns_ = 0;
   int cell_width_ = 0;
   int cell_height_ = 0;

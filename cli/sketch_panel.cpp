@@ -38,7 +38,7 @@ void paint_line(const Sketch::Line& line, const PanelFrame& frame, Picture& pict
   }
   if (line.form == Sketch::Form::closed) spots.push_back(spots[0]);
   for (std::size_t i = 1; i < spots.size(); ++i) picture.line(spots[i - 1], spots[i], ink, line.width, line.strength);
-  // The arrow is in the middle, where those of lanes that join do not lie on each other.
+  // The arrow is in the middle of the lane, because arrows at the ends would overlap where lanes join.
   const Spot tip = spots[spots.size() / 2];
   const Spot tail = spots[spots.size() / 2 - 1];
   if (line.form != Sketch::Form::arrow || (tip.x == tail.x && tip.y == tail.y)) return;

@@ -21,7 +21,7 @@ struct StatsOptions {
 
 using Reports = std::map<fs::path, Report>;
 
-/// It searches each time, because a trainer replaces a launcher that died, and starts others for new loaders.
+/// Searches for launchers on every call, because trainers replace dead ones and start more for new loaders.
 Reports gather(const StatsOptions& options) {
   const bool named = !options.launcher.empty();
   Reports reports;

@@ -11,8 +11,8 @@
 
 namespace rasterfeed::cli {
 
-/// Takes its name only at finish(), so that a failure leaves an earlier file whole and no part of a new one.
-/// It replaces only a file of its own format, so that a slip in --out cannot cost the user a config or data.
+/// An output file that gets its final name only in finish(), so a failure leaves any earlier file intact. It replaces
+/// only a file of the same format, so that a typo in --out cannot destroy a config or data.
 class UnfinishedFile : public OutputFile {
  public:
   explicit UnfinishedFile(const fs::path& path) : OutputFile(temporary_name(path)), path_(path) {}

@@ -1,6 +1,6 @@
 # Stops the build if Dependencies.cmake did not find something, and gives one command that installs all that is missing.
 
-# `found` is the name of the variable that tells. The last two are the packages for apt-get and for dnf.
+# `found` names the variable that says whether the library was found. The last two are apt-get's and dnf's packages.
 macro(rasterfeed_require found name apt_package dnf_package)
   if(NOT ${found})
     list(APPEND missing_names "${name}")

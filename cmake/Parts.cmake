@@ -1,7 +1,7 @@
 # Each folder of C++ is a *part*: one library target, named after its path, so common/os is rasterfeed_common_os.
 #
 # A part sees only its own headers and those of the parts that it USES. The source tree is on no include path: each part
-# offers a folder in the build tree that holds just a link to its own. Including against the design does not compile.
+# offers a folder in the build tree that holds just a link to its own. So any other #include fails to compile.
 
 # Lets a target include and link the parts in these folders.
 function(rasterfeed_use target scope)

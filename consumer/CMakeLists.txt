@@ -11,7 +11,7 @@ add_subdirectory(rollout)
 add_subdirectory(live)
 add_subdirectory(rules)
 
-# The parts that define the public API go in whole, because nothing within the library calls that.
+# The parts that define the public API are linked whole, because nothing within the library calls that API.
 add_library(rasterfeed SHARED
   $<TARGET_OBJECTS:rasterfeed_formats> $<TARGET_OBJECTS:rasterfeed_consumer_assemble>
   $<TARGET_OBJECTS:rasterfeed_consumer_dataset> $<TARGET_OBJECTS:rasterfeed_consumer_loader>

@@ -44,7 +44,7 @@ class Tracker {
     for (std::size_t i = 0; i < bodies.size(); ++i) {
       Track& track = tracks_[i];
       if (i == ego || norm(bodies[i].pose.position - from.position) > kRange) {
-        track = {};  // one who comes back gets a new id
+        track = {};  // an agent that comes back gets a new id
         continue;
       }
       if (track.id == 0) track = {++last_id_, random_.chance(0.06) ? 0.6F : 1.0F};

@@ -55,7 +55,7 @@ struct Lane {
   std::vector<std::string> successors = {};
   std::string left_neighbour = {}, right_neighbour = {};
   Marking left_marking = Marking::unknown, right_marking = Marking::unknown;
-  float speed_limit = 0;  ///< In metres a second. Lyft's junctions have none.
+  float speed_limit = 0;  ///< In metres per second. Lyft's junctions have none.
   bool in_junction = false;
 };
 

@@ -60,7 +60,7 @@ void Traffic::park(const Path& kerb) {
 }
 
 int Traffic::choose_after(int index) {
-  // The faster of two draws, so that most go straight on.
+  // Choose two links at random and take the faster, so that most vehicles go straight on.
   const std::vector<int>& next = link(index).next;
   const int a = next[random_.below(next.size())], b = next[random_.below(next.size())];
   return link(b).speed_limit > link(a).speed_limit ? b : a;
@@ -75,7 +75,7 @@ bool Traffic::must_wait(const Mover& mover) const { return is_guarded(link(mover
 bool Traffic::may_claim(const Mover& mover) const {
   const Link& way = link(mover.next);
   if (std::ranges::any_of(way.conflicts, [&](int other) { return claims_[other] > 0; })) return false;
-  // A claim held from behind someone who waits would lock the junction.
+  // A vehicle that claimed its way while stuck behind a waiting one would deadlock the junction.
   const auto waits_ahead = [&](const Mover* other) { return other->distance > mover.distance && must_wait(*other); };
   const auto blocks_exit = [&](const Mover* other) {
     return other->speed < 0.5 && other->distance - other->half_length() < 2 * mover.extent[0] + 2;

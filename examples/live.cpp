@@ -23,7 +23,7 @@ std::vector<MapElement> street() {
           {.kind = crosswalk, .points = {{41, -3}, {45, -3}, {45, 7}, {41, 7}}}};
 }
 
-/// It stands for the car's tracker and its reader of lights.
+/// Stands in for the car's tracker and its traffic-light detector.
 LiveFrame perceive(int tick) {
   const double seconds = tick / 10.0;
   const double van = std::min(15 + 5 * seconds, 36.0);

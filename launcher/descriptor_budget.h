@@ -7,8 +7,8 @@ namespace rasterfeed {
 /// ZeroMQ aborts when a peer connects and no descriptor is left, so the launcher counts them before it admits anyone.
 class DescriptorBudget {
  public:
-  /// Make it before the launcher opens any descriptor. It raises the soft limit, and throws if there is no room for one
-  /// trainer.
+  /// Construct this before the launcher opens any descriptor. It raises the soft limit, and throws if there is no room
+  /// for one trainer.
   explicit DescriptorBudget(const LaunchOptions& options);
 
   /// `streams` of the `connections` have opened a ring.

@@ -27,7 +27,7 @@ Descriptor watch_signals() {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGCONT, SIGCHLD}) sigaddset(&signals, signal);
-  // A blocked signal arrives even if it is ignored, as under nohup.
+  // A blocked signal is queued even if it is ignored, as SIGHUP is under nohup.
   if (struct sigaction now{}; ::sigaction(SIGHUP, nullptr, &now) == 0 && now.sa_handler == SIG_IGN)
     sigdelset(&signals, SIGHUP);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
@@ -91,7 +91,7 @@ class Launcher {
     got_stop_signal_ = signal == SIGINT || signal == SIGTERM || signal == SIGHUP;
     if (got_stop_signal_) return;
 
-    // This is noted first, because a descriptor that is opened below may take a number from the list.
+    // Note the active streams first, because a descriptor that is opened below may reuse a number from the list.
     std::vector<std::pair<StreamId, bool>> active;
     for (const auto& [id, trainer] : trainers_) {
       if (is_readable(trainer.side.fd()) || is_readable(trainer.exit.get()))
@@ -136,7 +136,7 @@ class Launcher {
             {1, fmt::format("the launcher's sockets were removed, and cannot be made again: {}", error.what())});
       cannot_repair_sockets_ = true;
     }
-    // The supervisor repairs them too, before it starts a renderer.
+    // Compare counts, because the supervisor also repairs the sockets, before it starts a renderer.
     if (sockets_.repairs() == reported_repairs_) return;
     budget_.set_aside(static_cast<int>(sockets_.repairs() - reported_repairs_));
     reported_repairs_ = sockets_.repairs();
@@ -188,7 +188,7 @@ class Launcher {
 
   void read_side_messages(StreamId id) {
     Trainer& trainer = trainers_.at(id);
-    // A few at a time, so that no peer can keep the launcher to itself.
+    // Read only a few packets at a time, so that no peer can monopolise the launcher.
     for (int turn = 0; turn < 8; ++turn) {
       auto packet = trainer.side.receive();
       if (!packet) break;

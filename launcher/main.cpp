@@ -17,6 +17,6 @@ int main() {
     serve_owner(wire::decode<LaunchOptions>(options.bytes), std::move(owner));
     return 0;
   } catch (const std::exception&) {
-    return 1;  // The owner has the message.
+    return 1;  // The error was already sent to the owner.
   }
 }

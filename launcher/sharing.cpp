@@ -11,7 +11,7 @@ RingShape pool_shape(std::uint64_t slot_bytes, std::uint64_t window) {
   constexpr std::uint64_t bytes_a_sample = 256 << 10;  // A usual sample takes half, but pages are seldom full.
   constexpr std::uint64_t least_bytes = 256 << 20;
   const std::uint64_t budget = std::max(window * bytes_a_sample, least_bytes);
-  // A job needs a whole slot's room to start, so a page of four slots is three quarters full before it is passed over.
+  // A job needs a whole slot's room to start, so a page of four slots is three quarters full before it is skipped.
   const std::uint64_t page = std::clamp<std::uint64_t>(4 * slot_bytes, 4 << 20, 1 << 30);
   return {std::clamp<std::uint64_t>(budget / page, 2, 4096), page};
 }
@@ -25,7 +25,7 @@ void Sharing::join(const message::Open& open, bool has_device_ring, StreamId spa
   group.largest_slot = std::max(group.largest_slot, open.ring.slot_bytes);
   group.has_device_ring |= has_device_ring;
   const bool alone = group.streams.size() == 1;
-  if (alone && has_device_ring) return;  // It keeps the direct path until there is someone to share with.
+  if (alone && has_device_ring) return;  // Draw straight to the GPU until there is a stream to share with.
   if (group.pool) {
     scheduler_.share_through(open.stream, group.pool);
   } else {

@@ -15,7 +15,7 @@ class Trainer {
   TrainerReport report() const;
 
   SideSocket side;
-  Descriptor exit;  ///< Readable once it has ended. Its socket does not tell, since a forked child keeps that open.
+  Descriptor exit;  ///< Readable once the process has ended. A forked child could keep the socket open.
   std::vector<Descriptor> rings;
 
  private:

@@ -2,7 +2,7 @@
 
 const int PITCH = SIDE + 1;  // Spreads a column over all banks.
 shared uint canvas[SIDE * PITCH];
-shared uint parity[SIDE];  // One bit a pixel: the edges of the fill under way.
+shared uint parity[SIDE];  // One bit per pixel: the edges of the fill under way.
 shared uint cover[SIDE];   // The insides of finished fills that are not painted yet.
 
 int thread;

@@ -1,13 +1,13 @@
 // The compute shader of the gl renderer. The build joins the .glsl files in front of this one.
 //
 // A group of 32 threads draws one block of 32 x 32 pixels, of one layer, of one sample. It keeps the block in shared
-// memory, walks the layer's paths in drawing order, and passes over those that do not touch the block. Groups never
-// share a pixel, so the order within a group is all that exactness needs. Strokes are blended at once. The insides of
-// fills wait as one bit a pixel until the colour changes. At the end the group writes the tiles that differ from the
+// memory, walks the layer's paths in drawing order, and skips those that do not touch the block. Groups never share a
+// pixel, so the order within a group is all that exactness needs. Strokes are blended at once. The insides of fills
+// wait as one bit per pixel until the colour changes. At the end the group writes the tiles that differ from the
 // background into the slot, at a place that it takes from an atomic counter. If the slot is full, it reports its sample
 // as incomplete, and the host draws that one again later.
 //
-// llvmpipe silently ends a thread's loops after 65,535 turns in all. So a group counts its turns, and past
+// llvmpipe silently ends a thread's loops after 65,535 iterations in all. So a group counts its iterations, and past
 // TURN_BUDGET it saves the block for the host to dispatch again.
 
 struct Progress {

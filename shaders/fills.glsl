@@ -1,4 +1,4 @@
-// The insides of fills, as one bit a pixel until they are painted. Thread n closes and paints row n.
+// The insides of fills, as one bit per pixel until they are painted. Thread n closes and paints row n.
 
 // On each row of the block that the edge crosses, flips the parity of the pixels to its right.
 void mark_crossings(ivec2 p, ivec2 q) {

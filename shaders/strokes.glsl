@@ -115,7 +115,7 @@ void blend_step(ivec4 stroke, bool along_x, uint colour) {
   if (uint(middle + 1) < uint(SIDE)) blend_pixel(at + stride, colour, alpha.z);
 }
 
-// Both masks have a bit for each stroke. Threads trade pixels wherever the axis changes, so they meet there.
+// Both masks have a bit for each stroke. Pixels change threads wherever the axis changes, so a barrier is needed there.
 void blend_strokes(uint rest, uint along_x, uint colour) {
   uint own = crossing[thread];
   crossing[thread] = 0u;

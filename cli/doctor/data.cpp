@@ -13,7 +13,7 @@
 namespace rasterfeed::cli {
 namespace {
 
-/// `check` returns its finding, or throws an error that has the fix.
+/// `check` returns what it found, or throws an error whose message includes the fix.
 template <typename Check>
 Verdict judge(const char* topic, const Check& check) try {
   return {Health::ok, topic, check()};

@@ -5,7 +5,7 @@
 
 namespace rasterfeed::cli {
 
-/// With a config and a zarr it builds the store and draws some samples. With less it only looks the files over.
+/// Given a config and a dataset, builds the store and draws some samples. Otherwise only inspects the files.
 Verdicts judge_data(const Input& input);
 
 }  // namespace rasterfeed::cli

@@ -34,7 +34,7 @@ bool has_pci_gpu() {
   return false;
 }
 
-/// Returns why there is no list, if there is none.
+/// Returns the reason if the probe gave no list.
 template <typename List>
 std::string ask_for_list(const char* program, int limit_s, List& list) {
   ProbeProcess process(program, limit_s, {});

@@ -9,17 +9,17 @@ struct GpuTrials {
   probe::Trial context, pinning, drawing, to_ring, direct, kernel;
 };
 
-/// What the probes found. Judging it is a step of its own, so that it can be tested without the hardware.
+/// What the probes found. Judging is a separate step, so that tests can run it without the hardware.
 struct GpuSurvey {
   bool built_with_cuda = true;
   bool built_with_gl = true;
-  bool has_device_files = false;  ///< /dev/nvidia0 and so on, which a container has only if it was given a GPU.
+  bool has_device_files = false;  ///< /dev/nvidia0 and so on. A container without GPU access lacks them.
   bool has_pci_gpu = false;
   bool hides_gpus = false;  ///< CUDA_VISIBLE_DEVICES is set.
 
-  std::string cuda_failure;  ///< Why there is no `cuda`.
+  std::string cuda_failure;  ///< The reason why `cuda` is empty.
   probe::CudaList cuda;
-  std::string egl_failure;  ///< Why there is no `egl`.
+  std::string egl_failure;  ///< The reason why `egl` is empty.
   std::vector<probe::EglDevice> egl;
   std::vector<GpuTrials> trials;  ///< For each of CUDA's GPUs.
   probe::Trial software;

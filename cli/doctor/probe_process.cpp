@@ -54,8 +54,7 @@ probe::Trial ProbeProcess::next_trial(Descriptor* shared_memory) {
 
 std::string ProbeProcess::end() {
   if (!process_) return {};
-  // A probe that is killed with a kernel in flight can harm other users of an MPS server, so it may first end by
-  // itself.
+  // Killing a probe with a kernel in flight can harm other clients of an MPS server, so it gets time to exit first.
   constexpr int grace_ms = 1000;
   constexpr int kill_ms = 3000;
   socket_.hang_up();

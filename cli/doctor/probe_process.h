@@ -8,16 +8,16 @@
 
 namespace rasterfeed::cli {
 
-/// A probe program at work on one question. Nothing that it does can hold up the doctor for long.
+/// Runs a probe program on one question. Every wait has a time-out, so a probe cannot hang the doctor.
 class ProbeProcess {
  public:
   ProbeProcess(const std::string& program, int limit_s, probe::Question question, const Descriptor& shared_memory = {});
   ProbeProcess(const ProbeProcess&) = delete;
   ~ProbeProcess() { end(); }
 
-  /// Nothing if it did not start, has died or stays silent; failure() then says which.
+  /// Returns nullopt if the probe did not start, died or timed out. failure() then says which.
   std::optional<SideSocket::Packet> next_answer();
-  /// `shared_memory` gets the descriptor that comes with it.
+  /// `shared_memory` receives the descriptor that is attached to the answer.
   probe::Trial next_trial(Descriptor* shared_memory = nullptr);
 
   const std::string& failure() const { return failure_; }

@@ -15,7 +15,7 @@ struct Verdict {
   Health health;
   std::string topic;
   std::string finding;
-  std::string fix = {};  ///< Empty if none is needed, or if the finding is an error that has its own.
+  std::string fix = {};  ///< Empty if no fix is needed, or if the finding already includes one.
 };
 
 using Verdicts = std::vector<Verdict>;

@@ -10,8 +10,8 @@
 
 namespace rasterfeed {
 
-/// For bytes that will not be read soon. Ordinary stores would first fetch every line that they overwrite. Call
-/// finish_copies() before another thread is told of them.
+/// Copies with non-temporal stores, for bytes that will not be read soon. Ordinary stores would first fetch every cache
+/// line that they overwrite. Call finish_copies() before telling another thread about the bytes.
 inline void copy_past_caches(std::byte* to, const std::byte* from, std::size_t bytes) {
   std::size_t at = 0;
 #ifdef __SSE2__

@@ -36,14 +36,14 @@ inline constexpr std::size_t map_elements = 1'000'000;
 inline constexpr std::size_t map_points = 16'000'000;
 inline constexpr std::size_t points_a_shape = 4095;
 
-// Of scenarios.
+// Limits on scenarios.
 inline constexpr std::size_t name_bytes = 255;
 inline constexpr std::size_t scenario_bytes = 1 << 28;
 inline constexpr std::size_t points_a_map = 4'000'000;
 inline constexpr double metres_from_origin = 1e8;
 inline constexpr double box_metres = 1000;
 
-// Of rollouts and perturbations.
+// Limits on rollouts and perturbations.
 inline constexpr double metres_from_recording = 10'000;
 inline constexpr std::size_t edit_bytes = 1 << 30;
 

@@ -12,7 +12,7 @@ enum class Level { debug, info, warning };
 bool shows(Level level);
 void write(Level level, std::string_view message);
 
-/// Shows each distinct message once a process.
+/// Shows each distinct message once per process.
 void warn_once(std::string_view message);
 
 template <typename... Args>

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <utility>
 
-/// Small matrices with a fixed order of operations: formulas that are equal only on paper change l5kit's bytes.
+/// Small matrices with a fixed order of operations: an equivalent formula would round differently from l5kit's.
 namespace rasterfeed {
 
 template <std::size_t N>

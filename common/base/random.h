@@ -14,10 +14,10 @@ constexpr std::uint64_t mix(std::uint64_t value) {
   return value ^ value >> 31;
 }
 
-/// Random bits as a number from 0 up to 1.
+/// Maps random bits to a number in [0, 1).
 constexpr double fraction_of(std::uint64_t bits) { return static_cast<double>(bits >> 11) * 0x1p-53; }
 
-/// Draw number `draw` of a key, likewise.
+/// The random number in [0, 1) at position `index` of the sequence that `key` selects.
 constexpr double uniform(std::uint64_t key, std::uint64_t draw) { return fraction_of(mix(mix(key) ^ draw)); }
 
 }  // namespace rasterfeed

@@ -23,7 +23,7 @@ inline constexpr std::uint64_t unknown_bytes = UINT64_MAX;
 /// Names the limit of this process that keeps it from mapping `bytes` more, if there is one.
 std::optional<std::string> memory_limit_advice(std::uint64_t bytes, const std::string& root = "");
 
-/// The same, or else it says that memory itself is short.
+/// Like memory_limit_advice(), but if no limit is the cause, says that the machine is short of memory.
 std::string memory_advice(std::uint64_t bytes);
 
 /// For a thread or a process that could not be started.

@@ -20,14 +20,14 @@ inline constexpr std::array<std::string_view, 17> agent_class_names = {
 /// Refuses values out of range. Errors call the config `name`.
 void check_config(const Config& config, std::string_view name);
 
-/// The error for one such value.
+/// Throws the error for one value that is out of range.
 void require_within(std::string_view name, std::string_view key, double value, double low, double high);
 
 inline bool has_raster(const Config& config) {
   return std::ranges::count(config.formats, "raster", &FormatChoice::name) > 0;
 }
 
-/// The past steps in the arrays of a sample's keys. The picture may show more or fewer.
+/// The number of history steps in a sample's arrays. The picture may show more or fewer.
 inline int history_steps(const Config& config) {
   return config.key_history.steps >= 0 ? config.key_history.steps : config.history_num_frames;
 }
@@ -49,7 +49,7 @@ inline std::uint64_t frames_recalled(const Config& config) {
   return std::max(history_frames(config) + config.history_step_size, least);
 }
 
-/// The length of an axis that has a place for each agent. A dataset sets `max_agents` if the user did not.
+/// The length of an array's agent axis. If the user did not set `max_agents`, the dataset has set it.
 inline int agent_room(const Config& config) { return config.max_agents != 0 ? config.max_agents : 128; }
 
 inline bool draws_map(const Config& config) {

@@ -8,19 +8,19 @@ namespace rasterfeed {
 
 struct YamlNode;
 
-/// What becomes of a key in a config that does not choose the key's format.
+/// What happens to a config key when the config does not choose the format that reads the key.
 enum class IfUnused {
-  refused,  ///< Unless the config also serves that format, beside another of its family.
+  refused,  ///< An error, unless the config chooses another format of the same family.
   allowed_in_family,
   allowed,
 };
 
-/// A key that is read from configs. Knowing them all tells a misplaced or misspelt one from a key of the user's own.
+/// A key that rasterfeed reads from configs. The list of all keys tells a misspelt one from a key of the user's own.
 struct ConfigKey {
   std::string_view section;  ///< A section within another is named after both, with a dot between.
   std::string_view name;
   IfUnused if_unused = IfUnused::refused;
-  /// For a name that users' own settings often have too. It tells by the value whether the key is meant for us.
+  /// For a name that is also common in users' own settings: decides from the value whether the key is rasterfeed's.
   bool (*is_ours)(const YamlNode& value) = nullptr;
 };
 

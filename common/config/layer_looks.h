@@ -6,7 +6,7 @@
 
 #include "rasterfeed/config.h"
 
-/// How previews and `to_rgb` show a config's `layers` to people, all in one picture.
+/// How previews and `to_rgb` show a config's `layers` together in one picture.
 namespace rasterfeed {
 
 struct LayerLook {
@@ -16,8 +16,7 @@ struct LayerLook {
   std::array<int, 3> background = {};
   /// A layer of one channel shows in this colour, as strongly as its value differs from its background.
   std::array<int, 3> tint = {};
-  /// Whether it shows the headings or values of present boxes. l5kit's box channels would hide those, so it goes on
-  /// top.
+  /// Whether the layer shows headings or values of present boxes. If so it goes on top, or l5kit's boxes would hide it.
   bool covers_boxes = false;
 };
 

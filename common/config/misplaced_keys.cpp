@@ -1,6 +1,6 @@
-// A config also serves the user's own code, so a key outside its section is not always a mistake. It is let through
-// where it repeats the value in the right section, as a YAML anchor does. In a section of the user's own it is let
-// through whenever the right section has the key, since that section may hold other settings for their code to swap in.
+// A config also serves the user's own code, so a key outside its section is not always a mistake. It is accepted where
+// it repeats the value in the right section, as a YAML anchor does. In a section of the user's own it is accepted
+// whenever the right section has the key, since that section may hold other settings for their code to swap in.
 #include "common/config/misplaced_keys.h"
 
 #include <fmt/ranges.h>
@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::size_t far = SIZE_MAX;
 
-/// The typing slips between a word and a name, or `far`. Case, dashes and underscores count as none.
+/// The number of typos between a word and a name, or `far`. Case, dashes and underscores are ignored.
 std::size_t slips_between(std::string_view word, std::string_view name) {
   const std::string typed = letters_of(word);
   const std::string meant = letters_of(name);
@@ -42,7 +42,7 @@ bool is_meant_for_us(const ConfigKey& key, const YamlNode& value) {
 
 /// Where a mapping stands in the config.
 struct Place {
-  std::string path = {};     ///< It is empty at the top level.
+  std::string path = {};     ///< Empty at the top level.
   std::string section = {};  ///< The section of ours that `path` is, or misspells.
   bool is_ours = true;       ///< Whether it is the top level, or lies in one of our sections.
 };
@@ -94,7 +94,7 @@ class MisplacedKeyCheck {
     return inner;
   }
 
-  /// The nearer an entry stands to the key's own place, the more slips it may have and still be taken for that key.
+  /// The nearer an entry is to the key's proper section, the more typos it may have and still be taken for that key.
   std::size_t slips_from(const ConfigKey& key, std::string_view name, const YamlNode& value, const Place& place) const {
     const bool is_home = key.section == place.section;
     if (!is_home && !place.is_ours && name != key.name) return far;

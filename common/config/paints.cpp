@@ -90,7 +90,7 @@ class PaintResolver {
     return paint;
   }
 
-  /// Those farthest from the present are drawn first, so that nearer ones lie on top.
+  /// The frames farthest from the present are drawn first, so that nearer ones lie on top.
   void choose_frames(const Paint& given, ResolvedPaint& paint) const {
     const bool ahead = paint.view == BoxView::future;
     if (!ahead && paint.view != BoxView::past) {
@@ -124,7 +124,7 @@ class PaintResolver {
       require(given.colours.empty() && given.range == std::array<double, 2>{},
               fmt::format("gives {} colours or a range, but no value", given.element), "add one, such as `by: speed`");
       if (paint.view != BoxView::past) return;
-      // The step before the oldest would have the background's colour.
+      // Colour by age, in a range where the step before the oldest would have the background's colour.
       paint.value = PaintValue::age;
       paint.range = {0, (config_.history_num_frames + 1.0) * config_.history_step_size * config_.step_time};
       paint.colours = {paint.colour, checked_colour(layer_.background)};
@@ -225,7 +225,7 @@ std::vector<std::string> paint_suffixes(std::string_view stem) {
 }
 
 std::vector<Rgb> usual_colours(std::string_view by, int channels) {
-  // In one channel the dimmest is still well apart from a background of 0.
+  // With one channel, start at 55 so that the dimmest value still stands out from a background of 0.
   std::vector<Rgb> colours = {{55, 55, 55}, {255, 255, 255}};
   if (channels == 3 && by == "direction") {
     return {{0, 255, 255}, {0, 0, 255}, {255, 0, 255}, {255, 0, 0}, {255, 255, 0}, {0, 255, 0}, {0, 255, 255}};

@@ -8,7 +8,7 @@
 #include "common/config/elements.h"
 #include "common/config/feature_types.h"
 
-/// What the paints of a config's `layers` mean. docs/samples.md explains them to users.
+/// A *paint* is one entry of a layer: what to draw, and in which colour. docs/samples.md explains paints to users.
 ///
 /// A paint's name is an element or an agent class. After a dot it may name a type, as in `lane.bike`, or another view
 /// of boxes, as in `car.future`.
@@ -22,7 +22,7 @@ enum class PaintValue { none, speed, age, direction, direction_x, direction_y, s
 using Rgb = std::array<int, 3>;
 using FeatureTypes = std::bitset<feature_type_names.size()>;
 
-/// A Paint with its names looked up, and with the usual values in place of those that it leaves out.
+/// A Paint with its names looked up, and with the defaults filled in.
 struct ResolvedPaint {
   bool shows_boxes() const { return element == Element::agents || element == Element::subject; }
   bool shows_lanes() const {
@@ -51,25 +51,25 @@ struct ResolvedPaint {
   PaintValue value = PaintValue::none;
   std::string attribute;
   std::array<double, 2> range{};
-  /// An age with the usual range is a share of the sample's steps, so its colours are the same at any frame rate.
+  /// By default, age is a fraction of the sample's steps, so its colours are the same at any frame rate.
   bool has_usual_range = true;
   std::vector<Rgb> colours;  ///< In a layer of one channel, green and blue are 0 in these and in `colour`.
   Rgb colour{};
 };
 
-/// The paints of each of the config's `layers`. It refuses those that cannot be drawn, and calls the config `name`.
+/// The paints of each of the config's `layers`. Refuses those that cannot be drawn. Errors call the config `name`.
 std::vector<std::vector<ResolvedPaint>> resolve_layers(const Config& config, std::string_view name = "config");
 
 /// Every element and agent class.
 std::vector<std::string> paint_stems();
-/// What may follow one of those and a dot.
+/// The suffixes that may follow `stem` and a dot in a paint's name.
 std::vector<std::string> paint_suffixes(std::string_view stem);
 /// What a paint's `by` may be, apart from an attribute.
 inline constexpr auto paint_value_names =
     std::to_array<std::string_view>({"", "speed", "age", "direction", "direction_x", "direction_y", "speed_limit"});
 inline constexpr std::string_view attribute_prefix = "attribute.";
 
-/// The colours of a paint that has `by` and gives none.
+/// The default colours of a paint that has `by` but no `colours`.
 std::vector<Rgb> usual_colours(std::string_view by, int channels);
 
 }  // namespace rasterfeed

@@ -2,7 +2,7 @@
 
 namespace rasterfeed {
 
-/// The stores that are built only for those who need them. common/store/features.h and details.h say what they hold.
+/// Which optional stores to build. common/store/features.h and details.h say what they hold.
 struct StoreNeeds {
   bool features = false;
   bool details = false;

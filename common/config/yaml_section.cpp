@@ -14,7 +14,7 @@
 namespace rasterfeed {
 
 double YamlValue::number() const {
-  // Quotes are let through, because PyYAML takes 1e-1 for text, and saves it as text.
+  // Quoted numbers are accepted, because PyYAML reads 1e-1 as a string and saves it in quotes.
   const YamlNode value = plain_scalar(node_->text);
   if (value.kind == YamlNode::Kind::integer || value.kind == YamlNode::Kind::real) {
     if (std::isfinite(value.number)) return value.number;

@@ -14,7 +14,7 @@
 
 namespace rasterfeed {
 
-/// A value together with what an error must say about its place. The tree must outlive it.
+/// A YAML value with its location, for error messages. The tree must outlive this object.
 class YamlValue {
  public:
   YamlValue(const YamlNode& node, std::string file, std::string key)
@@ -36,7 +36,7 @@ class YamlValue {
   std::vector<std::pair<YamlValue, YamlValue>> mapping() const;
 
   [[noreturn]] void refuse(std::string_view wanted) const;
-  /// For a value whose key its mapping must not have.
+  /// Throws because this value's key is not allowed in its mapping.
   [[noreturn]] void refuse_key(std::string_view known) const;
 
  private:
@@ -47,10 +47,10 @@ class YamlValue {
   std::string key_;
 };
 
-/// The place of a name among those that are allowed.
+/// The index of the value among the allowed names.
 std::size_t position_among(const YamlValue& value, std::span<const std::string_view> names);
 
-/// The same for one name or a list of them, as members of an enum.
+/// Converts one name, or a list of names, to members of an enum.
 template <typename Enum>
 std::vector<Enum> all_among(const YamlValue& value, std::span<const std::string_view> names) {
   std::vector<Enum> members;
@@ -85,7 +85,7 @@ class YamlSection {
 };
 
 struct ConfigFile {
-  /// It is empty if the config lacks it.
+  /// Returns an empty section if the config lacks `key`.
   YamlSection section(const std::string& key) const;
   YamlSection required_section(const std::string& key) const;
 

@@ -25,9 +25,9 @@ struct YamlNode {
   int line = 0;
   std::string text = {};             ///< A scalar as it was written.
   double number = 0;                 ///< A number's value, or 1 for true.
-  std::string tag = {};              ///< Only one that rasterfeed cannot follow, such as that of a Python object.
+  std::string tag = {};              ///< Set only for a tag that rasterfeed cannot read, such as a Python object's.
   bool is_tuple = false;             ///< Whether Python saved this list from a tuple.
-  std::vector<YamlNode> keys = {};   ///< A mapping's, each once.
+  std::vector<YamlNode> keys = {};   ///< A mapping's keys, without duplicates.
   std::vector<YamlNode> items = {};  ///< A list's entries, or a mapping's values.
 };
 

@@ -14,7 +14,7 @@ namespace rasterfeed::cuda {
 
 void check(cudaError_t status, const char* action);
 
-/// Nothing if there is no driver or no such GPU. It makes no context.
+/// Returns nullopt if there is no driver or no such GPU. Creates no CUDA context.
 std::optional<GpuUuid> uuid_of(int device);
 
 /// Makes `device` current, with calls that cannot disturb a graph that the trainer is capturing. It restores the
@@ -36,7 +36,7 @@ using Memory = std::unique_ptr<void, decltype(&cudaFree)>;
 using Pinning = std::unique_ptr<void, decltype(&cudaHostUnregister)>;
 
 Stream make_stream();
-Event make_event();  ///< Waiting on it sleeps.
+Event make_event();  ///< Waiting on the event sleeps, and does not spin.
 Memory allocate(std::size_t bytes);
 /// Waits for the copy, but not for any work of the trainer's.
 Memory upload(std::span<const std::byte> bytes);
@@ -45,7 +45,7 @@ Pinning try_to_pin(std::span<std::byte> memory);  ///< Empty if the driver refus
 /// Device memory that OpenGL can import by its descriptor, also in another process.
 class SharedMemory {
  public:
-  /// Nothing if the driver cannot do it.
+  /// Returns null if the driver cannot share memory.
   static std::unique_ptr<SharedMemory> create(int device, std::size_t bytes);
   SharedMemory(const SharedMemory&) = delete;
   ~SharedMemory();

@@ -50,7 +50,7 @@ struct ControlSocket::Zmq {
     return retry_on_signal([&] { return socket.recv(frame, zmq::recv_flags::dontwait); }).has_value();
   }
 
-  zmq::context_t context;  // Its own, because a context does not survive the user's fork.
+  zmq::context_t context;  // One per socket, because a shared context would not survive the user's fork.
   zmq::socket_t socket;
   bool routes;
 };

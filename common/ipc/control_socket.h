@@ -17,7 +17,7 @@ class ControlSocket {
   static constexpr int descriptors = 8;
 
   struct Packet {
-    std::uint64_t peer = 0;  ///< Only at the launcher.
+    std::uint64_t peer = 0;  ///< Set only at the launcher's end.
     std::string bytes;
   };
 

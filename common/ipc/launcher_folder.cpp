@@ -19,7 +19,7 @@ namespace {
 
 constexpr const char* control_name = "rasterfeed-control.socket";
 constexpr const char* side_name = "rasterfeed-side.socket";
-/// A symbolic link whose text is the node that has the folder. Making a link is atomic on NFS too.
+/// A symbolic link whose target is the name of the node that owns the folder. Making a link is atomic on NFS too.
 constexpr const char* mark_name = "rasterfeed-node";
 
 /// Names the running kernel, which is as far as a lock or a Unix socket reaches. Containers on one machine agree on it.
@@ -38,7 +38,7 @@ std::string temporary_prefix() {
   return fmt::format("rasterfeed-launcher-{:08x}-", XXH32(node.data(), node.size(), 0));
 }
 
-/// Empty if the folder cannot be opened for a reason of its own. A lack of descriptors throws.
+/// Empty if the folder itself cannot be opened. Throws if the process is out of descriptors.
 Descriptor open_folder(const fs::path& path) {
   Descriptor folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (const int error = errno; !folder && (error == EMFILE || error == ENFILE))
@@ -164,7 +164,7 @@ LauncherFolder::~LauncherFolder() {
 }
 
 bool LauncherFolder::lock() {
-  // Some cluster file systems have no locks, or grant every one. There only its socket shows that a launcher lives.
+  // Some cluster file systems have no locks, or grant every one. There, only its socket shows a launcher to be alive.
   const bool held = ::flock(folder_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
   owned_ = folder_ && !held && ::access(path_.c_str(), F_OK) == 0 && !SideSocket::connect(side_address());
   return owned_;

@@ -18,7 +18,7 @@ class LauncherFolder {
  public:
   /// For a launcher: makes and locks `path`, or a temporary folder if that is empty. Destruction removes it.
   static LauncherFolder claim(const fs::path& path);
-  /// For the others. Nothing if there is no such folder.
+  /// For trainers and renderers. Returns nullopt if there is no such folder.
   static std::optional<LauncherFolder> open(const fs::path& path);
   /// Removes what a killed launcher of this node left at `path`, and nothing of a live one.
   static void remove_if_stale(const fs::path& path) noexcept;
@@ -45,7 +45,7 @@ class LauncherFolder {
   bool is_temporary_ = false;
   bool owned_ = false;
   bool in_subfolder_ = false;
-  bool keep_folder_ = false;  ///< The user made it, so only its contents are ours to remove.
+  bool keep_folder_ = false;  ///< The user made the folder, so only its contents are ours to remove.
 };
 
 }  // namespace rasterfeed

@@ -21,7 +21,7 @@ LauncherSockets::Inodes LauncherSockets::inodes_in(const LauncherFolder& folder)
 }
 
 bool LauncherSockets::is_intact() const {
-  if (inodes_[0] == 0 || inodes_[1] == 0) return false;  // They were removed as soon as they were made.
+  if (inodes_[0] == 0 || inodes_[1] == 0) return false;  // The sockets were removed as soon as they were made.
   try {
     const std::optional<LauncherFolder> found = LauncherFolder::open(path());
     return found && inodes_in(*found) == inodes_;
@@ -34,7 +34,7 @@ bool LauncherSockets::is_intact() const {
 void LauncherSockets::repair() {
   if (is_intact()) return;
   require_descriptors(4);
-  listener_ = {};  // While it answers, the folder counts as that of a live launcher.
+  listener_ = {};  // A listener that answers would make the folder look like a live launcher's.
   inodes_ = {};
   folder_.claim_again();
   listener_ = SideSocket::listen(folder_.side_address());

@@ -25,8 +25,8 @@ class LauncherSockets {
   bool is_intact() const;
   /// Does nothing if they are intact. Throws if they cannot be made again, and may then be called again.
   void repair();
-  /// How often they were made again. Each time costs a descriptor for good, since ZeroMQ cannot close an address
-  /// without dropping the peers that came through it.
+  /// The number of repairs. Each one leaks a descriptor, since ZeroMQ cannot close an address without dropping the
+  /// peers that came through it.
   std::size_t repairs() const { return repairs_; }
 
  private:

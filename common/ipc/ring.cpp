@@ -66,7 +66,7 @@ std::unique_ptr<Ring> Ring::create(RingShape shape, std::string_view spec) {
   const auto slot_bytes = static_cast<off_t>(shape.slots * shape.slot_bytes);
   const std::string counted_spec = wire::encode(std::uint64_t{spec.size()}).append(spec);
   const off_t total = slot_bytes + static_cast<off_t>(counted_spec.size());
-  // In steps: a signal undoes a whole call, and a profiler's signals would starve one long call.
+  // Allocate in steps: a signal undoes a whole call, so under a profiler's signals one long call might never finish.
   constexpr off_t step = 4 << 20;
   for (off_t at = 0; at < total;) {
     const int error = ::posix_fallocate(memory.get(), at, std::min(step, total - at));

@@ -18,8 +18,8 @@ namespace rasterfeed {
 /// behind.
 class Ring {
  public:
-  /// Nothing if /dev/shm or the job's memory lacks the room. All pages are reserved here, so that no later write can
-  /// raise SIGBUS.
+  /// Returns null if /dev/shm or the job's memory lacks the room. All pages are reserved here, so that no later write
+  /// can raise SIGBUS.
   static std::unique_ptr<Ring> create(RingShape shape, std::string_view spec);
   Ring(Descriptor memory, RingShape shape);
   ~Ring();

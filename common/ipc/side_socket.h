@@ -40,7 +40,7 @@ class SideSocket {
 
   /// The next packet, or nothing after `timeout_ms`, a signal or the peer's closing.
   std::optional<Packet> receive(int timeout_ms = 0);
-  /// A helper program's first packet. If a user has started the helper, it names the `command` to run, and exits.
+  /// Receives a helper program's first packet. If a user started the helper by hand, it suggests `command` and exits.
   Packet receive_first(std::string_view command);
   bool peer_closed() const { return peer_closed_; }
 

@@ -12,7 +12,7 @@ int usable_cores();
 
 /// This process's part of the cores, where torchrun, srun or mpirun started several ranks on the host.
 int cores_for_this_rank();
-/// The same, for a caller who knows the number of ranks on the host.
+/// Like cores_for_this_rank(), for a caller that knows the number of ranks on the host.
 int cores_for_one_of(int ranks_on_host);
 
 /// With OMP_PROC_BIND, OpenMP binds the thread that loads it to one core, and new threads and processes inherit that.

@@ -21,7 +21,7 @@ std::size_t size_of(const Descriptor& file) {
   return static_cast<std::size_t>(status.st_size);
 }
 
-/// That is the host's fault and not the path's, so it must not be reported as an input error.
+/// Running out of descriptors is the host's fault and not the path's, so it must not be reported as an input error.
 void fail_if_out_of_descriptors(const fs::path& path, int cause) {
   if (cause != EMFILE && cause != ENFILE) return;
   fail_system("{}: cannot open it ({}); {}", path.string(), errno_text(cause), descriptor_advice(cause));

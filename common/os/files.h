@@ -45,7 +45,7 @@ std::vector<std::string> names_in(const fs::path& folder);
 /// The path without links, or as it is if it does not exist.
 fs::path resolved(const fs::path& path);
 
-/// Whether nothing has this path, and the part of it that does not exist has one of the shell's wildcards.
+/// Whether the path is a glob: it does not exist, and its missing part contains one of the shell's wildcards.
 bool is_pattern(const fs::path& path);
 /// What a pattern matches, sorted. Its leading folders that exist are taken literally.
 std::vector<fs::path> expand_pattern(const fs::path& pattern);

@@ -65,7 +65,7 @@ fs::path find_own_file() {
   return fs::canonical(in_library ? module->l_name : "/proc/self/exe", ignored);
 }
 
-// Found at load time: a library's path may be relative to a working folder that changes later.
+// Resolved at load time: a library's path may be relative to a working folder that changes later.
 const fs::path own_file = find_own_file();
 
 }  // namespace

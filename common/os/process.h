@@ -27,7 +27,7 @@ struct ProcessExit {
     exited,
     signalled,
     unknown,  ///< The host program reaps its children itself.
-    stuck,    ///< It was sent SIGKILL, but is inside a driver or a file system that does not return.
+    stuck,    ///< The child got SIGKILL, but is blocked in a driver or a file system.
   };
   Kind kind = Kind::unknown;
   int code = 0;  ///< The exit status, or the signal.

@@ -100,7 +100,7 @@ Ranks own_ranks() {
 int ranks_on_host(const Ranks& told, int world_size, int gpus) {
   if (told.on_host == 0) return std::max(gpus > 0 ? std::min(world_size, gpus) : world_size, 1);
   if (told.rank_variable.empty()) return told.on_host;
-  // Each process that the starter knows of may have started several ranks.
+  // Each process that the starter launched may itself have started several ranks.
   return told.on_host * std::max(world_size / std::max(told.world_size, 1), 1);
 }
 

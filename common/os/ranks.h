@@ -8,19 +8,19 @@
 /// What torchrun, mpirun or srun has told this process about its place in a distributed run.
 namespace rasterfeed {
 
-/// Gives the value of an environment variable, or nothing.
+/// Returns the value of an environment variable, or nullopt.
 using Environment = std::function<std::optional<std::string>(const char* name)>;
 
 std::optional<std::string> own_variable(const char* name);
 
-/// The variable's value, if that is a whole number from 0.
+/// The variable's value, if that is a non-negative integer.
 std::optional<int> number_in(const Environment& environment, const char* name);
 
 struct Ranks {
   int rank = 0;
   int world_size = 1;
   int on_host = 0;                      ///< The ranks on this host. It is 0 if nothing says so.
-  std::string_view rank_variable = {};  ///< The variable that gave `rank`. It is empty for a lone process.
+  std::string_view rank_variable = {};  ///< The variable that gave `rank`. Empty for a lone process.
 
   bool operator==(const Ranks&) const = default;
 };

@@ -57,7 +57,7 @@ void require_threads(int count) {
 void reserve_standard_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(stream, F_GETFD) >= 0) continue;
-    // It gets the lowest free number. That is the stream's, unless another thread has just taken it.
+    // open() returns the lowest free number, which is the closed stream's unless another thread has just taken it.
     Descriptor null(::open("/dev/null", O_RDWR));
     if (null.get() <= STDERR_FILENO) null.release();
   }

@@ -25,7 +25,7 @@ struct RendererSetup {
   int gpu = 0;
   std::uint32_t gpu_required = 0;  ///< The user named this GPU, so software GL will not do.
   std::uint32_t concurrent_jobs = 0;
-  bool uses_gpu = false;  ///< As in its traits.
+  bool uses_gpu = false;  ///< As in RendererTraits.
 };
 
 }  // namespace rasterfeed

@@ -15,13 +15,13 @@
 /// number that is never used again, so a late answer cannot be taken for a wanted one.
 namespace rasterfeed {
 
-/// Raise it with any change to a message, the stream spec or the formats of a slot.
+/// Raise this with any change to a message, the stream spec or the formats of a slot.
 inline constexpr std::uint16_t protocol_version = 6;
 
 using StreamId = std::uint64_t;
 using Ticket = std::uint64_t;
 
-/// The consumer chooses a sample's offset, so any generator and any chance will do, and the renderer fits the path.
+/// The consumer chooses the offset, so the user may supply any generator. The renderer then fits the path.
 struct SamplePerturbation {
   Offset offset = {};
   double min_displacement = -1;  ///< Negative if the sample is not perturbed.
@@ -30,20 +30,20 @@ struct SamplePerturbation {
   bool operator==(const SamplePerturbation&) const = default;
 };
 
-/// Where a rollout's sample has its encoded SceneEdits, among the ring's edits.
+/// Where a rollout sample's encoded SceneEdits lie, within the ring's area for edits.
 struct SampleEdits {
   std::uint32_t at = 0;
   std::uint32_t bytes = 0;  ///< 0 for a sample of the scene as it is stored.
-  std::uint64_t track = 0;  ///< The subject, unless that is the recording vehicle.
+  std::uint64_t track = 0;  ///< The subject, unless that is the ego.
 
   bool operator==(const SampleEdits&) const = default;
 };
 
 struct SampleRef {
   std::uint64_t row = 0;     ///< An agent row, or a frame row if `ego` or if it has edits.
-  std::uint32_t source = 0;  ///< In the stream spec.
+  std::uint32_t source = 0;  ///< An index into the stream spec's sources.
   std::uint32_t ego = 0;
-  std::uint64_t random_key = 0;  ///< Decides its augmentation. 0 in a stream that has none.
+  std::uint64_t random_key = 0;  ///< Seeds the augmentation. 0 in a stream without augmentation.
   SamplePerturbation perturbation = {};
   SampleEdits edits = {};
   bool operator==(const SampleRef&) const = default;
@@ -54,7 +54,7 @@ struct RingShape {
   std::uint64_t slot_bytes = 0;
 };
 
-/// Equal for streams whose equal SampleRefs give equal bytes. Zeros: the stream shares nothing.
+/// Streams with equal digests get equal bytes for equal SampleRefs. All zeros means that the stream shares nothing.
 using SpecDigest = std::array<std::uint64_t, 2>;
 
 /// Where a slot's copy lies in a *pool*: memory of the launcher's, through which streams share samples.
@@ -67,7 +67,7 @@ struct PoolPlace {
 
 namespace message {
 
-// On a side socket, which also carries descriptors, and whose closing shows that the peer is gone.
+// These messages go over a side socket, which also carries descriptors, and whose closing shows that the peer is gone.
 
 /// Launcher to consumer, first of all: what the consumer needs to size its ring. A later one says that the stream was
 /// closed because its ring is not safe to use any more, and that the consumer should open another.
@@ -93,7 +93,7 @@ struct OpenPool {
   RingShape pages;
 };
 
-/// Consumer to launcher, with the descriptor of memory that holds its TrainerGauges.
+/// Consumer to launcher, with the descriptor of the memory that holds the consumer's TrainerGauges.
 struct Gauges {
   std::uint32_t unused = 0;
 };
@@ -125,11 +125,11 @@ struct Ping {
   std::uint32_t unused = 0;
 };
 
-// Over ZeroMQ.
+// These messages go over ZeroMQ.
 
 /// Renderer to launcher: it is ready for jobs.
 struct Hello {
-  std::uint32_t threads = 1;  ///< How many jobs it works on at once.
+  std::uint32_t threads = 1;  ///< How many jobs the renderer runs at once.
 };
 
 /// Consumer to launcher.
@@ -152,8 +152,8 @@ struct Job {
   Ticket first = 0;
   std::uint32_t slot = 0;
   std::vector<SampleRef> samples;
-  /// With `pool_rows`, one for each sample, the samples are copied from there. Without, the filled slot is copied to
-  /// there.
+  /// With `pool_rows` (one per sample), the samples are copied from this place. Otherwise the filled slot is copied to
+  /// it.
   PoolPlace place = {};
   std::vector<std::uint32_t> pool_rows = {};
 };
@@ -173,7 +173,7 @@ struct Filled {
 };
 
 enum class FailureCause : std::uint32_t {
-  sample,      ///< The stream's other samples may well be sound.
+  sample,      ///< Only this sample is at fault. The stream's others may be fine.
   ring,        ///< The renderer could not open the stream's ring.
   gpu_memory,  ///< The renderer could not get the GPU memory that this stream's jobs need.
 };
@@ -195,7 +195,7 @@ struct Release {
 
 }  // namespace message
 
-/// Fatal keeps its place and form in every protocol version, so that any two builds can refuse each other.
+/// Fatal keeps its index and layout in every protocol version, so that any two builds can refuse each other.
 using Message =
     std::variant<message::Fatal, message::Welcome, message::Open, message::Close, message::Notice, message::Ping,
                  message::Hello, message::Request, message::Cancel, message::Job, message::Filled, message::Failed,

@@ -39,7 +39,7 @@ struct Question {
   static constexpr int software = -2;
 
   int gpu = list;
-  std::uint64_t shared_bytes = 0;  ///< As in Trial.
+  std::uint64_t shared_bytes = 0;  ///< As in Trial::shared_bytes.
 };
 
 enum class Outcome { untried, works, fails, no_answer };
@@ -47,7 +47,7 @@ enum class Outcome { untried, works, fails, no_answer };
 struct Trial {
   Outcome outcome = Outcome::untried;
   std::string text;
-  std::uint64_t shared_bytes = 0;  ///< Of the GPU memory whose descriptor comes with it.
+  std::uint64_t shared_bytes = 0;  ///< The size of the GPU memory whose descriptor is attached.
 };
 
 }  // namespace rasterfeed::probe

@@ -43,7 +43,7 @@ inline constexpr std::array renderer_traits = {
                    .uses_gpu = false,
                    .fallback = std::nullopt,
                    .start_advice = ""},
-    // Its jobs are whole batches, because each job on the trainer's GPU interrupts the trainer.
+    // gl's jobs are whole batches, because each job on the trainer's GPU interrupts the trainer.
     RendererTraits{.kind = Renderer::gl,
                    .name = "gl",
                    .program = "rasterfeed-gl",
@@ -54,7 +54,7 @@ inline constexpr std::array renderer_traits = {
                    .uses_gpu = true,
                    .fallback = Renderer::cpu,
                    .start_advice = "install libegl1, libgl1 and a driver, or use the cpu renderer"},
-    // Its processes are cpu's. A sample takes them a tenth of the time, so a job has more.
+    // cuda uses cpu's program. Choosing a sample's shapes takes a tenth of the time of drawing, so jobs are larger.
     RendererTraits{.kind = Renderer::cuda,
                    .name = "cuda",
                    .program = "rasterfeed-cpu",

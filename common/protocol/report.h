@@ -11,7 +11,7 @@
 /// What a launcher tells about itself. Counts and times only grow, so two reports give rates.
 namespace rasterfeed {
 
-/// Of a renderer's work, by the wall clock.
+/// The wall-clock time of each stage of a renderer's work.
 struct StageTimes {
   std::uint64_t build_ns = 0;  ///< Fields and draw lists.
   std::uint64_t draw_ns = 0;
@@ -57,7 +57,7 @@ struct TrainerReport {
   std::int64_t process = 0;
   std::uint64_t age_ns = 0;
   ProcessUse use;
-  TrainerGauges gauges;  ///< Counts and times are since it attached.
+  TrainerGauges gauges;  ///< Counts and times since the trainer attached.
   Work work;
   std::uint64_t ring_bytes = 0;
   std::uint64_t slots = 0;
@@ -67,20 +67,20 @@ struct TrainerReport {
 struct RenderersReport {
   std::uint32_t count = 0;
   std::uint32_t starting = 0;
-  std::uint32_t threads = 0;  ///< Jobs that they work on at once.
+  std::uint32_t threads = 0;  ///< The jobs that the renderers run at once.
   Renderer kind = Renderer::cpu;
   std::uint64_t restarts = 0;
-  ProcessUse use;  ///< Time and faults include those of the dead.
+  ProcessUse use;  ///< Time and page faults include those of dead renderers.
 };
 
 struct Report {
   std::string folder;
   std::int64_t process = 0;
-  std::uint32_t shared = 0;  ///< It is a `rasterfeed serve`.
+  std::uint32_t shared = 0;  ///< Whether the launcher is a `rasterfeed serve`.
   std::uint64_t age_ns = 0;
   ProcessUse use;
   RenderersReport renderers;
-  Work work;  ///< Also for trainers that have left.
+  Work work;  ///< Includes the work for trainers that have left.
   std::uint64_t pool_bytes = 0;
   std::vector<TrainerReport> trainers;
 };

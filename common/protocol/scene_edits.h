@@ -22,14 +22,14 @@ struct AgentRow {
   std::array<float, 3> extent;
   float yaw;
   float probability;
-  std::uint32_t track;                    ///< Its place among the scene's stored tracks, which the added ones follow.
-  std::uint32_t stored_row = not_stored;  ///< The place of its track's row among the frame's stored ones.
+  std::uint32_t track;                    ///< An index into the scene's stored tracks, followed by the added ones.
+  std::uint32_t stored_row = not_stored;  ///< The index of this track's row among the frame's stored rows.
   AgentClass agent_class;
-  std::uint8_t is_moved = 0;     ///< It differs from that row, and so keeps only its height of what was measured.
-  std::uint8_t frames_back = 0;  ///< That row is in the frame so many before this one: see key_frames.h.
+  std::uint8_t is_moved = 0;     ///< Differs from the stored row, so of its measurements only the height applies.
+  std::uint8_t frames_back = 0;  ///< The stored row lies this many frames earlier: see key_frames.h.
 };
 
-/// It takes the place of all the frame's stored rows, so moving, adding and removing an agent are all the same edit.
+/// Replaces all of a frame's stored rows, so moving, adding and removing an agent are all the same edit.
 struct EditedFrame {
   std::uint64_t frame;
   std::vector<AgentRow> agents;

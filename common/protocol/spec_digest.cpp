@@ -9,7 +9,7 @@ SpecDigest digest_of(StreamSpec spec) {
   if (spec.as_shapes != 0) return {};
   // Equal SampleRefs of two rollouts name different edits.
   if (spec.has_edits != 0) return {};
-  // The pool copies records of one size.
+  // The pool can copy only records of a fixed size.
   if (spec.most_ragged_bytes != 0) return {};
   spec.device_ring_gpu = {};
   spec.device_ring_bytes = 0;

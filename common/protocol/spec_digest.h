@@ -5,7 +5,7 @@
 
 namespace rasterfeed {
 
-/// Of all that decides a sample's bytes.
+/// A hash of everything in the spec that decides a sample's bytes.
 SpecDigest digest_of(StreamSpec spec);
 
 }  // namespace rasterfeed

@@ -29,10 +29,10 @@ struct SourceSpec {
   std::string scenes_folder;
   std::string maps_folder;        ///< Empty if the config draws no map.
   std::uint64_t frame_limit = 0;  ///< If not 0, every scene ends after this many frames.
-  std::string photo_folder = {};  ///< Empty if the config draws no photograph.
-  std::uint64_t contents = 0;     ///< Of those folders, since other data may come to lie there.
+  std::string photo_folder = {};  ///< Empty if the config draws no satellite image.
+  std::uint64_t contents = 0;     ///< A hash of those folders' contents, which detects replaced data.
   SourcePaths paths = {};
-  std::string features_folder = {};  ///< Empty unless the stream needs them, as is the next.
+  std::string features_folder = {};  ///< This and the next are empty unless the stream needs them.
   std::string details_folder = {};
   std::uint32_t has_nominal_rate = 0;   ///< As in Conventions. A store does not tell which dataset it was made of.
   std::uint32_t reads_agent_paths = 0;  ///< As the config's formats need.
@@ -48,7 +48,7 @@ struct StreamSpec {
   std::uint64_t layout_digest = 0;
   std::uint64_t record_bytes = 0;
   std::uint64_t most_ragged_bytes = 0;
-  ImageShape picture = {};  ///< It has no channels if no image is wanted.
+  ImageShape picture = {};  ///< Has no channels if no image is wanted.
   Augmentation augment = {};
   GpuUuid device_ring_gpu{};  ///< Where the device ring lies, if the stream has one.
   std::uint64_t device_ring_bytes = 0;
@@ -57,7 +57,7 @@ struct StreamSpec {
   /// For each source of such a stream, where its map's points begin among those that the trainer keeps on the GPU.
   std::vector<std::uint32_t> resident_starts = {};
   static constexpr std::uint32_t not_resident = UINT32_MAX;
-  std::uint32_t has_edits = 0;  ///< It is a rollout's.
+  std::uint32_t has_edits = 0;  ///< Set for a rollout's stream.
 
   bool operator==(const StreamSpec&) const = default;
 

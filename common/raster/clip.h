@@ -38,7 +38,7 @@ RASTERFEED_PORTABLE bool both_beyond(std::int64_t a, std::int64_t b, std::int64_
   return (a < 0 && b < 0) || (a > limit && b > limit);
 }
 
-/// Pulls a stroke's ends onto the image as OpenCV does, rounding included. False if nothing of it is left.
+/// Clips a stroke to the image as OpenCV does, rounding included. Returns false if nothing is left.
 RASTERFEED_PORTABLE bool clip_stroke(FixedPoint& p, FixedPoint& q, int width, int height) {
   const std::int64_t right = std::int64_t{width} * 65536 - 1;
   const std::int64_t bottom = std::int64_t{height} * 65536 - 1;

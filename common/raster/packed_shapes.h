@@ -8,10 +8,10 @@
 ///
 /// An *edge* is the line between two neighbouring points of a shape. A sample's edges are numbered in drawing order.
 /// They are cut into *stages*, such that within a stage all insides of fills may be painted before any stroke. Channels
-/// that the producer has drawn itself come as tiles: the photograph, or all of a sample that the kernels cannot take.
+/// that the producer has drawn itself come as tiles: the satellite image, or a sample that the kernels cannot take.
 namespace rasterfeed {
 
-/// What the kernels can take. With points this near, their arithmetic fits 32 bits.
+/// The kernels' limits. Within them, the kernels' arithmetic fits 32 bits.
 inline constexpr int most_packed_pixels = 8191;  ///< From the image's origin, either way.
 inline constexpr std::uint32_t most_packed_edges = (1 << 20) - 1;
 inline constexpr std::uint32_t most_packed_shapes = 1 << 16;
@@ -27,7 +27,7 @@ RASTERFEED_PORTABLE std::uint32_t blocks_for(std::uint32_t edges) {
 struct alignas(16) PackedShape {
   std::uint32_t first_edge : 20;
   std::uint32_t points : 12;
-  /// Its first box, or its first point in the resident map, or the place of its points in the sample's own.
+  /// An index into the boxes, into the resident map's points, or into the sample's own points.
   std::uint32_t first;
   std::uint32_t colour : 24;
   std::uint32_t form : 4;
@@ -44,7 +44,7 @@ struct PackedBackground {
   std::uint16_t value;
 };
 
-/// It takes the place of a sample's directory. Each `_at` is in bytes from the slot's start.
+/// Replaces a sample's directory in the slot. Each `_at` is an offset in bytes from the slot's start.
 struct alignas(64) PackedSample {
   Projection projection;
   std::uint32_t edges;
@@ -54,7 +54,7 @@ struct alignas(64) PackedSample {
   std::uint32_t points_at;              ///< Doubles: for each outline its x, and then its y.
   std::uint32_t stage_ends_at, stages;  ///< For each stage, the number of the first edge after it.
   std::uint32_t backgrounds_at, backgrounds;
-  std::uint32_t directory_at;  ///< It has entries for all channels, but only those of the ready ones are written.
+  std::uint32_t directory_at;  ///< Has entries for all channels, but only channels that come as tiles are filled in.
   std::uint16_t first_ready_channel, end_ready_channel;
   std::uint32_t drawn_on_cpu;  ///< The kernels could not take this sample.
 };
@@ -89,13 +89,13 @@ struct Subpixel {
 };
 
 struct Edge {
-  Subpixel from, to;           ///< A fill's are rounded to whole rows.
+  Subpixel from, to;           ///< For a fill, the ends are rounded to whole rows.
   int right;                   ///< No pixel inside its polygon lies farther right.
   std::uint32_t shape_number;  ///< For a hole, that of its area.
   PackedShape shape;
 };
 
-/// The producer packs no point beyond the limit. It is applied all the same, so that no data can upset a kernel.
+/// The producer packs no point beyond the limit. Clamping here too ensures that no data can make a kernel fault.
 RASTERFEED_PORTABLE Subpixel truncated(double x, double y) {
   constexpr int limit = most_packed_pixels << subpixel_bits;
 #ifdef __CUDA_ARCH__
@@ -137,7 +137,7 @@ RASTERFEED_PORTABLE void find_outline_edge(const double* x, const double* y, con
   edge.to = halfway(edge.to, projected(points - 2 - from));
 }
 
-/// Edge number `number` of a sample. It needs no other edge, so each can have a thread of its own.
+/// Computes one edge of a sample. It depends on no other edge, so each edge can have a thread of its own.
 RASTERFEED_PORTABLE Edge find_edge(const std::byte* slot, const PackedSample& sample, ResidentPoints resident,
                                    std::uint32_t number) {
   const auto* shapes = in_slot<PackedShape>(slot, sample.shapes_at);

@@ -4,7 +4,7 @@
 
 #include "common/raster/turn.h"
 
-/// The things that a picture is made of, and their way from the world to subpixels.
+/// The shapes that a picture is made of, and their projection from the world frame to subpixels.
 namespace rasterfeed {
 
 inline constexpr int subpixel_bits = 9;
@@ -29,7 +29,7 @@ enum class Form : std::uint8_t {
 struct alignas(16) Box {
   double x, y;
   float length, width, yaw;
-  std::uint32_t origin;  ///< Where it was read, for the message if it cannot be drawn.
+  std::uint32_t origin;  ///< Which state the box came from, for the message if it cannot be drawn.
 };
 
 /// The two upper rows of the matrix from the world to the picture, times 512. Scaling by a power of two commutes with

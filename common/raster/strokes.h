@@ -4,13 +4,13 @@
 #include "common/raster/packed_shapes.h"
 #include "common/raster/stroke_tables.h"
 
-/// What one edge does to one pixel, in the form that suits a renderer whose threads each own a pixel. Sums that are
-/// unsigned may wrap on their way, and are right at the pixels that the edge reaches.
+/// What one edge does to one pixel, in the form that suits a renderer whose threads each own a pixel. Unsigned sums may
+/// wrap in between, but the result is right at the pixels that the edge reaches.
 namespace rasterfeed {
 
 /// The tables of stroke_tables.h as plain data, which can be copied to a GPU.
 struct alignas(16) StrokeTables {
-  /// By a pixel's distance from the stroke, in 32nds from one pixel before it to two after it. The rest is 0.
+  /// Indexed by a pixel's distance from the stroke, in 32nds, from one pixel before it to two after. The rest is 0.
   std::uint8_t falloff[128];
   std::uint16_t gain[33];
 };
@@ -60,7 +60,7 @@ RASTERFEED_PORTABLE bool set_up_stroke(const Edge& edge, int width, int height, 
   Subpixel q{edge.to.x * to_fixed, edge.to.y * to_fixed};
   const std::int32_t right = width * 65536 - 1;
   const std::int32_t bottom = height * 65536 - 1;
-  // Signs tell which sides an end lies beyond. Few edges need the clipping's 64 bits.
+  // The signs tell which borders an end lies beyond. Few edges need clipping, which takes 64-bit arithmetic.
   if (((p.x & q.x) | (p.y & q.y) | ((right - p.x) & (right - q.x)) | ((bottom - p.y) & (bottom - q.y))) < 0)
     return false;
   if ((p.x | q.x | p.y | q.y | (right - p.x) | (right - q.x) | (bottom - p.y) | (bottom - q.y)) < 0) {
@@ -110,10 +110,10 @@ struct StrokeWeights {
   RASTERFEED_PORTABLE int alpha_at(int x, int y, const std::uint8_t* falloff) const {
     const auto least = [](auto a, decltype(a) b) { return a < b ? a : b; };
     const int step = y + along_x * (x - y);
-    // The weight rises over the first two steps and falls over the last two. A short stroke's never gets to the top.
+    // The weight rises over the first two steps and falls over the last two. A short stroke never reaches full weight.
     const int weight =
         least(least(head_at_zero + weight_a_step * step, tail_at_zero - weight_a_step * step), most_weight);
-    // That is v less the pixel's place across, which is x + y - step.
+    // The distance is v minus the pixel's coordinate across the stroke, which is x + y - step.
     const std::uint32_t distance = distance_at_zero + distance_a_step * step - ((x + y) << 16);
     return ((weight >> 8) * falloff[least(distance >> 11, 127U)]) >> 8;
   }

@@ -34,7 +34,7 @@ RASTERFEED_PORTABLE Turn numpy_turn_within_limits(float angle) {
   return {((quarter + 1) & 2) != 0 ? -cosine : cosine, (quarter & 2) != 0 ? -sine : sine};
 }
 
-/// The same for any angle. It is for the host alone, since the GPU's library rounds otherwise than the host's.
+/// The same for any angle. Host only, since the GPU's maths library rounds differently.
 inline __attribute__((always_inline)) Turn numpy_turn(float angle) {
   if (std::abs(angle) <= numpy_cosine_limit) return numpy_turn_within_limits(angle);
   return {std::cos(angle),

@@ -13,7 +13,7 @@
 /// none of them needs to know a key by its name.
 namespace rasterfeed {
 
-/// When a batch has a key, unless the loader's `keys` name it.
+/// When a batch includes a key, if the loader's `keys` option is empty.
 enum class Given { by_default, in_a_join, on_request, never };
 
 /// Whose samples have a key.
@@ -24,7 +24,7 @@ enum class Origin {
   record,   ///< A format writes them into the sample's record.
   picture,  ///< A renderer draws them.
   dataset,  ///< The consumer knows them when it asks for the sample.
-  axis,     ///< They say where each sample's rows begin on a ragged axis. The record holds only that axis's length.
+  axis,     ///< The offsets of each sample's rows on a ragged axis. The record holds only the axis's length.
 };
 
 /// An axis whose length differs from sample to sample. A batch joins the samples' rows end to end.
@@ -41,7 +41,7 @@ struct KeyOptions {
   /// The values are int64 rows of this axis, and a batch shifts them to match. A negative one means none, and stays.
   RaggedAxis indexes = {};
   bool is_text = false;   ///< The last axis holds the bytes of a string, padded with zeros.
-  bool replaces = false;  ///< Batches give this key in place of an earlier one of the same name.
+  bool replaces = false;  ///< In batches, this key replaces an earlier one of the same name.
   /// The writer sets every value, so the record need not start with zeros there.
   bool is_written_whole = false;
   std::string attribute = {};  ///< The stored attribute that it holds, if any.
@@ -57,12 +57,12 @@ struct Field : KeyOptions {
   std::string key;
   Role role;
   DType dtype;
-  RaggedAxis ragged;                ///< If it has such an axis, that comes before `shape`.
+  RaggedAxis ragged;                ///< A ragged axis, if there is one, comes before `shape`.
   std::vector<std::int64_t> shape;  ///< Without the batch's axis.
   int group;
 };
 
-/// A key's place among the fields. A writer keeps it, so that no name is looked up for a sample.
+/// A key's index among the fields. A writer stores it, so that writing a sample needs no lookup by name.
 template <typename Value>
 struct Key {
   std::size_t field;
@@ -101,7 +101,7 @@ class Fields {
   struct Axis {
     std::string name;
     std::size_t most;   ///< The greatest length in one sample.
-    std::size_t field;  ///< That of the key NAME_ptr.
+    std::size_t field;  ///< The index of the key NAME_ptr.
 
     bool operator==(const Axis&) const = default;
   };
@@ -137,10 +137,10 @@ class Fields {
     Given given_;
   };
 
-  /// `given` holds for those of its keys that name none of their own. Every record has the first group.
+  /// `presence` is the default for the group's keys. Every record has the first group.
   Group add_group(Given given = Given::by_default, GroupReads reads = {});
 
-  /// Batches have these keys by default, which they otherwise have only on request.
+  /// Puts these keys into batches by default. Otherwise batches have them only on request.
   template <typename... Values>
   void give(Key<Values>... keys) {
     for (const std::size_t field : {keys.field...}) {
@@ -152,9 +152,9 @@ class Fields {
   const std::vector<Axis>& axes() const { return axes_; }
   const GroupReads& reads_of(const Field& field) const { return groups_[field.group]; }
 
-  /// The places of the fields that samples around the ego, or around agents, can have.
+  /// The indices of the fields that samples around the ego, or around agents, can have.
   std::vector<std::size_t> offered(bool ego) const;
-  /// Those of them that a batch has, given a loader's `keys`. It refuses a key that is not offered.
+  /// The indices of the fields that a batch has, given a loader's `keys`. Refuses a key that is not offered.
   std::vector<std::size_t> wanted(bool ego, const std::vector<std::string>& keys, bool is_join = false) const;
   Groups groups_of(const std::vector<std::size_t>& fields) const;
 

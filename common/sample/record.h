@@ -16,10 +16,10 @@ namespace rasterfeed {
 struct RecordLayout {
   struct Place {
     std::size_t offset = 0;
-    std::size_t bytes = 0;  ///< Of one sample's values, or of one row of a ragged key.
+    std::size_t bytes = 0;  ///< The size of one sample's values, or of one row of a ragged key.
   };
 
-  /// It refuses a sample that is too large.
+  /// Refuses a sample that is too large.
   RecordLayout(const Fields& fields, Groups groups);
 
   bool has(int group) const { return (groups >> group & 1) != 0; }
@@ -38,7 +38,7 @@ struct RecordLayout {
   std::size_t zeroed_bytes = 0;       ///< The keys that are written whole come after these.
   std::size_t most_ragged_bytes = 0;  ///< Of one sample.
   ImageShape picture;                 ///< All the channels up to the last one that is wanted.
-  /// It changes with any of the above, so that a renderer of another build cannot fill records of another layout.
+  /// A hash of the members above, so that a renderer of another build cannot fill records of another layout.
   std::uint64_t digest = 0;
 };
 
@@ -59,7 +59,7 @@ class Record {
     return reinterpret_cast<Value*>(bytes_ + places_[key.field].offset);
   }
 
-  /// Sets an axis's length, once for each sample, and makes the rows of its keys. Until then it has none.
+  /// Sets an axis's length and allocates the rows of its keys. Call it once per sample. Until then the length is 0.
   void resize(RaggedAxis axis, std::size_t length);
   template <typename Value>
   Value* values(RaggedKey<Value> key) const {

@@ -30,7 +30,7 @@ inline constexpr std::size_t shape_head_bytes = 128;
 struct SlotLayout {
   std::size_t record_bytes = 0;
   std::size_t directory_bytes = 0;
-  std::size_t most_tile_bytes = 0;  ///< Of one sample with every tile present.
+  std::size_t most_tile_bytes = 0;  ///< The size of one sample with every tile present.
   std::size_t most_ragged_bytes = 0;
 
   static constexpr SlotLayout of(std::size_t record_bytes, int channels, int height, int width) {
@@ -58,7 +58,7 @@ struct SlotLayout {
   }
   constexpr std::size_t least_slot_bytes() const { return tiles_at(1) + most_varying_bytes(); }
 
-  /// The most samples to plan for, such that the first is sure to fit.
+  /// The most records to reserve in a slot, such that the first sample is still sure to fit.
   constexpr std::size_t most_planned(std::size_t slot_bytes) const {
     return (slot_bytes - most_varying_bytes()) / tiles_at(1);
   }

@@ -19,7 +19,7 @@ double median(std::vector<double> values) {
 
 enum class Verdict { none, radians, degrees };
 
-/// A track mostly points where it goes, so its path tells which reading of its large yaws is right.
+/// A track mostly points where it goes, so its path tells whether its large yaws are degrees or radians.
 Verdict judge_by_motion(const PoseList& poses) {
   std::vector<double> as_radians, as_degrees, as_compass;
   for (std::size_t from = 0, to = 1; to < poses.size(); ++to) {
@@ -51,7 +51,7 @@ bool looks_like_degrees(const PoseList& poses, bool may_be_unwrapped) {
   if (poses.empty()) return false;
   const double first = std::abs(poses[0].yaw);
   if (first >= 15 && first <= 360 && std::fmod(first, 5) == 0) return true;
-  // No unwrapped yaw leaps as one does from 359 degrees to 0.
+  // A yaw in degrees jumps from 359 to 0, which an unwrapped yaw in radians never does.
   const auto leaps = [](const TimedPose& a, const TimedPose& b) {
     return std::abs(std::abs(b.yaw - a.yaw) - 360) < 45;
   };
@@ -88,7 +88,7 @@ std::string fault_of_time_unit(std::span<const std::int64_t> timestamps, std::sp
   const std::vector<double> intervals = sorted_intervals(timestamps);
   if (intervals.empty() || intervals[intervals.size() / 2] > 0.006) return {};
   const double usual = intervals[intervals.size() / 2];
-  // A log at 1,000 Hz has the ticks of one at 1 Hz in microseconds. Only their speeds differ.
+  // Nanoseconds at 1,000 Hz look like microseconds at 1 Hz. Only the implied speeds tell the two apart.
   const auto outruns_any_car = [](const PoseList& poses) {
     if (poses.size() < 2) return false;
     const TimedPose& a = poses.front();

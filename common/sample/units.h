@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-/// Notices poses and times that a user gave in other units than radians and nanoseconds, where that is plain to see.
+/// Detects yaws that are clearly not in radians, and timestamps that are clearly not in nanoseconds.
 namespace rasterfeed {
 
 struct TimedPose {
@@ -23,7 +23,7 @@ inline bool exceeds_a_turn(double yaw) { return yaw > 6.4 || yaw < -6.4; }
 /// The first track whose yaws are in degrees. With `may_be_unwrapped`, a large yaw alone is no sign of that.
 std::optional<std::size_t> find_yaws_in_degrees(std::span<const PoseList> tracks, bool may_be_unwrapped);
 
-/// The end of a message, if these rising timestamps are plainly no nanoseconds. Otherwise it is empty.
+/// Returns the end of an error message if these rising timestamps are clearly not nanoseconds, and otherwise "".
 std::string fault_of_time_unit(std::span<const std::int64_t> timestamps, std::span<const PoseList> tracks);
 
 /// The seconds from each rising timestamp to the next, the shortest first.

@@ -15,13 +15,13 @@ namespace {
 
 std::uint64_t blocks_of(std::uint64_t bytes) { return (bytes + checksum_block_bytes - 1) / checksum_block_bytes; }
 
-/// A user's own logs are no cache: nothing builds them again, and nothing is written into them.
+/// A user's own logs are not a cache: they are never rebuilt, and nothing is written into them.
 bool is_in_own_logs(const fs::path& file) {
   return ::access((file.parent_path().parent_path() / logs_marker_name).c_str(), F_OK) == 0;
 }
 
-/// This does not mark the folder. Damage that shows when a store is opened will show to the builder too, and a mark
-/// could land in a sound store that another process has just put in this one's place.
+/// Does not mark the folder as damaged. Damage that shows when a store is opened will show to the builder too, and a
+/// mark could land in an intact store that another process has just put in this one's place.
 [[noreturn]] void report_damage(const fs::path& file, std::string_view why, bool will_be_seen = true) {
   if (is_in_own_logs(file)) {
     fail_system("{}: the logs are damaged ({}); restore their folder, or write them again", file.string(), why);
@@ -65,7 +65,7 @@ bool passes_checksum(const std::byte* data, std::uint64_t size, std::uint64_t bl
   return hash_bytes(data + begin, std::min<std::uint64_t>(checksum_block_bytes, size - begin)) == expected;
 }
 
-/// Whether the file of that name is no longer the damaged one that this process mapped.
+/// Whether the file at `path` is no longer the damaged one that this process mapped.
 bool was_replaced(const fs::path& path, std::uint64_t size, std::uint64_t block) try {
   const MappedFile now(path);
   return now.bytes().size() == size + blocks_of(size) * sizeof(std::uint64_t) &&
@@ -94,7 +94,7 @@ void ColumnBytes::damaged(std::string_view why) const {
 }
 
 void ColumnBytes::advise(Paging paging, std::uint64_t begin, std::uint64_t end) const {
-  // A reader verifies whole blocks, so whole blocks are advised. Each gets its own call, because the kernel reads only
+  // A reader verifies whole blocks, so madvise gets whole blocks. Each gets its own call, because the kernel reads only
   // the start of a long range.
   auto* data = const_cast<std::byte*>(file_.bytes().data());
   for (std::uint64_t at = begin - begin % checksum_block_bytes; at < std::min(end, size_); at += checksum_block_bytes) {

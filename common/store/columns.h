@@ -48,7 +48,7 @@ class ColumnBytes {
 
   void advise(Paging paging, std::uint64_t begin, std::uint64_t end) const;
 
-  /// Marks the folder, so that it is built again, and throws.
+  /// Marks the folder, so that it is rebuilt, and throws.
   [[noreturn]] void damaged(std::string_view why) const;
 
  private:
@@ -61,7 +61,6 @@ class ColumnBytes {
   std::unique_ptr<std::atomic<bool>[]> verified_;
 };
 
-/// A run of rows.
 struct Rows {
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
@@ -106,13 +105,13 @@ class Offsets {
     return {ends[0], ends[1]};
   }
 
-  /// The same, for a row whose run must hold `target`.
+  /// Also checks that the row's run contains `target`.
   Rows rows_around(std::uint64_t row, std::uint64_t target) const {
     const Rows run = (*this)[row];
     if (target < run.begin || target >= run.end) starts_.damaged("its offsets disagree with another column's");
     return run;
   }
-  /// The offsets of these rows, and the end of the last. They are sure to ascend.
+  /// The offsets of these rows, and the end of the last. They are checked to ascend.
   std::span<const std::uint64_t> starts(Rows rows) const;
 
   /// The row among `candidates` whose run holds `target`.
@@ -126,12 +125,12 @@ class Offsets {
 class ColumnFolder {
  public:
   /// Throws unless the folder is a whole one of this kind and a known version. With `rebuild`, damage that is found
-  /// here or later is mended instead.
+  /// here or later is repaired instead.
   ColumnFolder(fs::path folder, std::string_view kind, Rebuild rebuild = {});
 
   /// The path of the user's data, for messages.
   const std::string& source() const { return source_; }
-  /// The manifest names the copy of the data that was imported. A user of another copy puts its own path here.
+  /// The manifest names the copy of the data that was imported. This makes messages name the user's own copy instead.
   void set_source(std::string path) {
     if (!path.empty()) source_ = std::move(path);
   }

@@ -4,14 +4,14 @@
 
 namespace rasterfeed {
 
-/// The ways in which kinds of source differ, once they are in a store. Code asks these, and never which dataset it has.
+/// How kinds of source differ once they are in a store. Code checks these flags, and never which dataset it reads.
 struct Conventions {
-  /// Whether the recording vehicle is one of the agent rows. If not, it is only a pose in each frame.
+  /// Whether the ego is one of the agent rows. If not, it is only a pose in each frame.
   bool ego_is_track;
-  /// The recording vehicle's length, width and height, where no agent row gives them.
+  /// The ego's length, width and height, where no agent row gives them.
   std::array<double, 3> ego_extent;
-  /// Whether l5kit has an answer for this data, which its keys must then equal at a step size of 1. l5kit takes every
-  /// frame to last `step_time`, subtracts an absent pose as if it were zeros, and perturbs in float32.
+  /// Whether l5kit can read this data. If so, l5kit's keys must equal l5kit's values at a step size of 1. l5kit takes
+  /// every frame to last `step_time`, subtracts an absent pose as if it were zeros, and perturbs in float32.
   bool follows_l5kit;
   /// Whether lanes are drawn in rising priority of their lights. If not, the order is that in which the colours first
   /// occur among the lanes.

@@ -4,7 +4,7 @@
 
 namespace rasterfeed {
 
-/// A store's files are wrong, and building it again cures that. Other system errors leave the store blameless.
+/// A store's files are corrupt, and rebuilding the store fixes that. Other system errors are not the store's fault.
 struct StoreDamaged : Error {
   explicit StoreDamaged(const std::string& message) : Error(ErrorKind::system, message) {}
 };

@@ -3,19 +3,19 @@
 #include "common/store/features.h"
 
 /// What a source says of its scenes beyond what is drawn. Its rows lie beside those of `Scenes`, and it is built only
-/// for those who need it. Each member of `Details` is the column of that name.
+/// on demand. Each member of `Details` is the column of that name.
 namespace rasterfeed {
 
 struct TrackDetail {
-  std::int32_t predict_order = -1;  ///< Its place in the scenario's list of tracks to predict.
+  std::int32_t predict_order = -1;  ///< The track's index in the scenario's tracks to predict.
   std::int8_t difficulty = -1;      ///< Waymo's, of a track to predict.
   std::int8_t category = -1;        ///< Argoverse's object_category.
   std::uint8_t of_interest = 0;     ///< Whether it is among Waymo's objects_of_interest.
   std::int8_t agent_class = -1;     ///< For a source that gives a track one class, even if it has no state.
 };
 
-/// A state as its file has it, where the agent rows do not tell that: it is not valid but holds values, or a side of
-/// its box is negative. Waymo's own metrics and some models read those values.
+/// A state as its file has it, where the agent rows lose that: the state is invalid but holds values, or a side of its
+/// box is negative. Waymo's own metrics and some models read those values.
 struct RawState {
   std::uint32_t track, frame;
   double x, y, z;
@@ -26,11 +26,11 @@ struct RawState {
 
 /// What a scene's signals are about: a lane, or one of Lyft's faces.
 struct Light {
-  std::uint64_t key;  ///< Its feature's.
+  std::uint64_t key;  ///< The `Feature::key` of the lane or face.
   double stop_x = NAN, stop_y = NAN, stop_z = NAN;
 };
 
-/// So many fit `Signal::light`.
+/// The most that `Signal::light` can index.
 inline constexpr std::size_t most_lights_a_scene = 65536;
 
 struct Signal {

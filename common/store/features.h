@@ -7,7 +7,7 @@
 #include "common/store/scenario_columns.h"
 
 /// Maps as their sources have them: every feature, in the source's order, with its raw points. `Maps` holds what is
-/// drawn of them. This store is built only for those who need it. Each member of `Features` is the column of that name.
+/// drawn of them. This store is built only on demand. Each member of `Features` is the column of that name.
 namespace rasterfeed {
 
 inline constexpr std::uint32_t no_feature = 0xffffffff;
@@ -40,12 +40,12 @@ struct Feature {
   /// Bits of `flags`.
   static constexpr std::uint8_t in_junction = 1;
   static constexpr std::uint8_t interpolating = 2;      ///< Waymo's: the lane lies between two others.
-  static constexpr std::uint8_t has_traffic_light = 4;  ///< Among its `control` links.
+  static constexpr std::uint8_t has_traffic_light = 4;  ///< Whether a `control` link leads to a light.
   static constexpr std::uint8_t sampled = 8;            ///< Waymo's: its lines have a point every half metre.
-  static constexpr std::uint8_t on_route = 16;  ///< nuPlan's: the lane belongs to the recording vehicle's route.
+  static constexpr std::uint8_t on_route = 16;          ///< nuPlan's: the lane belongs to the ego's route.
 
   std::uint64_t key = 0;     ///< The hash of its id, by which a scene's lights name it.
-  double speed_limit = NAN;  ///< In metres a second.
+  double speed_limit = NAN;  ///< In metres per second.
   FeatureKind kind = FeatureKind::other;
   FeatureType type = FeatureType::unknown;
   FeatureType left_marking = FeatureType::unknown;  ///< Of a lane. If it changes along the lane, this is the first.
@@ -75,7 +75,7 @@ enum class LinkKind : std::uint8_t {
   control,         ///< From a lane to a sign, light, face or crosswalk that governs it.
   controlled,      ///< From a sign to its lanes, or from a traffic light to its faces.
   yields_to,
-  left_marking,   ///< It has no target. The marking is `type` from `first` centimetres along the boundary on.
+  left_marking,   ///< Has no target. From `first` centimetres along the boundary, the marking is `type`.
   right_marking,  ///< Likewise.
 };
 

@@ -60,7 +60,7 @@ GridHead head_for(std::span<const Bounds> items, double words_an_item) {
 
 /// Writes the items of the cells near the point to `out`, ascending and each once. Returns their number.
 std::size_t gather(const Grid& grid, std::size_t items, Point point, double reach, std::uint32_t* out) {
-  // One bit for each item, and one for each word of those, so that a large map is not scanned. Both end as zeros.
+  // One bit for each item, and one for each word of those, so that a large map is not scanned. Both are left zeroed.
   static thread_local std::vector<std::uint64_t> kept_marks, kept_summary;
   const std::size_t summary_words = items / 4096 + 1;
   kept_marks.resize(std::max(kept_marks.size(), summary_words * 64));
@@ -148,7 +148,7 @@ std::span<const std::uint32_t> items_near(std::span<const Bounds> items, const G
   } else if (has_grid) {
     candidates = candidates.first(gather(grid, items.size(), point, reach, near));
   }
-  // Each candidate is written, and counts only if it is near. With no branch on the bounds, their cache misses overlap.
+  // The loop writes every candidate and counts only the near ones. With no branch, the bounds' cache misses overlap.
   std::size_t count = 0;
   for (std::uint32_t i = 0; i < candidates.size(); ++i) {
     const std::uint32_t item = has_grid ? candidates[i] : i;

@@ -39,8 +39,8 @@ struct BuiltGrid {
   double margin = 0;
 };
 
-/// The items whose bounds lie within `reach` of the point on both axes, ascending. They are put into `kept`, which only
-/// ever grows.
+/// The items whose bounds lie within `reach` of the point on both axes, ascending. The result points into the caller's
+/// buffer, which only ever grows.
 std::span<const std::uint32_t> items_near(std::span<const Bounds> items, const Grid& grid, Point point, double reach,
                                           std::vector<std::uint32_t>& kept);
 
@@ -52,7 +52,7 @@ struct Grids {
         grid_words(folder.open<std::uint64_t>("grid_words")),
         grid_word(folder.open<std::uint32_t>("grid_word")) {}
 
-  /// It reads and checks the whole grid.
+  /// Reads and checks the whole grid.
   Grid read(std::uint64_t map, std::size_t items) const;
 
   Column<GridHead> grid_head;

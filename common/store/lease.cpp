@@ -22,7 +22,7 @@ Lease::Lease(const fs::path& folder) {
 }
 
 Lease::~Lease() {
-  // A forked child has a copy of this object, but the lease is still its parent's.
+  // A forked child has a copy of this object, but the lease still belongs to its parent.
   if (::getpid() == holder_.id) ::unlink(file_.c_str());
 }
 

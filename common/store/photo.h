@@ -9,11 +9,11 @@ namespace rasterfeed {
 struct PhotoHead {
   std::uint64_t rows;
   std::uint64_t columns;
-  /// From world x, y, z and 1 to the photograph's row, then its column.
+  /// From world x, y, z and 1 to the satellite image's row, then its column.
   std::array<std::array<double, 4>, 2> pixel_from_world;
 };
 
-/// An aerial photograph, decoded.
+/// A satellite image, decoded.
 struct Photo {
   static constexpr std::string_view kind = "photo";
   explicit Photo(const fs::path& path) : folder(path, kind) {}

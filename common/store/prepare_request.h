@@ -17,7 +17,7 @@ namespace rasterfeed {
 /// The program sends this whenever its work has advanced, and then one PrepareReply.
 inline constexpr std::string_view prepare_progress_packet = ".";
 
-/// The program, or a Python importer of its own, is replaced if it dies or is stopped for this long.
+/// The program, or a Python importer that it started, is replaced if it dies or is stopped for this long.
 inline constexpr std::chrono::seconds longest_helper_stop{2};
 inline constexpr int most_helper_tries = 3;
 
@@ -37,7 +37,7 @@ struct PrepareRequest {
   std::string cache;
   std::string source;
   std::string map;    ///< Empty if no map is needed; relative if no data folder is known. Only Lyft reads it.
-  std::string photo;  ///< The same holds for the photograph.
+  std::string photo;  ///< The satellite image, with the same rules as `map`.
   std::string meta;
   std::uint32_t wants_selection = 0;
   SelectionRule rule;
@@ -60,7 +60,7 @@ struct PrepareReply {
   std::string details;
   std::string importer;
   SourcePaths paths;
-  std::vector<std::string> cache_folders;  ///< Those that hold the stores above. The consumer takes a lease on each.
+  std::vector<std::string> cache_folders;  ///< The folders of the stores above. The consumer leases each.
   /// A hash of the user's own scenes. It does not depend on their path, their map, the config or rasterfeed's version.
   std::uint64_t data_id = 0;
   std::uint64_t contents = 0;          ///< As SourceSpec::contents.
@@ -70,7 +70,7 @@ struct PrepareReply {
   ErrorKind error_kind = ErrorKind::internal;
   std::string error;  ///< Empty on success.
 
-  /// Those that renderers read. Some may be empty.
+  /// The stores that renderers read. Some may be empty.
   std::vector<std::string> stores() const { return {scenes, maps, photo, features, details}; }
   SourceSpec spec(const Config& config, std::uint64_t frame_limit) const {
     return {config, scenes, maps, frame_limit, photo, contents, paths, features, details, has_nominal_rate};

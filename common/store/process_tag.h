@@ -11,17 +11,16 @@ namespace rasterfeed {
 /// Names one process among those of all the machines that share a cache.
 struct ProcessTag {
   static ProcessTag own();
-  /// Reads what `text` wrote.
+  /// Parses the result of text().
   static std::optional<ProcessTag> parse(const std::string& text);
 
-  /// A form that may be part of a file's name.
   std::string text() const;
   /// A form for messages: "process 412 on node7".
   std::string description() const;
 
-  /// Whether this process can see that one. A container counts as a machine of its own.
+  /// Whether the tagged process runs on this machine. A container counts as a machine of its own.
   bool is_on_this_machine() const;
-  /// True only if that is certain, and so never for a process of another machine.
+  /// True only if the process has certainly ended, so never for a process on another machine.
   bool has_ended() const;
 
   auto operator<=>(const ProcessTag&) const = default;  // NOLINT(modernize-use-nullptr): a fault of clang-tidy 14.

@@ -12,13 +12,13 @@ enum class TrackRole : std::uint8_t { context, scored, focal };
 
 inline constexpr std::uint32_t no_frame = 0xffffffff;
 
-/// As the source measured it, in world axes and metres a second. NaN where it has none.
+/// As the source measured it, in world axes and metres per second. NaN where it has none.
 struct Velocity {
   float x = NAN, y = NAN;
 };
 
-/// A measured velocity of a state whose track has none in the frame before. Positions may tell nothing of that
-/// velocity, so every sample can read it, without the details.
+/// The measured velocity of an agent that was absent from the previous frame. It cannot be derived from positions, so
+/// it is stored with the scenes, where every sample can read it without opening the details.
 struct EntryVelocity {
   std::uint32_t row;  ///< Among its scene's agent rows.
   Velocity velocity;
@@ -62,8 +62,8 @@ struct ScenarioColumns {
   Texts track_name;
   Column<TrackRole> track_role;
   Texts skipped_error;  ///< For each broken scenario that the import left out, the end of a message.
-  // Own logs may lack these three.
-  /// The frames whose numbers are multiples of this are *key frames*. The others' states are interpolated between them.
+  // A user's own logs may lack the next three columns. Frames whose numbers are multiples of this are *key frames*. The
+  // others' states are interpolated between them.
   std::optional<Column<std::uint8_t>> scene_key_step;
   std::optional<Offsets> scene_entries;
   std::optional<Column<EntryVelocity>> entry_velocity;

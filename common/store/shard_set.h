@@ -6,7 +6,7 @@
 
 namespace rasterfeed {
 
-/// Which of a split's numbered shards a source holds. It is empty if the files' names state no total.
+/// Which of a split's numbered shards a source holds. Empty if the files' names state no total.
 struct ShardSet {
   std::string split;  ///< A pattern for the names of all its shards, such as validation.tfrecord-*-of-00150.
   std::uint32_t total = 0;

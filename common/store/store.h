@@ -31,7 +31,7 @@ struct Place {
   std::uint64_t frame;
 };
 
-/// A recording. It is the same for any config.
+/// The recorded scenes. This store is the same for any config.
 struct Scenes {
   static constexpr std::string_view kind = "scenes";
   explicit Scenes(const fs::path& path, Rebuild rebuild = {}) : folder(path, kind, std::move(rebuild)) {}
@@ -44,7 +44,7 @@ struct Scenes {
   std::uint64_t track_id_of(std::uint64_t scene, std::uint64_t row) const {
     return track_id[scene_tracks[scene].begin + agent_track[row]];
   }
-  /// `no_track` if the recording vehicle is not among the scene's agents.
+  /// `no_track` if the ego is not among the scene's agents.
   std::uint32_t ego_track_of(std::uint64_t scene) const {
     return scene_ego_track ? (*scene_ego_track)[scene] : no_track;
   }

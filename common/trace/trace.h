@@ -7,7 +7,7 @@
 /// reading.
 namespace rasterfeed::trace {
 
-/// A stretch of this thread's work. `name` is a literal.
+/// Times a section of this thread's work. `name` must be a string literal.
 class Span {
  public:
   explicit Span(const char* name, std::uint64_t first_ticket = 0, std::uint64_t samples = 0);
@@ -23,10 +23,10 @@ class Span {
   std::uint64_t start_ns_;
 };
 
-/// A moment that concerns all processes.
+/// Records an instant event, which the viewer shows across all processes.
 void mark(std::string_view text);
 
-/// A point on a graph of this process's. `name` is a literal.
+/// Records a value of one of this process's counters. `name` must be a string literal.
 void count(const char* name, std::uint64_t value);
 
 bool is_recorded();

@@ -8,14 +8,14 @@
 namespace rasterfeed {
 
 /// A JSON array with one event a line, to which any number of processes add. Each addition closes the array again, so
-/// no process has to end in order.
+/// the file stays valid even if a process is killed.
 class TraceFile {
  public:
   static constexpr off_t most_bytes = 256 << 20;
 
   explicit TraceFile(std::string path) : path_(std::move(path)) {}
 
-  /// Any thread may call it. After a failure, which it warns of, it does nothing.
+  /// Thread-safe. After a write fails, it warns once and then does nothing.
   void add(std::string_view event);
 
  private:

@@ -6,18 +6,18 @@
 
 namespace rasterfeed {
 
-/// A batch that was asked for and not yet given out.
+/// A batch that was requested and has not yet been yielded.
 struct PendingBatch {
   std::vector<std::int64_t> indices;
   std::vector<SampleRef> samples;
-  std::string edits;  ///< Those that a rollout's samples refer to. A stream has one such batch under way at a time.
-  /// It has the assembler's image and records. Only its keys may differ, as those of agents and of the ego do.
+  std::string edits;  ///< The edits that a rollout's samples refer to. A stream has one such batch in flight at a time.
+  /// Has the same image and records as the assembler's format. Only the keys may differ, as between agents and the ego.
   const BatchFormat* format = nullptr;
   Batch batch;
   RaggedRows ragged;
-  std::shared_ptr<void> staged;  ///< The assembler's own.
+  std::shared_ptr<void> staged;  ///< Private to the assembler.
 
-  // The feed's own.
+  // The members from here on are private to the feed.
   Ticket first = 0;
   std::vector<bool> answered;
   std::size_t unanswered = 0;
@@ -38,14 +38,14 @@ struct Piece {
 /// A stream's rings. A launcher that replaces a dead one gets new ones, since old renderers may still be writing.
 struct Rings {
   std::unique_ptr<Ring> host;
-  SpecDigest digest{};  ///< Of the spec in the host ring.
+  SpecDigest digest{};  ///< The digest of the spec in the host ring.
   int device_fd = -1;
   std::byte* device = nullptr;
   std::shared_ptr<void> device_owner;
   std::shared_ptr<void> pinning;  ///< Destroyed before `host`.
 };
 
-/// Makes batches of slots, for one kind of device.
+/// Assembles batches from slots, for one kind of device.
 class Assembler {
  public:
   virtual ~Assembler() = default;
@@ -55,21 +55,21 @@ class Assembler {
   /// How many batches of this size to have under way, if the renderers want `samples` to work on.
   virtual std::size_t depth(std::size_t batch_size, std::size_t samples) const = 0;
 
-  /// Zeros for the CPU.
+  /// The UUID of the batches' GPU, or zeros for the CPU.
   virtual GpuUuid gpu() const { return {}; }
 
-  /// Before each ring is made. It may ask for shapes in place of tiles.
+  /// Called before each ring is made. An assembler may ask for shapes in place of tiles.
   virtual void choose_slot_format(const message::Welcome&, StreamSpec&) {}
   /// Adds a device ring to `rings` and `spec`, if it can.
   virtual void offer_device_ring(RingShape, Rings&, StreamSpec&) {}
   virtual void pin(Rings&) {}
 
-  /// Before the batch is asked for.
+  /// Called before the batch is requested from the renderers.
   virtual void reserve(PendingBatch& pending) = 0;
   /// Takes the pieces out of the slot, which may be filled again as soon as this returns. Slots come in any order and
   /// this never waits for another, so a small ring cannot deadlock.
   virtual void drain(const Rings& rings, const message::Filled& filled, std::span<const Piece> pieces) = 0;
-  /// On the trainer's thread, once every piece is drained.
+  /// Called on the trainer's thread, once every piece is drained.
   virtual void finish(PendingBatch&) {}
 };
 
@@ -78,7 +78,7 @@ class ImagePool;
 std::unique_ptr<Assembler> make_host_assembler(const BatchFormat& format, const SlotLayout& layout,
                                                std::shared_ptr<ImagePool> pool);
 
-/// What the CUDA assembler needs if it comes to draw.
+/// What the CUDA assembler needs in order to draw shapes itself.
 struct CudaDrawing {
   std::function<ResidentMaps()> read_maps;
   std::function<std::shared_ptr<void>(std::size_t bytes)> take_host_memory;  ///< For the image of a batch on the CPU.

@@ -26,7 +26,7 @@ RecordLayout layout_for(const Config& config, bool ego, const std::vector<std::s
   return {formats.fields(), formats.fields().groups_of(formats.fields().wanted(ego, keys))};
 }
 
-/// Each array has its own memory, so that keeping the timestamps of every batch keeps nothing else.
+/// Each array has its own memory, so a user who saves every batch's timestamps does not keep the other arrays alive.
 void allocate(Array& array) {
   array.owner = std::shared_ptr<std::uint64_t[]>(new std::uint64_t[array.bytes() / 8 + 1]);
   array.data = array.owner.get();
@@ -164,7 +164,7 @@ void BatchFormat::join(RaggedRows& ragged, Batch& batch) const {
 std::array<std::uint32_t, 256> value_table(DType dtype) {
   std::array<std::uint32_t, 256> table{};
   for (std::uint32_t value = 1; value < table.size(); ++value) {
-    // Multiplying by 1/255 would change 126 of these.
+    // Multiplying by 1/255 in place of dividing would change 126 of the 256 values.
     const auto single = std::bit_cast<std::uint32_t>(static_cast<float>(value) / 255.0F);
     constexpr std::uint32_t half_exponent_shift = (127 - 15) << 23;
     switch (dtype) {

@@ -6,7 +6,7 @@
 
 namespace rasterfeed {
 
-/// What a batch keeps of its samples until all are there, because only then is it known where their ragged rows go.
+/// Holds a batch's ragged rows until all its samples have arrived, because only then are the rows' offsets known.
 struct RaggedRows {
   /// For each ragged axis, an entry for each sample and one more. Only the axes' lengths are known before the join.
   std::vector<std::int64_t> lengths, starts;
@@ -16,11 +16,11 @@ struct RaggedRows {
 /// The arrays that a loader's batches have, and where each comes from.
 class BatchFormat {
  public:
-  /// `sources` counts those that the dataset lists.
+  /// `sources` is the number of sources that the dataset lists.
   BatchFormat(const Config& config, bool ego, const LoaderOptions& options, std::size_t sources = 1);
 
   struct Entry {
-    /// Whether its place or its values in a batch depend on the samples before.
+    /// Whether the key's position or values in a batch depend on the preceding samples.
     bool is_joined() const { return field.origin == Origin::record && (field.ragged || field.indexes); }
 
     Field field;
@@ -41,12 +41,12 @@ class BatchFormat {
   Batch make_batch(std::int64_t size, const std::function<std::shared_ptr<void>(std::size_t)>& take_large = {}) const;
   RaggedRows make_ragged_rows(std::size_t size) const;
 
-  /// A key that the dataset knows, for the caller to fill in. Null if the batch lacks it.
+  /// The array of a key that the dataset supplies, for the caller to fill in. Null if the batch lacks the key.
   static std::int64_t* values_of(const Batch& batch, std::string_view key);
 
   /// Copies the keys that stay on the CPU from a sample's record. Threads may copy different rows at once.
   void scatter(const std::byte* record, const Batch& batch, std::size_t row, RaggedRows& ragged) const;
-  /// Once every row is scattered, it gives the ragged arrays their lengths, and fills those on the CPU.
+  /// Call this once every row is scattered. It sets the ragged arrays' lengths, and fills those on the CPU.
   void join(RaggedRows& ragged, Batch& batch) const;
 
   /// A stream whose slots hold what these batches need.

@@ -4,7 +4,7 @@
 
 #include "consumer/dataset/open_source.h"
 
-/// How long an axis with a place for each agent of a sample's history must be, if the config has no `max_agents`.
+/// Chooses the length of the agent axis, when the config has no `max_agents`.
 namespace rasterfeed {
 
 enum class SampledFrames {

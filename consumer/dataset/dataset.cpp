@@ -65,7 +65,7 @@ Dataset::Impl with_room(Dataset::Impl dataset, SampledFrames frames) {
       dataset.agent_room = std::max(dataset.agent_room, find_agent_room(*source, frames));
     }
   }
-  if (dataset.agent_room != before) stream_spec({dataset.spec(0)});  // It refuses a sample that is too large.
+  if (dataset.agent_room != before) stream_spec({dataset.spec(0)});  // Called only to refuse too large a sample.
   return dataset;
 }
 
@@ -88,7 +88,7 @@ Dataset::Impl selected_agents(const Source& source, const AgentSelection& wanted
   return with_room(std::move(dataset), at_present ? SampledFrames::present : SampledFrames::any);
 }
 
-/// A source without a `max_agents` takes the greatest that any part of the join has, whether chosen or given.
+/// A source without a `max_agents` takes the greatest of any part of the join, whether automatic or set by the user.
 int common_agent_room(std::span<const Dataset> parts) {
   int room = 0;
   for (const Dataset& dataset : parts) {
@@ -237,7 +237,7 @@ Dataset DatasetInternals::with_stores(const Dataset& dataset, StoreNeeds needs,
 }
 
 bool DatasetInternals::chooses_agent_room(const Dataset& dataset) {
-  // A `max_agents` that the user gave to one source sets the shape of all that it is joined with.
+  // A `max_agents` that the user set for one source applies to every source that is joined with it.
   const auto is_given = [](const SharedSource& source) { return source->spec.config.max_agents != 0; };
   return needs_agent_room(*dataset.impl_) && std::ranges::none_of(dataset.impl_->sources, is_given);
 }

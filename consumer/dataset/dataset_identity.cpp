@@ -16,7 +16,7 @@ void Dataset::Impl::require_unchanged(std::size_t list_index) const {
   const auto& written = listed[list_index].logs_written;
   if (!written) return;
   const OpenSource& source = source_at(list_index);
-  // Deleted files stay mapped as they were, so only a manifest that is there and has another time needs a closer look.
+  // A deleted file stays mapped unchanged. So only a manifest that exists and has a new time needs a closer look.
   if (const auto now = logs_write_time(source); now && now != written) {
     require_same_contents(source.spec, source.request.source);
   }

@@ -10,14 +10,14 @@ namespace rasterfeed {
 /// has two numbers: users see its index in `listed`, and a SampleRef holds its index in `sources`.
 struct Dataset::Impl {
   struct ListedSource {
-    std::uint32_t number = 0;  ///< In `sources`.
+    std::uint32_t number = 0;  ///< An index into `sources`.
     /// When the manifest of the user's own logs was written. Other sources have none: they are read from the cache.
     std::optional<fs::file_time_type> logs_written;
     std::shared_ptr<const Perturbation> perturbation = nullptr;
     /// If not 0, samples are of each scene's first so many frames. Only their targets reach beyond.
     std::uint64_t chop = 0;
     /// The dataset from which indices or a mask first chose this source's samples, and this source's list index in it.
-    /// It is null if none did. Closed loops stay out of the frames that such a choice left out.
+    /// Null if none did. Closed loops stay out of the frames that such a choice left out.
     std::shared_ptr<const Impl> chosen_from = nullptr;
     std::uint32_t list_index_there = 0;
   };
@@ -30,18 +30,18 @@ struct Dataset::Impl {
   std::vector<ListedSource> listed;
   bool ego = false;
   std::int64_t size = 0;
-  std::function<Entry(std::int64_t)> entry;  ///< It does not check the index.
+  std::function<Entry(std::int64_t)> entry;  ///< Does not check the index.
   bool ascending = true;                     ///< Whether the entries are sorted by list index, then by row.
   std::uint64_t data_version = 0;            ///< A hash of all the stored data that the samples are made of.
   int agent_room = 0;                        ///< The `max_agents` for sources whose config has none.
 
   const OpenSource& source_at(std::size_t list_index) const { return *sources[listed[list_index].number]; }
 
-  /// How one of `sources` is drawn in this dataset. Unlike the source's own, these have `agent_room` in them.
+  /// The config of one of `sources` in this dataset. Unlike the source's own, it has `max_agents` filled in.
   Config config(std::size_t number = 0) const;
   SourceSpec spec(std::size_t number) const;
 
-  /// It throws unless the user's list has such a source. Dataset::unstated_source means the first, and is refused if
+  /// Throws unless the user's list has such a source. Dataset::unstated_source means the first, and is refused if
   /// another could have been meant.
   std::size_t checked_list_index(std::int64_t source) const;
   /// A scene's length, or where it is chopped.
@@ -55,7 +55,7 @@ struct Dataset::Impl {
   Rows rows_of_scene(std::size_t list_index, std::uint64_t scene) const;
   /// Whether the scene goes on for all of the sample's future.
   bool has_whole_future(std::int64_t index) const;
-  /// The same index counted from the start. It throws unless the index lies in the dataset.
+  /// The same index counted from the start. Throws unless the index lies in the dataset.
   std::int64_t normalised(std::int64_t index) const;
   std::uint32_t list_index_of(std::int64_t index) const { return entry(normalised(index)).list_index; }
   SampleRef operator[](std::int64_t index) const {
@@ -69,10 +69,10 @@ struct Dataset::Impl {
   void require_unchanged(std::span<const std::int64_t> indices) const;
 };
 
-/// It throws an error of the kind `index` unless the number is from 0 and below the count.
+/// Throws an error of the kind `index` unless 0 <= number < count.
 void require_within(std::int64_t number, std::uint64_t count, std::string_view what);
 
-/// The recording vehicle is a car, unless an agent row says otherwise.
+/// The ego is a car, unless an agent row says otherwise.
 AgentClass ego_class(const Scenes& scenes, Place place);
 
 /// The source's own name for a scene. A source without names numbers them.

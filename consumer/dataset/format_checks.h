@@ -2,13 +2,13 @@
 
 #include "consumer/dataset/open_source.h"
 
-/// What a dataset must settle with its config's formats before it has any sample.
+/// The checks and filters that a config's formats apply when a dataset is opened.
 namespace rasterfeed {
 
-/// Whether any of them may leave out samples of the ego, or of agents.
+/// Whether any format may leave out samples of the ego, or of agents.
 bool selects(const OpenSource& source, bool ego);
 
-/// Those of the ascending agent rows that the formats allow as subjects. Nothing if that is all of them.
+/// The ascending agent rows that the formats allow as subjects, or nullopt if they allow all.
 std::optional<std::vector<std::uint64_t>> allowed_agents(const OpenSource& source, std::span<const std::uint64_t> rows);
 /// The same for samples of the ego, among all frame rows.
 std::optional<std::vector<std::uint64_t>> allowed_ego_frames(const OpenSource& source);

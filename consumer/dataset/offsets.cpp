@@ -1,4 +1,4 @@
-// Resumed epochs repeat these draws, so their arithmetic may never change.
+// Resumed epochs repeat these random offsets, so their arithmetic may never change.
 #include <atomic>
 #include <cmath>
 #include <memory>
@@ -39,7 +39,7 @@ OffsetGenerator uniform_offsets(Offset low, Offset high) {
 }
 
 OffsetGenerator replayed_offsets(std::vector<Offset> offsets) {
-  // Each epoch has a copy of the generator, and all copies share their place.
+  // Each epoch has a copy of the generator, and all copies share one position in the list.
   return [values = std::make_shared<const std::vector<Offset>>(std::move(offsets)),
           taken = std::make_shared<std::atomic<std::size_t>>()](std::uint64_t) {
     const std::size_t next = (*taken)++;

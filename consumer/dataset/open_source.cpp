@@ -59,7 +59,7 @@ OpenSource::OpenSource(PrepareRequest wanted, const Config& config, std::uint64_
   if (!folders.details.empty()) details.emplace(folders.details, rebuilder());
   require_attributes(*this);
   spec.reads_agent_paths = formats.needs().agent_paths ? 1 : 0;
-  stream_spec({spec});  // It refuses a sample that is too large.
+  stream_spec({spec});  // Called only to refuse a sample that is too large.
   if (scenarios && !folders.maps.empty()) scene_maps.emplace(folders.maps, rebuilder());
   warn_of_unfilled_layers(*this);
 }

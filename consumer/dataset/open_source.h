@@ -25,12 +25,12 @@ struct OpenSource {
 
   /// Throws if the user's data has changed since `other` was opened from the same path.
   void require_data_of(const OpenSource& other) const;
-  /// A function that builds again what is damaged or gone, and throws if the user's data is no longer the same. It may
+  /// A function that rebuilds what is damaged or gone, and throws if the user's data is no longer the same. It may
   /// outlive this object.
   Rebuild rebuilder(std::function<void()> while_waiting = {}) const;
   /// Whether a renderer could open the store now.
   bool is_sound() const;
-  /// For when another process has built the stores again, after the cache was deleted.
+  /// Call this when another process has rebuilt the stores, after the cache was deleted.
   void renew_leases() const;
   /// A line for each broken scenario that was left out.
   std::vector<std::string> skipped() const;
@@ -43,13 +43,13 @@ struct OpenSource {
 
   PrepareRequest request;
   PrepareReply folders;
-  std::vector<std::shared_ptr<const Lease>> leases;  ///< These are taken before any store is mapped.
+  std::vector<std::shared_ptr<const Lease>> leases;  ///< Taken before any store is mapped.
   SourceSpec spec;
   Formats formats{spec.config};
   Scenes scenes;
-  std::optional<ScenarioColumns> scenarios;  ///< Nothing for Lyft.
+  std::optional<ScenarioColumns> scenarios;  ///< Empty for Lyft.
   std::optional<Maps> scene_maps;            ///< Only where scenes have maps of their own, and those are drawn.
-  std::optional<Features> features;          ///< Only if the request needs them, as is the next.
+  std::optional<Features> features;          ///< This and the next are open only if the request needs them.
   std::optional<Details> details;
   mutable std::atomic<int> agent_room_for_any_frame = 0;  ///< What find_agent_room() has counted, or 0.
 };

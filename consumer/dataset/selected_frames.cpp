@@ -48,8 +48,8 @@ SceneRuns runs_in(const Dataset::Impl& dataset, std::uint32_t list_index, std::u
   return found;
 }
 
-/// One run over all of a scene's. It reaches an end of the scene that is no further off than the widest gap within it.
-/// A single sample stands for its whole scene.
+/// Joins all of a scene's runs into one. It reaches an end of the scene that is no further off than the widest gap
+/// within it. A single sample stands for its whole scene.
 Rows bridged(const SceneRuns& scene, std::uint64_t frames) {
   const std::vector<Rows>& runs = scene.runs;
   if (runs.size() == 1 && scene.has_lone_frame) return {0, frames};

@@ -15,7 +15,7 @@ namespace rasterfeed {
 /// One thread at a time may use it.
 class RASTERFEED_API SourceColumns {
  public:
-  /// For a source of which no dataset is open. It opens only its scenes.
+  /// For a source that has no open dataset. Only its scenes are opened.
   explicit SourceColumns(const Source& source);
   /// For one of a dataset's listed sources.
   SourceColumns(const Dataset& dataset, std::int64_t source);
@@ -28,7 +28,7 @@ class RASTERFEED_API SourceColumns {
   const ShardSet& shards() const;
   /// A hash of the source's bytes, which is the same for every copy of them.
   std::uint64_t data_id() const;
-  /// `store` is "scenes", "features" or "details". Nothing if that store is not open, or has no such column.
+  /// `store` is "scenes", "features" or "details". Returns nullopt if that store is not open, or has no such column.
   std::optional<std::uint64_t> rows(const std::string& store, const std::string& column, std::size_t row_bytes);
   /// The bytes are checked, and valid until the next call of `add_stores`.
   std::span<const std::byte> read(const std::string& store, const std::string& column, std::size_t row_bytes,

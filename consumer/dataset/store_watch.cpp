@@ -17,12 +17,12 @@ StoreWatch::StoreWatch(std::vector<std::shared_ptr<const OpenSource>> sources) {
 bool StoreWatch::mend(const Error& failure, const std::function<void()>& while_waiting) {
   using namespace std::chrono_literals;
   constexpr int most_mends_in_a_row = 10;
-  // A look opens every store, which is slow with many sources. A bad sample is an input error and needs none, because
+  // A check opens every store, which is slow with many sources. A bad sample is an input error and needs none, because
   // a store always fails with a system error.
   if (failure.kind() != ErrorKind::system) return false;
   const Clock::duration since_last_look = Clock::now() - last_look_;
   if (failure.what() == blameless_failure_ && since_last_look < 1s) return false;
-  // After a pause the disk gets another chance, since its fault may have gone.
+  // After a pause the repair is tried again, since the disk's fault may have cleared.
   if (mends_in_a_row_ >= most_mends_in_a_row && since_last_look < 5s) return false;
 
   const bool rebuilt = rebuild_unsound(while_waiting);

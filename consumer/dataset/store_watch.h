@@ -6,16 +6,16 @@
 
 namespace rasterfeed {
 
-/// Tells whether a renderer's failure was a store's, and mends that.
+/// Decides whether a renderer failed because of a damaged store, and repairs the store if so.
 class StoreWatch {
  public:
   explicit StoreWatch(std::vector<std::shared_ptr<const OpenSource>> sources);
 
-  /// Builds again the stores that are damaged or gone. Returns true if any store has been built again since the last
-  /// call, by any process. Renderers must then open the stores anew, and the sample is worth another try.
+  /// Rebuilds the stores that are damaged or gone. Returns true if any store has been rebuilt since the last call, by
+  /// any process. Renderers must then open the stores anew, and the sample is worth another try.
   bool mend(const Error& failure, const std::function<void()>& while_waiting);
 
-  /// To be called when samples arrive. Without them, `mend` gives up on a disk that spoils one store after another.
+  /// Call this when samples arrive. Without any, repair() gives up on a disk that corrupts one store after another.
   void note_progress() { mends_in_a_row_ = 0; }
 
  private:
@@ -28,7 +28,7 @@ class StoreWatch {
   std::vector<fs::file_time_type> seen_;
   int mends_in_a_row_ = 0;
   Clock::time_point last_look_;
-  std::string blameless_failure_;  ///< The failure for which the last look found nothing to mend.
+  std::string blameless_failure_;  ///< The last failure for which no store was found damaged.
 };
 
 }  // namespace rasterfeed

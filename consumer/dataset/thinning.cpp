@@ -67,7 +67,7 @@ Dataset Dataset::every_nth_frame(std::int64_t n) const {
   if (n < 1) fail_input("every_nth_frame is {}; give a step from 1", n);
   if (n == 1) return *this;
   Impl thinned = *subset(thinned_indices(*impl_, n)).impl_;
-  thinned.listed = impl_->listed;  // Unlike other subsets, this one keeps no frame from a closed loop.
+  thinned.listed = impl_->listed;  // Unlike other subsets, thinning holds no frame out of closed loops.
   return Dataset(std::move(thinned));
 }
 

@@ -38,7 +38,7 @@ class SourceSurvey {
     }
   }
 
-  /// The value that the paint asks for and the source lacks. It is empty if there is none.
+  /// The value that the paint asks for and the source lacks. Empty if there is none.
   std::string lacking_value(const ResolvedPaint& paint) {
     if (paint.value == PaintValue::speed_limit) {
       return has_feature([](const Feature& one) { return !std::isnan(one.speed_limit); }) ? "" : "speed limits";

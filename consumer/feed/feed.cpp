@@ -114,7 +114,7 @@ void Feed::on_lost(const LauncherLost& lost) {
     case Reconnect::give_up:
       if (!history_.is_own)
         fail_system("{}: the launcher {}; start `rasterfeed serve --launcher` with this folder", folder, lost.how);
-      // A program that does not fit our limits on memory cannot say so, but crashes or fails to load.
+      // A program that exceeds our memory limits cannot report that. It crashes, or fails to load.
       const std::optional<std::string> advice = lost.loss == LinkLoss::unreachable
                                                     ? "set TMPDIR to a folder on a local disk"
                                                     : memory_limit_advice(unknown_bytes);
@@ -150,7 +150,7 @@ void Feed::open_stream(LauncherLink& link) {
   meter_[&TrainerGauges::pinned] = link.rings()->pinning ? 1 : 0;
   meter_.attached(link.folder(), link.stream(), !history_.is_own);
   history_.was_linked = true;
-  // An own launcher must first answer a request, or one that dies on each would be started for ever.
+  // For a launcher that we started, only an answered request resets the count. Otherwise we could restart it for ever.
   if (!history_.is_own) history_.losses = 0;
   wanted_samples_ = link.wanted_samples();
   for (const auto& [first, pending] : unanswered_) ask(link, *pending);
@@ -243,10 +243,10 @@ void Feed::arrive(std::span<const Piece> pieces, const std::optional<Error>& err
 }
 
 void Feed::forget_batches(const Error& failure) {
-  // No drain may still write to a batch when that is submitted again.
+  // Wait for the drains, because none may still be writing to a batch when that batch is submitted again.
   while (drain_token_.use_count() > 1 && !stopping_) std::this_thread::sleep_for(1ms);
   unanswered_.clear();
-  std::vector<Command> dropped;  // They may own rings and batches, which are freed after the lock.
+  std::vector<Command> dropped;  // Destroyed after the lock is released, since they may own rings and batches.
   const std::lock_guard lock(mutex_);
   dropped = commands_.take();
   forgotten_end_ = next_ticket_;

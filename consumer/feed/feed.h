@@ -35,7 +35,7 @@ class Feed {
   /// Returns when the batch is whole or has an error. If the feed itself fails meanwhile, or `while_waiting` throws,
   /// this throws, and can be called again for the same batch.
   void wait(const std::shared_ptr<PendingBatch>& pending, const std::function<void()>& while_waiting);
-  /// Only for a whole batch.
+  /// The batch must be complete.
   Batch finish(PendingBatch& pending);
 
   std::string stats() { return meter_.stats(); }
@@ -61,7 +61,7 @@ class Feed {
   /// Returns when the feed stops, and throws when it fails.
   void keep_linked();
   void on_lost(const LauncherLost& lost);
-  /// Returns when the feed stops, or needs a new link because a store was built again.
+  /// Returns when the feed stops, or needs a new link because a store was rebuilt.
   void serve(LauncherLink& link);
   void open_stream(LauncherLink& link);
   /// `link` is null while there is none.
@@ -94,7 +94,7 @@ class Feed {
   std::mutex mutex_;  ///< Guards the members below, and each batch's `missing`, `dropped` and error.
   std::condition_variable arrived_;
   Ticket next_ticket_ = 0;
-  Ticket forgotten_end_ = 0;  ///< The tickets before it were given out before the latest failure.
+  Ticket forgotten_end_ = 0;  ///< Tickets below this were issued before the latest failure.
   std::optional<Error> failure_;
 
   ThreadPool drains_;

@@ -115,7 +115,7 @@ std::optional<Message> LauncherLink::read_side(int timeout_ms) {
   return message;
 }
 
-// The seconds are wake-ups and not the clock's, so that a job which is suspended as a whole does not lose its launcher.
+// Seconds are counted by wake-ups and not by the clock, so that a suspended training job does not lose its launcher.
 void LauncherLink::count_silent_second() {
   constexpr int most_stopped_seconds = 2;
   const bool stopped = peer_.process && peer_.process->is_stopped();
@@ -134,7 +134,7 @@ std::vector<Message> LauncherLink::wait(int wake_fd, bool expecting) {
   if (!messages.empty()) silent_seconds_ = 0;
   if (expecting && readable.empty() && messages.empty()) {
     count_silent_second();
-    control_->send(message::Ping{});  // It goes the way of the requests, so that its answer shows that way to work.
+    control_->send(message::Ping{});  // Use the requests' socket, so that an answer shows that it works.
   }
   std::erase_if(messages, [](const Message& message) { return std::holds_alternative<message::Ping>(message); });
   return messages;

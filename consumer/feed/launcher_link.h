@@ -25,13 +25,13 @@ struct LauncherLost {
 };
 
 /// The connection to one launcher, with one stream at a time. It belongs to the thread that made it. Calls throw
-/// LauncherLost, or an Error that no new launcher would mend.
+/// LauncherLost, or an Error that no new launcher would repair.
 class LauncherLink {
  public:
   /// Starts the launcher or attaches to it. Its waits end early once `stopping` is set.
   LauncherLink(const LinkOptions& options, const std::atomic<bool>& stopping);
 
-  /// True at first, and again when the launcher has closed the stream because its ring is not safe any more.
+  /// True at first, and again when the launcher has closed the stream because a stuck renderer may write to its ring.
   bool needs_stream() const { return needs_stream_; }
   /// Makes new rings, and returns once both sockets are known to work. The calls below need an open stream.
   void open_stream(const StreamSpec& spec, Assembler& assembler);
@@ -47,7 +47,7 @@ class LauncherLink {
   std::vector<Message> wait(int wake_fd, bool expecting);
 
  private:
-  /// The side socket, and the process if it is ours. A member of its own, so that a failed start is cleaned up too.
+  /// The side socket, and the process if it is ours. It is a separate member, so that a failed start is cleaned up too.
   struct Peer {
     ~Peer();
     SideSocket side;

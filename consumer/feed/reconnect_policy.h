@@ -2,20 +2,20 @@
 
 #include <chrono>
 
-/// What a feed does when it has lost its launcher, as a pure function of how it did and of what came before.
+/// What a feed does when it has lost its launcher, as a pure function of how it was lost and of earlier losses.
 namespace rasterfeed {
 
 enum class LinkLoss {
-  gone,         ///< It is not running, has ended, or was stopped by a signal and then ended by us.
-  silent,       ///< It gave no answer for the whole time-out.
-  unreachable,  ///< It answers on its side socket, but its control socket does not connect.
+  gone,         ///< The launcher is not running, or a signal stopped it and we then ended it.
+  silent,       ///< The launcher gave no answer for the whole time-out.
+  unreachable,  ///< The launcher answers on its side socket, but its control socket does not connect.
 };
 
 struct LinkHistory {
   bool is_own = true;       ///< The feed starts its launcher, and does not attach to a `rasterfeed serve`.
   bool was_linked = false;  ///< Since the feed started, or last failed.
-  int losses = 0;           ///< In a row, this one included.
-  int slow_losses = 0;      ///< Those of them that were not `gone`, and so took long to notice.
+  int losses = 0;           ///< Consecutive losses, including this one.
+  int slow_losses = 0;      ///< The losses that were not `gone`, and so took long to notice.
   int timeout_s = 0;
 };
 

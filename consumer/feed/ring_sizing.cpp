@@ -21,7 +21,7 @@ RingShape choose_ring_shape(const StreamSpec& spec, const message::Welcome& rend
   const ImageShape image = spec.picture;
   // A usual sample has all the tiles of its map, and a fiftieth of those of its box channels.
   std::size_t usual_tiles = std::size_t{3} * image.width * image.height + layout.most_tile_bytes / 50;
-  // Its shapes take about 14 KiB with a resident map, and several times that with their own points.
+  // A sample's shapes take about 14 KiB with a resident map, and several times that if they carry their points.
   if (spec.as_shapes != 0 && !draws_photo(spec.sources.at(0).config)) usual_tiles = 32 << 10;
   const std::size_t heads = layout.tiles_at(renderers.job_samples);
   // Ragged rows are mostly far fewer than their limit. A job that outgrows its slot is only cut short.
@@ -64,7 +64,7 @@ std::shared_ptr<Rings> make_rings(StreamSpec spec, const message::Welcome& rende
       return rings;
     }
     if (shape.slots == 1 && budget < shape.slot_bytes) {
-      // Its pages count as the job's memory too, which may be what is short.
+      // The ring's pages also count towards the cgroup's memory limit, so that limit may be the cause.
       if (free_shared_memory() >= 2 * shape.slot_bytes)
         fail_system("cannot reserve {} KiB for the ring, though /dev/shm has room; {}", shape.slot_bytes >> 10,
                     memory_advice(0));

@@ -140,7 +140,7 @@ void append_values(const LiveFrame& frame, std::size_t number, const AttributeNa
   const auto stored = [&](auto value) {
     const auto real = static_cast<double>(value);
     if (std::isnan(real)) return no_value;
-    // The bits of -0.0 would say that the value is not known, and adding zero makes it 0.0.
+    // The bits of -0.0 are those of `no_value`. Adding zero turns -0.0 into 0.0.
     if (attribute.kind.type == AttributeType::real) return std::bit_cast<std::int64_t>(real + 0.0);
     if (std::is_floating_point_v<decltype(value)> && (real != std::round(real) || std::abs(real) >= 0x1p63)) {
       fail_input("frame {}: the attribute {} is {}, and the config takes it for a whole number or a bool; give one",

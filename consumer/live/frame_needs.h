@@ -31,20 +31,20 @@ enum class Need {
 };
 
 struct FrameNeeds {
-  /// `training` is nothing for a map of the caller's own. Only keys that a model may see count.
+  /// `training` is nullopt for a map of the caller's own. Only keys that a model may see count.
   FrameNeeds(const Config& config, const BatchFormat& format, const std::optional<TrainingData>& training);
 
-  std::size_t frames;    ///< How many a sample can see.
-  double frame_seconds;  ///< The usual time from one to the next.
+  std::size_t frames;    ///< How many frames a sample can see.
+  double frame_seconds;  ///< The usual time between two frames.
   Need velocities = Need::optional;
   Need z = Need::optional;
   bool ego_z = false;
   bool order_of_tracks = false;           ///< Whether samples list agents by their tracks' places in the scene.
-  std::vector<AttributeName> attributes;  ///< Each is held as one of states, whoever its owner is.
+  std::vector<AttributeName> attributes;  ///< All are stored per state, whatever their owner.
 };
 
-/// It refuses frames that are out of order, or come at another rate than training's. The caller counts the first of
-/// them as `first_number`.
+/// Refuses frames that are out of order, or come at another rate than training's. The caller counts the first of them
+/// as `first_number`.
 std::vector<std::int64_t> timestamps_of(std::span<const LiveFrame* const> frames, std::size_t first_number,
                                         const FrameNeeds& needs);
 

@@ -13,7 +13,7 @@ namespace rasterfeed {
 /// The number in `dataset.sources` of the one that LiveOptions::source means.
 std::uint32_t live_source(const Dataset::Impl& dataset, std::int64_t source);
 
-/// The map under live frames, and the ways of the source that it comes from.
+/// The map that live frames are drawn on, and the conventions of the source that it comes from.
 class LiveMap {
  public:
   LiveMap(const Dataset& dataset, const LiveOptions& options);
@@ -24,10 +24,10 @@ class LiveMap {
   const SceneArrays& scene() const { return scene_; }
   const MapArrays& arrays() const { return arrays_; }
   const Photo* photo() const { return photo_; }
-  /// Nothing for a map of the caller's own.
+  /// Empty for a map of the caller's own.
   const std::optional<TrainingData>& training_data() const { return training_data_; }
 
-  /// The face that a light turns on, if any. It throws if the map has no such lane.
+  /// The face that a light turns on, if any. Throws if the map has no such lane.
   std::optional<std::uint64_t> face_of(const LiveLight& light) const;
   /// The number by which the map's features know an id.
   static std::uint64_t key_of(std::string_view id) { return hash_bytes(id.data(), id.size()); }
@@ -43,7 +43,7 @@ class LiveMap {
   };
   void let_every_lane_have_a_light();
 
-  std::shared_ptr<const void> owner_;  ///< Of all that the next three point to.
+  std::shared_ptr<const void> owner_;  ///< Owns what the next three members point to.
   SceneArrays scene_;
   MapArrays arrays_;
   const Photo* photo_ = nullptr;

@@ -141,7 +141,7 @@ void LiveScene::add_lights(const LiveMap& map, const LiveFrame& frame) {
   for (const LiveLight& light : frame.lights) {
     if (const std::optional<std::uint64_t> face = map.face_of(light)) faces_.push_back(*face);
     if (light.colour == LightColour::none || !conventions_.ego_is_track) continue;
-    // Vectors tell a lane whose light is unknown from one without. The faces have the colours, so no signal needs one.
+    // Vector samples tell a lane with an unknown light from one with none. Colours come from the faces, not from here.
     const auto [place, is_new] = light_places_.try_emplace(LiveMap::key_of(light.id), lights_.size());
     if (is_new) lights_.push_back({place->first});
     if (lights_.size() > most_lights_a_scene) fail_input("the frames have over {} lights", most_lights_a_scene);
@@ -165,7 +165,7 @@ void LiveScene::add_attributes(const FrameNeeds& needs, std::span<const LiveFram
   std::iota(block_attributes_.begin(), block_attributes_.end(), 0);
 }
 
-/// Some agents may lack a measurement, as stored ones may. If all do, it was forgotten.
+/// Some agents may lack a measurement, as in a store. If all lack it, the caller has forgotten to set it.
 void LiveScene::require_measurements(const FrameNeeds& needs) const {
   if (agents_.size() == 0) return;
   const auto is_known = [](Velocity velocity) { return std::isfinite(velocity.x + velocity.y); };

@@ -8,15 +8,15 @@
 
 namespace rasterfeed {
 
-/// Live frames as the arrays of a World. It keeps its memory from one set of frames to the next.
+/// Live frames as the arrays of a World. Its memory is reused from one set of frames to the next.
 class LiveScene {
  public:
-  /// It checks the frames that a sample can see, and takes those. `centre` may be null. The result is valid until the
-  /// next call.
+  /// Checks the frames that a sample can see, and takes those. `centre` may be null. The result is valid until the next
+  /// call.
   World read(const LiveMap& map, const FrameNeeds& needs, std::span<const LiveFrame* const> frames, const Agent* centre,
              bool tracks_may_repeat);
 
-  /// It throws unless the present frame has that track.
+  /// Throws unless the present frame has that track.
   Focus focus_on(const World& world, std::int64_t track_id) const;
   Focus focus_on_centre() const { return {ego_poses_.size() - 1, agents_.size() - 1, true}; }
 
@@ -43,7 +43,7 @@ class LiveScene {
   std::vector<std::uint64_t> signal_starts_, value_starts_;
   std::vector<std::uint32_t> block_attributes_;
   std::vector<std::int64_t> values_;
-  std::vector<std::size_t> latest_rows_;  ///< For each track, how many rows there were after its latest. At first 0.
+  std::vector<std::size_t> latest_rows_;  ///< For each track, the row count just after its latest row. Initially 0.
   bool tracks_may_repeat_ = false;
   std::unordered_map<std::int64_t, std::uint32_t> tracks_;
   std::optional<std::size_t> frame_without_ego_;  ///< As the caller counts it.

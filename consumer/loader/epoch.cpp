@@ -1,6 +1,6 @@
 // An epoch is a queue of batches between its plan and the trainer. A batch joins the queue with its indices, is
 // submitted to the feed, and leaves at the front once it is whole. Whatever throws on the way leaves the queue as it
-// is, so the next call goes on with the same batch. Only a fault of the batch itself uses up its turn.
+// is, so the next call goes on with the same batch. Only a batch that is itself at fault is skipped.
 #include "common/base/limits.h"
 #include "consumer/loader/loader_impl.h"
 
@@ -76,7 +76,7 @@ void Epoch::Impl::submit(Queued& queued) {
   for (std::size_t row = 0; row < queued.perturbations.size(); ++row) {
     pending->samples[row].perturbation = queued.perturbations[row];
   }
-  // A loop still holds one batch while it asks for the next, and only then is the queue filled up again.
+  // A training loop still holds one batch while it asks for the next, and only then is the queue refilled.
   const std::size_t at_once = queue.size() + (plan ? 1 : 0);
   const std::size_t sample_bytes = loader->host_image_bytes + loader->format.host_field_bytes;
   loader->pool->require_room(sample_bytes * pending->samples.size(), at_once);

@@ -24,7 +24,7 @@ Epoch LoaderInternals::epoch(Loader& loader, Progress& progress, OtherRanks othe
 
 Epoch LoaderInternals::sampled_epoch(Loader& loader, Progress::Place place, int rank,
                                      Loader::NextIndices next_indices) {
-  // The large step keeps the seeds of ranks apart from those that users count up.
+  // The large multiplier keeps the ranks' seeds from colliding with consecutive seeds that users choose.
   const std::uint64_t seed = place->seed.value_or(0) + static_cast<std::uint64_t>(rank) * mix_increment;
   BatchPlan plan = plan_of(std::move(next_indices), seed, place->epoch, place->position);
   return Epoch(owned_by_this_process(new Epoch::Impl{loader.impl_, std::move(plan), std::move(place)}));

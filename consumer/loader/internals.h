@@ -8,7 +8,7 @@
 
 namespace rasterfeed {
 
-/// A batch's turn: the batch, or the error that stands in its place.
+/// One result of an epoch: a batch, or the error that replaces it.
 struct BatchOrError {
   std::optional<Batch> batch;
   std::exception_ptr error;
@@ -19,21 +19,21 @@ struct BatchOrError {
 struct RASTERFEED_API LoaderInternals {
   static std::string order_name(const LoaderOptions& options, bool weighted);
 
-  /// Begins the progress's next epoch, and gives its batches from the very first, without drawing them.
+  /// Begins the progress's next epoch, and lists its batches from the very first, without drawing them.
   static std::pair<Progress::Place, BatchPlan> plan(const Dataset& dataset, LoaderOptions options, Progress& progress,
                                                     OtherRanks others);
 
   /// Begins the progress's next epoch in the loader's own order, without its first `skipped` batches.
   static Epoch epoch(Loader& loader, Progress& progress, OtherRanks others, std::int64_t skipped);
-  /// Goes on from a place that Progress::begin_sampled() gave. `next_indices` must stand at that place too.
+  /// Goes on from a place that Progress::begin_sampled() returned. `next_indices` must be at that place too.
   static Epoch sampled_epoch(Loader& loader, Progress::Place place, int rank, Loader::NextIndices next_indices);
 
-  /// Epoch::next() in two steps, for a caller who can be interrupted between getting a batch and using it. take() gives
-  /// the next turn, and calls `before_taking` once the wait for it is over. count() moves the place past that turn.
-  /// Without a count(), the next take() draws the same batch again.
+  /// Epoch::next() in two steps, for a caller who can be interrupted between getting a batch and using it. take()
+  /// returns the next result, and calls `before_taking` once the wait for it is over. count() moves the place past that
+  /// result. Without a count(), the next take() draws the same batch again.
   static std::optional<BatchOrError> take(Epoch& epoch, const std::function<void()>& before_taking);
   static void count(Epoch& epoch);
-  /// Whether the epoch's last batch is counted. It knows that only if the loader draws at least one batch ahead.
+  /// Whether the epoch's last batch is counted. This is known only if the loader prefetches at least one batch.
   static bool has_given_all(const Epoch& epoch);
 };
 

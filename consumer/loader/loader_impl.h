@@ -47,10 +47,10 @@ struct Loader::Impl {
 struct Epoch::Impl {
   struct Queued {
     PlannedBatch planned;
-    /// One for each sample whose perturbation is chosen. A batch that is drawn again asks no generator again.
+    /// One for each sample whose perturbation is chosen. They are stored so that a retry calls no generator again.
     std::vector<SamplePerturbation> perturbations = {};
     std::shared_ptr<PendingBatch> pending = nullptr;  ///< Null until the batch is submitted to the feed.
-    std::exception_ptr refusal = nullptr;             ///< A fault of its indices, to be thrown in its turn.
+    std::exception_ptr refusal = nullptr;  ///< An error in the batch's indices, thrown when the batch is due.
   };
 
   ~Impl();
@@ -61,12 +61,12 @@ struct Epoch::Impl {
   void submit(Queued& queued);
 
   std::shared_ptr<Loader::Impl> loader;
-  BatchPlan plan;         ///< Empty once it has ended.
+  BatchPlan plan;         ///< Empty once the plan has ended.
   Progress::Place place;  ///< Null for Loader::batches(), whose caller keeps its own place.
   Perturber perturber{*loader->dataset};
   std::size_t largest_batch = 1;
   std::deque<Queued> queue = {};
-  std::optional<Queued> uncounted = {};                        ///< It was taken, and is not yet counted.
+  std::optional<Queued> uncounted = {};                        ///< A batch that was taken but not yet counted.
   std::shared_ptr<void> spares = loader->pool->keep_spares();  ///< Null once every batch is asked for.
 };
 

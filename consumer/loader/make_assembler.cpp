@@ -10,7 +10,7 @@ namespace rasterfeed {
 namespace {
 
 /// Returns the place of the source's first point, or `not_resident`. A damaged store is left to the renderers, whose
-/// failure has it built again.
+/// failure triggers a rebuild.
 std::uint32_t add_map(const OpenSource& source, ResidentMaps& resident) try {
   if (source.spec.maps_folder.empty() || !source.is_sound()) return StreamSpec::not_resident;
   const Maps maps(source.spec.maps_folder);

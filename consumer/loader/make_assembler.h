@@ -5,7 +5,7 @@
 
 namespace rasterfeed {
 
-/// The assembler for these options. `pool` gives the memory of images on the CPU.
+/// The assembler for these options. `pool` supplies the memory of images on the CPU.
 std::unique_ptr<Assembler> make_assembler(const BatchFormat& format, const SlotLayout& layout,
                                           const LoaderOptions& options,
                                           const std::vector<std::shared_ptr<const OpenSource>>& sources,

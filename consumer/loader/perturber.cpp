@@ -45,7 +45,7 @@ Perturber::Perturber(const Dataset::Impl& dataset) : dataset_(dataset) {
 }
 
 void Perturber::choose(const PlannedBatch& batch, std::vector<SamplePerturbation>& chosen) const {
-  // Augmentation draws from the same key by small numbers, so these two lie far from those.
+  // Augmentation takes its random numbers from the same key at small indices, so these two indices are large.
   enum Draw : std::uint64_t { is_perturbed = 1ULL << 62, offset_key };
   for (std::size_t row = chosen.size(); !perturbations_.empty() && row < batch.indices.size(); ++row) {
     const std::int64_t index = batch.indices[row];

@@ -10,7 +10,7 @@ namespace rasterfeed {
 /// Chooses which samples of one epoch are perturbed, and by what offset.
 class Perturber {
  public:
-  /// It copies the dataset's perturbations as they are now, and throws if one is not sound.
+  /// Copies the dataset's perturbations as they are now, and throws if one is invalid.
   explicit Perturber(const Dataset::Impl& dataset);
 
   /// Adds an entry for each of the batch's samples that has none yet, unless the dataset perturbs nothing.

@@ -17,7 +17,7 @@ bool is_there(const fs::path& path) {
   return fs::exists(path, ignored);
 }
 
-/// A pattern of file names counts as there if its folder is.
+/// A glob pattern counts as existing if its folder exists.
 bool names_something(const fs::path& path) { return is_pattern(path) ? !expand_pattern(path).empty() : is_there(path); }
 
 fs::path find_data(const Source& source, const fs::path& root) {
@@ -37,7 +37,7 @@ fs::path find_meta(const fs::path& root, const Config& config) {
 }
 
 /// The nearest folder above a zarr that has the config's map files. Failing that, it is the nearest that has meta.json,
-/// so that the error names the file which is missing there. It is empty if no folder has either.
+/// so that the error names the file which is missing there. Empty if no folder has either.
 fs::path lyft_root_above(const fs::path& zarr, const Config& config) {
   constexpr int most_levels = 4;  // As in scenes/validate/validate_chopped_100/validate.zarr.
   fs::path incomplete;

@@ -6,7 +6,7 @@
 /// The one place that knows where the user's data and the cache lie. The library, the CLI and Python all ask here.
 namespace rasterfeed {
 
-/// The data folder that the user gave, or else the one in L5KIT_DATA_FOLDER, as an absolute path. Empty if neither is.
+/// The user's data folder, or else the one in L5KIT_DATA_FOLDER, as an absolute path. Empty if neither is set.
 fs::path data_folder(const fs::path& given);
 
 /// The same source with an absolute `path`, and an absolute `data_root` if a data folder is known. The result names the

@@ -14,11 +14,11 @@ struct PlannedBatch {
   std::uint64_t seed = 0;
   std::uint64_t epoch = 0;
   std::int64_t first_position = 0;
-  /// The epoch's position once this batch is given out.
+  /// The epoch's position once this batch is yielded.
   std::int64_t position_after = 0;
 };
 
-/// Gives an epoch's batches in turn, and then nothing.
+/// Yields an epoch's batches in order, and then nullopt.
 using BatchPlan = std::function<std::optional<PlannedBatch>()>;
 
 }  // namespace rasterfeed

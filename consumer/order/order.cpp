@@ -93,7 +93,7 @@ std::optional<Step> Batching::step_at(std::int64_t position) const {
   Step step{position + taken * shard_.rank / ranks, position + taken * (shard_.rank + 1) / ranks, position + taken};
   if (step.begin < step.end) return step;
   if (shard_.mode == ShardMode::eval) return std::nullopt;
-  ++step.end;  // There is nothing to share, so this rank repeats another's sample.
+  ++step.end;  // Too few samples are left to share, so this rank repeats another rank's sample.
   return step;
 }
 

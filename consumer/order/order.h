@@ -42,7 +42,7 @@ class Batching {
  public:
   Batching(std::int64_t samples, std::int64_t batch_size, bool drop_last, Shard shard);
 
-  /// Nothing if this rank has no more batches from `position` on.
+  /// Returns nullopt if this rank has no more batches from `position` on.
   std::optional<Step> step_at(std::int64_t position) const;
   std::int64_t batches() const;
   /// The position after this many steps from an epoch's start.

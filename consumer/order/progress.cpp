@@ -49,8 +49,8 @@ Progress::Place Progress::begin(const Batching& batching, OtherRanks others, std
   ResumeState place = next_place();
   bool was_look = false;
   if (others != OtherRanks::none && has_begun_ && batching.step_at(place_->position)) {
-    // One rank often looks at a batch that the others never ask for, so such a look does not use up its epoch. Looks in
-    // a row do, or a loop that takes one batch of each epoch would get the same batch for ever.
+    // One rank often peeks at a first batch that the others never ask for, so a peek does not use up its epoch.
+    // Consecutive peeks do, or a loop that takes one batch of each epoch would get the same batch for ever.
     const std::optional<Step> first = batching.step_at(start_position_);
     was_look = first && place_->position <= first->next;
     if (was_look && !follows_look_) {

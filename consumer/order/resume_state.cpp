@@ -55,7 +55,7 @@ std::string ResumeState::to_json() const {
   if (sampler) {
     json["generator"] = sampler->generator ? Json(*sampler->generator) : Json();
     json["sampler_epoch"] = sampler->epoch ? Json(*sampler->epoch) : Json();
-    // A distributed checkpoint may take each key from another rank, so the checksum itself says whose it is.
+    // A distributed checkpoint may take each key from another rank, so the checksum includes its rank's number.
     json["checksum"] = static_cast<std::uint64_t>(sampler->rank) << 32 | sampler->checksum;
     json["finished"] = sampler->finished;
     json["rank"] = sampler->rank;

@@ -12,11 +12,11 @@ namespace rasterfeed {
 
 /// What it takes to run a user's sampler again, up to the same batch.
 struct SamplerState {
-  std::optional<std::string> generator;  ///< Its random state at the epoch's start. Only Python reads the text.
+  std::optional<std::string> generator;  ///< The sampler's random state at the epoch's start. Only Python reads it.
   std::optional<std::int64_t> epoch;     ///< The sampler's own number for the epoch, if it keeps one.
   int rank = 0;
   int world_size = 1;
-  std::uint32_t checksum = 0;  ///< The CRC-32 of the indices that this rank was given.
+  std::uint32_t checksum = 0;  ///< The CRC-32 of the indices yielded to this rank.
   bool finished = false;
 };
 
@@ -33,9 +33,9 @@ struct RASTERFEED_API ResumeState {
 
   std::string order;
   std::int64_t samples = 0;
-  std::optional<std::uint64_t> seed;  ///< Absent until it is drawn, and with a sampler that needs none.
+  std::optional<std::uint64_t> seed;  ///< Absent until a seed is chosen, and with a sampler that needs none.
   std::uint64_t epoch = 0;
-  std::int64_t position = 0;  ///< The samples that all ranks were given, or with a sampler this rank's batches.
+  std::int64_t position = 0;            ///< The samples yielded to all ranks, or with a sampler this rank's batches.
   std::optional<SamplerState> sampler;  ///< Present exactly if `order` is `sampler_order`.
   std::string fingerprint;              ///< Empty in version 1.
 };

@@ -66,7 +66,7 @@ BatchPlan plan_of(Loader::NextIndices next_indices, std::uint64_t seed, std::uin
   return [next = std::move(next_indices), seed, epoch, number = first_batch]() mutable -> std::optional<PlannedBatch> {
     auto indices = next();
     if (!indices) return std::nullopt;
-    // Each batch gets the positions of the largest one, so that its number alone decides its augmentation.
+    // Every batch spans as many positions as the largest one, so that its number alone decides its augmentation.
     const auto first_position = static_cast<std::int64_t>(static_cast<std::uint64_t>(number) * limits::batch_size);
     ++number;
     return PlannedBatch{std::move(*indices), seed, epoch, first_position, number};

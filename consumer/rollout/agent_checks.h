@@ -4,11 +4,11 @@
 
 #include "rasterfeed/agent.h"
 
-/// Checks of what a simulator or a car says of an agent. Each gives the end of a message, or nothing if all is well.
+/// Checks of the agents that a simulator or a car reports. Each returns the end of an error message, or "" if valid.
 namespace rasterfeed {
 
 std::string fault_of(const Pose& pose);
-/// It also checks the pose.
+/// Includes the check of the pose.
 std::string fault_of(const Agent& agent);
 
 /// "the ego" or "track 7".

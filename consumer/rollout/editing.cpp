@@ -1,4 +1,4 @@
-// Each function here checks all that it is given before it changes anything.
+// Each function here checks all its arguments before it changes anything.
 #include <cmath>
 #include <set>
 
@@ -11,12 +11,12 @@ namespace {
 
 using Version = Rollout::Version;
 
-/// An edit that is known to be sound.
+/// An edit that has passed the checks.
 struct CheckedEdit {
   Episode* episode;
   std::uint64_t frame;
   Pose pose;
-  std::optional<AgentRow> row;  ///< Nothing for the recording vehicle.
+  std::optional<AgentRow> row;  ///< Empty for the ego.
 };
 
 /// The track's row in the nearest earlier frame that has one, or else in the nearest later one. A track that was
@@ -76,7 +76,7 @@ class EditChecker {
   }
 
  private:
-  /// A policy that has diverged would otherwise go on, and see only empty pictures.
+  /// Without this check, a policy that has diverged would go on silently and see only empty pictures.
   static std::string fault_of_distance(const Episode& episode, std::uint64_t frame, const Pose& pose) {
     const std::optional<Point> recorded = episode.recorded_place(frame);
     const double metres = recorded ? std::hypot(pose.x - recorded->x, pose.y - recorded->y) : 0;

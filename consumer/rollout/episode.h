@@ -18,7 +18,7 @@ struct RolloutSource {
   StoreReader reader;
 };
 
-/// A stretch of a stored scene, with its edits. Its functions take and give frames as the stored scene counts them,
+/// A stretch of a stored scene, with its edits. Its functions take and return frames as the stored scene counts them,
 /// unless they call them *steps*: those count from the stretch's first frame, as the rollout's user does.
 class Episode {
  public:
@@ -30,39 +30,38 @@ class Episode {
   std::uint64_t scene() const { return scene_; }
   std::int64_t list_index() const { return list_index_; }
   Rows frames() const { return frames_; }
-  /// It throws unless the episode has that step.
+  /// Throws unless the episode has that step.
   std::uint64_t frame_of(std::int64_t step) const;
   /// The start of a message about a frame.
   std::string describe(std::uint64_t frame) const;
 
-  /// It throws unless the scene has a track of that id. The recording vehicle's is `ego_track()`.
+  /// Throws unless the scene has a track of that id. The ego's is `ego_track()`.
   std::uint32_t track_of(std::int64_t track_id, std::uint64_t frame) const;
   std::int64_t id_of(std::uint32_t track) const;
   std::uint32_t ego_track() const { return ego_track_; }
-  /// Returns its number. Its id is one more than the highest so far.
+  /// Returns the new track's index. Its id is one more than the highest so far.
   std::uint32_t add_track();
 
-  /// It holds all of the stretch's frames. It is kept, since making it takes longer than a rule of the road does.
+  /// A World with all of the stretch's frames. It is cached, since making it takes longer than checking a traffic rule.
   const World& recorded_world();
   Rollout::Ego ego(std::uint64_t frame, Version version) const;
-  /// Where the frame was recorded: at the recording vehicle, or else at its first agent.
+  /// Where the frame was recorded: at the ego, or else at its first agent.
   std::optional<Point> recorded_place(std::uint64_t frame) const;
-  /// They include the row of a recording vehicle that is a track, which stays as it was recorded.
+  /// A frame's rows. If the ego is a track, they include its row, which stays as it was recorded.
   std::vector<AgentRow> rows(std::uint64_t frame, Version version) const;
-  /// The edited rows as columns. Those of a frame that has edits are made in `scratch`.
+  /// The edited rows as columns. For a frame that has edits, the columns are built in `scratch`.
   Agents agents(std::uint64_t frame, AgentColumns& scratch);
   std::size_t count_rows(std::uint64_t frame) const;
   /// Of a track's rows in one frame, the first.
   std::optional<AgentRow> find_row(std::uint64_t frame, std::uint32_t track, Version version) const;
 
   void set_ego(std::uint64_t frame, const Pose& pose) { ego_[frame] = {frame, pose.x, pose.y, pose.yaw}; }
-  /// It takes the place of its track's first row, or follows the last row.
+  /// Replaces the first row of the same track, or appends the row if the frame has none.
   void set_row(std::uint64_t frame, AgentRow row);
   void remove_rows(std::uint64_t frame, const std::function<bool(std::uint32_t track)>& is_removed);
 
-  /// The edits of these frames.
   SceneEdits edits_within(Rows frames) const;
-  /// It lacks only the place of the edits.
+  /// The caller must still fill in `edits`, the position of the sample's edits in the ring.
   SampleRef sample_of(std::uint64_t frame, std::optional<std::uint32_t> track) const;
 
  private:

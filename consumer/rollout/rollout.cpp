@@ -40,7 +40,7 @@ std::span<const SelectedFrames> selected_in(Rollout::Impl& rollout, std::size_t 
           std::ranges::upper_bound(rollout.selected(), wanted, {}, scene_of)};
 }
 
-/// The same start, with its source and its end. It throws unless the dataset selects all of its frames.
+/// Returns `start` with its source and end filled in. Throws unless the dataset selects all of its frames.
 Rollout::Start within_selection(Rollout::Impl& rollout, const Rollout::Start& start) {
   // Without a source, the dataset has only one, but it may list that many times with different selections.
   const std::size_t first_listed = rollout.dataset->checked_list_index(start.source);

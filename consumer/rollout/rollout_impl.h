@@ -11,13 +11,13 @@ namespace rasterfeed {
 struct Rollout::Impl {
   Impl(const Dataset& samples, const LoaderOptions& options);
 
-  /// Every public function holds the result. It throws where it would wait, since the other thread may be in a hook
-  /// that waits for this one.
+  /// Every public function holds this lock. If another thread has it, this throws and does not wait, since that thread
+  /// may be in a hook that waits for this one.
   std::unique_lock<std::recursive_mutex> use();
   /// These throw unless there is such a source, or such an episode.
   const RolloutSource& source_at(std::int64_t list_index);
   Episode& episode_at(std::int64_t number);
-  /// They are found at the first call.
+  /// Computed on the first call.
   const std::vector<SelectedFrames>& selected();
 
   pid_t process = ::getpid();

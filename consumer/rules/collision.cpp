@@ -64,7 +64,7 @@ std::optional<Collision> first_collision(const Vehicle& vehicle, std::span<const
         std::max(std::abs(centres[agent].x - vehicle.centre.x), std::abs(centres[agent].y - vehicle.centre.y));
     if (apart > 0.51F * (own_diagonal + std::abs(length) + std::abs(width)) || agent == own_row) continue;
     const float reach = 0.5F * (own_diagonal + std::sqrt(length * length + width * width));
-    // Written so that an agent with a NaN is passed over.
+    // Written so that an agent with a NaN is skipped.
     if (!(distance_between(vehicle.centre, centres[agent]) < reach && std::isfinite(yaws[agent] + reach))) continue;
     const Corners own = box_as_l5kit(vehicle.centre, static_cast<float>(vehicle.yaw), vehicle.length, vehicle.width);
     const Corners other = box_as_l5kit(centres[agent], yaws[agent], length, width);

@@ -6,8 +6,8 @@
 namespace rasterfeed::rules {
 namespace {
 
-/// This near a centre line is always road. nuScenes has nothing else in its junctions, and where one of Waymo's roads
-/// passes over another, the nearest edge may be the other's.
+/// Any point this near a centre line counts as road. nuScenes has nothing else in its junctions, and where one of
+/// Waymo's roads passes over another, the nearest edge may be the other's.
 constexpr double half_a_lane_metres = 1.5;
 
 /// Most vehicles are on the road or just beside it, and a search that reaches only this far finds few shapes.
@@ -56,7 +56,7 @@ bool covers(const World& world, std::uint32_t polygon, Point point) {
   return true;
 }
 
-// The next three look no further than `most` metres, and give that if they find no road.
+// The next three look no further than `most` metres, and return `most` if they find no road.
 
 double distance_from_areas(const World& world, std::span<const std::uint32_t> near, Point point, double most) {
   const MapArrays& map = world.map();
@@ -131,7 +131,7 @@ std::optional<double> distance_off_road(const World& world, const Vehicle& vehic
     }
     return furthest;
   };
-  // On a map of lines, an edge beyond the first search may yet show that the corner is on the road.
+  // On a map that has only lines, an edge beyond the first search may yet show that the corner is on the road.
   const double nearby = furthest_within(first_search_metres);
   return nearby == 0 || (has_areas && nearby < first_search_metres) ? nearby : furthest_within(most_off_road_metres);
 }

@@ -6,7 +6,6 @@
 
 #include "producer/sample/world/world.h"
 
-/// What a closed loop is scored by: collisions, leaving the road and running red lights.
 namespace rasterfeed::rules {
 
 struct Vehicle {
@@ -24,12 +23,12 @@ struct Collision {
 };
 
 /// The first of the agents whose box touches the vehicle's, and the edge of the vehicle that it covers most of. This is
-/// l5kit's rule, with its roundings. The three spans have one length. `own_row` is passed over.
+/// l5kit's rule, with its roundings. The three spans have one length. `own_row` is skipped.
 std::optional<Collision> first_collision(const Vehicle& vehicle, std::span<const Point> centres,
                                          std::span<const float> yaws, std::span<const Extent> extents,
                                          std::size_t own_row = SIZE_MAX);
 
-/// The road is not looked for further away than this.
+/// The search for the road stops at this distance.
 inline constexpr double most_off_road_metres = 40;
 
 /// How far the vehicle's furthest corner is from the road, or nothing if the map does not say where the road is.

@@ -21,7 +21,7 @@ Json json_number(double number) {
   return is_whole ? Json(static_cast<std::int64_t>(rounded)) : Json(rounded);
 }
 
-/// One list of these gives both JSON and CSV, so that the two cannot drift apart.
+/// One list of these produces both JSON and CSV, so that the two cannot drift apart.
 struct Figure {
   Figure(std::string_view name, std::optional<double> number)
       : name(name), value(number ? json_number(*number) : Json()) {}
@@ -138,7 +138,7 @@ const GpuUse* gpu_for(const Summary& feed, const TrainerSummary* trainer) {
 std::string mib(std::optional<double> bytes) { return bytes ? fmt::format("{:.0f} MiB", *bytes / (1 << 20)) : "?"; }
 std::string percent(std::optional<double> share) { return share ? fmt::format("{:.0f}%", 100 * *share) : "?"; }
 
-/// A line of the view for people: a name, and those of its remarks that are not empty.
+/// A line of the human-readable view: a name, and its remarks that are not empty.
 std::string view_line(std::string_view name, std::initializer_list<std::string> remarks) {
   std::string text;
   for (const std::string& remark : remarks) text += remark.empty() || text.empty() ? remark : ", " + remark;

@@ -8,7 +8,7 @@ namespace rasterfeed {
 /// The version of the JSON and the CSV. Raise it when a figure goes or changes its meaning, not when one is added.
 inline constexpr int stats_version = 1;
 
-/// One line, without its end.
+/// One line, without a newline.
 std::string as_json(const Summary& summary);
 
 /// Any bytes as one quoted cell, which a spreadsheet will not take for a formula.

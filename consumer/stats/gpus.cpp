@@ -8,7 +8,7 @@
 namespace rasterfeed {
 namespace {
 
-/// Its few calls are declared here, so that a build needs no CUDA Toolkit for them.
+/// NVML's few functions are declared here, so that a build needs no CUDA Toolkit for them.
 class Nvml {
  public:
   static constexpr int success = 0;

@@ -9,7 +9,7 @@ namespace rasterfeed {
 struct GpuUse {
   std::string name;
   std::string uuid;            ///< As nvidia-smi prints it.
-  std::optional<double> busy;  ///< The share of the time in which a kernel ran. A GPU that MIG divides does not tell.
+  std::optional<double> busy;  ///< The share of the time in which a kernel ran. Not available under MIG.
   std::optional<double> used_bytes;
   std::optional<double> total_bytes;
 };

@@ -34,7 +34,7 @@ Meter::Meter(const TrainerGauges& constants) : memory_(anonymous_memory("rasterf
 Meter::~Meter() { ::munmap(gauges_, sizeof *gauges_); }
 
 void Meter::attached(const fs::path& launcher, std::uint64_t stream, bool is_shared) {
-  // A shared launcher has a past, which this feed's first stats must leave out.
+  // A shared launcher has counts from before this feed attached, which the feed's first stats must leave out.
   const Report before = is_shared ? query_launcher(launcher).value_or(Report{}) : Report{};
   const std::lock_guard lock(mutex_);
   if (stream_ != 0) ++(*this)[&TrainerGauges::launcher_restarts];

@@ -8,7 +8,7 @@
 
 namespace rasterfeed {
 
-/// Keeps a feed's gauges where its launcher can read them, and asks that launcher for stats. Any thread may call it.
+/// Publishes a feed's gauges where its launcher can read them, and asks that launcher for stats. Thread-safe.
 class Meter {
  public:
   /// The trainer counts as waiting while one of these lives.

@@ -7,7 +7,7 @@
 
 namespace rasterfeed {
 
-/// Nothing if no launcher runs at `folder`, or it stays silent for two seconds. Throws if it refuses.
+/// Returns nullopt if no launcher runs at `folder`, or it stays silent for two seconds. Throws if it refuses.
 std::optional<Report> query_launcher(const fs::path& folder);
 
 /// The folders of this user's launchers, wherever they lie. Unless `ancestor` is 0, only of that process and those

@@ -10,12 +10,12 @@ struct TrainerSummary {
   TrainerReport now;
   double samples_per_second = 0;
   double waiting = 0;
-  double draining = 0;  ///< The share of their time that its drain threads work.
+  double draining = 0;  ///< The share of the time that the drain threads work.
   double cores = 0;
   double reused = 0;  ///< The share of its samples that were copied from another trainer's.
   double direct = 0;
   double cuda = 0;  ///< Of its samples, the share that it drew itself from shapes.
-  // Microseconds a sample.
+  // Microseconds per sample.
   double build_us = 0, draw_us = 0, read_back_us = 0, share_us = 0, drain_us = 0, finish_us = 0;
   std::string gpu_uuid;  ///< Empty for batches on the CPU.
   std::string bottleneck;
@@ -28,7 +28,7 @@ struct Summary {
   double seconds = 0;
   double samples_per_second = 0;
   double drawn_per_second = 0;
-  double waiting = 0;  ///< That of the trainer which `bottleneck` speaks of.
+  double waiting = 0;  ///< For the trainer that `bottleneck` is about.
   double launcher_cores = 0;
   double renderer_cores = 0;
   double renderers_busy = 0;
@@ -38,11 +38,11 @@ struct Summary {
   std::string bottleneck;
 };
 
-/// If `before` is of another launcher, the summary is since this one's start. Its bottleneck is that of the stream
-/// `own`, or else of the trainer that waits most.
+/// If `before` comes from another launcher, the summary covers the time since this launcher started. Its bottleneck is
+/// that of the stream `own`, or else of the trainer that waits most.
 Summary summarise(const Report& before, const Report& now, Gpus gpus, std::uint64_t own = 0);
 
-/// One sentence.
+/// Says in one sentence what limits the trainer's speed.
 std::string name_bottleneck(const Summary& feed, const TrainerSummary& trainer);
 
 }  // namespace rasterfeed

@@ -4,7 +4,7 @@
 #include "common/sample/record.h"
 #include "producer/sample/world/world.h"
 
-/// Keys of what a source stores beside its poses. A writer is called with a place in its key's array, and a state.
+/// Keys of what a source stores beside its poses. A writer takes an index into its key's array, and a state.
 namespace rasterfeed {
 
 struct AttributeField {

@@ -5,19 +5,19 @@
 
 namespace rasterfeed {
 
-/// The keys that a sample of any format can have: its ids, and its subject's pose and path. They come on request,
-/// unless a format gives them by default with Fields::give().
+/// The keys that a sample of any format can have: its ids, and its subject's pose and path. Batches have them on
+/// request, unless a format makes them defaults with Fields::make_default().
 class CommonKeys {
   using enum Role;
-  const std::int64_t past_, future_;  ///< The steps of each, without the present.
+  const std::int64_t past_, future_;  ///< The numbers of steps, without the present.
   Fields::Group group_;
 
  public:
   CommonKeys(const Config& config, Fields& fields);
 
-  /// Those that scoring a prediction needs.
+  /// Makes defaults of the keys that scoring a prediction needs.
   void give_identity(Fields& fields) const { fields.give(frame_index, world_from_agent, scene_index, track_id); }
-  /// The subject's pose, size and path, and the ids of its scene.
+  /// Makes defaults of the subject's pose, size and path, and of the ids of its scene.
   void give_subject(Fields& fields) const;
 
   void write(const View& view, const Record& record) const;

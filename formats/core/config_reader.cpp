@@ -17,7 +17,7 @@ std::vector<std::string_view> format_names() {
   return names;
 }
 
-// `inputs` and `attributes` are usual names for a network's settings too. Their values tell whose they are.
+// `inputs` and `attributes` are common names for a network's settings too. Their values tell whether they are ours.
 bool names_formats(const YamlNode& value) {
   const auto is_format = [](const std::string& word) { return std::ranges::count(format_names(), word) > 0; };
   const std::set<std::string> words = words_in(value);

@@ -8,7 +8,7 @@ namespace rasterfeed {
 /// Every format of this build.
 std::span<const FormatType* const> format_table();
 
-/// Every key that any of them reads from a config, and those that all of them share.
+/// Every config key that any format reads, and the keys that all formats share.
 std::vector<ConfigKey> all_config_keys();
 
 /// All the formats of one config, together with the keys that every sample can have.

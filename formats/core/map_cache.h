@@ -7,12 +7,12 @@
 
 namespace rasterfeed {
 
-/// Keeps what one thread has derived from a few maps. The smallest map makes way for a new one, so that a city's stays
-/// while the small maps of other scenes come and go.
+/// Caches what one thread has derived from a few maps. The smallest map is evicted for a new one, so that a city's
+/// stays while the small maps of other scenes come and go.
 template <typename Settings, typename Derived>
 class MapCache {
  public:
-  /// Unless the map is known with these settings, it calls `derive(Derived&)`, which gets another map's to overwrite.
+  /// On a cache miss, calls `derive(Derived&)`, which must overwrite the evicted map's value that it receives.
   template <typename Derive>
   Derived& find(const FeatureMap& map, const Settings& settings, const Derive& derive) {
     for (Entry& entry : entries_) {

@@ -7,7 +7,7 @@
 #include "common/sample/fields.h"
 #include "common/store/store.h"
 
-/// How a format shows a sample to people: as lines in the sample's own coordinates, which `rasterfeed preview` paints.
+/// How a format visualises a sample: as lines in the sample's own coordinates, which `rasterfeed preview` paints.
 namespace rasterfeed {
 
 /// What a line stands for. It decides the line's colour.
@@ -27,7 +27,7 @@ enum class Look {
   red_light,
 };
 
-/// It depends on the config alone, so that all samples of a sheet have one scale.
+/// A style depends on the config alone, so that all samples of a sheet have one scale.
 struct SketchStyle {
   double metres;            ///< The side of the square that is shown.
   double subject_at;        ///< The subject's place, as a share of the width.

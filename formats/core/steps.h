@@ -5,7 +5,7 @@
 /// Finding many tracks in the frames around a sample's.
 namespace rasterfeed {
 
-/// The frame of a past step, if that is negative, or of a future one. Nothing if the sample cannot see that frame.
+/// The frame of a step, which is negative for the past. Returns nullopt if the sample cannot see that frame.
 inline std::optional<std::uint64_t> frame_of_step(const View& view, int step) {
   const std::uint64_t now = view.subject.frame;
   if (step <= 0) {
@@ -16,7 +16,7 @@ inline std::optional<std::uint64_t> frame_of_step(const View& view, int step) {
   return frame < view.world.frames() ? std::optional(frame) : std::nullopt;
 }
 
-/// Gives chosen tracks their places in a sample's arrays, so that one pass over a frame's rows finds them all.
+/// Maps chosen tracks to their indices in a sample's arrays, so that one pass over a frame's rows finds them all.
 class TrackPlaces {
  public:
   void reset(const World& world) {
@@ -29,10 +29,10 @@ class TrackPlaces {
   bool has(std::uint32_t track) const { return track < places_.size() && places_[track] != none; }
   std::size_t place_of(std::uint32_t track) const { return places_[track]; }
 
-  /// It takes the next place. `no_track` takes one too, but is never found.
+  /// Assigns the track the next index. `no_track` uses up an index too, but is never found.
   void add(const World& world, std::uint32_t track) {
     if (track != no_track) {
-      world.track_id(track);  // It throws unless the scene has that track.
+      world.track_id(track);  // Called only to check that the scene has the track.
       places_[track] = tracks_.size();
     }
     tracks_.push_back(track);
@@ -44,7 +44,7 @@ class TrackPlaces {
   void visit_rows(const World& world, std::uint64_t frame, const Visit& visit) const {
     const std::span<const std::uint32_t> tracks = world.scene().agents.tracks;
     const std::span<const std::uint32_t> places = places_;
-    // Which rows are wanted is too random for a branch. So each is noted, and then counts or not.
+    // A branch on whether a row is wanted would be unpredictable. So the loop writes every row, and counts the wanted.
     std::array<std::uint64_t, 128> wanted;
     for (auto [begin, end] = world.rows_in(frame); end > begin;) {
       std::size_t count = 0;

@@ -9,7 +9,7 @@ void Trajectory::write_poses(const View& view, const Matrix<3>& agent_from_world
   const World& world = view.world;
   const Agents& agents = world.scene().agents;
   const Subject& subject = view.subject;
-  // Each frame's row lies in other cache lines, so all are asked for before any is used.
+  // Each frame's row lies in different cache lines, so all are prefetched before any is used.
   static thread_local std::vector<std::optional<StateRef>> kept;
   kept.assign(count, std::nullopt);
   const std::span<std::optional<StateRef>> found(kept);

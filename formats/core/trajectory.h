@@ -25,7 +25,7 @@ struct Trajectory {
   /// These two need the poses. Velocity i is the one with which pose i was reached.
   void write_past_velocities(const View& view, const Matrix<3>& agent_from_world, int count) const;
   void write_future_velocities(const View& view, int count) const;
-  /// Moves what is written as the augmentation moves the scene.
+  /// Applies the augmentation to the values that have been written.
   void follow(const SampleAugmentation& augmentation, int poses, int velocity_count) const;
 
   float* positions;

@@ -8,7 +8,7 @@
 namespace rasterfeed::mtr {
 namespace {
 
-/// A state as MTR's preprocessing keeps it. One that is not valid is zeros, unless the file has values for it.
+/// A state as MTR's preprocessing stores it. An invalid state is zeros, unless the file has values for it.
 struct SourceState {
   double x, y;
   float z, length, width, height, heading;
@@ -18,7 +18,7 @@ struct SourceState {
 
 struct StepTime {
   float since_oldest;  ///< In Waymo's scenarios, the oldest step is the first frame.
-  float since_last;    ///< The oldest step has the next one's.
+  float since_last;    ///< The oldest step copies the next step's value.
 };
 
 /// Writes the values one after another, and returns their end.
@@ -210,9 +210,9 @@ class AgentWriter {
     }
   }
 
-  /// It goes step by step, which is the order of the rows in the store.
+  /// Writes step by step, which is the order of the rows in the store.
   void write_futures_of(std::size_t first, std::size_t count, float* states, float* mask) const {
-    // The compiler knows that the loop's stores cannot change these copies.
+    // Local copies, so that the compiler knows that the loop's stores cannot change them.
     const CentreFrame frame = frame_;
     const Point origin = origin_;
     const std::size_t steps = future_;
@@ -252,7 +252,7 @@ class AgentWriter {
   const Record& record_;
   Point origin_;
   CentreFrame frame_;
-  int past_, future_;  ///< The steps of each. The past includes the present.
+  int past_, future_;  ///< The numbers of steps. The past includes the present.
 };
 
 }  // namespace

@@ -9,7 +9,7 @@
 namespace rasterfeed::mtr {
 
 /// MTR rounds world coordinates to float32 before it subtracts them, and so do we. That costs millimetres in Waymo's
-/// coordinates, but would cost decimetres in UTM's. So far from the world's origin, we round relative to this one.
+/// coordinates, but decimetres in UTM's. So where coordinates are large, we round relative to this nearby origin.
 inline Point rounding_origin(Point near) {
   constexpr double most_metres = 1 << 17;
   return std::max(std::abs(near.x), std::abs(near.y)) < most_metres ? Point{} : near;
@@ -24,7 +24,7 @@ inline FourFloats load_four(const float* from) {
   return values;
 }
 
-/// Takes what has been rounded to the coordinates of the centre object, and moves it as the augmentation says.
+/// Transforms rounded world coordinates into the centre object's frame, and applies the augmentation.
 class CentreFrame {
  public:
   CentreFrame(const View& view, Point origin)
@@ -56,7 +56,7 @@ class CentreFrame {
     const auto [ahead, left] = velocity(x - x_, y - y_);
     return {ahead + shift_[0], left + shift_[1]};
   }
-  /// It is 0 unless both the point and the centre object have a z.
+  /// The height is 0 unless both the point and the centre object have a z.
   template <typename Value>
   Value height(Value z) const {
     const Value above = (z - z_) * scale_;

@@ -32,7 +32,7 @@ struct Settings {
   std::vector<ObjectType> filter_info_by_object_type = {ObjectType::vehicle, ObjectType::pedestrian,
                                                         ObjectType::cyclist};
   std::vector<ObjectType> object_type = {};  ///< Only objects of these types are centres. Empty means all.
-  int sample_interval = 1;                   ///< Only every so many scenes have samples.
+  int sample_interval = 1;                   ///< Only every nth scene has samples.
 
   // MTR itself lacks these two.
   bool fix_pedestrian_flag = false;
@@ -52,7 +52,7 @@ struct Keys {
   std::int64_t past = config.history_num_frames + 1;  ///< With the present.
   std::int64_t future = config.future_num_frames;
   std::int64_t room = agent_room(config);
-  std::int64_t object_features = 18 + past;  ///< They include one for each past step.
+  std::int64_t object_features = 18 + past;  ///< Includes a one-hot column for each past step.
   std::int64_t lines = settings.num_of_src_polylines;
   std::int64_t points = settings.num_points_each_polyline;
 
@@ -81,14 +81,14 @@ struct Keys {
   Key<float> obj_trajs_future_mask = futures.add<float>("obj_trajs_future_mask", target, {room, future});
 
   Fields::Group map = fields.add_group(settings.without_hdmap ? Given::never : Given::by_default, {.heights = true});
-  // It is so large that clearing it beforehand would push all else out of the processor's cache.
+  // This key is so large that zeroing it beforehand would push all else out of the processor's cache.
   Key<float> map_polylines =
       map.add<float>("map_polylines", input, {lines, points, point_features}, {.is_written_whole = true});
   Key<bool> map_polylines_mask = map.add<bool>("map_polylines_mask", input, {lines, points});
   Key<float> map_polylines_center = map.add<float>("map_polylines_center", input, {lines, 3});
 };
 
-// Each writes those of its groups that the record has.
+// Each function writes only those of its groups that the record has.
 void write_agents(const View& view, const Keys& keys, const Record& record);
 void write_map(const View& view, const Keys& keys, const Record& record);
 

@@ -17,7 +17,7 @@ std::array<FourFloats, 4> transposed(FourFloats a, FourFloats b, FourFloats c, F
           __builtin_shufflevector(high_ab, high_cd, 0, 1, 4, 5), __builtin_shufflevector(high_ab, high_cd, 2, 3, 6, 7)};
 }
 
-/// It works on four points at once. Those past the polyline's end are read, but neither written nor counted.
+/// Works on four points at once. Those past the polyline's end are read, but neither written nor counted.
 void write_polyline(const Polylines& lines, Rows points, const CentreFrame frame, float* to, float* centre) {
   const auto [first, end] = points;
   FourFloats sum{};
@@ -62,7 +62,7 @@ void write_map(const View& view, const Keys& keys, const Record& record) {
   const std::span<const std::uint32_t> chosen = lines.centres.nearest(
       frame.world_point(static_cast<float>(ahead), static_cast<float>(left)), config.num_of_src_polylines);
 
-  // A city's polylines lie in no cache, so each is asked for some rows before its turn.
+  // A city's polylines are rarely in the processor's cache, so each is prefetched some rows ahead.
   constexpr std::size_t rows_ahead = 6;
   static thread_local std::vector<Rows> kept;
   std::vector<Rows>& runs = kept;

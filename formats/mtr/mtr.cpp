@@ -26,7 +26,7 @@ constexpr ConfigKey config_keys[] = {
     {"DATA_CONFIG.INFO_FILTER_DICT", "filter_info_by_object_type"},
 };
 
-/// These three may also stand in model_params, which has been read.
+/// These three keys may also be in model_params, which has already been read.
 void read_times(const ConfigFile& file, Config& config) {
   const YamlSection model = file.section("model_params");
   const YamlSection data = file.section("DATA_CONFIG");
@@ -112,7 +112,7 @@ class Mtr : public Format {
     write_map(view, keys_, record);
   }
 
-  /// Finding the ego's class reads every scene, so the usual filter is taken to let any ego pass.
+  /// Finding the ego's class reads every scene, so the default filter is assumed to accept any ego.
   bool selects(bool ego) const override {
     const Settings& settings = keys_.settings;
     return !ego || settings.sample_interval != 1 || !settings.object_type.empty() ||
@@ -146,7 +146,7 @@ class Mtr : public Format {
       sketch.add(points, row_of(sample[keys_.map_polylines_mask], keys_.lines, line), look, form,
                  look == Look::lane_centre ? 0.5 : 1);
     }
-    const auto room = std::ssize(sample[keys_.obj_trajs_mask]) / keys_.past;  // The dataset may have chosen it.
+    const auto room = std::ssize(sample[keys_.obj_trajs_mask]) / keys_.past;  // The dataset may have chosen the length.
     for (std::int64_t object = 0; object < room; ++object) {
       const Look look = object == sample[keys_.track_index_to_predict][0] ? Look::subject : Look::other_agents;
       const auto states = row_of(sample[keys_.obj_trajs], room, object);

@@ -9,7 +9,7 @@
 namespace rasterfeed {
 namespace {
 
-/// Squared distances have the order of these bits, even those that are not finite.
+/// These bits sort in the same order as the squared distances, even those that are not finite.
 std::int32_t bits_of_square(float square) { return std::bit_cast<std::int32_t>(square) & INT32_MAX; }
 
 /// A radix sort, which for a thousand values is several times as fast as std::sort. Ties keep their order.
@@ -74,7 +74,7 @@ void NearestPoints::find_within(std::array<float, 2> from, std::int32_t limit) {
     squares[i] = bits_of_square((from_x - x[i]) * (from_x - x[i]) + (from_y - y[i]) * (from_y - y[i]));
     within += squares[i] <= limit ? 1 : 0;
   }
-  // Which points are near is too random for a branch. So each is written, and then counts or not.
+  // A branch on whether a point is near would be unpredictable. So the loop writes every point, and counts the near.
   found_.resize(within + 1);
   std::uint64_t* to = found_.data();
   for (std::size_t i = 0; i < count; ++i) {
@@ -92,7 +92,7 @@ std::span<const std::uint32_t> NearestPoints::nearest(std::array<float, 2> from,
   }
   // Sorting pays only for a map that many samples share.
   if (++searches_ == 32) sort_by_x();
-  // A city has too many to sort by distance, so first find a circle that holds enough. Each try doubles its area.
+  // A city has too many points to sort, so first find a circle that holds enough. Each try doubles its area.
   constexpr std::int32_t doubling = 1 << 23;
   std::int32_t limit = bits_of_square(64.0F * 64.0F);
   for (find_within(from, limit); found_.size() < count; find_within(from, limit)) {

@@ -29,7 +29,7 @@ class NearestPoints {
   std::vector<std::uint32_t> numbers_;  ///< Of the points, once they are sorted by x. Until then it is empty.
   std::size_t searches_ = 0;
   std::vector<std::int32_t> squares_;
-  std::vector<std::uint64_t> found_, spare_;  ///< Each has a squared distance's bits above a number.
+  std::vector<std::uint64_t> found_, spare_;  ///< Each has a squared distance's bits above a point's number.
   std::vector<std::uint32_t> nearest_;
 };
 

@@ -70,7 +70,7 @@ void Objects::choose(const View& view, int steps) {
       if (probabilities[row] > threshold) states[object] = static_cast<std::uint32_t>(row);
     });
     if (posed_ == SIZE_MAX) continue;
-    // A recording vehicle that is a track has no pose where it has no row.
+    // An ego that is a track has no pose where it has no row.
     std::uint32_t& state = states[posed_];
     if (state != absent || track(posed_) == no_track || step == present_)
       state = static_cast<std::uint32_t>(*frames_[step]);

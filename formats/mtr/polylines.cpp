@@ -46,7 +46,7 @@ float point_type_of(FeatureType type) {
   }
 }
 
-/// Which polylines are nearest can hang on a sum's last bit, so this adds as torch does: in four interleaved parts.
+/// Which polylines are nearest can depend on a sum's last bit, so this adds as torch does: in four interleaved parts.
 /// The polyline's padding up to `room` counts as zeros.
 std::array<float, 2> mean_as_torch(const float* x, const float* y, std::size_t count, std::size_t room) {
   FourFloats x_parts{}, y_parts{};
@@ -80,7 +80,7 @@ void Polylines::add_points(const Polyline& line, float point_type) {
   const std::size_t count = line.size();
   if (count == 0) return;
   resize(first + count);
-  // A shuffled sample finds its map in no cache, and the next feature's points mostly follow these.
+  // A shuffled sample's map is rarely in the processor's cache, and the next feature's points mostly follow these.
   for (std::size_t i = 0; i < count; i += 8) {
     for (const double* axis : {line.x.data(), line.y.data(), line.z.data()}) {
       __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(axis + i) + 1024));
@@ -224,7 +224,7 @@ void Polylines::build(const World& world, const Settings& settings) {
   });
   for (std::uint32_t number = 0; number < map.size(); ++number) add_feature(world, number, settings.driveway_type);
   if (points_ == 0) {
-    // MTR's model needs a polyline, and its loader gives this one in place of a map.
+    // MTR's model needs a polyline, and its loader supplies this one if there is no map.
     constexpr std::array<double, 2> zeros{};
     add_points({zeros, zeros, zeros}, 0);
   }

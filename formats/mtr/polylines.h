@@ -21,7 +21,6 @@ class Polylines {
 
   void build(const World& world, const Settings& settings);
 
-  /// Asks the processor for a polyline's points.
   [[gnu::always_inline]] void prefetch(Rows points) const {
     for (const std::vector<float>* values : {&x, &y, &z, &direction_x, &direction_y, &direction_z, &type}) {
       __builtin_prefetch(values->data() + points.begin);
@@ -51,7 +50,7 @@ class Polylines {
   bool names_markings_ = false;
   Line line_, closed_;
   LaneLines lane_;
-  std::unordered_set<std::uint64_t> boundaries_;  ///< A hash of each that was added.
+  std::unordered_set<std::uint64_t> boundaries_;  ///< A hash of each boundary that was added.
 };
 
 }  // namespace rasterfeed::mtr

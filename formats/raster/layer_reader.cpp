@@ -39,8 +39,8 @@ std::string read_paint_value(const YamlValue& value) {
   return value.text();
 }
 
-/// A mapping's names are drawn in rising order of this, which docs/samples.md describes: what is small or specific lies
-/// on top of what would hide it.
+/// A layer's paints are drawn in rising order of this rank, which docs/samples.md describes: what is small or specific
+/// lies on top of what would hide it.
 std::tuple<int, int, int> drawing_rank(const std::string& name) {
   using enum Element;
   const std::string stem = name.substr(0, name.find('.'));

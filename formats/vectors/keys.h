@@ -59,7 +59,7 @@ struct Keys {
   Settings settings;
   const CommonKeys& common;
   Fields& fields;
-  std::int64_t past, future;  ///< The steps of each. The past includes the present.
+  std::int64_t past, future;  ///< The numbers of steps. The past includes the present.
   std::int64_t agents = settings.other_agents_num;
 
   Fields::Group subject = fields.add_group();
@@ -102,7 +102,7 @@ struct Keys {
   std::vector<AttributeField> track_attributes, past_attributes, future_attributes;
 };
 
-// Each writes those of its groups that the record has.
+// Each function writes only those of its groups that the record has.
 void write_other_agents(const View& view, const Keys& keys, const Record& record);
 void write_map(const View& view, const Keys& keys, const Record& record);
 

@@ -40,7 +40,7 @@ class ResampledLanes {
     return &values_[entries_[lane].start + 2 * points_ * side];
   }
 
-  /// A shuffled sample finds its lanes in no near cache, so it asks for all of them before it reads any.
+  /// A shuffled sample's lanes are rarely in the processor's cache, so all are prefetched before any is read.
   [[gnu::always_inline]] void prefetch(std::uint32_t lane) const {
     for (std::size_t i = 0; i < 2 * points_; i += 8) __builtin_prefetch(points_of(lane, middle) + i);
   }

@@ -123,7 +123,7 @@ class Vectors : public Format {
     if (keys_.future > 0) *record.values(keys_.future_speed) = std::sqrt(next[0] * next[0] + next[1] * next[1]);
   }
 
-  /// It is `curr_speed` where the history has the step before. Otherwise that key is absent, or has l5kit's value.
+  /// Equals `curr_speed` if the history has the previous step. Otherwise that key is absent, or has l5kit's value.
   float present_speed(const View& view, const Record& record) const {
     if (subject_history_steps(view.config) > 0 && record.values(keys_.common.history_availabilities)[1] != 0) {
       return *record.values(keys_.common.curr_speed);

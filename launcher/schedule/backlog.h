@@ -19,7 +19,7 @@ struct WantedSample {
 /// The samples of one job, with consecutive tickets.
 struct Run {
   std::vector<WantedSample> samples;
-  std::shared_ptr<SamplePool::Entry> source = nullptr;  ///< What to copy them from. It is null if they are to be drawn.
+  std::shared_ptr<SamplePool::Entry> source = nullptr;  ///< The entry to copy from, or null if they are to be drawn.
 };
 
 /// The samples that one stream has asked for and that no job holds.
@@ -48,9 +48,9 @@ class Backlog {
 
   /// Notes which of the pending copies have become ready.
   void update_copies();
-  /// Plans copies of what the pool offers, and says whether take() has anything to give.
+  /// Plans copies of what the pool offers, and returns whether take() has any samples.
   bool prepare();
-  /// Gives samples to copy, or else at most `most` to draw.
+  /// Returns samples to copy, or else at most `most` samples to draw.
   Run take(std::size_t most);
 
  private:

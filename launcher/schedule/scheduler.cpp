@@ -7,7 +7,7 @@ namespace {
 
 constexpr double shared_job_ns = 100e6;  // How long a job should take at most, among several streams.
 constexpr double costly_sample_ns = shared_job_ns / 2;
-constexpr std::size_t new_stream_job_samples = 4;  // While the cost of its samples is not known.
+constexpr std::size_t new_stream_job_samples = 4;  // While a stream's cost per sample is unknown.
 
 void blend(double& mean, double value) { mean = mean == 0 ? value : 0.8 * mean + 0.2 * value; }
 
@@ -158,7 +158,7 @@ void Scheduler::dispatch() {
   for (auto& [id, stream] : streams_) stream.backlog.update_copies();
   const auto is_costly = [](const auto& entry) { return entry.second.is_costly(); };
   costs_are_mixed_ = std::ranges::any_of(streams_, is_costly) && !std::ranges::all_of(streams_, is_costly);
-  // Jobs are given level by level, so that every renderer has one before any has two.
+  // Jobs are assigned in rounds, so that every renderer has one before any has two.
   for (std::size_t level = 0, deepest = 1; level < deepest; ++level) {
     for (auto& [id, renderer] : renderers_) {
       deepest = std::max(deepest, renderer.concurrent_jobs);
@@ -198,8 +198,8 @@ void Scheduler::assign(RendererId id, Renderer& renderer) {
   if (chosen == streams_.end()) return;
   auto& [stream_id, stream] = *chosen;
   if (!stream.backlog.has_suspect_for(id)) return start(id, stream_id, stream.backlog.take(job_size(stream, renderer)));
-  // A suspect is drawn alone, so that a crash is blamed on no other sample. Until it is idle the renderer gets nothing,
-  // or other streams could keep it busy for ever.
+  // A suspect is drawn alone, so that a crash is blamed on no other sample. The renderer gets no other job until it is
+  // idle, or other streams could keep it busy for ever.
   if (renderer.jobs.empty()) start(id, stream_id, stream.backlog.take_suspect());
 }
 

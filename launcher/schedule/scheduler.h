@@ -39,18 +39,18 @@ class Scheduler {
   void release(StreamId id, std::uint32_t slot);
 
   void add_renderer(RendererId id, std::size_t concurrent_jobs, std::size_t job_samples, std::size_t jobs_a_share = 1);
-  /// It gets no more jobs, but keeps those that it has.
+  /// The renderer gets no more jobs, but keeps those that it has.
   void retire_renderer(RendererId id);
   /// Call it only after the process has ended, since its slots are used again. With a `crash`, which says how it ended,
   /// the samples that it held become suspects, for renderers after `newest` to draw.
   void remove_renderer(RendererId id, const std::optional<std::string>& crash, RendererId newest);
   void filled(RendererId id, const message::Filled& filled);
   void failed(RendererId id, const message::Failed& failed);
-  /// Nothing if the renderer is idle or unknown.
+  /// Returns nullopt if the renderer is idle or unknown.
   std::optional<JobId> oldest_job(RendererId id) const;
-  /// Whether its crash would fail a sample.
+  /// Whether a crash of this renderer would make a sample fail for good.
   bool holds_last_try(RendererId id) const;
-  /// The open streams of whose rings it holds a slot.
+  /// The open streams in whose rings this renderer holds a slot.
   std::set<StreamId> streams_served_by(RendererId id) const;
 
   /// Hands out jobs while there are samples, free slots and renderers with room.
@@ -69,10 +69,10 @@ class Scheduler {
     std::vector<Slot> slots = {};
     std::vector<std::uint32_t> free_slots = {};  ///< The last is the warmest in the caches.
     std::size_t slot_bytes = 0;
-    double sample_bytes = 0;  ///< A moving mean, as is the next.
+    double sample_bytes = 0;  ///< This and the next are moving averages.
     double sample_ns = 0;
-    std::uint64_t served_ns = 0;  ///< The renderers' time that it has had, on the scale of `fair_ns_`.
-    std::size_t drawing = 0;      ///< Its samples that jobs hold.
+    std::uint64_t served_ns = 0;  ///< The renderer time that the stream has used, on the scale of `fair_ns_`.
+    std::size_t drawing = 0;      ///< How many of the stream's samples are in jobs.
     Ticket next_ticket = 0;
     Work work = {};
 
@@ -86,7 +86,7 @@ class Scheduler {
     std::uint32_t slot;
     Run run;
     JobId id;
-    std::uint64_t expected_ns = 0;                      ///< What its stream was charged for it in advance.
+    std::uint64_t expected_ns = 0;  ///< The time that the stream was charged in advance for this job.
     std::shared_ptr<SamplePool::Entry> kept = nullptr;  ///< Where its slot is copied to for other streams.
   };
 
@@ -112,7 +112,7 @@ class Scheduler {
   Send send_;
   std::map<StreamId, Stream> streams_;
   std::map<RendererId, Renderer> renderers_;
-  std::uint64_t fair_ns_ = 0;     ///< A stream that was idle or is new starts from here, and so has saved up nothing.
+  std::uint64_t fair_ns_ = 0;     ///< A new or idle stream starts from here, so it cannot save up time.
   bool costs_are_mixed_ = false;  ///< Some streams are costly and some are not, as of the latest dispatch().
   JobId newest_job_ = 0;
   Work work_;

@@ -8,8 +8,8 @@ namespace rasterfeed {
 namespace {
 
 constexpr std::size_t most_early_samples = 1024;
-constexpr std::int64_t credit_a_take = 4;  // Sharing then stays on while a fifth of the samples find a taker.
-/// A stream without credit still keeps one job in this many, to notice when another falls into step with it.
+constexpr std::int64_t credit_a_take = 4;  // Sharing then stays on as long as a fifth of the samples are reused.
+/// A stream without credit still shares one job in this many, to notice when another stream wants the same samples.
 constexpr std::uint64_t jobs_a_probe = 16;
 
 }  // namespace
@@ -50,8 +50,8 @@ void SamplePool::leave(StreamId stream) {
     entry->expiry_ = successor.delivered + window_;
     successor.kept.push_back(entry);
   }
-  // The successor may be idle, and its entries would then never expire. So it keeps only the newest window of all that
-  // it has taken over.
+  // The successor may be idle, and its entries would then never expire. So it retains only the newest `window` samples
+  // of those that it inherits.
   std::size_t inherited = 0;
   for (std::size_t position = successor.kept.size(); position-- > 0;) {
     const Entry& entry = *successor.kept[position];

@@ -52,7 +52,7 @@ class SamplePool {
     bool being_drawn_ = true;
     bool is_early_ = false;
     std::uint64_t number_ = 0;
-    std::uint64_t expiry_ = 0;  ///< It expires when the member that keeps it has been delivered more than this.
+    std::uint64_t expiry_ = 0;  ///< The entry expires once its member's `delivered` exceeds this.
   };
 
   struct Row {
@@ -65,14 +65,14 @@ class SamplePool {
   void join(StreamId stream) { members_[stream].credit = static_cast<std::int64_t>(window_); }
   void leave(StreamId stream);
 
-  /// Whether the pool holds nothing, and will keep nothing until another stream joins.
+  /// Whether the pool holds nothing, and will store nothing until another stream joins.
   bool is_spent() const;
   bool offers(StreamId stream, const SampleRef& sample) const { return find(stream, sample) != nullptr; }
   /// The entry may still be being drawn.
   std::optional<Row> take(StreamId stream, const SampleRef& sample);
 
-  /// Makes an entry for a job of the stream's, which has `under_way` samples being drawn before it. Null if there is no
-  /// room, or if nobody has been taking this stream's samples.
+  /// Makes an entry for one of the stream's jobs, which has `under_way` samples in flight ahead of it. Null if there is
+  /// no room, or if nobody has been taking this stream's samples.
   std::shared_ptr<Entry> keep(StreamId stream, const std::vector<SampleRef>& samples, std::size_t slot_bytes,
                               std::size_t under_way);
 
@@ -85,7 +85,7 @@ class SamplePool {
   struct Member {
     std::deque<std::shared_ptr<Entry>> kept;
     std::uint64_t delivered = 0;  ///< The samples that the stream has got. This is the clock by which entries expire.
-    /// Rises as others take its samples, and falls as they expire untaken. Ranks of one job, and trainers with
+    /// Rises as others take its samples, and falls as they expire untaken. Ranks of one training run, and trainers with
     /// different seeds, have one spec but little to share, and must not pay for copies or lose the direct path.
     std::int64_t credit = 0;
     std::uint64_t jobs_without_credit = 0;
@@ -102,7 +102,7 @@ class SamplePool {
   StreamId id_;
   std::size_t page_bytes_;
   std::size_t window_;
-  /// A stream's first samples are kept for trainers that were started with it and attach a little later.
+  /// A stream's first samples stay in the pool for trainers that were started with it and attach a little later.
   std::size_t early_samples_;
   std::vector<std::shared_ptr<Page>> pages_;
   std::map<StreamId, Member> members_;

@@ -9,7 +9,7 @@
 namespace rasterfeed {
 namespace {
 
-// docs/performance.md has the measurements behind these.
+// docs/performance.md has the measurements behind these limits.
 constexpr int most_automatic_processes = 32;
 constexpr int most_threads_for_a_gpu = 16;
 

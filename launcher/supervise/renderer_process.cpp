@@ -16,7 +16,7 @@ RendererProcess::RendererProcess(const RendererPlan& plan, std::uint64_t id, con
   side_ = std::move(own_end);
   side_.send(wire::encode(
       RendererSetup{folder, id, plan.threads, plan.gpu, plan.gpu_required, traits.concurrent_jobs, traits.uses_gpu}));
-  // Drivers and the dynamic loader print their own complaints. Those are kept for the one line that the user sees.
+  // Drivers and the dynamic loader print their own complaints. Those are captured for the one line that the user sees.
   int pipe_ends[2];
   if (::pipe2(pipe_ends, O_CLOEXEC) != 0) fail_to_make("a pipe");
   errors_ = Descriptor(pipe_ends[0]);
@@ -66,7 +66,7 @@ std::string RendererProcess::describe_exit() const {
 std::optional<std::string> RendererProcess::memory_advice() const {
   const ProcessExit& exit = *process_->exit();
   const bool was_killed = exit.kind == ProcessExit::Kind::signalled && exit.code == SIGKILL;
-  // It has this process's limits. A program that does not fit them cannot say so, but crashes or fails to load.
+  // The renderer inherits this process's limits. If it exceeds them, it crashes or fails to load, with no message.
   if (!was_killed) return memory_limit_advice(unknown_bytes);
   if (out_of_memory_kills() == earlier_memory_kills_) return std::nullopt;
   return "the kernel has been killing processes for lack of memory, so use fewer workers, or raise the job's limit "

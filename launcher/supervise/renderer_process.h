@@ -18,7 +18,7 @@ class RendererProcess {
   const RendererPlan& plan() const { return plan_; }
   Process& process() { return *process_; }
   const Process& process() const { return *process_; }
-  /// Those that listen() reads. One that is closed is -1.
+  /// The descriptors that listen() reads. A closed one is -1.
   std::array<int, 2> descriptors() const { return {has_hung_up() ? -1 : side_.fd(), errors_.get()}; }
   bool send(const Message& message, const std::vector<int>& descriptors = {}) const {
     return side_.send(encode_message(message), descriptors);
@@ -33,7 +33,7 @@ class RendererProcess {
   /// that is killed with work in flight can harm the others. It does not wait.
   void ask_to_end() const;
 
-  /// For a process that has ended: how it did, with the last line that it printed.
+  /// For a process that has ended: how it ended, and the last line that it printed.
   std::string describe_exit() const;
   /// The limit on memory that probably ended it, if there is one.
   std::optional<std::string> memory_advice() const;

@@ -8,14 +8,14 @@
 namespace rasterfeed {
 
 enum class EndCause {
-  // It ended by itself.
+  // The renderer ended by itself.
   killed,   ///< By a signal that users and the kernel send, which says nothing about the renderer.
   crashed,  ///< By any other signal.
   exited,
   gave_up,  ///< It sent a Fatal message.
-  // The supervisor ended it.
+  // The supervisor ended the renderer.
   silent,   ///< A job, or its start, took longer than the time-out.
-  stopped,  ///< By a signal, while the rest of the job ran.
+  stopped,  ///< A signal stopped it while the launcher ran on.
   broke_protocol,
   not_reading,   ///< Its socket was full, so it missed a stream's memory.
   lost_sockets,  ///< The launcher's sockets were removed before it had connected.
@@ -33,13 +33,13 @@ struct RendererEnd {
 struct RestartHistory {
   bool has_fallback = false;  ///< Another kind of renderer can take over.
   bool any_was_ready = true;  ///< In this launcher's life.
-  int failures = 0;           ///< Of this renderer's predecessors, since one of them finished a job.
-  std::size_t ends = 0;       ///< Of all renderers, since one became ready.
+  int failures = 0;           ///< Failures of this renderer's predecessors, since one of them finished a job.
+  std::size_t ends = 0;       ///< How many renderers have ended since one last became ready.
   std::size_t renderers = 1;
 };
 
 struct RestartDecision {
-  bool restart;  ///< Otherwise the launcher gives up on this kind of renderer.
+  bool restart;  ///< If false, the launcher gives up on this kind of renderer.
   bool blame_samples;
   int failures;  ///< For the history of its replacement.
 

@@ -29,7 +29,7 @@ Supervisor::Supervisor(LaunchOptions options, LauncherSockets& sockets, Schedule
 }
 
 Supervisor::~Supervisor() {
-  // Each step is taken for all at once, so that the waits overlap.
+  // Each step is applied to all renderers at once, so that the waits overlap.
   const auto wait_for_all = [this](int most_ms) {
     const auto has_ended = [](auto& entry) { return entry.second.renderer.process().has_ended(); };
     for (int waited = 0; waited < most_ms && !std::ranges::all_of(children_, has_ended); ++waited)
@@ -77,7 +77,7 @@ void Supervisor::close_memory(StreamId id) {
 void Supervisor::tell_all(const Message& message, const std::vector<int>& descriptors) {
   for (auto& [id, child] : children_) {
     if (child.leaving || child.renderer.send(message, descriptors)) continue;
-    // Either it has just died, or it would fail the stream's jobs.
+    // The renderer has either just died, or missed this memory and would fail the stream's jobs.
     std::ranges::for_each(child.renderer.listen(), notify_);
     begin_leaving(id, child.renderer.has_hung_up() ? Leaving{} : Leaving{EndCause::not_reading, "stopped reading"});
   }
@@ -142,7 +142,7 @@ bool Supervisor::needs_ticks() const {
 
 void Supervisor::tick() {
   reap();
-  // They are taken one at a time, because falling back to another kind clears the list.
+  // Take one at a time, because falling back to another kind of renderer clears the list.
   for (std::size_t left = pending_starts_.size(); left > 0 && !pending_starts_.empty(); --left) {
     const PendingStart pending = pending_starts_.front();
     pending_starts_.erase(pending_starts_.begin());
@@ -217,7 +217,7 @@ void Supervisor::begin_leaving(RendererId id, Leaving leaving) {
   Child& child = children_.at(id);
   if (child.leaving) return;
   scheduler_.retire_renderer(id);
-  // One that ends by itself is left to do so, or its exit would tell only of our signal.
+  // A renderer that is ending by itself is left alone, or its exit status would show only our signal.
   if (leaving.cause) child.renderer.ask_to_end();
   child.leaving = std::move(leaving);
 }

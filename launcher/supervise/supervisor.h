@@ -18,7 +18,7 @@ namespace rasterfeed {
 /// started, and whether the samples that it held are to blame. A process that SIGKILL does not end is left behind after
 /// some seconds. If it used a GPU, that may still write, so the streams that it served get new rings.
 ///
-/// All time-outs count calls of tick() and not the clock, so a job that is suspended as a whole loses no renderer.
+/// All time-outs count calls of tick() and not the clock, so a suspended training job loses no renderer.
 class Supervisor {
  public:
   using Notify = std::function<void(const message::Notice&)>;
@@ -48,7 +48,7 @@ class Supervisor {
   /// Call it after SIGCHLD.
   void reap();
 
-  /// While this holds, call tick() each second.
+  /// While this is true, call tick() each second.
   bool needs_ticks() const;
   void tick();
   /// The launcher was itself stopped, so renderers that it saw stopped were probably suspended with it.
@@ -56,7 +56,7 @@ class Supervisor {
 
  private:
   struct Leaving {
-    std::optional<EndCause> cause = std::nullopt;  ///< Empty if it ends by itself. Its exit then tells the cause.
+    std::optional<EndCause> cause = std::nullopt;  ///< Empty if the renderer ends by itself. Its exit tells why.
     std::string how = "";
     int ticks = 0;
   };
@@ -64,7 +64,7 @@ class Supervisor {
   struct Child {
     RendererProcess renderer;
     int failures;                ///< As in RestartHistory.
-    std::size_t socket_repairs;  ///< The sockets' count when it was started.
+    std::size_t socket_repairs;  ///< LauncherSockets::repairs() when the renderer was started.
     bool ready = false;
     bool superseded = false;  ///< Another kind has taken over, so it will not be replaced.
     std::uint32_t threads = 0;
@@ -109,7 +109,7 @@ class Supervisor {
   std::vector<RendererPlan> plans_;
   std::map<RendererId, Child> children_;
   std::vector<PendingStart> pending_starts_;
-  std::list<Process> stuck_;  ///< They are reaped if they ever end.
+  std::list<Process> stuck_;  ///< Unkillable processes, which are reaped if they ever end.
   std::map<StreamId, Memory> memories_;
   RendererId newest_ = 0;
   std::uint64_t restarts_ = 0;

@@ -37,10 +37,10 @@ class Canvas {
   Canvas(const Canvas&) = delete;
 
   Colour* at(int x, int y) { return origin_ + x * pitch + y; }
-  /// Whether its pixels are too many to stay in a core's own cache, so that it pays to ask for them early.
+  /// Whether its pixels are too many to stay in a core's own cache, so that it pays to prefetch them.
   bool is_large() const { return pixels_.size() * sizeof(Colour) > (512 << 10); }
 
-  /// Asks for the lines that hold a block's touched tiles.
+  /// Prefetches the cache lines that hold a block's touched tiles.
   void prefetch_block(int block_x, int block_y) {
     const unsigned tiles = touched[block_y * block_columns + block_x];
     // A line holds a column of two tiles.
@@ -77,7 +77,7 @@ class Canvas {
   const std::ptrdiff_t bit_pitch;
 
   std::vector<std::uint16_t> touched;  ///< For each block, the tiles that may differ from the background.
-  // One bit a pixel, in words of 32 along x: word (x / 32) * bit_pitch + y.
+  // One bit per pixel, in words of 32 along x: word (x / 32) * bit_pitch + y.
   std::vector<std::uint32_t> parity;  ///< The edges of the fill under way.
   std::vector<std::uint32_t> cover;   ///< The insides of finished fills that are not painted yet.
   /// Pixels that are covered for `deep_rows` rows downward. Here a word starts at every 16th x.

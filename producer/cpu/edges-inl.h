@@ -28,7 +28,7 @@ struct Edges {
   Ints x0, y0, x1, y1;
 };
 
-/// The same in memory, for the steps that take one edge at a time.
+/// Edges in memory, for the steps that take one edge at a time.
 struct EdgeLanes {
   HWY_INLINE explicit EdgeLanes(const Edges& edges) {
     hn::Store(edges.x0, IntTag(), x0);

@@ -1,4 +1,4 @@
-// The insides of fills, as one bit a pixel until they are painted.
+// The insides of fills, as one bit per pixel until they are painted.
 #if defined(RASTERFEED_FILLS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef RASTERFEED_FILLS_INL
 #undef RASTERFEED_FILLS_INL

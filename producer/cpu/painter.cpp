@@ -30,7 +30,7 @@ bool draw_run(Canvas& canvas, const DrawList& list, std::span<const Path> run, E
     close_fill(canvas, fill_box);
     ++fills;
   }
-  // Neighbouring lanes bury each other's edges. One fill cannot bury its own.
+  // Neighbouring lanes hide each other's edges. A single fill cannot hide its own.
   if (fills > 1) find_deep_cover(canvas);
   for (const Path& path : run) queue_strokes(canvas, list, path, fills > 1 && path.fill != 0, queue);
   draw_strokes(canvas, queue, run[0].colour);

@@ -25,7 +25,7 @@ namespace rasterfeed::HWY_NAMESPACE {
 /// A stroke advances along its long axis u, and touches three pixels across, along v.
 struct StrokeBatch {
   using Values = std::array<std::int32_t, EdgeQueue::capacity>;
-  alignas(32) Values first_line;  ///< In pixels from the origin, to one before v = 0 at the first step.
+  alignas(32) Values first_line;  ///< The offset in pixels of the first step's pixel at v = -1.
   alignas(32) Values first_v, slope;
   alignas(32) Values span;  ///< Steps, less two.
   // Each weight is times 128, in both halves of its word.
@@ -214,7 +214,7 @@ HWY_INLINE void blend_stroke(const StrokeBatch& batch, std::size_t i, Words colo
   step(batch.last_weight[i]);
 }
 
-/// It empties the queue.
+/// Empties the queue.
 HWY_NOINLINE inline void draw_strokes(Canvas& canvas, EdgeQueue& queue, Colour paint) {
   const WordTag d;
   const hn::Repartition<std::uint64_t, WordTag> d64;
@@ -234,7 +234,7 @@ HWY_NOINLINE inline void draw_strokes(Canvas& canvas, EdgeQueue& queue, Colour p
   const bool is_large = canvas.is_large();
   for (; visible != 0; visible &= visible - 1) {
     const std::size_t i = hwy::Num0BitsBelowLS1Bit_Nonzero64(visible);
-    // Each step along x is in a cache line of its own, so the next stroke's are asked for while this one is blended.
+    // Each step along x has its own cache line, so the next stroke's lines are prefetched while this one is blended.
     if (const std::size_t next = i + 1; is_large && ((visible & batch.along_x) >> 1 >> i & 1) != 0) {
       const Colour* pixel = origin + batch.first_line[next] + (batch.first_v[next] >> 16);
       for (int step = 0; step < 8; ++step) __builtin_prefetch(pixel + step * pitch, 1);
@@ -247,7 +247,7 @@ HWY_NOINLINE inline void draw_strokes(Canvas& canvas, EdgeQueue& queue, Colour p
   }
 }
 
-/// Queues a path's strokes that may show. Those already queued have its colour.
+/// Queues a path's strokes that may show. Any strokes already queued must have the same colour.
 HWY_INLINE void queue_strokes(Canvas& canvas, const DrawList& list, const Path& path, bool skip_buried,
                               EdgeQueue& queue) {
   const IntTag d;

@@ -23,7 +23,7 @@ class ShapePacker {
   std::size_t used() const { return used_; }
 
  private:
-  /// What each shape that draws this outline takes from it.
+  /// An outline's place in the slot, shared by all shapes that draw it.
   struct PlacedOutline {
     std::uint32_t first;
     std::uint16_t right;
@@ -33,7 +33,7 @@ class ShapePacker {
   bool place_outlines(const ShapeList& shapes, std::optional<std::uint32_t> resident_start);
   bool pack_layers(const ShapeList& shapes);
   void add_tiles(const DrawList& list, int first_channel, int channels, PackedSample& sample);
-  /// Returns where they begin.
+  /// Returns the offset at which the values begin.
   template <typename T>
   std::uint32_t append(std::span<const T> values, std::size_t alignment = 16);
 
@@ -41,7 +41,7 @@ class ShapePacker {
   std::size_t used_ = 0;
   std::size_t most_sample_bytes_ = 0;
 
-  // These are kept between samples, so that a sample allocates nothing.
+  // These are reused between samples, so that a sample allocates nothing.
   std::vector<PlacedOutline> outlines_;
   std::vector<PackedShape> packed_;
   std::vector<std::uint16_t> block_shapes_;

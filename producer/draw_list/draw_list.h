@@ -47,12 +47,13 @@ struct Layer {
   std::uint16_t first_channel;
   std::uint16_t channels;
 
-  /// A layer of ready bytes has this background and no paths. `first_path` is then its place in ready_bytes().
+  /// This background marks a *ready* layer: finished pixels, and no paths. `first_path` is then its ready_bytes()
+  /// offset.
   static constexpr Colour ready = 0xff000000;
 };
 static_assert(sizeof(Layer) == 16, "the shader reads this layout");
 
-/// It keeps its memory from sample to sample.
+/// A list reuses its memory from sample to sample.
 class DrawList {
  public:
   /// Vector code may read and write this many values past the last point.

@@ -11,7 +11,7 @@
 namespace rasterfeed::gl {
 namespace {
 
-/// Usual jobs take a small part of this. A job of costly samples is cut short, so that other streams get their turn.
+/// Typical jobs take far less. A job of costly samples is cut short, so that other streams get their turn.
 constexpr std::uint64_t most_build_ns = 500'000'000;
 
 /// What one job thread draws with.
@@ -63,7 +63,7 @@ class GlBackend : public Backend {
         allocate([&] { buffers.emplace(JobBuffers{Workspace(gpu_ ? std::optional(device_) : std::nullopt)}); });
       return draw_with(*buffers, stream, samples, planned, slot_number);
     } catch (const StreamFailure&) {
-      // Some of them may have grown and some not. The next job starts with small ones again.
+      // Some of the buffers may have grown and some not. The next job starts with small ones again.
       on_gl_thread([&] { buffers.reset(); });
       throw;
     }
@@ -74,7 +74,7 @@ class GlBackend : public Backend {
                   std::uint32_t slot_number) {
     const SampleBuilder& builder = stream.builder();
     const std::span<std::byte> slot = stream.ring.slot(slot_number);
-    // Software takes up to seconds for a sample, and a whole job could outlast the launcher's patience.
+    // Software takes up to seconds for a sample, and a whole job could exceed the launcher's time-out.
     const std::size_t drawn = gpu_ ? samples.size() : std::min<std::size_t>(samples.size(), 2);
     Dispatch dispatch{builder.image(), builder.slot_layout(), planned, drawn};
     const std::uint64_t start = now_ns();
@@ -107,7 +107,7 @@ class GlBackend : public Backend {
     or_lost([&] { gl_thread_.run(action); });
   }
 
-  /// For making buffers, whose sizes depend on the stream. If the GPU has no room for them, the driver is still sound,
+  /// For making buffers, whose sizes depend on the stream. If the GPU has no room for them, the driver is still usable,
   /// and streams that need less go on.
   void allocate(const std::function<void()>& action) {
     std::optional<std::string> shortage;

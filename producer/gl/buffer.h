@@ -13,7 +13,7 @@ class Buffer {
   static Buffer on_device(std::size_t bytes, const void* contents = nullptr);
   static Buffer for_upload(std::size_t bytes);
   static Buffer for_download(std::size_t bytes);
-  /// Over CUDA's memory. Nothing if the driver cannot import it.
+  /// Wraps memory that CUDA exported. Returns nullopt if the driver cannot import it.
   static std::optional<Buffer> import(int fd, std::size_t bytes);
 
   Buffer(Buffer&& other) noexcept { *this = std::move(other); }

@@ -30,7 +30,7 @@ bool has_extension(EGLDeviceEXT device, const char* name) {
   return all != nullptr && std::strstr(all, name) != nullptr;
 }
 
-/// Judged without a context where the driver allows, so that none is made on another GPU.
+/// Decides without a context where the driver allows, so that no context is made on another GPU.
 bool may_be(EGLDeviceEXT device, const std::optional<GpuUuid>& gpu) {
   if (!gpu) return has_extension(device, "EGL_MESA_device_software");
   if (!has_extension(device, "EGL_NV_device_cuda")) return false;

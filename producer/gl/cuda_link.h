@@ -21,7 +21,7 @@ std::shared_ptr<void> pin_for_copies(int device, std::span<std::byte> ring);
 /// A buffer that GL uses and CUDA copies into or out of. Such copies are faster than GL's, and do not hold the GPU.
 class CopiedBuffer {
  public:
-  /// On the context's thread. Nothing if the driver cannot share memory between the two.
+  /// Call this on the context's thread. Returns null if the driver cannot share memory between GL and CUDA.
   static std::unique_ptr<CopiedBuffer> create(int device, std::size_t bytes);
   virtual ~CopiedBuffer() = default;
 
@@ -31,7 +31,7 @@ class CopiedBuffer {
 
   /// Pinned host memory of the buffer's size, made on first use. Empty if the driver refuses.
   virtual std::span<std::byte> staging() = 0;
-  /// Copies the start of that memory into the buffer, likewise.
+  /// Copies the start of staging() into the buffer, and sleeps until the copy is done.
   virtual void copy_in(std::size_t bytes) = 0;
 };
 

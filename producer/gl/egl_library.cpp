@@ -9,7 +9,7 @@
 
 namespace {
 
-/// It fails with the words and the status of the system's loader, which `rasterfeed doctor` knows.
+/// Fails with the same message and exit status as the dynamic loader, which `rasterfeed doctor` recognises.
 void* found_or_exit(void* found) noexcept {
   if (found != nullptr) return found;
   std::fprintf(stderr, "error while loading shared libraries: %s\n", ::dlerror());

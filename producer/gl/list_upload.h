@@ -16,7 +16,7 @@ class ListUpload {
 
   std::size_t needed() const { return needed_; }
   bool fits() const { return needed_ <= memory_.size(); }
-  /// The most of any list. Joined sources can cut the same channels into different layers.
+  /// The most layers of any list. Joined sources can divide the same channels into different layers.
   std::size_t layers() const { return layers_; }
 
  private:

@@ -6,7 +6,7 @@
 
 namespace rasterfeed::gl {
 
-/// Those of `allowed` that a list such as "0-15,32-47" names, unless they are fewer than `needed`: then `allowed`.
+/// The cores of `allowed` that a list such as "0-15,32-47" names. If those are fewer than `needed`, all of `allowed`.
 cpu_set_t narrowed_cores(const cpu_set_t& allowed, const std::string& list, int needed);
 
 /// Moves this thread, and those that it starts, to the NUMA node of a PCI device, where that costs no core it needs.

@@ -19,7 +19,7 @@ constexpr std::size_t most_suspended = 2048;
 constexpr std::size_t saved_words = 6 + 2 * block_side + block_side * block_side;
 
 std::string shader_preamble(bool software) {
-  // Past the budget, one more path of the greatest length must still fit llvmpipe's 65,535 turns.
+  // Past the budget, one more path of the greatest length must still fit llvmpipe's 65,535 loop iterations.
   constexpr int software_turns = 30'000;
   std::string text = "#version 450\n#extension GL_ARB_gpu_shader_int64 : require\n";
   if (GLEW_NV_shader_thread_group)

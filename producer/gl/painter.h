@@ -32,7 +32,7 @@ class Workspace {
  private:
   friend class Painter;
   std::optional<int> device_;
-  std::unique_ptr<CopiedBuffer> copied_lists_;  ///< In place of the next two.
+  std::unique_ptr<CopiedBuffer> copied_lists_;  ///< If set, it replaces the next two buffers.
   Buffer upload_, lists_, counters_, download_;
   std::array<Buffer, 2> saved_blocks_;
   __GLsync* fence_ = nullptr;
@@ -51,7 +51,7 @@ struct Dispatch {
 };
 
 struct Painted {
-  std::size_t samples = 0;  ///< Those at the front that are whole. The slot may have filled before the first was.
+  std::size_t samples = 0;  ///< How many leading samples are complete. It is 0 if the slot filled before the first was.
   std::size_t bytes = 0;
 };
 
@@ -64,7 +64,7 @@ class Painter {
 
   /// Returns at once, so that several workspaces can be under way.
   void start(Workspace& workspace, const Dispatch& dispatch) const;
-  /// Nothing if the GPU is still at work after `timeout_ns`.
+  /// Returns nullopt if the GPU is still at work after `timeout_ns`.
   std::optional<Painted> finish(Workspace& workspace, const Dispatch& dispatch, std::uint64_t timeout_ns) const;
 
  private:

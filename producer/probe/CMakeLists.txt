@@ -4,7 +4,7 @@ if(RASTERFEED_GL)
   target_link_libraries(rasterfeed-probe-gl PRIVATE ${gl_targets})
 endif()
 
-# Apart from the GL probe, which cannot even start where EGL's library is missing.
+# Separate from the GL probe, which cannot even start where EGL's library is missing.
 if(RASTERFEED_CUDA)
   rasterfeed_add_helper(rasterfeed-probe-cuda cuda.cpp kernel.cu)
   rasterfeed_use(rasterfeed-probe-cuda PRIVATE common/cuda common/ipc)

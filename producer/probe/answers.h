@@ -10,7 +10,7 @@
 
 namespace rasterfeed::probe {
 
-/// Bytes that memory does not hold by chance.
+/// A test pattern that memory would not hold by chance.
 inline std::vector<std::byte> pattern() {
   std::vector<std::byte> bytes(1 << 16);
   for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<std::byte>(i % 251);

@@ -12,7 +12,7 @@
 namespace rasterfeed::probe {
 namespace {
 
-/// It makes no context.
+/// Makes no context.
 CudaList list_gpus() {
   CudaList list{.runtime_version = CUDART_VERSION};
   cudaDriverGetVersion(&list.driver_version);

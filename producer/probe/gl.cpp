@@ -12,7 +12,7 @@
 namespace rasterfeed::probe {
 namespace {
 
-/// It opens no display and makes no context.
+/// Opens no display and makes no context.
 std::vector<EglDevice> list_egl_devices() {
   using QueryBinary = EGLBoolean (*)(EGLDeviceEXT, EGLint, EGLint, void*, EGLint*);
   const auto query_devices = reinterpret_cast<PFNEGLQUERYDEVICESEXTPROC>(eglGetProcAddress("eglQueryDevicesEXT"));

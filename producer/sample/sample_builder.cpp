@@ -68,7 +68,7 @@ StoreReader::Reading SampleBuilder::read(SampleRef sample) const {
     const std::uint64_t first_frame = edits.first_frame;
     apply(std::move(edits));
     focus.frame -= first_frame;
-    const Rows rows = reading.world.rows_in(focus.frame);  // It throws if the edits have cut the frame off.
+    const Rows rows = reading.world.rows_in(focus.frame);  // Throws if the edits have cut the frame off.
     if (sample.ego == 0) focus.row = reading.world.find_row(sample.edits.track, rows);
     if (sample.ego == 0 && !focus.row) fail_input("it is not in this frame; put it there, or leave it out");
     return reading;
@@ -101,7 +101,7 @@ const SampleBuilder::Source& SampleBuilder::source_of(SampleRef sample) const {
   const std::lock_guard lock(mutex_);
   if (open == nullptr) {
     const SourceSpec& spec = spec_.sources[sample.source];
-    // First of all, so that a map of other data is never kept for the sources that share its folder.
+    // Check this first, so that a map of replaced data is never cached for the sources that share its folder.
     require_same_contents(spec, spec.paths.scenes);
     sources_.push_back(std::make_unique<Source>(spec, maps_of(spec), image_));
     open = sources_.back().get();

@@ -16,7 +16,7 @@ namespace rasterfeed {
 /// It opens a source when a sample first needs it, so its cost follows the data that is read.
 class SampleBuilder {
  public:
-  /// It copies a part of a rollout's edits, from this place among them.
+  /// Copies part of a rollout's encoded edits, starting at offset `at`.
   using ReadEdits = std::function<void(std::size_t at, std::span<char> edits)>;
 
   explicit SampleBuilder(StreamSpec spec, ReadEdits read_edits = {});
@@ -27,8 +27,8 @@ class SampleBuilder {
 
   /// Only for a stream with ragged axes. It returns the end of the rows that it wrote from `ragged_rows` on.
   std::byte* write_ragged_record(SampleRef sample, std::byte* record, std::byte* ragged_rows) const;
-  /// They write the record too, unless it is ragged. The shape list points into the stores, so it is valid for as long
-  /// as this builder lives.
+  /// These also write the record, unless it is ragged. The shape list points into the stores, so it is valid for as
+  /// long as this builder lives.
   void build(SampleRef sample, std::byte* record, ShapeList& shapes) const;
   void build(SampleRef sample, std::byte* record, DrawList& list) const;
 

@@ -60,7 +60,7 @@ RASTERFEED_FMA_CLONES const Box* add_boxes(std::span<const Box> boxes, const Pro
 const Outline* project_outlines(const ShapeList& shapes, std::vector<Projected>& projected, DrawList& list) {
   const std::vector<Outline>& outlines = shapes.outlines;
   projected.resize(outlines.size());
-  // Shapes lie far apart in the store. Asking for all their starts at once overlaps the walks of the page table.
+  // Shapes lie far apart in the store. Prefetching all their starts at once overlaps the page-table walks.
   for (const Outline& outline : outlines) {
     __builtin_prefetch(outline.x, 0, 2);
     __builtin_prefetch(outline.y, 0, 2);

@@ -13,7 +13,7 @@ struct OutOfRange {
 /// Makes the draw list of a shape list.
 std::optional<OutOfRange> project(const ShapeList& shapes, DrawList& list);
 
-/// Adds the photograph as a layer of ready bytes.
+/// Adds the satellite image as a layer of finished pixels.
 void add_photo(const PhotoCrop& crop, DrawList& list);
 
 }  // namespace rasterfeed

@@ -64,8 +64,8 @@ inline bool misses_image(const Matrix<3>& matrix, ImageShape image, const Bounds
   return (int{misses(0, image.width)} | int{misses(1, image.height)}) != 0;
 }
 
-/// All that a sample's picture shows, still in world coordinates. The code above it decides who and what is drawn, once
-/// for every renderer, and the code below it only does arithmetic. It keeps its memory from sample to sample.
+/// All that a sample's picture shows, still in world coordinates. The layers that fill the list decide what is drawn,
+/// for all renderers alike, and its readers only do arithmetic. The list reuses its memory from sample to sample.
 struct ShapeList {
   void reset(ImageShape shape, const Matrix<3>& picture_from_world) {
     image = shape;

@@ -6,12 +6,12 @@ namespace rasterfeed {
 
 /// One kind of dataset that rasterfeed reads. importers.cpp has the table of them.
 struct Importer {
-  /// It starts the names of its folders in the cache.
+  /// The prefix of the importer's folders in the cache.
   std::string_view name;
-  /// Raise it whenever the same data would give other stored bytes, also through code that importers share. Stores of
+  /// Raise this whenever the same data would give other stored bytes, also through code that importers share. Stores of
   /// the old revision are then not used, and stay for the programs that still use them.
   int revision;
-  /// What its path names. It completes "name ..." in messages.
+  /// What the path of such a dataset names. It completes "name ..." in messages.
   std::string_view description;
   /// Whether the path holds this kind of data, judged by names and first bytes. It may be damaged or incomplete.
   bool (*recognises)(const fs::path& path);

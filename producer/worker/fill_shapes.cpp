@@ -22,7 +22,7 @@ Drawn fill_shapes(const SampleBuilder& builder, std::span<const SampleRef> sampl
     try {
       builder.build(sample, record, shapes);
       if (!packer.add(shapes, builder.spec().resident_start(sample.source), packed)) {
-        // This is also the way of a bad row, so it gets the error that the cpu renderer gives.
+        // A sample with a bad row also takes this path, so it gets the same error as with the cpu renderer.
         const std::uint64_t drawing_start = now_ns();
         builder.build(sample, record, list);
         packer.add_drawn(list, builder.image().channels, packed);

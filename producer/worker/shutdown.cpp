@@ -33,7 +33,7 @@ void finish_running_jobs() {
   while (::poll(watched.data(), watched.size(), -1) <= 0) {
   }
   finish_running_jobs();
-  // A signal is still pending, and now ends the process. The launcher so learns that the cause lay outside.
+  // A signal is still pending, and now ends the process. That tells the launcher that the cause was external.
   pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
   ::_exit(0);
 }

@@ -16,7 +16,7 @@ struct Stream {
         spec(wire::decode<StreamSpec>(ring.spec())),
         device_ring(std::move(device_ring)) {}
 
-  /// Opens the stores on first use, so that a failure reaches the trainer as that of a sample.
+  /// Opens the stores on first use, so that a failure reaches the trainer as a sample's error.
   const SampleBuilder& builder() {
     const std::lock_guard lock(mutex_);
     if (!builder_) {
@@ -47,7 +47,7 @@ struct Drawn {
   std::size_t count = 0;
   std::size_t bytes = 0;      ///< From the slot's start.
   bool on_device = false;     ///< Directories and tiles are in the device ring's slot.
-  std::size_t as_shapes = 0;  ///< How many of them are left for the trainer to draw with CUDA.
+  std::size_t as_shapes = 0;  ///< How many of the samples are left for the trainer to draw with CUDA.
   // Parts of the call's time, for `rasterfeed stats`. The rest counts as drawing.
   std::uint64_t build_ns = 0;
   std::uint64_t read_back_ns = 0;

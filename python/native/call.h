@@ -13,9 +13,9 @@
 
 namespace rasterfeed::python {
 
-/// What Python lends for one request for a batch.
+/// The Python objects that the loader's hooks may use during one request for a batch.
 struct Loan {
-  nb::handle next_indices;  ///< Gives the next batch's indices, or None.
+  nb::handle next_indices;  ///< Returns the next batch's indices, or None.
   nb::handle allocate;      ///< Makes a GPU tensor from a dtype's name, a shape and strides.
   nb::handle gpu_tensors;   ///< A dict that takes those tensors by their keys.
   std::uintptr_t stream = 0;

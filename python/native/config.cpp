@@ -25,7 +25,7 @@ nb::object data_of(const YamlNode& node, const std::string& file) {
   if (node.kind == real) return nb::float_(node.number);
   if (node.kind == text) return text_of(node, file);
   if (node.kind == integer) {
-    std::string digits = node.text;  // A double would round a long one.
+    std::string digits = node.text;  // A double would round a long integer.
     std::erase(digits, '_');
     return nb::module_::import_("builtins").attr("int")(digits.c_str(), 0);
   }

@@ -72,7 +72,7 @@ auto looks_as_tuples(const Config& config) {
   return rows;
 }
 
-/// The keys that the recording vehicle's samples have if none are named.
+/// The keys that the ego's samples have if none are named.
 std::vector<std::string> usual_keys(const Config& config) {
   std::vector<std::string> keys;
   const Formats formats(config);

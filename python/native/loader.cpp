@@ -32,7 +32,7 @@ PyLoader start(const Dataset& dataset, LoaderOptions options, const Column<doubl
 }
 
 /// The base of a DataLoader's iterator. Python may raise KeyboardInterrupt between any two of its instructions, so the
-/// steps that must happen together or not at all are here: beginning an epoch, and counting a batch as it is given out.
+/// steps that must happen together or not at all are here: beginning an epoch, and counting a batch as it is yielded.
 class Pass {
  public:
   bool has_begun() const { return has_begun_; }
@@ -52,7 +52,7 @@ class Pass {
     rewind(loader);
   }
 
-  /// Forgets the batches that were read ahead. The sampler must then give the first one that is not counted.
+  /// Forgets the batches that were read ahead. The sampler must then yield the first one that is not counted.
   void rewind(PyLoader& loader) {
     sampler_threw_ = false;
     run(LoaderInternals::sampled_epoch(*loader.value, place_, rank_, Call::next_indices));
@@ -75,7 +75,7 @@ class Pass {
     {
       std::optional<Epoch> epoch = epoch_.value;
       const Call call({next_indices, allocate, gpu_tensors, stream, timeout_s, &closed_, &sampler_threw_});
-      // close() may let go of the epoch meanwhile. This copy then ends it, and does so without the GIL.
+      // close() may drop the epoch meanwhile. This copy is then the last, and is destroyed without the GIL.
       Epoch held = *std::exchange(epoch, std::nullopt);
       turn = LoaderInternals::take(held, Call::check_signals);
     }
@@ -97,7 +97,7 @@ class Pass {
   }
 
   void close() {
-    closed_ = !has_begun_ || epoch_.value.has_value() || closed_;  // A pass that has ended stays merely ended.
+    closed_ = !has_begun_ || epoch_.value.has_value() || closed_;  // A pass that has ended does not count as closed.
     epoch_.reset();
   }
 

@@ -15,14 +15,14 @@ using Triple = std::array<double, 3>;
 
 Offset offset_of(const Triple& values) { return {values[0], values[1], values[2]}; }
 
-/// A loader holds no Python object, so it knows a generator of the user's only by its owner's number and its own.
+/// A loader holds no Python object, so it identifies a user's generator by two numbers: its owner's and its own.
 Offset ask_generator(std::uint64_t owner, std::uint64_t number) {
   return Call::with_gil([owner, number] {
     try {
       const nb::object ask = nb::module_::import_("rasterfeed._data.perturbing").attr("offset_from");
       return offset_of(nb::cast<Triple>(call_python(ask, owner, number)));
     } catch (const nb::python_error& error) {
-      // As an Error it is the batch's fault, and waits for the batch's turn. Ctrl-C must not.
+      // An exception becomes the batch's Error, which is thrown when that batch is due. Ctrl-C must propagate at once.
       if (!error.matches(PyExc_Exception)) throw;
       fail(error.matches(PyExc_IndexError) ? ErrorKind::index : ErrorKind::input,
            "the perturbation's generator raised {}", nb::repr(error.value()).c_str());

@@ -51,7 +51,7 @@ void reset(const PyRollout& rollout, const Numbers& episodes, const Numbers& sce
   rollout.open().reset(starts);
 }
 
-/// Without `track_ids` it adds agents, and gives their ids.
+/// Without `track_ids`, adds agents and returns their ids.
 std::vector<std::int64_t> edit(const PyRollout& rollout, const Numbers& episodes, const Numbers& frames,
                                const std::optional<Numbers>& track_ids, const RowsOf<double, 3>& poses,
                                const std::optional<RowsOf<float, 3>>& extents, const std::optional<Numbers>& classes,
@@ -150,7 +150,7 @@ Arrays draw_subjects(const PyRollout& rollout, const Numbers& episodes, const Nu
   {
     std::optional<Rollout> open = rollout.open();
     const Call call({.allocate = allocate, .gpu_tensors = gpu_tensors, .stream = stream});
-    // close() may let go of the rollout meanwhile. This copy then ends it, and does so without the GIL.
+    // close() may drop the rollout meanwhile. This copy is then the last, and is destroyed without the GIL.
     Rollout held = *std::exchange(open, std::nullopt);
     batch = held.draw(subjects);
   }

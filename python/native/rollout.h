@@ -5,7 +5,7 @@
 
 namespace rasterfeed::python {
 
-/// It is `_native.Rollout`.
+/// Bound as `_native.Rollout`.
 struct PyRollout : EndsWithoutGil<Rollout> {
   using EndsWithoutGil::EndsWithoutGil;
 

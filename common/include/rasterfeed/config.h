@@ -37,13 +37,13 @@ enum class AgentClass : std::uint8_t {
 
 struct Paint {
   std::string element;  ///< A map element or an agent class. docs/samples.md lists them.
-  /// With `by`, it is the colour of whatever has no such value.
+  /// With `by`, this is the colour of anything that lacks that value.
   std::array<int, 3> colour = {255, 255, 255};
 
   std::string by = {};               ///< A value that chooses each box's or lane's colour, such as "speed".
-  std::array<double, 2> range = {};  ///< The values of the first and the last of `colours`. Zeros mean the usual ones.
-  std::vector<std::array<int, 3>> colours = {};  ///< Evenly spread over `range`. Empty means the usual ones.
-  std::vector<int> steps = {};                   ///< Of a past or a future. Empty means all that the sample has.
+  std::array<double, 2> range = {};  ///< The values of the first and the last of `colours`. Zeros mean the defaults.
+  std::vector<std::array<int, 3>> colours = {};  ///< Evenly spread over `range`. Empty means the defaults.
+  std::vector<int> steps = {};                   ///< The past or future steps to draw. Empty means all.
 
   bool operator==(const Paint&) const = default;
 };
@@ -61,15 +61,15 @@ struct RasterLayer {
 /// two.
 struct FormatChoice {
   std::string name;
-  std::string settings = {};  ///< As load_config or parse_config made them. The raster's are members of the Config.
+  std::string settings = {};  ///< Encoded by load_config or parse_config. The raster's settings are members of Config.
 
   bool operator==(const FormatChoice&) const = default;
 };
 
-/// The past steps in a sample's arrays, where a format sets them apart from the picture's. -1 means that it does not.
+/// The history steps in a sample's arrays, if a format sets them separately from the picture's. Otherwise -1.
 struct KeyHistory {
   int steps = -1;
-  int subject_steps = -1;  ///< Those of them that the subject's own arrays fill.
+  int subject_steps = -1;  ///< How many of those steps the subject's own arrays fill.
 
   bool operator==(const KeyHistory&) const = default;
 };
@@ -110,19 +110,19 @@ struct Config {
   std::vector<std::vector<AgentClass>> box_classes = {};
 
   std::string satellite_map_key = "aerial_map/aerial_map.png";
-  /// They take the place of the three channels of the semantic map. Empty means l5kit's.
+  /// These layers replace the three channels of the semantic map. Empty means l5kit's map.
   std::vector<RasterLayer> layers = {};
 
   std::vector<FormatChoice> formats = {{"raster"}};
   KeyHistory key_history = {};
-  /// For a format with a place for each agent of the history, how many there are. With 0, a dataset makes room for all.
+  /// The length of the agent axis, for a format that has one. With 0, the dataset chooses a length that fits all.
   int max_agents = 0;
   std::vector<AttributeKey> attributes = {};
 
   bool operator==(const Config&) const = default;
 };
 
-/// Reads an l5kit YAML config. Sections and keys that rasterfeed has no use for are passed over.
+/// Reads an l5kit YAML config. Sections and keys that rasterfeed has no use for are ignored.
 RASTERFEED_API Config load_config(const std::filesystem::path& file);
 
 /// The same from YAML or JSON text. Errors call it `name`.

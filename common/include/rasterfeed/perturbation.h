@@ -8,7 +8,7 @@
 
 namespace rasterfeed {
 
-/// How far the recording vehicle is moved from its recorded pose: in metres to its left and ahead, and in radians.
+/// How far the ego is moved from its recorded pose: in metres to its left and ahead, and in radians.
 struct Offset {
   double lateral = 0;
   double longitudinal = 0;
@@ -17,18 +17,18 @@ struct Offset {
   bool operator==(const Offset&) const = default;
 };
 
-/// Gives one perturbed sample's offset. `random_key` is 64 random bits, which follow from the loader's seed, the epoch
-/// and the sample's position in it. The loader calls it in the samples' order, ahead of need, inside Epoch::next().
+/// Returns a perturbed sample's offset. `random_key` is 64 random bits, which follow from the loader's seed, the epoch
+/// and the sample's position in it. The loader calls it in the samples' order, in advance, from Epoch::next().
 using OffsetGenerator = std::function<Offset(std::uint64_t random_key)>;
 
-/// These two depend on the key alone, so a resumed epoch repeats their offsets.
+/// These two generators depend only on the key, so a resumed epoch repeats their offsets.
 RASTERFEED_API OffsetGenerator gaussian_offsets(Offset mean, Offset deviation, std::uint64_t seed = 0);
 RASTERFEED_API OffsetGenerator uniform_offsets(Offset low, Offset high);
-/// Gives these in turn, and then throws.
+/// Returns these offsets in order, and throws once they are used up.
 RASTERFEED_API OffsetGenerator replayed_offsets(std::vector<Offset> offsets);
 
-/// l5kit's AckermanPerturbation. It moves the recording vehicle's present pose, and replaces its future with a drivable
-/// way back to the recorded path. A sample whose scene ends before its future does is left as it is.
+/// l5kit's AckermanPerturbation. It moves the ego's present pose, and replaces its future with a drivable way back to
+/// the recorded path. A sample whose scene ends before its future does is left as it is.
 struct Perturbation {
   OffsetGenerator offsets = {};
   double probability = 1;

@@ -15,8 +15,8 @@ enum class Renderer {
 struct RendererOptions {
   Renderer kind = Renderer::automatic;
   int workers = 0;  ///< Processes. 0: one for each usable core, or for each GPU with `gl`.
-  /// CUDA device numbers that `gl` may draw on, or the one that `cuda` draws batches for the CPU on. Empty: the
-  /// trainer's, else number 0.
+  /// CUDA device numbers that `gl` may draw on, or the one on which `cuda` draws batches that go to the CPU. If empty,
+  /// the trainer's GPU is used, or else GPU 0.
   std::vector<int> gpus = {};
 };
 

@@ -22,7 +22,7 @@ GpuUuid require_gpu(int device, bool only_draws) {
   return *uuid;
 }
 
-/// Rings and kept batches die on any thread, where a bare CUDA call would make a context on GPU 0.
+/// Rings and the user's batches may be freed on any thread, where a bare CUDA call would make a context on GPU 0.
 template <typename T, typename Deleter>
 std::shared_ptr<T> freed_on(int device, std::unique_ptr<T, Deleter> owner) {
   return {owner.release(), [device, destroy = owner.get_deleter()](T* dying) {
@@ -58,7 +58,7 @@ class CudaAssembler : public Assembler {
   GpuUuid gpu() const override { return uuid_; }
 
   std::size_t depth(std::size_t batch_size, std::size_t samples) const override {
-    constexpr std::size_t most_dense_bytes = 4ULL << 30;  // Staged tiles are about a tenth of that.
+    constexpr std::size_t most_dense_bytes = 4ULL << 30;  // The staged tiles take about a tenth of this.
     const std::size_t affordable = most_dense_bytes / (format_.layout.picture.values() + 10 * layout_.record_bytes);
     return std::min(2 * samples, affordable) / batch_size + 3;
   }
@@ -156,7 +156,7 @@ class CudaAssembler : public Assembler {
 
   bool wants_shapes(const message::Welcome& renderers, const StreamSpec& spec) const {
     if (asked_renderer_ != Renderer::automatic) return asked_renderer_ == Renderer::cuda;
-    // The photograph is drawn on the CPU either way, and only as tiles can a server share that work between trainers.
+    // The satellite image is always drawn on the CPU, and a server can share that work between trainers only as tiles.
     if (draws_photo(spec.sources.at(0).config)) return renderers.kind == Renderer::cuda;
     return renderers.offers_shapes != 0;
   }
@@ -252,7 +252,7 @@ class CudaAssembler : public Assembler {
     image.owner = drawing_.take_host_memory(image.bytes());
     image.data = image.owner.get();
     const cuda::DeviceScope scope(device_);
-    // It lives until the work is done, so any stream can use it next.
+    // The buffer is held until the work is done, so any stream can use it next.
     const std::shared_ptr<void> drawn = batches_->take(image.bytes(), nullptr);
     streams_->run([&](cudaStream_t stream) {
       make_image(staged_of(pending), wanted, drawn.get(), stream);

@@ -4,7 +4,7 @@
 
 namespace rasterfeed::cuda {
 
-/// The edges of one stage whose bands meet a patch. It gives them out in order, one to each lane of the warp.
+/// The edges of one stage whose bands meet a patch. They are handed out in order, one to each lane of the warp.
 class Candidates {
  public:
   /// `queue` is shared memory for 64 numbers.

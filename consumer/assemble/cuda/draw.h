@@ -58,10 +58,10 @@ struct Launch {
   std::uint32_t most_blocks;  ///< Of any one sample.
   int sample_count;
   const std::byte* slots[most_slots];
-  Sample samples[most_samples];  ///< They are begun in this order.
+  Sample samples[most_samples];  ///< The kernels start them in this order.
 };
 
-/// It only launches the kernels.
+/// Launches the kernels, and does not wait for them.
 cudaError_t draw_images(const Launch& launch, cudaStream_t stream);
 
 }  // namespace rasterfeed::cuda

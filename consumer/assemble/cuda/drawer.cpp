@@ -26,7 +26,7 @@ void Drawer::draw(const StagedBatch& batch, const ImageTarget& image, cudaStream
   std::uint32_t blocks = 0;
   std::uint8_t slots = 0;
   const auto send = [&] {
-    // A busy patch keeps one warp at work for long. With the busiest samples first, the GPU does not wait for it idly.
+    // A busy patch occupies one warp for long. Starting the busiest samples first keeps the GPU from idling at the end.
     std::ranges::sort(std::span(launch.samples, launch.sample_count), std::greater(),
                       [](const Launch::Sample& sample) { return std::uint32_t(sample.blocks); });
     check(draw_images(launch, stream), "draw a batch");

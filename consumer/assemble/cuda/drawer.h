@@ -12,12 +12,12 @@ namespace rasterfeed::cuda {
 /// Owns the GPU memory that drawing needs, and launches the kernels. Every call needs a DeviceScope.
 class Drawer {
  public:
-  /// A batch that needs more is drawn in several launches. It holds the busiest sample that a producer packs.
+  /// Enough for the busiest sample that a producer packs. A batch that needs more is drawn in several launches.
   static constexpr std::size_t scratch_bytes = 128 << 20;
 
   Drawer(ImageShape image, const ResidentMaps& maps);
 
-  /// It only launches kernels. Any thread may call it, with any stream.
+  /// Launches the kernels without waiting. Any thread may call it, with any stream.
   void draw(const StagedBatch& batch, const ImageTarget& image, cudaStream_t stream);
 
  private:

@@ -82,7 +82,7 @@ __global__ void expand_interleaved(const Runs runs, const ImageTarget image, boo
   }
 }
 
-/// As many as one launch takes in its arguments.
+/// As many fields as fit in one launch's arguments.
 struct SomeFields {
   static constexpr std::size_t capacity = 32;
   FieldTarget fields[capacity];

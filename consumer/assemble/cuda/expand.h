@@ -12,7 +12,7 @@ namespace rasterfeed::cuda {
 struct Run {
   const std::byte* slot;
   std::uint32_t first_record;     ///< In bytes from `slot`.
-  std::uint32_t first_directory;  ///< The same.
+  std::uint32_t first_directory;  ///< Also in bytes from `slot`.
   std::uint32_t first_row;        ///< In the batch.
 };
 
@@ -52,7 +52,7 @@ struct JoinedTarget {
   const std::int64_t* indexed_starts;  ///< The same for the axis that it indexes, if any.
 };
 
-/// These only launch their kernels.
+/// These launch their kernels, and do not wait for them.
 cudaError_t expand_images(const Runs& runs, const ImageTarget& target, cudaStream_t stream);
 cudaError_t scatter_fields(const Runs& runs, const std::vector<FieldTarget>& targets, cudaStream_t stream);
 cudaError_t join_fields(const Runs& runs, const std::vector<JoinedTarget>& targets, cudaStream_t stream);

@@ -42,7 +42,7 @@ inline __device__ void paint_hits(const Patch& patch, const Crossing& own, const
 inline __device__ int paint_insides(const Patch& patch, Candidates candidates, const Crossing* crossings,
                                     const PackedShape* shapes, WarpMemory& memory) {
   const int lane = threadIdx.x;
-  // Of this lane's eight pixels. A fill's crossings may come in several takes.
+  // The parity of this lane's eight pixels. A fill's crossings may span several calls of take().
   std::uint32_t parity = 0;
   std::uint32_t covered = 0;
   std::uint32_t fill = ~0U;

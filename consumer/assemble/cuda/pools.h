@@ -18,7 +18,7 @@ struct Staging {
 
 class StagingPool {
  public:
-  /// No kernel reads it any more. It comes back when its last reference dies, which must be before the pool does.
+  /// Returns a buffer that no kernel reads. Its last reference returns it to the pool, so the pool must outlive it.
   std::shared_ptr<Staging> take(std::size_t bytes);
   void add_reader(Staging& staging, std::shared_ptr<Event> done);
 
@@ -27,7 +27,7 @@ class StagingPool {
   std::list<Staging> spare_;  ///< The oldest first.
 };
 
-/// Batches for a trainer that lends no allocator. A block is used again only on the stream that it was made for.
+/// Batches for a trainer that has no allocator hook. A block is used again only on the stream that it was made for.
 class BatchPool : public std::enable_shared_from_this<BatchPool> {
  public:
   std::shared_ptr<void> take(std::size_t bytes, cudaStream_t stream);

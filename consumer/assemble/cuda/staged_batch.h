@@ -15,10 +15,10 @@ class StagedBatch {
   struct Part {
     std::shared_ptr<Staging> staging;
     Run run;
-    std::vector<std::uint32_t> edges;  ///< For each sample. They are 0 for tiles.
+    std::vector<std::uint32_t> edges;  ///< The edge count of each sample. 0 for tiles.
   };
 
-  /// Any thread may call it.
+  /// Thread-safe.
   void add(Part part);
 
   /// The whole batch, in as few launches' arguments as will hold it.

@@ -4,7 +4,7 @@
 
 namespace rasterfeed::cuda {
 
-/// Cards for data centres hold twice as many threads as the others, if the kernels keep to few enough registers.
+/// Data-centre GPUs hold twice as many threads as the others, provided that the kernels use few enough registers.
 #if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
 constexpr int set_up_blocks_at_once = 6;
 constexpr int patches_at_once = 32;
@@ -26,7 +26,7 @@ struct Work {
   __device__ std::uint32_t* mask(int number) const {
     return reinterpret_cast<std::uint32_t*>(crossings() + room) + number * (room / 32);
   }
-  /// A warp reads a mask a line at a time, and would wait for each. So its lanes first ask for 32 lines at once.
+  /// A warp reads a mask one cache line at a time, and would stall on each. So its lanes first prefetch 32 lines.
   __device__ void prefetch_mask(int number) const {
 #ifdef __CUDA_ARCH__
     if (threadIdx.x * 32 * 32 < room) asm volatile("prefetch.global.L2 [%0];" ::"l"(mask(number) + 32 * threadIdx.x));

@@ -16,8 +16,8 @@ HWY_BEFORE_NAMESPACE();
 namespace rasterfeed::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// Writes an image front to back, past the caches. A line that is written in parts must first be read from memory, so
-/// the end of one run waits here for the start of the next.
+/// Writes an image front to back, bypassing the caches. A line that is written in parts must first be read from memory,
+/// so the end of one run waits here for the start of the next.
 template <typename T>
 class LineStream {
  public:

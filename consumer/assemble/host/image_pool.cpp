@@ -34,12 +34,12 @@ std::span<std::byte> grown_block(std::span<std::byte> block, std::size_t bytes) 
   return as_block(::mremap(block.data(), block.size(), whole, MREMAP_MAYMOVE), whole);
 }
 
-/// How a block or a token finds its pool, which may have died first.
+/// A weak reference from a block or a token to its pool, which may have been destroyed first.
 class PoolReference {
  public:
   explicit PoolReference(std::weak_ptr<ImagePool> pool) : pool_(std::move(pool)) {}
 
-  /// A forked child gets nothing, because a thread that it lacks may have held the pool's mutex at the fork.
+  /// Returns null in a forked child, because one of the parent's threads may have held the pool's mutex at the fork.
   std::shared_ptr<ImagePool> lock() const { return ::getpid() == owner_ ? pool_.lock() : nullptr; }
 
  private:

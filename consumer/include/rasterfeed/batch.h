@@ -26,8 +26,8 @@ struct Array {
   std::string key;
   DType dtype = DType::uint8;
   Device device;
-  std::vector<std::int64_t> shape;    ///< The first is the batch's size, or the joined rows of a ragged axis.
-  std::vector<std::int64_t> strides;  ///< In values. Only a channels-last image is not in C order.
+  std::vector<std::int64_t> shape;    ///< The first axis is the batch's size, or the joined rows of a ragged axis.
+  std::vector<std::int64_t> strides;  ///< In elements. Only a channels-last image is not in C order.
   void* data = nullptr;
   std::shared_ptr<void> owner;
   bool is_text = false;  ///< Its last axis holds the UTF-8 bytes of a string, padded with zeros.

@@ -24,7 +24,7 @@ struct Source {
   /// Called about ten times a second while a store is built. If it throws, the build is abandoned.
   std::function<void()> while_waiting = {};
   bool skip_broken = false;  ///< Leaves broken scenarios out, and lists them in Dataset::skipped.
-  /// It imports Argoverse 2. Empty: the one in RASTERFEED_PYTHON, else python3.
+  /// The Python that imports Argoverse 2. Empty: the one in RASTERFEED_PYTHON, else python3.
   std::filesystem::path python = {};
 };
 
@@ -54,18 +54,18 @@ struct AgentSelection {
 struct Chop {
   int frames = 100;  ///< The samples are the agents in the last of each scene's first so many frames.
   int min_frame_future = 10;
-  bool keep_future = true;  ///< Samples have their true targets. Without it they have none, as in l5kit's copy.
+  bool keep_future = true;  ///< If false, samples have no targets, as in l5kit's chopped copy.
   Tracks tracks = Tracks::scored;
   int min_frame_history = 0;
 };
 
-/// What a sample is of, known without drawing it.
+/// Identifies a sample without drawing it.
 struct SampleInfo {
-  std::int64_t source;  ///< Its place among the joined sources. One that is joined twice has two places.
+  std::int64_t source;  ///< The source's index in the join. A source that is joined twice has two indices.
   std::int64_t scene_index;
   std::int64_t frame_index;  ///< Within its scene.
   std::int64_t timestamp;
-  std::int64_t track_id;  ///< -1 for the recording vehicle.
+  std::int64_t track_id;  ///< -1 for the ego.
   AgentClass agent_class;
 };
 
@@ -83,7 +83,7 @@ class RASTERFEED_API Dataset {
   /// l5kit's EgoDataset.
   static Dataset ego(const Source& source);
 
-  /// One after another. The parts must give samples of the same shapes and types.
+  /// Concatenates datasets. The parts must have samples of the same shapes and types.
   static Dataset concat(std::span<const Dataset> parts);
   Dataset subset(std::vector<std::int64_t> indices) const;
   /// The samples whose frame_index is a multiple of `n`, and those at a scenario's present frame or at a chop. In a
@@ -110,7 +110,7 @@ class RASTERFEED_API Dataset {
   /// The indices of the samples in one scene or frame. Frames count through the whole source, as in l5kit.
   std::vector<std::int64_t> scene_indices(std::int64_t scene, std::int64_t source = unstated_source) const;
   std::vector<std::int64_t> frame_indices(std::int64_t frame, std::int64_t source = unstated_source) const;
-  /// The index of the first sample of that track, or of the recording vehicle for -1.
+  /// The index of the first sample of that track, or of the ego for -1.
   std::int64_t find(std::int64_t scene, std::int64_t frame_index, std::int64_t track_id,
                     std::int64_t source = unstated_source) const;
 

@@ -13,7 +13,7 @@
 namespace rasterfeed {
 
 enum class LightColour : std::uint8_t {
-  none,  ///< The frame says nothing of this light.
+  none,  ///< The frame has no information about this light.
   green,
   yellow,
   red,
@@ -34,13 +34,13 @@ struct LiveAttribute {
 
 /// What a car or a simulator knows at one time. A sampler refuses frames that lack what its samples are made of.
 struct LiveFrame {
-  /// The recording vehicle is among them, with `ego_track_id`. If its extent is zeros, it has the size of the
-  /// dataset's, or on your own map that of Lyft's.
+  /// The ego is among them, with `ego_track_id`. If its extent is zeros, it has the size of the dataset's, or on your
+  /// own map that of Lyft's.
   std::vector<Agent> agents;
   std::vector<LiveLight> lights = {};
   /// In nanoseconds. Frames without one are taken to come at the rate that training saw.
   std::optional<std::int64_t> timestamp = {};
-  double ego_z = NAN;          ///< On Lyft's map, the photograph needs it, and so do keys with heights.
+  double ego_z = NAN;          ///< On Lyft's map, the satellite image needs it, and so do keys with heights.
   std::vector<double> z = {};  ///< The height of each agent's centre in the world. Only keys with heights read it.
   std::vector<LiveAttribute> attributes = {};
 };
@@ -63,16 +63,16 @@ struct MapElement {
   Kind kind = Kind::lane;
   std::vector<std::array<double, 2>> points;
   std::vector<std::array<double, 2>> right = {};
-  std::string id = {};  ///< Lights name a lane by it. By default it is the element's place in the list.
+  std::string id = {};  ///< Lights refer to a lane by this id. The default is the element's index in the list.
 };
 
 struct LiveOptions {
   DType image_dtype = DType::float32;
   bool channels_last = false;
   std::vector<std::string> keys = {};  ///< Empty: all.
-  /// Whose map is taken from a dataset. It is needed unless all scenes have the same, as Lyft's do.
+  /// The scene whose map is used. Required unless all scenes share one map, as Lyft's do.
   std::optional<std::int64_t> scene = {};
-  std::int64_t source = Dataset::unstated_source;  ///< A join needs it, unless all its sources have one map.
+  std::int64_t source = Dataset::unstated_source;  ///< Required for a join, unless all its sources share one map.
 };
 
 /// Makes samples of poses that are in no dataset, on the calling thread. It uses the code of the renderers, so the same

@@ -13,7 +13,7 @@ namespace rasterfeed {
 
 enum class ShardMode {
   none,        ///< A process that is one of several ranks may not use this with a random order.
-  train,       ///< Every rank gets as many batches, and none is empty.
+  train,       ///< Every rank gets the same number of batches, and none is empty.
   eval,        ///< Every sample comes exactly once.
   padded,      ///< The last step repeats the epoch's first samples until all ranks' batches have one size.
   replicated,  ///< Every rank gets all samples, on purpose.
@@ -27,8 +27,8 @@ struct Shard {
 
 /// How a framework lends its memory and streams. All are called on the thread that asks for a batch.
 struct Hooks {
-  /// Sets `data` and `owner` of a GPU array whose other members are given. Default: the loader's own pool, whose
-  /// memory may be used again on the same stream as soon as its owner dies.
+  /// Sets `data` and `owner` of a GPU array whose other members are set. Default: the loader's own pool, whose memory
+  /// may be used again on the same stream as soon as its owner dies.
   std::function<void(Array&)> allocate = {};
   /// The cudaStream_t on which the batch is to be ready. Default: the default stream.
   std::function<void*()> current_stream = {};
@@ -43,11 +43,11 @@ struct LoaderOptions {
   std::int64_t shuffle_window = 0;
   std::uint64_t seed = 0;
   bool drop_last = false;
-  /// One for each sample. With weights, an epoch draws with replacement.
+  /// One for each sample. With weights, an epoch samples with replacement.
   std::vector<double> weights = {};
   Shard shard = {};
 
-  Device device = {};                  ///< Takes the image and a model's inputs. Poses and ids stay on the CPU.
+  Device device = {};                  ///< Where the image and a model's inputs go. Poses and ids stay on the CPU.
   DType image_dtype = DType::float32;  ///< 0 to 255 as uint8, else 0 to 1.
   bool channels_last = false;
   std::vector<std::string> keys = {};  ///< Empty: all. Without "image", nothing is drawn.
@@ -57,13 +57,13 @@ struct LoaderOptions {
   int prefetch_batches = 0;             ///< 0: enough to keep the renderers at work.
   bool gl_direct = true;                ///< Lets gl on the trainer's GPU draw into its memory, and not the host's.
   Hooks hooks = {};
-  int ranks_on_host = 0;  ///< They divide the cores. 0: as torchrun, Slurm or mpirun says.
+  int ranks_on_host = 0;  ///< These ranks share the cores. 0: as torchrun, Slurm or mpirun says.
   Augmentation augment = {};
   /// Lets the depth grow from `prefetch_batches` up to this many batches, where the renderers would otherwise idle.
   int prefetch_up_to = 0;
 };
 
-/// A range-for over anything whose next() gives an optional.
+/// Supports range-for over anything whose next() returns an optional.
 template <typename Batches>
 class BatchIterator {
  public:
@@ -85,12 +85,12 @@ class BatchIterator {
   mutable std::optional<value_type> batch_;
 };
 
-/// One pass over batches. Copies share their place. When the last one dies, what was prefetched is dropped.
-/// One thread may use it at a time; different epochs of one loader may run side by side.
+/// One pass over batches. Copies share their position. When the last one dies, what was prefetched is dropped. One
+/// thread may use it at a time; different epochs of one loader may run side by side.
 class RASTERFEED_API Epoch {
  public:
-  /// Nothing at the end. A sample that cannot be drawn throws in its batch's turn, and the next call goes on after it.
-  /// After any other error, the next call tries the same batch again.
+  /// Returns nullopt at the end. A sample that cannot be drawn throws in its batch's turn, and the next call goes on
+  /// after it. After any other error, the next call tries the same batch again.
   std::optional<Batch> next();
 
   BatchIterator<Epoch> begin() const { return BatchIterator<Epoch>(*this); }
@@ -105,36 +105,36 @@ class RASTERFEED_API Epoch {
   std::shared_ptr<Impl> impl_;
 };
 
-/// Gives a trainer batches. Its processes end when it and its epochs have died, or the trainer has.
+/// Yields batches to a trainer. Its processes end once it and its epochs are destroyed, or when the trainer ends.
 class RASTERFEED_API Loader {
  public:
   Loader(const Dataset& dataset, LoaderOptions options);
 
   /// The batches in a whole epoch, for this rank.
   std::int64_t size() const;
-  /// The same without starting a process or touching a GPU. It also checks the keys and the renderer options.
+  /// Like size(), but starts no process and touches no GPU. It also checks the keys and the renderer options.
   static std::int64_t size_for(const Dataset& dataset, const LoaderOptions& options);
 
   /// The next epoch. A shuffled one has a new order, which depends only on the seed and the epoch's number.
   ///
   /// With a random order, it throws if torchrun, mpirun or srun has started several ranks and `shard` ignores them.
-  /// Ranks that divide such an order need the same seed and epoch. So an epoch that gave only one batch is given again,
+  /// Ranks that divide such an order need the same seed and epoch. So an epoch that yielded only one batch is repeated,
   /// and after breaking off a longer one, this throws until set_epoch() is called.
   Epoch epoch();
   BatchIterator<Epoch> begin() { return epoch().begin(); }
   std::default_sentinel_t end() const { return {}; }
 
   using NextIndices = std::function<std::optional<std::vector<std::int64_t>>()>;
-  /// Batches of the caller's own indices. `next_indices` is called ahead of need, inside Epoch::next(), until it gives
-  /// nothing. The options for order and sharding play no part. Each call and `shard.rank` is augmented differently.
+  /// Batches of the caller's own indices. `next_indices` is called in advance, from Epoch::next(), until it returns
+  /// nullopt. The options for order and sharding are ignored. Each call and `shard.rank` is augmented differently.
   Epoch batches(NextIndices next_indices);
   /// The same, augmented as batch number `first_batch` and those after it are for this seed and epoch. For resuming.
   Epoch batches(NextIndices next_indices, std::uint64_t seed, std::uint64_t epoch, std::int64_t first_batch);
 
-  /// Numbers the next epoch. A loaded state's place within that same epoch is kept.
+  /// Sets the next epoch's number. A loaded state's position is preserved if it lies within that epoch.
   void set_epoch(std::uint64_t epoch);
 
-  /// JSON that resumes at the first batch which the latest epoch has not given out, with any number of ranks.
+  /// JSON that resumes at the first batch which the latest epoch has not yielded, with any number of ranks.
   std::string state() const;
   /// Throws if the state is of other samples, other weights or another kind of order.
   void load_state(std::string_view state);

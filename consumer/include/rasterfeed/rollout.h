@@ -41,7 +41,7 @@ class RASTERFEED_API Rollout {
     std::int64_t scene = 0;
     std::int64_t first_frame = 0;                    ///< Samples see nothing before it.
     std::optional<std::int64_t> end_frame = {};      ///< By default, where the selected frames end.
-    std::int64_t source = Dataset::unstated_source;  ///< A join of different sources needs it.
+    std::int64_t source = Dataset::unstated_source;  ///< Required for a join of different sources.
   };
   /// Begins these episodes anew, as they were recorded.
   void reset(std::span<const Start> starts);
@@ -81,7 +81,7 @@ class RASTERFEED_API Rollout {
     std::int64_t timestamp;
   };
   Ego ego(std::int64_t episode, std::int64_t frame, Version version = Version::edited) const;
-  /// All but the recording vehicle, whatever their probability.
+  /// All but the ego, whatever their probability.
   std::vector<Agent> agents(std::int64_t episode, std::int64_t frame, Version version = Version::edited) const;
 
   struct Subject {
@@ -89,7 +89,7 @@ class RASTERFEED_API Rollout {
     std::int64_t frame = 0;
     std::int64_t track_id = ego_track_id;
   };
-  /// A sample of each subject. The keys are an ego dataset's if all are the recording vehicle, else an agent dataset's.
+  /// A sample of each subject. The keys are an ego dataset's if all are the ego, else an agent dataset's.
   Batch draw(std::span<const Subject> subjects);
 
   struct Impl;

@@ -66,7 +66,7 @@ inline TorchBatch as_tensors(const Batch& batch) {
   return detail::tensors_of(batch);
 }
 
-/// An Epoch that gives tensors.
+/// An Epoch that yields tensors.
 class TorchEpoch {
  public:
   std::optional<TorchBatch> next() {
@@ -85,7 +85,7 @@ class TorchEpoch {
   Epoch epoch_;
 };
 
-/// A Loader that gives tensors. On a GPU they come from torch's allocator and are ready on torch's current stream.
+/// A Loader that yields tensors. On a GPU they come from torch's allocator and are ready on torch's current stream.
 class TorchLoader : private Loader {
  public:
   TorchLoader(const Dataset& dataset, LoaderOptions options)
@@ -108,7 +108,7 @@ class TorchLoader : private Loader {
   using Loader::stats;
 };
 
-/// A Rollout whose draw() gives tensors, as TorchLoader does.
+/// A Rollout whose draw() returns tensors, as TorchLoader does.
 class TorchRollout : public Rollout {
  public:
   explicit TorchRollout(const Dataset& dataset, LoaderOptions options = {})

@@ -31,7 +31,7 @@ Drive::Drive(const Motion& start, std::span<const Goal> goals, const Vehicle& ve
     : controls_(std::move(controls)),
       control_stiffness_{vehicle.weights[0] * vehicle.weights[0], vehicle.weights[1] * vehicle.weights[1]},
       reached_(goals.size()) {
-  // Sums count from the start, because world coordinates are large and would round the misses.
+  // Sums count from the start, because world coordinates are large and would round the residuals.
   Motion moved{};
   for (std::size_t step = 0; step < goals.size(); ++step) {
     Reached& now = reached_[step];
@@ -90,7 +90,7 @@ double Drive::curvature(const Controls& a, const Controls& b) const {
 }
 
 Drive::Solver::Solver(const Drive& drive, const Controls& damping) : drive_(drive), stages_(drive.reached_.size()) {
-  // The Hessian of all that is still to pay, with respect to the motion. It is symmetric.
+  // The Hessian of the cost-to-go, with respect to the motion. It is symmetric.
   std::array<Motion, 4> ahead{};
   for (std::size_t step = stages_.size(); step-- > 0;) {
     const Reached& now = drive.reached_[step];

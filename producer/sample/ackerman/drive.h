@@ -9,9 +9,9 @@ namespace rasterfeed::ackerman {
 /// The steer and the acceleration of the first step, then those of the second, and so on.
 using Controls = std::valarray<double>;
 
-/// Where some controls lead, what that costs, and how the cost changes for controls nearby.
+/// The trajectory that some controls produce, its cost, and how the cost changes for controls nearby.
 ///
-/// The cost is half the sum of the squares of the weighted misses and the weighted controls. H stands for its
+/// The cost is half the sum of the squares of the weighted residuals and the weighted controls. H stands for its
 /// Gauss-Newton Hessian. H is dense, but is never written out: each step depends only on the one before it, so every
 /// operation here is a sweep over the steps, and takes time in proportion to their number.
 class Drive {
@@ -34,7 +34,7 @@ class Drive {
 
    private:
     struct Stage {
-      std::array<Motion, 2> gain;  ///< How the two best controls fall with the change of the motion before the step.
+      std::array<Motion, 2> gain;  ///< The feedback gains from a change of the motion to the two controls.
       std::array<std::array<double, 2>, 2> inverse;
     };
     const Drive& drive_;
@@ -45,7 +45,7 @@ class Drive {
   struct Reached {
     /// A change of the yaw and the speed before this step's move, carried through the move.
     Motion forward(Motion change) const;
-    /// The transpose of that.
+    /// The transpose of forward().
     Motion backward(Motion pull) const;
 
     Motion motion;

@@ -101,7 +101,7 @@ class Model {
   double reach_of(std::size_t control, double from, double direction) const {
     return direction == 0 ? endless : (limit(control, direction) - from) / direction;
   }
-  /// The same before the move gets longer than `radius`.
+  /// Like reach(), but the limit is that the move's length stays within `radius`.
   double reach_within(double radius, const Controls& from, const Controls& direction) const {
     const double square = inner(direction, direction);
     const double mixed = inner(from, direction);

@@ -14,7 +14,7 @@ namespace rasterfeed::ackerman {
 /// x, y, yaw and speed.
 using Motion = std::array<double, 4>;
 
-/// What one step should reach, and how much a miss of each of the four values counts.
+/// What one step should reach, and how much an error in each of the four values counts.
 struct Goal {
   Motion motion;
   Motion weights;

@@ -12,7 +12,7 @@ inline AgentRow row_of(const Agents& agents, std::size_t row, std::uint32_t stor
           agents.probabilities[row], agents.tracks[row],      stored_row,          agents.classes[row]};
 }
 
-/// Agent rows in memory, for a World that is not simply a store's. It keeps its memory when it is cleared.
+/// Agent rows in memory, for a World that is not simply a store's. Clearing it does not free its memory.
 class AgentColumns {
  public:
   std::size_t size() const { return tracks_.size(); }
@@ -38,7 +38,7 @@ class AgentColumns {
     extend(tracks_, rows.tracks);
     extend(classes_, rows.classes);
   }
-  /// Returns whether that changed the row.
+  /// Returns whether the move changed the row.
   bool move(std::size_t row, Point centroid, float yaw) {
     const bool changes = centroids_[row] != centroid || yaws_[row] != yaw;
     centroids_[row] = centroid;

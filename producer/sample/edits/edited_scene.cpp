@@ -40,7 +40,7 @@ SceneArrays cut(SceneArrays scene, Rows kept, Rows held) {
     const Rows signals = narrow(details.signal_starts, kept.begin, kept.size());
     details.signals = details.signals.subspan(signals.begin, signals.size());
   }
-  if (kept.begin > 0) scene.details.raw_states = {};  // They name the stored scene's frames.
+  if (kept.begin > 0) scene.details.raw_states = {};  // Raw states refer to the stored scene's frame numbers.
   return scene;
 }
 

@@ -5,9 +5,9 @@
 
 namespace rasterfeed {
 
-/// Makes a World that differs from a stored one by some edits. It copies only what they touch: the recording vehicle's
-/// poses between its first and last edit, and the agent rows of the frames that the World holds. So fields and layers
-/// read an edited World as fast as a stored one, and need not know of edits.
+/// Makes a World that differs from a stored one by some edits. It copies only what they touch: the ego's poses between
+/// its first and last edit, and the agent rows of the frames that the World holds. So fields and layers read an edited
+/// World as fast as a stored one, and need not know of edits.
 class EditedScene {
  public:
   /// The result points into this object, and is valid until the next call. Its frames count from `edits.first_frame`.

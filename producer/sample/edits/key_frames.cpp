@@ -10,7 +10,7 @@
 namespace rasterfeed {
 namespace {
 
-/// Where a pose will be after so many more steps like its last. Without a last step it stays.
+/// Extrapolates a pose by `steps` more steps like its last. Without a last step, the pose stays where it is.
 State carried_on(const std::optional<State>& before, const State& now, double steps) {
   if (!before) return now;
   const double turn = std::remainder(now.yaw - before->yaw, 2 * std::numbers::pi);
@@ -51,7 +51,7 @@ class Extrapolation {
       row->is_moved = 1;
       row->frames_back = static_cast<std::uint8_t>(frame - key_frame_);
     }
-    // The place of a row must not tell whether its track goes on.
+    // Sort, so that a row's position does not leak whether its track continues after the present.
     std::ranges::stable_sort(rows, {}, &AgentRow::track);
   }
 

@@ -10,7 +10,7 @@
 namespace rasterfeed {
 namespace {
 
-/// l5kit keeps a yaw as a rotation matrix, and reads it back from that.
+/// l5kit stores a yaw as a rotation matrix, and reads it back from that.
 State as_l5kit_stores(double x, double y, double yaw) { return {{x, y}, std::atan2(std::sin(yaw), std::cos(yaw))}; }
 
 /// The pose at any time, on the line through the two nearest poses. The times must rise.

@@ -14,8 +14,8 @@ namespace rasterfeed {
 template <typename Real>
 std::vector<State> perturbed_path(std::span<const State> path, const SamplePerturbation& perturbation);
 
-/// The edits that perturb the recording vehicle in a frame. There are none unless the scene goes on for all of the
-/// config's future, and the vehicle has a pose in some of it.
+/// The edits that perturb the ego in a frame. There are none unless the scene goes on for all of the config's future,
+/// and the vehicle has a pose in some of it.
 SceneEdits perturbation_edits(const World& world, const Config& config, std::uint64_t frame,
                               const SamplePerturbation& perturbation);
 

@@ -3,7 +3,7 @@
 namespace rasterfeed {
 namespace {
 
-/// Asks for a value that lies some rows earlier. That may be outside the array, which does a prefetch no harm.
+/// Prefetches a value some rows earlier. That may be outside the array, which is harmless for a prefetch.
 template <typename Row>
 void prefetch_before(const Row& value, std::size_t rows) {
   __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(&value) - rows * sizeof(Row)));
@@ -39,7 +39,7 @@ Box AgentBoxes::ego_box(std::uint64_t frame) const {
   return {position.x, position.y, float(extent[0]), float(extent[1]), float(yaw), std::uint32_t(frame) | ego_bit};
 }
 
-/// A box that is not finite is never off the image, so that it is refused and not passed over.
+/// A box that is not finite is never off the image, so that it is refused and not skipped.
 inline bool AgentBoxes::Picture::misses(const Box& box) const {
   const double reach = (std::abs(box.length) + std::abs(box.width)) * 0.5 * pixels_a_metre + 4;
   const double x = apply(matrix, 0, box.x, box.y);
@@ -49,7 +49,7 @@ inline bool AgentBoxes::Picture::misses(const Box& box) const {
 }
 
 void AgentBoxes::add_others(std::uint64_t frame, ClassMask classes, Colour colour, Overlap overlap) {
-  // The loops use copies, which the compiler knows that their stores cannot change.
+  // The loops use local copies, so that the compiler knows that the loops' stores cannot change them.
   const Agents agents = agents_;
   const Picture picture = picture_;
   const float threshold = threshold_;
@@ -59,7 +59,7 @@ void AgentBoxes::add_others(std::uint64_t frame, ClassMask classes, Colour colou
   for (std::uint64_t row = rows.begin; row < rows.end; row += 16)
     prefetch_before(agents.probabilities[row], rows.size());
 
-  // Which rows pass and which lie on the image is too random for a branch. So each is written, and then counts or not.
+  // A branch on whether a row is drawn would be unpredictable. So the loop writes every row, and counts the drawn.
   static thread_local std::vector<std::uint32_t> kept;
   kept.resize(std::max(kept.size(), rows.size()));
   std::uint32_t* const passing = kept.data();
@@ -85,7 +85,7 @@ void AgentBoxes::add_others(std::uint64_t frame, ClassMask classes, Colour colou
       continue;
     }
     if (!takes_all && ((classes & mask_of(agents.classes[row])) == 0 || augmentation.drops(track))) continue;
-    // The test has a box of its own. Reading back the written one would make each row wait for the row before.
+    // Test a local box, because reading back the written one would make each row wait for the previous row.
     Box box;
     read_box(agents, row, box);
     const bool misses = picture.misses(box);

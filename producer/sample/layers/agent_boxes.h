@@ -34,7 +34,7 @@ class AgentBoxes {
     double width, height;
   };
 
-  /// It writes in place, because a box that is put together first and then copied stalls the processor.
+  /// Writes in place, because a box that is put together first and then copied stalls the processor.
   static void read_box(const Agents& agents, std::uint32_t row, Box& box);
   Box ego_box(std::uint64_t frame) const;
   /// Makes shapes of the `count` boxes that were written after the list's last.

@@ -35,7 +35,7 @@ class KerbIndex {
  public:
   static constexpr std::size_t group = 4;
 
-  /// It repeats the last point, to fill the last group.
+  /// Repeats the last point, to fill the last group.
   void build(Kerb& kerb) {
     const std::size_t padded = (kerb.size() + group - 1) / group * group;
     for (std::vector<float>* axis : {&kerb.x, &kerb.y}) axis->resize(padded, float{axis->back()});

@@ -63,7 +63,7 @@ bool has_shape_of(std::span<const ShapeKind> kinds, ShapeKind kind) {
 
 }  // namespace
 
-/// It is kept between samples, so that a sample allocates nothing.
+/// The list is reused between samples, so that a sample allocates nothing.
 std::vector<LanePaints::Near>& LanePaints::emptied_near() {
   static thread_local std::vector<Near> near;
   near.clear();
@@ -119,7 +119,7 @@ std::uint32_t LanePaints::area_outline(Near& near) {
   if (near.widened) return *near.widened;
   const double half_width = (feature_of(near).type == FeatureType::bike ? bike_lane_metres : lane_metres) / 2;
   const Rows rows = view_.world.points_of(near.shape);
-  // Both boundaries must fit in one path. No stored line is that long, and one in memory gives up points.
+  // Both boundaries must fit in one path. No stored line is that long, and a longer one from a live map is subsampled.
   const std::uint64_t count = std::min<std::uint64_t>(rows.size(), limits::points_a_shape / 2);
   const auto point = [&](std::uint64_t i) {
     const std::uint64_t row = rows.begin + (count == rows.size() ? i : i * (rows.size() - 1) / (count - 1));

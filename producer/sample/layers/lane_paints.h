@@ -6,8 +6,8 @@
 
 namespace rasterfeed {
 
-/// Adds the paints of the map that ask what a shape means: lanes and lines by their type, lanes by a value, and areas
-/// that the map does not store. They go to the list's latest layer. A thread may have one at a time.
+/// Adds the paints of the map that depend on what a shape means: lanes and lines by their type, lanes by a value, and
+/// areas that the map does not store. They go to the list's latest layer. A thread may have one at a time.
 class LanePaints {
  public:
   LanePaints(const View& view, ShapeList& list);
@@ -19,7 +19,7 @@ class LanePaints {
   struct Near {
     std::uint32_t shape;
     ShapeKind kind;
-    // Its outlines in the list, once they are there.
+    // The numbers of its outlines in the shape list, once they are added.
     std::optional<std::uint32_t> stored;
     std::optional<std::uint32_t> widened;
   };

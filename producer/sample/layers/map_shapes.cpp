@@ -4,7 +4,7 @@
 
 namespace rasterfeed {
 
-/// They are kept between samples, so that a sample allocates nothing.
+/// The lists are reused between samples, so that a sample allocates nothing.
 MapShapes::Kinds& MapShapes::emptied_kinds() {
   static thread_local Kinds kinds;
   for (Kind& kind : kinds) {
@@ -18,7 +18,7 @@ MapShapes::MapShapes(const View& view, ShapeList& list) : world_(view.world), li
   const MapArrays& map = world_.map();
   const auto near = world_.shapes_near(view.centre, half_diagonal(view.config) / view.augmentation.scale);
 
-  // Which shapes lie on the image is too random for a branch. So each is written, and then counts or not.
+  // A branch on whether a shape is visible would be unpredictable. So the loop writes all, and counts the visible.
   static thread_local std::vector<std::uint32_t> kept;
   kept.resize(std::max(kept.size(), near.size()));
   std::uint32_t* const shown = kept.data();
@@ -55,7 +55,7 @@ MapShapes::MapShapes(const View& view, ShapeList& list) : world_(view.world), li
       choose_hole(shape);
       continue;
     }
-    // A later version may store kinds that this one does not know. They are passed over.
+    // A later version may store kinds that this one does not know. They are skipped.
     if (static_cast<std::size_t>(map.kinds[shape]) >= kinds_.size()) continue;
     Chosen& chosen = kinds_[static_cast<std::size_t>(map.kinds[shape])].chosen.emplace_back();
     chosen.shape = shape;

@@ -39,7 +39,7 @@ class MapShapes {
   /// The chosen shapes of one kind.
   struct Kind {
     std::vector<Chosen> chosen;
-    std::optional<std::uint32_t> first_outline;  ///< In the list, once they are there.
+    std::optional<std::uint32_t> first_outline;  ///< In the shape list, once the outlines are added.
   };
   using Kinds = std::array<Kind, static_cast<std::size_t>(ShapeKind::stop_sign) + 1>;
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr double most_window_side = 16384;
 
-/// OpenCV's linear scaling from `from` pixels to `to`, of which the middle `count` are kept.
+/// OpenCV's linear scaling from `from` pixels to `to`, cropped to the middle `count`.
 std::vector<Tap> scaling_taps(int from, int to, int count, int offset, bool along_x) {
   std::vector<Tap> taps;
   for (int i = (to - count) >> 1; std::ssize(taps) < count; ++i) {

@@ -5,13 +5,13 @@
 
 namespace rasterfeed {
 
-/// The three channels of the aerial photograph. l5kit cuts a square window, turns it, trims it, scales it to a square
-/// of the raster's longer side, and trims that.
+/// The three channels of the satellite image. l5kit cuts a square window, turns it, trims it, scales it to a square of
+/// the raster's longer side, and trims that.
 class PhotoLayer {
  public:
   PhotoLayer(const Photo& photo, const Config& config);
 
-  /// It points into this layer and into the photograph.
+  /// The result points into this layer and into the satellite image.
   PhotoCrop crop(const View& view) const;
 
  private:

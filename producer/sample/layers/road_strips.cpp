@@ -15,7 +15,7 @@
 namespace rasterfeed {
 namespace {
 
-/// That of a large junction. An edge that has nothing opposite within this disc gets a strip of `unopposed_depth`.
+/// The radius of a large junction. An edge with nothing opposite within this disc gets a strip of `unopposed_depth`.
 constexpr float largest_radius = 22;
 constexpr float unopposed_depth = 10;
 /// A strip reaches past the disc's centre by half the radius, but by no more than this.
@@ -103,7 +103,7 @@ void join_kerb_ends(Kerb& kerb) {
   }
 }
 
-/// Those of one group of points, with a lane of a vector for each.
+/// Finds the depths for one group of points, with one SIMD lane for each point.
 void find_strip_depths(const KerbIndex& index, std::size_t first, Kerb& kerb) {
   constexpr std::size_t group = KerbIndex::group;
   using Floats = float __attribute__((vector_size(group * sizeof(float))));

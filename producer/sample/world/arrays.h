@@ -47,16 +47,16 @@ struct SceneArrays {
   std::span<const std::uint64_t> active_faces;
 
   SceneDetails details;
-  std::optional<std::span<const EntryVelocity>> entry_velocities;  ///< By row. Without them, the details serve.
+  std::optional<std::span<const EntryVelocity>> entry_velocities;  ///< Sorted by row. If absent, the details are used.
 
   // Only an edited scene has these.
   static constexpr std::uint64_t no_row = UINT64_MAX;
   static constexpr std::uint64_t moved = 1ULL << 63;
   /// For each agent row, the stored one that it comes from, or `no_row`. It has the bit `moved` if the two differ.
   std::span<const std::uint64_t> source_rows;
-  std::uint64_t first_edited_ego_pose = 0;  ///< The frame from which the next takes the place of `ego_poses`.
+  std::uint64_t first_edited_ego_pose = 0;  ///< From this frame on, the next member overrides `ego_poses`.
   std::span<const EgoPose> edited_ego_poses;
-  /// Where the recording vehicle was before a perturbation moved it. That move is no part of its velocity.
+  /// Where the ego was before a perturbation moved it. That move is no part of its velocity.
   struct Unperturbed {
     std::uint64_t frame;
     EgoPose pose;
@@ -75,7 +75,7 @@ struct MapArrays {
   std::span<const std::uint64_t> face_starts;
   std::span<const std::uint64_t> face_ids;
   std::span<const FaceColour> face_colours;
-  Grid grid;  ///< Without one, every shape is looked at.
+  Grid grid;  ///< Without a grid, every shape is tested.
 
   FeatureMap features;  ///< A stream may have these without the shapes, or the shapes without these.
 };

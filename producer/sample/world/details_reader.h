@@ -8,7 +8,7 @@ class DetailsReader {
  public:
   explicit DetailsReader(const fs::path& folder);
 
-  /// It checks that the details fit the scene.
+  /// Checks that the details fit the scene.
   SceneDetails read(const Scenes& scenes, std::uint64_t scene) const;
 
  private:

@@ -13,7 +13,7 @@ struct Polyline {
 };
 
 /// One map as its source has it. Its features count from 0, in the source's order. Like the structs of arrays.h it owns
-/// nothing, and that file explains *starts*. It is empty unless the stream needs features.
+/// nothing, and that file explains *starts*. Empty unless the stream needs features.
 struct FeatureMap {
   std::size_t size() const { return features.size(); }
   const Feature& operator[](std::uint32_t feature) const { return features[feature]; }
@@ -32,7 +32,7 @@ struct FeatureMap {
     return {x.subspan(points.begin, points.size()), y.subspan(points.begin, points.size()),
             z.subspan(points.begin, points.size())};
   }
-  /// It is empty if the feature has no such part.
+  /// Empty if the feature has no such part.
   Polyline part(std::uint32_t feature, PartRole role) const {
     for (auto [row, end] = parts_of(feature); row < end; ++row) {
       if (part_roles[row] == role) return part(row);
@@ -55,7 +55,7 @@ struct FeatureMap {
     return {starts[owner] - starts[0], starts[owner + 1] - starts[0]};
   }
 
-  /// Maps with one identity are equal, in any store. It is a key under which to keep what is derived from a map.
+  /// Maps with one identity are equal, in any store. So it serves as a cache key for data derived from a map.
   std::uint64_t identity = 0;
   std::span<const Feature> features;
   std::span<const Bounds> bounds;  ///< Of all its raw points. Without points, the least values are the greater ones.

@@ -6,8 +6,8 @@
 #include "common/protocol/stream_spec.h"
 #include "producer/sample/world/arrays.h"
 
-// A small map is checked each time that it is read. A large one, or a store's only one, is checked once and then
-// kept with its grid.
+// A small map is checked each time that it is read. A large one, or a store's only one, is checked once and then cached
+// with its grid.
 namespace rasterfeed {
 
 /// A store's drawn maps. All sources that have the same maps can share one. Any thread may read.
@@ -32,7 +32,7 @@ class MapReader {
   mutable std::unordered_map<std::uint64_t, LargeMap> large_;
 };
 
-/// The same for a store's features.
+/// Like MapReader, for a store's features.
 class FeatureReader {
  public:
   explicit FeatureReader(const SourceSpec& source) : features_(source.features_folder) {}

@@ -17,8 +17,8 @@ inline double seconds_between(const World& world, const Config& config, std::uin
 Point velocity_between(const View& view, StateRef from, std::uint64_t from_frame, StateRef to, std::uint64_t to_frame);
 
 /// The mean velocity between an agent's last pose and its state in `frame`, in world axes. The last pose is the one
-/// `stride` frames earlier, or else the latest that the sample recalls. Without one it is the velocity that the source
-/// measured when the agent entered, or nothing.
+/// `stride` frames earlier, or else the latest within the sample's look-back. Without one, the result is the velocity
+/// that the source measured when the agent entered, or nullopt.
 std::optional<Point> velocity_since_last_pose(const View& view, StateRef state, std::uint64_t frame,
                                               std::uint64_t stride = 1);
 

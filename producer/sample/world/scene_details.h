@@ -19,7 +19,7 @@ struct Attribute {
 };
 
 /// What the source says of one scene beyond what is drawn. Like the structs of arrays.h it owns nothing, and that file
-/// explains *starts*. It is empty unless the stream needs details. World reads what belongs to agent rows.
+/// explains *starts*. Empty unless the stream needs details. World reads what belongs to agent rows.
 struct SceneDetails {
   TrackDetail track(std::uint32_t number) const { return number < tracks.size() ? tracks[number] : TrackDetail{}; }
 
@@ -47,7 +47,7 @@ struct SceneDetails {
     return found != lights.end() ? &*found : nullptr;
   }
 
-  /// It compares a few short names, so once a sample costs nothing.
+  /// Compares a few short names, which is cheap enough to do once per sample.
   Attribute attribute(std::string_view name) const {
     for (std::size_t block = 0; block < block_attributes.size(); ++block) {
       const AttributeName& known = attributes[block_attributes[block]];

@@ -17,7 +17,7 @@ FramesSeen either(FramesSeen a, FramesSeen b) { return {std::max(a.before, b.bef
 FramesSeen frames_for(const SourceSpec& source, const Conventions& conventions, bool ego, bool with_image) {
   const Config& config = source.config;
   const FramesSeen picture = either({1, 1}, with_image ? frames_in_image(config) : FramesSeen{});
-  // The path of Lyft's recording vehicle is not among the agent rows.
+  // The path of Lyft's ego is not among the agent rows.
   const bool keys_see_agents =
       !ego || conventions.ego_is_track || source.reads_agent_paths != 0 || !source.details_folder.empty();
   if (!keys_see_agents) return picture;

@@ -18,7 +18,7 @@ class StoreReader {
   struct Reading {
     World world;
     Focus focus;
-    /// The last one up to the focus. The World also holds the frame before it.
+    /// The last key frame up to the focus. The World also holds the frame before it.
     std::uint64_t key_frame = 0;
   };
   /// A sample with edits names a frame, and the caller finds its subject once the edits are applied.

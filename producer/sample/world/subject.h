@@ -7,12 +7,12 @@ namespace rasterfeed {
 /// Which sample of a World is wanted.
 struct Focus {
   std::uint64_t frame = 0;
-  std::optional<std::uint64_t> row = {};  ///< One of that frame's agents. Without, the recording vehicle.
+  std::optional<std::uint64_t> row = {};  ///< One of that frame's agents. If empty, the ego.
   /// The sample is centred on that very row, whatever its frame and its probability, as l5kit's rasterize() is.
   bool is_exact_row = false;
 };
 
-/// Whom a sample is centred on, and when.
+/// The agent that a sample is centred on, and the frame.
 struct Subject {
   Subject(const World& world, Focus focus, double threshold);
 
@@ -25,7 +25,7 @@ struct Subject {
 
   std::uint64_t frame;
   bool ego;
-  std::uint32_t track;  ///< `no_track` for a recording vehicle that is not among the agents.
+  std::uint32_t track;  ///< `no_track` for an ego that is not among the agents.
   State state{};
   std::array<double, 3> extent;
   AgentClass agent_class = AgentClass::car;

@@ -9,7 +9,7 @@
 
 namespace rasterfeed {
 
-/// Where one state lies: in a frame's pose of the recording vehicle, or in a row of the scene's `agents`.
+/// Where one state lies: in a frame's pose of the ego, or in a row of the scene's `agents`.
 struct StateRef {
   bool ego;
   std::uint64_t at;  ///< The frame, or the row.
@@ -32,11 +32,11 @@ class ActiveFaces {
 
  private:
   std::span<const std::uint64_t> ids_;
-  std::bitset<4096> maybe_;  ///< By the low bits of an id, which is a hash.
+  std::bitset<4096> maybe_;  ///< A quick filter, indexed by the low bits of an id, which is a hash.
 };
 
-/// What one sample can see: a scene, its map and its photograph. Fields and layers learn everything from it, so they do
-/// not know whether it comes from a store or from arrays in memory. It is cheap to make, and lives for one sample.
+/// What one sample can see: a scene, its map and its satellite image. Fields and layers read only this, so they need
+/// not know whether it comes from a store or from memory. It is cheap to make, and lives for one sample.
 class World {
  public:
   explicit World(const SceneArrays& scene, const MapArrays& map = {}, const Photo* photo = nullptr)
@@ -57,7 +57,7 @@ class World {
   }
   /// The first of `rows` that belongs to this track, whatever its probability.
   std::optional<std::uint64_t> find_row(std::uint32_t track, Rows rows) const;
-  /// Asks for the first of a frame's tracks, among which those that last long mostly are.
+  /// Prefetches the first of a frame's tracks, since long-lived tracks mostly come first.
   void prefetch_tracks(std::uint64_t frame) const {
     const Rows rows = rows_in(frame);
     __builtin_prefetch(scene_.agents.tracks.data() + rows.begin);
@@ -69,7 +69,7 @@ class World {
     const std::uint64_t edited = frame - scene_.first_edited_ego_pose;
     return edited < scene_.edited_ego_poses.size() ? scene_.edited_ego_poses[edited] : scene_.ego_poses[frame];
   }
-  /// A recording vehicle that is a track has no pose in the frames that lack its state.
+  /// An ego that is a track has no pose in the frames that lack its state.
   bool has_ego_pose(std::uint64_t frame) const { return !conventions().ego_is_track || !std::isnan(ego_pose(frame).x); }
   State state(StateRef ref) const {
     if (!ref.ego) return {scene_.agents.centroids[ref.at], scene_.agents.yaws[ref.at]};
@@ -92,15 +92,15 @@ class World {
   [[noreturn]] void refuse(StateRef ref) const;
 
   const SceneDetails& details() const { return scene_.details; }
-  // These four give NaN for what is not known. The recording vehicle's values are those of its track, if it is one.
+  // These four give NaN for what is not known. The ego's values are those of its track, if it is one.
   double z_of(StateRef ref) const;
   Velocity velocity_of(StateRef ref) const;
-  /// The measured velocity of a state whose track has none in the frame before. It needs no details.
+  /// The measured velocity of an agent that was absent from the previous frame. The details need not be open.
   Velocity entry_velocity_of(StateRef ref) const;
   /// The value of the state, of its track or of the scene, as the attribute's scope says. A text gives its word's
   /// number.
   double number_of(const Attribute& attribute, StateRef ref) const;
-  /// The same as it is stored, or `no_value`.
+  /// Like number_of(), but returns the value as it is stored, or `no_value`.
   std::int64_t value_of(const Attribute& attribute, StateRef ref) const;
 
   const FeatureMap& features() const { return map_.features; }
@@ -125,14 +125,14 @@ class World {
     return light;
   }
 
-  /// Only for a config that draws one.
+  /// Call this only if the config draws the satellite image.
   const Photo& photo() const { return *photo_; }
 
  private:
   static Rows rows_of(std::span<const std::uint64_t> starts, std::uint64_t owner) {
     return {starts[owner] - starts[0], starts[owner + 1] - starts[0]};
   }
-  /// Among the frames whose agents and lights are held.
+  /// The frame's index among the frames whose agents and lights are held.
   std::uint64_t place_of(std::uint64_t frame) const {
     if (frame - scene_.first_frame >= scene_.agent_starts.size() - 1) refuse_frame(frame);
     return frame - scene_.first_frame;

@@ -41,7 +41,7 @@ SourceFiles list_scenario_folders(const fs::path& source) {
   return files;
 }
 
-/// The dataset gives the recording vehicle by its rear axle, and every other track by its middle.
+/// The dataset gives the ego by its rear axle, and every other track by its middle.
 void centre_recording_vehicle(Scenario& scenario) {
   if (scenario.ego_track >= scenario.tracks.size()) return;
   ScenarioTrack& ego = scenario.tracks[scenario.ego_track];

@@ -122,7 +122,7 @@ class PythonImporter {
   Process process_;
 };
 
-/// Takes a place from the pool for as long as it lives, with the process if one was started there.
+/// Holds one of the pool's places while it lives, along with the process if one was started there.
 struct PythonImporters::Loan {
   explicit Loan(PythonImporters& importers) : pool(importers) {
     std::unique_lock lock(pool.mutex_);
@@ -162,7 +162,7 @@ Scenario PythonImporters::read(const fs::path& folder, bool lossless) {
             "move this folder away",
             folder.string(), lost.how, tries);
       }
-      // One that cannot start will fail again at once, and then its error says all.
+      // A process that cannot start will fail again at once, and that second error is the one to show.
       log::write(lost.had_started ? log::Level::warning : log::Level::debug,
                  fmt::format("{}: the Python that read it {}; starting another", folder.string(), lost.how));
     } catch (const Error& error) {

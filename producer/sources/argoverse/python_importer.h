@@ -29,7 +29,7 @@ class PythonImporters {
   std::chrono::seconds longest_silence_;
   std::mutex mutex_;
   std::condition_variable returned_;
-  std::vector<std::unique_ptr<PythonImporter>> idle_;  ///< A null one has yet to be started.
+  std::vector<std::unique_ptr<PythonImporter>> idle_;  ///< A null entry is a process that has yet to be started.
 };
 
 }  // namespace rasterfeed

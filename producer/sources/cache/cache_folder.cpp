@@ -19,7 +19,7 @@ bool opens(void (*open)(const fs::path&), const fs::path& store) {
   } catch (const StoreDamaged&) {
     return false;
   } catch (const Error& error) {
-    // A lack of memory or descriptors must not cost a sound store.
+    // A lack of memory or descriptors must not make an intact store count as damaged.
     if (error.kind() == ErrorKind::system) throw;
     return false;
   }
@@ -106,7 +106,7 @@ void CacheFolder::publish(const fs::path& built, const fs::path& store, Open ope
   fs::rename(built, store, error);
   if (!error || opens(open, store)) return;
 
-  // Another machine may have the damaged store mapped, and a network disk answers its deletion there with SIGBUS.
+  // Another machine may have the damaged store mapped. On a network disk, deleting it would raise SIGBUS there.
   const std::string aside = fmt::format("{}{}-{}", cache_layout::replaced_prefix, now_ns(), ProcessTag::own().text());
   std::error_code ignored;
   fs::rename(store, folder_ / aside, ignored);

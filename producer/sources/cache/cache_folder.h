@@ -20,7 +20,7 @@ struct ImportJob {
 /// The cache's folder for one piece of data, which all its copies on all machines share. It holds that data's stores.
 ///
 /// A store is built in a folder that only its builder uses, and appears by one rename. So it is there whole or not at
-/// all, whoever is killed and however many build it at once. Nothing here deletes a sound store.
+/// all, whoever is killed and however many build it at once. Nothing here deletes an intact store.
 class CacheFolder {
  public:
   using Build = std::function<void(ColumnWriter&)>;

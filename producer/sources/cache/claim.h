@@ -23,7 +23,7 @@ class Claim {
 
  private:
   fs::path file(int number) const;
-  /// Returns when the holder of that file has let it go, which gives true, or has ended or stalled.
+  /// Returns true once that file's holder has released it, and false if the holder has ended or stalled.
   bool wait_for_release(int number, const std::string& work, int timeout_s) const;
   void report_progress(const std::shared_future<void>& released) const;
 

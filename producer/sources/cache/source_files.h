@@ -53,7 +53,7 @@ struct Stamp {
 Stamp stamp_of(const SourceFiles& files);
 
 /// Reads every byte, on all cores. The result does not depend on where the files lie, or on their times. A file that
-/// cannot be opened, or is too large, counts as such, and is left for the importer to report.
+/// cannot be opened, or is too large, is hashed as such, and is left for the importer to report.
 Hash128 hash_contents(const SourceFiles& files);
 
 }  // namespace rasterfeed

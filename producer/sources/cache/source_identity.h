@@ -41,7 +41,7 @@ class SourceIdentity {
 
 /// What the cache knows of one copy of some data.
 struct CopyNote {
-  /// Nothing if the file is absent, cut or of another version.
+  /// Returns nullopt if the file is absent, cut or of another version.
   static std::optional<CopyNote> read(const fs::path& file);
 
   Hash128 contents;

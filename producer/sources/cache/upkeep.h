@@ -7,7 +7,7 @@
 #include "common/os/files.h"
 #include "common/store/process_tag.h"
 
-/// Everything that deletes from the cache. Its one rule is that what any process may still use stays.
+/// Everything that deletes from the cache. Nothing that a process may still use is ever deleted.
 namespace rasterfeed {
 
 /// Removes the leases of this machine's ended processes, and the replaced stores that no other machine can have mapped.
@@ -31,10 +31,10 @@ struct CacheItem {
   std::string source;  ///< The copy of the data that it was built from.
   std::uint64_t bytes = 0;
   Days unused_for{};
-  std::vector<User> users;  ///< All that are not known to have ended.
+  std::vector<User> users;  ///< The holders of leases that are not known to have ended.
 };
 
-/// The most recently used come first. Files and folders that rasterfeed did not make are passed over.
+/// The most recently used come first. Files and folders that rasterfeed did not make are skipped.
 std::vector<CacheItem> survey_cache(const fs::path& cache);
 
 struct PruneRule {

@@ -120,7 +120,7 @@ class Pickle::Machine {
     return items;
   }
 
-  /// Counts what the file makes of its few bytes, where one opcode can cost more than a value.
+  /// Bounds the memory that a small file can make us use, since one opcode can create many values.
   void spend(std::uint64_t items) {
     spent_ += items;
     if (spent_ > 8 * most_values) fail_input("it has over {} items, which is the limit", 8 * most_values);

@@ -14,7 +14,7 @@
 namespace rasterfeed {
 
 struct PickledArray {
-  ZarrField element;  ///< Its kind is 'O' for Python objects, and '?' for a type that is not read.
+  ZarrField element;  ///< The kind is 'O' for Python objects, and '?' for a type that is not read.
   std::vector<std::uint64_t> shape = {};
   bool column_major = false;
 };
@@ -64,7 +64,7 @@ class Pickle {
 
   std::deque<PickledValue> values_;
   std::deque<PickledArray> arrays_;
-  std::deque<std::string> texts_;  ///< Those that the file has in another encoding.
+  std::deque<std::string> texts_;  ///< Texts that had to be converted from the file's encoding.
   const PickledValue* root_;
 };
 

@@ -29,11 +29,11 @@ class PickleQuery {
   /// The members of a list, or of an array of objects. Anything else has none.
   std::span<PickledValue* const> members(const PickledValue& list);
 
-  /// A text, or a whole number in digits. Anything else gives an empty one, and a very long text is cut.
+  /// A text, or a whole number in digits. Anything else returns "", and a very long text is cut.
   std::string name(const PickledValue& value);
   /// The same for each member of a list or of an array.
   std::vector<std::string> names(const PickledValue& list);
-  /// Nothing unless it is numbers in one or two dimensions.
+  /// Returns nullopt unless it is numbers in one or two dimensions.
   std::optional<NumberTable> numbers(const PickledValue& value);
 
   static std::optional<double> number(const PickledValue& value);

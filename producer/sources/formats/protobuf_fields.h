@@ -5,7 +5,7 @@
 #include <protozero/pbf_reader.hpp>
 
 /// Reading Protocol Buffers by field number. Each number is matched together with its wire type, so that a field of
-/// another type is passed over like an unknown one.
+/// another type is skipped like an unknown one.
 namespace rasterfeed::protobuf {
 
 using protozero::pbf_reader;

@@ -35,7 +35,7 @@ __attribute__((target("sse4.2"))) std::uint32_t crc32c_by_instruction(std::strin
 }
 #endif
 
-/// Takes the checksum off the end of `bytes`, and says whether it is theirs.
+/// Takes the checksum off the end of `bytes`, and returns whether it matches.
 bool take_checksum(std::string& bytes) {
   const auto stored = number_at<std::uint32_t>(&bytes[bytes.size() - checksum_bytes]);
   bytes.resize(bytes.size() - checksum_bytes);

@@ -5,7 +5,7 @@
 
 #include "common/os/files.h"
 
-/// TensorFlow's container: for each record a length, its checksum, the bytes and theirs. Input errors name no file.
+/// TensorFlow's container: each record has a length and data, each followed by a checksum. Input errors name no file.
 namespace rasterfeed::tfrecord {
 
 /// How much more a record takes in its file than its own bytes.
@@ -13,7 +13,7 @@ inline constexpr std::size_t framing_bytes = 16;
 
 std::uint32_t crc32c(std::string_view bytes);
 
-/// Whether it is a regular file that starts with a sound length.
+/// Whether the path is a regular file that starts with a length and its correct checksum.
 bool recognise(const fs::path& file);
 
 /// Where each record starts. A record whose length is cut or corrupt is the last, and read() refuses it.

@@ -17,7 +17,7 @@ constexpr double most_area_ratio = 1.1;
 constexpr double least_area = 0.01;
 constexpr std::uint64_t scenes_a_task = 8;
 
-/// For how many frames before and after a row its track is sound.
+/// For how many frames before and after a row its track passes l5kit's checks.
 struct Reach {
   std::int64_t past = 0;
   std::int64_t future = 0;

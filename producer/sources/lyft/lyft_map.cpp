@@ -176,7 +176,7 @@ FeaturePart part_of_line(PartRole role, const Line& line) {
   return part;
 }
 
-/// The points of a traffic control that is not drawn. If they are unsound it has none, so that the map still opens.
+/// The points of a traffic control that is not drawn. If they are invalid it has none, so that the map still opens.
 std::vector<FeaturePart> parts_of_control(LyftMap& map, MapElement control, FeatureKind kind) {
   protobuf::read_optional([&control] { read_control_points(control.body, control); });
   const auto& [x, y, z] = control.left.cm;

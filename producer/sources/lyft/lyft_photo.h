@@ -4,7 +4,7 @@
 
 namespace rasterfeed {
 
-/// Decodes the aerial photograph, and places it by the matrices in meta.json.
+/// Decodes the satellite image, and places it by the matrices in meta.json.
 void convert_lyft_photo(const fs::path& photo, const fs::path& meta, ColumnWriter& writer);
 
 }  // namespace rasterfeed

@@ -29,7 +29,7 @@ RawState as_raw_state(const TrackState& state, const StateDetail& detail, std::u
 }
 
 void move_ahead(TrackState& state, double metres) {
-  // The error about such a yaw should show the file's own position.
+  // Leave the position alone, so that the error about this yaw shows the file's own values.
   if (!std::isfinite(state.yaw)) return;
   state.x += metres * std::cos(state.yaw);
   state.y += metres * std::sin(state.yaw);

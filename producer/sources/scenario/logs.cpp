@@ -28,7 +28,7 @@ int read_logs_version(const fs::path& folder) {
   return marker["version"];
 }
 
-/// The writer put a hash of each store into its manifest, so it need not be read. Only the earliest logs lack it.
+/// The manifest holds a hash of the store, so the store need not be read. Only the earliest logs lack that hash.
 Hash128 contents_of_logs(const ImportJob& job, const ColumnFolder& store, std::string_view kind) {
   if (store.digest() != 0) return Hash128::of(std::to_string(store.digest()));
   const auto is_column = [](const std::string& name) { return name.find('.') == std::string::npos; };

@@ -3,7 +3,7 @@
 #include "producer/sources/scenario/scenario_import.h"
 #include "producer/sources/scenario/scenario_writer.h"
 
-/// A user's own logs: a store outside the cache, which nothing can build again.
+/// A user's own logs: a store outside the cache, which cannot be rebuilt.
 namespace rasterfeed {
 
 /// Fills an empty folder. The caller gives it its final name after finish().

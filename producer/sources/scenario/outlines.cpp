@@ -18,7 +18,7 @@ double distance_to_segment(Point point, Point a, Point b) {
   return distance(point, between(a, b, square > 0 ? std::clamp(along / square, 0.0, 1.0) : 0));
 }
 
-/// Douglas and Peucker's thinning. It appends the points that it keeps to `kept`, which has the first one already.
+/// Douglas-Peucker simplification. Appends the remaining points to `kept`, which has the first one already.
 void thin(std::span<const Point> line, Outline& kept) {
   std::size_t furthest = 0;
   double most = thinning_tolerance;
@@ -103,7 +103,7 @@ bool is_line(ShapeKind kind) {
 
 std::size_t least_points(ShapeKind kind) { return kind == ShapeKind::lane || is_line(kind) ? 2 : 3; }
 
-// Points at equal shares of the two lengths face each other across a sound lane. Paired from opposite ends, their
+// Points at equal shares of the two lengths face each other across a correct lane. Paired from opposite ends, their
 // links cross, and crossing links are longer. The ends alone would mislead on a U-turn or a closed loop.
 bool has_opposed_boundaries(const ScenarioShape& shape) {
   constexpr int steps = 16;

@@ -29,7 +29,7 @@ double signed_area(const Outline& ring);
 /// Whether a lane's boundaries run against each other. Drawn as they are, they would make a bow tie.
 bool has_opposed_boundaries(const ScenarioShape& shape);
 
-/// Turns round the boundary of such a lane that leaves its left one on the left of the direction of travel.
+/// Reverses one boundary of such a lane, chosen so that the left boundary lies left of the direction of travel.
 ScenarioShape with_one_boundary_turned(ScenarioShape lane);
 
 /// A shape as the store holds it: a polygon whole, a line thinned and cut, a lane resampled and cut.

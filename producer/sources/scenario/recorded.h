@@ -15,8 +15,8 @@ struct RecordedFeature {
   Feature feature = {};
 };
 
-/// What a scenario's file holds where the importer corrects it or leaves it out. Only the tables read these values,
-/// for those who must reproduce another program's input. Some tell of later frames, so no World is given them.
+/// What a scenario's file holds where the importer corrects it or leaves it out. Only the tables read these values, for
+/// those who must reproduce another program's input. Some leak later frames, so no World can see them.
 struct Recorded {
   std::vector<RawState> states = {};           ///< By track, then by frame.
   std::vector<RecordedFeature> features = {};  ///< By place.

@@ -29,7 +29,7 @@ struct ScenarioTrack {
   std::string name;
   AgentClass agent_class = AgentClass::unknown;
   TrackRole role = TrackRole::context;
-  std::vector<std::uint32_t> frames = {};  ///< Those in which it has a state, ascending.
+  std::vector<std::uint32_t> frames = {};  ///< The frames in which the track has a state, ascending.
   std::vector<TrackState> states = {};
   std::vector<StateDetail> state_details = {};  ///< One for each state, or none. Their heights are optional.
   // The rest is optional.
@@ -39,7 +39,7 @@ struct ScenarioTrack {
 };
 
 struct ScenarioLight {
-  std::string lane;  ///< Its id. The map may lack it.
+  std::string lane;  ///< The lane's id. The map may lack that lane.
   double stop_x = NAN, stop_y = NAN, stop_z = NAN;
 };
 

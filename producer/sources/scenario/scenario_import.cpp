@@ -70,7 +70,7 @@ void convert(const SourceFiles& files, const ScenarioReader& reader, std::size_t
   }
 }
 
-/// How often something happened, and the message of its first time.
+/// How often something happened, and the message of the first occurrence.
 struct Tally {
   void add(const std::vector<std::string>& messages) {
     if (count == 0 && !messages.empty()) first = messages[0];
@@ -83,7 +83,7 @@ struct Tally {
 
 /// One pass over a source's scenarios.
 struct ImportPass {
-  /// Gives the scenarios to `take` in order, a few at a time.
+  /// Passes the scenarios to `take` in order, a few at a time.
   void convert_all(bool lossless, const std::function<void(const Converted&)>& take) const {
     const auto make = [&](std::size_t task) {
       Converted converted;

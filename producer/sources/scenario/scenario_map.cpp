@@ -78,7 +78,7 @@ void check_shape(const ScenarioShape& shape) {
   }
 }
 
-/// Turns round one boundary of the drawn lane, and the same one of its feature.
+/// Reverses one boundary of the drawn lane, and the same boundary of its feature.
 void turn_boundary(ScenarioShape& shape, MapFeature& source) {
   const std::vector<Point> left = shape.points;
   shape = with_one_boundary_turned(std::move(shape));

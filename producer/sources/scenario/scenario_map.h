@@ -21,13 +21,13 @@ struct ScenarioMap {
   /// Unless the conversion shares maps, only the lanes of `lights` can be lit. An input error names the feature.
   ScenarioMap(std::vector<MapFeature> source, std::span<const ScenarioLight> lights, Conversion conversion);
 
-  /// Scenes light a lane by a face's id, which is this multiple of 4 plus the colour. Nothing if no such lane is drawn.
+  /// Scenes light a lane by a face's id, which is this multiple of 4 plus the colour. Nullopt if the lane is not drawn.
   std::optional<std::uint64_t> first_face_of(const std::string& lane) const;
 
   MapRows drawn;
   FeatureRows features;
   Hash128 drawn_hash, features_hash;
-  /// The names of the lanes that had a boundary turned round. They are not stored, and the caller warns of them.
+  /// The names of the lanes that had a boundary reversed. They are not stored, and the caller warns of them.
   std::vector<std::string> turned_lanes;
 
  private:

@@ -4,7 +4,6 @@
 
 #include "producer/sources/scenario/scenario_rows.h"
 
-/// These stream scenarios into column folders.
 namespace rasterfeed {
 
 /// Gives equal maps one number.

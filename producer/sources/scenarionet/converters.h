@@ -8,9 +8,9 @@
 
 namespace rasterfeed {
 
-/// The habits of one of ScenarioNet's converters. A file names its converter in `metadata.dataset`.
+/// The quirks of one of ScenarioNet's converters. A file names its converter in `metadata.dataset`.
 ///
-/// They are known by that name, and never guessed from a file's values: a guess would look at later frames.
+/// The quirks are looked up by that name, and never guessed from a file's values: a guess would look at later frames.
 struct Converter {
   enum class Tracks : std::uint8_t { none, ego, all };
 
@@ -21,15 +21,15 @@ struct Converter {
   /// If it is not 0, states were recorded only this often, and those in between are interpolated.
   double key_frame_seconds = 0;
   bool tracks_lack_z = false;   ///< The converter writes 0.
-  double ego_middle_ahead = 0;  ///< Metres from the recording vehicle's position, its rear axle, to its middle.
+  double ego_middle_ahead = 0;  ///< Metres from the ego's position, its rear axle, to its middle.
   bool ego_z_is_ground = false;
-  bool swaps_ego_sides = false;  ///< The recording vehicle's length and width.
+  bool swaps_ego_sides = false;  ///< The ego's length and width.
 
   /// `tracks_to_predict` holds only the focal track, and `objects_of_interest` the other scored ones.
   bool predicts_focal_track = false;
   /// Samples of its prediction task do not state their present.
   bool omits_present = false;
-  bool pads_test_split = false;  ///< With frames that hold no state.
+  bool pads_test_split = false;  ///< Pads it with frames that hold no state.
 
   /// The lines `boundary_N`, which the converter calls white lines, are the outline of the drivable area.
   bool has_outlines = false;

@@ -25,7 +25,7 @@ bool encloses(const Outline& outer, const Outline& inner, const Spend& spend) {
   return is_inside;
 }
 
-/// Returns which rings it turned.
+/// Returns which rings it reversed.
 std::vector<bool> orient(Rings& rings, const Spend& spend) {
   std::vector<bool> turned;
   for (Outline& ring : rings) {

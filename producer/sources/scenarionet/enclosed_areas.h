@@ -8,7 +8,7 @@ namespace rasterfeed {
 
 struct EnclosedAreas {
   std::vector<MapFeature> areas;
-  std::vector<bool> lies_on_the_right;  ///< For each ring, on which side of it the area lies.
+  std::vector<bool> lies_on_the_right;  ///< For each ring, the side on which the area lies.
 };
 
 /// The area that closed lines enclose, where a line within another is a hole. The lines must not cross. The area is cut

@@ -17,7 +17,7 @@ bool is_outline(const Converter& converter, const MapFeature& source) {
   return converter.has_outlines && source.id.starts_with("boundary_") && source.feature.kind == FeatureKind::road_line;
 }
 
-/// Returns whether that changed the feature.
+/// Returns whether the feature was changed.
 bool correct_description(const Converter& converter, MapFeature& source) {
   Feature& feature = source.feature;
   if (is_outline(converter, source)) {

@@ -6,7 +6,7 @@
 
 namespace rasterfeed {
 
-/// Undoes the converter's habits in the scenario's features and lights, and notes the file's values in `recorded`.
+/// Undoes the converter's quirks in the scenario's features and lights, and notes the file's values in `recorded`.
 void correct_map(const Converter& converter, PickleQuery& query, Scenario& scenario);
 
 }  // namespace rasterfeed

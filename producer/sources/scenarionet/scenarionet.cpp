@@ -67,7 +67,7 @@ Listed read_listing(const fs::path& file, Pickle::Keep keep) {
   }
 }
 
-/// The names in a summary. It may have gigabytes, so they are kept in the cache.
+/// The names in a summary. A summary may take gigabytes, so the names are cached.
 struct SummaryNames {
   static constexpr std::string_view kind = "summary";
   explicit SummaryNames(const fs::path& path) : folder(path, kind) {}

@@ -73,7 +73,7 @@ class ScenarioNetFeature {
   }
 
  private:
-  /// Returns its number of points. Without any, it adds no part.
+  /// Returns the number of points. A part without points is not added.
   std::size_t add_part(std::string_view key, PartRole role, bool has_z = true) {
     const PickledValue& value = query_.get(source_, key);
     if (value.kind == PickledValue::Kind::none) return 0;
@@ -115,7 +115,7 @@ class ScenarioNetFeature {
     }
   }
 
-  /// Returns the first one's marking.
+  /// Returns the first boundary's marking.
   FeatureType add_boundaries(std::string_view key, LinkKind kind) {
     const std::size_t first = made_.links.size();
     for (const PickledValue* entry : query_.members(query_.get(source_, key))) {

@@ -251,7 +251,7 @@ class ScenarioNetReader {
     }
   }
 
-  /// The bits of -0.0 would say that the value is not known.
+  /// The bits of -0.0 are those of `no_value`, so -0.0 is stored as 0.0.
   static std::int64_t real_value(double value) { return std::bit_cast<std::int64_t>(value == 0 ? 0.0 : value); }
 
   PickleQuery query_;

@@ -9,7 +9,7 @@ namespace rasterfeed {
 /// Reads one of ScenarioNet's pickles. An input error names the field.
 Scenario parse_scenarionet_scenario(std::string_view bytes, bool lossless = true);
 
-/// Its part that reads `map_features` and `dynamic_map_states`.
+/// The part of the parser that reads `map_features` and `dynamic_map_states`.
 void read_scenarionet_map(PickleQuery& query, const PickledValue& root, const Converter& converter, Scenario& scenario);
 
 /// The value beside that name, or `otherwise`.

@@ -12,7 +12,7 @@ const FeaturePart* MapFeature::part(PartRole role) const {
 }
 
 FeatureRows::FeatureRows(std::span<const MapFeature> features) {
-  // Some sources number each kind of feature by itself. Nearly all links lead to lanes, so those have the last word.
+  // Some sources number each kind of feature separately. Most links lead to lanes, so a lane wins a clash of ids.
   std::unordered_map<std::string_view, std::uint32_t> places;
   for (const bool lanes : {false, true}) {
     for (std::uint32_t place = 0; place < features.size(); ++place) {

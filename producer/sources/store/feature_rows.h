@@ -25,14 +25,14 @@ struct MapFeature {
   const FeaturePart* part(PartRole role) const;
 
   std::string id = {};
-  std::string name = {};  ///< For messages. If it is empty, they give the id.
+  std::string name = {};  ///< For messages. If empty, messages use the id.
   Feature feature = {};   ///< Its key is made from the id.
   /// An importer clears this for a feature that is too short to draw, if its dataset has such. Otherwise it is an
   /// error.
   bool is_drawn = true;
   std::vector<FeaturePart> parts = {};
   std::vector<FeatureLink> links = {};
-  /// The source does not have it, so it is drawn but is not among the stored features. Such come last in a map.
+  /// The source lacks this feature, so it is drawn but not stored among the features. Such features come last in a map.
   bool is_derived = false;
 };
 

@@ -16,7 +16,7 @@ std::uint64_t progress_count();
 /// Says that whoever asked for the store has gone. A signal handler may call it.
 void abandon();
 
-/// Logs a line once it has lived for two seconds. So a step that is quick, or fails at once, prints nothing more.
+/// Logs a line once this object has lived for two seconds, so a step that is quick or fails at once prints nothing.
 class NoticeIfSlow {
  public:
   explicit NoticeIfSlow(std::string line);

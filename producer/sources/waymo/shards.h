@@ -8,12 +8,11 @@ namespace rasterfeed {
 /// The TFRecords that a file's name, a folder or a pattern stands for, in the order of their names. There may be none.
 SourceFiles find_shards(const fs::path& source);
 
-/// Throws unless the names show one split, and no file that is not of it. Merged, they would put held-out data into
-/// training.
+/// Throws unless all the names belong to one split. Merging splits would put held-out data into training.
 void require_one_split(const SourceFiles& shards);
 
 /// Which numbered shards these are. A folder stands for its whole split, and a pattern for each shard whose name it
-/// matches. It throws if one of those is missing, unless `skip_broken` is set.
+/// matches. Throws if one of those is missing, unless `skip_broken` is set.
 ShardSet count_shards(const SourceFiles& shards, bool skip_broken);
 
 }  // namespace rasterfeed

@@ -36,8 +36,8 @@ using namespace protobuf;
   return state;
 }
 
-/// Whether the agent rows would not tell this state. Nearly every state that is not valid has a z of under a
-/// millimetre and nothing else, which is worth its room only in a track to predict.
+/// Whether the agent rows would lose this state. Nearly every state that is not valid has a z of under a millimetre and
+/// nothing else, which is worth storing only in a track to predict.
 bool needs_raw_state(const RawState& state, bool is_scored) {
   if (state.valid != 0) return state.length < 0 || state.width < 0 || state.height < 0;
   return state.x != 0 || state.y != 0 || state.length != 0 || state.width != 0 || state.height != 0 || state.yaw != 0 ||
