@@ -1,7 +1,7 @@
-"""Kills, crashes and stops a feed's processes at random, and compares every batch's checksum with a calm run's.
+"""Kills, crashes and stops a feed's processes at random, and compares every batch's checksum with a fault-free run's.
 
-With --two-nodes it also strikes the cache and the processes that fill it. The seed decides the faults and their order.
-Where each one lands depends on timing.
+With --two-nodes it also damages the cache and the processes that fill it. The seed decides the faults and their order.
+Where each fault hits depends on timing.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from measure import PROGRAM
-from puppets import (
+from trainers import (
     CYCLE,
     Trainer,
     children,
@@ -34,7 +34,7 @@ from puppets import (
     wait_until,
 )
 
-# Batches for each fault. So no sample is lost with three renderers, which is an error by design.
+# Batches between faults. With fewer, one sample could be lost with three renderers, which is an error by design.
 ROUND = 5
 
 Fault = Callable[[], None]
@@ -55,18 +55,18 @@ class Chaos:
         self.missed = False
 
     def start(self) -> None:
-        cast = self.cast()
-        for seed in {seed for _, seed in cast}:
+        setups = self.setups()
+        for seed in {seed for _, seed in setups}:
             self.trainers = [Trainer(argparse.Namespace(**{**vars(self.args), "renderer": "cpu"}), seed)]
             (self.calm[seed],) = take(self.trainers, CYCLE)
             self.trainers.pop().kill()
         self.restart_server()
-        self.trainers = [Trainer(args, seed, self.folder) for args, seed in cast]
+        self.trainers = [Trainer(args, seed, self.folder) for args, seed in setups]
         take(self.trainers, ROUND)
 
-    def cast(self) -> list[tuple[argparse.Namespace, int]]:
+    def setups(self) -> list[tuple[argparse.Namespace, int]]:
         """Each trainer's arguments and seed."""
-        seeds = [0, 0, 1] if self.args.serve else [0]  # Two share their drawing.
+        seeds = [0, 0, 1] if self.args.serve else [0]  # The two with one seed share their rendering.
         return [(self.args, seed) for seed in seeds]
 
     def restart_server(self) -> None:
@@ -165,7 +165,7 @@ class Chaos:
             for place, checksum in trainer.answer().items():
                 if checksum != self.calm[trainer.seed][place]:
                     raise SystemExit(
-                        f"batch {place} of seed {trainer.seed} differs from the calm run's, after {fault.__name__}"
+                        f"batch {place} of seed {trainer.seed} differs from the fault-free run, after {fault.__name__}"
                     )
                 self.compared += 1
 
@@ -207,7 +207,7 @@ class Chaos:
 
 class TwoNodeChaos(Chaos):
     """Two trainers share a cache as if from two nodes. Each has its own copy of the data, and its own node name, so
-    each takes the other's processes for ones that it cannot see. The calm run has a cache of its own.
+    each takes the other's processes for ones that it cannot see. The fault-free run has its own cache.
     """
 
     def __init__(self, args: argparse.Namespace, scratch: Path) -> None:
@@ -215,10 +215,10 @@ class TwoNodeChaos(Chaos):
         self.cache = scratch / "cache"
         os.environ["RASTERFEED_CACHE"] = str(scratch / "calm-cache")
 
-    def cast(self) -> list[tuple[argparse.Namespace, int]]:
-        return [(self.stage(f"node-{seed}"), seed) for seed in (0, 1)]
+    def setups(self) -> list[tuple[argparse.Namespace, int]]:
+        return [(self.copy_data_for(f"node-{seed}"), seed) for seed in (0, 1)]
 
-    def stage(self, node: str) -> argparse.Namespace:
+    def copy_data_for(self, node: str) -> argparse.Namespace:
         def copy(source: str, name: str) -> str:
             return shutil.copytree(source, str(self.scratch / node / name), copy_function=shutil.copyfile)
 
@@ -258,7 +258,7 @@ class TwoNodeChaos(Chaos):
             super().strike(fault)
 
     def reopen_the_stores(self) -> None:
-        """Renderers keep what they have mapped, so only new ones meet what was done to the cache."""
+        """Kills the renderers. They keep their mapped files, so only new ones notice a change to the cache."""
         helpers = [process for trainer in self.trainers for process in descendants(trainer.process.pid)]
         send(filter(self.is_renderer, helpers), signal.SIGKILL)
         self.ask_all()
@@ -271,7 +271,7 @@ class TwoNodeChaos(Chaos):
         self.reopen_the_stores()
 
     def catch(self, find: Callable[[], list[int]]) -> list[int]:
-        """One of the processes, as soon as there is one. None, and the strike has missed, if the round ends first."""
+        """Waits for one of the processes to exist. If the round ends first, returns none and records a miss."""
         found: list[int] = []
 
         def is_over() -> bool:
@@ -342,7 +342,7 @@ class TwoNodeChaos(Chaos):
     def delete_the_cache_under_prepare(self) -> None:
         self.catch_prepare()
         shutil.rmtree(self.cache, ignore_errors=True)
-        # One node may have ended its round before that, so both must meet the loss before the next fault.
+        # One node may have ended its round before that, so both must notice the loss before the next fault.
         self.compare(self.delete_the_cache_under_prepare)
         self.reopen_the_stores()
 
@@ -379,9 +379,9 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--strikes", type=int, help="end after this many faults of any kind, and not after --kills")
     parser.add_argument("--seed", type=int, default=0)
-    cast = parser.add_mutually_exclusive_group()
-    cast.add_argument("--serve", action="store_true", help="three trainers at one launcher, not one with its own")
-    cast.add_argument("--two-nodes", action="store_true", help="two trainers on one cache; each copies the data")
+    setups = parser.add_mutually_exclusive_group()
+    setups.add_argument("--serve", action="store_true", help="three trainers at one launcher, not one with its own")
+    setups.add_argument("--two-nodes", action="store_true", help="two trainers on one cache; each copies the data")
     parser.add_argument("--argoverse", help="a small Argoverse 2 split, to be joined to the zarr")
     parser.add_argument("--longest-delay", type=float, default=0.01, help="seconds from a round's start to its fault")
     args = parser.parse_args()
@@ -399,7 +399,7 @@ def main() -> None:
             raise SystemExit(f"left behind: {left}")
     for name, count in done.most_common():
         print(f"{count:6} {name.replace('_', ' ')}")
-    print(f"{chaos.compared} batches equal the calm run's, and nothing was left behind")
+    print(f"{chaos.compared} batches equal the fault-free run's, and nothing was left behind")
     if not args.serve and not args.two_nodes:
         print(f"a killed trainer's processes and sockets were gone within {chaos.slowest_clean_up:.2f} s")
 

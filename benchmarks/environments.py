@@ -20,7 +20,7 @@ def with_rules(step: Transition) -> object:
 
 def measure(envs: L5VectorEnv, seconds: float) -> tuple[float, float]:
     """The steps a second, without those that only reset, and the share of the time that drawing takes."""
-    rollout = envs._task.stage.rollout
+    rollout = envs._core.backend.rollout
     draw, drawing = rollout.draw, 0.0
 
     def timed_draw(*arguments: object) -> object:

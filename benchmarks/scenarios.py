@@ -93,7 +93,7 @@ def prepare(flags: list[str]) -> tuple[float, float]:
 
 
 def feed(flags: list[str], seconds: float) -> tuple[float, float]:
-    """Samples a second, and samples a second of one core."""
+    """Samples a second in all, and samples per CPU second."""
     command = [measure.PROGRAM, "bench", "--json", "--renderer", "cpu", "--dtype", "uint8", "--seconds", str(seconds)]
     bench = subprocess.Popen([*command, *flags], stdout=subprocess.PIPE, text=True)
     time.sleep(1.5)  # Its warm-up.
@@ -105,7 +105,7 @@ def feed(flags: list[str], seconds: float) -> tuple[float, float]:
 
 
 def import_details(name: str, folder: Path, count: int, scratch: Path) -> None:
-    """Builds the stores that rasters do without. That takes one more pass over the data."""
+    """Builds the stores that rasters do not need. That takes one more pass over the data."""
     start = os.times()
     SceneTables(folder).map(0)
     seconds = sum(os.times()[:4]) - sum(start[:4])

@@ -1,4 +1,4 @@
-"""What trainers at one `rasterfeed serve` cost its renderers, by CPU time, over what one trainer costs."""
+"""The renderers' CPU time for several trainers at one `rasterfeed serve`, relative to that for one trainer."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from measure import PROGRAM
-from puppets import CYCLE, Trainer, parser_with_feed, start_serve, take
+from trainers import CYCLE, Trainer, parser_with_feed, start_serve, take
 
 TARGET = 1.3
 STEP = 4  # Batches, after which the trainers wait for each other.

@@ -1,7 +1,7 @@
 """Shows that a feed's memory, descriptors and threads stay flat.
 
 One `rasterfeed serve` feeds one paced trainer throughout. In each period a second trainer of the same stream attaches
-and is killed, so is a renderer, and `rasterfeed stats` is called. The run fails if a figure is higher in its last
+and is killed, a renderer is killed, and `rasterfeed stats` is called. The run fails if a figure is higher in its last
 third than in its middle one.
 """
 
@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 from measure import PROGRAM
-from puppets import Trainer, descendants, parser_with_feed, read_proc, send, start_serve, take
+from trainers import Trainer, descendants, parser_with_feed, read_proc, send, start_serve, take
 
 PERIODS = 60
 MEMORY_SLACK_MIB = 1
@@ -56,7 +56,7 @@ def main() -> None:
         server = start_serve(args, folder)
         trainers = [Trainer(args, 0, folder)]
         try:
-            print("minutes samples | MiB, descriptors, threads: launcher | renderers | trainer | MiB of kept samples")
+            print("minutes samples | MiB, descriptors, threads: launcher | renderers | trainer | MiB of cached samples")
             start = time.monotonic()
             for period in range(PERIODS):
                 trainers.append(Trainer(args, 0, folder, trainers[0].position))
@@ -79,7 +79,7 @@ def main() -> None:
             server.wait()
     for column, figures in enumerate(zip(*rows)):
         middle, last = max(figures[PERIODS // 3 : -PERIODS // 3]), max(figures[-PERIODS // 3 :])
-        is_pool = column == len(rows[0]) - 1  # It varies with the scenes that it holds.
+        is_pool = column == len(rows[0]) - 1  # The pool's size varies with the scenes in it.
         if last > middle + (middle / 4 if is_pool else MEMORY_SLACK_MIB if column % 3 == 0 else 0):
             raise SystemExit(f"figure {column + 1} grew from {middle:g} to {last:g}")
     print("flat")

@@ -1,6 +1,6 @@
 """Measures l5kit's vectors and MTR's samples, from Lyft's scenes and from copies of one Waymo scenario. Prints CSV.
 
-The copies have different maps, so that a renderer cannot keep a map's polylines from one sample to the next. The rate
+The copies have different maps, so that a renderer cannot cache a map's polylines from one sample to the next. The rate
 of a core divides by the CPU time of all processes, the trainer's included.
 """
 

@@ -4,7 +4,7 @@
     python train_planner.py --data town
     python train_planner.py --data lyft --scenes scenes/train.zarr --size 224 --width 64 --steps 50000
 
-It needs torch, and Pillow for the animations. The last third of the scenes, at most 100, are kept for the scores.
+It needs torch, and Pillow for the animations. The last third of the scenes, at most 100, are held out for the scores.
 """
 
 from __future__ import annotations
@@ -100,7 +100,7 @@ def report(name: str, outputs: list[SimulationOutput], paths: dict[int, torch.Te
     def worst(metric: metrics.SupportsMetricCompute) -> np.ndarray:
         return np.array([float(metric.compute(output).max()) for output in outputs])
 
-    # The whole recorded path counts, and not only the drive's stretch: to be faster is not to leave the path.
+    # The whole recorded path counts, and not only the drive's stretch: a faster ego has not left the path.
     astray = np.array(
         [
             float(torch.cdist(output.simulated_ego_states[:, :2].double(), paths[output.scene_id]).amin(dim=1).max())
@@ -143,7 +143,7 @@ def main() -> None:
     unseen = list(range(count - min(count // 3, 100), count))
     paths = recorded_paths(everything, unseen)
 
-    offsets = GaussianRandomGenerator(mean=[0, 0, 0], std=[0.8, 1.0, 0.15])  # Aside, ahead and around.
+    offsets = GaussianRandomGenerator(mean=[0, 0, 0], std=[0.8, 1.0, 0.15])  # Lateral, longitudinal, yaw.
     for name, perturbation in ("plain", None), ("perturbed", AckermanPerturbation(offsets, perturb_prob=0.5)):
         indices = np.flatnonzero(scene_of_sample < unseen[0])
         seen = rasterfeed.EgoDataset(config, args.scenes, args.data, indices=indices, perturbation=perturbation)

@@ -57,7 +57,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 class Forecaster(nn.Module):
-    """Gives futures of shape (batch, modes, steps, 2) in the agent's frame, and logits of shape (batch, modes)."""
+    """Returns futures of shape (batch, modes, steps, 2) in the agent's frame, and logits of shape (batch, modes)."""
 
     def __init__(self, name: str, channels: int, modes: int, steps: int) -> None:
         super().__init__()
@@ -80,7 +80,7 @@ class Forecaster(nn.Module):
     def forward(self, image: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         with torch.autocast(image.device.type, torch.bfloat16, enabled=image.dtype == torch.bfloat16):
             output = self.network(image).float().reshape(len(image), self.modes, -1)
-        # The network gives each step's move, which is near 1 m and so easier to learn than a far position.
+        # The network predicts each step's move, which is near 1 m and so easier to learn than a far position.
         return output[..., 1:].unflatten(2, (-1, 2)).cumsum(dim=2), output[..., 0]
 
 
@@ -93,7 +93,7 @@ def loss_of(futures: torch.Tensor, logits: torch.Tensor, batch: dict[str, torch.
 
 
 def train(model: nn.Module, loader: rasterfeed.DataLoader, args: argparse.Namespace, rank: int) -> Iterator[int]:
-    """Yields the step whenever it is time to validate, which it always is at the end."""
+    """Trains, and yields the step whenever validation is due, including at the end."""
     optimizer = torch.optim.Adam(model.parameters(), lr=1e-3)
     parts = {"model": model, "optimizer": optimizer, "loader": loader}
     checkpoint, step = args.out / "checkpoint.pt", 0

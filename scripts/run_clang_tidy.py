@@ -24,7 +24,7 @@ NEEDS_MORE = re.compile(r'#include [<"](common/cuda/|consumer/assemble/cuda/|cud
 
 
 def flags_by_source(root: Path, build: Path) -> tuple[dict[Path, list[str]], set[Path]]:
-    """Also gives the sources that are checked within a group."""
+    """The compiler flags of each file to check, and the sources that are checked only within a group."""
     found, grouped = {}, set()
     for entry in json.loads((build / "compile_commands.json").read_text()):
         file, words = Path(entry["file"]), shlex.split(entry["command"])
@@ -61,7 +61,7 @@ def main() -> int:
             print(run.stdout, run.stderr, flush=True)
         return run.returncode == 0
 
-    # The slowest come first, so that no core ends alone.
+    # The slowest come first, so that all cores finish at about the same time.
     order = sorted(jobs, key=lambda file: (file != trainer, "Unity" not in file.parts, file))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         passed = sum(pool.map(passes, order))

@@ -4,9 +4,9 @@
     for batch in rasterfeed.DataLoader(dataset, batch_size=256, shuffle=True, device="cuda"):
         ...
 
-AgentDataset and EgoDataset give l5kit's rasters, and the two classes that end in Vectorized give its vectors.
-MtrDataset gives the Motion Transformer's input. Each of them reads Lyft, Argoverse 2, Waymo Open Motion, ScenarioNet's
-folders and your own logs. `rasterfeed demo` generates a town to try them on.
+AgentDataset and EgoDataset return l5kit's rasters, and the two classes that end in Vectorized its vectors.
+MtrDataset returns the Motion Transformer's input. Each of them reads Lyft, Argoverse 2, Waymo Open Motion,
+ScenarioNet's folders and your own logs. `rasterfeed demo` generates a town to try them on.
 
 rasterfeed.evaluation scores predictions and writes submissions. Rollout, rasterfeed.simulation and
 rasterfeed.environment close the loop, and rasterfeed.live makes samples in a car or another simulator.
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> type:
-        """DataLoader derives from torch's. Importing that takes seconds, which the command and the importers save."""
+        """DataLoader is imported lazily: it needs torch, whose import would cost every command seconds."""
         if name != "DataLoader":
             raise AttributeError(f"module 'rasterfeed' has no attribute {name!r}")
         from ._loading.loader import DataLoader

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def main() -> None:
-    # Python ignores these, and exec would pass that on.
+    # Python ignores these signals, and the program that exec starts would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     if not os.environ.get("RASTERFEED_PYTHON"):

@@ -49,7 +49,7 @@ def as_choice(name: str, value: Any, choices: type[_Choice]) -> _Choice:
 
 
 def as_offset(name: str, values: Any) -> list[float]:
-    """One number stands for all three, as NumPy's generators take it."""
+    """A single number is broadcast to all three values, as in NumPy's generators."""
     array = np.asarray(values)
     if array.dtype.kind not in "iuf" or array.shape not in ((), (3,)) or not np.isfinite(array).all():
         raise ValueError(
@@ -59,5 +59,5 @@ def as_offset(name: str, values: Any) -> list[float]:
 
 
 def as_source(source: int | None) -> int:
-    """Without a source, a native lookup raises if it could mean several."""
+    """None becomes a marker, for which a native lookup raises if the dataset joins different sources."""
     return _native.unstated_source if source is None else as_index("source", source)

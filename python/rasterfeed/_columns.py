@@ -11,18 +11,18 @@ from .importers._names import CLASSES
 
 
 def as_array(name: str, values: Any) -> NDArray[Any]:
-    """It also takes torch's tensors, on any device and with gradients, since poses mostly come from a model."""
+    """Also accepts torch's tensors, on any device and with gradients, since poses mostly come from a model."""
     if hasattr(values, "detach"):
         values = values.detach().cpu()
         values = values.double() if values.is_floating_point() else values
     try:
         return np.asarray(values)
     except ValueError as error:
-        raise ValueError(f"{name} is no array: {error}") from None
+        raise ValueError(f"{name} is not an array: {error}") from None
 
 
 def as_column(name: str, values: Any, rows: int, dtype: Any, width: int | None = None) -> NDArray[Any]:
-    """`rows` values, or rows of `width` values. One alone stands for all."""
+    """`rows` values, or rows of `width` values. A single value or row is broadcast to all rows."""
     array = as_array(name, values)
     whole = dtype is np.int64
     one = () if width is None else (width,)
@@ -37,7 +37,7 @@ def as_column(name: str, values: Any, rows: int, dtype: Any, width: int | None =
 
 
 def count_rows(**arguments: Any) -> int:
-    """The length that arguments of one value for each row agree on."""
+    """The common length of these arguments. A scalar, or an array of length 1, fits any length."""
     lengths = {name: len(array) for name, values in arguments.items() if (array := as_array(name, values)).ndim > 0}
     rows = {length for length in lengths.values() if length != 1}
     if len(rows) > 1:
@@ -47,7 +47,7 @@ def count_rows(**arguments: Any) -> int:
 
 
 def as_classes(classes: Any, rows: int) -> NDArray[np.int64]:
-    """From l5kit's labels as lower-case names, such as "car", or as their numbers."""
+    """Class numbers, from l5kit's labels as lower-case names, such as "car", or as numbers."""
     array = as_array("classes", classes)
     if array.dtype.kind in "UO":
         unknown = [name for name in array.flat if name not in CLASSES]

@@ -12,7 +12,7 @@ from ._missing import split_missing
 
 
 class FrameColumns:
-    """Makes a frame's columns, and notes the agents that lack a value which every agent needs."""
+    """Builds a frame's columns, and marks as invalid each agent that lacks a required value."""
 
     def __init__(self, rows: int) -> None:
         self._rows = rows
@@ -22,7 +22,7 @@ class FrameColumns:
         return self.measured(name, values, dtype, width, needed=width or 1)
 
     def measured(self, name: str, values: Any, dtype: Any, width: int | None = None, needed: int = 0) -> NDArray[Any]:
-        """An agent needs the first `needed` values of its row. The others are NaN where they are missing."""
+        """The first `needed` values of each row are required. The others become NaN where they are missing."""
         array, missing = split_argument(name, values)
         column = as_column(name, array, self._rows, dtype, width)
         if missing is not None:
@@ -59,4 +59,4 @@ def split_argument(name: str, values: Any) -> tuple[NDArray[Any], NDArray[np.boo
     try:
         return split_missing(as_array(name, values) if hasattr(values, "detach") else values)
     except ValueError as error:
-        raise ValueError(f"{name} is no array: {error}") from None
+        raise ValueError(f"{name} is not an array: {error}") from None

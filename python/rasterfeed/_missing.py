@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 
 def is_missing(value: Any) -> bool:
-    """For one value. pandas' marks are known by their types' names, so that pandas need not be installed."""
+    """For one value. pandas' NA and NaT are recognised by type name, so pandas need not be installed."""
     if isinstance(value, np.ma.MaskedArray):
         return value.ndim == 0 and bool(value.mask)
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def split_missing(values: Any) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
-    """The values as an array, and which of them are missing. That is None if none is. Missing ones hold any value."""
+    """The values as an array, and a mask of the missing ones or None. Missing entries hold arbitrary values."""
     missing = None
     if isinstance(values, np.ma.MaskedArray):
         missing, values = np.ma.getmaskarray(values), values.data
@@ -45,7 +45,7 @@ def _with_none(values: Any) -> Any:
 
 
 def _typed(objects: NDArray[Any], missing: NDArray[np.bool_]) -> NDArray[Any]:
-    """With the dtype of the known values. Texts among numbers stay objects, since NumPy would make texts of all."""
+    """Converts to the known values' dtype. Mixed strings and numbers stay objects, or all would become strings."""
     known = objects[~missing].tolist()
     if not all(map(np.isscalar, known)) or len({isinstance(one, str) for one in known}) > 1:
         return objects

@@ -10,7 +10,7 @@ from typing import Any
 
 from . import _native
 
-_DEEPEST = 16  # A colour in a layer lies 7 deep. The limit ends the walk through a list that holds itself.
+_DEEPEST = 16  # A colour in a layer lies 7 deep. The limit stops the recursion in a list that contains itself.
 
 
 def config_json(cfg: Mapping[str, Any]) -> str:
@@ -35,18 +35,18 @@ def _resembles_a_setting(name: str) -> bool:
 
 
 def _settings_in(value: Any, seen: dict[int, Any], depth: int) -> Any:
-    """What a section of the user's own holds of our keys, at their places. It is None if there are none."""
+    """The keys in a user's own section that resemble our settings, with their nesting, or None."""
     is_list = isinstance(value, Sequence) and not isinstance(value, (str, bytes, range))
     if not (is_list or isinstance(value, Mapping)) or id(value) in seen or depth > _DEEPEST:
         return None
-    seen[id(value)] = value  # Holding it keeps its id from being used again.
+    seen[id(value)] = value  # The reference prevents Python from reusing the id.
     if is_list:
         return [found for item in value if (found := _settings_in(item, seen, depth + 1))] or None
     kept = {}
     for key in value:
         try:
             item = value[key]
-        except Exception:  # OmegaConf raises for a value that is still missing, and that is the user's business.
+        except Exception:  # OmegaConf raises for a value that is still missing, which is no error in a user's section.
             continue
         if isinstance(key, str) and _resembles_a_setting(key):
             kept[key] = _plain(item, tuple(seen)[:1])

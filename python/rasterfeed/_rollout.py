@@ -20,18 +20,18 @@ _Self = TypeVar("_Self", bound="Rollout")
 
 
 class Rollout:
-    """Scenes whose agents you move, and samples of them as they then are. The store is never written.
+    """Scenes in which you move the agents, and then render samples. The store is never modified.
 
     An *episode* is one scene, or a stretch of one, with its edits. You number episodes from 0 to 65,535, and several
-    may show the same scene. Their frames count from the stretch's first, and so does a sample's frame_index. A rollout
-    keeps no current frame: every call names the frames that it means.
+    may show the same scene. Frames, and a sample's frame_index, count from the episode's start. A rollout
+    has no current frame: every call takes frame numbers.
 
     Each argument in the plural has a value for each row of the call, or one value for all. Positions are world metres
     and yaws are radians. A call that raises has changed nothing, so the rollout can go on.
 
     Args:
-        dataset: episodes lie within the scenes and frames that it selects. Its perturbation plays no part.
-        numpy: gives NumPy's arrays also where torch is installed.
+        dataset: episodes lie within the scenes and frames that it selects. Its perturbation is ignored.
+        numpy: returns NumPy arrays even if torch is installed.
 
     The other arguments are those of DataLoader. The renderers start with the first `draw`.
     """
@@ -78,7 +78,7 @@ class Rollout:
         raise TypeError("a Rollout cannot be pickled or copied; make one in each process, from a pickled dataset")
 
     def close(self) -> None:
-        """Ends the renderers and forgets the episodes. Batches stay."""
+        """Ends the renderers and forgets the episodes. Batches stay valid."""
         self._native.close()
 
     @property
@@ -102,7 +102,7 @@ class Rollout:
         end_frames: ArrayLike | None = None,
         sources: ArrayLike | None = None,
     ) -> None:
-        """Begins these episodes anew, as recorded. Samples see no frame before the first, and none from the end on.
+        """Resets episodes to the recording. Samples see only the frames from `first_frames` up to `end_frames`.
 
         By default an episode ends where the selected frames do. A join of different sources needs `sources`.
         """
@@ -112,7 +112,7 @@ class Rollout:
         self._native.reset(columns[0], columns[1], columns[2], columns[3], None if end_frames is None else columns[4])
 
     def set_ego(self, episodes: ArrayLike, frames: ArrayLike, positions: ArrayLike, yaws: ArrayLike) -> None:
-        """Moves the recording vehicle. Each row changes one frame."""
+        """Moves the ego. Each row changes one frame."""
         self._edit(episodes, frames, -1, positions, yaws, None, None, None)
 
     def set_agents(
@@ -129,7 +129,7 @@ class Rollout:
         """Moves agents. Each row changes one frame, and an agent that is absent from that frame appears in it.
 
         By default an agent's extent and class stay as in this frame, or else in the nearest that has it. Its
-        probability stays too, unless it appears or changes its class, which make it 1.
+        probability stays too, but becomes 1 if the agent is new to the frame or changes its class.
         """
         if track_ids is None:
             raise TypeError("track_ids is None; give ids from agents(), or make new tracks with add_agents()")
@@ -144,7 +144,7 @@ class Rollout:
         extents: ArrayLike,
         classes: ArrayLike = "car",
     ) -> NDArray[np.int64]:
-        """Makes a track for each row, and returns their ids. It is in that one frame until set_agents adds others."""
+        """Adds a track for each row, and returns the ids. A track has only that frame until set_agents adds more."""
         return np.array(self._edit(episodes, frames, None, positions, yaws, extents, classes, None), np.int64)
 
     def remove_agents(
@@ -164,22 +164,22 @@ class Rollout:
         self._native.keep_agents(as_index("episode", episode), _whole_columns(track_ids=track_ids)[0])
 
     def ego(self, episodes: ArrayLike, frames: ArrayLike, recorded: bool = False) -> dict[str, NDArray[Any]]:
-        """The recording vehicle's position, z, yaw, extent and timestamp. With `recorded`, edits do not count."""
+        """The ego's position, z, yaw, extent and timestamp. With `recorded`, edits are ignored."""
         columns = _whole_columns(episodes=episodes, frames=frames)
         return self._native.ego(columns[0], columns[1], bool(recorded))
 
     def agents(self, episodes: ArrayLike, frames: ArrayLike, recorded: bool = False) -> dict[str, NDArray[Any]]:
         """The track_id, position, yaw, extent, agent_class and probability of all other agents in these frames.
 
-        Those of the call's row i lie from `starts[i]` up to `starts[i + 1]`. With `recorded`, edits do not count.
+        The agents for the call's row i run from `starts[i]` up to `starts[i + 1]`. With `recorded`, edits are ignored.
         """
         columns = _whole_columns(episodes=episodes, frames=frames)
         return self._native.agents(columns[0], columns[1], bool(recorded))
 
     def draw(self, episodes: ArrayLike, frames: ArrayLike, track_ids: ArrayLike = -1) -> dict[str, Any]:
-        """A batch with a sample for each row. The track id -1 is the recording vehicle."""
+        """A batch with a sample for each row. The track id -1 is the ego."""
         columns = _whole_columns(episodes=episodes, frames=frames, track_ids=track_ids)
-        return self._native.draw(columns[0], columns[1], columns[2], *self._delivery.loan())
+        return self._native.draw(columns[0], columns[1], columns[2], *self._delivery.native_arguments())
 
     def _samples_of(self, dataset: Any) -> _native.Dataset:
         return unwrap(dataset)
@@ -197,7 +197,7 @@ class Rollout:
     ) -> list[int]:
         places = {"episodes": episodes, "frames": frames, "track_ids": 0 if track_ids is None else track_ids}
         positions, yaws = as_array("positions", positions), as_array("yaws", yaws)
-        # Only new agents may share one place, since they are told apart by their poses alone.
+        # Only add_agents may repeat an episode and frame, so only there do positions decide the number of rows.
         told_by_poses = {"positions": positions} if track_ids is None and positions.ndim == 2 else {}
         rows = count_rows(**places, **told_by_poses)
         episodes, frames, ids = (as_column(name, values, rows, np.int64) for name, values in places.items())

@@ -16,7 +16,7 @@ def transform_points(points: ArrayLike, transf_matrix: ArrayLike) -> NDArray[Any
 
     `points` is (..., N, D), with any leading axes. `transf_matrix` is (D + 1, D + 1), and its last row is not used. It
     may have leading axes too, which go with the *first* axes of `points`: (B, 3, 3) gives each member of a batch of
-    shape (B, modes, N, 2) its own matrix. An axis of length 1 serves for all. As in l5kit, a batch given as a CPU
+    shape (B, modes, N, 2) its own matrix. An axis of length 1 is broadcast. As in l5kit, a batch given as a CPU
     tensor comes back as a tensor, and anything else as an array.
     """
     source, matrix = np.asarray(points), np.asarray(transf_matrix)

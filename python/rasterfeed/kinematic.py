@@ -1,4 +1,4 @@
-"""l5kit's perturbation of the recording vehicle, and the fit of a drivable path that it is made of."""
+"""l5kit's perturbation of the ego, and the fit of a drivable path that it is made of."""
 
 from __future__ import annotations
 
@@ -23,14 +23,14 @@ class Perturbation(abc.ABC):
 
     @abc.abstractmethod
     def perturb(self, history_frames: NDArray[Any], future_frames: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Takes and gives arrays of FRAME_DTYPE. The history begins with the present, and goes back."""
+        """Takes and returns arrays of FRAME_DTYPE. The history begins with the present, and goes back."""
 
 
 class AckermanPerturbation(Perturbation):
-    """Moves the recording vehicle's present pose, and replaces its future with a drivable way back to its path.
+    """Moves the ego's present pose, and replaces its future with a drivable way back to its path.
 
     Args:
-        random_offset_generator: gives (lateral metres, longitudinal metres, radians): see rasterfeed.random.
+        random_offset_generator: returns (lateral metres, longitudinal metres, radians): see rasterfeed.random.
         perturb_prob: the chance that a sample is perturbed. It may be changed between epochs.
         min_displacement: if the recorded future is shorter than this many metres, only the longitudinal offset is used.
     """
@@ -47,7 +47,7 @@ class AckermanPerturbation(Perturbation):
         return f"AckermanPerturbation(<{generator}>, {self.perturb_prob}, min_displacement={self.min_displacement})"
 
     def perturb(self, history_frames: NDArray[Any], future_frames: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """What a renderer does to a sample, on copies of l5kit's frames."""
+        """Returns perturbed copies of l5kit's frames, with the same method that a renderer applies to a sample."""
         history, future = history_frames.copy(), future_frames.copy()
         if np.random.rand() >= self.perturb_prob:
             return history, future
@@ -90,7 +90,7 @@ def fit_ackerman_model_exact(
 ) -> tuple[NDArray[np.float64], ...]:
     """The drivable path from (x0, y0), with yaw r0 and speed v0, that comes nearest to the goals gx, gy, gr and gv.
 
-    The `wg` arrays weigh each goal's miss, and `ws` and `wa` the steering and the acceleration. Speeds, accelerations
+    The `wg` arrays weigh each goal's error, and `ws` and `wa` the steering and the acceleration. Speeds, accelerations
     and steering are per step. The result is each step's x, y, yaw, speed, acceleration and steering.
     """
     start = [float(value) for value in (x0, y0, r0, v0)]

@@ -24,7 +24,7 @@ from .configs import load_config_data
 __all__ = ["EGO", "Frame", "LiveSampler"]
 
 EGO = -1
-"""The recording vehicle's track id."""
+"""The ego's track id."""
 
 # The states of own logs, with the numbers of LightColour. The samples show an arrow or a flashing light by its colour.
 _LIT = 4
@@ -35,22 +35,22 @@ _COLOURS = {
 
 
 class Frame:
-    """What a car or a simulator knows at one time. It copies its arguments, so keep it for as long as samples see it.
+    """What a car or a simulator knows at one time. The arguments are copied, so reuse a Frame in later samples.
 
     An agent whose id, position, yaw, extent, class or probability is masked or missing is left out.
 
     Args:
-        track_ids: (N,) whole numbers, which stay the same from frame to frame. The recording vehicle is -1.
+        track_ids: (N,) whole numbers, which stay the same from frame to frame. The ego is -1.
         positions: (N, 2), or (N, 3) with z: the boxes' centres in world metres.
         yaws: (N,), in radians, anticlockwise from the x axis.
-        extents: (N, 3), length, width and height in metres. Zeros give the recording vehicle the dataset's size, or
-            on your own map that of Lyft's.
+        extents: (N, 3), length, width and height in metres. Zeros give the ego the dataset's size, or
+            on your own map the size of Lyft's ego.
         classes: l5kit's labels, as lower-case names or as numbers. Here and above, one value may stand for all.
         probabilities: an agent is drawn only if this is above filter_agents_threshold.
         velocities: (N, 2), as measured. Only some layers and keys read them.
         lights: a state for each lane id, as a `Signal` of own logs has them. For Lyft's map, list the lit faces' ids.
         timestamp: whole nanoseconds. Frames without one are taken to come at the rate that training saw.
-        ego_z: the recording vehicle's height in the world. On Lyft's map, the photograph and MTR's samples need it.
+        ego_z: the ego's z in the world frame. On Lyft's map, the satellite image and MTR's samples need it.
         attributes: for each attribute that the config names, (N,) numbers or bools, or one for all.
     """
 
@@ -116,11 +116,11 @@ def _colours_of(lights: Mapping[Any, str] | Iterable[str]) -> dict[str, int]:
 class LiveSampler:
     """Makes samples of live frames with the renderers' own code, so the same poses give the bytes that training saw.
 
-    It starts no process to draw, and threads may share it.
+    A sampler renders in the calling process, and is thread-safe.
 
     Args:
-        dataset: gives the config and the map. For a map of your own, use `LiveSampler.on_map`.
-        scene: whose map is taken, with `source` in a join. It is needed unless all have the same, as Lyft's do.
+        dataset: supplies the config and the map. For a map of your own, use `LiveSampler.on_map`.
+        scene: the scene whose map is used, with `source` in a join. Optional if all share one map, as Lyft's do.
 
     The other arguments are those of DataLoader.
     """
@@ -151,7 +151,7 @@ class LiveSampler:
         channels_last: bool = False,
         keys: Iterable[str] | None = None,
     ) -> LiveSampler:
-        """With a map as `rasterfeed.logs` takes it, but without `lights`. Samples are those of own logs on that map."""
+        """A sampler on your own map, in the form of `rasterfeed.logs` but without `lights`. Samples match own logs'."""
         config = _native.parse_config(config_json(cfg if isinstance(cfg, Mapping) else load_config_data(cfg)), "config")
         encoded = encode_map(lanes, shapes)
         if encoded.lights:
@@ -175,9 +175,9 @@ class LiveSampler:
         return self._native.frames_needed()
 
     def sample(self, frames: Iterable[Frame], track_id: int = EGO) -> dict[str, Any]:
-        """One track's sample, as `dataset[i]` gives it. The frames are consecutive, and the last is the present.
+        """One track's sample, as `dataset[i]` returns it. The frames are consecutive, and the last is the present.
 
-        No future is known, so the targets are zeros, and are not available.
+        No future is known, so the targets are zeros, and are marked unavailable.
         """
         return samples_in(self._sample(frames, [as_index("track_id", track_id)]), self._ragged_keys)[0]
 

@@ -23,7 +23,7 @@ class Writer:
     """Streams scenes into a new folder, which appears whole at `close`, or not at all.
 
     A writer that is never closed closes itself when it is collected, or when the program ends. If an exception ends its
-    `with` block or the program, the folder does not appear, and a warning says where the scenes so far are kept.
+    `with` block or the program, the folder does not appear, and a warning says where the scenes so far are stored.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:

@@ -19,9 +19,9 @@ __all__ = [
 
 
 class RandomGenerator(abc.ABC):
-    """A DataLoader calls a generator once for each perturbed sample, in their order, some batches ahead of need.
+    """A DataLoader calls a generator once for each perturbed sample, in their order, a few batches in advance.
 
-    Only for the Gaussian and the uniform one does it draw the values itself, from its seed, the epoch and the sample's
+    For the Gaussian and uniform generators, the loader computes offsets from its seed, the epoch and the sample's
     position. So a resumed epoch repeats the offsets of those two, and of no others.
     """
 
@@ -54,7 +54,7 @@ class UniformRandomGenerator(RandomGenerator):
 
 
 class ReplayRandomGenerator(RandomGenerator):
-    """Gives the rows of `values` in turn, and then raises IndexError."""
+    """Returns the rows of `values` in turn, and then raises IndexError."""
 
     def __init__(self, values: ArrayLike) -> None:
         self._values = np.asarray(values)

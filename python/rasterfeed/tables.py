@@ -27,7 +27,7 @@ class SceneTables:
     """The scenes of one source as tables. docs/datasets.md lists their columns.
 
     A table is a dict of arrays that have one length. A method takes one scene's number, or the range from `start` up to
-    `stop`. The first call that needs more than rasters do reads the source once more, and stores the rest.
+    `stop`. The first call that needs data which rasters do not use reads the source again, and caches that data.
 
     Args:
         path: the path of one source, as for a dataset.
@@ -55,7 +55,7 @@ class SceneTables:
         source = 0 if source is None else as_index("source", source)
         columns = _native.SourceColumns(dataset._samples, source)
         tables = cls.__new__(cls)
-        tables._start(Stores(columns, dataset._recipe.locations[source].data_root))
+        tables._start(Stores(columns, dataset._spec.locations[source].data_root))
         return tables
 
     def _start(self, stores: Stores) -> None:
@@ -115,7 +115,7 @@ class SceneTables:
         }
 
     def tracks(self, start: int, stop: int | None = None, *, details: bool = True) -> Table:
-        """In the source's order. Without `details` it has only the columns that rasters need too."""
+        """The tracks, in the source's order. Without `details`, only the columns that rasters use too."""
         start, stop = self._range(start, stop)
         stores = self._stores
         rows = stores.starts("scenes", "scene_tracks", start, stop)
@@ -132,7 +132,7 @@ class SceneTables:
         return {**table, **{key: detail[key] for key in _rows.TRACK_DETAIL.names or ()}}
 
     def states(self, start: int, stop: int | None = None, *, details: bool = True) -> Table:
-        """The valid states, frame by frame. Without `details` it lacks z and the velocity."""
+        """The valid states, frame by frame. Without `details`, z and the velocity are left out."""
         start, stop = self._range(start, stop)
         stores = self._stores
         frames = stores.starts("scenes", "scene_frames", start, stop)
@@ -157,7 +157,7 @@ class SceneTables:
         return table
 
     def raw_states(self, start: int, stop: int | None = None) -> Table:
-        """The file's own values of the states that `states` corrects, and of those that are not valid but hold some."""
+        """The file's original values, for states that the importer corrected and invalid states that hold data."""
         start, stop = self._range(start, stop)
         self._stores.need(details=self._has_names)
         column = "raw_state" if self.kind == "waymo" else "recorded_state"
@@ -183,7 +183,7 @@ class SceneTables:
         }
 
     def signals(self, start: int, stop: int | None = None) -> Table:
-        """What each frame says of the lights. `feature` is the id of a lane, or for Lyft that of a face."""
+        """The traffic lights' states in each frame. `feature` is the id of a lane, or for Lyft that of a face."""
         start, stop = self._range(start, stop)
         stores = self._stores
         if not self._has_details():
@@ -208,7 +208,7 @@ class SceneTables:
         }
 
     def attributes(self, scene: int, of: Literal["scene", "track", "state"] = "scene") -> dict[str, Any]:
-        """By name: the scene's values, or masked arrays that lie beside the rows of its `tracks` or `states`."""
+        """Attributes by name: the scene's values, or masked arrays with the rows of its `tracks` or `states`."""
         scene, _ = self._range(scene, None)
         if of not in _names.SCOPES:
             raise ValueError(f"of is {of!r}; give one of {', '.join(_names.SCOPES)}")
@@ -229,7 +229,7 @@ class SceneTables:
         return last[1]
 
     def raw_map(self, scene: int) -> tuple[Feature, ...]:
-        """The same features as the file describes them, without the importer's corrections."""
+        """The features of the scene's map as the file describes them, without the importer's corrections."""
         scene, _ = self._range(scene, None)
         return as_recorded(self.map(scene), self._stores, scene)
 
@@ -264,7 +264,7 @@ class SceneTables:
         return table
 
     def _has_details(self) -> bool:
-        """Logs of version 1 have none."""
+        """Whether the source has a store of details. Logs of version 1 have none."""
         self._stores.need(details=True)
         return self._stores.count("details", "frame_signals", np.int64) is not None
 

@@ -90,7 +90,7 @@ def test_a_prepared_loader_draws_ahead(accelerator, frames):
     assert len(asked) == 9  # One is given, and eight are being drawn.
 
 
-def test_a_registered_loader_is_resumed_by_the_usual_recipe(frames, tmp_path):
+def test_a_registered_loader_is_resumed_by_the_usual_steps(frames, tmp_path):
     def prepare():
         accelerator = accelerate.Accelerator(cpu=True)
         loader = accelerator.prepare(DataLoader(frames(12), 4, shuffle=True, shard="train"))

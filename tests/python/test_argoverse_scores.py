@@ -63,7 +63,7 @@ def test_worlds_of_equal_confidence_stay_apart_in_the_file(case, tmp_path):
         np.testing.assert_allclose([row["probability"] for row in own], [0.5, 0.5, 0, 0, 0, 0], atol=1e-10)
 
     write_parquet(tmp_path / "tied.parquet", [{**row, "probability": 1 / 6} for row in rows])
-    with pytest.warns(UserWarning, match="worlds of equal probability"):
+    with pytest.warns(UserWarning, match="joint outcomes of equal probability"):
         score_submission(tmp_path / "tied.parquet", dataset)
 
 

@@ -139,7 +139,7 @@ def test_what_pasting_left_in_a_file_is_named_with_its_line(tmp_path, typed, pas
         load_config_data(path)
 
 
-def test_satellite_debug_is_the_photograph_of_py_satellite_alone(shared):
+def test_satellite_debug_is_the_satellite_image_of_py_satellite_alone(shared):
     cfg = load_config_data(shared / "cases/satellite.yaml")
     with_boxes = EgoDataset(cfg, "scenes/sample.zarr", shared / "data/lyft")[100]["image"]
     cfg["raster_params"]["map_type"] = "satellite_debug"

@@ -236,7 +236,7 @@ def measured_frames(scene, **changes):
 def test_every_input_equals_trainings_with_and_without_timestamps(tmp_path, name, measured):
     dataset = EgoDataset(MEASURED[name], write_logs(tmp_path / "logs", drive(2, measured)))
     sampler = LiveSampler(dataset)
-    roles = dataset._recipe.parse_config().roles(False)
+    roles = dataset._spec.parse_config().roles(False)
     for frames in measured_frames(drive(2)), measured_frames(drive(2), timestamp=None):
         for step, track in (0, 2), (3, EGO), (5, 3), (13, 3), (23, 2), (29, EGO):
             got, want = sampler.sample(frames[: step + 1], track), dataset.get_frame(0, step, track)

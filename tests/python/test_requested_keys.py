@@ -11,7 +11,7 @@ ATTRIBUTES = {"scene": {"rain": "bool"}, "track": {"mass": "float32", "serial": 
 
 @pytest.fixture(scope="module")
 def logs(tmp_path_factory):
-    """The recording vehicle faces north, and its speedometer shows the frame's number."""
+    """The ego faces north, and its speedometer shows the frame's number."""
     steps = np.arange(FRAMES)
     ego = Track(
         1, "car", np.zeros((FRAMES, 2)), np.full(FRAMES, np.pi / 2), (4, 2, 1), velocities=np.outer(steps, [0, 1]),

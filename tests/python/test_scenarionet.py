@@ -117,7 +117,7 @@ def test_a_nuscenes_sample_gets_its_present_and_its_converters_quirks_are_mended
     save(tmp_path / "0.pkl", task), save(tmp_path / "1.pkl", whole)
     tables = SceneTables(tmp_path)
     assert tables.scenes(0, 2)["present_frame"].tolist() == [9, -1]
-    assert tables.states(0)["extent"][:2, :2].tolist() == [[6, 4], [4, 6]], "only the recording vehicle is turned"
+    assert tables.states(0)["extent"][:2, :2].tolist() == [[6, 4], [4, 6]], "only the ego is turned"
     assert tables.tracks(1)["role"].tolist() == [1, 1, 0] and np.isnan(tables.map(0)[0].line[:, 2]).all()
 
 

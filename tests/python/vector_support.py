@@ -46,7 +46,7 @@ def standing(name, x, y, frames=range(FRAMES), agent_class="car", **more):
 
 
 def write_scene(path, tracks, lanes=(), shapes=(), present=4, **more):
-    """Its recording vehicle is the first track."""
+    """The ego is the first track."""
     with Writer(path) as writer:
         writer.add(Scene("one", np.arange(FRAMES) * 10**8, tracks, lanes, shapes, tracks[0].id, present, **more))
     return path

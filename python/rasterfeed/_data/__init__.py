@@ -1,1 +1,1 @@
-"""Datasets, and what they need to answer questions and give single samples."""
+"""The dataset classes, with their lookups and their reading of single samples."""

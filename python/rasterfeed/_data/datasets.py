@@ -20,7 +20,7 @@ from ..kinematic import AckermanPerturbation
 from .ground_truth import write_ground_truth
 from .perturbing import SharedPerturbation, checked_perturbation
 from .reader import Reader
-from .recipe import Location, Mask, Recipe
+from .spec import DatasetSpec, Location, Mask
 
 FilePath = Union[str, "os.PathLike[str]"]
 _Self = TypeVar("_Self", bound="Dataset")
@@ -28,23 +28,23 @@ _Rows = Literal["selected", "frames", "agents"]
 
 
 class Dataset:
-    """What agent and ego datasets share.
+    """The base class of agent and ego datasets.
 
-    It serves the data as it was when it was made. A pickled or closed dataset opens its files again at its next use,
+    A dataset shows the data as it was at construction. After pickling or closing, it reopens its files at its next use,
     and raises ValueError if they have changed.
     """
 
     def __init__(
-        self, cfg: Mapping[str, Any], recipe: Recipe, perturbation: AckermanPerturbation | None = None
+        self, cfg: Mapping[str, Any], spec: DatasetSpec, perturbation: AckermanPerturbation | None = None
     ) -> None:
         self.perturbation = perturbation
         self.cfg = cfg
-        self._recipe = recipe
-        samples = recipe.open()
+        self._spec = spec
+        samples = spec.open()
         self._length = len(samples)
         self._data_version = samples.data_version()
         self._readers: dict[_Rows, Reader] = {"selected": Reader(self._shared_perturbation.apply(samples))}
-        self.rasterizer = Rasterizer(recipe)
+        self.rasterizer = Rasterizer(spec)
 
     def __len__(self) -> int:
         return self._length
@@ -56,7 +56,7 @@ class Dataset:
         # l5kit's samples come through get_frame, and subclasses rely on that.
         info = {key: int(column[0]) for key, column in self._samples.describe(index, index + 1).items()}
         source = {"source": info["source"]} if self._samples.joins_different_sources() else {}
-        track_id = None if self._recipe.ego else info["track_id"]
+        track_id = None if self._spec.ego else info["track_id"]
         return self.get_frame(info["scene_index"], info["frame_index"], track_id=track_id, **source)
 
     def __getitems__(self, indices: Sequence[int]) -> list[dict[str, Any]]:
@@ -75,9 +75,9 @@ class Dataset:
         return {**self.__dict__, "_readers": {}, "_shared": None}
 
     def __repr__(self) -> str:
-        paths = [location.path for location in self._recipe.locations]
+        paths = [location.path for location in self._spec.locations]
         named = ", ".join(paths if len(paths) <= 3 else [*paths[:2], f"{len(paths) - 2} more"])
-        details = [f"with images of {shape}"] if (shape := self._recipe.parse_config().image_shape())[0] > 0 else []
+        details = [f"with images of {shape}"] if (shape := self._spec.parse_config().image_shape())[0] > 0 else []
         details += (
             [] if self._perturbation is None else [f"perturbed with a chance of {self._perturbation.perturb_prob}"]
         )
@@ -90,19 +90,19 @@ class Dataset:
         self.close()
 
     def close(self) -> None:
-        """Ends the renderers that single reads started, and lets go of the store. DataLoaders are not affected."""
+        """Ends the renderers that single reads started, and releases the store. DataLoaders are not affected."""
         self._readers = {}
 
     def get_frame(
         self, scene_index: int, state_index: int, track_id: int | None = None, *, source: int | None = None
     ) -> dict[str, Any]:
-        """The sample of any track in a frame, selected or not. None and -1 mean the recording vehicle."""
+        """The sample of any track in a frame, selected or not. None and -1 mean the ego."""
         place = as_index("scene_index", scene_index), as_index("state_index", state_index)
         track = -1 if track_id is None else as_index("track_id", track_id)
         wanted = *place, track, as_source(source)
         if (
             self._samples.chooses_agent_room()
-        ):  # The dataset's own samples may need a shorter axis than other frames do.
+        ):  # Selected samples may have a shorter agent axis than others, so look among them first.
             with contextlib.suppress(IndexError):
                 return self._read(self._reader(), np.array([self._samples.find(*wanted)]))[0]
         reader = self._reader("frames" if track == -1 else "agents")
@@ -117,7 +117,7 @@ class Dataset:
         return self._samples.frame_indices(as_index("frame_idx", frame_idx), as_source(source))
 
     def sample_info(self) -> dict[str, NDArray[np.int64]]:
-        """Every sample's source, scene_index, frame_index, timestamp, track_id and agent_class, without drawing."""
+        """Every sample's source, scene_index, frame_index, timestamp, track_id and agent_class. Nothing is rendered."""
         self._samples.require_unchanged()
         return self._samples.describe(0, len(self))
 
@@ -131,17 +131,17 @@ class Dataset:
         return self._samples.original_track_id(*place, as_source(source))
 
     def skipped(self) -> list[str]:
-        """For each scenario that `skip_broken` left out, a line with its file and its fault."""
+        """For each scenario that `skip_broken` left out, a line with its file and what is wrong with it."""
         return self._samples.skipped()
 
     @property
     def roles(self) -> dict[str, str]:
         """Each possible key's role: "input", "target", "goal" or "identity". No input depends on the future."""
-        return self._recipe.parse_config().roles(self._recipe.ego)
+        return self._spec.parse_config().roles(self._spec.ego)
 
     @property
     def perturbation(self) -> AckermanPerturbation | None:
-        """It and its values may be changed at any time. An epoch that has begun keeps those that it began with."""
+        """May be replaced or modified at any time. A running epoch keeps the values that it began with."""
         return self._perturbation
 
     @perturbation.setter
@@ -176,7 +176,7 @@ class Dataset:
 
     def _open_again(self) -> _native.Dataset:
         try:
-            samples = self._recipe.open()
+            samples = self._spec.open()
         except IndexError as error:  # The indices were all in range the first time.
             raise self._changed_data_error() from error
         if samples.data_version() != self._data_version:
@@ -184,12 +184,12 @@ class Dataset:
         return samples
 
     def _changed_data_error(self) -> ValueError:
-        paths = ", ".join(location.path for location in self._recipe.locations)
+        paths = ", ".join(location.path for location in self._spec.locations)
         return ValueError(f"{paths}: the data has changed since this dataset was made; make the dataset again")
 
     @staticmethod
     def _amended(cfg: Mapping[str, Any]) -> Mapping[str, Any]:
-        """The config with what the class itself says about its samples."""
+        """A hook for subclasses, which add the settings that select their format."""
         return cfg
 
     def _changes_samples(self) -> bool:
@@ -197,18 +197,18 @@ class Dataset:
 
 
 class EgoDataset(Dataset):
-    """A sample for each frame, centred on the recording vehicle.
+    """A sample for each frame, centred on the ego.
 
     Args:
         cfg: an l5kit config, the path of one, or the name of a built-in one: "lyft", "argoverse" or "waymo".
         path: a Lyft zarr, an Argoverse 2 split, Waymo's records, a ScenarioNet folder or your own logs, or a list of
             them to join. It may be within `data_root`, such as "scenes/train.zarr".
         data_root: the data folder. By default, L5KIT_DATA_FOLDER.
-        every_nth_frame: keeps the samples whose frame_index is a multiple of this, and those at a scenario's present
+        every_nth_frame: selects the samples whose frame_index is a multiple of this, and those at a scenario's present
             frame or at a chop.
-        indices: of those, keeps these, in this order.
+        indices: selects these among the remaining samples, in this order.
         skip_broken: leaves broken scenarios out, and lists them in `skipped()`.
-        perturbation: moves the recording vehicle off its path, and fits a way back as the target.
+        perturbation: moves the ego off its path, and fits a way back as the target.
     """
 
     def __init__(
@@ -223,7 +223,7 @@ class EgoDataset(Dataset):
         perturbation: AckermanPerturbation | None = None,
     ) -> None:
         super().__init__(
-            *_ego_recipe(self._amended, cfg, path, data_root, every_nth_frame, indices, skip_broken), perturbation
+            *_ego_spec(self._amended, cfg, path, data_root, every_nth_frame, indices, skip_broken), perturbation
         )
 
 
@@ -235,8 +235,8 @@ class AgentDataset(Dataset):
             of masks.
         min_frame_history: by default 10, or 0 at a scenario's present frame or with `chop`.
         min_frame_future: by default 1, or 0 at a scenario's present frame, or 10 with `chop`.
-        chop: selects the agents in the last of each scene's first so many frames. The competition took 100.
-        tracks: which of a scenario's tracks are samples. By default the "scored" ones, as Waymo's to predict.
+        chop: with N, selects the agents in each scene's Nth frame. Lyft's competition used 100.
+        tracks: which of a scenario's tracks are samples. By default the "scored" ones (Waymo's tracks_to_predict).
         every_frame: takes samples at every frame, not only at a scenario's present one.
     """
 
@@ -257,7 +257,7 @@ class AgentDataset(Dataset):
         skip_broken: bool = False,
         perturbation: AckermanPerturbation | None = None,
     ) -> None:
-        sections, recipe = _ego_recipe(self._amended, cfg, path, data_root, every_nth_frame, indices, skip_broken)
+        sections, spec = _ego_spec(self._amended, cfg, path, data_root, every_nth_frame, indices, skip_broken)
         if chop is not None and agents_mask is not None:
             raise ValueError("chop selects its own agents; leave out agents_mask or chop")
         others = {"tracks": tracks, "min_frame_history": min_frame_history, "min_frame_future": min_frame_future}
@@ -267,12 +267,12 @@ class AgentDataset(Dataset):
         if chop is not None and every_frame:
             raise ValueError("chop selects one frame; leave out every_frame or chop")
         masks: Any = [] if agents_mask is None else agents_mask if isinstance(path, (list, tuple)) else [agents_mask]
-        if agents_mask is not None and len(masks) != len(recipe.locations):
+        if agents_mask is not None and len(masks) != len(spec.locations):
             raise ValueError(
-                f"agents_mask has {len(masks)} entries for {len(recipe.locations)} paths; give a mask for each"
+                f"agents_mask has {len(masks)} entries for {len(spec.locations)} paths; give a mask for each"
             )
-        recipe = replace(
-            recipe,
+        spec = replace(
+            spec,
             ego=False,
             masks=tuple(Mask.of(mask) for mask in masks),
             min_frame_history=None if min_frame_history is None else as_count("min_frame_history", min_frame_history),
@@ -281,14 +281,14 @@ class AgentDataset(Dataset):
             tracks=as_choice("tracks", "scored" if tracks is None else tracks, _native.Tracks).name,
             every_frame=bool(every_frame),
         )
-        super().__init__(sections, recipe, perturbation)
+        super().__init__(sections, spec, perturbation)
 
     def write_gt_csv(self, csv_path: FilePath) -> None:
         """Writes every sample's true future, for compute_metrics_csv."""
         write_ground_truth(csv_path, self._samples)
 
 
-def _ego_recipe(
+def _ego_spec(
     amend: Callable[[Mapping[str, Any]], Mapping[str, Any]],
     cfg: Any,
     path: Any,
@@ -296,7 +296,7 @@ def _ego_recipe(
     every_nth_frame: int,
     indices: ArrayLike | None,
     skip_broken: bool,
-) -> tuple[Mapping[str, Any], Recipe]:
+) -> tuple[Mapping[str, Any], DatasetSpec]:
     name = "config"
     if isinstance(cfg, (str, os.PathLike)):
         name, cfg = os.path.basename(os.fspath(cfg)).encode(errors="replace").decode(), load_config_data(cfg)
@@ -312,7 +312,7 @@ def _ego_recipe(
             )
     text = config_json(amend(cfg))
     config = _native.parse_config(text, name)
-    return cfg, Recipe(
+    return cfg, DatasetSpec(
         config=text,
         config_name=name,
         locations=tuple(Location.of(config, os.fspath(data_root), os.fspath(one)) for one in paths),

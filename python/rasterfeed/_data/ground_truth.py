@@ -36,7 +36,7 @@ def write_ground_truth(csv_path: str | os.PathLike[str], dataset: _native.Datase
 
 
 def true_futures(dataset: _native.Dataset, indices: NDArray[Any]) -> Iterator[Futures]:
-    """Those of these samples in their order, a few hundred at a time."""
+    """Yields the true futures of these samples in order, a few hundred at a time."""
     options = _native.Options()
     options.keys = ["target_positions", "target_availabilities", "world_from_agent", "centroid"]
     options.set_renderers(_native.Renderer.cpu, 0, [])

@@ -15,11 +15,11 @@ _by_number: weakref.WeakValueDictionary[int, SharedPerturbation] = weakref.WeakV
 
 
 class SharedPerturbation:
-    """The native values that one dataset's samples refer to. They perturb nothing until they are updated."""
+    """The native perturbation that a dataset's samples refer to. It has no effect until `update` is called."""
 
     def __init__(self) -> None:
         self._native = _native.Perturbation()
-        self.generators: dict[int, Any] = {}  # By their id(). An epoch goes on with the one that it began with.
+        self.generators: dict[int, Any] = {}  # By id(). A running epoch may still use a replaced generator.
         _by_number[id(self)] = self
 
     def apply(self, samples: _native.Dataset) -> _native.Dataset:
@@ -44,7 +44,7 @@ class SharedPerturbation:
 
 
 def own_generator_of(perturbation: AckermanPerturbation | None) -> Any:
-    """The generator that the loader must call, or None. It imitates two classes, but not their subclasses."""
+    """The Python generator that the loader must call, or None. C++ implements two classes, but no subclasses."""
     if perturbation is None or perturbation.perturb_prob == 0:
         return None
     generator = perturbation.random_offset_generator
@@ -52,7 +52,7 @@ def own_generator_of(perturbation: AckermanPerturbation | None) -> Any:
 
 
 def offset_from(owner: int, number: int) -> list[float]:
-    """The native loader calls this for each sample that a generator of the user's perturbs."""
+    """The native loader calls this for each sample whose offset comes from a Python generator."""
     return as_offset("its offset", _by_number[owner].generators[number]())
 
 

@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 from .. import _native
 
 _CHUNK = 256
-_PYTHON_NUMBERS = ("scene_index", "yaw")  # l5kit gives these as Python's numbers, and its other scalars as NumPy's.
+_PYTHON_NUMBERS = ("scene_index", "yaw")  # l5kit returns these as Python numbers, and other scalars as NumPy's.
 # Each running reader holds two processes, a ring and descriptors, and a ConcatDataset may read from a thousand.
 _MOST_RUNNING = 32
 _running: weakref.WeakValueDictionary[int, Reader] = weakref.WeakValueDictionary()
 
 
 def samples_in(batch: dict[str, Any], ragged_keys: dict[str, tuple[str, str]]) -> list[dict[str, Any]]:
-    """Each sample gets its own rows of a ragged key, and indices that count from its own first row."""
+    """Splits a batch into samples. Ragged keys are cut into each sample's rows, and indices restart at 0."""
     columns = {key: column.tolist() if key in _PYTHON_NUMBERS else column for key, column in batch.items()}
     for key in ragged_keys.keys() & batch.keys():
         rows, indexed = ragged_keys[key]
@@ -38,7 +38,7 @@ class Reader:
 
     def __init__(self, dataset: _native.Dataset) -> None:
         self.dataset = dataset
-        self._loaders: dict[int, _native.Loader] = {}  # It is keyed by process, since a fork cannot use its parent's.
+        self._loaders: dict[int, _native.Loader] = {}  # By process id, since a forked child cannot use its parent's.
         self._last_used = 0.0
         self._ragged_keys = dataset.config().ragged_keys()
 
@@ -64,7 +64,7 @@ class Reader:
 
     @staticmethod
     def _make_room() -> None:
-        """Ends the renderers that were used longest ago. A read that is under way keeps its own until it is done."""
+        """Ends the least recently used renderers. A read in progress keeps its renderer until it is done."""
         readers = [reader for reference in _running.valuerefs() if (reader := reference()) is not None]
         readers.sort(key=lambda reader: reader._last_used, reverse=True)
         for reader in readers[_MOST_RUNNING - 1 :]:

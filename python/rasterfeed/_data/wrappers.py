@@ -1,4 +1,4 @@
-"""Sees through torch's Subset and ConcatDataset."""
+"""Unwraps torch's Subset and ConcatDataset into a native dataset."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def unwrap(dataset: Any) -> _native.Dataset:
 
 
 def datasets_within(dataset: Any) -> list[Dataset]:
-    """For a dataset that `unwrap` takes."""
+    """The rasterfeed datasets inside any dataset that `unwrap` accepts."""
     if isinstance(dataset, Dataset):
         return [dataset]
     parts = dataset.datasets if _acts_as(dataset, "ConcatDataset") else [dataset.dataset]
@@ -42,5 +42,5 @@ def _acts_as(dataset: Any, name: str) -> bool:
 
 
 def _as_long_as(dataset: Any, samples: _native.Dataset) -> _native.Dataset:
-    """A subclass may override __len__ alone, to use only the first samples. This keeps just those."""
+    """A subclass may override __len__ alone, to use only the first samples. The native dataset is cut to match."""
     return samples if len(dataset) == len(samples) else samples.subset(as_indices("indices", range(len(dataset))))

@@ -15,7 +15,7 @@ from ..configs import load_config_data
 
 
 class MtrDataset(AgentDataset):
-    """The `input_dict` of the Motion Transformer (github.com/sshaoshuai/MTR), for one centre object a sample.
+    """The `input_dict` of the Motion Transformer (github.com/sshaoshuai/MTR), with one centre object in each sample.
 
     Objects and polylines are padded with zeros. docs/samples.md describes the keys and the settings.
 
@@ -23,8 +23,8 @@ class MtrDataset(AgentDataset):
         path: Waymo's records or any other source, or a list of paths to join.
         dataset_cfg: MTR's DATA_CONFIG, its whole config or that file's path. By default, the settings of its paper.
         data_root: the data folder. By default, L5KIT_DATA_FOLDER.
-        training: whether a SAMPLE_INTERVAL's "train" or its "test" holds.
-        max_objects: the length of the objects' axis, beyond which the nearest are kept. By default no sample loses
+        training: whether the "train" or the "test" value of SAMPLE_INTERVAL applies.
+        max_objects: the length of the objects' axis. Of more objects, the nearest are used. By default no sample loses
             an object.
         fix_pedestrian_flag: sets the flag that MTR leaves 0, and that its checkpoints have therefore never seen.
         driveway_type: keeps driveways, with this number as their type. By default they are left out.
@@ -69,9 +69,9 @@ class MtrDataset(AgentDataset):
 
     @staticmethod
     def batch_dict(batch: Mapping[str, Any]) -> dict[str, Any]:
-        """Wraps a batch as MTR's model takes it. Give it to a DataLoader as `transform`.
+        """Wraps a batch as MTR's model takes it. Pass this to a DataLoader as `transform`.
 
-        As in MTR's own batches, the objects' axis ends with the fullest sample, and the ids are NumPy's arrays.
+        As in MTR's own batches, the objects' axis is trimmed to the fullest sample, and the ids are NumPy arrays.
         """
         import torch
 
@@ -87,7 +87,7 @@ class MtrDataset(AgentDataset):
 
     @staticmethod
     def collate_batch(batch_list: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-        """The same from single samples, as the `collate_fn` of torch's own DataLoader."""
+        """Like `batch_dict`, for a list of samples. Pass this to torch's own DataLoader as `collate_fn`."""
         return MtrDataset.batch_dict({key: _stacked([sample[key] for sample in batch_list]) for key in batch_list[0]})
 
 
@@ -102,7 +102,7 @@ def _stacked(values: list[Any]) -> NDArray[Any]:
 
 
 def _sections_of(dataset_cfg: Any) -> dict[str, Any]:
-    """A config of our own, which may be changed."""
+    """A copy of the config with a DATA_CONFIG section, which the caller may modify."""
     given = load_config_data(dataset_cfg) if isinstance(dataset_cfg, (str, os.PathLike)) else dataset_cfg
     given = {} if given is None else given
     settings = given.get("DATA_CONFIG", given) if isinstance(given, Mapping) else given

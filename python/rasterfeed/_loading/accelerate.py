@@ -3,8 +3,8 @@
 Where Accelerate need not divide the samples, `prepare` returns the loader itself, whose iterator then tells Accelerate
 of each epoch's end. Otherwise `prepare` makes a plain torch loader from the loader's attributes, and so does
 `skip_first_batches`. Such a loader would read samples one by one, and lose the keys, the dtype, the augmentation and
-the transform. So a prepared loader shows other attributes: no workers, a batch sampler that only sets the pace, and a
-`collate_fn` that gives the next batch of one of our iterators.
+the transform. So a prepared loader exposes other attributes: no workers, a batch sampler that only sets the pace, and a
+`collate_fn` that returns the next batch of one of our iterators.
 """
 
 from __future__ import annotations
@@ -40,14 +40,14 @@ def refuse_samples(samples: Any) -> NoReturn:
 
 
 def prepare(order: Order, renderers: Renderers, attributes: dict[str, Any]) -> dict[str, Any]:
-    """Readies a loader for Accelerate, and gives the attributes that the loader shows from then on."""
+    """Prepares a loader for Accelerate, and returns the attributes that the loader exposes from then on."""
     state = _accelerate().PartialState()
-    if renderers.prefetch_factor == 0:  # Only reading ahead tells that a batch is the last.
+    if renderers.prefetch_factor == 0:  # Accelerate must know the last batch, which takes reading ahead.
         renderers.prefetch_factor = 1
     if state.num_processes > 1 and order.shard is None and not knows_of_ranks(order.sampled_batches):
         order.accelerate_divides = True
         divided = DividedBatches(order, renderers)
-        shown = {"batch_sampler": divided, "collate_fn": divided.draw, "dataset": UnreadDataset(order.dataset, divided)}
+        shown = {"batch_sampler": divided, "collate_fn": divided.take, "dataset": UnreadDataset(order.dataset, divided)}
         return {**_NO_WORKERS, **shown, "_is_accelerate_prepared": False}
     ranks = find_ranks().world_size if order.shard or knows_of_ranks(order.sampled_batches) else 1
     if order.shard == "eval" and len(order.dataset) % ranks:
@@ -66,7 +66,7 @@ def prepare(order: Order, renderers: Renderers, attributes: dict[str, Any]) -> d
     return {
         **_NO_WORKERS,
         "batch_sampler": skippable,
-        "collate_fn": skippable.draw,
+        "collate_fn": skippable.take,
         "_is_accelerate_prepared": True,
         "use_stateful_dataloader": is_stateful,
         "total_batch_size": order.batch_size * ranks,
@@ -75,10 +75,10 @@ def prepare(order: Order, renderers: Renderers, attributes: dict[str, Any]) -> d
 
 
 class PreparedIterator(BatchIterator):
-    """A pass over a loader that `prepare` returned as it was. Accelerate reads `end_of_dataloader` and `remainder`."""
+    """A pass over a loader that `prepare` did not wrap. Accelerate reads `end_of_dataloader` and `remainder`."""
 
     remainder = 0
-    """The samples of all ranks' last batches that are no repeats, or 0 for all."""
+    """How many samples in all ranks' last batches are not padding, or 0 if none is padding."""
     _gradient_state: Any = None
 
     def __init__(self, order: Order, renderers: Renderers, skipped: int = 0) -> None:
@@ -102,7 +102,7 @@ class PreparedIterator(BatchIterator):
         if progress.epoch_was_chosen:
             order.make_seed_survive_restart()
         elif self._skipped and progress.has_begun and not is_over:
-            order.set_epoch(progress.epoch, is_count=True)  # The skipped batches are those of the broken-off pass.
+            order.set_epoch(progress.epoch, is_count=True)  # The skipped batches are those of the interrupted pass.
         elif self._replaces_accelerates and (progress.has_begun or is_over):
             if order.is_random and order.seed is None and not order.seed_must_survive_restart:
                 # Accelerate's checkpoints hold torch's random state and no epoch, so the order follows that state.
@@ -131,9 +131,9 @@ class PreparedIterator(BatchIterator):
 
 
 class SkippableBatches:
-    """The batch sampler of a loader that `prepare` returned as it was, for `skip_first_batches`.
+    """The batch sampler of a loader that `prepare` did not wrap, for `skip_first_batches`.
 
-    Its batches are empty, so torch reads no sample. The first that reaches `draw` tells how many were skipped.
+    The batches are empty, so torch reads no sample. The first to reach `take` shows how many were skipped.
     """
 
     def __init__(self, order: Order, renderers: Renderers, batch_sampler: Any) -> None:
@@ -148,7 +148,7 @@ class SkippableBatches:
         return self._order.count_batches()
 
     def __iter__(self) -> Iterator[list[int]]:
-        iterators: list[PreparedIterator] = []  # It stays empty until this pass draws its first batch.
+        iterators: list[PreparedIterator] = []  # Empty until this pass takes its first batch.
         try:
             for number in itertools.islice(itertools.count(), length_of(self)):
                 self._latest = number, iterators
@@ -156,7 +156,7 @@ class SkippableBatches:
         finally:
             vars(self).pop("_latest", None)
 
-    def draw(self, samples: list[Any]) -> Any:
+    def take(self, samples: list[Any]) -> Any:
         number, iterators = self._latest
         if not iterators:
             self._order.require_division()
@@ -165,7 +165,7 @@ class SkippableBatches:
 
 
 class EpochRecorder:
-    """Accelerate tells the epoch to a batch sampler's `sampler`."""
+    """Records the `set_epoch` calls that Accelerate makes on a batch sampler's `sampler`."""
 
     def __init__(self) -> None:
         self.epochs: list[int] = []
@@ -177,7 +177,7 @@ class EpochRecorder:
 class DividedBatches:
     """The batch sampler of a loader that Accelerate divides among the ranks.
 
-    Accelerate wraps it in a batch sampler that picks this rank's part, and asks for one batch at a time. To draw ahead,
+    Accelerate wraps it in a batch sampler that picks this rank's part, and asks for one batch at a time. To prefetch,
     an iterator of ours runs that wrapper a second time, over a copy of the epoch's batches.
     """
 
@@ -200,16 +200,16 @@ class DividedBatches:
         if copy is not None:
             yield from map(list, copy)  # The wrapper changes the lists that it gets.
             return
-        batches, drawn = self._begin_pass()
+        batches, iterator = self._begin_pass()
         for batch in batches:
-            self.asking = drawn
+            self.asking = iterator
             yield list(batch)
-        drawn.use_up_epoch()
-        self.asking = None if drawn._has_given_all else drawn  # The wrapper may still fill up a last step.
+        iterator.use_up_epoch()
+        self.asking = None if iterator._has_given_all else iterator  # The wrapper may still fill up a last step.
 
-    def draw(self, samples: list[Any]) -> Any:
-        drawn, self.asking = self.asking, None
-        return refuse_samples(samples) if drawn is None else next(drawn)
+    def take(self, samples: list[Any]) -> Any:
+        iterator, self.asking = self.asking, None
+        return refuse_samples(samples) if iterator is None else next(iterator)
 
     def _begin_pass(self) -> tuple[Iterator[Any], DividedIterator]:
         order = self._order
@@ -217,7 +217,7 @@ class DividedBatches:
         skipped, is_skipping = 0, hasattr(wrapper, "skip_batches")
         while hasattr(wrapper, "skip_batches"):
             skipped, wrapper = skipped + wrapper.skip_batches, wrapper.batch_sampler
-        # Unless it skips, Accelerate tells its own count as a pass begins. That count leaves out broken-off passes.
+        # Unless it skips, Accelerate sets its own count as a pass begins. That count omits interrupted passes.
         users_epochs, self._recorder.epochs = self._recorder.epochs[: None if is_skipping else -1], []
         if users_epochs:
             order.set_epoch(users_epochs[-1])
@@ -248,27 +248,27 @@ class DividedBatches:
 
 
 class DividedIterator(BatchIterator):
-    """Draws this rank's part of an epoch. `plan` and `check` are the whole epoch's."""
+    """Yields this rank's part of an epoch. `plan` and `check` are the whole epoch's."""
 
     def __init__(
         self, own: Order, renderers: Renderers, skipped: int, plan: _native.Plan | None, check: EpochCheck | None
     ) -> None:
         super().__init__(own, renderers, skipped)
-        self._plan, self._check, self._drawn = plan, check, skipped
+        self._plan, self._check, self._yielded = plan, check, skipped
 
     def use_up_epoch(self) -> None:
         if self._plan is not None:
             self._plan.move_to(len(self._order.dataset))
 
     def _transform(self, batch: dict[str, Any]) -> Any:
-        self._drawn += 1
-        if self._drawn > 2:  # A look at one batch draws two, because Accelerate reads ahead.
+        self._yielded += 1
+        if self._yielded > 2:  # Peeking at one batch takes two, because Accelerate reads ahead.
             self.use_up_epoch()
         return super()._transform(batch)
 
 
 class UnreadDataset:
-    """Stands for the dataset in Accelerate's own loader, and reads no samples for the batches that we draw."""
+    """Stands for the dataset in Accelerate's own loader, and reads no samples for the batches that we make."""
 
     def __init__(self, dataset: Any, batches: DividedBatches) -> None:
         vars(self).update(_wrapped=dataset, _batches=batches)

@@ -10,7 +10,7 @@ _NAMES = ("mirror", "rotate", "shift", "scale", "drop_agents", "drop_history")
 
 
 class FrozenAugment(Mapping[str, float]):
-    """What `loader.augment` shows. A dict would take changes that have no effect, and a mappingproxy has no pickle."""
+    """A read-only `loader.augment`. Changing a dict would have no effect, and a mappingproxy does not pickle."""
 
     def __init__(self, values: Mapping[str, float]) -> None:
         self._values = dict(values)

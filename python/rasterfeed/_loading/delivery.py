@@ -15,7 +15,7 @@ from .._arguments import as_choice
 
 @functools.cache
 def find_torch() -> Any:
-    """The module, or None where it is not installed. A broken torch raises, rather than change the batches' type."""
+    """The torch module, or None if it is not installed. A broken torch raises, rather than change the batches' type."""
     return importlib.import_module("torch") if importlib.util.find_spec("torch") else None
 
 
@@ -66,7 +66,7 @@ def gpu_of(device_name: str) -> int:
 
 
 class Delivery:
-    """Takes a pass's batches to one device. What it needs of torch is looked up once, and not for each batch."""
+    """Delivers a pass's batches to one device. The torch functions are looked up once, not for each batch."""
 
     def __init__(self, gpu: int, numpy: bool = False) -> None:
         torch: Any = None if numpy else find_torch()
@@ -78,9 +78,9 @@ class Delivery:
     def take(
         self, source: _native.Pass, next_indices: Callable[[], Any] | None, timeout: float
     ) -> dict[str, Any] | None:
-        return source._take(next_indices, *self.loan(), timeout)
+        return source._take(next_indices, *self.native_arguments(), timeout)
 
-    def loan(self) -> tuple[Any, Any, int]:
+    def native_arguments(self) -> tuple[Any, Any, int]:
         """What the native code needs for one batch: how to make tensors on the CPU and on the GPU, and the stream."""
         stream = 0 if self._current_stream is None else self._current_stream(self.gpu).cuda_stream
         return self._from_dlpack, self._allocate, stream

@@ -16,16 +16,16 @@ _NOTHING = object()
 
 
 class BatchIterator(_native.Pass):
-    """Its epoch begins with the first batch, so an iterator that is never used takes no epoch and no resume state.
+    """The epoch begins at the first `next`, so an unused iterator consumes no epoch and no resume state.
 
-    The native base has `__next__`. It calls `_prepare`, and counts the batch only as it returns it. Ctrl-C may strike
-    anywhere in the methods here, so each is written to be called again.
+    The native `__next__` calls `_prepare`, and counts a batch only as it returns that batch. Ctrl-C may arrive
+    anywhere in the methods here, so each must be safe to call again.
     """
 
     _prepared: Any = _NOTHING
 
     def __init__(self, order: Order, renderers: Renderers, skipped: int = 0) -> None:
-        """It leaves out the epoch's first `skipped` batches."""
+        """The epoch's first `skipped` batches are left out."""
         super().__init__()
         self._order, self._renderers, self._skipped = order, renderers, skipped
         self._delivery = Delivery(gpu_of(renderers.device), renderers.numpy)
@@ -60,7 +60,7 @@ class BatchIterator(_native.Pass):
             self._end(error is None)
             raise StopIteration if error is None else error
         try:
-            # After Ctrl-C in here the batch is drawn again, because the transform may have changed it in place.
+            # After Ctrl-C in here the batch is made again, because the transform may have changed it in place.
             self._prepared = self._transform(batch)
         except Exception:
             self._count()
@@ -95,7 +95,7 @@ class BatchIterator(_native.Pass):
             raise
 
     def _run_sampler_to_place(self) -> SamplerRun:
-        """An interrupt inside a sampler ends its generator. The cure is that of a resume: to run the sampler again."""
+        """Runs the sampler again up to the current position. Both a resume and an interrupted sampler need that."""
         position, saved = self._sampler_place()
         run = SamplerRun(self._batches)
         if position > 0 or self._sampler_threw:

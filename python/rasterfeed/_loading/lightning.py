@@ -1,7 +1,7 @@
 """What Lightning and Fabric need in order to treat a DataLoader as they treat torch's.
 
-They tell the epoch only to `loader.sampler`, and read off that sampler's class whether the loader shuffles and whether
-it is divided among the ranks. So a loader with an order of its own shows a stand-in sampler of the matching class. To
+They call `set_epoch` only on `loader.sampler`, and infer from its class whether the loader shuffles and whether
+it is divided among the ranks. So a loader with an order of its own exposes a stand-in sampler of the matching class. To
 change the sampler, they call the loader's class again, with its old arguments, the new sampler and `shuffle=False`.
 """
 
@@ -25,7 +25,7 @@ def torch_class(name: str) -> Any:
 
 
 class OrderSampler:
-    """Lists the indices that the loader will give this rank in its next epoch."""
+    """Lists the indices that the loader will yield on this rank in its next epoch."""
 
     def __init__(self, order: Order) -> None:
         self._order = order
@@ -41,9 +41,9 @@ class OrderSampler:
         return len(self.data_source) if is_whole else sum(1 for _ in self)
 
     def set_epoch(self, epoch: int) -> None:
-        """Fabric only counts its passes from 0 in each run, which must not undo a state or an epoch of the user's.
+        """Fabric passes a count from 0 in each run, which must not override a loaded state or the user's epoch.
 
-        Lightning knows the true epoch. It differs from Fabric in making its first iterator before it tells the epoch.
+        Lightning passes the true epoch. It is recognised by making its first iterator before it calls this.
         """
         order = self._order
         is_count = epoch in (0, self._last_epoch + 1) and not order.has_unused_iterator
@@ -85,7 +85,7 @@ def stand_in_for(order: Order) -> Any:
 
 
 def batch_sampler_of(sampler: Any, batch_size: int, drop_last: bool) -> Any:
-    """Lightning takes any class but torch's own for a batch sampler of the user's."""
+    """Uses torch's own class, because Lightning treats any other as the user's custom batch sampler."""
     return (Batches if find_torch() is None else torch_class("BatchSampler"))(sampler, batch_size, drop_last)
 
 
@@ -103,7 +103,7 @@ class OrderArguments(NamedTuple):
 
 
 def after_rebuild(given: OrderArguments, batch_sampler: Any) -> OrderArguments:
-    """Where Lightning has put its sampler beside the loader's own options for the order, this decides which holds."""
+    """When Lightning rebuilds a loader with its own sampler, decides between that and the loader's options."""
     if given.shuffle is not False or not {"lightning", "lightning_fabric"} & sys.modules.keys():
         return given
     sampler = getattr(batch_sampler, "sampler", given.sampler)

@@ -33,31 +33,31 @@ _Self = TypeVar("_Self", bound="DataLoader")
 class DataLoader(_TorchLoader):
     """Batches of a rasterfeed dataset, as torch's DataLoader would collate l5kit's samples.
 
-    torch's arguments have their place and meaning. Those that tune its worker processes or pin memory have no effect.
+    torch's arguments keep their position and meaning. Those that tune its workers or pin memory have no effect.
     Where torch is installed this is a subclass of its DataLoader, for the sake of trainer frameworks.
 
     Args:
-        num_workers: renderer processes. None is one for each core, and 0 is one.
-        prefetch_factor: at least this many batches are drawn ahead, and at most this many for each of `num_workers`.
-        seed: decides every epoch's order and augmentation. None draws it from `generator`, or from torch's global one.
+        num_workers: the number of renderer processes. None starts one for each core, and 0 starts one.
+        prefetch_factor: at least this many batches are prepared ahead, and at most this many times `num_workers`.
+        seed: decides every epoch's order and augmentation. None takes it from `generator`, or torch's global one.
         shuffle_window: with shuffle, mixes only this many scenes at a time, for a store larger than memory.
-        weights: one for each sample. An epoch then draws len(dataset) samples with replacement.
-        shard: this rank's part. "train" gives all ranks as many batches, and "eval" gives each sample once.
+        weights: one for each sample. An epoch then chooses len(dataset) samples at random, with replacement.
+        shard: divides the samples among ranks. "train" evens out the batch counts; "eval" yields each sample once.
             False gives every rank all samples. On several ranks, a random order needs one of the three.
-        device: takes all keys but ids, text and float64. "cuda" is torch's current GPU when iteration starts.
+        device: where all keys go, except ids, text and float64. "cuda" is torch's current GPU as iteration starts.
         image_dtype: uint8 (0 to 255), or float16, bfloat16 or float32 (0 to 1).
         channels_last: the image's memory format. Its shape stays (batch, channels, height, width).
-        keys: gives only these. Without "image", nothing is drawn.
-        transform: is called with each batch, on the caller's thread, and its result is given in the batch's place.
-        renderer: the bytes are the same for each.
+        keys: the keys that a batch has. Without "image", nothing is rendered.
+        transform: is called with each batch, on the caller's thread, and its result is yielded instead.
+        renderer: which renderer draws the images. All produce the same bytes.
         render_gpus: the CUDA numbers of the GPUs that gl draws on. By default, the trainer's.
         launcher: the folder of a `rasterfeed serve`. By default the loader starts its own renderers.
         gl_direct: lets gl on the trainer's GPU draw straight into that GPU's memory.
         augment: any of mirror, rotate, shift, scale, drop_agents and drop_history: see docs/samples.md.
-        numpy: gives NumPy's arrays also where torch is installed, as JAX and TensorFlow want them.
+        numpy: yields NumPy arrays even if torch is installed, as JAX and TensorFlow need.
     """
 
-    multiprocessing_context = None  # It hides the property of torch's class.
+    multiprocessing_context = None  # This overrides a property of torch's class.
 
     def __init__(
         self,
@@ -147,10 +147,10 @@ class DataLoader(_TorchLoader):
         )
         _native.Loader.size_for(
             order.samples, renderers.options(order)
-        )  # A mistake is raised at the line that made it.
+        )  # Checks the options now, so that an error points to the user's call.
 
         shown_sampler = stand_in_for(order) if sampler is None else sampler
-        # These are only for show, and for frameworks, which build a loader again from its public attributes.
+        # The loader never reads these. They are for users, and for frameworks, which rebuild a loader from them.
         fixed = dict(
             dataset=dataset,
             batch_size=size if batch_sampler is None else None,
@@ -184,7 +184,7 @@ class DataLoader(_TorchLoader):
         self.timeout, self.transform, self.worker_init_fn = timeout, transform, worker_init_fn
 
     def __len__(self) -> int:
-        """The batches of a whole epoch, for this rank."""
+        """The number of batches in a whole epoch, on this rank."""
         return self._order.count_batches()
 
     def __repr__(self) -> str:
@@ -203,9 +203,9 @@ class DataLoader(_TorchLoader):
         return (accelerate.PreparedIterator if is_prepared else BatchIterator)(self._order, self._renderers)
 
     def __getattr__(self, name: str) -> Any:
-        """Accelerate's only call to a loader is that `prepare` asks whether the loader is prepared already.
+        """Prepares the loader when Accelerate's `prepare` asks whether it is prepared, which is the only hook.
 
-        As a property, this would also be read by debuggers and by all else that lists an object's attributes.
+        A property would also be triggered by debuggers, and by anything else that lists an object's attributes.
         """
         if name != "_is_accelerate_prepared":
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
@@ -241,20 +241,20 @@ class DataLoader(_TorchLoader):
         self.close()
 
     def close(self) -> None:
-        """Ends the renderers and any pass under way. Batches and the state stay, and a later pass starts anew."""
+        """Ends the renderers and any running pass. Batches and the state stay valid, and a new pass restarts them."""
         self._renderers.close()
 
     def set_epoch(self, epoch: int) -> None:
-        """Numbers the next epoch, also for a sampler. A loaded state's place within that same epoch is kept."""
+        """Sets the next epoch's number, also on a sampler. A loaded state of that same epoch keeps its position."""
         self._order.set_epoch(epoch)
         self._order.user_chose_place, self._order.has_unused_iterator = True, False
 
     def state_dict(self) -> dict[str, Any]:
-        """Plain data that resumes at the first batch which the latest epoch has not given out."""
+        """Plain data that resumes at the first batch which the latest epoch has not yielded."""
         return self._order.save()
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """The next iteration gives the rest of the saved epoch, or the following epoch if none of it is left.
+        """The next iteration yields the rest of the saved epoch, or the following epoch if none of it is left.
 
         Raises ValueError if the state is of other samples, other weights or another kind of order.
         """

@@ -1,4 +1,4 @@
-"""Which samples a DataLoader gives when, and how far it has come."""
+"""The order in which a DataLoader yields samples, and its position in that order."""
 
 from __future__ import annotations
 
@@ -22,14 +22,14 @@ from .delivery import find_torch
 from .ranks import EpochCheck, agree_on_seed, count_collectives, find_ranks, has_process_group
 from .sampling import has_fixed_order, knows_of_ranks, sampler_within
 
-_LEAST_UNSET_SEED = 2**48  # torch starts with 64 random bits for a seed, and people choose much smaller numbers.
+_LEAST_UNSET_SEED = 2**48  # An unseeded torch has 64 random bits, and people choose much smaller seeds.
 
 
 @dataclass(eq=False, repr=False)
 class Order:
-    """The rules for epochs and resuming are those of the native Progress. This adds the seed and the user's sampler.
+    """Adds the seed and the user's sampler to the native Progress, which has the rules for epochs and resuming.
 
-    It starts no process and does not refer to its DataLoader, so the loader's samplers may hold it without a cycle.
+    An Order starts no process and does not refer to its DataLoader, so samplers may hold it without a cycle.
     """
 
     dataset: Any
@@ -52,9 +52,9 @@ class Order:
         self.seed_is_agreed = False
         self._seed_is_in_a_state = False
         self._seed_is_provisional = False
-        """Whether the progress's seed is to be replaced, as is the 0 that a state holds while nothing is random."""
+        """Whether the progress's seed is a placeholder, such as the 0 that it holds while nothing is random."""
         self.seed_must_survive_restart = hasattr(sampler_within(self.sampled_batches), "set_epoch")
-        """Whether a resumed run may be told only its epoch, and so must find the seed without a state."""
+        """Whether a resumed run may get only `set_epoch`, and so must arrive at the same seed without a state."""
         self.user_chose_place = False
         self.has_unused_iterator = False
         self.accelerate_divides = False
@@ -106,7 +106,7 @@ class Order:
         return self.progress.copy().begin_plan(self.samples, options, self.weights, others)
 
     def is_counting_epochs(self) -> bool:
-        """Whether the next epoch's number is a count of passes, which a rank that iterates alone would put off."""
+        """Whether the next epoch's number is a count of passes, which drifts if one rank iterates alone."""
         if self.progress.epoch_was_chosen:
             return self._epoch_is_count
         return self.progress.has_begun or not self.user_chose_place
@@ -127,7 +127,7 @@ class Order:
         return dict(json.loads(self.progress.save(self._known_fingerprint())))
 
     def load(self, state: Any) -> None:
-        # A value that JSON lacks becomes a list, which no key takes, so that the refusal names the key.
+        # A value that JSON cannot hold becomes a list. No key accepts a list, so the error names the key.
         text = json.dumps(dict(state) if isinstance(state, Mapping) else None, default=lambda _: [], skipkeys=True)
         loaded = self.progress.copy()
         loaded.load(text, self._known_fingerprint())
@@ -148,14 +148,14 @@ class Order:
             self._set_sampler_epoch(epoch)
 
     def make_seed_survive_restart(self) -> None:
-        """A seed that has served only for a look at one batch gives way, unless a state or other ranks have it."""
+        """Asks for a reproducible seed. A seed used only to peek at one batch is replaced, unless saved or shared."""
         is_in_use = self.progress.epoch > 0 or self.progress.position > self.batch_size * find_ranks().world_size
         if not (is_in_use or self.seed_must_survive_restart or self._seed_is_in_a_state or self.seed_is_agreed):
             self._seed_is_provisional = True
         self.seed_must_survive_restart = True
 
     def settle_seed(self) -> None:
-        """Draws the seed once something is random. Ranks that divide the samples among them all take the same."""
+        """Chooses the seed once anything is random. Ranks that divide the samples all get the same seed."""
         seed = None if self._seed_is_provisional else self.progress.seed
         if not self._uses_seed():
             if seed is None and self.sampled_batches is None:
@@ -173,8 +173,8 @@ class Order:
                 )
             seed = 0
         if seed is None:
-            seed = self._draw_seed()
-        # A look at one batch may have drawn the seed before there were ranks.
+            seed = self._choose_seed()
+        # Peeking at a batch may have chosen the seed before the process group existed.
         if is_shared and has_process_group() and not self.seed_is_agreed:
             seed = agree_on_seed(f"{self._name_among_ranks()} {self.seed is None}", seed)
             self.seed_is_agreed = True
@@ -200,10 +200,10 @@ class Order:
         return _native.OtherRanks.unchecked if count_collectives() is None else _native.OtherRanks.checked
 
     def check_epoch(self, was_counted: bool) -> EpochCheck | None:
-        """Compares the epoch that has just begun with the other ranks', if they divide a random order with this one.
+        """Starts a check that all ranks are in the same epoch, if they divide a random order among them.
 
-        `was_counted` says that its number is a count of passes. An epoch that the user has set is not compared at its
-        start, since another rank may have looked at a batch of any epoch just before.
+        `was_counted` says that the epoch's number is a count of passes. An epoch that the user has set is not compared
+        at its start, since another rank may have peeked at a batch of any epoch just before.
         """
         if self.sampled_batches is None and self.other_ranks() is _native.OtherRanks.checked:
             progress = self.progress
@@ -214,7 +214,7 @@ class Order:
             return EpochCheck(self._name_among_ranks(), f"its sampler's epoch {sampler_epoch}", False)
         return None
 
-    def _draw_seed(self) -> int:
+    def _choose_seed(self) -> int:
         torch = find_torch()
         if torch is None:
             return secrets.randbits(63)

@@ -49,7 +49,7 @@ def count_collectives() -> int | None:
 
 
 def agree_on_seed(loader_name: str, own_seed: int) -> int:
-    """Rank 0's seed. If rank 0 does not come, as when another rank looks at a batch, all take that rank's seed."""
+    """Rank 0's seed. If rank 0 is late, as when another rank peeks at a batch, all use that other rank's seed."""
     _seeds_agreed[loader_name] += 1
     key = _key(loader_name, "seed", _seeds_agreed[loader_name])
     deadline = time.monotonic() + _SECONDS_TO_WAIT_FOR_RANK_0
@@ -59,10 +59,10 @@ def agree_on_seed(loader_name: str, own_seed: int) -> int:
 
 
 class EpochCheck:
-    """Notices that this rank's pass over a loader is of another epoch than the other ranks' passes, without waiting.
+    """Detects, without blocking, that this rank is in a different epoch from the other ranks.
 
     All ranks run the same collectives in the same order, so the count of collectives is a clock that they share. A rank
-    notes its epoch in the store under that count, and a rank that comes to the same count compares. That happens twice:
+    writes its epoch to the store under that count, and the others compare at the same count. That happens twice:
     as the pass begins, and after the pass's first collective, which is the first training step's.
     """
 
@@ -95,7 +95,7 @@ class EpochCheck:
 
 
 def _key(*parts: object) -> str:
-    """torchrun keeps its store when it restarts the ranks."""
+    """Keys include the restart count, because torchrun's store outlives a restart of the ranks."""
     return "/".join(map(str, ("rasterfeed", os.environ.get("TORCHELASTIC_RESTART_COUNT"), *parts)))
 
 

@@ -69,7 +69,7 @@ class Renderers:
         return options
 
     def start(self, order: Order, gpu: int) -> _native.Loader:
-        """Each pass calls this as it begins. The processes stay from epoch to epoch, while they suit this process."""
+        """Called as each pass begins. The processes are reused, unless the caller forked or its settings changed."""
         if self.has_worker_init_fn and order.own_generators():
             raise ValueError(
                 "the perturbation's generator runs in this process and not in a worker, so worker_init_fn cannot "
@@ -92,4 +92,4 @@ class Renderers:
 
 
 class AutomaticWorkers(int):
-    """What `num_workers=None` reads as. Frameworks need a number there, and hand it back when they copy a loader."""
+    """Stands for `num_workers=None`. Frameworks need a number there, and pass it back when they copy a loader."""

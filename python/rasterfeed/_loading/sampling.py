@@ -46,7 +46,7 @@ def knows_of_ranks(batches: Any) -> bool:
 
 
 def has_fixed_order(batches: Any) -> bool:
-    """Whether these are surely the same batches each time. Any code of the user's may be random."""
+    """Whether these are surely the same batches each time. Any user-defined sampler is assumed random."""
     torch = find_torch()
     data = None if torch is None else torch.utils.data
     if isinstance(batches, Batches) or (data is not None and type(batches) is data.BatchSampler):
@@ -71,7 +71,7 @@ def state_of(batches: Any) -> _native.SamplerState:
 
 
 class SamplerRun:
-    """One pass over a batch sampler. The loader reads it ahead of need, so errors are kept until their turn."""
+    """One pass over a batch sampler. The loader reads ahead, so each error is held until its batch is due."""
 
     def __init__(self, batches: Any) -> None:
         self._source = batches
@@ -82,11 +82,11 @@ class SamplerRun:
         self.error: Exception | None = None
         """What the sampler raised in place of its next batch."""
         self.bad_batches: dict[int, Exception] = {}
-        """By their numbers, the faults of batches that were no lists of indices."""
+        """By their numbers, the errors of batches that were not lists of indices."""
 
     def next_indices(self) -> NDArray[np.int64] | None:
         try:
-            return self._draw()
+            return self._next_batch()
         except Exception as error:
             self.error = error
             return None
@@ -102,23 +102,23 @@ class SamplerRun:
         trainers_state = _global_random_state()
         try:
             is_restored = _set_random_state(sampler, saved)
-            if count == 0:  # Samplers draw their order with the first index, which must happen in here.
+            if count == 0:  # Samplers shuffle at their first index, so fetch it under the restored state.
                 batches = iter(self._source)
                 self._batches = itertools.chain(list(itertools.islice(batches, 1)), batches)
             self.skip_to(count)
             if not is_restored and _global_random_state() != trainers_state:
                 raise ValueError(
-                    f"the sampler draws from a global generator, and the state holds only rank {saved.rank}'s; "
+                    f"the sampler uses a global generator, and the state holds only rank {saved.rank}'s; "
                     "load each rank's own state, or seed the sampler from the number that its set_epoch gets"
                 )
         finally:
             _set_global_random_state(trainers_state)
 
     def skip_to(self, count: int) -> None:
-        while self._number < count and (indices := self._draw()) is not None:
+        while self._number < count and (indices := self._next_batch()) is not None:
             self.checksum = zlib.crc32(indices.data, self.checksum)
 
-    def _draw(self) -> NDArray[np.int64] | None:
+    def _next_batch(self) -> NDArray[np.int64] | None:
         if self._batches is None:
             self._batches = iter(self._source)
         batch = next(self._batches, None)
@@ -129,7 +129,7 @@ class SamplerRun:
             return as_indices("a sampler's batch", list(batch) if isinstance(batch, (Iterator, set)) else batch)
         except (TypeError, ValueError, IndexError) as fault:
             self.bad_batches[self._number - 1] = fault
-            return np.empty(0, np.int64)  # The loader refuses an empty batch in its turn, and goes on after it.
+            return np.empty(0, np.int64)  # The loader raises when this empty batch is due, and then goes on.
 
 
 def _generator_of(sampler: Any) -> Any:
@@ -152,7 +152,7 @@ def _random_state_of(batches: Any) -> str | None:
 
 
 def _set_random_state(sampler: Any, saved: _native.SamplerState) -> bool:
-    """False if the state has another rank's global generators, which would give this rank that rank's order."""
+    """Returns False, and restores nothing, for another rank's global generators: they would repeat its order."""
     state, torch = saved.generator, find_torch()
     if state is not None and state.startswith("{"):
         divides_one_order = torch is not None and isinstance(sampler, torch.utils.data.DistributedSampler)

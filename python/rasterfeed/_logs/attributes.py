@@ -20,7 +20,7 @@ _TYPE_OF_KIND = {"b": "bool", "i": "int", "u": "int", "f": "float", "U": "str"}
 
 
 class Attributes:
-    """Gathers one scene's attributes. `kinds` ends as those of the earlier scenes together with this one's."""
+    """Gathers one scene's attributes. Afterwards, `kinds` covers the earlier scenes and this one."""
 
     def __init__(self, earlier: Kinds) -> None:
         self.kinds = dict(earlier)
@@ -28,7 +28,7 @@ class Attributes:
         self._pieces: dict[str, list[tuple[NDArray[Any], NDArray[Any]]]] = {}
 
     def add_single(self, field: str, scope: str, given: Any, place: int) -> None:
-        """For a scene or a track."""
+        """Adds the attributes of a scene or a track, which have one value each."""
         for name, value in _items_of(field, given):
             array, known = _typed(f"{field}[{name!r}]", value, ())
             if known:
@@ -85,11 +85,11 @@ def _typed(field: str, values: Any, shape: tuple[int, ...]) -> tuple[NDArray[Any
     """The values, and which of them are known."""
     try:
         array, missing = split_missing(values)
-        # NumPy makes texts of any numbers among a list's texts.
+        # In a list that mixes strings and numbers, NumPy would turn the numbers into strings.
         if array.dtype.kind == "U" and isinstance(values, (list, tuple)):
             array, missing = split_missing(np.array(values, object))
     except (ValueError, TypeError) as error:
-        raise ValueError(f"{field} is no array: {error}") from None
+        raise ValueError(f"{field} is not an array: {error}") from None
     if array.shape != shape or array.dtype.kind not in _TYPE_OF_KIND:
         wanted = f"{shape[0]} values of one type, which is" if shape else "one"
         raise ValueError(
@@ -107,5 +107,5 @@ def _typed(field: str, values: Any, shape: tuple[int, ...]) -> tuple[NDArray[Any
 def _stored(values: NDArray[Any], kind: str, words: dict[str, int]) -> Sequence[int] | NDArray[Any]:
     if kind == "str":
         return [words.setdefault(word, len(words)) for word in values.tolist()]
-    # The bits of -0.0 would say that the value is not known, and adding zero makes it 0.0.
+    # The bits of -0.0 are the marker for an unknown value. Adding zero turns -0.0 into 0.0.
     return (values.astype(np.float64) + 0.0).view(np.int64) if kind == "float" else values

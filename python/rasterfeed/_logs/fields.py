@@ -19,7 +19,7 @@ def name_of(field: str, value: Any) -> str:
 
 
 def array_of(field: str, values: Any, kinds: str, meaning: str, *shapes: tuple[int | None, ...]) -> NDArray[Any]:
-    """For a field that cannot do without any of its values."""
+    """An array in which no value may be missing."""
     array, missing = array_and_missing(field, values, kinds, meaning, *shapes)
     if missing.any():
         raise ValueError(f"{field} has a masked or missing value, and needs all of them")
@@ -38,7 +38,7 @@ def array_and_missing(
     try:
         array, missing = split_missing(values)
     except (ValueError, TypeError) as error:
-        raise ValueError(f"{field} is no array: {error}") from None
+        raise ValueError(f"{field} is not an array: {error}") from None
     has_kind = array.dtype.kind in kinds or (missing is not None and missing.all())
     if has_kind and array.ndim > 0 and (array.shape in shapes or (None, *array.shape[1:]) in shapes):
         return array, np.zeros(array.shape, bool) if missing is None else missing
@@ -59,7 +59,7 @@ def choice_of(field: str, value: Any, choices: tuple[str, ...]) -> str:
 
 
 def require_measured(field: str, values: NDArray[Any]) -> None:
-    """For values that may be NaN, which says that they are not known."""
+    """Refuses absurdly large values. NaN is allowed, and means unknown."""
     if (np.abs(values) > 1e8).any():
         raise ValueError(
             f"{field} has {values[np.abs(values) > 1e8][0]}, which is too large; write NaN if it is not known"

@@ -1,4 +1,4 @@
-"""The hidden folder in which logs grow, and what becomes of it."""
+"""The hidden folder that logs are written to, until it is renamed, set aside or deleted."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class UnfinishedFolder:
         self._scenes += 1
 
     def publish(self) -> None:
-        """Gives the folder its name."""
+        """Renames the hidden folder to the path that the user asked for."""
         if self._is_published:
             return
         self._require_owner()
@@ -63,7 +63,7 @@ class UnfinishedFolder:
         _sync(os.path.dirname(self._path))
 
     def set_aside(self) -> None:
-        """After an exception. Under the folder's name, a part of the scenes would pass for all of them."""
+        """After an exception, leaves the folder hidden. Under its real name it would pass for complete logs."""
         if self._writer is None or os.getpid() != self._owner:
             return
         if self._scenes == 0:
@@ -78,7 +78,7 @@ class UnfinishedFolder:
         )
 
     def settle(self) -> None:
-        """For a writer that nobody closed."""
+        """The finalizer of a writer that was never closed. It publishes the logs, unless the program is crashing."""
         if self._writer is None:
             return
         if self._scenes == 0 or _is_crashing():
@@ -90,7 +90,7 @@ class UnfinishedFolder:
         writer = self.require_open()
         self._writer, self._is_whole = None, True
         try:
-            writer.finish()  # It runs to its end before Python sees a Ctrl-C.
+            writer.finish()  # This native call completes before Python sees a Ctrl-C.
         except Exception:
             self._delete()
             raise
@@ -108,7 +108,7 @@ def _is_crashing() -> bool:
     """Whether an exception is ending this process. At a prompt, `sys.last_value` is only some earlier mistake."""
     if not multiprocessing.util.is_exiting():
         return False
-    # A multiprocessing worker runs its finalizers while the exception is still on its way.
+    # A multiprocessing worker runs its finalizers while the exception is still propagating.
     error = sys.exc_info()[1] or (None if hasattr(sys, "ps1") else getattr(sys, "last_value", None))
     return error is not None and not (isinstance(error, SystemExit) and not error.code)
 

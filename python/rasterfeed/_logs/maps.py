@@ -103,7 +103,7 @@ def _points(field: str, values: Any) -> NDArray[Any]:
 
 
 def _part(field: str, role: str, values: Any, least_undrawn: int = 0) -> bytes:
-    """The store's writer checks the points that it draws. Others are checked here, and need `least_undrawn`."""
+    """The store's writer checks only points that are drawn. With `least_undrawn`, this checks the others."""
     points = _points(field, values)
     if least_undrawn and (len(points) < least_undrawn or not (np.abs(points[:, :2]) <= 1e8).all()):
         raise ValueError(f"{field} must have at least {least_undrawn} points, which are finite and not too large")

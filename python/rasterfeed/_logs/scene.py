@@ -1,4 +1,4 @@
-"""A scene as a user of `rasterfeed.logs` gives it."""
+"""The classes with which users of `rasterfeed.logs` describe a scene."""
 
 from __future__ import annotations
 
@@ -21,9 +21,9 @@ class Track:
         extent: (3,) or (T, 3), its length, width and height in metres.
         valid: (T,) bools. The values of the other frames are not read. By default every frame is valid,
             unless its position, yaw or extent is masked or missing.
-        role: AgentDataset's `tracks` chooses by this.
+        role: what AgentDataset's `tracks` argument selects by.
         velocities: (T, 2) as measured, in world axes and metres a second. NaN means not known.
-        type: your own word for what it is.
+        type: your own name for its type, as free text.
         attributes: a bool, int, float or str by name.
         state_attributes: (T,) of one of those types by name.
     """
@@ -47,7 +47,7 @@ class Lane:
 
     Args:
         left: its left boundary.
-        right: in the same direction. If they run against each other, one is turned round, with a warning.
+        right: in the same direction. If the two are opposed, one is reversed, with a warning.
         lights: its signal's state in each frame, as a Signal has them.
         id: unique within its map. Links and signals name it by this.
         type: "freeway", "street", "bike" or "bus".
@@ -55,7 +55,7 @@ class Lane:
         speed_limit: in metres a second.
         left_marking: such as "broken_white". docs/datasets.md lists them.
         turn: "through", "left", "sharp_left", "right", "sharp_right" or "u_turn".
-        successors: the ids of lanes, as are the next three. The map need not have them.
+        successors: the ids of lanes, as are the next three. Those lanes need not be in the map.
     """
 
     left: ArrayLike
@@ -84,7 +84,7 @@ class Shape:
             others are polygons: "crosswalk", "drivable_area", "speed_bump", "driveway", "sidewalk", "parking_zone" and
             "keep_clear_zone".
         points: (N, 2), or (N, 3) with z, in world metres.
-        lights: as a Lane's, and only for a "lane_centre". So are `speed_limit` and all that follows it.
+        lights: as for a Lane. Only a "lane_centre" may have this, or `speed_limit` and the fields after it.
         id: unique within its map.
         type: a lane's for a "lane_centre", a marking for a "road_line", and "boundary" or "median" for a "road_edge".
         holes: polygons that are cut out of this one.
@@ -109,7 +109,7 @@ class Shape:
 
 @dataclass(frozen=True, eq=False)
 class Map:
-    """A map that many scenes lie on. A Writer reads it once, at its first use, so do not change it after that."""
+    """A map that many scenes share. A Writer reads it once, at its first use, so do not change it after that."""
 
     lanes: Sequence[Lane] = ()
     shapes: Sequence[Shape] = ()
@@ -136,15 +136,15 @@ class Scene:
     """One recording with its map.
 
     Args:
-        id: what `scenario_id` gives back.
+        id: what `scenario_id` returns.
         timestamps: (T,) whole nanoseconds, rising.
-        tracks: the recording vehicle is one of them.
+        tracks: all agents, including the ego.
         lanes: the map's lanes.
         shapes: the rest of the map.
-        ego: the id of the recording vehicle's track, which EgoDataset needs.
-        present_frame: the last frame of the past. If it is given, the scene's samples are there, else at every frame.
+        ego: the id of the ego's track, which EgoDataset needs.
+        present_frame: the last frame of the past. Samples are taken there, or without it at every frame.
         host: a sample's `host_id`.
-        map: it takes the place of `lanes` and `shapes`.
+        map: a shared Map, in place of `lanes` and `shapes`.
         signals: at most one for each lane.
         attributes: a bool, int, float or str by name.
     """

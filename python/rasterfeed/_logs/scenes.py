@@ -56,7 +56,7 @@ def encode_scene(scene: Scene, its_map: EncodedMap, attributes: Attributes) -> b
 
 
 def _track(field: str, name: str, track: Track, frames: int) -> tuple[bytes, NDArray[Any]]:
-    """Also gives the frames in which the track is valid. It is not where any part of its box is missing."""
+    """The encoded track, and its valid frames. A frame is invalid if any value of the track's box is missing."""
     kinds = "iuf", "numbers"
     positions, no_position = array_and_missing(f"{field} positions", track.positions, *kinds, (frames, 2), (frames, 3))
     yaws, no_yaw = array_and_missing(f"{field} yaws", track.yaws, *kinds, (frames,))

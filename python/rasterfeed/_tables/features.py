@@ -14,7 +14,7 @@ from .stores import Stores, named
 
 
 class Link(NamedTuple):
-    """From one feature to another. docs/datasets.md explains each kind.
+    """A link from one map feature to another. docs/datasets.md explains each kind.
 
     Attributes:
         target: an id, which the map may lack. A change of marking has None.
@@ -38,8 +38,8 @@ class Feature:
 
     Attributes:
         speed_limit: in metres a second.
-        shows: what one of Lyft's signal faces means when it is lit.
-        on_route: whether the lane belongs to the recording vehicle's route. Only nuPlan has routes.
+        shows: for one of Lyft's signal faces, what it means when lit.
+        on_route: whether the lane belongs to the ego's route. Only nuPlan has routes.
         line: a lane's centre line, the points of a road line or an edge, or the one point of a stop sign.
         left, right: a lane's boundaries.
     """
@@ -127,7 +127,7 @@ def _parts_of(stores: Stores, rows: NDArray[np.int64]) -> list[list[tuple[str, N
     part_starts = stores.starts_for("features", "feature_parts", rows)
     point_starts = stores.starts_for("features", "part_points", part_starts)
     points = np.column_stack([stores.rows_for("features", f"point_{axis}", "<f8", point_starts) for axis in "xyz"])
-    points.flags.writeable = False  # The scenes that share a map share these.
+    points.flags.writeable = False  # All scenes on this map share the array.
     roles = named(stores.rows_for("features", "part_role", "u1", part_starts), _names.PARTS)
     parts = [(role, points[run]) for role, run in zip(roles, _runs(point_starts))]
     return [parts[run] for run in _runs(part_starts)]

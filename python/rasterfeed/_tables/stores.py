@@ -12,7 +12,7 @@ from .. import _native
 
 
 class Stores:
-    """A store is "scenes", "features" or "details". Threads may share this."""
+    """Reads columns from a source's "scenes", "features" and "details" stores. It is thread-safe."""
 
     def __init__(self, columns: _native.SourceColumns, data_root: str) -> None:
         self._columns = columns
@@ -27,7 +27,7 @@ class Stores:
             self._columns.add_stores(features, details, self._data_root)
 
     def count(self, store: str, column: str, dtype: DTypeLike) -> int | None:
-        """None if the source has no such column."""
+        """The number of rows, or None if the source has no such column."""
         with self._lock:
             return self._columns.rows(store, column, np.dtype(dtype).itemsize)
 
@@ -75,5 +75,5 @@ def places_in(starts: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 def named(numbers: NDArray[Any], names: tuple[str, ...]) -> NDArray[np.object_]:
-    """A later release may store values that this one has no name for."""
+    """Each number's name. A later release may store numbers that have none here, and they become "unknown"."""
     return np.asarray(np.array([*names, "unknown"], object)[np.minimum(numbers, len(names))], object)

@@ -1,4 +1,4 @@
-"""A plan names metrics, validators and composite metrics. An evaluator runs it, and keeps each scene's results."""
+"""A plan names metrics, validators and composite metrics. An evaluator runs it, and stores each scene's results."""
 
 from __future__ import annotations
 
@@ -92,7 +92,7 @@ class EvaluationPlan:
 
 
 class ClosedLoopEvaluator:
-    """Its results are by scene id, and then by name. A scene that is evaluated again replaces its earlier results."""
+    """Runs a plan, and stores results by scene id and name. Evaluating a scene again replaces its results."""
 
     def __init__(self, evaluation_plan: EvaluationPlan) -> None:
         self.evaluation_plan = evaluation_plan

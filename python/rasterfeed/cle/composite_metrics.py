@@ -1,4 +1,4 @@
-"""Composite metrics give one number for a scene, from the results of metrics and validators."""
+"""Composite metrics compute one number for a scene, from the results of metrics and validators."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _ByScene = Mapping[int, Mapping[str, float]]
 
 
 class SupportsCompositeMetricCompute(Protocol):
-    """What a composite metric of your own needs. It is given the results that the two lists name."""
+    """The interface of a composite metric. `compute` receives the results that the two lists name."""
 
     composite_metric_name: str
     requires_metric: list[str]
@@ -30,13 +30,13 @@ class SupportsCompositeMetricCompute(Protocol):
         validation_results: dict[str, ValidatorOutput],
         simulation_output: SimulationOutputCLE,
     ) -> float:
-        """The scene's number."""
+        """The metric's value for the scene."""
 
 
 class PassedDrivenMilesCompositeMetric(SupportsCompositeMetricCompute):
     """The miles before the first frame that fails any of these validators.
 
-    With `ignore_entire_scene`, a scene that has such a frame counts for nothing.
+    With `ignore_entire_scene`, a scene that has such a frame counts as 0 miles.
     """
 
     def __init__(

@@ -29,7 +29,7 @@ class BaseMetricSet(ABC):
 
 
 class L5MetricSet(BaseMetricSet):
-    """A subclass gives build_metrics(), and may give the other parts of the plan."""
+    """A subclass defines build_metrics(), and may define the other parts of the plan."""
 
     def __init__(self, metric_prefix: str = "L5") -> None:
         self.metric_prefix = metric_prefix

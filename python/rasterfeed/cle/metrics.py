@@ -1,4 +1,4 @@
-"""Metrics of one simulated scene. Each gives a tensor with a value for each frame."""
+"""Metrics of one simulated scene. Each returns a tensor with a value for each frame."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _LYFT_EGO_EXTENT = 4.87, 1.85
 
 
 class SupportsMetricCompute(Protocol):
-    """What a metric of your own needs. It does not have to derive from this."""
+    """The interface of a metric. Your own metrics need not derive from this class."""
 
     metric_name: str
 
@@ -29,9 +29,9 @@ class SupportsMetricCompute(Protocol):
 
 
 class CollisionMetricBase(ABC):
-    """1 in each frame in which the first agent that the ego touches makes a collision of this type, and else 0.
+    """1 in each frame with a collision of this type, and else 0. Only the first agent that the ego touches counts.
 
-    As in l5kit, every agent row counts, also one whose probability is too low for it to be drawn.
+    As in l5kit, every agent is tested, even one whose probability is too low for it to be drawn.
     """
 
     @abstractmethod
@@ -78,7 +78,7 @@ class DisplacementErrorMetric(SupportsMetricCompute):
 
 
 class DisplacementErrorL2Metric(DisplacementErrorMetric):
-    """That error in metres."""
+    """The distance in metres between the simulated and the recorded position of each frame."""
 
     metric_name = "displacement_error_l2"
 
@@ -116,7 +116,7 @@ class SimulatedDrivenMilesMetric:
 
 
 class ReplayDrivenMilesMetric:
-    """The same for the recorded ego."""
+    """The miles that the recorded ego has driven since the frame before."""
 
     metric_name = "replay_driven_miles"
     METER_TO_MILES = SimulatedDrivenMilesMetric.METER_TO_MILES
@@ -139,7 +139,7 @@ class YawErrorMetric(SupportsMetricCompute):
 
 
 class YawErrorCAMetric(YawErrorMetric):
-    """That error as the smaller angle between the two."""
+    """The smaller angle between the simulated and the recorded yaw."""
 
     metric_name = "yaw_error_closest_angle"
 
@@ -148,7 +148,7 @@ class YawErrorCAMetric(YawErrorMetric):
 
 
 class SimulatedVsRecordedEgoSpeedMetric(SupportsMetricCompute):
-    """How many metres a second faster the simulated ego is. There is a value for each frame but the last."""
+    """The simulated ego's speed minus the recorded one, in m/s, for each frame but the last."""
 
     metric_name = "simulated_minus_recorded_ego_speed"
 
@@ -182,7 +182,7 @@ class RedLightMetric(SupportsMetricCompute):
 
 
 def _poses_of(output: SimulationOutputCLE) -> Array:
-    """They come from the states, as for all of l5kit's metrics, since a caller may have changed those."""
+    """The poses come from the output's states, as in l5kit, since a caller may have changed those."""
     return output.simulated_ego_states[:, :3].cpu().numpy()
 
 
@@ -190,7 +190,7 @@ def _by_the_map(
     rule: Callable[..., Array], metric: str, output: SimulationOutputCLE, poses: Array, more: Array
 ) -> torch.Tensor:
     frames = np.arange(len(poses))
-    values = rule(output._episodes.stage, np.full_like(frames, output._episode), frames, poses, more)
+    values = rule(output._episodes.backend, np.full_like(frames, output._episode), frames, poses, more)
     if np.isnan(values).all():
         raise ValueError(
             f"scene {output.scene_id} has no map that shows the road, which {metric} needs; "
@@ -207,7 +207,7 @@ def _states_of(output: SimulationOutputCLE) -> tuple[torch.Tensor, torch.Tensor]
 
 
 def _seconds_of(output: SimulationOutputCLE) -> torch.Tensor:
-    """The time from each frame to the next. The states have it too, but rounded, and perhaps left at 0 by a caller."""
+    """The time from each frame to the next. The states' times are a fallback: they are rounded, and may be 0."""
     states = output.simulated_ego_states
     if isinstance(output, SimulationOutputCLE) and len(output._seconds) == len(states) - 1:
         return torch.from_numpy(output._seconds)
@@ -226,7 +226,7 @@ def _collisions_in(output: SimulationOutputCLE) -> tuple[Array, Array]:
     poses = _poses_of(output)
     is_simulated = isinstance(output, SimulationOutputCLE)
     extents = output.simulated_dataset._ego()["extent"][: len(poses)] if is_simulated else _LYFT_EGO_EXTENT
-    # Record arrays are large, so they are read only where they exist: the caller may have put in its own.
+    # Record arrays are costly to build, so use them only if they exist already. A caller may have replaced them.
     if is_simulated and not {"simulated_agents", "simulated_ego"} & vars(output).keys():
         agents = output.simulated_dataset._agents()
     else:

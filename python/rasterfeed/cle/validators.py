@@ -22,7 +22,7 @@ _ByScene = Mapping[int, Mapping[str, ValidatorOutput]]
 
 
 class SupportsMetricValidate(Protocol):
-    """What a validator of your own needs. It is given the results of the metrics that `requires_metric` names."""
+    """The interface of a validator. `validate` receives the results of the metrics that `requires_metric` names."""
 
     validator_name: str
     requires_metric: list[str]

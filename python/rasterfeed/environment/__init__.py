@@ -5,7 +5,7 @@ Importing this registers "L5-CLE-v0", for gymnasium.make and gymnasium.make_vec.
 
 import gymnasium
 
-# Without Gymnasium's two wrappers, `env.dataset` and `env.reset_scene_id = n` reach the environment, as in l5kit.
+# Gymnasium's wrappers are off, so `env.dataset` and `env.reset_scene_id = n` reach the environment, as in l5kit.
 gymnasium.register(
     "L5-CLE-v0",
     entry_point="rasterfeed.environment.envs.l5_env:L5Env",

@@ -1,4 +1,4 @@
-"""That network as a features extractor of Stable-Baselines3."""
+"""SimpleCNN_GN as a features extractor of Stable-Baselines3."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ __all__ = ["CustomFeatureExtractor"]
 
 
 class CustomFeatureExtractor(BaseFeaturesExtractor):
-    """It reads an observation's "image", of any size from 16 pixels on."""
+    """Encodes an observation's "image", whose sides may be any size from 16 pixels up."""
 
     def __init__(self, observation_space: Any, features_dim: int = 256, model_arch: str = "simple_gn") -> None:
         if model_arch != "simple_gn":

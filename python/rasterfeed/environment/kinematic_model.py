@@ -16,13 +16,13 @@ _MOST_STEER = math.radians(45) * 0.1
 
 
 class KinematicModel(ABC):
-    """Its steps last the config's `step_time`. An environment scales each move to the time between its two frames."""
+    """A model's step lasts the config's `step_time`. Environments scale each move to the frames' real interval."""
 
     model_prefix: str
 
     @abstractmethod
     def reset(self, init_state: Array) -> None:
-        """Begins an episode. The state is x, y and yaw, which are 0, and the speed in metres a `step_time`."""
+        """Begins an episode. The state is x, y and yaw, which are 0, and the speed in metres per `step_time`."""
 
     @abstractmethod
     def update(self, input_action: Array) -> dict[str, Array]:
@@ -62,7 +62,7 @@ class UnicycleModel(KinematicModel):
     def advance(self, speeds: Array, actions: Array) -> tuple[Array, Array]:
         """One step of many vehicles: each one's x, y and yaw in its own frame, and its new speed.
 
-        Both environments use it, so a subclass that replaces it works in both.
+        L5Env and L5VectorEnv both call this method, so a subclass that overrides it works in both.
         """
         turns = actions[:, 0].astype(float).clip(self.min_steer, self.max_steer)
         speeds = speeds + actions[:, 1].astype(float).clip(self.min_acc, self.max_acc)

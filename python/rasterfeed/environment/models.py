@@ -1,4 +1,4 @@
-"""The small network that l5kit's policies see images through."""
+"""The small image encoder of l5kit's policies."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ __all__ = ["SimpleCNN_GN"]
 
 
 def SimpleCNN_GN(num_input_channels: int, features_dim: int, image_size: tuple[int, int] = (112, 112)) -> nn.Module:
-    """Two convolutions with group norm, and a linear layer. It loads the weights of l5kit's."""
+    """Two convolutions with group norm, and a linear layer. Weights saved from l5kit's network load into it."""
     layers: list[nn.Module] = []
     channels, (height, width) = num_input_channels, image_size
     for wider in 64, 32:

@@ -1,4 +1,4 @@
-"""Rewards. One of your own is a function of a Transition, or for the single environment also l5kit's Reward."""
+"""Rewards. Write your own as a function of a Transition. L5Env also accepts a subclass of l5kit's Reward."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 
 from ..cle.metric_set import L5MetricSet
 from ..simulation import _rules
+from ..simulation._backend import SimBackend, name_scenes
 from ..simulation._episodes import Array, as_scored, poses_of, to_numpy
-from ..simulation._stage import Stage, name_scenes
 from ..simulation.unroll import SimulationOutputCLE
 from .gym_metric_set import L2DisplacementYawMetricSet
 
@@ -28,12 +28,12 @@ class Transition:
     are as the policy gave them. Poses are x, y and yaw in the world. All else is computed when it is first read.
     """
 
-    def __init__(self, stage: Stage, envs: Array, scene_ids: Array, frames: Array, actions: Array) -> None:
+    def __init__(self, backend: SimBackend, envs: Array, scene_ids: Array, frames: Array, actions: Array) -> None:
         self.envs = envs
         self.scene_ids = scene_ids
         self.frames = frames
         self.actions = actions
-        self._stage, self._rollout = stage, stage.rollout
+        self._backend, self._rollout = backend, backend.rollout
 
     @cached_property
     def poses(self) -> Array:
@@ -49,22 +49,22 @@ class Transition:
 
     @cached_property
     def agents(self) -> dict[str, Array]:
-        """As Rollout.agents gives them."""
+        """The other agents, as Rollout.agents returns them."""
         return self._rollout.agents(self.envs, self.frames)
 
     @cached_property
     def collision(self) -> Array:
         """The CollisionType, or -1 for none."""
-        return _rules.collisions_in(self._stage, self.envs, self.frames, self._scored_poses, self._ego["extent"])
+        return _rules.collisions_in(self._backend, self.envs, self.frames, self._scored_poses, self._ego["extent"])
 
     @cached_property
     def off_road(self) -> Array:
-        """In metres, as OffRoadMetric."""
+        """The ego's distance from the road in metres, as in OffRoadMetric."""
         return self._by_the_map(_rules.distances_off_road, self._ego["extent"])
 
     @cached_property
     def red_light(self) -> Array:
-        """Whether this step ran one, as RedLightMetric."""
+        """Whether this step ran a red light, as in RedLightMetric."""
         return self._by_the_map(_rules.red_lights, as_scored(self.previous_poses, self.recorded_poses)) > 0
 
     @cached_property
@@ -73,11 +73,11 @@ class Transition:
 
     @cached_property
     def _scored_poses(self) -> Array:
-        """They are rounded as the metrics' states are, so that a reward and a metric give the same values."""
+        """The poses, rounded like the metrics' states, so that a reward and a metric give the same values."""
         return as_scored(self.poses, self.recorded_poses)
 
     def _by_the_map(self, rule: Callable[..., Array], more: Array) -> Array:
-        values = rule(self._stage, self.envs, self.frames, self._scored_poses, more)
+        values = rule(self._backend, self.envs, self.frames, self._scored_poses, more)
         if np.isnan(values).any():
             scenes = name_scenes(self.scene_ids[np.isnan(values)])
             raise ValueError(f"{scenes}: there is no map that shows the road; use a config that draws the map")
@@ -105,8 +105,8 @@ class L2DisplacementYawReward(Reward):
     """Minus the distance from the recorded ego, and minus the angle to it. It is also a function of a Transition.
 
     Args:
-        metric_set: it must have DisplacementErrorL2Metric and YawErrorCAMetric.
-        enable_clip: counts no distance beyond `rew_clip_thresh` metres.
+        metric_set: must have DisplacementErrorL2Metric and YawErrorCAMetric.
+        enable_clip: caps the distance at `rew_clip_thresh` metres.
         use_yaw: adds the angle, times `yaw_weight`.
     """
 
@@ -158,8 +158,8 @@ class L2DisplacementYawReward(Reward):
         return {"total": distance + yaw, "distance": distance, "yaw": yaw}
 
 
-def _settle(answer: Any, scene_ids: Array, frames: Array) -> tuple[Array, Array, dict[str, Array]]:
-    """From what a reward gave to the totals, which episodes it ended, and the entries of `info`."""
+def _parse_reward(answer: Any, scene_ids: Array, frames: Array) -> tuple[Array, Array, dict[str, Array]]:
+    """Splits a reward's return value into the totals, the terminated flags and the entries of `info`."""
     where = f"{name_scenes(scene_ids[:1])}, step {frames[0]}"
     parts = {}
     for name, values in (answer if isinstance(answer, Mapping) else {"total": answer}).items():
@@ -172,7 +172,8 @@ def _settle(answer: Any, scene_ids: Array, frames: Array) -> tuple[Array, Array,
         parts[name] = np.broadcast_to(parts[name], frames.shape)
     if "total" not in parts:
         raise ValueError(f'{where}: the reward gave a dict without "total"; add it')
-    for row in np.flatnonzero(~np.isfinite(parts["total"]))[:1]:
+    if not (is_finite := np.isfinite(parts["total"])).all():
+        row = is_finite.argmin()
         raise ValueError(f"scene {scene_ids[row]}, step {frames[row]}: the reward is {parts['total'][row]}; mend it")
     terminated = parts.pop("terminated", np.zeros(len(frames))).astype(bool)
     short_names = {"total": "tot", "distance": "dist"}

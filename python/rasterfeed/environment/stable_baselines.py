@@ -1,4 +1,4 @@
-"""The vectorised environment with the interface of Stable-Baselines3, which has its own for such environments."""
+"""The vectorised environment as a VecEnv, because Stable-Baselines3 does not use Gymnasium's vector interface."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ __all__ = ["L5VecEnv"]
 
 
 class L5VecEnv(VecEnv):
-    """It takes L5VectorEnv's arguments. Stable-Baselines3 keeps observations in NumPy's arrays, so they are those."""
+    """Takes L5VectorEnv's arguments. Observations are always NumPy arrays, which Stable-Baselines3 needs."""
 
     def __init__(self, num_envs: int, *arguments: Any, **options: Any) -> None:
         self.env = L5VectorEnv(num_envs, *arguments, autoreset_mode=AutoresetMode.SAME_STEP, **options)

@@ -38,7 +38,7 @@ def calculate_non_kinematic_rescale_params(sim_dataset: SimulationDataset) -> No
 
 
 def _rescale_params_of(poses: Array) -> NonKinematicActionRescaleParams:
-    """The poses are of (frames, scenes, 3)."""
+    """The poses have the shape (frames, scenes, 3)."""
     moves = _seen_from(poses[1:-1].reshape(-1, 3), poses[2:].reshape(-1, 3))
     moves = moves[np.isfinite(moves).all(axis=1)]  # A recording may lack its ego in some frames.
     if len(moves) == 0:

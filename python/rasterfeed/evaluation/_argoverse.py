@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from . import _argoverse_file
 from ._argoverse_metrics import measure
-from ._benchmark import Collected, Forecasts, refuse_details
+from ._benchmark import Forecasts, SplitForecasts, refuse_details
 from ._files import FilePath
 from ._rear_axle import axle_along, axle_at
-from ._scenarios import FOCAL, SCORED, Data, Part, ScenarioBenchmark
+from ._scenarios import FOCAL, SCORED, ScenarioBenchmark, SceneChunk, TruthSources
 
 
 class Argoverse(ScenarioBenchmark):
@@ -24,7 +24,7 @@ class Argoverse(ScenarioBenchmark):
     future_frames = _argoverse_file.STEPS
     frames_a_step = 1
 
-    def __init__(self, data: Data, joint: bool) -> None:
+    def __init__(self, data: TruthSources, joint: bool) -> None:
         super().__init__(data, joint, SCORED if joint else FOCAL)
         ego_tracks = np.concatenate([tables.scenes(0, len(tables))["ego_track"] for tables in data.tables])
         self._is_ego = self._tracks == ego_tracks[self.scenes]
@@ -38,7 +38,7 @@ class Argoverse(ScenarioBenchmark):
             points[place] = axle_along(points[place], frames["ego_position"][now], frames["ego_yaw"][now])
         return forecasts._replace(points=points)
 
-    def score(self, forecasts: Collected) -> dict[str, float]:
+    def score(self, forecasts: SplitForecasts) -> dict[str, float]:
         values = defaultdict(list)
         for part in self.parts(forecasts):
             (points, confidences), truth = _most_probable_first(part.forecasts), self._read_truth(part)
@@ -51,7 +51,7 @@ class Argoverse(ScenarioBenchmark):
                 values[name].append(column)
         return {name: float(np.concatenate(columns).mean()) for name, columns in values.items()}
 
-    def write(self, path: FilePath, forecasts: Collected, about: Mapping[str, Any]) -> None:
+    def write(self, path: FilePath, forecasts: SplitForecasts, about: Mapping[str, Any]) -> None:
         refuse_details(about)
         _argoverse_file.write(path, (self._as_submission(forecasts.take(rows)) for rows in forecasts.blocks()))
 
@@ -66,7 +66,7 @@ class Argoverse(ScenarioBenchmark):
         rows = self.rows_named(submission.scenario_ids, submission.track_ids)
         return Forecasts(rows, submission.points, submission.probabilities, np.ones(len(rows)))
 
-    def _read_truth(self, part: Part) -> NDArray[np.float64]:
+    def _read_truth(self, part: SceneChunk) -> NDArray[np.float64]:
         states = part.tables.states(part.start, part.stop, details=False)
         scenes = states["scene"] - part.start
         rows = np.full((part.stop - part.start, max(states["track"].max(), part.tracks.max()) + 1), -1)
@@ -78,7 +78,8 @@ class Argoverse(ScenarioBenchmark):
         at &= self._is_ego[part.forecasts.rows][rows]
         truth[rows[at], steps[at]] = axle_at(states["position"][at], states["yaw"][at])
 
-        for row, step in np.argwhere(np.isnan(truth[..., 0]))[:1]:
+        if len(gaps := np.argwhere(np.isnan(truth[..., 0]))):
+            row, step = gaps[0]
             track = self.describe(part.forecasts.rows[row])
             if np.isnan(truth[row]).all():
                 raise ValueError(

@@ -1,7 +1,7 @@
 """Argoverse 2's submission file: a Parquet table with a row for each mode of each track.
 
-No column says which world a row belongs to. Argoverse's own reader sorts the rows by probability, and takes each
-track's k-th row as world k.
+No column says which joint outcome ("world") a row belongs to. Argoverse's own reader sorts the rows by probability, and
+takes each track's k-th row as outcome k.
 """
 
 from __future__ import annotations
@@ -60,7 +60,7 @@ def _table_of(submission: Submission) -> Any:
     pyarrow = _pyarrow()
     probabilities = np.minimum(submission.probabilities, 1)
     tracks, modes = probabilities.shape
-    # The sort in Argoverse's reader is not stable, so it would mix up the tracks of worlds with equal probabilities.
+    # The sort in Argoverse's reader is not stable, so it would mix up the tracks of equally probable joint outcomes.
     for mode in reversed(range(modes - 1)):
         probabilities[:, mode] = np.maximum(probabilities[:, mode], probabilities[:, mode + 1] + _TIE_BREAK)
     each_mode = np.repeat(np.arange(tracks), modes)
@@ -82,7 +82,7 @@ def read(path: FilePath) -> Submission:
     probabilities = _numbers(table["probability"], "probability")
 
     def refuse(faulty: NDArray[Any], fault: str) -> None:
-        """`faulty` are rows of the table."""
+        """Raises for the first of the table's rows in `faulty`, if there is one."""
         if len(faulty) > 0:
             raise ValueError(f"track {track_ids[faulty[0]]!r} of scenario {scenario_ids[faulty[0]]!r} {fault}")
 
@@ -103,7 +103,7 @@ def read(path: FilePath) -> Submission:
         first_rows[~np.isclose(1, np.nansum(own, axis=1)) & (last_tracks == np.arange(len(starts)))],
         "has probabilities that do not sum to 1; give it once, with a softmax over its modes",
     )
-    refuse(first_rows[modes != modes[last_tracks]], "has another number of rows than others there; give a row a world")
+    refuse(first_rows[modes != modes[last_tracks]], "has another number of rows than others there; give a row a mode")
 
     # The trajectories are most of the file, so they are read a few at a time, straight to their places.
     points, places = np.empty((rows.size, STEPS, 2)), np.empty(len(table), np.int64)
@@ -131,12 +131,12 @@ def read(path: FilePath) -> Submission:
     if not np.allclose(own, own[last_tracks], equal_nan=True):
         warnings.warn(
             f"{path} gives the tracks of one scenario different probabilities. Like Argoverse's reader, this takes "
-            "each track's k-th most probable row as world k, with the last track's probability; give all the same",
+            "each track's k-th most probable row as outcome k, with the last track's probability; give all the same",
             stacklevel=2,
         )
     elif (np.diff(own, axis=1) == 0).any() and len(scene_starts) < len(starts):
         warnings.warn(
-            f"{path} has worlds of equal probability. They are taken in the order of the rows here, but Argoverse's "
+            f"{path} has joint outcomes of equal probability. They are taken in row order here, but Argoverse's "
             "reader may mix up their tracks; make the probabilities differ",
             stacklevel=2,
         )

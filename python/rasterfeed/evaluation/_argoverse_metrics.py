@@ -1,7 +1,7 @@
 """The metrics of Argoverse 2's two forecasting challenges, over plain arrays.
 
-A *world* is one mode of all the tracks of a group. The group is the focal track alone in the single-agent challenge,
-and all scored tracks of a scenario in the multi-agent one. Every metric is that of the *best* world, the one with the
+A *joint outcome* is one mode of all a group's tracks. The group is the focal track in the single-agent challenge,
+and all scored tracks of a scenario in the multi-agent one. Every metric is that of the *best* outcome, the one with the
 least mean final error, so min_ade need not be the least average error.
 """
 
@@ -18,7 +18,7 @@ _MISS_METRES = 2.0
 _COLLISION_METRES = 1.0
 _PAIRS_AT_ONCE = 1024
 
-# The leaderboards' names for the measures of `_best_worlds`.
+# The leaderboards' names for the measures of `_best_outcomes`.
 _SINGLE_AGENT = {"min_ade": "ade", "min_fde": "fde", "miss_rate": "missed", "brier_min_fde": "brier_fde"}
 _MULTI_AGENT = {
     "avg_min_ade": "ade",
@@ -39,20 +39,20 @@ def measure(
         confidences: (tracks, modes), the same for all tracks of a scenario.
         truth: (tracks, steps, 2)
         scenes: each track's scenario, in rising order.
-        joint: whether to give the multi-agent scores. The single-agent ones take only focal tracks.
+        joint: whether to return the multi-agent scores. The single-agent ones take only focal tracks.
     """
     errors = np.linalg.norm(points - truth[:, np.newaxis], axis=3)
     names = _MULTI_AGENT if joint else _SINGLE_AGENT
     values = {}
     for modes in 6, 1:
-        measures = _best_worlds(points, errors[:, :modes], confidences, scenes)
+        measures = _best_outcomes(points, errors[:, :modes], confidences, scenes)
         for name, source in names.items():
             if modes > 1 or source != "brier_fde":
                 values[f"k{modes}/{name}"] = measures[source]
     return values
 
 
-def _best_worlds(
+def _best_outcomes(
     points: NDArray[Any], errors: NDArray[Any], confidences: NDArray[Any], scenes: NDArray[Any]
 ) -> dict[str, NDArray[Any]]:
     starts, tracks = starts_of(scenes), np.arange(len(scenes))

@@ -1,4 +1,4 @@
-"""Takes a batch and a model's output for it to the host, and checks them."""
+"""Copies a batch and the model's output for it to the CPU, and checks them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ._benchmark import Benchmark
 from ._checks import as_array, as_finite_array, require_probabilities, require_shape
 
-# From here on, float32 rounds a position by 4 mm or more. UTM coordinates lie beyond it, and no benchmark's do.
+# Beyond this, float32 rounds a position by 4 mm or more. UTM coordinates lie beyond it, and no benchmark's do.
 _MOST_FLOAT32_METRES = 65_536
 
 # No road user is this far from its present position one step later.
@@ -49,7 +49,7 @@ def ids_in(batch: Mapping[str, Any], key: str, size: int) -> NDArray[np.int64]:
 
 
 def checked_coords(benchmark: Benchmark, coords: Any, poses: NDArray[Any], has_confidences: bool) -> NDArray[Any]:
-    """They come back as (batch, modes, steps, 2)."""
+    """Returns the coordinates as (batch, modes, steps, 2)."""
     if isinstance(coords, tuple) and not has_confidences:
         raise TypeError("coords is a tuple; if it holds the confidences too, unpack it: add(batch, *output)")
     points, size = as_finite_array("coords", _on_host("coords", coords)), len(poses)
@@ -84,7 +84,7 @@ def checked_confidences(benchmark: Benchmark, confidences: Any, shape: tuple[int
 
 
 def _refuse_world_coordinates(first_points: NDArray[Any], world_positions: NDArray[Any]) -> None:
-    """They would be moved into the world twice, and a test split has no score that would show it."""
+    """World coordinates would be transformed twice, and a test split has no score that would reveal it."""
     is_telling = np.hypot(*world_positions.T) > 5 * _STEP_METRES
     gaps = np.hypot(*(first_points - world_positions)[is_telling].T)
     if is_telling.any() and (gaps < _STEP_METRES).all():

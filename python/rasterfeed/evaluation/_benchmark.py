@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ._files import FilePath
 from ._groups import slices_of
 
-# Gives one of a batch's keys as an array of whole numbers.
+# Returns one of a batch's keys as an array of whole numbers.
 IdsOf = Callable[[str], NDArray[np.int64]]
 
 IF_PART_IS_SCORED = "give the whole split, or score this part of it with partial=True"
@@ -32,7 +32,7 @@ class Forecasts(NamedTuple):
         return Forecasts(*(column[which] for column in self))
 
 
-class Collected(NamedTuple):
+class SplitForecasts(NamedTuple):
     """A whole split's forecasts. Their points may take gigabytes, so they stay in the arrays that they came in."""
 
     rows: NDArray[Any]
@@ -43,17 +43,17 @@ class Collected(NamedTuple):
     arrays: Sequence[NDArray[Any]]
 
     @staticmethod
-    def of(parts: Sequence[Forecasts]) -> Collected:
+    def of(parts: Sequence[Forecasts]) -> SplitForecasts:
         rows, arrays, confidences, totals = zip(*parts)
         sizes = list(map(len, rows))
         numbers, places = np.repeat(np.arange(len(sizes)), sizes), np.concatenate(list(map(np.arange, sizes)))
-        return Collected(
+        return SplitForecasts(
             np.concatenate(rows), np.concatenate(confidences), np.concatenate(totals), numbers, places, arrays
         )
 
-    def choose(self, which: Any) -> Collected:
-        """It copies no points."""
-        return Collected._make([*(column[which] for column in self[:-1]), self.arrays])
+    def choose(self, which: Any) -> SplitForecasts:
+        """Selects tracks without copying their points."""
+        return SplitForecasts._make([*(column[which] for column in self[:-1]), self.arrays])
 
     def take(self, which: Any) -> Forecasts:
         """A copy of these tracks, with their points in one array."""
@@ -78,7 +78,7 @@ class Benchmark(abc.ABC):
 
     # For each track to predict, the number of its group, in rising order. A group's tracks are predicted jointly.
     groups: NDArray[Any]
-    # Two benchmarks number their tracks alike if this is equal, also in different processes.
+    # If this is equal for two benchmarks, even in different processes, they number their tracks alike.
     identity: tuple[int, ...]
 
     @abc.abstractmethod
@@ -93,21 +93,21 @@ class Benchmark(abc.ABC):
     def describe(self, row: int) -> str: ...
 
     @abc.abstractmethod
-    def score(self, forecasts: Collected) -> dict[str, float]:
-        """It takes what `in_order` gave."""
+    def score(self, forecasts: SplitForecasts) -> dict[str, float]:
+        """Scores the forecasts that `in_order` returned."""
 
     @abc.abstractmethod
-    def write(self, path: FilePath, forecasts: Collected, about: Mapping[str, Any]) -> None: ...
+    def write(self, path: FilePath, forecasts: SplitForecasts, about: Mapping[str, Any]) -> None: ...
 
     def own_points(self, forecasts: Forecasts) -> Forecasts:
-        """Takes predictions of samples' targets to the points of the tracks that the benchmark scores."""
+        """Converts predicted box centres to the reference point that the benchmark scores, such as a rear axle."""
         return forecasts
 
     def require_whole_split(self, advice: str) -> None:  # noqa: B027
         """Raises if the data is known to lack a part of its split."""
 
     def count_once(self, rows: NDArray[Any], if_repeated: str) -> NDArray[np.int64]:
-        """For each track of the list, 1 if `rows` has it and otherwise 0. It refuses a track that is repeated."""
+        """For each track of the list, 1 if `rows` has it and otherwise 0. A repeated track is an error."""
         counts = np.bincount(rows[rows >= 0], minlength=len(self.groups))
         repeated = np.flatnonzero(counts > 1)
         if len(repeated) > 0:
@@ -117,8 +117,8 @@ class Benchmark(abc.ABC):
             )
         return counts
 
-    def in_order(self, forecasts: Collected, partial: bool, if_missing: str, if_repeated: str) -> Collected:
-        """The tracks of the list, by row. It refuses one that is repeated or missing, with that advice.
+    def in_order(self, forecasts: SplitForecasts, partial: bool, if_missing: str, if_repeated: str) -> SplitForecasts:
+        """The listed tracks, sorted by row. A repeated or missing track raises, with the matching advice.
 
         With `partial`, a group that misses a track is left out instead.
         """

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from ._argoverse import Argoverse
 from ._benchmark import Benchmark
-from ._lyft import Samples
-from ._scenarios import Data
+from ._lyft import SampleBenchmark
+from ._scenarios import TruthSources
 from ._waymo import Waymo
 
 if TYPE_CHECKING:
@@ -26,18 +26,18 @@ def as_dataset(name: str, value: Any, wanted: str) -> Dataset:
     return value
 
 
-def kind_of(data: Data) -> str:
+def kind_of(data: TruthSources) -> str:
     if len(kinds := sorted({source.kind for source in data.tables})) > 1:
         raise ValueError(f"the data joins {' and '.join(kinds)}, which are scored apart; give one of them")
     return kinds[0]
 
 
-def data_of(dataset: Dataset) -> Data:
+def data_of(dataset: Dataset) -> TruthSources:
     from ..tables import SceneTables
 
-    tables = [SceneTables.of(dataset, source) for source in range(len(dataset._recipe.locations))]
-    config = dataset._recipe.parse_config()
-    return Data(tables, dataset.skipped(), config.future_num_frames, config.future_step_size)
+    tables = [SceneTables.of(dataset, source) for source in range(len(dataset._spec.locations))]
+    config = dataset._spec.parse_config()
+    return TruthSources(tables, dataset.skipped(), config.future_num_frames, config.future_step_size)
 
 
 def benchmark_of(dataset: Dataset, joint: bool) -> Benchmark:
@@ -47,4 +47,4 @@ def benchmark_of(dataset: Dataset, joint: bool) -> Benchmark:
         return (Argoverse if kind == "argoverse" else Waymo)(data, joint)
     if joint:
         raise ValueError("only Argoverse 2 and Waymo score joint predictions; leave out joint")
-    return Samples(dataset, kind == "lyft", data)
+    return SampleBenchmark(dataset, kind == "lyft", data)

@@ -160,7 +160,7 @@ class _Header:
         return Row(line, timestamp, track_id, key, weights, coords.reshape(self._layout.modes, self._steps, 2))
 
     def _ends_inside_a_number(self, fields: list[str]) -> bool:
-        """A missing last line break does not prove a cut, since editors drop it too. A short last coordinate does."""
+        """Detects truncation by a short last coordinate. A missing line break is no proof: editors drop it too."""
         *others, last = self._value_places[self._weight_count :]
         return (
             last == len(fields) - 1

@@ -1,4 +1,4 @@
-"""What Waymo's overlap test gives for a box with one negative side, which a few of the dataset's states have.
+"""The result of Waymo's overlap test for a box with one negative side, which a few of the dataset's states have.
 
 Waymo intersects two boxes by O'Rourke's walk along their edges, which expects corners in counter-clockwise order. One
 negative side reverses that order, and the walk then finds only some of the true overlaps. The official score counts
@@ -25,7 +25,7 @@ def _cross(first: complex, second: complex) -> float:
 
 
 def _corners(box: Any) -> list[complex]:
-    """They start at the rear left."""
+    """The four corners, starting at the rear left."""
     x, y, yaw, length, width = box.item()
     signs = (-1, 1), (-1, -1), (1, -1), (1, 1)
     return [complex(x, y) + cmath.rect(0.5, yaw) * complex(ahead * length, left * width) for ahead, left in signs]

@@ -1,4 +1,4 @@
-"""Writes a file whole or not at all, and only under a name that says what it is."""
+"""Writes files atomically, and checks their suffixes."""
 
 from __future__ import annotations
 

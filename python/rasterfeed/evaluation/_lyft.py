@@ -1,7 +1,7 @@
 """Lyft's competition, which scores every sample of a dataset against that sample's own targets.
 
-Data that has no benchmark of its own, such as a user's logs, gets scores of the same names, without l5kit's habit of
-counting a step that is not known as one without error.
+TruthSources that has no benchmark of its own, such as a user's logs, gets scores of the same names, but without l5kit's
+quirk of counting an unknown step as zero error.
 """
 
 from __future__ import annotations
@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._benchmark import Benchmark, Collected, Forecasts, IdsOf, refuse_details
+from ._benchmark import Benchmark, Forecasts, IdsOf, SplitForecasts, refuse_details
 from ._csv_rows import PREDICTIONS, read_rows
 from ._files import FilePath
 from ._groups import RowFinder
-from ._scenarios import Data
+from ._scenarios import TruthSources
 from .csv_files import write_pred_csv
 from .metrics import average_displacement_error_oracle, final_displacement_error_oracle, neg_multi_log_likelihood
 
@@ -38,10 +38,10 @@ def is_padding(offsets: NDArray[Any], confidences: NDArray[Any]) -> NDArray[np.b
     return padding
 
 
-class Samples(Benchmark):
+class SampleBenchmark(Benchmark):
     needs_probabilities = True
 
-    def __init__(self, dataset: Dataset, is_lyft: bool, data: Data) -> None:
+    def __init__(self, dataset: Dataset, is_lyft: bool, data: TruthSources) -> None:
         if len(dataset) == 0:
             raise ValueError("the dataset has no samples to predict; check its selection")
         self.name, self.most_modes = ("lyft", PREDICTIONS.modes) if is_lyft else (None, None)
@@ -70,7 +70,7 @@ class Samples(Benchmark):
             raise ValueError(f"coords has {count} steps; predict the config's future_num_frames, {self._steps}")
         return slice(None)
 
-    def score(self, forecasts: Collected) -> dict[str, float]:
+    def score(self, forecasts: SplitForecasts) -> dict[str, float]:
         parts, first, has_future = [], 0, False
         for truth in self._true_futures(self._indices[forecasts.rows]):
             parts.append(self._measure(forecasts.take(slice(first, first + len(truth.offsets))), truth))
@@ -100,15 +100,15 @@ class Samples(Benchmark):
         least = [np.where(is_mode, by_mode, np.inf).min(axis=1) for by_mode in (average, final)]
         return np.stack([losses, *least])[:, counts]
 
-    def write(self, path: FilePath, forecasts: Collected, about: Mapping[str, Any]) -> None:
+    def write(self, path: FilePath, forecasts: SplitForecasts, about: Mapping[str, Any]) -> None:
         refuse_details(about)
-        self._finder_by_time()  # It refuses samples that the file could not tell apart.
+        self._finder_by_time()  # Raises for samples that the file could not tell apart.
         offsets = forecasts.take(slice(None)).points
         offsets -= self._centroids()[:, np.newaxis, np.newaxis]
         write_pred_csv(path, self._info["timestamp"], self._info["track_id"], offsets, forecasts.confidences)
 
     def forecasts_in(self, path: FilePath, partial: bool) -> list[Forecasts]:
-        """Its errors name the file."""
+        """Reads a submission's CSV file. Errors name the file."""
         finder, centroids = self._finder_by_time(), self._centroids()
         unread, parts = read_rows(path, PREDICTIONS), []
         while lines := list(itertools.islice(unread, _LINES_A_PART)):

@@ -36,7 +36,7 @@ def overlaps(
     Args:
         predicted: (predicted tracks, steps) boxes.
         own_rows: each predicted track's row in `true`.
-        true: (tracks, steps) boxes. One that is not there has a length of 0.
+        true: (tracks, steps) boxes. An absent box has a length of 0.
         scenes: the scene of each row of `true`, in rising order.
     """
     ours, theirs = pairs_within(scenes[own_rows], scenes)
@@ -74,7 +74,7 @@ def _span(boxes: NDArray[Any], axis: str) -> tuple[NDArray[Any], NDArray[Any]]:
 
 
 def _intersect(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.bool_]:
-    """Two rectangles intersect unless a line along one of their sides parts them."""
+    """Two rectangles intersect unless a line along one of their sides separates them."""
     dx, dy, turn = (second[name] - first[name] for name in ("x", "y", "yaw"))
     along, across = abs(np.cos(turn)), abs(np.sin(turn))
     result = np.ones(len(first), bool)

@@ -1,4 +1,4 @@
-"""Argoverse scores its recording vehicle by the rear axle, while samples give the middle of its box."""
+"""Argoverse scores the ego by its rear axle, while samples have the middle of its box."""
 
 from __future__ import annotations
 

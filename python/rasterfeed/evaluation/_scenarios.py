@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._benchmark import Benchmark, Collected, Forecasts, IdsOf
+from ._benchmark import Benchmark, Forecasts, IdsOf, SplitForecasts
 from ._groups import RowFinder, slices_of
 
 if TYPE_CHECKING:
@@ -19,11 +19,11 @@ SCORED, FOCAL = 1, 2
 
 _MOST_SCENES_A_PART = 32
 _LEAST_PARTS = 32  # The truth of a part takes several times the memory of its forecasts.
-_SCENES_A_LISTING = 2048
+_SCENES_A_READ = 2048
 _FRAME_SECONDS = 0.1
 
 
-class Data(NamedTuple):
+class TruthSources(NamedTuple):
     """The sources that the truth comes from, and the future that their samples have."""
 
     tables: Sequence[SceneTables]
@@ -36,7 +36,7 @@ class Data(NamedTuple):
         return tuple(tables._stores.data_id for tables in self.tables)
 
 
-class Part(NamedTuple):
+class SceneChunk(NamedTuple):
     """A few scenes of one source, and the forecasts for them."""
 
     tables: SceneTables
@@ -53,7 +53,7 @@ class ScenarioBenchmark(Benchmark):
     future_frames: int
     frames_a_step: int
 
-    def __init__(self, data: Data, joint: bool, least_role: int) -> None:
+    def __init__(self, data: TruthSources, joint: bool, least_role: int) -> None:
         self.joint = joint
         self._data = data
         self.identity = (*data.identity, joint)
@@ -64,17 +64,17 @@ class ScenarioBenchmark(Benchmark):
             raise ValueError(f"the data holds scenario {name} {count} times; give one split, with each scenario once")
         self._present = np.concatenate([tables.scenes(0, len(tables))["present_frame"] for tables in data.tables])
 
-        listings = list(self._list_tracks(least_role))
-        if not any(len(listing[0]) for listing in listings):
+        chunks = list(self._list_tracks(least_role))
+        if not any(len(chunk[0]) for chunk in chunks):
             raise ValueError("the data marks no track to predict; give a validation or test split")
-        self.scenes, self._tracks, track_ids, self.track_names, self.roles = map(np.concatenate, zip(*listings))
+        self.scenes, self._tracks, track_ids, self.track_names, self.roles = map(np.concatenate, zip(*chunks))
         self.groups = self.scenes if joint else np.arange(len(self.scenes))
         self._finder = RowFinder([self.scenes, track_ids.astype(np.int64)])
 
     def _list_tracks(self, least_role: int) -> Iterator[list[NDArray[Any]]]:
         for first, tables in zip(self._first_scenes, self._data.tables):
-            for start in range(0, len(tables), _SCENES_A_LISTING):
-                tracks = tables._track_names(start, min(start + _SCENES_A_LISTING, len(tables)))
+            for start in range(0, len(tables), _SCENES_A_READ):
+                tracks = tables._track_names(start, min(start + _SCENES_A_READ, len(tables)))
                 tracks["scene"] = tracks["scene"] + first
                 wanted = (tracks["role"] >= least_role) & (self._present[tracks["scene"]] >= 0)
                 yield [tracks[key][wanted] for key in ("scene", "track", "track_id", "id", "role")]
@@ -128,14 +128,14 @@ class ScenarioBenchmark(Benchmark):
         stride = self.frames_a_step // frames_a_step
         return slice(stride - 1, stride * own_steps, stride)
 
-    def parts(self, forecasts: Collected) -> Iterator[Part]:
+    def parts(self, forecasts: SplitForecasts) -> Iterator[SceneChunk]:
         scenes = self.scenes[forecasts.rows]
         sources = np.searchsorted(self._first_scenes, scenes, "right") - 1
         scenes_a_part = min(len(self.scenario_ids) // _LEAST_PARTS + 1, _MOST_SCENES_A_PART)
         for rows in slices_of(scenes // scenes_a_part + sources):
             source, (first, last) = sources[rows.start], scenes[rows][[0, -1]].tolist()
             start, own = first - int(self._first_scenes[source]), forecasts.take(rows)
-            yield Part(
+            yield SceneChunk(
                 self._data.tables[source],
                 start,
                 start + last - first + 1,

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _waymo_file
-from ._benchmark import Collected, Forecasts
+from ._benchmark import Forecasts, SplitForecasts
 from ._files import FilePath
 from ._groups import starts_of
 from ._overlap import BOX, boxes_along, overlaps
-from ._scenarios import SCORED, Data, Part, ScenarioBenchmark
+from ._scenarios import SCORED, ScenarioBenchmark, SceneChunk, TruthSources
 from ._waymo_metrics import STATE, TYPES, Measures, Truth, measure, summarise
 
 _STEPS, _FRAMES_A_STEP = 16, 5
@@ -31,7 +31,7 @@ class Waymo(ScenarioBenchmark):
     future_frames = _STEPS * _FRAMES_A_STEP
     frames_a_step = _FRAMES_A_STEP
 
-    def __init__(self, data: Data, joint: bool) -> None:
+    def __init__(self, data: TruthSources, joint: bool) -> None:
         super().__init__(data, joint, SCORED)
         counts = np.bincount(self.scenes)
         if joint and len(odd := np.flatnonzero((counts != 2) & (counts != 0))) > 0:
@@ -40,13 +40,13 @@ class Waymo(ScenarioBenchmark):
                 f"{counts[odd[0]]} to predict; give the split validation_interactive or testing_interactive"
             )
 
-    def score(self, forecasts: Collected) -> dict[str, float]:
+    def score(self, forecasts: SplitForecasts) -> dict[str, float]:
         measures = [self._measure(part) for part in self.parts(forecasts)]
         if all(np.isnan(part.min_ade).all() for part in measures):
             raise ValueError("the data has no future to score against, like a test split; score a validation split")
         return summarise(measures)
 
-    def write(self, path: FilePath, forecasts: Collected, about: Mapping[str, Any]) -> None:
+    def write(self, path: FilePath, forecasts: SplitForecasts, about: Mapping[str, Any]) -> None:
         self._require_one_split()
         tracks = np.zeros(len(forecasts.rows), _waymo_file.TRACK)
         modes = forecasts.confidences.shape[1]
@@ -89,7 +89,7 @@ class Waymo(ScenarioBenchmark):
 
     def require_whole_split(self, advice: str) -> None:
         super().require_whole_split(advice)
-        # A list of paths may hold one split between them.
+        # One split's shards may be spread over several paths.
         missing: dict[str, set[int]] = {}
         for shards in (tables._stores.shards for tables in self._data.tables):
             if shards.split not in missing:
@@ -104,7 +104,7 @@ class Waymo(ScenarioBenchmark):
         if len(splits := {tables._stores.shards.split for tables in self._data.tables}) > 1:
             raise ValueError(f"the data joins the shards {max(splits)} with other files; give only the split's shards")
 
-    def _measure(self, part: Part) -> Measures:
+    def _measure(self, part: SceneChunk) -> Measures:
         truth, true_boxes, own_rows, scenes = _read_truth(part)
         points = part.forecasts.points.astype(np.float64)
         confidences = part.forecasts.confidences.astype(np.float32)
@@ -117,7 +117,7 @@ class Waymo(ScenarioBenchmark):
         return measure(points, confidences, truth, hits, starts_of(self.groups[part.forecasts.rows]))
 
 
-def _read_truth(part: Part) -> tuple[Truth, NDArray[Any], NDArray[Any], NDArray[Any]]:
+def _read_truth(part: SceneChunk) -> tuple[Truth, NDArray[Any], NDArray[Any], NDArray[Any]]:
     """The predicted tracks' truth; all tracks' boxes; the predicted tracks' rows among those; and each row's scene."""
     tracks = part.tables.tracks(part.start, part.stop)
     scenes = tracks["scene"] - part.start
@@ -138,14 +138,14 @@ def _read_truth(part: Part) -> tuple[Truth, NDArray[Any], NDArray[Any], NDArray[
         is_future = (ahead > 0) & (ahead <= _STEPS * _FRAMES_A_STEP)
         at = np.flatnonzero((is_future | (ahead == 0)) & (ahead % _FRAMES_A_STEP == 0))
         table[rows[at], ahead[at] // _FRAMES_A_STEP] = _states_at(states, at)
-        if states is valid:  # They come frame by frame, so a track's last is the first from the end.
+        if states is valid:  # States are in frame order, so search backwards for each track's last.
             backwards = np.flatnonzero(is_future & is_predicted[rows])[::-1]
             ending_rows, places = np.unique(rows[backwards], return_index=True)
             table[ending_rows, -1] = _states_at(states, backwards[places])
 
     future = table[:, 1:-1]
     boxes = np.zeros(future.shape, BOX)
-    is_obstacle = future["valid"] & table["valid"][:, :1]  # One that appears later could not have been avoided.
+    is_obstacle = future["valid"] & table["valid"][:, :1]  # An agent that appears later is unavoidable.
     for name in "x", "y", "yaw", "length", "width":
         boxes[name] = np.where(is_obstacle, future[name], 0)
     types = [TYPES.index(_TYPE_OF_CLASS.get(number, "other")) for number in tracks["agent_class"][own_rows].tolist()]

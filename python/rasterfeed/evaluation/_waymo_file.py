@@ -70,7 +70,7 @@ def read(path: FilePath) -> Submission:
 
 
 def _messages_in(path: FilePath) -> Iterator[tuple[str, bytes]]:
-    """Each message, after the words that place it in an error. An archive is never unpacked to the disk."""
+    """Yields a prefix for errors, and the bytes, of each message. An archive is never unpacked to the disk."""
     if not tarfile.is_tarfile(path):
         with open(path, "rb") as file:
             size = _size_of(file)
@@ -113,7 +113,7 @@ def write(path: FilePath, submission: Submission, about: Mapping[str, Any]) -> N
 
 
 def _pack(content: bytes, file: IO[bytes]) -> None:
-    """The same predictions give the same bytes. Floats hardly compress, so the quickest level serves."""
+    """The same predictions give the same bytes. Floats hardly compress, so the fastest level is used."""
     member = tarfile.TarInfo("submission.binproto")
     member.size = len(content)
     with gzip.GzipFile("", "wb", 1, file, mtime=0) as packed, tarfile.open(fileobj=packed, mode="w") as archive:

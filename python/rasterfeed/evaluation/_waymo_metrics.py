@@ -20,7 +20,7 @@ STATE = np.dtype(
     align=True,
 )
 
-# A pair counts under the later of its two types.
+# A pair counts under whichever of its two types comes later in this list.
 TYPES = ("unset", "other", "vehicle", "pedestrian", "cyclist")
 _RANKED_TYPES = TYPES[2:]
 _METRICS = ("min_ade", "min_fde", "miss_rate", "overlap_rate", "map", "soft_map")
@@ -31,7 +31,7 @@ _LATERAL_LIMITS = np.array([1.0, 1.8, 3.0], np.float32)
 _LONGITUDINAL_LIMITS = np.array([2.0, 3.6, 6.0], np.float32)
 _SLOW, _FAST = np.float32(1.4), np.float32(11.0)  # Between these speeds, the limits grow from half to whole.
 
-# The shapes of a true future, by which mAP is bucketed. A pair counts under the later of its two shapes.
+# The shapes of a true future, by which mAP is bucketed. A pair counts under its higher-numbered shape.
 _UNKNOWN = -1
 _STILL, _STRAIGHT, _BEARS_RIGHT, _BEARS_LEFT, _TURNS_RIGHT, _TURNS_LEFT, _U_TURN_LEFT, _U_TURN_RIGHT = range(8)
 
@@ -39,7 +39,7 @@ _STILL, _STRAIGHT, _BEARS_RIGHT, _BEARS_LEFT, _TURNS_RIGHT, _TURNS_LEFT, _U_TURN
 class Truth(NamedTuple):
     """A row for each predicted track."""
 
-    types: NDArray[Any]  # Places in TYPES.
+    types: NDArray[Any]  # Indices into TYPES.
     present: NDArray[Any]  # A STATE.
     future: NDArray[Any]  # A STATE for each of the 16 predicted steps.
     last: NDArray[Any]  # The last valid STATE after the present, at any frame.

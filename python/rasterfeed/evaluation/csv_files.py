@@ -18,7 +18,7 @@ from ._files import FilePath, has_suffix, replacing
 
 __all__ = ["read_gt_csv", "read_pred_csv", "write_gt_csv", "write_pred_csv"]
 
-# l5kit takes any name, so only those are refused that other programs would take for another kind of file.
+# l5kit accepts any file name, so we refuse only suffixes that promise another kind of file.
 _OTHER_FORMATS = (".gz", ".tgz", ".bz2", ".xz", ".zst", ".tar", ".zip", ".7z", ".parquet", ".npy", ".npz", ".json")
 
 
@@ -82,13 +82,13 @@ def write_pred_csv(
 
 
 def read_gt_csv(csv_path: FilePath) -> Iterator[dict[str, Any]]:
-    """Yields a dict a row: `track_id` and `timestamp` as strings, `coord` (steps, 2) and `avail` (steps,)."""
+    """Yields a dict for each row: `track_id` and `timestamp` as strings, `coord` (steps, 2) and `avail` (steps,)."""
     for row in read_rows(csv_path, GROUND_TRUTH):
         yield {"track_id": row.track_id, "timestamp": row.timestamp, "coord": row.coords[0], "avail": row.weights}
 
 
 def read_pred_csv(csv_path: FilePath) -> Iterator[dict[str, Any]]:
-    """Yields a dict a row: `track_id` and `timestamp` as strings, `coords` (3, steps, 2) and `conf` (3,)."""
+    """Yields a dict for each row: `track_id` and `timestamp` as strings, `coords` (3, steps, 2) and `conf` (3,)."""
     for row in read_rows(csv_path, PREDICTIONS):
         yield {"track_id": row.track_id, "timestamp": row.timestamp, "coords": row.coords, "conf": row.weights}
 

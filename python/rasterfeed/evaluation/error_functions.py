@@ -1,4 +1,4 @@
-"""The errors that closed-loop metrics are made of. They take and give torch's tensors."""
+"""The errors that closed-loop metrics are made of. They take and return torch's tensors."""
 
 from __future__ import annotations
 

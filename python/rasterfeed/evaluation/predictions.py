@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..geometry import transform_points
 from ._batches import checked_confidences, checked_coords, ids_in, poses_in
-from ._benchmark import IF_PART_IS_SCORED, Benchmark, Collected, Forecasts
+from ._benchmark import IF_PART_IS_SCORED, Benchmark, Forecasts, SplitForecasts
 from ._checks import as_finite_array, errors_prefixed
 from ._choice import as_dataset, benchmark_of
 from ._files import FilePath, has_suffix
@@ -31,8 +31,8 @@ _IF_REPEATED = (
 )
 
 
-class _Added(NamedTuple):
-    """Those tracks of one batch that the benchmark scores, or the others."""
+class _AddedBatch(NamedTuple):
+    """One batch's tracks: either those that the benchmark scores, or the rest."""
 
     identity: tuple[int, ...]  # The benchmark's, since the part may go to another process.
     is_scored: bool
@@ -52,9 +52,9 @@ class Predictions:
     Args:
         dataset: the dataset that the loader has. Its kind decides the benchmark.
         joint: whether mode k of all the tracks of a scenario is one future. That is Argoverse's multi-agent challenge,
-            and Waymo's interaction task. That future's confidence is the mean of those that its tracks are given.
+            and Waymo's interaction task. That future's confidence is the mean of those of its tracks.
         across_ranks: whether `score`, `write` and `to_arrays` join the predictions of all ranks of torch's process
-            group. Every rank must then call them. Give False if one rank validates alone.
+            group. Every rank must then call them. Pass False if one rank validates alone.
     """
 
     _frames: tuple[RowFinder, NDArray[np.int64]] | None = None
@@ -62,7 +62,7 @@ class Predictions:
     def __init__(self, dataset: Dataset, *, joint: bool = False, across_ranks: bool = True) -> None:
         self._dataset = as_dataset("dataset", dataset, "the rasterfeed dataset that the loader has")
         self._joint, self._across_ranks = bool(joint), bool(across_ranks)
-        self._parts: list[_Added] = []
+        self._parts: list[_AddedBatch] = []
         self._opened: Benchmark | None = benchmark_of(self._dataset, self._joint)
 
     @property
@@ -85,9 +85,9 @@ class Predictions:
         """Adds one batch's predictions. They may be arrays, or tensors on any device. If it raises, none is added.
 
         Args:
-            batch: as the loader gave it, or as MtrDataset.batch_dict wrapped it. It needs scene_index, frame_index or
-                timestamp, track_id and world_from_agent, and source if the dataset joins several. Samples that the
-                benchmark does not ask for are kept only for `to_arrays`.
+            batch: as the loader yielded it, or as MtrDataset.batch_dict wrapped it. It needs scene_index, frame_index
+                or timestamp, track_id and world_from_agent, and source if the dataset joins several. SampleBenchmark
+                that the benchmark does not ask for appear only in `to_arrays`.
             coords: (batch, modes, steps, 2), or (batch, steps, 2) for one mode. These are in the sample's own frame,
                 and at the steps of its target_positions. For Waymo they may also be the 16 steps of a submission.
             confidences: (batch, modes). Each row sums to 1, as nearly as its dtype allows. For Waymo, they need only
@@ -111,19 +111,19 @@ class Predictions:
             in_world = transform_points(points[:, :, steps], matrices).astype(benchmark.point_type)
         as_finite_array("the world position of coords", in_world)
         size = len(matrices)
-        sources = ids_in(batch, "source", size) if len(self._dataset._recipe.locations) > 1 else np.zeros_like(rows)
+        sources = ids_in(batch, "source", size) if len(self._dataset._spec.locations) > 1 else np.zeros_like(rows)
         ids = np.column_stack(
             [sources, *(ids_in(batch, key, size) for key in ("scene_index", "track_id", "frame_index"))]
         )
         forecasts, is_scored = Forecasts(rows, in_world, weights, weights.sum(axis=1)), rows >= 0
         self._parts.append(
-            _Added(benchmark.identity, True, ids[is_scored], benchmark.own_points(forecasts.take(is_scored)))
+            _AddedBatch(benchmark.identity, True, ids[is_scored], benchmark.own_points(forecasts.take(is_scored)))
         )
         if not is_scored.all():
-            self._parts.append(_Added(benchmark.identity, False, ids[~is_scored], forecasts.take(~is_scored)))
+            self._parts.append(_AddedBatch(benchmark.identity, False, ids[~is_scored], forecasts.take(~is_scored)))
 
     def extend(self, other: Predictions) -> None:
-        """Adds another's predictions, such as those that a process outside torch's process group has pickled."""
+        """Merges in another Predictions, such as one pickled by a process outside torch's process group."""
         if not isinstance(other, Predictions):
             raise TypeError(f"other is a {type(other).__name__}; give a Predictions, or call add() for a batch")
         self._require_alike(self._parts + other._parts, "the other predictions")
@@ -134,14 +134,14 @@ class Predictions:
         self._parts = []
 
     def score(self, *, partial: bool = False) -> dict[str, float]:
-        """The benchmark's scores, as `score_submission` would give them for the file. Every rank gets them.
+        """The benchmark's scores, as `score_submission` would return them for the file. Every rank gets them.
 
         A track that is missing or repeated is an error, and so is a shard or a scenario that the data lacks. With
         `partial`, only the tracks that were added are scored, or for joint predictions, the scenarios whose tracks
         all were.
         """
 
-        def score(parts: list[_Added]) -> dict[str, float]:
+        def score(parts: list[_AddedBatch]) -> dict[str, float]:
             if not partial:
                 self._benchmark.require_whole_split(IF_PART_IS_SCORED)
             advice = f"{_IF_MISSING}, or score what there is with partial=True"
@@ -161,7 +161,7 @@ class Predictions:
                 unique_method_name and num_model_parameters. The three that start with uses_ are False by default.
         """
 
-        def write(parts: list[_Added]) -> None:
+        def write(parts: list[_AddedBatch]) -> None:
             benchmark = self._benchmark
             with errors_prefixed(f"cannot write {path}"):
                 if not benchmark.suffixes:
@@ -183,7 +183,7 @@ class Predictions:
         coordinates, at the benchmark's steps.
         """
 
-        def to_arrays(parts: list[_Added]) -> dict[str, NDArray[Any]]:
+        def to_arrays(parts: list[_AddedBatch]) -> dict[str, NDArray[Any]]:
             forecasts, ids = self._collect(parts), np.concatenate([part.ids for part in parts])
             self._benchmark.count_once(forecasts.rows, _IF_REPEATED)
             order = np.lexsort((*ids.T[::-1], forecasts.rows, forecasts.rows < 0))
@@ -199,8 +199,8 @@ class Predictions:
         return self._opened
 
     def _frames_of(self, batch: Mapping[str, Any], size: int) -> NDArray[np.int64]:
-        """Vector samples have l5kit's keys, which name a frame only by its time."""
-        keys = ["scene_index", "timestamp", *(["source"] if len(self._dataset._recipe.locations) > 1 else [])]
+        """Finds frame indices by timestamp, because l5kit's vector samples have no frame_index."""
+        keys = ["scene_index", "timestamp", *(["source"] if len(self._dataset._spec.locations) > 1 else [])]
         if self._frames is None:
             info = self._dataset.sample_info()
             self._frames = RowFinder([info[key] for key in keys]), info["frame_index"]
@@ -221,11 +221,11 @@ class Predictions:
             "frame_index": ids[:, 3],
         }
 
-    def _with_all(self, work: Callable[[list[_Added]], _Result], *, only_scored: bool) -> _Result:
+    def _with_all(self, work: Callable[[list[_AddedBatch]], _Result], *, only_scored: bool) -> _Result:
         own = [part for part in self._parts if part.is_scored or not only_scored]
         return on_first_rank(own, work) if self._across_ranks else work(own)
 
-    def _require_alike(self, parts: list[_Added], whose: str) -> None:
+    def _require_alike(self, parts: list[_AddedBatch], whose: str) -> None:
         shapes = {part.forecasts.points.shape[1:] for part in parts}
         if len(shapes) > 1 or any(part.identity != self._benchmark.identity for part in parts):
             raise ValueError(
@@ -233,13 +233,13 @@ class Predictions:
                 "from the whole dataset, and let the loaders divide the samples"
             )
 
-    def _collect(self, parts: list[_Added]) -> Collected:
+    def _collect(self, parts: list[_AddedBatch]) -> SplitForecasts:
         if not parts:
             raise ValueError("there are no predictions; call add() for each batch first")
         self._require_alike(parts, "the ranks' predictions")
-        return Collected.of([part.forecasts for part in parts])
+        return SplitForecasts.of([part.forecasts for part in parts])
 
-    def _in_order(self, parts: list[_Added], partial: bool, if_missing: str) -> Collected:
+    def _in_order(self, parts: list[_AddedBatch], partial: bool, if_missing: str) -> SplitForecasts:
         forecasts = self._benchmark.in_order(self._collect(parts), partial, if_missing, _IF_REPEATED)
         starts = starts_of(self._benchmark.groups[forecasts.rows])
         confidences = spread(mean_by_group(forecasts.confidences, starts), starts, len(forecasts.rows))

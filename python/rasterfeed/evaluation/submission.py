@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from ..configs import config_path, load_config_data
 from . import _argoverse_file, _waymo_file
 from ._argoverse import Argoverse
-from ._benchmark import IF_PART_IS_SCORED, Benchmark, Collected, Forecasts
+from ._benchmark import IF_PART_IS_SCORED, Benchmark, Forecasts, SplitForecasts
 from ._checks import errors_prefixed
 from ._choice import as_dataset, data_of, kind_of
 from ._files import FilePath
-from ._lyft import METRICS, Samples, is_padding
-from ._scenarios import FOCAL, Data
+from ._lyft import METRICS, SampleBenchmark, is_padding
+from ._scenarios import FOCAL, TruthSources
 from ._waymo import Waymo
 from .scoring import compute_metrics_csv
 
@@ -46,7 +46,7 @@ def score_submission(
             The file shows whether its predictions are joint.
         data: the split's path, a list of paths, or a dataset that is open. A Lyft zarr is chopped at frame 100, as
             the competition's was. For another choice of agents, give the dataset or its gt.csv.
-        partial: scores the tracks that both have. By default, a track that only one has is an error, and so is
+        partial: scores the tracks that are in both the file and the data. By default any other is an error, as is
             a shard that is missing or a scenario that is broken.
     """
     if not isinstance(file, (str, os.PathLike)):
@@ -68,7 +68,7 @@ def score_submission(
 
     benchmark: Benchmark
     if dataset is not None and kind == "lyft":
-        benchmark = Samples(dataset, True, truth)
+        benchmark = SampleBenchmark(dataset, True, truth)
         parts = benchmark.forecasts_in(file, partial)
     else:
         with errors_prefixed(file):
@@ -76,7 +76,7 @@ def score_submission(
         parts = [forecasts]
     with errors_prefixed(file):
         if_missing = "predict every track of this split, or score those that the file has with partial=True"
-        in_order = benchmark.in_order(Collected.of(parts), partial, if_missing, "give each track once")
+        in_order = benchmark.in_order(SplitForecasts.of(parts), partial, if_missing, "give each track once")
     return benchmark.score(in_order)
 
 
@@ -89,7 +89,7 @@ def _without_padding(metric: Callable[..., Any]) -> Callable[..., Any]:
     return measure
 
 
-def _open(data: Any, partial: bool) -> tuple[Dataset | None, Data]:
+def _open(data: Any, partial: bool) -> tuple[Dataset | None, TruthSources]:
     from .._data.datasets import AgentDataset  # That module imports this package.
     from ..tables import SceneTables
 
@@ -97,7 +97,7 @@ def _open(data: Any, partial: bool) -> tuple[Dataset | None, Data]:
     if not paths or not all(isinstance(path, (str, os.PathLike)) for path in paths):
         dataset = as_dataset("data", data, "a path, a list of one path or more, or a rasterfeed dataset")
         return dataset, data_of(dataset)
-    truth = Data([SceneTables(path, skip_broken=partial) for path in paths])
+    truth = TruthSources([SceneTables(path, skip_broken=partial) for path in paths])
     if kind_of(truth) != "lyft":
         return None, truth
     config = load_config_data(config_path("lyft"))
@@ -106,7 +106,7 @@ def _open(data: Any, partial: bool) -> tuple[Dataset | None, Data]:
     return dataset, data_of(dataset)
 
 
-def _read_waymo(file: FilePath, data: Data, partial: bool) -> tuple[Benchmark, Forecasts]:
+def _read_waymo(file: FilePath, data: TruthSources, partial: bool) -> tuple[Benchmark, Forecasts]:
     submission = _waymo_file.read(file)
     benchmark = Waymo(data, submission.joint)
     if not partial:
@@ -114,7 +114,7 @@ def _read_waymo(file: FilePath, data: Data, partial: bool) -> tuple[Benchmark, F
     return benchmark, benchmark.forecasts_of(submission, partial)
 
 
-def _read_argoverse(file: FilePath, data: Data, partial: bool) -> tuple[Benchmark, Forecasts]:
+def _read_argoverse(file: FilePath, data: TruthSources, partial: bool) -> tuple[Benchmark, Forecasts]:
     submission = _argoverse_file.read(file)
     benchmark = Argoverse(data, joint=True)
     if not partial:

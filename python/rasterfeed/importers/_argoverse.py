@@ -1,6 +1,6 @@
 """Reads Argoverse 2 scenarios for rasterfeed-prepare, which starts one such process for each core.
 
-producer/sources/argoverse/python_importer.cpp is the other end. Imports are late, so that a missing one gets a message.
+producer/sources/argoverse/python_importer.cpp is the other end. Imports are lazy, so a missing library is reported.
 """
 
 from __future__ import annotations
@@ -55,7 +55,7 @@ def _answer(folder: str, lossless: bool) -> tuple[int, bytes]:
     except ValueError as error:
         return _BROKEN, _bytes_of(str(error))
     except OSError as error:
-        # A disk that fails is no reason to leave a scenario out.
+        # A failing disk must fail the import. It does not mean that the scenario is broken.
         if error.errno not in _OWN_FAULTS:
             return _FAILED, _bytes_of(f"{folder}: cannot read it ({error})")
         # This message is stored, and every copy of the data shares the store, so it has no path.

@@ -20,7 +20,7 @@ _Content = TypeVar("_Content")
 
 _MOST_BYTES = 1 << 28
 _MOST_STATES = 4_000_000
-_RECORDING_VEHICLE = "AV"
+_EGO_TRACK_ID = "AV"
 _NAME_WITH_ID = re.compile(r"(?:scenario|log_map_archive)_([0-9a-f-]{36})\.(?:parquet|json)")
 # The dataset has no sizes: these are length, width and height in metres.
 _OBJECT_TYPES = {
@@ -107,7 +107,7 @@ def _plain(column: Any) -> Any:
 
 
 def _velocities_of(content: bytes, rows: int) -> NDArray[np.float64] | None:
-    """None if they are absent or cannot be read, since positions can stand in for them."""
+    """The velocities, or None if they are absent or unreadable. They can then be derived from positions."""
     try:
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content), pre_buffer=False)
         table = file.read(list(_VELOCITY), use_threads=False)
@@ -134,7 +134,7 @@ def _scene_of(content: bytes) -> bytes:
         host=table["city"][0].as_py(),
         timestamps=np.array(_timestamps_of(table, count, frames)),
         present=int(steps[observed].max()),
-        ego_track=list(tracks).index(_RECORDING_VEHICLE) if _RECORDING_VEHICLE in tracks else None,
+        ego_track=list(tracks).index(_EGO_TRACK_ID) if _EGO_TRACK_ID in tracks else None,
         tracks=list(tracks.values()),
     )
 

@@ -86,7 +86,7 @@ def _height_of(point: dict[str, Any]) -> float:
 
 
 def _whole_lane(key: str, name: str, lane: dict[str, Any], parts: list[bytes]) -> bytes:
-    """What is missing or wrong here counts as not known, since an import for rasters does not look at it."""
+    """A lane with its details. Missing or bad details become unknown, since a raster import ignores them too."""
     centre = _line_of(lane, "centerline", True)
     if centre is not None:
         if not centre[:, 2].any():  # The dataset writes 0 for a centre line's height, wherever its lane lies.

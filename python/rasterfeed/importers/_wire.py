@@ -1,6 +1,6 @@
-"""The bytes of the structs in producer/sources/scenario/scenario.h, which checks the values.
+"""Serialises the structs of producer/sources/scenario/scenario.h. The C++ side checks the values.
 
-It imports nothing from outside this folder, since the Argoverse importer runs without the compiled module.
+This module imports nothing from outside this folder, since the Argoverse importer runs without the compiled module.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ _STATE_DETAIL = np.dtype([("z", "<f8"), ("velocity", "<f4", 2)], align=True)
 _FRAME_SIGNAL = np.dtype([("frame", "<u4"), ("signal", _rows.SIGNAL)], align=True)
 
 
-@functools.lru_cache(maxsize=1024)  # Most links and features of a map have one of a few rows.
+@functools.lru_cache(maxsize=1024)  # Most links and features of a map share a few distinct rows.
 def _row(dtype: np.dtype[Any], **fields: Any) -> bytes:
     """One struct. Its padding and the fields that are not given are zeros, so that equal maps have equal bytes."""
     row = np.zeros((), dtype)
@@ -72,7 +72,7 @@ def feature(
     turn: str = "unknown",
     in_junction: bool = False,
 ) -> bytes:
-    """`name` is what messages call it."""
+    """`name` is the feature's name in error messages."""
     row = _row(
         _rows.FEATURE,
         speed_limit=float(speed_limit),
@@ -140,7 +140,7 @@ def scenario(
     signals: bytes = NOTHING,
     attributes: Sequence[bytes] = (),
 ) -> bytes:
-    """All but its features, whose list must follow. Every frame is a key frame, and nothing has been corrected."""
+    """A scenario without its features, which the caller appends. All frames are key frames, and uncorrected."""
     places = np.array([ABSENT if place is None else place for place in (present, ego_track)], "<u4")
     key_frame_step = b"\1"
     head = text(name), text(host), rows(timestamps, "<i8"), places.tobytes(), key_frame_step

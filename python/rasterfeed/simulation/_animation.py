@@ -9,10 +9,10 @@ import numpy as np
 
 from .._formats.raster import IMAGE, RASTER_FROM_WORLD
 from ..geometry import transform_points
+from ._backend import SimBackend
 from ._episodes import Array, Episodes, as_scored, poses_of
 from ._rules import collisions
 from ._scene import SceneDataset
-from ._stage import Stage
 from ._view import PIXEL_SIZE, SIZE, viewing_dataset
 
 if TYPE_CHECKING:
@@ -46,12 +46,12 @@ def save_animation(
     ending = os.path.splitext(path)[1].lower()
     if ending not in (".gif", ".png", ".webp"):
         raise ValueError(f"{os.fspath(path)}: name a file that ends in .gif, .png or .webp")
-    stage = Stage(viewing_dataset(output._episodes.dataset, size, pixel_size), numpy=True, num_workers=1)
-    with stage.rollout:
-        episodes = output._episodes.shown_on(stage)
+    backend = SimBackend(viewing_dataset(output._episodes.dataset, size, pixel_size), numpy=True, num_workers=1)
+    with backend.rollout:
+        episodes = output._episodes.shown_on(backend)
         painter = ScenePainter(episodes, output._episode)
         pictures = [painter.paint(frame) for frame in range(episodes.frames)]
-    if ending == ".gif":  # Pillow's default way to a palette takes several times as long as all the rest.
+    if ending == ".gif":  # Pillow's default quantiser would take most of the time.
         pictures = [picture.quantize(method=_FAST_OCTREE) for picture in pictures]
     first, *rest = pictures
     milliseconds = [round(1000 * seconds) for seconds in (*output._seconds, output.step_time)]
@@ -59,7 +59,7 @@ def save_animation(
 
 
 class ScenePainter:
-    """Paints the frames of one episode. Its Stage must have a viewing_dataset()."""
+    """Paints the frames of one episode. The episode's backend must be on a viewing_dataset()."""
 
     def __init__(self, episodes: Episodes, episode: int) -> None:
         self._episodes, self._episode = episodes, episode
@@ -69,7 +69,7 @@ class ScenePainter:
         self._recorded = poses_of(SceneDataset(episodes, episode, recorded=True)._ego())
         self._agents = self._scene._agents()
         self._sides, self._touched = collisions(as_scored(self._poses, self._recorded), self._extents, self._agents)
-        self._threshold = self._scene._whole._recipe.parse_config().filter_agents_threshold
+        self._threshold = self._scene._source_dataset._spec.parse_config().filter_agents_threshold
 
     def paint(self, frame: int) -> Any:
         from PIL import Image, ImageDraw

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._rollout import Rollout
-from ._stage import Stage
+from ._backend import SimBackend
 
 Array = NDArray[Any]
 
@@ -25,12 +25,12 @@ def to_numpy(value: Any) -> Array:
 
 
 def poses_of(ego: dict[str, Array]) -> Array:
-    """The x, y and yaw of what Rollout.ego gave."""
+    """The x, y and yaw of what Rollout.ego returned."""
     return np.column_stack([ego["position"], ego["yaw"]])
 
 
 def as_scored(poses: Array, recorded: Array) -> Array:
-    """l5kit scores poses in float32. Those that were recorded too far from the origin for that stay as they are."""
+    """l5kit scores poses in float32. Poses too far from the origin for float32 keep their precision."""
     is_far = (np.abs(recorded[:, :2]) > _FLOAT32_METRES).any(axis=1, keepdims=True)
     return np.where(is_far, poses, poses.astype(np.float32)) if is_far.any() else poses.astype(np.float32)
 
@@ -44,61 +44,61 @@ def wrapped(yaws: Array) -> Array:
 class Episodes:
     """Scenes that are cut to the same length, with the edits made to them. Scene i of the list is episode i.
 
-    A simulator uses its Stage again for the next unroll, while the outputs of this one live on. So the edits are also
-    kept here. After release(), or in another process, they are made again on a Stage of their own when someone asks.
+    A simulator reuses its backend for the next unroll, while this unroll's outputs live on. So the edits are also
+    stored here. After release(), or in another process, they are replayed on a new backend when first needed.
     """
 
-    def __init__(self, stage: Stage, scene_ids: Array, first_frames: Array, frames: int) -> None:
-        self.dataset = stage.dataset
+    def __init__(self, backend: SimBackend, scene_ids: Array, first_frames: Array, frames: int) -> None:
+        self.dataset = backend.dataset
         self.scene_ids = scene_ids
-        self.sources, self.scenes = stage.locate(scene_ids)
+        self.sources, self.scenes = backend.locate(scene_ids)
         self.numbers = np.arange(len(scene_ids))
         self.first_frames = first_frames
         self.frames = frames
-        self.follows_l5kit = stage.follows_l5kit[self.sources]
-        self.step_times = stage.step_times[self.sources]
-        self.by_source = stage.by_source
+        self.follows_l5kit = backend.follows_l5kit[self.sources]
+        self.step_times = backend.step_times[self.sources]
+        self.by_source = backend.by_source
         self.kept_tracks: dict[int, list[int]] = {}
         self.moved: dict[int, frozenset[tuple[int, int]]] = {}  # By frame, the episode and track id of edited rows.
         self.edits: list[tuple[str, tuple[Any, ...]]] = []
-        self._stage: Stage | None = self._enter(stage)
+        self._backend: SimBackend | None = self._enter(backend)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_stage": None}
+        return {**self.__dict__, "_backend": None}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Episodes:
-        """Stable-Baselines3 copies every info. A copy of the dataset would open its files again."""
+        """Shares the dataset, since Stable-Baselines3 copies every info and a copied dataset reopens its files."""
         twin = object.__new__(Episodes)
         twin.__dict__.update(self.__getstate__(), edits=list(self.edits), moved=dict(self.moved))
         return twin
 
     @property
-    def stage(self) -> Stage:
-        if self._stage is None:
-            self._stage = self._enter(Stage(self.dataset, numpy=True))
-        return self._stage
+    def backend(self) -> SimBackend:
+        if self._backend is None:
+            self._backend = self._enter(SimBackend(self.dataset, numpy=True))
+        return self._backend
 
     @property
     def rollout(self) -> Rollout:
-        return self.stage.rollout
+        return self.backend.rollout
 
-    def shown_on(self, stage: Stage) -> Episodes:
-        """The same episodes on a Stage that has the same sources with another config."""
+    def shown_on(self, backend: SimBackend) -> Episodes:
+        """The same episodes on a backend that has the same sources with another config."""
         twin = copy.deepcopy(self)
-        twin._stage = twin._enter(stage)
+        twin._backend = twin._enter(backend)
         return twin
 
     def release(self) -> None:
-        self._stage = None
+        self._backend = None
 
     def edit(self, method: str, *arguments: Any) -> None:
-        """Calls a method of the Rollout. Nobody may change the arguments afterwards."""
+        """Calls a method of the Rollout and records the call, so the arguments must not be modified afterwards."""
         getattr(self.rollout, method)(*arguments)
         self.edits.append((method, arguments))
 
     def keep_only_cars_within(self, metres: float) -> None:
         """Removes all agents but the cars that are this near in the first frame."""
-        self.kept_tracks = self.stage.tracks_of_cars_within(self.numbers, metres)
+        self.kept_tracks = self.backend.tracks_of_cars_within(self.numbers, metres)
         for episode, tracks in self.kept_tracks.items():
             self.edit("keep_agents", episode, tracks)
 
@@ -106,8 +106,8 @@ class Episodes:
         self.edit("set_agents", episodes, frame, track_ids, *columns)
         self.moved[frame] = self.moved.get(frame, frozenset()).union(zip(episodes.tolist(), track_ids.tolist()))
 
-    def _enter(self, stage: Stage) -> Stage:
-        stage.begin(self.numbers, self.scene_ids, self.first_frames, self.first_frames + self.frames)
+    def _enter(self, backend: SimBackend) -> SimBackend:
+        backend.begin(self.numbers, self.scene_ids, self.first_frames, self.first_frames + self.frames)
         for method, arguments in self.edits:
-            getattr(stage.rollout, method)(*arguments)
-        return stage
+            getattr(backend.rollout, method)(*arguments)
+        return backend

@@ -1,4 +1,4 @@
-"""What an unroll gives for each scene."""
+"""What an unroll returns for each scene."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from ._backend import seconds_between
 from ._episodes import Array, as_scored, poses_of
-from ._stage import seconds_between
 from .dataset import SimulationDataset
 
 
@@ -28,7 +28,7 @@ class TrajectoryStateIndices(IntEnum):
 
 
 class UnrollInputOutput(NamedTuple):
-    """What a model saw of one agent or ego in one step, and what it answered."""
+    """What a model saw of one agent or ego in one step, and what it returned."""
 
     track_id: int
     inputs: dict[str, Any]
@@ -36,7 +36,7 @@ class UnrollInputOutput(NamedTuple):
 
 
 class ModelCall:
-    """One step's inputs and outputs, whole. Cutting them into samples is left until someone asks."""
+    """One step's batch of inputs and outputs. It is split into samples only on request."""
 
     def __init__(self, inputs: Mapping[str, Any], outputs: Mapping[str, Any], excluded: Collection[str] | None) -> None:
         self.inputs, self.outputs = (
@@ -60,7 +60,7 @@ class ModelCall:
 
 
 class InsOuts(dict[int, Any]):
-    """Gives a scene's list of steps, as l5kit's defaultdict does. An ego's step is one sample, and not a list."""
+    """Maps a scene id to its list of steps, as l5kit's defaultdict does. An ego's step is one sample, not a list."""
 
     def __init__(self, of_ego: bool) -> None:
         self.calls: list[ModelCall] = []
@@ -153,7 +153,7 @@ class SimulationOutputCLE:
 
 
 class SimulationOutput(SimulationOutputCLE):
-    """What ClosedLoopSimulator.unroll gives for each scene."""
+    """What ClosedLoopSimulator.unroll returns for each scene."""
 
 
 def _states(poses: Array, seconds: Array) -> torch.Tensor:

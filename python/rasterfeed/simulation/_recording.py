@@ -15,8 +15,8 @@ Array = NDArray[Any]
 CAR = PERCEPTION_LABEL_TO_INDEX["PERCEPTION_LABEL_CAR"]
 
 
-class Recording:
-    """Its frames count from the scene's start."""
+class RecordedScene:
+    """One scene's recorded data. Frames count from the scene's start."""
 
     def __init__(self, tables: SceneTables, scene: int) -> None:
         self._tables = tables

@@ -11,15 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _native
 
 if TYPE_CHECKING:
-    from ._stage import Stage
+    from ._backend import SimBackend
 
 Array = NDArray[Any]
 
 
 def collisions(poses: ArrayLike, extents: ArrayLike, agents: dict[str, Array]) -> tuple[Array, Array]:
-    """For each pose, the CollisionType and the row of the first agent that it touches, or -1 twice.
+    """For each pose, the CollisionType and the row of the first agent that it touches, or -1 for both.
 
-    `agents` is as Rollout.agents gives it, with one run of rows for each pose.
+    `agents` is as Rollout.agents returns it, with one run of rows for each pose.
     """
     vehicles = _vehicles(np.asarray(poses), extents)
     sides, rows = np.empty(len(vehicles), np.int64), np.empty(len(vehicles), np.int64)
@@ -39,30 +39,30 @@ def columns_of(records: Array, starts: ArrayLike) -> dict[str, Array]:
     }
 
 
-def collisions_in(stage: Stage, episodes: Array, frames: Array, poses: Array, extents: Array) -> Array:
-    """The CollisionType or -1 of each pose, against the agents that the Stage has in these frames."""
+def collisions_in(backend: SimBackend, episodes: Array, frames: Array, poses: Array, extents: Array) -> Array:
+    """The CollisionType or -1 of each pose, against the agents that the backend has in these frames."""
     sides = np.empty(len(frames), np.int64)
-    _native.find_collisions_in(stage.rollout._native, episodes, frames, _vehicles(poses, extents), sides)
+    _native.find_collisions_in(backend.rollout._native, episodes, frames, _vehicles(poses, extents), sides)
     return sides
 
 
-def distances_off_road(stage: Stage, episodes: Array, frames: Array, poses: Array, extents: Array) -> Array:
+def distances_off_road(backend: SimBackend, episodes: Array, frames: Array, poses: Array, extents: Array) -> Array:
     """How far each box's furthest corner is from the road. It is NaN where the map does not say where the road is."""
-    return _on_the_map(_native.find_distances_off_road, stage, episodes, frames, _vehicles(poses, extents))
+    return _on_the_map(_native.find_distances_off_road, backend, episodes, frames, _vehicles(poses, extents))
 
 
-def red_lights(stage: Stage, episodes: Array, frames: Array, poses: Array, previous_poses: Array) -> Array:
+def red_lights(backend: SimBackend, episodes: Array, frames: Array, poses: Array, previous_poses: Array) -> Array:
     """1 where the move into a frame ran a red light, and else 0. It is NaN where there is no map."""
     moves = np.hstack([previous_poses[:, :2], poses[:, :2]]).astype(float)
-    return _on_the_map(_native.find_red_lights, stage, episodes, frames, moves)
+    return _on_the_map(_native.find_red_lights, backend, episodes, frames, moves)
 
 
-def _on_the_map(rule: Callable[..., None], stage: Stage, episodes: Array, frames: Array, egos: Array) -> Array:
+def _on_the_map(rule: Callable[..., None], backend: SimBackend, episodes: Array, frames: Array, egos: Array) -> Array:
     results = np.empty(len(frames))
-    rule(stage.rollout._native, episodes, frames, egos, results)
+    rule(backend.rollout._native, episodes, frames, egos, results)
     rows = np.flatnonzero(np.isnan(results))
-    if len(rows):  # A source that draws no image of the map, as for vectors, has not opened its shapes.
-        view, in_view = stage.recorded_in_view(np.unique(episodes[rows])), np.empty(len(rows))
+    if len(rows):  # A config that draws no map, as for vectors, has not loaded the map's shapes.
+        view, in_view = backend.recorded_in_view(np.unique(episodes[rows])), np.empty(len(rows))
         rule(view._native, episodes[rows], frames[rows], egos[rows], in_view)
         results[rows] = in_view
     return results

@@ -12,7 +12,7 @@ from ..data import AGENT_DTYPE, FRAME_DTYPE
 from ._episodes import Array, Episodes, to_numpy
 
 
-class Tables(NamedTuple):
+class RecordArrays(NamedTuple):
     """l5kit's record arrays. They are made from the store, so they are read-only."""
 
     frames: Array
@@ -27,7 +27,7 @@ class SceneDataset:
         self._episodes = episodes
         self._episode = episode
         self._recorded = recorded
-        self._tables: tuple[int, Tables] | None = None
+        self._tables: tuple[int, RecordArrays] | None = None
 
     def __len__(self) -> int:
         return self._episodes.frames
@@ -40,19 +40,19 @@ class SceneDataset:
 
     @property
     def cfg(self) -> Any:
-        return self._whole.cfg
+        return self._source_dataset.cfg
 
     @property
     def rasterizer(self) -> Any:
-        return self._whole.rasterizer
+        return self._source_dataset.rasterizer
 
     @property
-    def _whole(self) -> Dataset:
+    def _source_dataset(self) -> Dataset:
         part: Dataset = self._episodes.by_source[self._episodes.sources[self._episode]]
         return part
 
     @property
-    def dataset(self) -> Tables:
+    def dataset(self) -> RecordArrays:
         edits = 0 if self._recorded else len(self._episodes.edits)
         if self._tables is None or self._tables[0] != edits:
             self._tables = edits, self._read_tables()
@@ -68,7 +68,7 @@ class SceneDataset:
         if self._recorded:
             # The Rollout's next free episode shows the scene without the simulation's edits.
             first, spare = episodes.first_frames[episode], len(episodes.numbers)
-            episodes.stage.begin(np.array([spare]), episodes.scene_ids[[episode]], first, first + len(self))
+            episodes.backend.begin(np.array([spare]), episodes.scene_ids[[episode]], first, first + len(self))
             if episode in episodes.kept_tracks:
                 episodes.rollout.keep_agents(spare, episodes.kept_tracks[episode])
             episode = spare
@@ -88,7 +88,7 @@ class SceneDataset:
         starts = np.searchsorted(rows, agents.pop("starts"))
         return {"starts": starts, **{key: column[rows] for key, column in agents.items()}}
 
-    def _read_tables(self) -> Tables:
+    def _read_tables(self) -> RecordArrays:
         ego, agents = self._ego(), self._agents()
         frames = np.zeros(len(self), FRAME_DTYPE)
         frames["timestamp"] = ego["timestamp"]
@@ -105,7 +105,7 @@ class SceneDataset:
             rows[field] = agents[key]
         rows["label_probabilities"][np.arange(len(rows)), agents["agent_class"]] = agents["probability"]
         episodes = self._episodes
-        recording = episodes.stage.recording(int(episodes.scene_ids[self._episode]))
+        recording = episodes.backend.recording(int(episodes.scene_ids[self._episode]))
         steps = np.arange(len(self)).repeat(np.diff(agents["starts"]))
         unmoved = np.flatnonzero(~self._are_moved(agents))
         if not episodes.follows_l5kit[self._episode]:  # l5kit gives 0 for an agent that a model moved.
@@ -115,7 +115,7 @@ class SceneDataset:
         recording.fill_in(rows, unmoved, first + steps[unmoved])
         faces, starts = recording.faces(first, first + len(self))
         frames["traffic_light_faces_index_interval"] = np.column_stack([starts[:-1], starts[1:]])
-        return Tables(frames, rows, faces)
+        return RecordArrays(frames, rows, faces)
 
     def _are_moved(self, agents: dict[str, Array]) -> Array:
         moved = np.zeros(len(agents["track_id"]), bool)

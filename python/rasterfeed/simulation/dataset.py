@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from .._arguments import as_count
 from .._data.datasets import Dataset
+from ._backend import SimBackend, name_scenes
 from ._episodes import Array, Episodes, to_numpy, wrapped
 from ._recording import CAR
 from ._scene import SceneDataset
-from ._stage import Stage, name_scenes
 
 __all__ = ["SimulationConfig", "SimulationDataset"]
 
@@ -27,8 +27,8 @@ class SimulationConfig:
         use_ego_gt: replays the ego, so that it needs no model.
         use_agents_gt: replays the agents.
         disable_new_agents: removes all agents but the cars within `distance_th_close` in the first frame.
-        distance_th_far: the agents' model lets a car go at this many metres from the ego.
-        distance_th_close: it takes over a car that is nearer than this.
+        distance_th_far: the agents' model stops controlling a car at this many metres from the ego.
+        distance_th_close: the agents' model takes over a car that is nearer than this many metres.
         start_frame_index: the first frame. Samples see nothing before it. With 0, each scene begins at the first frame
             that the dataset selects.
         num_simulation_steps: the number of frames. By default, until the shortest scene's selected frames end.
@@ -46,7 +46,7 @@ class SimulationConfig:
 
 
 class SimulationDataset:
-    """Several scenes whose ego and agents can be moved, and drawn as they then are.
+    """Several scenes whose ego and agents can be moved, and then rendered.
 
     `scene_dataset_batch` maps the index of each scene to the dataset, which must be the same one for all, and
     must select those scenes. In a dataset that joins sources, these indices count through all of them.
@@ -57,16 +57,16 @@ class SimulationDataset:
         scene_dataset_batch: Mapping[int, Dataset],
         sim_cfg: SimulationConfig,
         *,
-        _stage: Stage | None = None,
+        _backend: SimBackend | None = None,
         _frames: tuple[Array, int] | None = None,
     ) -> None:
         datasets = {id(dataset): dataset for dataset in scene_dataset_batch.values()}
         if len(datasets) != 1:
             raise ValueError("give at least one scene, and take all scenes from one dataset")
-        stage = _stage or Stage(next(iter(datasets.values())), numpy=True)
-        scene_ids = stage.ids_of(list(scene_dataset_batch))
+        backend = _backend or SimBackend(next(iter(datasets.values())), numpy=True)
+        scene_ids = backend.ids_of(list(scene_dataset_batch))
         self.sim_cfg = sim_cfg
-        self._episodes = episodes = Episodes(stage, scene_ids, *(_frames or _frames_of(sim_cfg, scene_ids, stage)))
+        self._episodes = episodes = Episodes(backend, scene_ids, *(_frames or _frames_of(sim_cfg, scene_ids, backend)))
         self._episode_of = {scene: episode for episode, scene in enumerate(scene_ids.tolist())}
         self._agents_tracked: set[tuple[int, int]] = set()
         self.scene_dataset_batch, self.recorded_scene_dataset_batch = (
@@ -76,8 +76,9 @@ class SimulationDataset:
         for name in "distance_th_far", "distance_th_close":
             if not getattr(sim_cfg, name) >= 0:
                 raise ValueError(f"{name} is {getattr(sim_cfg, name)}; give 0 or more metres")
-        ego = stage.rollout.ego(episodes.numbers.repeat(len(self)), np.tile(np.arange(len(self)), len(scene_ids)))
-        for episode, step in np.argwhere(np.isnan(ego["yaw"]).reshape(len(scene_ids), -1))[:1]:
+        ego = backend.rollout.ego(episodes.numbers.repeat(len(self)), np.tile(np.arange(len(self)), len(scene_ids)))
+        if len(gaps := np.argwhere(np.isnan(ego["yaw"]).reshape(len(scene_ids), -1))):
+            episode, step = gaps[0]
             raise ValueError(
                 f"scene {scene_ids[episode]}, step {step}: the recording has no ego; simulate other frames"
             )
@@ -89,7 +90,7 @@ class SimulationDataset:
         dataset: Dataset, scene_indices: Sequence[int], sim_cfg: SimulationConfig, *, source: int | None = None
     ) -> SimulationDataset:
         """With `source`, the indices are that source's own."""
-        return _on_stage(Stage(dataset, numpy=True), scene_indices, sim_cfg, source)
+        return _start_simulation(SimBackend(dataset, numpy=True), scene_indices, sim_cfg, source)
 
     def get_min_len(self) -> int:
         return self._episodes.frames
@@ -102,7 +103,7 @@ class SimulationDataset:
         return _samples_of(self._draw_ego(state_index))
 
     def rasterise_agents_frame_batch(self, state_index: int) -> dict[tuple[int, int], dict[str, Any]]:
-        """The samples of the cars that a model is to move, by scene and track id. It notes which those are."""
+        """The samples of the cars that a model is to move, by scene and track id. Those cars are then tracked."""
         batch = self._draw_agents(state_index)
         samples = [] if batch is None else _samples_of(batch)
         return {(int(sample["scene_index"]), int(sample["track_id"])): sample for sample in samples}
@@ -157,7 +158,7 @@ class SimulationDataset:
     def _draw_agents(self, frame: int) -> dict[str, Any] | None:
         far, close = self.sim_cfg.distance_th_far, self.sim_cfg.distance_th_close
         moved = self._episodes.moved.get(frame, ())
-        near = self._episodes.stage.cars_near_ego(self._episodes.numbers, frame, max(far, close), moved)
+        near = self._episodes.backend.cars_near_ego(self._episodes.numbers, frame, max(far, close), moved)
         # The two distances keep a car at the boundary from being taken over and let go again and again.
         chosen = {
             (episode, track): None
@@ -177,28 +178,28 @@ class SimulationDataset:
         return batch
 
 
-def _on_stage(
-    stage: Stage, scene_indices: ArrayLike, sim_cfg: SimulationConfig, source: int | None = None
+def _start_simulation(
+    backend: SimBackend, scene_indices: ArrayLike, sim_cfg: SimulationConfig, source: int | None = None
 ) -> SimulationDataset:
-    scene_ids = stage.ids_of(scene_indices, source)
+    scene_ids = backend.ids_of(scene_indices, source)
     distinct, counts = np.unique(scene_ids, return_counts=True)
     if (counts > 1).any():
         raise ValueError(f"scene_indices repeats {name_scenes(distinct[counts > 1])}; give each scene once")
-    return SimulationDataset(dict.fromkeys(scene_ids.tolist(), stage.dataset), sim_cfg, _stage=stage)
+    return SimulationDataset(dict.fromkeys(scene_ids.tolist(), backend.dataset), sim_cfg, _backend=backend)
 
 
-def _frames_of(sim_cfg: SimulationConfig, scene_ids: Array, stage: Stage) -> tuple[Array, int]:
+def _frames_of(sim_cfg: SimulationConfig, scene_ids: Array, backend: SimBackend) -> tuple[Array, int]:
     """Each scene's first frame, and the number of frames of all."""
     start, steps = as_count("start_frame_index", sim_cfg.start_frame_index), sim_cfg.num_simulation_steps
     least = 1 if steps is None else as_count("num_simulation_steps", steps, 1)
-    fitting = stage.stretches.fitting(start, least)
+    fitting = backend.stretches.fitting(start, least)
     if len(unfit := scene_ids[~np.isin(scene_ids, fitting.scene_ids)]):
-        stage.refuse_scene(unfit[0], start, least)
+        backend.refuse_scene(unfit[0], start, least)
     _, firsts, ends = fitting.take(np.searchsorted(fitting.scene_ids, scene_ids))
     return firsts, int((ends - firsts).min()) if steps is None else least
 
 
 def _samples_of(batch: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Each has its own memory, so that a sample which is kept does not keep the whole batch."""
+    """Splits a batch into copies, so that holding one sample does not keep the whole batch in memory."""
     columns = {key: to_numpy(values) for key, values in batch.items()}
     return [{key: column[row].copy() for key, column in columns.items()} for row in range(len(batch["track_id"]))]

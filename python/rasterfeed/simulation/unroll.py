@@ -13,6 +13,7 @@ import torch
 from .._data.datasets import Dataset
 from .._formats.raster import IMAGE, IMAGE_KEYS
 from ..geometry import transform_points
+from ._backend import SimBackend, name_scenes
 from ._episodes import Array, to_numpy
 from ._outputs import (
     InsOuts,
@@ -23,8 +24,7 @@ from ._outputs import (
     UnrollInputOutput,
 )
 from ._recording import CAR
-from ._stage import Stage, name_scenes
-from .dataset import SimulationConfig, SimulationDataset, _on_stage
+from .dataset import SimulationConfig, SimulationDataset, _start_simulation
 
 __all__ = [
     "ClosedLoopSimulator",
@@ -48,9 +48,9 @@ class ClosedLoopSimulatorModes(IntEnum):
 
 
 class _ModelBatch(dict[str, Any]):
-    """A batch that does not list its targets, so that a model which takes all that it is given sees no future.
+    """A batch that does not list its targets, so that a model which iterates over its keys sees no future.
 
-    l5kit's own models read the shape of a target even while they drive, so indexing by a target's name still gives it.
+    l5kit's own models read the shape of a target even while they drive, so indexing by a target's name still works.
     """
 
     def __init__(self, batch: Batch, targets: Collection[str], device: torch.device | str) -> None:
@@ -64,13 +64,13 @@ class _ModelBatch(dict[str, Any]):
 class ClosedLoopSimulator:
     """Lets models drive the ego and the cars around it through recorded scenes.
 
-    A model takes a batch, and gives "positions" (N, T, 2) and "yaws" (N, T, 1) in each subject's own frame. Their first
+    A model maps a batch to "positions" (N, T, 2) and "yaws" (N, T, 1) in each subject's own frame. Their first
     step becomes the subject's pose in the next frame. Renderers start at the first unroll, and stay until close().
 
     The batch lists no key whose role is "target", unless the option `keys` names it.
 
     Args:
-        dataset: only the scenes and frames that it selects can be simulated. Its perturbation plays no part.
+        dataset: only the scenes and frames that it selects can be simulated. Its perturbation is ignored.
         device: where the models run, and where batches are drawn.
         keys_to_exclude: the keys that an output's `ego_ins_outs` and `agents_ins_outs` leave out.
         options: those of Rollout, such as `renderer`, `num_workers`, `image_dtype` and `channels_last`.
@@ -102,10 +102,10 @@ class ClosedLoopSimulator:
         )
         self.keys_to_exclude = {keys_to_exclude} if isinstance(keys_to_exclude, str) else set(keys_to_exclude)
         self._options = options
-        self._stage: Stage | None = None
+        self._backend: SimBackend | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_stage": None}
+        return {**self.__dict__, "_backend": None}
 
     def __enter__(self) -> ClosedLoopSimulator:
         return self
@@ -115,18 +115,18 @@ class ClosedLoopSimulator:
 
     def close(self) -> None:
         """Ends the renderers. The next unroll starts new ones."""
-        stage, self._stage = self._stage, None
-        if stage is not None:
-            stage.close()
+        backend, self._backend = self._backend, None
+        if backend is not None:
+            backend.close()
 
     def unroll(self, scene_indices: Sequence[int], *, source: int | None = None) -> list[SimulationOutput]:
         """Simulates these scenes side by side. In a join they count through all sources, unless `source` names one."""
-        if self._stage is None or self._stage.dataset is not self.dataset:
+        if self._backend is None or self._backend.dataset is not self.dataset:
             device = torch.device(self.device)
             drawn_on = device if device.type == "cuda" else "cpu"
-            self._stage = Stage(self.dataset, draws_future=False, device=drawn_on, **self._options)
-        scenes = _on_stage(self._stage, scene_indices, self.sim_cfg, source)
-        strides = self._stage.future_step_sizes[scenes._episodes.sources]
+            self._backend = SimBackend(self.dataset, draws_future=False, device=drawn_on, **self._options)
+        scenes = _start_simulation(self._backend, scene_indices, self.sim_cfg, source)
+        strides = self._backend.future_step_sizes[scenes._episodes.sources]
         if strides.max() > 1 and not (self.sim_cfg.use_ego_gt and self.sim_cfg.use_agents_gt):
             raise ValueError(
                 f"future_step_size is {strides.max()}, and the simulator takes a model's first step as the next frame, "
@@ -160,8 +160,8 @@ class ClosedLoopSimulator:
                 inputs[key] = [image.copy() for image in to_numpy(batch[key])]
         if model is None:
             raise ValueError("sim_cfg asks for a model that this simulator was not given")
-        stage = scenes._episodes.stage
-        roles = stage.ego_roles if inputs["track_id"][0] == -1 else stage.agent_roles
+        backend = scenes._episodes.backend
+        roles = backend.ego_roles if inputs["track_id"][0] == -1 else backend.agent_roles
         targets = [key for key in batch if roles[key] == "target"] if self._options.get("keys") is None else []
         answer = model(_ModelBatch(batch, targets, self.device))
         if not isinstance(answer, Mapping):
@@ -183,7 +183,7 @@ class ClosedLoopSimulator:
 
     @staticmethod
     def update_agents(dataset: SimulationDataset, frame_idx: int, input_dict: Batch, output_dict: Batch) -> None:
-        """The same for the agents of a batch. They become cars, and keep their size."""
+        """Like `update_ego`, for the agents of a batch. They become cars, and keep their size."""
         scene_ids = np.asarray(input_dict["scene_index"])
         positions, yaws = _next_poses(scene_ids, frame_idx, input_dict, output_dict)
         dataset._set_agents(frame_idx, scene_ids, input_dict["track_id"], positions, yaws, input_dict["extent"], CAR, 1)
@@ -192,7 +192,7 @@ class ClosedLoopSimulator:
     def get_agents_in_out(
         input_dict: Batch, output_dict: Batch, keys_to_exclude: Collection[str] | None = None
     ) -> dict[int, list[UnrollInputOutput]]:
-        """Cuts a batch and the model's answer into samples, by scene."""
+        """Splits a batch and the model's output into samples, by scene."""
         call = ModelCall(input_dict, output_dict, keys_to_exclude)
         return {scene: call.samples_in(scene) for scene in call.scene_ids()}
 
@@ -200,7 +200,7 @@ class ClosedLoopSimulator:
     def get_ego_in_out(
         input_dict: Batch, output_dict: Batch, keys_to_exclude: Collection[str] | None = None
     ) -> dict[int, UnrollInputOutput]:
-        """The same for a batch that has one sample of each scene."""
+        """Like `get_agents_in_out`, for a batch that has one sample of each scene."""
         by_scene = ClosedLoopSimulator.get_agents_in_out(input_dict, output_dict, keys_to_exclude)
         if repeated := [scene for scene, samples in by_scene.items() if len(samples) > 1]:
             raise ValueError(f"the batch has more than one ego in {name_scenes(repeated)}")

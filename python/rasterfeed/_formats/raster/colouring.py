@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 _FADE = 0.85
-_LAYER_OPACITY = 0.85  # What lies under a layer of one channel still shows a little.
-_OPACITY_ON_PHOTO = 0.55
+_LAYER_OPACITY = 0.85  # What lies under a one-channel layer still shows a little.
+_OPACITY_ON_SATELLITE = 0.55
 
 
-class Look(NamedTuple):
+class LayerLook(NamedTuple):
     """How one of the config's `layers` is shown. common/config/layer_looks.h explains the fields."""
 
     first_channel: int
@@ -39,21 +39,21 @@ def as_array(image: Any) -> NDArray[Any]:
 
 
 def _rounded_bytes(shares: NDArray[Any]) -> NDArray[np.uint8]:
-    """Short floats lie too far from k / 255 to be cut off as longer ones are."""
+    """16-bit floats can lie well below k / 255, so they are rounded and not truncated."""
     return as_bytes(np.rint(np.nan_to_num(shares).clip(0, 1) * 255).astype(np.uint8))
 
 
 def as_bytes(values: NDArray[Any]) -> NDArray[np.uint8]:
-    """Floats and bools run from 0 to 1, and integers from 0 to 255. Like l5kit, it cuts fractions off."""
+    """Floats and bools run from 0 to 1, and integers from 0 to 255. As in l5kit, fractions are truncated."""
     scaled = values if values.dtype.kind in "ui" else np.nan_to_num(values * np.float32(255))
     picture: NDArray[np.uint8] = scaled.astype(np.float64).clip(0, 255).astype(np.uint8)
     return picture
 
 
 def paint_layers(
-    picture: NDArray[np.uint8], image: NDArray[Any], looks: Sequence[Look], *, on_photo: bool = False
+    picture: NDArray[np.uint8], image: NDArray[Any], looks: Sequence[LayerLook], *, on_satellite: bool = False
 ) -> None:
-    """A layer covers the picture as far as it differs from its background, so the soft edges of its lines blend in."""
+    """A pixel is as opaque as it is different from its layer's background, so antialiased edges blend in."""
     for look in looks:
         background = np.array(look.background[: look.channels])
         change = as_bytes(image[..., look.first_channel : look.first_channel + look.channels]) - background
@@ -63,7 +63,7 @@ def paint_layers(
             colour = background + change / np.maximum(cover, 1e-9)
         else:
             colour, cover = np.array(look.tint), cover * _LAYER_OPACITY
-        cover *= _OPACITY_ON_PHOTO if on_photo else 1
+        cover *= _OPACITY_ON_SATELLITE if on_satellite else 1
         picture[:] = np.rint(picture * (1 - cover) + colour * cover)
 
 

@@ -1,4 +1,4 @@
-"""Checks the record arrays that l5kit's rasterize() takes, and gives their bytes."""
+"""Checks the record arrays that l5kit's rasterize() takes, and returns their bytes."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def active_faces(name: str, faces: Any) -> list[str]:
 
 
 def _as_records(name: str, values: Any, dtype: np.dtype[Any], needed: tuple[str, ...]) -> NDArray[Any]:
-    """NumPy's own cast pairs fields by their order, and not by their names."""
+    """Copies the fields by name, because NumPy's own cast would pair them by position."""
     given = np.ascontiguousarray(values).reshape(-1)
     if given.dtype == dtype:
         return given

@@ -1,4 +1,4 @@
-"""What l5kit's users ask of `dataset.rasterizer`."""
+"""`dataset.rasterizer`, with the methods of l5kit's rasterizers."""
 
 from __future__ import annotations
 
@@ -10,25 +10,25 @@ from numpy.typing import ArrayLike, NDArray
 
 from ... import _native
 from ..._arguments import as_index, as_source
-from ..._data.recipe import Recipe
+from ..._data.spec import DatasetSpec
 from . import colouring
 from .l5kit_records import active_faces, agent_bytes, frame_bytes
 
 
 class Rasterizer:
-    """Draws l5kit's arrays as a dataset's images, tells their channels, and turns one into a picture."""
+    """Renders l5kit's record arrays with a dataset's config, and converts images to RGB pictures."""
 
     _live: tuple[object, _native.LiveSampler, _native.Config] | None = None
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, spec: DatasetSpec) -> None:
         def channels_of(chosen: Iterable[_native.ImageLayer]) -> list[int]:
             return [layer.first_channel + offset for layer in chosen for offset in range(layer.channels)]
 
-        self._recipe = recipe
-        config = recipe.parse_config()
+        self._spec = spec
+        config = spec.parse_config()
         layers = config.image_layers()
         ground = [layer for layer in layers if not layer.shows_boxes() and layer.kind != _native.LayerKind.configured]
-        self._looks = tuple(colouring.Look(*look) for look in config.layer_looks())
+        self._looks = tuple(colouring.LayerLook(*look) for look in config.layer_looks())
         self._channels = config.image_shape()[0]
         self._channels_with_future = len(channels_of(layers))
         self._others = channels_of(layer for layer in layers if layer.kind == _native.LayerKind.other_agents)
@@ -55,7 +55,7 @@ class Rasterizer:
         """A (height, width, channels) image of records of the types in rasterfeed.data, drawn in this process.
 
         The history begins with the present, and has an entry for each step back. The image is centred on `agent`, or
-        else on the recording vehicle. `scene` and `source` say whose map it is, as for rasterfeed.live.LiveSampler.
+        else on the ego. `scene` and `source` select the map, as for rasterfeed.live.LiveSampler.
         """
         frames = frame_bytes("history_frames", history_frames)
         counts = np.size(history_frames), len(history_agents), len(history_tl_faces)
@@ -65,7 +65,7 @@ class Rasterizer:
                 "with the present first".format(*counts)
             )
         if agent is not None and np.size(agent) != 1:
-            raise ValueError(f"agent has {np.size(agent)} rows; give one, or None for the recording vehicle")
+            raise ValueError(f"agent has {np.size(agent)} rows; give one, or None for the ego")
         agents = [agent_bytes(f"history_agents[{step}]", rows) for step, rows in enumerate(history_agents)]
         faces = active_faces("history_tl_faces[0]", history_tl_faces[0])
         sampler, config = self._sampler(None if scene is None else as_index("scene", scene), as_source(source))
@@ -77,8 +77,8 @@ class Rasterizer:
         live = self._live
         if live is None or live[0] != (scene, source):
             options = _native.LiveOptions(_native.DType.float32, False, ["image"], scene, source)
-            sampler = _native.LiveSampler(self._recipe.open(), options)
-            self._live = live = (scene, source), sampler, self._recipe.parse_config()
+            sampler = _native.LiveSampler(self._spec.open(), options)
+            self._live = live = (scene, source), sampler, self._spec.parse_config()
         return live[1], live[2]
 
     def num_channels(self) -> int:
@@ -87,9 +87,9 @@ class Rasterizer:
     def to_rgb(
         self, in_im: ArrayLike, *, agent_color: Sequence[float] = (0, 0, 1), ego_color: Sequence[float] = (0, 1, 0)
     ) -> NDArray[np.uint8]:
-        """From (height, width, channels) to a (height, width, 3) picture in which older boxes are darker.
+        """Converts (height, width, channels) to a (height, width, 3) picture in which older boxes are darker.
 
-        Under them lies the photograph, or else the map. Each of the config's `layers` that has one channel gets a
+        They lie on the satellite image, or else the map. Each of the config's `layers` that has one channel gets a
         colour of its own. The image may be an array or a tensor, of floats from 0 to 1 or of integers from 0 to 255.
         To see the layers of the future too, append the channels of `target_image` to those of `image`.
         """
@@ -101,14 +101,14 @@ class Rasterizer:
             )
         picture = np.zeros((*image.shape[:2], 3), np.uint8)
         looks = [look for look in self._looks if look.first_channel < image.shape[-1]]
-        has_photo = bool(looks and self._ground)
+        has_satellite = bool(looks and self._ground)
         if self._ground:
             ground = colouring.as_bytes(image[..., self._ground])
             picture[:] = ground if self._ends_in_colour else ground.max(axis=-1, keepdims=True)
         elif looks and looks[0].channels == 3:
             picture[:] = looks[0].background
         under = [look for look in looks if not look.covers_boxes]
-        colouring.paint_layers(picture, image, under, on_photo=has_photo)
+        colouring.paint_layers(picture, image, under, on_satellite=has_satellite)
         if self._subject:
             colouring.paint_boxes(picture, image[..., self._others], image[..., self._subject], agent_color, ego_color)
         colouring.paint_layers(picture, image, [look for look in looks if look.covers_boxes])

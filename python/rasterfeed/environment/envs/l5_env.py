@@ -17,19 +17,19 @@ from ...simulation._animation import ScenePainter
 from ...simulation._episodes import Array, to_numpy
 from ...simulation.dataset import SimulationConfig, SimulationDataset
 from ...simulation.unroll import ClosedLoopSimulator, UnrollInputOutput
-from .._task import (
+from .._core import (
     MAX_ACC,
     MAX_STEER,
     RANDOM_SCENE,
+    EnvCore,
     EpisodeOutputGym,
     SimulationConfigGym,
-    Task,
     check_reset_options,
     checked_actions,
     rescaled,
 )
 from ..kinematic_model import KinematicModel, UnicycleModel
-from ..reward import L2DisplacementYawReward, Reward, RewardFunction, Transition, _settle
+from ..reward import L2DisplacementYawReward, Reward, RewardFunction, Transition, _parse_reward
 
 __all__ = ["MAX_ACC", "MAX_STEER", "EpisodeOutputGym", "GymStepOutput", "L5Env", "SimulationConfigGym"]
 
@@ -61,7 +61,7 @@ class L5Env(gymnasium.Env[dict[str, Any], Array]):
         reward: a Reward, or a function of a Transition. By default, L2DisplacementYawReward.
         cle: if false, actions do not move the ego.
         rescale_action: scales actions from -1 to 1 up to the vehicle's range. Otherwise they are metres and radians.
-        reset_scene_id: the scene of the next episode. It counts up with each reset, through `scene_ids`.
+        reset_scene_id: the scene of the next episode. Each reset moves on to the next of `scene_ids`.
         return_info: puts the finished episode into the last step's `info["sim_outs"]`.
         randomize_start: begins each training episode at a random frame.
         dataset: in place of the first two arguments. Episodes lie in the scenes and frames that it selects.
@@ -96,21 +96,21 @@ class L5Env(gymnasium.Env[dict[str, Any], Array]):
         if not (reward is None or isinstance(reward, Reward) or callable(reward)):
             raise TypeError(f"reward is a {type(reward).__name__}; give a Reward, or a function of a Transition")
         options = {"num_workers": 1, **options}
-        self._task = task = Task(
+        self._core = core = EnvCore(
             env_config_path, dmg, dataset, sim_cfg, train, randomize_start, observation_keys, options, False
         )
-        self.dataset, self.sim_cfg, self.step_time = task.dataset, task.sim_cfg, task.step_time
-        self.observation_space, self.action_space = task.observation_space, task.action_space
-        self.max_scene_id, self.scene_ids = task.max_scene_id, task.scene_ids
-        self.metadata = {**self.metadata, "render_fps": task.frames_a_second}
+        self.dataset, self.sim_cfg, self.step_time = core.dataset, core.sim_cfg, core.step_time
+        self.observation_space, self.action_space = core.observation_space, core.action_space
+        self.max_scene_id, self.scene_ids = core.max_scene_id, core.scene_ids
+        self.metadata = {**self.metadata, "render_fps": core.frames_a_second}
         self.reward = L2DisplacementYawReward() if reward is None else reward
         self.train, self.cle, self.return_info, self.render_mode = train, cle, return_info, render_mode
         self.rescale_action, self.use_kinematic, self.reset_scene_id = rescale_action, use_kinematic, reset_scene_id
         if use_kinematic:
             self.kin_model = UnicycleModel() if kin_model is None else kin_model
-            self.kin_rescale = task.kin_rescale()
+            self.kin_rescale = core.kin_rescale()
         else:
-            self.non_kin_rescale = task.non_kin_rescale()
+            self.non_kin_rescale = core.non_kin_rescale()
         self.sim_dataset: SimulationDataset | None = None
         self._is_running = False
 
@@ -127,20 +127,20 @@ class L5Env(gymnasium.Env[dict[str, Any], Array]):
         if options:
             wanted = as_count("scene_id", options["scene_id"])
         elif self.reset_scene_id is not None:
-            wanted = int(self._task.next_scenes(as_count("reset_scene_id", self.reset_scene_id)))
+            wanted = int(self._core.next_scenes(as_count("reset_scene_id", self.reset_scene_id)))
             self.reset_scene_id = wanted + 1
         self._is_running = False
         if self.sim_dataset is not None:
             self.sim_dataset._episodes.release()
-        scene_id, first, end = (int(one[0]) for one in self._task.begin(self.np_random, _ONLY, np.array([wanted])))
+        scene_id, first, end = (int(one[0]) for one in self._core.begin(self.np_random, _ONLY, np.array([wanted])))
         self.scene_index = scene_id
-        self.sim_dataset = self._task.simulation(scene_id, first, end, self._task.stage)
+        self.sim_dataset = self._core.simulation(scene_id, first, end, self._core.backend)
         self.ego_ins_outs: dict[int, list[UnrollInputOutput]] = defaultdict(list)
         self.agents_ins_outs: dict[int, list[list[UnrollInputOutput]]] = defaultdict(list)
         if isinstance(self.reward, Reward):
             self.reward.reset()
         if self.use_kinematic:
-            self.kin_model.reset(np.array([0, 0, 0, *self._task.first_speeds(_ONLY, np.array([scene_id]))]))
+            self.kin_model.reset(np.array([0, 0, 0, *self._core.first_speeds(_ONLY, np.array([scene_id]))]))
         self.frame_index = 1
         observation = self._observe(self.sim_dataset, 1)
         self._is_running = True
@@ -163,8 +163,8 @@ class L5Env(gymnasium.Env[dict[str, Any], Array]):
             if isinstance(self.reward, Reward):
                 answer: Any = self.reward.get_reward(self.frame_index, list(self.get_episode_outputs()))
             else:
-                answer = self.reward(Transition(self._task.stage, _ONLY, scene_ids, frames, actions))
-            totals, ended, parts = _settle(answer, scene_ids, frames)
+                answer = self.reward(Transition(self._core.backend, _ONLY, scene_ids, frames, actions))
+            totals, ended, parts = _parse_reward(answer, scene_ids, frames)
             observation = self._observe(scenes, self.frame_index + 1)
         except BaseException:
             del history[self.frame_index - 1 :]
@@ -179,11 +179,11 @@ class L5Env(gymnasium.Env[dict[str, Any], Array]):
         info: dict[str, Any] = {name: float(values[0]) for name, values in parts.items()}
         if self.return_info and not self._is_running:
             first = scenes.sim_cfg.start_frame_index
-            info["sim_outs"] = [self._task.output(0, self.scene_index, first, self.frame_index + 1, history)]
+            info["sim_outs"] = [self._core.output(0, self.scene_index, first, self.frame_index + 1, history)]
         return GymStepOutput(observation, float(totals[0]), terminated, truncated, info)
 
     def get_episode_outputs(self) -> list[EpisodeOutputGym]:
-        """The episode as it now is. Beyond the present frame, the ego is still where it was recorded."""
+        """The episode so far. Beyond the present frame, the ego is still where it was recorded."""
         if self.sim_dataset is None:
             raise gymnasium.error.ResetNeeded("there has been no episode; call reset()")
         return [EpisodeOutputGym(self.scene_index, self.sim_dataset, self.ego_ins_outs, self.agents_ins_outs)]
@@ -193,24 +193,24 @@ class L5Env(gymnasium.Env[dict[str, Any], Array]):
         if self.render_mode is None:
             return None
         episodes = self.get_episode_outputs()[0]._episodes
-        return np.array(ScenePainter(episodes.shown_on(self._task.stage.view), 0).paint(self.frame_index))
+        return np.array(ScenePainter(episodes.shown_on(self._core.backend.view), 0).paint(self.frame_index))
 
     def close(self) -> None:
         self._is_running = False
         if self.sim_dataset is not None:
             self.sim_dataset._episodes.release()
-        self._task.stage.close()
+        self._core.backend.close()
 
     def _next_pose(self, actions: Array, scene_ids: Array, frames: Array) -> dict[str, Array]:
         if self.rescale_action:
             actions = rescaled(actions, self.kin_rescale if self.use_kinematic else self.non_kin_rescale)
         if self.use_kinematic:
             move = self.kin_model.update(actions[0, :2])
-            length = float(self._task.step_lengths(_ONLY, scene_ids, frames)[0])
+            length = float(self._core.step_lengths(_ONLY, scene_ids, frames)[0])
             return {**move, "positions": move["positions"] * length, "yaws": move["yaws"] * length}
         return {"positions": actions[np.newaxis, :, :2], "yaws": actions[np.newaxis, :, 2:]}
 
     def _observe(self, scenes: SimulationDataset, frame: int) -> dict[str, Any]:
         batch = scenes._draw_ego(frame)
         self.ego_input_dict = {key: to_numpy(values).copy() for key, values in batch.items() if key not in IMAGE_KEYS}
-        return {key: values[0] for key, values in self._task.observations(batch).items()}
+        return {key: values[0] for key, values in self._core.observations(batch).items()}

@@ -14,12 +14,12 @@ from numpy.typing import ArrayLike
 
 from ..._arguments import as_count, as_indices
 from ..._data.datasets import FilePath
+from ...simulation._backend import MOST_EPISODES
 from ...simulation._episodes import Array, poses_of, wrapped
-from ...simulation._stage import MOST_EPISODES
 from ...simulation.dataset import SimulationConfig
-from .._task import RANDOM_SCENE, Task, check_reset_options, checked_actions, rescaled
+from .._core import RANDOM_SCENE, EnvCore, check_reset_options, checked_actions, rescaled
 from ..kinematic_model import UnicycleModel
-from ..reward import L2DisplacementYawReward, RewardFunction, Transition, _settle
+from ..reward import L2DisplacementYawReward, RewardFunction, Transition, _parse_reward
 
 __all__ = ["L5VectorEnv"]
 
@@ -63,15 +63,15 @@ class L5VectorEnv(gymnasium.vector.VectorEnv[dict[str, Any], Any, Array]):
         _require_batched(self.kin_model, "update", "advance", "derive it from UnicycleModel, and replace advance()")
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {"autoreset_mode": self.autoreset_mode}
-        self._task = task = Task(
+        self._core = core = EnvCore(
             env_config_path, dmg, dataset, sim_cfg, train, randomize_start, observation_keys, options, True
         )
-        self.dataset, self.sim_cfg, self.scene_ids = task.dataset, task.sim_cfg, task.scene_ids
+        self.dataset, self.sim_cfg, self.scene_ids = core.dataset, core.sim_cfg, core.scene_ids
         self.use_kinematic, self.return_info = use_kinematic, return_info
-        self._scale = None if not rescale_action else task.kin_rescale() if use_kinematic else task.non_kin_rescale()
-        self.single_observation_space, self.single_action_space = task.observation_space, task.action_space
+        self._scale = None if not rescale_action else core.kin_rescale() if use_kinematic else core.non_kin_rescale()
+        self.single_observation_space, self.single_action_space = core.observation_space, core.action_space
         self.observation_space = spaces.Dict(
-            {key: _repeated(box, count) for key, box in task.observation_space.items()}
+            {key: _repeated(box, count) for key, box in core.observation_space.items()}
         )
         self.action_space = spaces.Box(-1, 1, (count, 3), np.float32)
 
@@ -82,7 +82,7 @@ class L5VectorEnv(gymnasium.vector.VectorEnv[dict[str, Any], Any, Array]):
         self._has_ended = np.zeros(count, bool)
 
     def set_reset_id(self, reset_id: int | None = None, envs: ArrayLike | None = None) -> None:
-        """Gives these environments, or all, their next episode's scene. Their resets count up through `scene_ids`."""
+        """Sets the next scene of these environments, or of all. Later resets go on through `scene_ids`."""
         chosen = self._envs if envs is None else as_indices("envs", envs)
         self._next_scene_ids[chosen] = RANDOM_SCENE if reset_id is None else as_count("reset_id", reset_id)
 
@@ -100,7 +100,7 @@ class L5VectorEnv(gymnasium.vector.VectorEnv[dict[str, Any], Any, Array]):
             raise gymnasium.error.ResetNeeded("the first reset must be of all environments; leave out reset_mask")
         wanted = None
         if "scene_id" in options:
-            wanted = self._task.stage.ids_of(np.atleast_1d(options["scene_id"]))
+            wanted = self._core.backend.ids_of(np.atleast_1d(options["scene_id"]))
             if len(wanted) not in (1, self.num_envs):
                 raise ValueError(f"scene_id has {len(wanted)} values; give {self.num_envs}, or one for all")
             wanted = np.broadcast_to(wanted, self.num_envs)[mask]
@@ -118,14 +118,14 @@ class L5VectorEnv(gymnasium.vector.VectorEnv[dict[str, Any], Any, Array]):
         info: dict[str, Any] = {}
         if len(envs):
             poses, speeds = self._next_poses(envs, actions)
-            self._task.stage.rollout.set_ego(envs, frames, poses[:, :2], poses[:, 2])
-            transition = Transition(self._task.stage, envs.copy(), scene_ids, frames.copy(), actions)
+            self._core.backend.rollout.set_ego(envs, frames, poses[:, :2], poses[:, 2])
+            transition = Transition(self._core.backend, envs.copy(), scene_ids, frames.copy(), actions)
             transition.previous_poses, transition.poses = self._poses[envs], poses.copy()  # This saves two look-ups.
             try:
-                rewards[envs], terminated[envs], parts = _settle(self.reward(transition), scene_ids, frames)
+                rewards[envs], terminated[envs], parts = _parse_reward(self.reward(transition), scene_ids, frames)
             except BaseException:
-                recorded = self._task.stage.rollout.ego(envs, frames, recorded=True)
-                self._task.stage.rollout.set_ego(envs, frames, recorded["position"], recorded["yaw"])
+                recorded = self._core.backend.rollout.ego(envs, frames, recorded=True)
+                self._core.backend.rollout.set_ego(envs, frames, recorded["position"], recorded["yaw"])
                 raise
             self._frames[envs], self._poses[envs], self._speeds[envs] = frames, poses, speeds
             truncated[envs] = frames == self._last_frames[envs]
@@ -146,31 +146,31 @@ class L5VectorEnv(gymnasium.vector.VectorEnv[dict[str, Any], Any, Array]):
         return self._observe(self._envs), rewards, terminated, truncated, info
 
     def close_extras(self, **options: Any) -> None:
-        if hasattr(self, "_task"):
-            self._task.stage.close()
+        if hasattr(self, "_core"):
+            self._core.backend.close()
 
     def _begin(self, envs: Array, wanted: Array | None) -> dict[str, Any]:
-        task = self._task
+        core = self._core
         if wanted is None:
             is_random = self._next_scene_ids[envs] == RANDOM_SCENE
-            wanted = np.where(is_random, RANDOM_SCENE, task.next_scenes(self._next_scene_ids[envs]))
+            wanted = np.where(is_random, RANDOM_SCENE, core.next_scenes(self._next_scene_ids[envs]))
             self._next_scene_ids[envs] = wanted + ~is_random
-        scene_ids, firsts, ends = task.begin(self.np_random, envs, wanted)
+        scene_ids, firsts, ends = core.begin(self.np_random, envs, wanted)
         if self.sim_cfg.disable_new_agents:
-            for env, kept in task.stage.tracks_of_cars_within(envs, self.sim_cfg.distance_th_close).items():
-                task.stage.rollout.keep_agents(env, kept)
+            for env, kept in core.backend.tracks_of_cars_within(envs, self.sim_cfg.distance_th_close).items():
+                core.backend.rollout.keep_agents(env, kept)
         self._scene_ids[envs], self._firsts[envs], self._last_frames[envs] = scene_ids, firsts, ends - firsts - 1
         self._frames[envs], self._has_ended[envs] = 1, False
-        self._poses[envs] = poses_of(task.stage.rollout.ego(envs, 1))
+        self._poses[envs] = poses_of(core.backend.rollout.ego(envs, 1))
         if self.use_kinematic:
-            self._speeds[envs] = task.first_speeds(envs, scene_ids)
+            self._speeds[envs] = core.first_speeds(envs, scene_ids)
         return self._spread({"scene_id": scene_ids, "start_frame": firsts}, envs)
 
     def _next_poses(self, envs: Array, actions: Array) -> tuple[Array, Array]:
         moves, speeds = rescaled(actions, self._scale), self._speeds[envs]
         if self.use_kinematic:
             moves, speeds = self.kin_model.advance(speeds, moves)
-            moves = moves * self._task.step_lengths(envs, self._scene_ids[envs], self._frames[envs] + 1)[:, np.newaxis]
+            moves = moves * self._core.step_lengths(envs, self._scene_ids[envs], self._frames[envs] + 1)[:, np.newaxis]
         (x, y, yaw), (ahead, aside, turn) = self._poses[envs].T, moves.T
         cos, sin = np.cos(yaw), np.sin(yaw)
         with np.errstate(all="ignore"):  # The Rollout refuses what is not finite, and says where.
@@ -178,11 +178,11 @@ class L5VectorEnv(gymnasium.vector.VectorEnv[dict[str, Any], Any, Array]):
         return np.column_stack(poses), speeds
 
     def _observe(self, envs: Array) -> dict[str, Any]:
-        return self._task.observations(self._task.stage.rollout.draw(envs, self._frames[envs]))
+        return self._core.observations(self._core.backend.rollout.draw(envs, self._frames[envs]))
 
     def _output_of(self, env: int) -> Any:
         first, frames = int(self._firsts[env]), int(self._frames[env]) + 1
-        return self._task.output(env, int(self._scene_ids[env]), first, frames, [])
+        return self._core.output(env, int(self._scene_ids[env]), first, frames, [])
 
     def _spread(self, columns: Mapping[str, Array], envs: Array) -> dict[str, Any]:
         """Gymnasium's infos have a row for every environment, and beside each key a mask of the rows that count."""
@@ -195,7 +195,7 @@ class L5VectorEnv(gymnasium.vector.VectorEnv[dict[str, Any], Any, Array]):
 
 
 def _require_batched(given: Any, single: str, batched: str, fix: str) -> None:
-    """A subclass that replaces only l5kit's method for one environment would have no effect here."""
+    """Refuses a subclass that overrides only l5kit's single-environment method, which is never called here."""
     for kind in type(given).__mro__:
         if batched in vars(kind):
             return
@@ -212,7 +212,7 @@ def _objects(items: list[Any]) -> Array:
 
 
 def _repeated(box: Any, count: int) -> Any:
-    """Gymnasium's own batch of a Box holds its bounds for every value, which for 1,024 images is 900 MB."""
+    """Batches a Box with broadcast bounds. Gymnasium would copy them, which for 1,024 images takes 900 MB."""
     batch = copy.deepcopy(box)
     batch._shape = (count, *box.shape)
     for name in "low", "high", "bounded_below", "bounded_above":

@@ -1,4 +1,4 @@
-"""Trainers and launchers that chaos.py, soak.py and sharing.py steer. Run as a program, this is such a trainer."""
+"""Trainers and launchers that chaos.py, soak.py and sharing.py control. Run as a program, this is such a trainer."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from typing import Any
 from measure import PROGRAM, parser_with_input
 
 HANG_SECONDS = 120
-CYCLE = 200  # A stream repeats after this many batches, so that a calm run is short.
+CYCLE = 200  # A stream repeats after this many batches, so that the fault-free run is short.
 
 
 def parser_with_feed(description: str | None) -> argparse.ArgumentParser:
@@ -35,7 +35,7 @@ def parser_with_feed(description: str | None) -> argparse.ArgumentParser:
 
 
 def wait_until(condition: Callable[[], object], what: str) -> float:
-    """The seconds that it took."""
+    """Returns the seconds that it waited."""
     start = time.monotonic()
     while not condition():
         if time.monotonic() - start > HANG_SECONDS:
@@ -58,7 +58,7 @@ def status_of(process: int) -> list[str]:
 
 
 def descendants(process: int) -> list[int]:
-    """The living, each parent before its children."""
+    """The live descendants, each parent before its children."""
     parents = {int(name): status_of(int(name))[1:2] for name in os.listdir("/proc") if name.isdigit()}
     found = [process]
     for known in found:
@@ -89,7 +89,7 @@ def start_serve(args: argparse.Namespace, folder: Path, *flags: str) -> subproce
 class Trainer:
     """A process that takes batches of one seeded stream when told to, and answers with their checksums.
 
-    Each request is an epoch, so that nothing is drawn ahead of it.
+    Each request is an epoch, so that nothing is prefetched before it.
     """
 
     def __init__(self, args: argparse.Namespace, seed: int, launcher: Path | None = None, position: int = 0) -> None:

@@ -1,4 +1,4 @@
-"""What the single and the vectorised environment share: the data, the spaces, how episodes begin and actions scale."""
+"""The code that both environments share: the dataset, the spaces, episode starts and the scaling of actions."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from .._data.datasets import EgoDataset, FilePath
 from .._data.wrappers import datasets_within
 from .._formats.raster import IMAGE, IMAGE_KEYS
 from ..configs import load_config_data
+from ..simulation._backend import POSE_KEYS, SimBackend, name_scenes
 from ..simulation._episodes import Array, poses_of, to_numpy
-from ..simulation._stage import POSE_KEYS, Stage, name_scenes
 from ..simulation.dataset import SimulationConfig, SimulationDataset
 from ..simulation.unroll import SimulationOutputCLE
-from ._starts import LEAST_FRAMES, Starts, recorded_poses
+from ._starts import LEAST_FRAMES, StartSampler, recorded_poses
 from .utils import (
     KinematicActionRescaleParams,
     NonKinematicActionRescaleParams,
@@ -40,7 +40,7 @@ _GYM_PARAMS = "max_scene_id", "max_val_scene_id", "overfit", "overfit_id"
 
 @dataclass
 class SimulationConfigGym(SimulationConfig):
-    """An environment replays the agents. Its episodes have `num_simulation_steps` - 2 steps."""
+    """The defaults for an environment: agents are replayed. Episodes have `num_simulation_steps` - 2 steps."""
 
     use_agents_gt: bool = True
     num_simulation_steps: int | None = 33
@@ -55,11 +55,11 @@ class EpisodeOutputGym(SimulationOutputCLE):
 
     @property
     def agents_th(self) -> float:
-        return self.simulated_dataset._whole._recipe.parse_config().filter_agents_threshold
+        return self.simulated_dataset._source_dataset._spec.parse_config().filter_agents_threshold
 
 
-class Task:
-    """Its arguments are the environments' own. With `only_observed`, no other keys are drawn."""
+class EnvCore:
+    """Takes the environments' arguments. With `only_observed`, batches have only the observation's keys."""
 
     def __init__(
         self,
@@ -81,61 +81,61 @@ class Task:
         self.dataset = _open_dataset(config, dmg, train) if dataset is None else dataset
         self.randomize_start = bool(randomize_start and train)
         options = {"numpy": options.get("device") is None, **options}
-        self.stage = Stage(self.dataset, draws_future=False, **options)
-        self._spare_stage = Stage(self.dataset, numpy=True)  # It draws nothing, so it starts no renderer.
-        self.step_time = float(self.stage.step_times[0])
+        self.backend = SimBackend(self.dataset, draws_future=False, **options)
+        self._spare_backend = SimBackend(self.dataset, numpy=True)  # For lookups only: no renderer starts.
+        self.step_time = float(self.backend.step_times[0])
 
         params = _gym_params(datasets_within(self.dataset)[0].cfg)
         limit = "max_scene_id" if train else "max_val_scene_id"
-        count = len(self.stage.lengths)
+        count = len(self.backend.lengths)
         self.max_scene_id = min(as_count(f"gym_params.{limit}", params.get(limit, count), 1), count)
         self._configured_ids = np.arange(self.max_scene_id)
         if params.get("overfit"):
-            self._configured_ids = self.stage.ids_of([as_count("gym_params.overfit_id", params.get("overfit_id", 0))])
+            self._configured_ids = self.backend.ids_of([as_count("gym_params.overfit_id", params.get("overfit_id", 0))])
         steps = self.sim_cfg.num_simulation_steps
         self._start = 0 if self.randomize_start else as_count("start_frame_index", self.sim_cfg.start_frame_index)
         self._least = LEAST_FRAMES if steps is None else as_count("num_simulation_steps", steps, LEAST_FRAMES)
-        fitting = self._spare_stage.stretches.fitting(self._start, self._least)
-        self._starts = Starts(self._spare_stage, fitting, self.randomize_start, steps)
+        fitting = self._spare_backend.stretches.fitting(self._start, self._least)
+        self._starts = StartSampler(self._spare_backend, fitting, self.randomize_start, steps)
         self.scene_ids = self._configured_ids[self._starts.is_long_enough[self._configured_ids]]
         if len(self.scene_ids) == 0:
             raise self._no_scene_error("overfit_id" if params.get("overfit") else limit)
 
         sample = self._draw_a_sample()
-        self.frames_a_second = max(round(1 / self.stage.seconds_before(np.arange(1), np.array([1]))[0]), 1)
-        self.keys = _observed_keys(observation_keys, sample, self.stage.ego_roles)
+        self.frames_a_second = max(round(1 / self.backend.seconds_before(np.arange(1), np.array([1]))[0]), 1)
+        self.keys = _observed_keys(observation_keys, sample, self.backend.ego_roles)
         drawn = self.keys if only_observed else list(dict.fromkeys([*sample, *POSE_KEYS, *self.keys]))
         if drawn != list(sample):
-            self.stage.close()
-            self.stage = Stage(self.dataset, (), **{**options, "keys": drawn})
+            self.backend.close()
+            self.backend = SimBackend(self.dataset, (), **{**options, "keys": drawn})
             sample = self._draw_a_sample()
         self.observation_space = spaces.Dict({key: _space_of(key, to_numpy(sample[key])[0]) for key in self.keys})
         self.action_space = spaces.Box(-1, 1, (3,), np.float32)
 
     def begin(self, random: np.random.Generator, envs: Array, wanted: Array) -> tuple[Array, Array, Array]:
-        """Resets these episodes to the wanted scenes, or to random ones. It gives their ids, first and end frames."""
-        drawn = self._starts.scenes(random, self.scene_ids, len(envs))
-        scene_ids = self.stage.ids_of(np.where(wanted == RANDOM_SCENE, drawn, wanted))
+        """Resets these episodes to the wanted scenes, or to random ones. Returns scene ids, first and end frames."""
+        at_random = self._starts.scenes(random, self.scene_ids, len(envs))
+        scene_ids = self.backend.ids_of(np.where(wanted == RANDOM_SCENE, at_random, wanted))
         if len(unfit := scene_ids[~self._starts.is_long_enough[scene_ids]]):
-            self._spare_stage.refuse_scene(unfit[0], self._start, self._least)
+            self._spare_backend.refuse_scene(unfit[0], self._start, self._least)
         firsts, ends = self._starts.frames(random, scene_ids)
-        self.stage.begin(envs, scene_ids, firsts, ends)
+        self.backend.begin(envs, scene_ids, firsts, ends)
         return scene_ids, firsts, ends
 
     def next_scenes(self, least_ids: ArrayLike) -> Array:
         """For each id, the first of `scene_ids` that is not below it, or else the last."""
         return np.asarray(self.scene_ids[np.searchsorted(self.scene_ids[:-1], least_ids)])
 
-    def simulation(self, scene_id: int, first: int, end: int, stage: Stage) -> SimulationDataset:
+    def simulation(self, scene_id: int, first: int, end: int, backend: SimBackend) -> SimulationDataset:
         sim_cfg = replace(self.sim_cfg, start_frame_index=first, num_simulation_steps=end - first)
         frames = np.array([first]), end - first
-        return SimulationDataset({scene_id: self.dataset}, sim_cfg, _stage=stage, _frames=frames)
+        return SimulationDataset({scene_id: self.dataset}, sim_cfg, _backend=backend, _frames=frames)
 
     def output(self, env: int, scene_id: int, first: int, frames: int, steps: list[Any]) -> EpisodeOutputGym:
         """A copy of an episode that has ended after this many frames, which no reset can change."""
-        copy = self.simulation(scene_id, first, first + frames, self._spare_stage)
+        copy = self.simulation(scene_id, first, first + frames, self._spare_backend)
         driven = np.arange(2, frames)
-        ego = self.stage.rollout.ego(env, driven)
+        ego = self.backend.rollout.ego(env, driven)
         copy._episodes.edit("set_ego", 0, driven, ego["position"], ego["yaw"])
         output = EpisodeOutputGym(scene_id, copy, {scene_id: steps}, {scene_id: []})
         copy._episodes.release()
@@ -145,42 +145,42 @@ class Task:
         return {key: batch[key] if batch[key].ndim > 1 else batch[key][:, None] for key in self.keys}
 
     def step_lengths(self, envs: Array, scene_ids: Array, frames: Array) -> Array:
-        """How many times the config's `step_time` the steps into these frames last.
+        """The duration of the steps into these frames, as multiples of the config's `step_time`.
 
         A kinematic model counts in steps of `step_time`, so its move is scaled by this.
         """
         return np.asarray(
-            self.stage.seconds_before(envs, frames) / self.stage.step_times[self.stage.locate(scene_ids)[0]]
+            self.backend.seconds_before(envs, frames) / self.backend.step_times[self.backend.locate(scene_ids)[0]]
         )
 
     def first_speeds(self, envs: Array, scene_ids: Array) -> Array:
-        """In metres a `step_time`. It is rounded as `step_time * curr_speed` is, which l5kit takes."""
-        before, now = (poses_of(self.stage.rollout.ego(envs, frame)) for frame in (0, 1))
+        """The ego's first speeds in metres per `step_time`, rounded like l5kit's `step_time * curr_speed`."""
+        before, now = (poses_of(self.backend.rollout.ego(envs, frame)) for frame in (0, 1))
         x, y = _seen_from(now, before)[:, :2].T / np.float32(self.step_time)
         metres = np.sqrt(x * x + y * y).astype(float) * self.step_time
         return np.asarray(metres / self.step_lengths(envs, scene_ids, np.ones_like(envs)))
 
     def kin_rescale(self) -> KinematicActionRescaleParams:
-        if len(set(self.stage.step_times.tolist())) > 1:
+        if len(set(self.backend.step_times.tolist())) > 1:
             raise ValueError("the sources' step_time differs, and a kinematic model counts in steps; use one of them")
         return KinematicActionRescaleParams(MAX_STEER * self.step_time, MAX_ACC * self.step_time)
 
     def non_kin_rescale(self) -> NonKinematicActionRescaleParams:
-        """It ignores the selection, so that an action means the same in a source's training and validation parts."""
-        first, lengths = as_count("start_frame_index", self.sim_cfg.start_frame_index), self.stage.lengths
+        """Ignores the selection, so that an action means the same in a source's training and validation parts."""
+        first, lengths = as_count("start_frame_index", self.sim_cfg.start_frame_index), self.backend.lengths
         scene_ids = self._configured_ids[lengths[self._configured_ids] >= first + self._least][:_SCENES_TO_SCALE_BY]
         if len(scene_ids) == 0:
             raise ValueError(f"no scene has {first + self._least} frames to scale actions by; lower start_frame_index")
         end = lengths[scene_ids].min() if self.sim_cfg.num_simulation_steps is None else first + self._least
-        poses = recorded_poses(self._spare_stage, scene_ids, first, np.full(len(scene_ids), end))
+        poses = recorded_poses(self._spare_backend, scene_ids, first, np.full(len(scene_ids), end))
         return _rescale_params_of(poses.reshape(len(scene_ids), -1, 3).swapaxes(0, 1))
 
     def _draw_a_sample(self) -> dict[str, Any]:
         self.begin(np.random.default_rng(0), np.arange(1), np.array([RANDOM_SCENE]))
-        return self.stage.rollout.draw(0, 1)
+        return self.backend.rollout.draw(0, 1)
 
     def _no_scene_error(self, limit: str) -> ValueError:
-        selected = np.unique(self._spare_stage.stretches.scene_ids)
+        selected = np.unique(self._spare_backend.stretches.scene_ids)
         if len(selected) == 0:
             return ValueError("the dataset has no samples, so it selects no scene to drive in; widen its selection")
         if not np.isin(selected, self._configured_ids).any():
@@ -210,7 +210,8 @@ def checked_actions(actions: Any, shape: tuple[int, ...], scene_ids: Array, fram
         where = f"scene {scene_ids[0]}, step {frames[0]}: " if len(used) else ""
         raise ValueError(f"{where}the action is {given.dtype} of shape {given.shape}; give numbers of shape {shape}")
     rows: Array = given.reshape(-1, 3)[used]
-    for row in np.flatnonzero(~np.isfinite(rows).all(axis=1))[:1]:
+    if not (is_finite := np.isfinite(rows).all(axis=1)).all():
+        row = is_finite.argmin()
         raise ValueError(
             f"scene {scene_ids[row]}, step {frames[row]}: the action of environment {used[row]} is {rows[row]}; "
             "give finite numbers"
@@ -233,21 +234,21 @@ def _gym_params(cfg: Mapping[str, Any]) -> Mapping[str, Any]:
     if not isinstance(params, Mapping):
         raise ValueError(f"gym_params is {params!r}; give a section with some of {', '.join(_GYM_PARAMS)}")
     for key in set(params) - set(_GYM_PARAMS):
-        for meant in difflib.get_close_matches(str(key), _GYM_PARAMS, 1, 0.85):
-            raise ValueError(f"gym_params has {key!r}; write {meant}")
+        if meant := difflib.get_close_matches(str(key), _GYM_PARAMS, 1, 0.85):
+            raise ValueError(f"gym_params has {key!r}; write {meant[0]}")
     if params.get("overfit") not in (None, False, True):
         raise ValueError(f"gym_params.overfit is {params['overfit']!r}; write true or false")
     return params
 
 
 def check_reset_options(options: Mapping[str, Any], *known: str) -> None:
-    for key in set(options) - set(known):
-        raise ValueError(f"reset() has no option {key!r}; it takes {' and '.join(known)}")
+    if unknown := set(options) - set(known):
+        raise ValueError(f"reset() has no option {unknown.pop()!r}; it takes {' and '.join(known)}")
 
 
 def _observed_keys(asked: Sequence[str] | None, sample: Mapping[str, Any], roles: Mapping[str, str]) -> list[str]:
     if asked is None:
-        # A space holds no text, and as in l5kit a policy that has an image sees no other input.
+        # A Gymnasium space cannot hold text. As in l5kit, a policy that has an image sees no other input.
         numbers = [key for key, values in sample.items() if to_numpy(values).dtype.kind not in "SU"]
         inputs = [IMAGE] if IMAGE in sample else [key for key in numbers if roles[key] == "input"]
         return [*inputs, *(key for key in numbers if roles[key] == "goal")]

@@ -1,4 +1,4 @@
-"""The Rollout that simulated scenes live in."""
+"""The Rollout behind simulators and environments, with scene ids and lookups of recorded data."""
 
 from __future__ import annotations
 
@@ -17,13 +17,13 @@ from .._formats.raster import TARGET_IMAGE
 from .._loading.delivery import as_keys
 from .._rollout import Rollout
 from ..tables import SceneTables
-from ._recording import CAR, Recording
+from ._recording import CAR, RecordedScene
 from ._view import viewing_dataset
 
 Array = NDArray[Any]
 MOST_EPISODES = 65_536
 POSE_KEYS = "scene_index", "track_id", "world_from_agent", "yaw", "extent"
-_LEAST_RECORDINGS_KEPT = 4096
+_LEAST_CACHED_RECORDINGS = 4096
 
 
 def name_scenes(scene_ids: Sequence[int] | Array) -> str:
@@ -53,7 +53,7 @@ class Stretches(NamedTuple):
         return Stretches(*(column[rows] for column in self))
 
     def fitting(self, start_frame: int, frames: int) -> Stretches:
-        """Those that have this many frames from `start_frame` on, cut to begin there. With 0, none is cut."""
+        """The stretches with this many frames from `start_frame` on, cut to begin there. With 0, none is cut."""
         firsts = self.firsts if start_frame == 0 else np.full_like(self.firsts, start_frame)
         return self._replace(firsts=firsts).take((self.firsts <= firsts) & (firsts + frames <= self.ends))
 
@@ -62,16 +62,16 @@ class Stretches(NamedTuple):
 
 
 class _UncheckedRollout(Rollout):
-    """Its episodes may lie anywhere in the sources. Finding a large dataset's selection anew for each would be slow."""
+    """A Rollout that ignores the dataset's selection, which is slow to work out for a large dataset."""
 
     def _samples_of(self, dataset: Any) -> _native.Dataset:
         return dataset.all_rows(True)  # type: ignore[no-any-return]
 
 
-class Stage:
+class SimBackend:
     """A Rollout whose scenes have ids. The ids count through all sources, so that a join's scenes are told apart.
 
-    It begins any episode that it is asked for. Whoever chooses episodes takes them from `stretches`.
+    `begin` does not check the dataset's selection. Callers choose their episodes from `stretches`, which does.
     """
 
     def __init__(
@@ -79,10 +79,10 @@ class Stage:
     ) -> None:
         self.dataset = dataset
         samples = unwrap(dataset)
-        self.by_source = [part for part in datasets_within(dataset) for _ in part._recipe.locations]
-        configs = [part._recipe.parse_config() for part in self.by_source]
+        self.by_source = [part for part in datasets_within(dataset) for _ in part._spec.locations]
+        configs = [part._spec.parse_config() for part in self.by_source]
         self.ego_roles, self.agent_roles = configs[0].roles(True), configs[0].roles(False)
-        # These leave out a join's `source`, with which a scene's id would name another scene in a lookup.
+        # `source` is left out: batches hold ids that count through all sources, so the pair would name a wrong scene.
         usual = [key for key in configs[0].usual_keys() if draws_future or key != TARGET_IMAGE]
         keys = usual if options.get("keys") is None else as_keys(options["keys"])
         if ragged := sorted(configs[0].ragged_keys().keys() & set(keys)):
@@ -94,10 +94,10 @@ class Stage:
         lengths = [self.rollout.scene_lengths(source) for source in range(self.rollout.sources)]
         self.lengths = np.concatenate(lengths)
         self._first_ids = np.cumsum([0, *map(len, lengths)])
-        self._places_in_part = [n for part in datasets_within(dataset) for n in range(len(part._recipe.locations))]
+        self._places_in_part = [n for part in datasets_within(dataset) for n in range(len(part._spec.locations))]
         self._tables: dict[int, SceneTables] = {}
-        self._recordings: dict[int, Recording] = {}
-        self._recordings_kept = _LEAST_RECORDINGS_KEPT
+        self._recordings: dict[int, RecordedScene] = {}
+        self._most_cached_recordings = _LEAST_CACHED_RECORDINGS
         self.follows_l5kit = np.array(samples.follows_l5kit(), bool)
         self.step_times = np.array([config.step_time for config in configs])
         self.future_step_sizes = np.array([config.future_step_size for config in configs])
@@ -105,18 +105,18 @@ class Stage:
         self._begun = np.zeros((MOST_EPISODES, 3), np.int64)
 
     @cached_property
-    def view(self) -> Stage:
+    def view(self) -> SimBackend:
         """The same scenes with a config that draws the map."""
-        return Stage(viewing_dataset(self.dataset), numpy=True, num_workers=1)
+        return SimBackend(viewing_dataset(self.dataset), numpy=True, num_workers=1)
 
     @cached_property
     def stretches(self) -> Stretches:
-        """Where the dataset's selection lets episodes lie."""
+        """The runs of frames that the dataset selects. An episode must lie within one."""
         found = Rollout(self.dataset, numpy=True).stretches()
         return Stretches(self._first_ids[found["source"]] + found["scene"], found["first_frame"], found["end_frame"])
 
     def refuse_scene(self, scene_id: int, start_frame: int, frames: int) -> NoReturn:
-        """Says why none of a scene's stretches is fitting."""
+        """Raises an error that explains why no stretch of this scene fits the simulation."""
         _, firsts, ends = self.stretches.take(self.stretches.scene_ids == scene_id)
         if len(firsts) == 0:
             selected = np.unique(self.stretches.scene_ids)
@@ -177,11 +177,11 @@ class Stage:
         self.view.begin(episodes, *self._begun[episodes].T)
         return self.view.rollout
 
-    def recording(self, scene_id: int) -> Recording:
+    def recording(self, scene_id: int) -> RecordedScene:
         if scene_id not in self._recordings:
-            if len(self._recordings) >= self._recordings_kept:
+            if len(self._recordings) >= self._most_cached_recordings:
                 del self._recordings[next(iter(self._recordings))]
-            self._recordings[scene_id] = Recording(*self._place_in_tables(scene_id))
+            self._recordings[scene_id] = RecordedScene(*self._place_in_tables(scene_id))
         return self._recordings[scene_id]
 
     def interpolated_frames(self, scene_id: int) -> Array:
@@ -209,7 +209,7 @@ class Stage:
         rows = np.flatnonzero(distances < metres)
         scene_ids, firsts, _ = self._begun[episodes].T
         thresholds = self._thresholds[self.locate(scene_ids)[0]].tolist()
-        self._recordings_kept = max(self._recordings_kept, 2 * len(episodes))
+        self._most_cached_recordings = max(self._most_cached_recordings, 2 * len(episodes))
         mixed = [
             self.recording(scene).car_probabilities.get(first + frame, {})
             for scene, first in zip(scene_ids.tolist(), firsts.tolist())

@@ -1,4 +1,4 @@
-"""A dataset as plain data, so that it pickles, and can be opened again in another process."""
+"""A dataset's arguments as plain data, from which it is opened again after pickling or closing."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Mask:
 
 
 class Location(NamedTuple):
-    """Where one source lies. The paths are absolute, because a copy may be opened in another working folder."""
+    """The location of one source. The paths are absolute, because a copy may be opened in another working folder."""
 
     data_root: str
     path: str
@@ -46,7 +46,7 @@ class Location(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class DatasetSpec:
     config: str
     config_name: str
     locations: tuple[Location, ...]
