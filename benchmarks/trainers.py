@@ -87,10 +87,7 @@ def start_serve(args: argparse.Namespace, folder: Path, *flags: str) -> subproce
 
 
 class Trainer:
-    """A process that takes batches of one seeded stream when told to, and answers with their checksums.
-
-    Each request is an epoch, so that nothing is prefetched before it.
-    """
+    """A process that returns checksums of a seeded stream's batches. Each request is an epoch, to stop prefetching."""
 
     def __init__(self, args: argparse.Namespace, seed: int, launcher: Path | None = None, position: int = 0) -> None:
         self.args, self.seed, self.position = args, seed, position

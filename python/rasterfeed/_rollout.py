@@ -197,7 +197,7 @@ class Rollout:
     ) -> list[int]:
         places = {"episodes": episodes, "frames": frames, "track_ids": 0 if track_ids is None else track_ids}
         positions, yaws = as_array("positions", positions), as_array("yaws", yaws)
-        # Only add_agents may repeat an episode and frame, so only there do positions decide the number of rows.
+        # New agents have no track ids to count, so their positions may decide the number of rows.
         told_by_poses = {"positions": positions} if track_ids is None and positions.ndim == 2 else {}
         rows = count_rows(**places, **told_by_poses)
         episodes, frames, ids = (as_column(name, values, rows, np.int64) for name, values in places.items())

@@ -241,7 +241,7 @@ class DataLoader(_TorchLoader):
         self.close()
 
     def close(self) -> None:
-        """Ends the renderers and any running pass. Batches and the state stay valid, and a new pass restarts them."""
+        """Ends any running pass, and the renderers until the next pass. Batches and the state stay valid."""
         self._renderers.close()
 
     def set_epoch(self, epoch: int) -> None:

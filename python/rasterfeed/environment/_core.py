@@ -145,10 +145,7 @@ class EnvCore:
         return {key: batch[key] if batch[key].ndim > 1 else batch[key][:, None] for key in self.keys}
 
     def step_lengths(self, envs: Array, scene_ids: Array, frames: Array) -> Array:
-        """The duration of the steps into these frames, as multiples of the config's `step_time`.
-
-        A kinematic model counts in steps of `step_time`, so its move is scaled by this.
-        """
+        """The duration of the steps into these frames, in units of `step_time`, as kinematic models count time."""
         return np.asarray(
             self.backend.seconds_before(envs, frames) / self.backend.step_times[self.backend.locate(scene_ids)[0]]
         )

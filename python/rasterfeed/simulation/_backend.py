@@ -71,7 +71,7 @@ class _UncheckedRollout(Rollout):
 class SimBackend:
     """A Rollout whose scenes have ids. The ids count through all sources, so that a join's scenes are told apart.
 
-    `begin` does not check the dataset's selection. Callers choose their episodes from `stretches`, which does.
+    `begin` does not check the dataset's selection, so callers must choose their episodes from `stretches`.
     """
 
     def __init__(
