@@ -277,7 +277,8 @@ YamlNode parse_yaml(std::string_view text, std::string_view file, std::span<cons
     return builder.take_root();
   } catch (const YAML::Exception& error) {
     refuse_pasted_marks(source, file);
-    fail_input("{}: line {} is not valid YAML ({}); correct it", file, error.mark.line + 1, error.msg);
+    fail_input("{}: line {} is not valid YAML ({}); correct it{}", file, error.mark.line + 1, error.msg,
+               source.find('\0') == std::string::npos ? "" : ", or unpack the file if it is compressed");
   }
 }
 

@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 import subprocess
@@ -136,6 +137,16 @@ def test_what_pasting_left_in_a_file_is_named_with_its_line(tmp_path, typed, pas
     path = tmp_path / "pasted.yaml"
     path.write_text(yaml.dump(small_config(), sort_keys=False).replace(typed, pasted), encoding="utf-8")
     with pytest.raises(ValueError, match=f"pasted.yaml: {named}"):
+        load_config_data(path)
+
+
+def test_a_file_is_read_in_each_encoding_that_editors_save_and_a_packed_one_is_named(tmp_path):
+    path, text = tmp_path / "saved.yaml", "# café\r\n" + yaml.dump(small_config())
+    for encoding in "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "latin-1":
+        path.write_bytes(text.encode(encoding))
+        assert load_config_data(path) == small_config(), encoding
+    path.write_bytes(gzip.compress(text.encode(), mtime=0))
+    with pytest.raises(ValueError, match="saved.yaml: .*unpack the file"):
         load_config_data(path)
 
 

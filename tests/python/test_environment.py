@@ -261,6 +261,12 @@ def test_stable_baselines_trains_and_its_callback_scores(dataset, tmp_path):
     scores = dict(zip(*(line.split(",") for line in (tmp_path / "progress.csv").read_text().splitlines()[:2])))
     assert float(scores["eval/total_driven_miles_replay"]) > 0 and scores["turn/collision_front"] == "0"
     assert callback.scene_ids_to_scene_types == [["straight"], [], ["turn"]]
+    for encoding in "utf-16", "utf-16-le", "latin-1":
+        (tmp_path / "types.csv").write_text("0,carré\n", encoding)
+        with pytest.raises(ValueError, match="types.csv: this is not UTF-8"):
+            L5KitEvalCallback(
+                callback.eval_env, enable_scene_type_aggregation=True, scene_id_to_type_path=tmp_path / "types.csv"
+            )
 
 
 @pytest.mark.parametrize(

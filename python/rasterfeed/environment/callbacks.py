@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -109,13 +110,18 @@ class L5KitEvalCallback(EvalCallback):
 def _read_scene_types(path: FilePath, scene_ids: set[int]) -> list[list[str]]:
     """The rows may come in any order, and a scene may have several or none."""
     types: list[list[str]] = [[] for _ in range(max(scene_ids, default=-1) + 1)]
-    with open(path, newline="", encoding="utf-8-sig") as file:
-        for line, row in enumerate(csv.reader(file), 1):
-            cells = [cell.strip() for cell in row]
-            if not any(cells):
-                continue
-            if len(cells) < 2 or not cells[0].isdecimal():
-                raise ValueError(f"{path}: line {line} is {','.join(row)!r}; write a scene's id, a comma and its type")
-            if int(cells[0]) in scene_ids:
-                types[int(cells[0])].append(cells[1])
+    try:
+        rows = list(csv.reader(Path(path).read_text(encoding="utf-8-sig").splitlines()))
+    except (UnicodeDecodeError, csv.Error):
+        raise ValueError(f"{path}: this is not UTF-8 text; unpack the file, or save it as UTF-8 CSV") from None
+    for line, row in enumerate(rows, 1):
+        cells = [cell.strip() for cell in row]
+        if not any(cells):
+            continue
+        if len(cells) < 2 or not cells[0].isdecimal():
+            raise ValueError(
+                f"{path}: line {line} is {','.join(row)!r}; write a scene's id, a comma and its type, as UTF-8"
+            )
+        if int(cells[0]) in scene_ids:
+            types[int(cells[0])].append(cells[1])
     return types
