@@ -14,8 +14,8 @@ target_link_libraries(_native PRIVATE rasterfeed)
 rasterfeed_use(_native PRIVATE consumer/locate consumer/rules formats producer/sample/edits producer/sources/scenario)
 # Only the header of the dataset's internals is wanted. Their code is in the library.
 target_include_directories(_native PRIVATE $<TARGET_PROPERTY:rasterfeed_consumer_dataset,INTERFACE_INCLUDE_DIRECTORIES>)
-# The module takes only these parts' headers. Their code is in the shared library.
-foreach(part consumer_live consumer_loader consumer_order consumer_rollout)
+# The module takes only these parts' headers. Any code that it needs of them is in the shared library.
+foreach(part consumer_live consumer_loader consumer_order consumer_rollout producer_sources_formats)
   target_include_directories(_native PRIVATE ${PROJECT_BINARY_DIR}/parts/rasterfeed_${part})
 endforeach()
 target_compile_definitions(_native PRIVATE RASTERFEED_VERSION="${PROJECT_VERSION}")

@@ -9,6 +9,7 @@
 #include <fstream>
 #include <vector>
 
+#include "common/base/cgroup.h"
 #include "common/base/fail.h"
 
 namespace rasterfeed {
@@ -56,27 +57,6 @@ std::int64_t threads_of_this_user(const std::string& root) {
       threads += number_in(status, "Threads:").value_or(0);
   }
   return threads;
-}
-
-/// The pids.max of this process's control group, and of each group above it, in either version of cgroups.
-void add_cgroup_limits(const std::string& root, std::vector<Headroom>& limits) {
-  std::ifstream groups(root + "/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const bool unified = line.starts_with("0::");
-    if (!unified && line.find(":pids:") == std::string::npos) continue;
-    const std::string mount = root + (unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/pids");
-    std::filesystem::path group = line.substr(line.find(':', line.find(':') + 1) + 1);
-    for (bool more = true; more; group = group.parent_path()) {
-      const std::filesystem::path folder = mount / group.relative_path();
-      if (const auto most = number_in(folder / "pids.max")) {
-        limits.push_back({*most - number_in(folder / "pids.current").value_or(0),
-                          fmt::format("raise the cgroup's pids.max, which is {} (docker run --pids-limit, systemd's "
-                                      "TasksMax)",
-                                      *most)});
-      }
-      more = group.has_relative_path();
-    }
-  }
 }
 
 std::size_t stack_bytes() {
@@ -132,7 +112,13 @@ std::string memory_advice(std::uint64_t bytes) {
 std::string thread_advice(const std::string& root) {
   if (auto advice = memory_limit_advice(stack_bytes(), root)) return *advice;
   std::vector<Headroom> limits;
-  add_cgroup_limits(root, limits);
+  for (const std::filesystem::path& folder : cgroup_folders("pids", root + "/")) {
+    const auto most = number_in(folder / "pids.max");
+    if (!most) continue;
+    limits.push_back(
+        {*most - number_in(folder / "pids.current").value_or(0),
+         fmt::format("raise the cgroup's pids.max, which is {} (docker run --pids-limit, systemd's TasksMax)", *most)});
+  }
   // The kernel does not hold root to `ulimit -u`.
   if (const auto most = soft_limit(RLIMIT_NPROC); most && ::getuid() != 0)
     limits.push_back({*most - threads_of_this_user(root), fmt::format("raise `ulimit -u`, which is {}", *most)});

@@ -23,85 +23,58 @@ concept Sequence = requires(T value) {
 template <typename T>
 concept Plain = std::is_trivially_copyable_v<T>;
 
-class Writer {
- public:
-  template <typename... Values>
-  void operator()(const Values&... values) {
-    (put(values), ...);
-  }
-  std::size_t size() const { return bytes_.size(); }
-  std::string take() { return std::move(bytes_); }
-
- private:
-  template <typename T>
-  void put(const T& value) {
-    if constexpr (Plain<T>) {
-      bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
-    } else if constexpr (Sequence<T>) {
-      put(std::uint64_t{value.size()});
-      if constexpr (Plain<typename T::value_type>) {
-        bytes_.append(reinterpret_cast<const char*>(value.data()), value.size() * sizeof value[0]);
-      } else {
-        for (const auto& item : value) put(item);
-      }
+template <typename T>
+void append(std::string& bytes, const T& value) {
+  if constexpr (Plain<T>) {
+    bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+  } else if constexpr (Sequence<T>) {
+    wire::append(bytes, std::uint64_t{value.size()});
+    if constexpr (Plain<typename T::value_type>) {
+      bytes.append(reinterpret_cast<const char*>(value.data()), value.size() * sizeof value[0]);
     } else {
-      boost::pfr::for_each_field(value, [this](const auto& member) { put(member); });
+      for (const auto& item : value) wire::append(bytes, item);
     }
+  } else {
+    boost::pfr::for_each_field(value, [&bytes](const auto& member) { wire::append(bytes, member); });
   }
+}
 
-  std::string bytes_;
-};
+inline void expect(bool sound) {
+  if (!sound) fail_system("a malformed message");
+}
 
-class Reader {
- public:
-  explicit Reader(std::string_view bytes) : rest_(bytes) {}
-
-  template <typename... Values>
-  void operator()(Values&... values) {
-    (get(values), ...);
+/// Reads `value` from the front of `rest`, and removes its bytes.
+template <typename T>
+void take(std::string_view& rest, T& value) {
+  if constexpr (Plain<T>) {
+    expect(rest.size() >= sizeof value);
+    if constexpr (std::is_same_v<T, bool>) expect(rest[0] == 0 || rest[0] == 1);
+    std::memcpy(static_cast<void*>(&value), rest.data(), sizeof value);
+    rest.remove_prefix(sizeof value);
+  } else if constexpr (Sequence<T>) {
+    using Item = typename T::value_type;
+    std::uint64_t count = 0;
+    wire::take(rest, count);
+    expect(count <= rest.size() / (Plain<Item> ? sizeof(Item) : sizeof count));
+    value.resize(count);
+    for (auto& item : value) wire::take(rest, item);
+  } else {
+    boost::pfr::for_each_field(value, [&rest](auto& member) { wire::take(rest, member); });
   }
-  void finish() const { expect(rest_.empty()); }
-
- private:
-  static void expect(bool sound) {
-    if (!sound) fail_system("a malformed message");
-  }
-
-  template <typename T>
-  void get(T& value) {
-    if constexpr (Plain<T>) {
-      expect(rest_.size() >= sizeof value);
-      if constexpr (std::is_same_v<T, bool>) expect(rest_[0] == 0 || rest_[0] == 1);
-      std::memcpy(static_cast<void*>(&value), rest_.data(), sizeof value);
-      rest_.remove_prefix(sizeof value);
-    } else if constexpr (Sequence<T>) {
-      using Item = typename T::value_type;
-      std::uint64_t count = 0;
-      get(count);
-      expect(count <= rest_.size() / (Plain<Item> ? sizeof(Item) : sizeof count));
-      value.resize(count);
-      for (auto& item : value) get(item);
-    } else {
-      boost::pfr::for_each_field(value, [this](auto& member) { get(member); });
-    }
-  }
-
-  std::string_view rest_;
-};
+}
 
 template <typename T>
 std::string encode(const T& value) {
-  Writer writer;
-  writer(value);
-  return writer.take();
+  std::string bytes;
+  wire::append(bytes, value);
+  return bytes;
 }
 
 template <typename T>
 T decode(std::string_view bytes) {
   T value{};
-  Reader reader(bytes);
-  reader(value);
-  reader.finish();
+  wire::take(bytes, value);
+  expect(bytes.empty());
   return value;
 }
 

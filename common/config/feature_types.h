@@ -26,10 +26,6 @@ enum class FeatureKind : std::uint8_t {
   other,
 };
 
-inline constexpr std::array<std::string_view, 15> feature_kind_names = {
-    "lane",     "crosswalk",    "drivable_area",   "road_line", "road_edge",     "speed_bump",  "driveway", "stop_sign",
-    "sidewalk", "parking_zone", "keep_clear_zone", "stop_line", "traffic_light", "signal_face", "other"};
-
 /// The type of a lane, of a marking or of a road's edge. Any of them may be unknown. A marking is a road line, or the
 /// boundary of a lane.
 enum class FeatureType : std::uint8_t {

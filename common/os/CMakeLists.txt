@@ -1,4 +1,4 @@
 rasterfeed_part(
-  SOURCES ancestors.cpp archive.cpp cgroup.cpp cores.cpp files.cpp process.cpp ranks.cpp resources.cpp thread_pool.cpp
+  SOURCES ancestors.cpp archive.cpp cores.cpp files.cpp process.cpp ranks.cpp resources.cpp thread_pool.cpp
   USES common/base
   LIBRARIES ${CMAKE_DL_LIBS})

@@ -10,8 +10,8 @@
 #include <cstdio>
 #include <fstream>
 
+#include "common/base/cgroup.h"
 #include "common/os/ancestors.h"
-#include "common/os/cgroup.h"
 
 namespace rasterfeed {
 namespace {

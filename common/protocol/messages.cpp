@@ -1,5 +1,7 @@
 #include "common/protocol/messages.h"
 
+#include <boost/mp11/algorithm.hpp>
+
 namespace rasterfeed {
 namespace {
 
@@ -9,24 +11,12 @@ struct Header {
   std::uint16_t type = 0;
 };
 
-template <std::size_t index = 0>
-Message decode_body(std::size_t type, std::string_view body) {
-  if constexpr (index == std::variant_size_v<Message>) {
-    fail_system("a message of unknown type {}", type);
-  } else if (type == index) {
-    return wire::decode<std::variant_alternative_t<index, Message>>(body);
-  } else {
-    return decode_body<index + 1>(type, body);
-  }
-}
-
 }  // namespace
 
 std::string encode_message(const Message& message) {
-  wire::Writer writer;
-  writer(Header{.type = static_cast<std::uint16_t>(message.index())});
-  std::visit([&writer](const auto& body) { writer(body); }, message);
-  return writer.take();
+  std::string bytes = wire::encode(Header{.type = static_cast<std::uint16_t>(message.index())});
+  std::visit([&bytes](const auto& body) { wire::append(bytes, body); }, message);
+  return bytes;
 }
 
 Message decode_message(std::string_view bytes) {
@@ -36,7 +26,10 @@ Message decode_message(std::string_view bytes) {
     fail_system("protocol version {} met version {}; run the launcher and the trainer from the same rasterfeed",
                 protocol_version, header.version);
   }
-  return decode_body(header.type, bytes.substr(sizeof(Header)));
+  if (header.type >= std::variant_size_v<Message>) fail_system("a message of unknown type {}", header.type);
+  return boost::mp11::mp_with_index<std::variant_size_v<Message>>(header.type, [bytes](auto type) -> Message {
+    return wire::decode<std::variant_alternative_t<decltype(type)::value, Message>>(bytes.substr(sizeof(Header)));
+  });
 }
 
 }  // namespace rasterfeed

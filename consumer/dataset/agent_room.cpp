@@ -110,8 +110,7 @@ std::optional<fs::path> cache_file(const OpenSource& source, SampledFrames frame
 
 /// It is 0 if the file is absent, or if another process is still writing it.
 std::size_t read_room(const fs::path& file) try {
-  std::error_code ignored;
-  const std::string text = fs::exists(file, ignored) ? read_file(file, 32) : "";
+  const std::string text = path_exists(file) ? read_file(file, 32) : "";
   std::size_t room = 0;
   if (text.ends_with('\n')) std::from_chars(text.data(), text.data() + text.size(), room);
   return room;

@@ -12,13 +12,10 @@ fs::path from_environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
-bool is_there(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
-
 /// A glob pattern counts as existing if its folder exists.
-bool names_something(const fs::path& path) { return is_pattern(path) ? !expand_pattern(path).empty() : is_there(path); }
+bool names_something(const fs::path& path) {
+  return is_pattern(path) ? !expand_pattern(path).empty() : path_exists(path);
+}
 
 fs::path find_data(const Source& source, const fs::path& root) {
   const fs::path& key = source.path;
@@ -32,7 +29,8 @@ fs::path find_data(const Source& source, const fs::path& root) {
 fs::path find_meta(const fs::path& root, const Config& config) {
   const fs::path key = config.dataset_meta_key;
   const fs::path beside_map = (root / config.semantic_map_key).parent_path() / key;
-  const bool was_not_moved = !root.empty() && !key.has_parent_path() && !is_there(root / key) && is_there(beside_map);
+  const bool was_not_moved =
+      !root.empty() && !key.has_parent_path() && !path_exists(root / key) && path_exists(beside_map);
   return was_not_moved ? beside_map : root / key;
 }
 
@@ -45,8 +43,9 @@ fs::path lyft_root_above(const fs::path& zarr, const Config& config) {
   for (int level = 0; level < most_levels; ++level) {
     folder = folder.parent_path();
     const MapFiles files = map_files(folder, config);
-    if (!is_there(files.meta)) continue;
-    if ((files.map.empty() || is_there(files.map)) && (files.photo.empty() || is_there(files.photo))) return folder;
+    if (!path_exists(files.meta)) continue;
+    if ((files.map.empty() || path_exists(files.map)) && (files.photo.empty() || path_exists(files.photo)))
+      return folder;
     if (incomplete.empty()) incomplete = folder;
   }
   return incomplete;

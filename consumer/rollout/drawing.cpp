@@ -20,7 +20,7 @@ std::optional<std::uint32_t> drawable_track(const Episode& episode, std::uint64_
 
 /// Fills in the batch's samples and edits.
 void look_up_subjects(Rollout::Impl& rollout, std::span<const Rollout::Subject> subjects, PendingBatch& pending) {
-  wire::Writer edits;
+  std::string& edits = pending.edits;
   const Rollout::Subject* previous = nullptr;
   for (const Rollout::Subject& subject : subjects) {
     const Episode& episode = rollout.episode_at(subject.episode);
@@ -32,7 +32,7 @@ void look_up_subjects(Rollout::Impl& rollout, std::span<const Rollout::Subject> 
     } else {
       const auto [before, after] = episode.source().reader.frames_seen();
       sample.edits.at = edits.size();
-      edits(episode.edits_within({frame - std::min(frame, before), frame + after + 1}));
+      wire::append(edits, episode.edits_within({frame - std::min(frame, before), frame + after + 1}));
     }
     if (edits.size() > limits::edit_bytes) {
       fail_input("the edits that these {} samples see take over {} MiB; draw fewer at a time", subjects.size(),
@@ -42,7 +42,6 @@ void look_up_subjects(Rollout::Impl& rollout, std::span<const Rollout::Subject> 
     pending.samples.push_back(sample);
     previous = &subject;
   }
-  pending.edits = edits.take();
 }
 
 void require_unchanged_sources(Rollout::Impl& rollout, std::span<const Rollout::Subject> subjects) {

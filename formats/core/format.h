@@ -77,17 +77,16 @@ template <typename Own>
 constexpr FormatType format_type(FormatType type) {
   // Member by member, because the padding between them would make equal settings differ.
   type.parse = [](const ConfigFile& file, Config& config) {
-    wire::Writer writer;
-    boost::pfr::for_each_field(Own::parse(file, config), [&writer](const auto& member) { writer(member); });
-    return writer.take();
+    std::string bytes;
+    boost::pfr::for_each_field(Own::parse(file, config), [&bytes](const auto& member) { wire::append(bytes, member); });
+    return bytes;
   };
   type.make = [](std::string_view bytes, const FormatContext& context) -> std::unique_ptr<Format> {
     typename Own::Settings settings{};
     if (bytes.empty() && !std::is_empty_v<typename Own::Settings>) {
       fail_input("the config has a format without its settings; take the config from load_config or parse_config");
     }
-    wire::Reader reader(bytes);
-    boost::pfr::for_each_field(settings, [&reader](auto& member) { reader(member); });
+    boost::pfr::for_each_field(settings, [&bytes](auto& member) { wire::take(bytes, member); });
     return std::make_unique<Own>(std::move(settings), context);
   };
   return type;

@@ -12,12 +12,12 @@
 #include <stdexcept>
 
 #include "bindings.h"
+#include "producer/sources/formats/protobuf_fields.h"
 
 namespace rasterfeed::python {
 namespace {
 
-using protozero::pbf_reader;
-using protozero::pbf_wire_type;
+using namespace protobuf;
 using protozero::pbf_writer;
 
 constexpr int most_modes = 6;
@@ -47,17 +47,6 @@ struct WaymoMethod {
   bool uses_lidar_data = false, uses_camera_data = false, uses_public_model_pretraining = false;
 };
 
-template <typename Visit>
-void visit_messages(pbf_reader message, unsigned number, const Visit& visit) {
-  while (message.next(number, pbf_wire_type::length_delimited)) visit(message.get_message());
-}
-
-std::int32_t last_integer(pbf_reader message, unsigned number) {
-  std::int32_t value = 0;
-  while (message.next(number, pbf_wire_type::varint)) value = message.get_int32();
-  return value;
-}
-
 float last_float(pbf_reader message, unsigned number) {
   float value = 0;
   while (message.next(number, pbf_wire_type::fixed32)) value = message.get_float();
@@ -73,7 +62,7 @@ void add_mode(TrackForecast& track, pbf_reader holder, unsigned number, float co
       if (is_kept && count < trajectory_steps) track.points[track.modes][axis][count] = value;
       ++count;
     };
-    visit_messages(holder, number, [&](pbf_reader trajectory) {
+    for_each_message(holder, number, [&](pbf_reader trajectory) {
       while (trajectory.next(2 + axis)) {
         if (trajectory.wire_type() == pbf_wire_type::length_delimited) {
           for (const float value : trajectory.get_packed_float()) add(value);
@@ -100,8 +89,8 @@ TrackForecast empty_forecast(std::int32_t scenario, std::int32_t object_id) {
 }
 
 void read_single(pbf_reader prediction, std::int32_t scenario, std::vector<TrackForecast>& tracks) {
-  TrackForecast track = empty_forecast(scenario, last_integer(prediction, 1));
-  visit_messages(prediction, 2, [&](pbf_reader mode) { add_mode(track, mode, 1, last_float(mode, 2)); });
+  TrackForecast track = empty_forecast(scenario, static_cast<std::int32_t>(integer_in(prediction, 1)));
+  for_each_message(prediction, 2, [&](pbf_reader mode) { add_mode(track, mode, 1, last_float(mode, 2)); });
   if (track.modes > 0) tracks.push_back(track);
 }
 
@@ -110,8 +99,8 @@ void read_joint_mode(pbf_reader mode, std::int32_t scenario, std::vector<TrackFo
   const char* const fault = "each joint trajectory must name the same two tracks, once each";
   const int earlier_modes = pair.empty() ? 0 : pair[0].modes;
   int count = 0;
-  visit_messages(mode, 2, [&](pbf_reader object) {
-    const std::int32_t id = last_integer(object, 1);
+  for_each_message(mode, 2, [&](pbf_reader object) {
+    const auto id = static_cast<std::int32_t>(integer_in(object, 1));
     if (pair.size() < 2) pair.push_back(empty_forecast(scenario, id));
     const auto track = std::ranges::find(pair, id, &TrackForecast::object_id);
     if (track == pair.end() || track->modes != earlier_modes) throw std::invalid_argument(fault);
@@ -131,14 +120,14 @@ void read_scenario_predictions(pbf_reader message, WaymoSubmission& submission) 
     }
   };
   const auto scenario = static_cast<std::int32_t>(submission.scenario_ids.size() - 1);
-  visit_messages(message, 2, [&](pbf_reader set) {
+  for_each_message(message, 2, [&](pbf_reader set) {
     require_task(motion_task);
-    visit_messages(set, 1, [&](pbf_reader prediction) { read_single(prediction, scenario, submission.tracks); });
+    for_each_message(set, 1, [&](pbf_reader prediction) { read_single(prediction, scenario, submission.tracks); });
   });
   std::vector<TrackForecast> pair;
-  visit_messages(message, 3, [&](pbf_reader joint) {
+  for_each_message(message, 3, [&](pbf_reader joint) {
     require_task(interaction_task);
-    visit_messages(joint, 1, [&](pbf_reader mode) { read_joint_mode(mode, scenario, pair); });
+    for_each_message(joint, 1, [&](pbf_reader mode) { read_joint_mode(mode, scenario, pair); });
   });
   submission.tracks.insert(submission.tracks.end(), pair.begin(), pair.end());
 }
@@ -147,8 +136,8 @@ WaymoSubmission read_submission(pbf_reader message) {
   WaymoSubmission submission;
   // That is enough if each track has six modes. Growing would hold the tracks twice for a moment.
   submission.tracks.reserve(message.length() / sizeof(TrackForecast));
-  submission.task = last_integer(message, 2);
-  visit_messages(message, 1, [&](pbf_reader scenario) {
+  submission.task = static_cast<int>(integer_in(message, 2));
+  for_each_message(message, 1, [&](pbf_reader scenario) {
     std::string id;
     for (pbf_reader field = scenario; field.next(1, pbf_wire_type::length_delimited);) id = field.get_string();
     const auto is_plain = [](char letter) { return letter >= ' ' && letter <= '~'; };

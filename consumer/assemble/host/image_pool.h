@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "common/os/cgroup.h"
+#include "common/base/cgroup.h"
 
 namespace rasterfeed {
 

@@ -81,8 +81,7 @@ fs::path open_selection(const ImportJob& job, const CacheFolder& folder, const f
 
 // A zarr that is absent or lacks a part counts too, so that require_lyft_zarr can say what is missing.
 bool is_lyft(const fs::path& path) {
-  std::error_code ignored;
-  const auto has = [&](const char* name) { return fs::exists(path / name, ignored); };
+  const auto has = [&](const char* name) { return path_exists(path / name); };
   if (is_pattern(path)) return false;
   return path.extension() == ".zarr" || has(".zgroup") || has("zarr.json") || (has("frames") && has("agents"));
 }

@@ -1,4 +1,4 @@
-#include "common/os/cgroup.h"
+#include "common/base/cgroup.h"
 
 #include <unistd.h>
 
