@@ -21,14 +21,14 @@ __all__ = ["L5KitEvalCallback"]
 
 
 class L5KitEvalCallback(EvalCallback):
-    """Every `eval_freq` calls, it drives the first `n_eval_episodes` scenes that the environment's dataset selects.
+    """Every `eval_freq` calls, drives the first `n_eval_episodes` scenes that the environment's dataset selects.
 
-    It logs the scores under `prefix`.
+    The scores are logged under `prefix`.
 
     Args:
-        eval_env: it needs `return_info=True`.
-        n_eval_envs: l5kit needs the number of its environments. Here they are counted.
-        metric_set: it must have the displacement and the three collisions. By default, CLEMetricSet.
+        eval_env: an environment that was made with `return_info=True`.
+        n_eval_envs: ignored, since the number is read from `eval_env`. It is there for l5kit's signature.
+        metric_set: must have the displacement and the three collisions. By default, CLEMetricSet.
         scene_id_to_type_path: for `enable_scene_type_aggregation`, a CSV file with rows of scene id and type.
     """
 
@@ -83,7 +83,7 @@ class L5KitEvalCallback(EvalCallback):
         return ade, fde
 
     def _init_callback(self) -> None:
-        """The base class would make folders for a best model, which this callback does not keep."""
+        """The base class would make folders for a best model, which this callback does not save."""
 
     def _on_step(self) -> bool:
         if self.eval_freq <= 0 or self.n_calls % self.eval_freq != 0:
