@@ -147,6 +147,12 @@ void OutputFile::append(const void* data, std::size_t bytes) {
   }
 }
 
+void OutputFile::truncate(std::uint64_t bytes) {
+  const auto size = static_cast<off_t>(bytes);
+  if (::ftruncate(file_.get(), size) != 0 || ::lseek(file_.get(), size, SEEK_SET) < 0)
+    fail_system("{}: cannot shorten it ({}); write elsewhere", path_.string(), errno_text());
+}
+
 void OutputFile::sync(const std::function<void()>& on_progress) {
   constexpr off_t part_bytes = 1 << 26;
   constexpr unsigned write_and_wait = SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;

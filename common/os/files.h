@@ -55,6 +55,8 @@ class OutputFile {
  public:
   explicit OutputFile(fs::path path);
   void append(const void* data, std::size_t bytes);
+  /// Later bytes are appended at the new end.
+  void truncate(std::uint64_t bytes);
   /// Waits until all is on the disk. That can take minutes, so `on_progress` is called after each part.
   void sync(const std::function<void()>& on_progress = {});
 

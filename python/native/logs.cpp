@@ -26,6 +26,7 @@ void bind_logs(nb::module_& module) {
   nb::class_<LogsWriter>(module, "LogsWriter")
       .def(nb::init<fs::path, fs::path>())
       .def("append", &LogsWriter::append)
+      .def("salvage", &LogsWriter::salvage)
       .def("finish", &LogsWriter::finish);
 }
 

@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -136,3 +138,27 @@ def test_a_wrong_field_is_refused_by_name_and_leaves_no_trace(tmp_path):
                 writer.add(replace(SCENE, id="two", **changes))
         writer.add(replace(SCENE, id="two", attributes={"new": "a text"}))
     assert SceneTables(tmp_path / "logs").attributes(1) == {"new": "a text"}
+
+
+FILL_THE_DISK = """
+import resource, sys
+import numpy as np
+from rasterfeed.logs import Scene, Track, Writer
+
+resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))
+steps = np.arange(500)
+with Writer(sys.argv[1]) as writer:
+    for number in range(int(sys.argv[2])):
+        car = Track(1, "car", np.c_[steps, 0 * steps + number], 0 * steps, (4, 2, 1))
+        writer.add(Scene(number, steps * 10**8, [car], ego=1))
+"""
+
+
+@pytest.mark.parametrize("scenes", [10, 50], ids=["at close", "at add"])
+def test_a_failed_write_keeps_the_scenes_that_fit(scenes, tmp_path):
+    command = [sys.executable, "-B", "-c", FILL_THE_DISK, tmp_path / "logs", str(scenes)]
+    errors = subprocess.run(command, capture_output=True, text=True).stderr
+    count, folder = re.search(r"cannot write it .* first (\d+) scenes are whole in (.*)", errors).groups()
+    tables = SceneTables(folder)
+    assert len(tables) == int(count) >= 8 and not (tmp_path / "logs").exists()
+    assert tables.states(0, len(tables))["position"][:, 1].tolist() == np.arange(len(tables)).repeat(500).tolist()

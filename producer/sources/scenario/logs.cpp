@@ -1,5 +1,7 @@
 #include "producer/sources/scenario/logs.h"
 
+#include <bit>
+
 #include "common/sample/units.h"
 #include "producer/sources/scenario/drawn_features.h"
 #include "producer/sources/store/json_file.h"
@@ -47,6 +49,29 @@ LogsWriter::LogsWriter(const fs::path& folder, const std::string& name)
 void LogsWriter::append(const ScenarioRows& rows) {
   drawn_.append(rows);
   lossless_.append(rows);
+  const std::uint64_t count = checkpoints_.empty() ? 1 : checkpoints_.back().scenes + 1;
+  checkpoints_.push_back({count, scenes_.sizes(), maps_.sizes(), details_.sizes(), features_.sizes()});
+  // Older checkpoints lie ever further apart, so that their number grows only with the logarithm of the scenes'.
+  std::erase_if(checkpoints_, [count](const Checkpoint& old) {
+    return count - old.scenes > std::uint64_t{8} << std::countr_zero(old.scenes);
+  });
+}
+
+std::uint64_t LogsWriter::salvage() {
+  for (; !checkpoints_.empty(); checkpoints_.pop_back()) {
+    const Checkpoint& last = checkpoints_.back();
+    try {
+      scenes_.rewind(last.scenes_sizes);
+      maps_.rewind(last.maps_sizes);
+      details_.rewind(last.details_sizes);
+      features_.rewind(last.features_sizes);
+      finish();
+      return last.scenes;
+    } catch (const Error&) {
+      continue;  // The next checkpoint frees more room.
+    }
+  }
+  return 0;
 }
 
 void LogsWriter::finish() {

@@ -16,8 +16,16 @@ class LogsWriter {
 
   void append(const ScenarioRows& rows);
   void finish();
+  /// After a failed write, drops the latest scenes until the others fit, and finishes. Returns how many those are.
+  std::uint64_t salvage();
 
  private:
+  struct Checkpoint {
+    std::uint64_t scenes;
+    ColumnWriter::Sizes scenes_sizes, maps_sizes, details_sizes, features_sizes;
+  };
+
+  std::vector<Checkpoint> checkpoints_;
   fs::path folder_;
   ColumnWriter scenes_, maps_, details_, features_;
   ScenarioWriter drawn_{scenes_, maps_, conversion.shares_maps};

@@ -1,5 +1,6 @@
 #include "producer/sources/store/column_writer.h"
 
+#include <algorithm>
 #include <bit>
 #include <nlohmann/json.hpp>
 
@@ -23,8 +24,8 @@ void ColumnWriter::OpenColumn::append(std::span<const std::byte> data) {
 
 void ColumnWriter::OpenColumn::flush_block() {
   if (block.empty()) return;
-  checksums.push_back(hash_bytes(block.data(), block.size()));
   file.append(block.data(), block.size());
+  checksums.push_back(hash_bytes(block.data(), block.size()));
   block.clear();
 }
 
@@ -64,6 +65,27 @@ void ColumnWriter::append_texts(const std::string& name, const std::vector<std::
 ColumnWriter ColumnWriter::nested(const std::string& name, std::string_view kind) const {
   make_folders(folder_ / name);
   return {folder_ / name, kind, source_};
+}
+
+ColumnWriter::Sizes ColumnWriter::sizes() const {
+  Sizes sizes;
+  for (const auto& [name, open] : columns_) sizes[name] = open.bytes;
+  return sizes;
+}
+
+void ColumnWriter::rewind(const Sizes& sizes) {
+  std::erase_if(columns_, [&sizes](const auto& column) { return !sizes.contains(column.first); });
+  for (auto& [name, open] : columns_) {
+    open.bytes = sizes.at(name);
+    const std::uint64_t blocks = open.bytes / checksum_block_bytes;
+    open.block.resize(open.bytes % checksum_block_bytes);
+    if (blocks < open.checksums.size()) {  // The last block has been written, so it is read back.
+      const MappedFile written(folder_ / name);
+      std::ranges::copy(written.bytes().subspan(blocks * checksum_block_bytes, open.block.size()), open.block.begin());
+    }
+    open.checksums.resize(blocks);
+    open.file.truncate(blocks * checksum_block_bytes);
+  }
 }
 
 void ColumnWriter::finish() {

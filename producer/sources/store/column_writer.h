@@ -30,6 +30,12 @@ class ColumnWriter {
 
   void finish();
 
+  /// Each column's bytes so far.
+  using Sizes = std::map<std::string, std::uint64_t>;
+  Sizes sizes() const;
+  /// Drops all that came after those sizes, even after a failed write. Only finish() or rewind() may follow.
+  void rewind(const Sizes& sizes);
+
  private:
   struct OpenColumn {
     void append(std::span<const std::byte> data);

@@ -39,8 +39,8 @@ class UnfinishedFolder:
         writer = self.require_open()
         try:
             writer.append(rows)
-        except Exception:
-            self._delete()
+        except Exception as error:
+            self._salvage(writer, error)
             raise
         self._scenes += 1
 
@@ -91,9 +91,16 @@ class UnfinishedFolder:
         self._writer, self._is_whole = None, True
         try:
             writer.finish()  # This native call completes before Python sees a Ctrl-C.
-        except Exception:
-            self._delete()
+        except Exception as error:
+            self._salvage(writer, error)
             raise
+
+    def _salvage(self, writer: _native.LogsWriter, error: Exception) -> None:
+        """After a failed write. It raises an error that names the scenes that are left, if there are any."""
+        self._writer, self._is_whole = None, False
+        if scenes := writer.salvage():
+            raise RuntimeError(f"{error}. The first {scenes} scenes are whole in {self._hidden}") from None
+        self._delete()
 
     def _delete(self) -> None:
         self._writer, self._is_whole = None, False
