@@ -11,6 +11,22 @@
 namespace rasterfeed::cli {
 namespace {
 
+/// Files that an earlier export wrote for other keys would pass for parts of this one.
+void refuse_mixed_export(const Batch& batch, const fs::path& indices, const fs::path& out) {
+  bool replaces_some = false;
+  fs::path other;
+  for (const fs::path file : fs::directory_iterator(out)) {
+    if (std::error_code unknown; file.extension() != ".npy" || fs::equivalent(file, indices, unknown)) continue;
+    const bool is_replaced = std::ranges::count(batch.arrays, file.stem().string(), &Array::key) > 0;
+    replaces_some = replaces_some || is_replaced;
+    if (!is_replaced) other = file;
+  }
+  if (replaces_some && !other.empty()) {
+    fail_input("{}: its folder holds an earlier export, and this one would not replace it; move it, or change --out",
+               other.string());
+  }
+}
+
 void run_export(const Input& input, LoaderOptions options, const fs::path& indices, const fs::path& out) {
   const Dataset dataset = open_samples(input, indices);
   const StreamSpec spec = stream_spec({{.config = load_config(input.config)}});
@@ -33,6 +49,7 @@ void run_export(const Input& input, LoaderOptions options, const fs::path& indic
   std::vector<std::byte> buffer;
   for (const Batch& batch : Loader(dataset, std::move(options))) {
     stop_if_interrupted();
+    if (files.empty()) refuse_mixed_export(batch, indices, out);
     for (std::size_t i = 0; i < batch.arrays.size(); ++i) {
       const Array& array = batch.arrays[i];
       if (i == files.size()) {

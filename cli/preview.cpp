@@ -31,6 +31,15 @@ Dataset follow_through(Input input, std::int64_t scene) {
       std::ranges::max_element(tracks, {}, [](const auto& track) { return track.second.size(); })->second);
 }
 
+/// The mean time between frames. Some zarrs leave their timestamps at 0, and then it is the config's.
+double frame_seconds(const Dataset& track, const Config& config) {
+  const SampleInfo first = track.info(0);
+  const SampleInfo last = track.info(track.size() - 1);
+  if (last.timestamp <= first.timestamp) return config.step_time;
+  const double seconds = (static_cast<double>(last.timestamp) - static_cast<double>(first.timestamp)) / 1e9;
+  return seconds / static_cast<double>(last.frame_index - first.frame_index);
+}
+
 void animate_scene(const Input& input, LoaderOptions options, std::int64_t scene, bool layers_apart,
                    const fs::path& out) {
   const Dataset dataset = follow_through(input, scene);
@@ -39,7 +48,7 @@ void animate_scene(const Input& input, LoaderOptions options, std::int64_t scene
   options.image_dtype = DType::uint8;
   Sheet sheet(config, {.samples = 1, .layers_apart = layers_apart, .side = small_side});
   options.keys = sheet.keys();
-  Animation animation(out, dataset.size(), config.step_time);
+  Animation animation(out, dataset.size(), frame_seconds(dataset, config));
   for (const Batch& batch : Loader(dataset, std::move(options))) {
     stop_if_interrupted();
     sheet.add(batch, dataset, std::nullopt);

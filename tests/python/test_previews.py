@@ -98,3 +98,36 @@ def test_mtrs_samples_are_drawn_with_the_subject_facing_right(logs, tmp_path):
     )
     np.testing.assert_allclose([other - subject, target - subject], [(10, -6), (78, 0)], atol=1)
     np.testing.assert_allclose(crosswalk - subject, (14, 6.5), atol=1)
+
+
+def test_an_animation_runs_at_the_rate_of_its_scene(tmp_path):
+    with Writer(tmp_path / "logs") as writer:
+        writer.add(Scene("s", np.arange(3) * 5 * 10**8, [Track(1, "car", np.zeros((3, 2)), np.zeros(3), (4, 2, 1))]))
+    (tmp_path / "config.yaml").write_text(yaml.dump(small_config()))
+    flags = ["--config", "config.yaml", "--source", "logs", "--scene", "0", "--workers", "1"]
+    subprocess.run([sys.executable, "-m", "rasterfeed", "preview", *flags], cwd=tmp_path, check=True)
+    assert Image.open(tmp_path / "preview.png").info["duration"] == 500
+
+
+def test_an_export_does_not_mix_with_an_earlier_one(logs, tmp_path):
+    def export(config):
+        (tmp_path / "config.yaml").write_text(yaml.dump(config))
+        flags = [
+            "--config",
+            "config.yaml",
+            "--source",
+            logs,
+            "--indices",
+            "indices.npy",
+            "--out",
+            ".",
+            "--workers",
+            "1",
+        ]
+        command = [sys.executable, "-m", "rasterfeed", "export", *flags]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    np.save(tmp_path / "indices.npy", [0])
+    assert export(small_config()).returncode == 0
+    assert export(layers_config(["agents", "agents.future"])).returncode == 0
+    assert "target_image.npy: its folder holds an earlier export" in export(small_config()).stderr
