@@ -51,9 +51,10 @@ void Perturber::choose(const PlannedBatch& batch, std::vector<SamplePerturbation
     const std::int64_t index = batch.indices[row];
     const Perturbation* perturbation = perturbations_[dataset_.list_index_of(index)].get();
     const std::uint64_t key = random_key(batch.seed, batch.epoch, batch.first_position + row);
-    // As in l5kit, a sample without a whole future takes no offset, which matters to a generator that replays them.
+    // As in l5kit, a Lyft sample without a whole future takes no offset. That matters to a generator that replays them.
     if (perturbation != nullptr && uniform(key, is_perturbed) < perturbation->probability &&
-        dataset_.has_whole_future(index)) {
+        (!dataset_.source_at(dataset_.list_index_of(index)).scenes.conventions.follows_l5kit ||
+         dataset_.has_whole_future(index))) {
       chosen.push_back(
           {checked_offset(perturbation->offsets(mix(mix(key) ^ offset_key))), perturbation->min_displacement});
     } else {

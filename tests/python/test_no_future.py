@@ -8,7 +8,9 @@ from support import ZARR, as_numpy, small_config
 from vector_support import config_of_both, vector_config
 
 from rasterfeed import AgentDataset, AgentDatasetVectorized, DataLoader, EgoDataset, EgoDatasetVectorized, Rollout
+from rasterfeed.kinematic import AckermanPerturbation
 from rasterfeed.live import EGO, Frame, LiveSampler
+from rasterfeed.random import UniformRandomGenerator
 
 PRESENT = 8  # It lies between two of nuScenes' key frames.
 TRACKS, FRAMES = 8, 21
@@ -190,3 +192,15 @@ def test_a_batch_has_the_roles_that_its_dataset_names(town):
     dataset = EgoDataset(small_config(layers=["lane_area", "agents.future"]), ZARR, town)
     wanted = {"image": "input", "curr_speed": "input", "target_image": "target", "world_from_agent": "identity"}
     assert wanted.items() <= dataset.roles.items() and set(dataset[0]) < set(dataset.roles)
+
+
+def test_a_perturbation_does_not_tell_that_the_scene_ends(town, tmp_path):
+    source = write_drive("logs", random_drive(0, origin_of(town)), tmp_path / "drive", town)
+    ahead = AckermanPerturbation(UniformRandomGenerator([0, 2, 0], [0, 2, 0]), 1)
+    with (
+        EgoDataset(small_config(), *source) as plain,
+        EgoDataset(small_config(), *source, perturbation=ahead) as perturbed,
+    ):
+        for one, moved in zip(plain.__getitems__(range(FRAMES)), perturbed.__getitems__(range(FRAMES))):
+            np.testing.assert_allclose(np.linalg.norm(moved["centroid"] - one["centroid"]), 2, atol=1e-3)
+            assert moved["target_availabilities"].tolist() == one["target_availabilities"].tolist()

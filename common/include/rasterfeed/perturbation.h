@@ -28,7 +28,7 @@ RASTERFEED_API OffsetGenerator uniform_offsets(Offset low, Offset high);
 RASTERFEED_API OffsetGenerator replayed_offsets(std::vector<Offset> offsets);
 
 /// l5kit's AckermanPerturbation. It moves the ego's present pose, and replaces its future with a drivable way back to
-/// the recorded path. A sample whose scene ends before its future does is left as it is.
+/// the recorded path. As in l5kit, a Lyft sample whose scene ends before its future does is left as it is.
 struct Perturbation {
   OffsetGenerator offsets = {};
   double probability = 1;

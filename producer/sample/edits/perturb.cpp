@@ -83,11 +83,12 @@ SceneEdits perturbation_edits(const World& world, const Config& config, std::uin
   SceneEdits edits{.end_frame = world.frames()};
   const std::uint64_t stride = config.future_step_size;
   const std::uint64_t last = frame + config.future_num_frames * stride;
-  if (last == frame || last >= world.frames()) return edits;
+  const bool follows_l5kit = world.conventions().follows_l5kit;
+  if (last == frame || (follows_l5kit && last >= world.frames())) return edits;
   std::vector<std::uint64_t> frames;
   std::vector<double> times;
   std::vector<State> path;
-  for (std::uint64_t at = frame; at <= last; at += stride) {
+  for (std::uint64_t at = frame; at <= last && at < world.frames(); at += stride) {
     if (at != frame && !world.has_ego_pose(at)) continue;
     const State& state = path.emplace_back(world.state({true, at}));
     // The sample then fails with the error that it has without a perturbation.
@@ -95,10 +96,14 @@ SceneEdits perturbation_edits(const World& world, const Config& config, std::uin
     times.push_back(frames.empty() ? 0 : times.back() + seconds_between(world, config, frames.back(), at));
     frames.push_back(at);
   }
-  if (path.size() < 2) return edits;
-  path = world.conventions().follows_l5kit && stride == 1 ? perturbed_path<float>(path, perturbation)
-                                                          : perturbed_at_times(times, path, perturbation);
-  for (std::size_t i = 0; i < path.size(); ++i) {
+  // Whether the present pose moves must not tell whether it has a future. The fit needs a goal, so it stands still.
+  if (path.size() < 2) {
+    path.push_back(path.front());
+    times.push_back(config.step_time);
+  }
+  path = follows_l5kit && stride == 1 ? perturbed_path<float>(path, perturbation)
+                                      : perturbed_at_times(times, path, perturbation);
+  for (std::size_t i = 0; i < frames.size(); ++i) {
     edits.ego.push_back({frames[i], path[i].position.x, path[i].position.y, path[i].yaw});
   }
   return edits;
