@@ -181,14 +181,23 @@ class AgentWriter {
       return frame_.velocity(state.velocity.x, state.velocity.y);
     };
     const std::span<const RawState> raw_states = raw_states_of(object);
+    // MTR subtracts velocities whether they are valid or not. Only Waymo's samples must do the same.
+    const bool counts_invalid = world_.conventions().has_nominal_rate;
     CentreFrame::Pair before{};
+    int step_before = -1;
     for (int step = 0; step < past_; ++step) {
       const SourceState state = source_state(object, step, raw_states);
+      if (!state.valid && !counts_invalid) continue;
       const CentreFrame::Pair velocity = velocity_of(state);
-      // MTR subtracts velocities whether they are valid or not. The oldest step gets the acceleration of the next.
-      const CentreFrame::Pair earlier = step == 0 ? velocity : before;
-      const CentreFrame::Pair later = step == 0 ? velocity_of(source_state(object, 1, raw_states)) : velocity;
+      const CentreFrame::Pair earlier = step_before < 0 ? velocity : before;
+      // The oldest step gets the acceleration of the next.
+      const bool takes_next = step == 0 && (counts_invalid || objects_.has_state(object, 1));
+      const CentreFrame::Pair later = takes_next ? velocity_of(source_state(object, 1, raw_states)) : velocity;
+      const bool follows_gap = step_before >= 0 && step_before < step - 1;
+      const float seconds =
+          follows_gap ? times[step].since_oldest - times[step_before].since_oldest : times[step].since_last;
       before = velocity;
+      step_before = step;
       if (!state.valid) continue;
 
       const std::size_t place = object * past_ + step;
@@ -201,8 +210,7 @@ class AgentWriter {
       to = put(to, type == ObjectType::vehicle, is_pedestrian, type == ObjectType::cyclist, object == objects_.centre(),
                is_ego);
       to[step] = 1;
-      const auto [time, seconds] = times[step];
-      put(to + past_, time, std::sin(heading), std::cos(heading), velocity[0], velocity[1],
+      put(to + past_, times[step].since_oldest, std::sin(heading), std::cos(heading), velocity[0], velocity[1],
           (later[0] - earlier[0]) / seconds, (later[1] - earlier[1]) / seconds);
       record_.values(keys_.obj_trajs_mask)[place] = true;
       put(record_.values(keys_.obj_trajs_pos) + place * 3, x, y, z);

@@ -74,6 +74,8 @@ def test_velocities_are_those_of_the_drive(kind, rate, town, tmp_path):
             sample = mtr.get_frame(*place)
             states = sample["center_gt_trajs_src"]
             np.testing.assert_allclose(states[:, 7:9], np.outer(states[:, 9], velocity), atol=1e-3)
+            if kind != "waymo":  # There, MTR takes a missing velocity for 0.
+                np.testing.assert_allclose(sample["obj_trajs"][..., -2:], 0, atol=0.01)
 
             sample = drawn.get_frame(*place)
             assert abs(values_at(sample, sample["centroid"])[0][0] * 25.5 - speed) < 0.06
@@ -84,10 +86,10 @@ def test_each_scene_has_its_own_rate(tmp_path):
         for rate in RATES:
             seconds = seconds_at(rate, np.random.default_rng(0))
             path, velocities = np.outer(1.5 * seconds**2, [1, 0]), np.outer(3 * seconds, [1, 0])
-            car = Track(1, "car", path, 0 * seconds, (4, 2, 1.5), velocities=velocities)
+            car = Track(1, "car", path, 0 * seconds, (4, 2, 1.5), np.arange(FRAMES) != 7, velocities=velocities)
             writer.add(Scene(rate, np.rint(seconds * 1e9).astype(np.int64), [car], present_frame=PRESENT))
     for sample in samples_of(MtrDataset(tmp_path / "logs", {"WITHOUT_HDMAP": True})):
-        np.testing.assert_allclose(sample["obj_trajs"][0, :, -2], 3, atol=1e-3)
+        np.testing.assert_allclose(sample["obj_trajs"][0, :, -2], 3 * sample["obj_trajs_mask"][0], atol=1e-3)
 
 
 def test_lyfts_zarr_keeps_l5kits_velocities_at_a_step_size_of_one(town, tmp_path):
