@@ -47,6 +47,8 @@ struct KeyOptions {
   std::string attribute = {};  ///< The stored attribute that it holds, if any.
   Origin origin = Origin::record;
   int first_channel = 0;  ///< For an image, where its channels begin in the picture.
+  /// For how many of its latest steps it holds the subject's velocity. A track's first state has the measured one.
+  int velocity_steps = 0;
 
   bool operator==(const KeyOptions&) const = default;
 };

@@ -13,8 +13,6 @@
 namespace rasterfeed {
 namespace {
 
-bool is_measured(Velocity velocity) { return std::isfinite(velocity.x + velocity.y); }
-
 /// A sampler must start quickly on any dataset, so it reads only the start of a long column.
 template <typename Row>
 std::span<const Row> start_of(const Column<Row>& column) {
@@ -89,6 +87,9 @@ FrameNeeds::FrameNeeds(const Config& config, const BatchFormat& format, const st
       add_attribute(field.attribute, field.dtype != DType::float32 && field.dtype != DType::float64);
     const GroupReads& reads = format.layout.fields.reads_of(field);
     reads_velocities = reads_velocities || reads.velocities;
+    if (field.velocity_steps > 0 && training && training->has_velocities) {
+      entry_frames = std::max<std::uint64_t>(entry_frames, 1 + (field.velocity_steps - 1) * config.history_step_size);
+    }
     reads_z = reads_z || reads.heights;
     order_of_tracks = order_of_tracks || reads.order_of_tracks;
     has_image = has_image || field.origin == Origin::picture;

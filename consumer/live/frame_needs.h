@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <span>
 #include <string>
@@ -22,6 +23,8 @@ struct TrainingData {
   std::vector<std::string> attributes;
 };
 
+inline bool is_measured(Velocity velocity) { return std::isfinite(velocity.x + velocity.y); }
+
 TrainingData survey_training_data(const OpenSource& source, const World& scene);
 
 enum class Need {
@@ -37,6 +40,8 @@ struct FrameNeeds {
   std::size_t frames;    ///< How many frames a sample can see.
   double frame_seconds;  ///< The usual time between two frames.
   Need velocities = Need::optional;
+  /// A subject that first appears in one of so many latest frames needs its measured velocity.
+  std::uint64_t entry_frames = 0;
   Need z = Need::optional;
   bool ego_z = false;
   bool order_of_tracks = false;           ///< Whether samples list agents by their tracks' places in the scene.

@@ -37,6 +37,7 @@ World LiveScene::read(const LiveMap& map, const FrameNeeds& needs, std::span<con
   timestamps_ = timestamps_of(frames, first, needs);
   add_attributes(needs, frames, first);
   require_measurements(needs);
+  entry_frames_ = conventions_.ego_is_track && std::ranges::none_of(velocities_, is_measured) ? needs.entry_frames : 0;
   refuse_degrees();
   if (centre != nullptr) {
     if (const std::string fault = fault_of(*centre); !fault.empty()) fail_input("the agent at the centre {}", fault);
@@ -168,8 +169,7 @@ void LiveScene::add_attributes(const FrameNeeds& needs, std::span<const LiveFram
 /// Some agents may lack a measurement, as in a store. If all lack it, the caller has forgotten to set it.
 void LiveScene::require_measurements(const FrameNeeds& needs) const {
   if (agents_.size() == 0) return;
-  const auto is_known = [](Velocity velocity) { return std::isfinite(velocity.x + velocity.y); };
-  if (needs.velocities == Need::required && std::ranges::none_of(velocities_, is_known)) {
+  if (needs.velocities == Need::required && std::ranges::none_of(velocities_, is_measured)) {
     fail_input("the frames have no velocities, and training's samples were made of measured ones; give them");
   }
   if (needs.z == Need::required && std::ranges::all_of(z_, [](double z) { return std::isnan(z); })) {
@@ -211,6 +211,16 @@ Focus LiveScene::focus_on(const World& world, std::int64_t track_id) const {
   // Lyft's pictures show the ego to every agent.
   if (frame_without_ego_ && (track_id == ego_track_id || !conventions_.ego_is_track)) {
     fail_input("frame {} lacks the ego; give it as the track {}", *frame_without_ego_, ego_track_id);
+  }
+  if (entry_frames_ > 0 && tracks_.contains(track_id)) {
+    const auto earlier =
+        agents_.view().tracks.first(agent_starts_[world.frames() - std::min(entry_frames_, world.frames())]);
+    if (std::ranges::find(earlier, tracks_.at(track_id)) == earlier.end()) {
+      fail_input(
+          "{} has just appeared, and training's samples took the measured velocity there; give the frames "
+          "velocities, or name only keys without speeds",
+          name_of_track(track_id));
+    }
   }
   Focus focus{.frame = world.frames() - 1};
   if (track_id == ego_track_id) return focus;

@@ -44,6 +44,7 @@ class LiveScene {
   std::vector<std::uint32_t> block_attributes_;
   std::vector<std::int64_t> values_;
   std::vector<std::size_t> latest_rows_;  ///< For each track, the row count just after its latest row. Initially 0.
+  std::uint64_t entry_frames_ = 0;        ///< As in FrameNeeds, or 0 if the frames have velocities.
   bool tracks_may_repeat_ = false;
   std::unordered_map<std::int64_t, std::uint32_t> tracks_;
   std::optional<std::size_t> frame_without_ego_;  ///< As the caller counts it.

@@ -32,7 +32,8 @@ class CommonKeys {
   const Key<float> target_availabilities = group_.add<float>("target_availabilities", target, {future_});
   const Key<float> history_positions = group_.add<float>("history_positions", input, {past_ + 1, 2});
   const Key<float> history_yaws = group_.add<float>("history_yaws", input, {past_ + 1, 1});
-  const Key<float> history_velocities = group_.add<float>("history_velocities", input, {past_, 2});
+  const Key<float> history_velocities =
+      group_.add<float>("history_velocities", input, {past_, 2}, {.velocity_steps = static_cast<int>(past_)});
   const Key<float> history_availabilities = group_.add<float>("history_availabilities", input, {past_ + 1});
   const Key<double> agent_from_world = group_.add<double>("agent_from_world", identity, {3, 3});
   const Key<double> world_from_agent = group_.add<double>("world_from_agent", identity, {3, 3});
@@ -43,8 +44,8 @@ class CommonKeys {
   const Key<double> ego_extent = group_.add<double>("extent", input, {3}, {.subjects = Subjects::ego});
   const Key<float> history_extents = group_.add<float>("history_extents", input, {past_ + 1, 2});
   const Key<float> future_extents = group_.add<float>("future_extents", target, {future_, 2});
-  const Key<float> curr_speed =
-      group_.add<float>("curr_speed", input, {}, {.given = past_ > 0 ? Given::on_request : Given::never});
+  const Key<float> curr_speed = group_.add<float>(
+      "curr_speed", input, {}, {.given = past_ > 0 ? Given::on_request : Given::never, .velocity_steps = 1});
   const Key<std::int64_t> scene_index = group_.add<std::int64_t>("scene_index", identity);
   const Key<std::uint8_t> host_id = group_.add<std::uint8_t>("host_id", identity, {host_id_bytes});
   const Key<std::int64_t> timestamp = group_.add<std::int64_t>("timestamp", identity);

@@ -66,7 +66,8 @@ struct Keys {
   Key<std::int64_t> type = subject.add<std::int64_t>("type", input);
   // l5kit's speed is that of the step into the future. Around an agent, it is that of the step before.
   Key<float> future_speed = subject.add<float>("speed", target, {}, {.subjects = Subjects::ego});
-  Key<float> present_speed = subject.add<float>("speed", input, {}, {.subjects = Subjects::agents});
+  Key<float> present_speed =
+      subject.add<float>("speed", input, {}, {.subjects = Subjects::agents, .velocity_steps = 1});
   Key<float> target_extents = subject.add<float>("target_extents", target, {future, 2});
   Key<bool> target_availabilities = subject.add<bool>("target_availabilities", target, {future}, {.replaces = true});
   Key<bool> history_availabilities = subject.add<bool>("history_availabilities", input, {past}, {.replaces = true});

@@ -90,8 +90,9 @@ class PoseWriter {
 };
 
 void OtherAgents::add_candidates(const View& view, int step, std::uint64_t frame) {
-  // l5kit's vectoriser takes this threshold whatever the config says.
-  constexpr float threshold = 0.5F;
+  // l5kit's vectoriser takes 0.5 whatever the config says.
+  const float threshold =
+      view.world.conventions().follows_l5kit ? 0.5F : static_cast<float>(view.config.filter_agents_threshold);
   const Agents agents = view.world.scene().agents;
   const Point centre = view.subject.state.position;
   const double reach = settings_->max_agents_distance;

@@ -6,7 +6,9 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <deque>
 
 #include "arrays.h"
 #include "common/base/fail.h"
@@ -103,8 +105,17 @@ Arrays rasterize(const LiveSampler& sampler, const Config& config, const Column<
     }
     for (const std::string& face : active_faces) frames.at(0).lights.push_back({face});
     std::vector<const LiveFrame*> oldest_first;
-    for (const LiveFrame& frame : frames) {
-      oldest_first.insert(oldest_first.begin(), oldest_first.empty() ? 1 : config.history_step_size, &frame);
+    std::deque<LiveFrame> skipped;
+    for (std::size_t step = frames.size(); step-- > 0;) {
+      oldest_first.push_back(&frames[step]);
+      // No skipped frame is drawn. But the ego's speed comes from the frame before, so it must move through them.
+      for (int i = 1; step > 0 && i < config.history_step_size; ++i) {
+        Pose& ego = skipped.emplace_back(frames[step]).agents.back().pose;
+        const Pose& next = frames[step - 1].agents.back().pose;
+        const double share = static_cast<double>(i) / config.history_step_size;
+        ego = {std::lerp(ego.x, next.x, share), std::lerp(ego.y, next.y, share), ego.yaw};
+        oldest_first.push_back(&skipped.back());
+      }
     }
     std::optional<Agent> centre;
     if (centre_record) centre = agent_of(records_in<AgentRecord>(*centre_record).front());

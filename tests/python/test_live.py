@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from sources import FRAMES, random_scene, write_logs
 from support import ZARR, assert_same, descendants, small_config
+from vector_support import vector_config
 
-from rasterfeed import EgoDataset, Rollout
+from rasterfeed import AgentDataset, EgoDataset, Rollout
 from rasterfeed.data import AGENT_DTYPE, FRAME_DTYPE, TL_FACE_DTYPE
 from rasterfeed.live import EGO, Frame, LiveSampler
-from rasterfeed.logs import Lane, Scene, Signal, Track
+from rasterfeed.logs import Lane, Scene, Signal, Track, Writer
 
 NOT_LIVE = ("target", "future", "frame_index", "scene_index", "host_id")
 LANES = {"max_num_lanes": 3, "max_points_per_lane": 5, "max_points_per_crosswalk": 5, "max_num_crosswalks": 2}
@@ -257,3 +258,35 @@ def test_frames_that_lack_what_training_had_are_refused(tmp_path):
             LiveSampler(EgoDataset(MEASURED[name], logs)).sample(measured_frames(drive(10), **changes))
     bare = measured_frames(drive(10), attributes=None, velocities=(np.nan, np.nan))
     assert LiveSampler(EgoDataset(MEASURED["rich"], logs), keys=["lanes"]).sample(bare)["lanes"].any()
+
+
+def test_a_subject_that_has_just_appeared_needs_the_velocity_that_training_had(tmp_path):
+    car = Track(4, "car", np.zeros((2, 2)), np.zeros(2), (4, 2, 1), velocities=[(3, 4)] * 2)
+    with Writer(tmp_path / "logs") as writer:
+        writer.add(Scene("s", [0, 10**8], [car], present_frame=0))
+    dataset = AgentDataset(small_config(), tmp_path / "logs")
+    frame = Frame([4], [(0, 0)], 0, (4, 2, 1))
+    for count in 1, 2:
+        with pytest.raises(ValueError, match="track 4 has just appeared"):
+            LiveSampler(dataset).sample([frame] * count, 4)
+    assert LiveSampler(dataset).sample([frame] * 3, 4)["curr_speed"] == 0
+    assert LiveSampler(dataset, keys=["image"]).sample([frame], 4)["image"].any()
+    measured = Frame([4], [(0, 0)], 0, (4, 2, 1), velocities=(3, 4))
+    assert LiveSampler(dataset).sample([measured], 4)["curr_speed"] == dataset[0]["curr_speed"] == 5
+
+
+def test_vectors_on_your_own_map_obey_the_threshold():
+    config = vector_config()
+    config["raster_params"]["filter_agents_threshold"] = 0.8
+    frame = Frame([EGO, 4, 5], [(0, 0), (5, 0), (9, 0)], 0, (4, 2, 1), probabilities=[1, 0.7, 0.9])
+    sample = LiveSampler.on_map(config, keys=["all_other_agents_track_ids"]).sample([frame])
+    assert sample["all_other_agents_track_ids"][:2].tolist() == [5, -1]
+
+
+def test_rasterize_gives_the_ego_its_speed_at_any_step_size(town):
+    layers = [{"subject": {"by": "speed", "range": [0, 51], "colours": [0, 255]}}]
+    rasterizer = EgoDataset(small_config({"history_step_size": 3}, layers=layers), ZARR, town).rasterizer
+    frames = np.zeros(3, FRAME_DTYPE)
+    frames["ego_translation"][:, 0], frames["ego_rotation"] = [6, 3, 0], np.eye(3)
+    image = rasterizer.rasterize(frames, [np.zeros(0, AGENT_DTYPE)] * 3, [np.zeros(0, TL_FACE_DTYPE)] * 3)
+    assert image[..., -1].max() * 51 == pytest.approx(10, abs=0.1)

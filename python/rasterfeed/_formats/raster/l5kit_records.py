@@ -35,6 +35,8 @@ def _as_records(name: str, values: Any, dtype: np.dtype[Any], needed: tuple[str,
     for field in dtype.names or () if len(given) > 0 else ():
         if field in (given.dtype.names or ()) and given[field].shape == records[field].shape:
             records[field] = given[field]
+        elif field == "velocity":
+            records[field] = np.nan
         elif field in needed:
             shape = dtype[field].shape
             raise TypeError(
