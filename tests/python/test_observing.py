@@ -200,4 +200,4 @@ def test_chaos_changes_no_batch(town, tmp_path, flags):
     result = run_python(
         ROOT / "benchmarks/chaos.py", *feed, "--kills", 12, *flags, env={**os.environ, "RASTERFEED": PROGRAM}
     )
-    assert "equal the calm run's" in result.stdout
+    assert "equal the fault-free run's" in result.stdout

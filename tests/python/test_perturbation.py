@@ -157,7 +157,7 @@ def test_a_worker_init_fn_is_refused_where_it_was_meant_for_the_generator(town):
         list(loader)
 
 
-def test_every_source_is_perturbed_alike_and_the_end_of_a_scene_is_left_alone(source):
+def test_every_source_is_perturbed_alike_and_only_lyfts_scenes_end_unperturbed(source):
     config = small_config({"future_num_frames": 8})
     plain = EgoDataset(config, *source)
     moved = EgoDataset(config, *source, perturbation=AckermanPerturbation(lambda: (1, 0, 0), 1))
@@ -171,7 +171,8 @@ def test_every_source_is_perturbed_alike_and_the_end_of_a_scene_is_left_alone(so
     path = transform_points(path, before["agent_from_world"] @ after["world_from_agent"])
     np.testing.assert_allclose(path, np.vstack([(0, 1), future["ego_translation"][:, :2]]), atol=2e-3)
     last = plain.get_scene_indices(0)[-8]
-    assert_same(moved[last], plain[last])
+    shift = np.linalg.norm(moved[last]["centroid"] - plain[last]["centroid"])
+    assert shift == pytest.approx(0 if source[0] == ZARR else 1, abs=1e-3)
 
 
 def test_a_short_future_takes_only_the_longitudinal_offset(town, recorded):
