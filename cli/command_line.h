@@ -76,7 +76,7 @@ class CommandLine {
   /// Allocates storage for a command's flag values. The storage lives as long as this object.
   template <typename Values>
   Values& keep() {
-    return *static_cast<Values*>(kept_.emplace_back(std::make_shared<Values>()).get());
+    return *static_cast<Values*>(values_.emplace_back(std::make_shared<Values>()).get());
   }
 
   /// Runs the command that is named, and lets its exceptions through. Returns the exit status.
@@ -84,7 +84,7 @@ class CommandLine {
 
  private:
   std::unique_ptr<CLI::App> app_;
-  std::vector<std::shared_ptr<void>> kept_;
+  std::vector<std::shared_ptr<void>> values_;
 };
 
 }  // namespace rasterfeed::cli

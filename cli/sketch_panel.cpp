@@ -9,27 +9,27 @@ namespace {
 
 constexpr Ink sketch_ground = {24, 24, 30};
 
-std::pair<const char*, Ink> name_and_ink(Look look) {
-  switch (look) {
-    case Look::subject: return {"subject", subject_ink};
-    case Look::other_agents: return {"other agents", others_ink};
-    case Look::target_path: return {"target path", target_ink};
-    case Look::road_line: return {"line", map_colours::marking};
-    case Look::crosswalk: return {"crosswalk", map_colours::crosswalk};
-    case Look::road_edge: return {"road edge", map_colours::road_edge};
-    case Look::stop_sign: return {"stop sign", map_colours::stop_sign};
-    case Look::speed_bump: return {"speed bump", map_colours::speed_bump};
-    case Look::driveway: return {"driveway", map_colours::driveway};
-    case Look::green_light: return {"lights", map_colours::green_light};
-    case Look::yellow_light: return {"lights", map_colours::yellow_light};
-    case Look::red_light: return {"lights", map_colours::red_light};
-    case Look::lane_centre: break;
+std::pair<const char*, Ink> name_and_ink(LineKind line_kind) {
+  switch (line_kind) {
+    case LineKind::subject: return {"subject", subject_ink};
+    case LineKind::other_agents: return {"other agents", others_ink};
+    case LineKind::target_path: return {"target path", target_ink};
+    case LineKind::road_line: return {"line", map_colours::marking};
+    case LineKind::crosswalk: return {"crosswalk", map_colours::crosswalk};
+    case LineKind::road_edge: return {"road edge", map_colours::road_edge};
+    case LineKind::stop_sign: return {"stop sign", map_colours::stop_sign};
+    case LineKind::speed_bump: return {"speed bump", map_colours::speed_bump};
+    case LineKind::driveway: return {"driveway", map_colours::driveway};
+    case LineKind::green_light: return {"lights", map_colours::green_light};
+    case LineKind::yellow_light: return {"lights", map_colours::yellow_light};
+    case LineKind::red_light: return {"lights", map_colours::red_light};
+    case LineKind::lane_centre: break;
   }
   return {"lane centre", {190, 190, 200}};
 }
 
 void paint_line(const Sketch::Line& line, const PanelFrame& frame, Picture& picture) {
-  const Ink ink = name_and_ink(line.look).second;
+  const Ink ink = name_and_ink(line.line_kind).second;
   std::vector<Spot> spots;
   for (const auto [x, y] : line.points) spots.push_back(frame(x, y));
   if (spots.size() < 2 || line.form == Sketch::Form::dots) {
@@ -83,8 +83,8 @@ Panel sketch_panel(const Formats& formats, std::size_t format, int zoom, int sid
 
 std::vector<LegendEntry> sketch_legend(const SketchStyle& style) {
   std::vector<LegendEntry> legend;
-  for (const Look look : style.looks) {
-    const auto [name, ink] = name_and_ink(look);
+  for (const LineKind line_kind : style.line_kinds) {
+    const auto [name, ink] = name_and_ink(line_kind);
     if (legend.empty() || legend.back().text != name) legend.push_back({name, {}});
     legend.back().inks.push_back(ink);
   }

@@ -18,6 +18,6 @@ constexpr std::uint64_t mix(std::uint64_t value) {
 constexpr double fraction_of(std::uint64_t bits) { return static_cast<double>(bits >> 11) * 0x1p-53; }
 
 /// The random number in [0, 1) at position `index` of the sequence that `key` selects.
-constexpr double uniform(std::uint64_t key, std::uint64_t draw) { return fraction_of(mix(mix(key) ^ draw)); }
+constexpr double uniform(std::uint64_t key, std::uint64_t index) { return fraction_of(mix(mix(key) ^ index)); }
 
 }  // namespace rasterfeed

@@ -18,13 +18,13 @@ namespace {
 constexpr std::size_t far = SIZE_MAX;
 
 /// The number of typos between a word and a name, or `far`. Case, dashes and underscores are ignored.
-std::size_t slips_between(std::string_view word, std::string_view name) {
+std::size_t typos_between(std::string_view word, std::string_view name) {
   const std::string typed = letters_of(word);
   const std::string meant = letters_of(name);
   const std::size_t most = meant.size() < 7 ? 1 : std::max<std::size_t>(2, meant.size() / 5);
   if (typed.size() > meant.size() + most || meant.size() > typed.size() + most) return far;
-  const std::size_t slips = edit_distance(typed, meant);
-  return slips <= most ? slips : far;
+  const std::size_t typos = edit_distance(typed, meant);
+  return typos <= most ? typos : far;
 }
 
 /// Tools that flatten a config write `raster_params.layers`.
@@ -72,12 +72,12 @@ class MisplacedKeyCheck {
     const ConfigKey* meant = nullptr;
     std::size_t fewest = far;
     for (const KnownKeys::Key& key : known_.keys) {
-      const std::size_t slips = key.is_read ? slips_from(key, name_in(typed, value), value, place) : far;
-      if (slips == far) continue;
+      const std::size_t typos = key.is_read ? typos_from(key, name_in(typed, value), value, place) : far;
+      if (typos == far) continue;
       if (is_harmless(key, value, place)) return;
-      if (slips > fewest || (slips == fewest && key.section != place.section)) continue;
+      if (typos > fewest || (typos == fewest && key.section != place.section)) continue;
       meant = &key;
-      fewest = slips;
+      fewest = typos;
     }
     if (meant != nullptr) refuse(*meant, typed, place);
     if (!value.items.empty()) check(value, place_within(place, typed));
@@ -89,21 +89,21 @@ class MisplacedKeyCheck {
     inner.is_ours =
         outer.path.empty() ? std::ranges::count(known_.keys, inner.path, &ConfigKey::section) > 0 : outer.is_ours;
     for (const ConfigKey& known : known_.keys) {
-      if (slips_between(inner.path, known.section) != far) inner.section = known.section;
+      if (typos_between(inner.path, known.section) != far) inner.section = known.section;
     }
     return inner;
   }
 
   /// The nearer an entry is to the key's proper section, the more typos it may have and still be taken for that key.
-  std::size_t slips_from(const ConfigKey& key, std::string_view name, const YamlNode& value, const Place& place) const {
+  std::size_t typos_from(const ConfigKey& key, std::string_view name, const YamlNode& value, const Place& place) const {
     const bool is_home = key.section == place.section;
     if (!is_home && !place.is_ours && name != key.name) return far;
-    const std::size_t slips = slips_between(name, key.name);
-    if (slips == far || (key.section != place.path && !is_meant_for_us(key, value))) return far;
+    const std::size_t typos = typos_between(name, key.name);
+    if (typos == far || (key.section != place.path && !is_meant_for_us(key, value))) return far;
     const bool is_absent = value_of(key) == nullptr;
     const bool is_numbered = name.find_last_of("0123456789") == name.size() - 1;
     const bool may_slip = is_home ? !is_numbered : is_absent;
-    return (is_home && is_absent) || slips <= (may_slip ? 1 : 0) ? slips : far;
+    return (is_home && is_absent) || typos <= (may_slip ? 1 : 0) ? typos : far;
   }
 
   bool is_harmless(const ConfigKey& key, const YamlNode& value, const Place& place) const {
@@ -155,7 +155,7 @@ void refuse_misplaced_keys(const YamlNode& root, std::string_view file, const Kn
 
 bool resembles_a_setting(std::span<const ConfigKey> keys, std::string_view word) {
   return std::ranges::any_of(keys, [word](const ConfigKey& key) {
-    return slips_between(after_last_dot(word), key.name) != far || slips_between(word, key.section) != far;
+    return typos_between(after_last_dot(word), key.name) != far || typos_between(word, key.section) != far;
   });
 }
 

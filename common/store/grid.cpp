@@ -61,12 +61,12 @@ GridHead head_for(std::span<const Bounds> items, double words_an_item) {
 /// Writes the items of the cells near the point to `out`, ascending and each once. Returns their number.
 std::size_t gather(const Grid& grid, std::size_t items, Point point, double reach, std::uint32_t* out) {
   // One bit for each item, and one for each word of those, so that a large map is not scanned. Both are left zeroed.
-  static thread_local std::vector<std::uint64_t> kept_marks, kept_summary;
+  static thread_local std::vector<std::uint64_t> scratch_marks, scratch_summary;
   const std::size_t summary_words = items / 4096 + 1;
-  kept_marks.resize(std::max(kept_marks.size(), summary_words * 64));
-  kept_summary.resize(std::max(kept_summary.size(), summary_words));
-  std::uint64_t* const marks = kept_marks.data();
-  std::uint64_t* const summary = kept_summary.data();
+  scratch_marks.resize(std::max(scratch_marks.size(), summary_words * 64));
+  scratch_summary.resize(std::max(scratch_summary.size(), summary_words));
+  std::uint64_t* const marks = scratch_marks.data();
+  std::uint64_t* const summary = scratch_summary.data();
 
   const double margin = reach + rounding_metres;
   const CellRange cells(grid.head, {point.x - margin, point.y - margin, point.x + margin, point.y + margin});
@@ -136,9 +136,9 @@ Grid Grids::read(std::uint64_t map, std::size_t items) const {
 }
 
 std::span<const std::uint32_t> items_near(std::span<const Bounds> items, const Grid& grid, Point point, double reach,
-                                          std::vector<std::uint32_t>& kept) {
-  kept.resize(std::max(kept.size(), items.size()));
-  std::uint32_t* const near = kept.data();
+                                          std::vector<std::uint32_t>& scratch) {
+  scratch.resize(std::max(scratch.size(), items.size()));
+  std::uint32_t* const near = scratch.data();
   const bool has_grid = grid.head.columns != 0 && reach >= 0;
   std::span<const std::uint32_t> candidates(near, items.size());
   if (has_grid && grid.margin > 0 && reach <= grid.margin) {

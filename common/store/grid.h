@@ -42,7 +42,7 @@ struct BuiltGrid {
 /// The items whose bounds lie within `reach` of the point on both axes, ascending. The result points into the caller's
 /// buffer, which only ever grows.
 std::span<const std::uint32_t> items_near(std::span<const Bounds> items, const Grid& grid, Point point, double reach,
-                                          std::vector<std::uint32_t>& kept);
+                                          std::vector<std::uint32_t>& scratch);
 
 /// The grids of a store's maps, one for each map.
 struct Grids {

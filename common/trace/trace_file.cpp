@@ -84,7 +84,7 @@ off_t TraceFile::end_of_events() const {
   const off_t from = std::max<off_t>(status.st_size - (1 << 17), 0);
   const std::size_t line = read_at(file_.get(), from, status.st_size - from).rfind('\n');
   const off_t whole = line == std::string::npos ? 0 : from + static_cast<off_t>(line);
-  if (::ftruncate(file_.get(), whole) != 0) fail_system("cannot mend it ({}); delete it", errno_text());
+  if (::ftruncate(file_.get(), whole) != 0) fail_system("cannot repair it ({}); delete it", errno_text());
   return whole;
 }
 

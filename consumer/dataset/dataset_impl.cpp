@@ -26,8 +26,7 @@ std::string scene_name(const OpenSource& source, std::uint64_t scene) {
 
 void require_recording_vehicle(const OpenSource& source, std::uint64_t scene) {
   if (!source.scenes.conventions.ego_is_track || source.scenes.ego_track_of(scene) != no_track) return;
-  fail_input("{}: scenario {} names no recording vehicle; use an agent dataset", source.request.source,
-             scene_name(source, scene));
+  fail_input("{}: scenario {} names no ego; use an agent dataset", source.request.source, scene_name(source, scene));
 }
 
 std::int64_t Dataset::Impl::normalised(std::int64_t index) const {

@@ -47,13 +47,13 @@ void Progress::load(std::string_view state, std::string fingerprint) {
 
 Progress::Place Progress::begin(const Batching& batching, OtherRanks others, std::int64_t skipped) {
   ResumeState place = next_place();
-  bool was_look = false;
+  bool was_peek = false;
   if (others != OtherRanks::none && has_begun_ && batching.step_at(place_->position)) {
     // One rank often peeks at a first batch that the others never ask for, so a peek does not use up its epoch.
     // Consecutive peeks do, or a loop that takes one batch of each epoch would get the same batch for ever.
     const std::optional<Step> first = batching.step_at(start_position_);
-    was_look = first && place_->position <= first->next;
-    if (was_look && !follows_look_) {
+    was_peek = first && place_->position <= first->next;
+    if (was_peek && !follows_peek_) {
       place = *place_;
       place.position = start_position_;
     } else if (others == OtherRanks::unchecked) {
@@ -70,7 +70,7 @@ Progress::Place Progress::begin(const Batching& batching, OtherRanks others, std
   place.position = std::max(place.position, batching.position_after(skipped));
   begin_at(std::move(place));
   start_position_ = place_->position;
-  follows_look_ = was_look;
+  follows_peek_ = was_peek;
   return place_;
 }
 

@@ -53,7 +53,7 @@ class RASTERFEED_API Progress {
   bool has_begun_ = false;
   bool epoch_was_chosen_ = false;
   std::int64_t start_position_ = 0;  ///< Where the latest epoch began.
-  bool follows_look_ = false;        ///< Whether the epoch before the latest yielded only one batch.
+  bool follows_peek_ = false;        ///< Whether the epoch before the latest yielded only one batch.
 };
 
 /// Moves a place past one batch. With a sampler, that batch's indices go into the checksum.

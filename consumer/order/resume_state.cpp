@@ -15,7 +15,7 @@ using Json = nlohmann::ordered_json;
 constexpr std::string_view separator = "; ";
 
 [[noreturn]] void refuse_key(std::string_view key) {
-  fail_input("the resume state has no sound '{}'; pass what a rasterfeed loader's state gave, unchanged", key);
+  fail_input("the resume state has no valid '{}'; pass what a rasterfeed loader's state gave, unchanged", key);
 }
 
 std::uint64_t count_at(const Json& json, const char* key, std::uint64_t most = UINT64_MAX) {

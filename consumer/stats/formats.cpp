@@ -22,10 +22,10 @@ Json json_number(double number) {
 }
 
 /// One list of these produces both JSON and CSV, so that the two cannot drift apart.
-struct Figure {
-  Figure(std::string_view name, std::optional<double> number)
+struct Metric {
+  Metric(std::string_view name, std::optional<double> number)
       : name(name), value(number ? json_number(*number) : Json()) {}
-  Figure(std::string_view name, std::string_view text) : name(name), value(one_line(text)) {}
+  Metric(std::string_view name, std::string_view text) : name(name), value(one_line(text)) {}
 
   std::string csv() const {
     if (value.is_string()) return csv_cell(value.get<std::string>());
@@ -35,7 +35,7 @@ struct Figure {
   std::string name;
   Json value;
 };
-using Figures = std::vector<Figure>;
+using Metrics = std::vector<Metric>;
 
 double ring_fill(const TrainerReport& trainer) {
   return trainer.slots > 0 ? 1 - static_cast<double>(trainer.free_slots) / static_cast<double>(trainer.slots) : 0;
@@ -43,7 +43,7 @@ double ring_fill(const TrainerReport& trainer) {
 
 std::string_view renderer_name(const Report& report) { return traits_of(report.renderers.kind).name; }
 
-Figures figures_of(const Summary& feed) {
+Metrics metrics_of(const Summary& feed) {
   const Report& now = feed.now;
   return {{"version", stats_version},
           {"time", feed.unix_time},
@@ -70,7 +70,7 @@ Figures figures_of(const Summary& feed) {
           {"gpu_note", feed.gpus.why_none}};
 }
 
-Figures figures_of(const TrainerSummary& trainer) {
+Metrics metrics_of(const TrainerSummary& trainer) {
   const TrainerReport& now = trainer.now;
   return {{"pid", now.process},
           {"bottleneck", trainer.bottleneck},
@@ -98,7 +98,7 @@ Figures figures_of(const TrainerSummary& trainer) {
           {"gpu_uuid", trainer.gpu_uuid}};
 }
 
-Figures figures_of(const GpuUse& gpu) {
+Metrics metrics_of(const GpuUse& gpu) {
   return {{"name", gpu.name},
           {"uuid", gpu.uuid},
           {"busy", gpu.busy},
@@ -108,7 +108,7 @@ Figures figures_of(const GpuUse& gpu) {
 
 Json json_object(const auto& item) {
   Json object = Json::object();
-  for (const Figure& figure : figures_of(item)) object[figure.name] = figure.value;
+  for (const Metric& metric : metrics_of(item)) object[metric.name] = metric.value;
   return object;
 }
 
@@ -122,8 +122,8 @@ Json json_array(const auto& items) {
 template <typename Item>
 std::string csv_cells(const Item* item) {
   std::string text;
-  for (const Figure& figure : figures_of(item != nullptr ? *item : Item{}))
-    text += "," + (item != nullptr ? figure.csv() : "");
+  for (const Metric& metric : metrics_of(item != nullptr ? *item : Item{}))
+    text += "," + (item != nullptr ? metric.csv() : "");
   return text;
 }
 
@@ -190,10 +190,10 @@ std::string csv_cell(std::string_view text) {
 
 std::string csv_header() {
   std::string text;
-  for (const auto& [prefix, figures] : {std::pair("", figures_of(Summary{})),
-                                        {"trainer_", figures_of(TrainerSummary{})},
-                                        {"gpu_", figures_of(GpuUse{})}}) {
-    for (const Figure& figure : figures) text += fmt::format(",{}{}", prefix, figure.name);
+  for (const auto& [prefix, metrics] : {std::pair("", metrics_of(Summary{})),
+                                        {"trainer_", metrics_of(TrainerSummary{})},
+                                        {"gpu_", metrics_of(GpuUse{})}}) {
+    for (const Metric& metric : metrics) text += fmt::format(",{}{}", prefix, metric.name);
   }
   return text.substr(1) + '\n';
 }

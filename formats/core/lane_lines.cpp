@@ -24,9 +24,9 @@ double length_of(const Polyline& line) {
 // Lanes that meet tie in their distance from a subject, or miss a tie by a last bit. So this follows the arithmetic of
 // NumPy's linspace and interp, which l5kit uses.
 void resample(const Polyline& line, std::size_t count, Line& resampled) {
-  static thread_local std::vector<double> kept;
-  kept.resize(line.size());
-  double* const along = kept.data();
+  static thread_local std::vector<double> scratch;
+  scratch.resize(line.size());
+  double* const along = scratch.data();
   const std::size_t last = line.size() - 1;
   along[0] = 0;
   for (std::size_t i = 1; i <= last; ++i) along[i] = along[i - 1] + step_length(line, i);

@@ -11,7 +11,7 @@
 namespace rasterfeed {
 
 /// What a line stands for. It decides the line's colour.
-enum class Look {
+enum class LineKind {
   subject,
   other_agents,
   target_path,
@@ -29,9 +29,9 @@ enum class Look {
 
 /// A style depends on the config alone, so that all samples of a sheet have one scale.
 struct SketchStyle {
-  double metres;            ///< The side of the square that is shown.
-  double subject_at;        ///< The subject's place, as a share of the width.
-  std::vector<Look> looks;  ///< For the legend.
+  double metres;                     ///< The side of the square that is shown.
+  double subject_at;                 ///< The subject's place, as a share of the width.
+  std::vector<LineKind> line_kinds;  ///< For the legend.
 };
 
 /// One sample's keys, by their places among the fields.
@@ -48,7 +48,7 @@ struct Sketch {
   enum class Form { open, closed, arrow, dots };
   struct Line {
     std::vector<Point> points;
-    Look look;
+    LineKind line_kind;
     Form form = Form::open;
     double strength = 1;  ///< From 0, which is invisible, to 1.
     double width = 1;
@@ -56,8 +56,9 @@ struct Sketch {
 
   /// Adds the points that the mask has. Each point is as many values as the sizes imply, and begins with x and y.
   template <typename Mask>
-  void add(std::span<const float> points, std::span<const Mask> mask, Look look, Form form, double strength = 1) {
-    Line& line = lines.emplace_back(Line{{}, look, form, strength});
+  void add(std::span<const float> points, std::span<const Mask> mask, LineKind line_kind, Form form,
+           double strength = 1) {
+    Line& line = lines.emplace_back(Line{{}, line_kind, form, strength});
     for (std::size_t i = 0; i < mask.size(); ++i) {
       const float* point = &points[i * (points.size() / mask.size())];
       if (mask[i]) line.points.push_back({point[0], point[1]});
@@ -65,8 +66,8 @@ struct Sketch {
   }
 
   /// With a line from its centre to its front.
-  void add_box(Point centre, double length, double width, double yaw, Look look) {
-    Line& line = lines.emplace_back(Line{.look = look, .width = 1.5});
+  void add_box(Point centre, double length, double width, double yaw, LineKind line_kind) {
+    Line& line = lines.emplace_back(Line{.line_kind = line_kind, .width = 1.5});
     for (const auto [along, across] : {Point{0, 0}, {1, 0}, {1, 1}, {-1, 1}, {-1, -1}, {1, -1}, {1, 0}}) {
       const double x = along * length / 2;
       const double y = across * width / 2;

@@ -10,9 +10,9 @@ void Trajectory::write_poses(const View& view, const Matrix<3>& agent_from_world
   const Agents& agents = world.scene().agents;
   const Subject& subject = view.subject;
   // Each frame's row lies in different cache lines, so all are prefetched before any is used.
-  static thread_local std::vector<std::optional<StateRef>> kept;
-  kept.assign(count, std::nullopt);
-  const std::span<std::optional<StateRef>> found(kept);
+  static thread_local std::vector<std::optional<StateRef>> scratch;
+  scratch.assign(count, std::nullopt);
+  const std::span<std::optional<StateRef>> found(scratch);
   const auto frame_of = [&](int pose) { return subject.frame + (first_step + pose) * stride; };
   int seen = 0;
   // A frame before the first wraps round to a huge number.

@@ -64,8 +64,8 @@ void write_map(const View& view, const Keys& keys, const Record& record) {
 
   // A city's polylines are rarely in the processor's cache, so each is prefetched some rows ahead.
   constexpr std::size_t rows_ahead = 6;
-  static thread_local std::vector<Rows> kept;
-  std::vector<Rows>& runs = kept;
+  static thread_local std::vector<Rows> scratch;
+  std::vector<Rows>& runs = scratch;
   runs.clear();
   for (const std::uint32_t number : chosen) runs.push_back({lines.starts[number], lines.starts[number + 1]});
 

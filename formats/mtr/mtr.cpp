@@ -63,8 +63,8 @@ void read_filters(const YamlSection& data, Settings& settings) {
 }
 
 /// By MTR's numbers for the types of polylines.
-std::pair<Look, Sketch::Form> look_of_polyline(float type) {
-  using enum Look;
+std::pair<LineKind, Sketch::Form> kind_of_polyline(float type) {
+  using enum LineKind;
   using enum Sketch::Form;
   if (type <= 3) return {lane_centre, arrow};
   if (type <= 17) return {type <= 13 ? road_line : type <= 16 ? road_edge : stop_sign, open};
@@ -132,7 +132,7 @@ class Mtr : public Format {
   }
 
   std::optional<SketchStyle> sketch_style() const override {
-    using enum Look;
+    using enum LineKind;
     return {{160,
              0.35,
              {subject, other_agents, target_path, lane_centre, road_line, crosswalk, road_edge, stop_sign, speed_bump,
@@ -142,21 +142,22 @@ class Mtr : public Format {
   void sketch(const SampleValues& sample, Sketch& sketch) const override {
     for (std::int64_t line = 0; line < keys_.lines && !keys_.settings.without_hdmap; ++line) {
       const auto points = row_of(sample[keys_.map_polylines], keys_.lines, line);
-      const auto [look, form] = look_of_polyline(points[6]);
-      sketch.add(points, row_of(sample[keys_.map_polylines_mask], keys_.lines, line), look, form,
-                 look == Look::lane_centre ? 0.5 : 1);
+      const auto [line_kind, form] = kind_of_polyline(points[6]);
+      sketch.add(points, row_of(sample[keys_.map_polylines_mask], keys_.lines, line), line_kind, form,
+                 line_kind == LineKind::lane_centre ? 0.5 : 1);
     }
     const auto room = std::ssize(sample[keys_.obj_trajs_mask]) / keys_.past;  // The dataset may have chosen the length.
     for (std::int64_t object = 0; object < room; ++object) {
-      const Look look = object == sample[keys_.track_index_to_predict][0] ? Look::subject : Look::other_agents;
+      const LineKind line_kind =
+          object == sample[keys_.track_index_to_predict][0] ? LineKind::subject : LineKind::other_agents;
       const auto states = row_of(sample[keys_.obj_trajs], room, object);
       const auto mask = row_of(sample[keys_.obj_trajs_mask], room, object);
-      sketch.add(states, mask, look, Sketch::Form::open, 0.7);
+      sketch.add(states, mask, line_kind, Sketch::Form::open, 0.7);
       const auto now = states.last(keys_.object_features);  // A past ends with the present.
       const auto heading = now.last(6);
-      if (mask.back()) sketch.add_box({now[0], now[1]}, now[3], now[4], std::atan2(heading[0], heading[1]), look);
+      if (mask.back()) sketch.add_box({now[0], now[1]}, now[3], now[4], std::atan2(heading[0], heading[1]), line_kind);
     }
-    sketch.add(sample[keys_.center_gt_trajs], sample[keys_.center_gt_trajs_mask], Look::target_path,
+    sketch.add(sample[keys_.center_gt_trajs], sample[keys_.center_gt_trajs_mask], LineKind::target_path,
                Sketch::Form::dots);
   }
 

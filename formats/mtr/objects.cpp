@@ -42,13 +42,13 @@ void Objects::choose(const View& view, int steps) {
 
   find_tracks(view);
   if (const std::size_t room = agent_room(view.config); seen_.size() > room) {
-    std::ranges::sort(seen_, {}, [](const Seen& seen) { return std::pair(seen.squared_distance, seen.track); });
+    std::ranges::sort(seen_, {}, [](const SeenTrack& seen) { return std::pair(seen.squared_distance, seen.track); });
     seen_.resize(room);
   }
-  std::ranges::sort(seen_, {}, &Seen::track);
+  std::ranges::sort(seen_, {}, &SeenTrack::track);
   places_.reset(world);
   posed_ = SIZE_MAX;
-  for (const Seen& seen : seen_) {
+  for (const SeenTrack& seen : seen_) {
     if (seen.track == view.subject.track) centre_ = size();
     if (seen.track == no_track || (seen.track == view.subject.track && view.subject.ego)) posed_ = size();
     places_.add(world, seen.track);

@@ -44,11 +44,11 @@ class Objects {
   void find_tracks(const View& view);
   Velocity unusual_velocity(const View& view, std::size_t object, int step) const;
 
-  struct Seen {
+  struct SeenTrack {
     std::uint32_t track;
     double squared_distance;
   };
-  std::vector<Seen> seen_;
+  std::vector<SeenTrack> seen_;
   TrackPlaces places_;
   std::vector<std::optional<std::uint64_t>> frames_;  ///< By step.
   std::vector<std::uint32_t> states_;                 ///< By step, then by object.

@@ -193,9 +193,9 @@ void Polylines::add_feature(const World& world, std::uint32_t number, int drivew
 void Polylines::cut(const Settings& settings) {
   const auto longest_step = static_cast<float>(settings.vector_break_dist_thresh);
   const std::size_t room = settings.num_points_each_polyline;
-  static thread_local std::vector<char> kept;
-  kept.resize(std::max(kept.size(), points_));
-  char* const is_break = kept.data();
+  static thread_local std::vector<char> scratch;
+  scratch.resize(std::max(scratch.size(), points_));
+  char* const is_break = scratch.data();
   const float* const xs = x.data();
   const float* const ys = y.data();
   const std::size_t points = points_;

@@ -138,8 +138,8 @@ void write_lanes(const View& view, const Keys& keys, std::span<const std::uint32
   ResampledLanes& lanes = cache.find(map, points, [&](ResampledLanes& fresh) { fresh.reset(map.size(), points); });
   if (lanes.is_full()) lanes.reset(map.size(), points);
 
-  static thread_local std::vector<std::pair<double, std::uint32_t>> kept;
-  std::vector<std::pair<double, std::uint32_t>>& by_distance = kept;
+  static thread_local std::vector<std::pair<double, std::uint32_t>> scratch;
+  std::vector<std::pair<double, std::uint32_t>>& by_distance = scratch;
   by_distance.clear();
   for (const std::uint32_t lane : near) {
     if (map[lane].kind != FeatureKind::lane || !lanes.prepare(world, lane)) continue;

@@ -68,7 +68,7 @@ class Vectors : public Format {
   }
 
   std::optional<SketchStyle> sketch_style() const override {
-    using enum Look;
+    using enum LineKind;
     const double reach = std::max(keys_.settings.max_agents_distance, keys_.settings.max_retrieval_distance_m);
     return {{3 * std::clamp(reach, 10.0, 200.0),
              0.5,
@@ -77,7 +77,7 @@ class Vectors : public Format {
   }
 
   void sketch(const SampleValues& sample, Sketch& sketch) const override {
-    using enum Look;
+    using enum LineKind;
     using enum Sketch::Form;
     const auto each_line = [&sample](const LineKeys& keys, std::size_t lines, const auto& add) {
       for (std::size_t line = 0; line < lines; ++line) {
@@ -85,9 +85,9 @@ class Vectors : public Format {
       }
     };
     // A past begins with the present.
-    const auto add_agent = [&sketch](auto poses, auto mask, auto extents, Look look) {
-      sketch.add(poses, mask, look, open, 0.7);
-      if (mask[0]) sketch.add_box({poses[0], poses[1]}, extents[0], extents[1], poses[2], look);
+    const auto add_agent = [&sketch](auto poses, auto mask, auto extents, LineKind line_kind) {
+      sketch.add(poses, mask, line_kind, open, 0.7);
+      if (mask[0]) sketch.add_box({poses[0], poses[1]}, extents[0], extents[1], poses[2], line_kind);
     };
     const Settings& settings = keys_.settings;
     each_line(keys_.boundaries, 2 * settings.max_num_lanes,

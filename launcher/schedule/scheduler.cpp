@@ -70,7 +70,7 @@ void Scheduler::remove_renderer(RendererId id, const std::optional<std::string>&
   auto removed = renderers_.extract(id);
   if (removed.empty()) return;
   for (Job& job : removed.mapped().jobs) {
-    if (job.kept) job.kept->finish(nullptr);
+    if (job.pool_entry) job.pool_entry->finish(nullptr);
     const auto found = streams_.find(job.stream);
     if (found == streams_.end()) continue;
     Stream& stream = found->second;
@@ -92,7 +92,7 @@ void Scheduler::remove_renderer(RendererId id, const std::optional<std::string>&
 
 void Scheduler::filled(RendererId id, const message::Filled& filled) {
   const Job job = take_job(id, filled.stream, filled.slot, filled.count);
-  if (job.kept) job.kept->finish(filled.pooled != 0 ? &filled : nullptr);
+  if (job.pool_entry) job.pool_entry->finish(filled.pooled != 0 ? &filled : nullptr);
   const bool reused = job.run.source && filled.pooled != 0;
   count(work_, filled, reused);
   const auto found = streams_.find(job.stream);
@@ -113,7 +113,7 @@ void Scheduler::filled(RendererId id, const message::Filled& filled) {
 
 void Scheduler::failed(RendererId id, const message::Failed& failed) {
   const Job job = take_job(id, failed.stream, failed.slot, 1);
-  if (job.kept) job.kept->finish(nullptr);
+  if (job.pool_entry) job.pool_entry->finish(nullptr);
   const auto found = streams_.find(job.stream);
   if (found == streams_.end()) return;
   free_slot(found->second, job.slot);
@@ -214,9 +214,9 @@ void Scheduler::start(RendererId id, StreamId stream_id, Run run) {
     if (job.run.source) order.pool_rows.push_back(wanted.pool_row);
   }
   if (SamplePool* pool = stream.backlog.pool(); pool != nullptr && !job.run.source) {
-    job.kept = pool->keep(stream_id, order.samples, stream.slot_bytes, stream.drawing);
+    job.pool_entry = pool->keep(stream_id, order.samples, stream.slot_bytes, stream.drawing);
   }
-  if (const auto& entry = job.kept ? job.kept : job.run.source) order.place = entry->place();
+  if (const auto& entry = job.pool_entry ? job.pool_entry : job.run.source) order.place = entry->place();
 
   const double sample_ns = std::max(stream.sample_ns, least_sample_ns) / (job.run.source ? copies_a_drawing : 1);
   fair_ns_ = std::max(fair_ns_, stream.served_ns);

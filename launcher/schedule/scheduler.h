@@ -87,7 +87,7 @@ class Scheduler {
     Run run;
     JobId id;
     std::uint64_t expected_ns = 0;  ///< The time that the stream was charged in advance for this job.
-    std::shared_ptr<SamplePool::Entry> kept = nullptr;  ///< Where its slot is copied to for other streams.
+    std::shared_ptr<SamplePool::Entry> pool_entry = nullptr;  ///< Where its slot is copied to for other streams.
   };
 
   struct Renderer {

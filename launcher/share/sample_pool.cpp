@@ -46,15 +46,15 @@ void SamplePool::leave(StreamId stream) {
   if (members_.empty()) return;
   // Streams that lag behind the one that leaves still want its last samples, so another member takes them over.
   Member& successor = members_.begin()->second;
-  for (const auto& entry : left.mapped().kept) {
+  for (const auto& entry : left.mapped().entries) {
     entry->expiry_ = successor.delivered + window_;
-    successor.kept.push_back(entry);
+    successor.entries.push_back(entry);
   }
   // The successor may be idle, and its entries would then never expire. So it retains only the newest `window` samples
   // of those that it inherits.
   std::size_t inherited = 0;
-  for (std::size_t position = successor.kept.size(); position-- > 0;) {
-    const Entry& entry = *successor.kept[position];
+  for (std::size_t position = successor.entries.size(); position-- > 0;) {
+    const Entry& entry = *successor.entries[position];
     if (members_.contains(entry.drawn_for_)) continue;
     const bool is_beyond_window = inherited >= window_;
     inherited += entry.samples_.size();
@@ -111,7 +111,7 @@ std::shared_ptr<SamplePool::Entry> SamplePool::keep(StreamId stream, const std::
   entry->number_ = ++entries_made_;
   entry->expiry_ = member.delivered + under_way + samples.size() + window_;
   for (std::uint32_t row = 0; row < samples.size(); ++row) index_.emplace(samples[row], Row{entry, row});
-  member.kept.push_back(entry);
+  member.entries.push_back(entry);
   return entry;
 }
 
@@ -124,9 +124,9 @@ std::optional<std::size_t> SamplePool::page_with_room(std::size_t bytes) {
       if (!pages_[i]->being_written && pages_[i]->used + bytes <= page_bytes_) return i;
     }
     const auto oldest = std::ranges::min_element(members_, {}, [](const auto& member) {
-      return member.second.kept.empty() ? UINT64_MAX : member.second.kept.front()->number_;
+      return member.second.entries.empty() ? UINT64_MAX : member.second.entries.front()->number_;
     });
-    if (oldest->second.kept.empty()) return std::nullopt;
+    if (oldest->second.entries.empty()) return std::nullopt;
     expire(oldest->second, 0);
   }
 }
@@ -145,20 +145,20 @@ void SamplePool::copied(Entry& entry, std::size_t count) {
       if (entry.offers(stream, row)) return;
     }
   }
-  const auto& kept = holder->second.kept;
-  const auto found = std::ranges::find_if(kept, [&entry](const auto& other) { return other.get() == &entry; });
-  if (found != kept.end()) expire(holder->second, found - kept.begin());
+  const auto& entries = holder->second.entries;
+  const auto found = std::ranges::find_if(entries, [&entry](const auto& other) { return other.get() == &entry; });
+  if (found != entries.end()) expire(holder->second, found - entries.begin());
 }
 
 void SamplePool::advance(StreamId stream, std::size_t count) {
   Member& member = members_.at(stream);
   member.delivered += count;
-  while (!member.kept.empty() && member.kept.front()->expiry_ < member.delivered) expire(member, 0);
+  while (!member.entries.empty() && member.entries.front()->expiry_ < member.delivered) expire(member, 0);
 }
 
 void SamplePool::expire(Member& holder, std::size_t position) {
-  const std::shared_ptr<Entry> entry = std::move(holder.kept[position]);
-  holder.kept.erase(holder.kept.begin() + static_cast<std::ptrdiff_t>(position));
+  const std::shared_ptr<Entry> entry = std::move(holder.entries[position]);
+  holder.entries.erase(holder.entries.begin() + static_cast<std::ptrdiff_t>(position));
   const auto origin = members_.find(entry->drawn_for_);
   for (std::uint32_t row = 0; row < entry->samples_.size(); ++row) {
     const auto [first, end] = index_.equal_range(entry->samples_[row]);

@@ -83,7 +83,7 @@ class SamplePool {
 
  private:
   struct Member {
-    std::deque<std::shared_ptr<Entry>> kept;
+    std::deque<std::shared_ptr<Entry>> entries;
     std::uint64_t delivered = 0;  ///< The samples that the stream has got. This is the clock by which entries expire.
     /// Rises as others take its samples, and falls as they expire untaken. Ranks of one training run, and trainers with
     /// different seeds, have one spec but little to share, and must not pay for copies or lose the direct path.

@@ -10,12 +10,12 @@ class CpuBackend : public Backend {
  public:
   int threads() const override { return 1; }
 
-  Drawn draw(Stream& stream, std::span<const SampleRef> samples, std::size_t planned,
-             std::uint32_t slot_number) override {
+  DrawResult draw(Stream& stream, std::span<const SampleRef> samples, std::size_t planned,
+                  std::uint32_t slot_number) override {
     const SampleBuilder& builder = stream.builder();
     const SlotLayout& layout = builder.slot_layout();
     const std::span<std::byte> slot = stream.ring.slot(slot_number);
-    Drawn drawn{.bytes = layout.directory_at(planned, samples.size())};
+    DrawResult drawn{.bytes = layout.directory_at(planned, samples.size())};
     TileWriter writer(slot, drawn.bytes);
     const std::uint64_t deadline = now_ns() + most_cpu_job_ns;
     for (const SampleRef& sample : samples) {

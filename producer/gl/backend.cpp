@@ -53,8 +53,8 @@ class GlBackend : public Backend {
 
   int threads() const override { return threads_; }
 
-  Drawn draw(Stream& stream, std::span<const SampleRef> samples, std::size_t planned,
-             std::uint32_t slot_number) override {
+  DrawResult draw(Stream& stream, std::span<const SampleRef> samples, std::size_t planned,
+                  std::uint32_t slot_number) override {
     static thread_local std::optional<JobBuffers>* own = nullptr;
     if (own == nullptr) on_gl_thread([this, &place = own] { place = &buffers_.emplace_back(); });
     std::optional<JobBuffers>& buffers = *own;
@@ -70,8 +70,8 @@ class GlBackend : public Backend {
   }
 
  private:
-  Drawn draw_with(JobBuffers& buffers, Stream& stream, std::span<const SampleRef> samples, std::size_t planned,
-                  std::uint32_t slot_number) {
+  DrawResult draw_with(JobBuffers& buffers, Stream& stream, std::span<const SampleRef> samples, std::size_t planned,
+                       std::uint32_t slot_number) {
     const SampleBuilder& builder = stream.builder();
     const std::span<std::byte> slot = stream.ring.slot(slot_number);
     // Software takes up to seconds for a sample, and a whole job could exceed the launcher's time-out.

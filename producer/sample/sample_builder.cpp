@@ -24,9 +24,9 @@ SampleBuilder::SampleBuilder(StreamSpec spec, ReadEdits read_edits)
 
 std::byte* SampleBuilder::write_ragged_record(SampleRef sample, std::byte* record, std::byte* ragged_rows) const {
   const Formats& formats = source_of(sample).formats;
-  const StoreReader::Reading reading = read(sample);
+  const StoreReader::Result result = read(sample);
   Record written(layout_, record, ragged_rows);
-  formats.write(View(reading.world, formats.config(), reading.focus, spec_.augment, sample.random_key), written);
+  formats.write(View(result.world, formats.config(), result.focus, spec_.augment, sample.random_key), written);
   return written.ragged_end();
 }
 
@@ -34,8 +34,8 @@ void SampleBuilder::build(SampleRef sample, std::byte* record, ShapeList& shapes
   const bool has_record = layout_.most_ragged_bytes != 0;
   if (has_record && image_.channels == 0) return shapes.reset(image_, {});
   const Source& source = source_of(sample);
-  const StoreReader::Reading reading = read(sample);
-  const View view(reading.world, spec_.sources[sample.source].config, reading.focus, spec_.augment, sample.random_key);
+  const StoreReader::Result result = read(sample);
+  const View view(result.world, spec_.sources[sample.source].config, result.focus, spec_.augment, sample.random_key);
   if (!has_record) {
     Record written(layout_, record);
     source.formats.write(view, written);
@@ -50,41 +50,41 @@ void SampleBuilder::build(SampleRef sample, std::byte* record, DrawList& list) c
   if (const std::optional<OutOfRange> fault = project(shapes, list)) refuse_out_of_range(read(sample).world, *fault);
 }
 
-StoreReader::Reading SampleBuilder::read(SampleRef sample) const {
+StoreReader::Result SampleBuilder::read(SampleRef sample) const {
   static thread_local EditedScene edited;
-  StoreReader::Reading reading = source_of(sample).reader.read(sample);
-  Focus& focus = reading.focus;
-  const bool is_interpolated = reading.key_frame != focus.frame;
+  StoreReader::Result result = source_of(sample).reader.read(sample);
+  Focus& focus = result.focus;
+  const bool is_interpolated = result.key_frame != focus.frame;
   const bool has_edits = sample.edits.bytes != 0 && !sample.perturbation.applies();
-  if (!is_interpolated && !has_edits && !sample.perturbation.applies()) return reading;
+  if (!is_interpolated && !has_edits && !sample.perturbation.applies()) return result;
 
-  const World stored = reading.world;
+  const World stored = result.world;
   const auto apply = [&](SceneEdits edits) {
-    extrapolate_from_key_frame(stored, reading.key_frame, focus.frame, edits);
-    reading.world = edited.apply(stored, edits);
+    extrapolate_from_key_frame(stored, result.key_frame, focus.frame, edits);
+    result.world = edited.apply(stored, edits);
   };
   if (has_edits) {
     SceneEdits edits = edits_of(sample);
     const std::uint64_t first_frame = edits.first_frame;
     apply(std::move(edits));
     focus.frame -= first_frame;
-    const Rows rows = reading.world.rows_in(focus.frame);  // Throws if the edits have cut the frame off.
-    if (sample.ego == 0) focus.row = reading.world.find_row(sample.edits.track, rows);
+    const Rows rows = result.world.rows_in(focus.frame);  // Throws if the edits have cut the frame off.
+    if (sample.ego == 0) focus.row = result.world.find_row(sample.edits.track, rows);
     if (sample.ego == 0 && !focus.row) fail_input("it is not in this frame; put it there, or leave it out");
-    return reading;
+    return result;
   }
   // A perturbation starts from the extrapolated pose, and adds no row before the subject's.
   if (is_interpolated) apply({.end_frame = stored.frames()});
   if (sample.perturbation.applies()) {
-    const EgoPose before = reading.world.ego_pose(focus.frame);
-    apply(perturbation_edits(reading.world, spec_.sources[sample.source].config, focus.frame, sample.perturbation));
-    SceneArrays scene = reading.world.scene();
+    const EgoPose before = result.world.ego_pose(focus.frame);
+    apply(perturbation_edits(result.world, spec_.sources[sample.source].config, focus.frame, sample.perturbation));
+    SceneArrays scene = result.world.scene();
     scene.unperturbed = {focus.frame, before};
-    reading.world = stored.with_scene(scene);
+    result.world = stored.with_scene(scene);
   }
   if (is_interpolated && focus.row)
-    focus.row = reading.world.find_row(stored.scene().agents.tracks[*focus.row], reading.world.rows_in(focus.frame));
-  return reading;
+    focus.row = result.world.find_row(stored.scene().agents.tracks[*focus.row], result.world.rows_in(focus.frame));
+  return result;
 }
 
 SceneEdits SampleBuilder::edits_of(SampleRef sample) const {

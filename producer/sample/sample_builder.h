@@ -45,7 +45,7 @@ class SampleBuilder {
   };
 
   /// The World with the sample's edits or its perturbation. It is valid until this thread's next call.
-  StoreReader::Reading read(SampleRef sample) const;
+  StoreReader::Result read(SampleRef sample) const;
   SceneEdits edits_of(SampleRef sample) const;
   const Source& source_of(SampleRef sample) const;
   std::shared_ptr<const MapReader> maps_of(const SourceSpec& source) const;

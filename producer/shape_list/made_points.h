@@ -14,7 +14,7 @@ namespace rasterfeed {
 /// refer to them as they do to a map's.
 class MadePoints {
  public:
-  struct Kept {
+  struct Stored {
     const double* x;
     const double* y;
     const Bounds* bounds;
@@ -27,7 +27,7 @@ class MadePoints {
   }
 
   /// There must be at least one point.
-  Kept keep(std::span<const Point> points) {
+  Stored keep(std::span<const Point> points) {
     points_ += points.size();
     if (points_ > most_list_points) refuse_too_many_points();
     double* const x = room_for(2 * points.size());

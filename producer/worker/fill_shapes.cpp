@@ -5,15 +5,15 @@
 
 namespace rasterfeed {
 
-Drawn fill_shapes(const SampleBuilder& builder, std::span<const SampleRef> samples, std::size_t planned,
-                  std::span<std::byte> slot) {
+DrawResult fill_shapes(const SampleBuilder& builder, std::span<const SampleRef> samples, std::size_t planned,
+                       std::span<std::byte> slot) {
   static thread_local ShapeList shapes;
   static thread_local DrawList list;
   static thread_local ShapePacker packer;
   const SlotLayout& layout = builder.slot_layout();
   const std::uint64_t start = now_ns();
   std::uint64_t drawing_ns = 0;
-  Drawn drawn{.bytes = layout.directory_at(planned, samples.size())};
+  DrawResult drawn{.bytes = layout.directory_at(planned, samples.size())};
   packer.begin_slot(slot, drawn.bytes, layout.most_tile_bytes);
   for (const SampleRef& sample : samples) {
     if (drawn.count > 0 && now_ns() > start + most_cpu_job_ns) break;

@@ -49,8 +49,8 @@ bool copy_tiles(std::span<const std::byte> from, std::span<const BlockEntry> dir
 }
 
 /// Like Backend::draw(), from these rows of a slot's copy.
-Drawn copy_samples(const SampleBuilder& builder, std::span<const std::byte> from, std::size_t from_planned,
-                   std::span<const std::uint32_t> rows, std::span<std::byte> to) {
+DrawResult copy_samples(const SampleBuilder& builder, std::span<const std::byte> from, std::size_t from_planned,
+                        std::span<const std::uint32_t> rows, std::span<std::byte> to) {
   const bool whole =
       rows.size() == from_planned && std::ranges::adjacent_find(rows, std::greater_equal()) == rows.end();
   if (whole && from.size() <= to.size()) {
@@ -60,7 +60,7 @@ Drawn copy_samples(const SampleBuilder& builder, std::span<const std::byte> from
   const SlotLayout& layout = builder.slot_layout();
   const ImageShape image = builder.image();
   const std::size_t entries = std::size_t{1} * image.channels * blocks_in(image.height) * blocks_in(image.width);
-  Drawn drawn{.bytes = layout.tiles_at(rows.size())};
+  DrawResult drawn{.bytes = layout.tiles_at(rows.size())};
   for (const std::uint32_t row : rows) {
     std::memcpy(&to[layout.record_at(drawn.count)], &from[layout.record_at(row)], layout.record_bytes);
     const auto* directory = reinterpret_cast<const BlockEntry*>(from.data() + layout.directory_at(from_planned, row));
@@ -101,7 +101,7 @@ message::Filled fill_slot(const message::Job& job, Stream& stream, const Ring* p
   if (slot.size() < builder.slot_layout().least_slot_bytes())
     fail_system("the ring's slots are too small for a sample");
   std::size_t planned = std::min(job.samples.size(), builder.slot_layout().most_planned(slot.size()));
-  Drawn drawn;
+  DrawResult drawn;
   StageTimes times;
   if (pool != nullptr && !job.pool_rows.empty()) {
     const trace::Span span("rasterfeed reuse", job.first, planned);

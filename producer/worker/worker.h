@@ -43,7 +43,7 @@ struct Stream {
 /// costly samples.
 inline constexpr std::uint64_t most_cpu_job_ns = 100'000'000;
 
-struct Drawn {
+struct DrawResult {
   std::size_t count = 0;
   std::size_t bytes = 0;      ///< From the slot's start.
   bool on_device = false;     ///< Directories and tiles are in the device ring's slot.
@@ -74,7 +74,8 @@ class Backend {
   /// Lays the slot out for `planned` records and all `samples`, and draws from the front until one does not fit or
   /// cannot be drawn. It throws only if that is the first; the launcher hands out the others again. It also stops early
   /// if the samples are so costly that the job would keep other streams waiting.
-  virtual Drawn draw(Stream& stream, std::span<const SampleRef> samples, std::size_t planned, std::uint32_t slot) = 0;
+  virtual DrawResult draw(Stream& stream, std::span<const SampleRef> samples, std::size_t planned,
+                          std::uint32_t slot) = 0;
 };
 
 /// Sends the user a line. Any thread may call it.

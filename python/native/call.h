@@ -14,7 +14,7 @@
 namespace rasterfeed::python {
 
 /// The Python objects that the loader's hooks may use during one request for a batch.
-struct Loan {
+struct CallContext {
   nb::handle next_indices;  ///< Returns the next batch's indices, or None.
   nb::handle allocate;      ///< Makes a GPU tensor from a dtype's name, a shape and strides.
   nb::handle gpu_tensors;   ///< A dict that takes those tensors by their keys.
@@ -28,12 +28,12 @@ struct Loan {
 /// Python object: nothing that it destroys needs the GIL, and no reference cycle runs through it.
 class Call {
  public:
-  explicit Call(const Loan& loan) : loan_(loan), outer_(current_) { current_ = this; }
+  explicit Call(const CallContext& context) : context_(context), outer_(current_) { current_ = this; }
   ~Call() { current_ = outer_; }
 
   static Hooks hooks() {
     return {.allocate = [](Array& array) { current_->allocate(array); },
-            .current_stream = [] { return reinterpret_cast<void*>(current_->loan_.stream); },
+            .current_stream = [] { return reinterpret_cast<void*>(current_->context_.stream); },
             .while_waiting = [] { current_->keep_waiting(); }};
   }
 
@@ -58,11 +58,11 @@ class Call {
       // A signal that is already due is raised here, where it cannot end the sampler's generator.
       if (PyErr_CheckSignals() != 0) throw nb::python_error();
       try {
-        const nb::object answer = call_python(loan_.next_indices);
+        const nb::object answer = call_python(context_.next_indices);
         if (answer.is_none()) return std::nullopt;
         return copy_of(nb::cast<Column<std::int64_t>>(answer));
       } catch (const nb::python_error&) {
-        if (loan_.sampler_threw != nullptr) *loan_.sampler_threw = true;
+        if (context_.sampler_threw != nullptr) *context_.sampler_threw = true;
         throw;
       }
     });
@@ -70,23 +70,23 @@ class Call {
 
   void allocate(Array& array) {
     released_.with_gil([&] {
-      const nb::object tensor = call_python(loan_.allocate, dtype_name(array.dtype), array.shape, array.strides);
+      const nb::object tensor = call_python(context_.allocate, dtype_name(array.dtype), array.shape, array.strides);
       array.data = reinterpret_cast<void*>(nb::cast<std::uintptr_t>(tensor.attr("data_ptr")()));
-      loan_.gpu_tensors[array.key.c_str()] = tensor;
+      context_.gpu_tensors[array.key.c_str()] = tensor;
     });
   }
 
   void keep_waiting() {
     released_.check_signals();
-    if (loan_.closed != nullptr && *loan_.closed) refuse_closed();
-    if (loan_.timeout_s > 0 && std::chrono::duration<double>(Clock::now() - start_).count() > loan_.timeout_s) {
+    if (context_.closed != nullptr && *context_.closed) refuse_closed();
+    if (context_.timeout_s > 0 && std::chrono::duration<double>(Clock::now() - start_).count() > context_.timeout_s) {
       throw Error(ErrorKind::system, "the DataLoader timed out waiting for a batch; raise its timeout, or give 0");
     }
   }
 
   static inline thread_local Call* current_ = nullptr;
 
-  Loan loan_;
+  CallContext context_;
   Clock::time_point start_ = Clock::now();
   Call* outer_;  ///< Calls nest when a sampler itself reads samples.
   WithoutGil released_;

@@ -110,7 +110,7 @@ void bind_config(nb::module_& module) {
       .value("subject", LayerKind::subject)
       .value("default_map", LayerKind::default_map)
       .value("configured", LayerKind::configured)
-      .value("photo", LayerKind::photo)
+      .value("satellite", LayerKind::photo)
       .value("blank", LayerKind::blank);
   nb::class_<ImageLayer>(module, "ImageLayer")
       .def_ro("kind", &ImageLayer::kind)

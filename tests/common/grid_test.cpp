@@ -15,14 +15,14 @@ TEST(Grid, FindsWhatALookAtEveryItemFindsWithAnyMarginAndReach) {
     const Point corner{between(-900, 900), between(0, 700)};
     box = {corner.x, corner.y, corner.x + between(0, 60), corner.y + between(0, 60)};
   }
-  std::vector<std::uint32_t> kept, kept_by_all;
+  std::vector<std::uint32_t> scratch, kept_by_all;
   for (const double margin : {0.0, 80.0}) {
     const BuiltGrid grid(items, margin);
     ASSERT_GT(grid.head.columns, 1U);
     for (int search = 0; search < 300; ++search) {
       const Point point{between(-1100, 1100), between(-200, 900)};
       const double reach = search % 3 == 0 ? 80 : between(0, 160);
-      EXPECT_TRUE(std::ranges::equal(items_near(items, grid.view(), point, reach, kept),
+      EXPECT_TRUE(std::ranges::equal(items_near(items, grid.view(), point, reach, scratch),
                                      items_near(items, {}, point, reach, kept_by_all)));
     }
   }

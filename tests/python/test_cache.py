@@ -144,7 +144,7 @@ def test_a_bad_sample_opens_no_store_and_a_lost_store_is_still_built_again(own_c
         writer.add(Scene("s", [frame * 10**8 for frame in range(9)], [track], ego=1))
     dataset = EgoDataset(CONFIG, [tmp_path / "logs", write_tfrecord(tmp_path / "a.tfrecord", waymo_scenario(0))])
     shutil.rmtree(own_cache)
-    with pytest.raises(ValueError, match="recording vehicle"):
+    with pytest.raises(ValueError, match="names no ego"):
         dataset[4]
     assert not stores(own_cache)
     assert dataset[10]["frame_index"] == 1 and len(stores(own_cache)) == 1

@@ -95,7 +95,7 @@ def test_a_subclasss_get_frame_is_told_the_source(logs, joined):
 def test_get_frame_needs_a_recording_vehicle_only_in_the_scene_that_it_reads(logs, tmp_path):
     dataset = AgentDataset(small_config(), [write_logs(tmp_path / "none", "none", has_ego=False), logs["bb"]])
     assert dataset.get_frame(0, 1, source=1)["target_positions"][0, 0] == 2
-    with pytest.raises(ValueError, match="none names no recording vehicle"):
+    with pytest.raises(ValueError, match="none names no ego"):
         dataset.get_frame(0, 1, source=0)
 
 

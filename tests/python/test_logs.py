@@ -128,7 +128,7 @@ def test_a_wrong_scene_is_refused_by_its_field_and_the_writer_goes_on(tmp_path):
         writer.add(replace(DRIVE, id="next", tracks=[replace(WALKER, positions=unknown, role="scored")], ego=None))
     dataset = AgentDataset(small_config(), tmp_path / "logs")
     assert dataset.sample_info()["scene_index"].tolist() == [0, 0, 0, 1] and dataset[3]["centroid"].tolist() == [15, 0]
-    with pytest.raises(ValueError, match="scenario next names no recording vehicle"):
+    with pytest.raises(ValueError, match="scenario next names no ego"):
         EgoDataset(small_config(), tmp_path / "logs")
 
 

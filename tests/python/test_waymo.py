@@ -152,7 +152,7 @@ def test_a_broken_record_is_named_by_its_field_and_the_command_lists_it(tmp_path
     assert "with 4 samples" in lines[0] and lines[1] == "broken scenarios left out: 9" and len(lines) == 11
     for number, (fault, line) in enumerate(zip([*faults, "no Scenario message"], lines[2:])):
         assert f"{path}: record {number}: " in line and fault in line
-    with pytest.raises(ValueError, match="no scenario is sound"):
+    with pytest.raises(ValueError, match="every scenario is broken"):
         AgentDataset(CONFIG, write_tfrecord(tmp_path / "b.tfrecord", *scenarios), skip_broken=True)
 
 
@@ -300,7 +300,7 @@ def test_a_path_that_is_no_dataset_names_the_choices(shards, town, agents, tmp_p
     ):
         with pytest.raises(ValueError, match=f"{fault}.*Argoverse 2"):
             AgentDataset(CONFIG, path)
-    with pytest.raises(ValueError, match="only Lyft's data has an aerial photograph"):
+    with pytest.raises(ValueError, match="only Lyft's data has a satellite image"):
         AgentDataset(small_config(map_type="py_satellite"), shards[0])
     with pytest.raises(ValueError, match="a Lyft zarr marks no tracks"):
         AgentDataset(CONFIG, town / "scenes/town.zarr", tracks="all")

@@ -15,13 +15,13 @@ double wrapped(double angle) {
 
 }  // namespace
 
-Motion Drive::Reached::forward(Motion change) const {
+Motion Drive::StepState::forward(Motion change) const {
   change[x] += cosine * change[speed] - sine * motion[speed] * change[yaw];
   change[y] += sine * change[speed] + cosine * motion[speed] * change[yaw];
   return change;
 }
 
-Motion Drive::Reached::backward(Motion pull) const {
+Motion Drive::StepState::backward(Motion pull) const {
   pull[yaw] += (cosine * pull[y] - sine * pull[x]) * motion[speed];
   pull[speed] += cosine * pull[x] + sine * pull[y];
   return pull;
@@ -34,7 +34,7 @@ Drive::Drive(const Motion& start, std::span<const Goal> goals, const Vehicle& ve
   // Sums count from the start, because world coordinates are large and would round the residuals.
   Motion moved{};
   for (std::size_t step = 0; step < goals.size(); ++step) {
-    Reached& now = reached_[step];
+    StepState& now = reached_[step];
     moved[yaw] += controls_[2 * step];
     moved[speed] += controls_[2 * step + 1];
     now.cosine = std::cos(start[yaw] + moved[yaw]);
@@ -63,7 +63,7 @@ Controls Drive::gradient() const {
   Controls gradient(controls_.size());
   Motion pull{};
   for (std::size_t step = reached_.size(); step-- > 0;) {
-    const Reached& now = reached_[step];
+    const StepState& now = reached_[step];
     for (const Value value : {x, y, yaw, speed}) pull[value] += now.stiffness[value] * now.miss[value];
     pull = now.backward(pull);
     for (const int i : {0, 1}) gradient[2 * step + i] = pull[yaw + i] + control_stiffness_[i] * controls_[2 * step + i];
@@ -81,7 +81,7 @@ double Drive::curvature(const Controls& a, const Controls& b) const {
       by_b[yaw + i] += b[2 * step + i];
       sum += control_stiffness_[i] * a[2 * step + i] * b[2 * step + i];
     }
-    const Reached& now = reached_[step];
+    const StepState& now = reached_[step];
     by_a = now.forward(by_a);
     by_b = now.forward(by_b);
     for (const Value value : {x, y, yaw, speed}) sum += now.stiffness[value] * by_a[value] * by_b[value];
@@ -93,7 +93,7 @@ Drive::Solver::Solver(const Drive& drive, const Controls& damping) : drive_(driv
   // The Hessian of the cost-to-go, with respect to the motion. It is symmetric.
   std::array<Motion, 4> ahead{};
   for (std::size_t step = stages_.size(); step-- > 0;) {
-    const Reached& now = drive.reached_[step];
+    const StepState& now = drive.reached_[step];
     for (const Value value : {x, y, yaw, speed}) ahead[value][value] += now.stiffness[value];
     std::array<Motion, 4> half{};
     for (const Value row : {x, y, yaw, speed}) {

@@ -42,7 +42,7 @@ class Drive {
   };
 
  private:
-  struct Reached {
+  struct StepState {
     /// A change of the yaw and the speed before this step's move, carried through the move.
     Motion forward(Motion change) const;
     /// The transpose of forward().
@@ -58,7 +58,7 @@ class Drive {
 
   Controls controls_;
   std::array<double, 2> control_stiffness_;
-  std::vector<Reached> reached_;
+  std::vector<StepState> reached_;
   double cost_ = 0;
 };
 

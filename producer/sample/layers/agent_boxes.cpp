@@ -60,9 +60,9 @@ void AgentBoxes::add_others(std::uint64_t frame, ClassMask classes, Colour colou
     prefetch_before(agents.probabilities[row], rows.size());
 
   // A branch on whether a row is drawn would be unpredictable. So the loop writes every row, and counts the drawn.
-  static thread_local std::vector<std::uint32_t> kept;
-  kept.resize(std::max(kept.size(), rows.size()));
-  std::uint32_t* const passing = kept.data();
+  static thread_local std::vector<std::uint32_t> scratch;
+  scratch.resize(std::max(scratch.size(), rows.size()));
+  std::uint32_t* const passing = scratch.data();
   std::size_t count = 0;
   for (std::uint64_t row = rows.begin; row < rows.end; ++row) {
     passing[count] = row;

@@ -64,8 +64,8 @@ bool has_shape_of(std::span<const ShapeKind> kinds, ShapeKind kind) {
 }  // namespace
 
 /// The list is reused between samples, so that a sample allocates nothing.
-std::vector<LanePaints::Near>& LanePaints::emptied_near() {
-  static thread_local std::vector<Near> near;
+std::vector<LanePaints::NearbyShape>& LanePaints::emptied_near() {
+  static thread_local std::vector<NearbyShape> near;
   near.clear();
   return near;
 }
@@ -91,7 +91,7 @@ void LanePaints::add(const ResolvedPaint& paint) {
   const Colour colour = rgb(paint.colour);
   if (paint.element == Element::road_area) return add_road_area(colour);
   const ShapeKind line_kind = paint.element == Element::road_line ? ShapeKind::road_line : ShapeKind::road_edge;
-  for (Near& near : near_) {
+  for (NearbyShape& near : near_) {
     if (paint.shows_lanes()) {
       add_lane(paint, near);
     } else if (near.kind == line_kind && paint.takes(feature_of(near).type)) {
@@ -103,18 +103,18 @@ void LanePaints::add(const ResolvedPaint& paint) {
   }
 }
 
-const Feature& LanePaints::feature_of(const Near& near) const {
+const Feature& LanePaints::feature_of(const NearbyShape& near) const {
   static const Feature unknown;
   const Feature* const feature = map_.features.of_shape(near.shape);
   return feature != nullptr ? *feature : unknown;
 }
 
-std::uint32_t LanePaints::stored_outline(Near& near) {
+std::uint32_t LanePaints::stored_outline(NearbyShape& near) {
   if (!near.stored) near.stored = add_stored_outline(view_.world, near.shape, list_);
   return *near.stored;
 }
 
-std::uint32_t LanePaints::area_outline(Near& near) {
+std::uint32_t LanePaints::area_outline(NearbyShape& near) {
   if (near.kind == ShapeKind::lane) return stored_outline(near);
   if (near.widened) return *near.widened;
   const double half_width = (feature_of(near).type == FeatureType::bike ? bike_lane_metres : lane_metres) / 2;
@@ -143,7 +143,7 @@ std::uint32_t LanePaints::area_outline(Near& near) {
   return near.widened.emplace(list_.make_outline(points, true));
 }
 
-void LanePaints::add_lane(const ResolvedPaint& paint, Near& lane) {
+void LanePaints::add_lane(const ResolvedPaint& paint, NearbyShape& lane) {
   const bool has_boundaries = lane.kind == ShapeKind::lane;
   const bool needs_boundaries = paint.element == Element::lane_area || paint.element == Element::lane_boundary;
   if (!has_boundaries && (lane.kind != ShapeKind::lane_centre || needs_boundaries)) return;
@@ -173,7 +173,7 @@ void LanePaints::add_by_direction(const ResolvedPaint& paint, Form form, std::ui
   }
 }
 
-void LanePaints::add_boundary(const Near& lane, bool is_left, Colour colour) {
+void LanePaints::add_boundary(const NearbyShape& lane, bool is_left, Colour colour) {
   const std::uint32_t number = add_stored_outline(view_.world, lane.shape, list_);
   Outline& outline = list_.outlines[number];
   const std::uint32_t skipped = is_left ? 0 : outline.points - outline.points / 2;
@@ -183,7 +183,7 @@ void LanePaints::add_boundary(const Near& lane, bool is_left, Colour colour) {
 }
 
 /// Draws the stretches of one boundary whose marking the paint takes. The marking may change along the way.
-void LanePaints::add_markings(const ResolvedPaint& paint, const Near& lane, LinkKind side) {
+void LanePaints::add_markings(const ResolvedPaint& paint, const NearbyShape& lane, LinkKind side) {
   const Rows rows = view_.world.points_of(lane.shape);
   const bool is_left = side == LinkKind::left_marking;
   const auto point = [&](std::uint64_t i) {
@@ -226,7 +226,7 @@ void LanePaints::add_markings(const ResolvedPaint& paint, const Near& lane, Link
 /// The map's drivable areas have been added already.
 void LanePaints::add_road_area(Colour colour) {
   const FeatureMap& features = map_.features;
-  for (Near& near : near_) {
+  for (NearbyShape& near : near_) {
     if (near.kind != ShapeKind::lane && near.kind != ShapeKind::lane_centre) continue;
     // A centre line's own polygon is among the drivable areas, and is more exact than an assumed width.
     const bool has_polygon = near.kind == ShapeKind::lane_centre && features.of_shape(near.shape) != nullptr &&

@@ -16,7 +16,7 @@ class LanePaints {
 
  private:
   /// A lane, a road line or a road edge that may reach the picture.
-  struct Near {
+  struct NearbyShape {
     std::uint32_t shape;
     ShapeKind kind;
     // The numbers of its outlines in the shape list, once they are added.
@@ -24,23 +24,23 @@ class LanePaints {
     std::optional<std::uint32_t> widened;
   };
 
-  static std::vector<Near>& emptied_near();
-  const Feature& feature_of(const Near& near) const;
-  std::uint32_t stored_outline(Near& near);
+  static std::vector<NearbyShape>& emptied_near();
+  const Feature& feature_of(const NearbyShape& near) const;
+  std::uint32_t stored_outline(NearbyShape& near);
   /// A lane's own boundaries, or else two beside its centre line.
-  std::uint32_t area_outline(Near& near);
+  std::uint32_t area_outline(NearbyShape& near);
 
-  void add_lane(const ResolvedPaint& paint, Near& lane);
+  void add_lane(const ResolvedPaint& paint, NearbyShape& lane);
   void add_by_direction(const ResolvedPaint& paint, Form form, std::uint32_t outline);
-  void add_boundary(const Near& lane, bool is_left, Colour colour);
-  void add_markings(const ResolvedPaint& paint, const Near& lane, LinkKind side);
+  void add_boundary(const NearbyShape& lane, bool is_left, Colour colour);
+  void add_markings(const ResolvedPaint& paint, const NearbyShape& lane, LinkKind side);
   void add_road_area(Colour colour);
 
   const View& view_;
   const MapArrays& map_;
   ShapeList& list_;
   double reach_;  ///< From the picture's centre to its corners, in metres.
-  std::vector<Near>& near_;
+  std::vector<NearbyShape>& near_;
 };
 
 }  // namespace rasterfeed

@@ -19,9 +19,9 @@ MapShapes::MapShapes(const View& view, ShapeList& list) : world_(view.world), li
   const auto near = world_.shapes_near(view.centre, half_diagonal(view.config) / view.augmentation.scale);
 
   // A branch on whether a shape is visible would be unpredictable. So the loop writes all, and counts the visible.
-  static thread_local std::vector<std::uint32_t> kept;
-  kept.resize(std::max(kept.size(), near.size()));
-  std::uint32_t* const shown = kept.data();
+  static thread_local std::vector<std::uint32_t> scratch;
+  scratch.resize(std::max(scratch.size(), near.size()));
+  std::uint32_t* const shown = scratch.data();
   const Matrix<3> matrix = list.matrix;
   const ImageShape image = list.image;
   std::size_t count = 0;
@@ -34,7 +34,7 @@ MapShapes::MapShapes(const View& view, ShapeList& list) : world_(view.world), li
 
   const ActiveFaces active =
       view.config.disable_traffic_light_faces ? ActiveFaces() : world_.active_faces(view.subject.frame);
-  static thread_local std::vector<Chosen> lit_lanes;
+  static thread_local std::vector<ChosenShape> lit_lanes;
   lit_lanes.clear();
   unsigned lights_seen = 0;
   for (const std::uint32_t shape : near) {
@@ -57,7 +57,7 @@ MapShapes::MapShapes(const View& view, ShapeList& list) : world_(view.world), li
     }
     // A later version may store kinds that this one does not know. They are skipped.
     if (static_cast<std::size_t>(map.kinds[shape]) >= kinds_.size()) continue;
-    Chosen& chosen = kinds_[static_cast<std::size_t>(map.kinds[shape])].chosen.emplace_back();
+    ChosenShape& chosen = kinds_[static_cast<std::size_t>(map.kinds[shape])].chosen.emplace_back();
     chosen.shape = shape;
     chosen.light = lit != lit_lanes.end() && lit->shape == shape ? lit->light : FaceColour::none;
   }
@@ -69,7 +69,7 @@ void MapShapes::choose_hole(std::uint32_t hole) {
   std::uint32_t polygon = hole;
   while (polygon > 0 && kinds[polygon] == ShapeKind::hole) --polygon;
   if (static_cast<std::size_t>(kinds[polygon]) >= kinds_.size()) return;
-  std::vector<Chosen>& chosen = kinds_[static_cast<std::size_t>(kinds[polygon])].chosen;
+  std::vector<ChosenShape>& chosen = kinds_[static_cast<std::size_t>(kinds[polygon])].chosen;
   if (!chosen.empty() && chosen.back().shape >= polygon) chosen.push_back({hole, FaceColour::none, true});
 }
 
@@ -126,7 +126,7 @@ void MapShapes::add_kind(ShapeKind kind, Form form, Colour colour, std::optional
   auto& [chosen, first_outline] = kinds_[static_cast<std::size_t>(kind)];
   if (!first_outline) {
     first_outline = list_.outlines.size();
-    for (const Chosen& one : chosen) add_stored_outline(world_, one.shape, list_);
+    for (const ChosenShape& one : chosen) add_stored_outline(world_, one.shape, list_);
   }
   for (std::uint32_t i = 0; i < chosen.size(); ++i) {
     if (light && chosen[i].light != *light) continue;

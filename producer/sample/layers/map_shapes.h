@@ -31,14 +31,14 @@ class MapShapes {
   void add_default_map();
 
  private:
-  struct Chosen {
+  struct ChosenShape {
     std::uint32_t shape;
     FaceColour light;
     bool is_hole;
   };
   /// The chosen shapes of one kind.
   struct Kind {
-    std::vector<Chosen> chosen;
+    std::vector<ChosenShape> chosen;
     std::optional<std::uint32_t> first_outline;  ///< In the shape list, once the outlines are added.
   };
   using Kinds = std::array<Kind, static_cast<std::size_t>(ShapeKind::stop_sign) + 1>;

@@ -21,8 +21,8 @@ struct FeatureMap {
   /// The features whose bounds lie within `reach` of the point on both axes, in map order. They are valid until this
   /// thread's next call.
   std::span<const std::uint32_t> near(Point point, double reach) const {
-    static thread_local std::vector<std::uint32_t> kept;
-    return items_near(bounds, grid, point, reach, kept);
+    static thread_local std::vector<std::uint32_t> scratch;
+    return items_near(bounds, grid, point, reach, scratch);
   }
 
   /// A feature's rows in `part_roles`.

@@ -13,7 +13,7 @@ MapReader::MapReader(const SourceSpec& source, double usual_reach)
 MapArrays MapReader::read(std::uint64_t map) const {
   if (maps_.map_shapes.size() > 1 && maps_.map_shapes[map].size() < least_items_for_grid) return arrays_of(map);
   const std::lock_guard lock(mutex_);
-  if (const auto kept = large_.find(map); kept != large_.end()) return kept->second.arrays;
+  if (const auto cached = large_.find(map); cached != large_.end()) return cached->second.arrays;
   LargeMap large{arrays_of(map), {}};
   if (!grids_) large.grid = BuiltGrid(large.arrays.bounds, usual_reach_);
   large.arrays.grid = grids_ ? grids_->read(map, large.arrays.bounds.size()) : large.grid.view();
@@ -40,7 +40,7 @@ FeatureMap FeatureReader::read_for(std::uint64_t scene) const {
   const bool is_small = features_.map_features[map].size() < least_items_for_grid;
   if (is_small && features_.map_features.size() > 1) return arrays_of(map);
   const std::lock_guard lock(mutex_);
-  if (const auto kept = large_.find(map); kept != large_.end()) return kept->second;
+  if (const auto cached = large_.find(map); cached != large_.end()) return cached->second;
   FeatureMap arrays = arrays_of(map);
   arrays.grid = features_.grids.read(map, arrays.size());
   return large_[map] = arrays;

@@ -46,7 +46,7 @@ StoreReader::StoreReader(const SourceSpec& source, std::shared_ptr<const MapRead
   require_same_contents(source, scenes_.folder.source());
 }
 
-StoreReader::Reading StoreReader::read(SampleRef sample) const {
+StoreReader::Result StoreReader::read(SampleRef sample) const {
   const bool names_frame = sample.ego != 0 || sample.edits.bytes != 0;
   if (sample.row >= (names_frame ? scenes_.frame_ego.size() : scenes_.agent_yaw.size())) {
     fail(ErrorKind::index, "{}: there is no row {}", scenes_.folder.source(), sample.row);
@@ -54,15 +54,15 @@ StoreReader::Reading StoreReader::read(SampleRef sample) const {
   const Place place = names_frame ? scenes_.place_of_frame(sample.row) : scenes_.place_of_agent(sample.row);
   const std::uint64_t since_key_frame = frames_since_key_frame(place);
   const FramesSeen seen = either(sample.ego != 0 ? ego_frames_ : agent_frames_, {since_key_frame + 1, 0});
-  Reading reading{world_at(place, seen), {}};
-  const SceneArrays& scene = reading.world.scene();
-  reading.focus.frame = place.frame - scene.first_frame_row;
-  reading.key_frame = reading.focus.frame - since_key_frame;
+  Result result{world_at(place, seen), {}};
+  const SceneArrays& scene = result.world.scene();
+  result.focus.frame = place.frame - scene.first_frame_row;
+  result.key_frame = result.focus.frame - since_key_frame;
   if (!names_frame) {
     const Rows in_frame = scenes_.frame_agents.rows_around(place.frame, sample.row);
-    reading.focus.row = (in_frame.begin - scene.agent_starts[0]) + (sample.row - in_frame.begin);
+    result.focus.row = (in_frame.begin - scene.agent_starts[0]) + (sample.row - in_frame.begin);
   }
-  return reading;
+  return result;
 }
 
 std::uint64_t StoreReader::frames_since_key_frame(Place place) const {

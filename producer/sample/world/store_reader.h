@@ -15,14 +15,14 @@ class StoreReader {
   /// `maps` is null if the config draws no map.
   StoreReader(const SourceSpec& source, std::shared_ptr<const MapReader> maps, bool with_image, Rebuild rebuild = {});
 
-  struct Reading {
+  struct Result {
     World world;
     Focus focus;
     /// The last key frame up to the focus. The World also holds the frame before it.
     std::uint64_t key_frame = 0;
   };
   /// A sample with edits names a frame, and the caller finds its subject once the edits are applied.
-  Reading read(SampleRef sample) const;
+  Result read(SampleRef sample) const;
   /// The World of a frame row, with the agents and lights of these frames around it.
   World world_around(std::uint64_t frame_row, FramesSeen seen) const;
   /// The agents of consecutive frame rows.

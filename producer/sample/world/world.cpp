@@ -101,8 +101,8 @@ FaceColour World::feature_light(std::uint32_t lane, const ActiveFaces& active) c
 }
 
 std::span<const std::uint32_t> World::shapes_near(Point point, double reach) const {
-  static thread_local std::vector<std::uint32_t> kept;
-  return items_near(map_.bounds, map_.grid, point, reach, kept);
+  static thread_local std::vector<std::uint32_t> scratch;
+  return items_near(map_.bounds, map_.grid, point, reach, scratch);
 }
 
 ActiveFaces World::active_faces(std::uint64_t frame) const {

@@ -123,14 +123,14 @@ class PythonImporter {
 };
 
 /// Holds one of the pool's places while it lives, along with the process if one was started there.
-struct PythonImporters::Loan {
-  explicit Loan(PythonImporters& importers) : pool(importers) {
+struct PythonImporters::Checkout {
+  explicit Checkout(PythonImporters& importers) : pool(importers) {
     std::unique_lock lock(pool.mutex_);
     pool.returned_.wait(lock, [this] { return !pool.idle_.empty(); });
     importer = std::move(pool.idle_.back());
     pool.idle_.pop_back();
   }
-  ~Loan() {
+  ~Checkout() {
     const std::lock_guard lock(pool.mutex_);
     pool.idle_.push_back(std::move(importer));
     pool.returned_.notify_one();
@@ -146,13 +146,13 @@ PythonImporters::PythonImporters(std::string python, std::chrono::seconds longes
 PythonImporters::~PythonImporters() = default;
 
 Scenario PythonImporters::read(const fs::path& folder, bool lossless) {
-  Loan loan(*this);
+  Checkout checkout(*this);
   for (int tries = 1;; ++tries) {
     try {
-      if (!loan.importer) loan.importer = std::make_unique<PythonImporter>(python_, longest_silence_);
-      return loan.importer->read(folder, lossless);
+      if (!checkout.importer) checkout.importer = std::make_unique<PythonImporter>(python_, longest_silence_);
+      return checkout.importer->read(folder, lossless);
     } catch (const PythonLost& lost) {
-      loan.importer.reset();
+      checkout.importer.reset();
       if (tries == most_helper_tries && !lost.had_started) {
         fail_system("{}, which imports Argoverse 2, {}; {}", python_, lost.how, fix);
       }
@@ -166,7 +166,7 @@ Scenario PythonImporters::read(const fs::path& folder, bool lossless) {
       log::write(lost.had_started ? log::Level::warning : log::Level::debug,
                  fmt::format("{}: the Python that read it {}; starting another", folder.string(), lost.how));
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::input) loan.importer.reset();
+      if (error.kind() != ErrorKind::input) checkout.importer.reset();
       throw;
     }
   }

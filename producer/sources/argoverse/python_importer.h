@@ -23,7 +23,7 @@ class PythonImporters {
   Scenario read(const fs::path& folder, bool lossless);
 
  private:
-  struct Loan;
+  struct Checkout;
 
   std::string python_;
   std::chrono::seconds longest_silence_;

@@ -57,7 +57,7 @@ void require_agreeing_columns(const Scenes& scenes, std::uint64_t scene) {
 
 std::vector<Reach> compute_reach(const Scenes& scenes, std::uint64_t scene, float threshold) {
   constexpr std::size_t nothing = SIZE_MAX;
-  struct Latest {
+  struct LatestRow {
     std::size_t row = nothing;
     std::uint64_t frame = 0;
   };
@@ -67,7 +67,7 @@ std::vector<Reach> compute_reach(const Scenes& scenes, std::uint64_t scene, floa
   const auto yaw = scenes.agent_yaw.rows(begin, end);
   const auto probability = scenes.agent_probability.rows(begin, end);
   const auto track = scenes.agent_track.rows(begin, end);
-  std::vector<Latest> latest(scenes.scene_tracks[scene].size());
+  std::vector<LatestRow> latest(scenes.scene_tracks[scene].size());
   std::vector<std::size_t> predecessor(end - begin, nothing);
   std::vector<Reach> reach(end - begin);
 
@@ -78,9 +78,9 @@ std::vector<Reach> compute_reach(const Scenes& scenes, std::uint64_t scene, floa
     for (std::size_t row = agents.begin - begin; row < agents.end - begin; ++row) {
       const double dx = ego.x - centroid[row].x;
       const double dy = ego.y - centroid[row].y;
-      const bool sound = probability[row] > threshold && std::sqrt(dx * dx + dy * dy) < most_metres_from_ego;
-      const Latest before = std::exchange(latest[track[row]], sound ? Latest{row, frame} : Latest{});
-      if (sound && before.row != nothing && before.frame + 1 == frame && turns_smoothly(yaw[before.row], yaw[row]) &&
+      const bool passes = probability[row] > threshold && std::sqrt(dx * dx + dy * dy) < most_metres_from_ego;
+      const LatestRow before = std::exchange(latest[track[row]], passes ? LatestRow{row, frame} : LatestRow{});
+      if (passes && before.row != nothing && before.frame + 1 == frame && turns_smoothly(yaw[before.row], yaw[row]) &&
           keeps_its_size(extent[before.row], extent[row])) {
         predecessor[row] = before.row;
         reach[row].past = reach[before.row].past + 1;

@@ -112,7 +112,7 @@ struct ImportPass {
     take({});
     convert_all(lossless != nullptr, take);
     if (skipped.count > 0 && skipped.count == reader.size()) {
-      fail_input("{}{}; no scenario is sound, so check the path, or download the data again", message_start(files),
+      fail_input("{}{}; every scenario is broken, so check the path, or download the data again", message_start(files),
                  skipped.first);
     }
     if (turned.count > 0) {
@@ -221,7 +221,7 @@ PrepareReply import_scenarios(const ImportJob& job, const SourceIdentity& data,
 
 void refuse_photo(const ImportJob& job) {
   if (job.request.photo.empty()) return;
-  fail_input("{}: only Lyft's data has an aerial photograph; set map_type to py_semantic", job.request.source);
+  fail_input("{}: only Lyft's data has a satellite image; set map_type to py_semantic", job.request.source);
 }
 
 fs::path open_track_selection(const ImportJob& job, const CacheFolder& folder, const fs::path& scenes) {
