@@ -95,18 +95,18 @@ Picture paint_all_channels(const Config& config, int zoom, const Batch& batch) {
   const std::vector<ImageLayer> layers = image_layers(config);
   const std::vector<LayerLook> looks = layer_looks(config);
   ChannelPainter painter(batch, config);
-  const auto photo = std::ranges::find(layers, LayerKind::photo, &ImageLayer::kind);
-  const bool has_photo = photo != layers.end();
-  const double map_strength = has_photo ? 0.55 : 1;
-  if (has_photo) {
-    painter.paint_colours(photo->first_channel, 1);
+  const auto satellite = std::ranges::find(layers, LayerKind::satellite, &ImageLayer::kind);
+  const bool has_satellite = satellite != layers.end();
+  const double map_strength = has_satellite ? 0.55 : 1;
+  if (has_satellite) {
+    painter.paint_colours(satellite->first_channel, 1);
   } else if (!looks.empty() && looks[0].channels == 3) {
     painter.picture.fill(0, 0, painter.picture.width(), painter.picture.height(), looks[0].background);
   }
   for (const ImageLayer& layer : layers) {
     if (layer.kind != LayerKind::default_map) continue;
-    if (!has_photo) painter.paint_colours(layer.first_channel, 1);
-    if (has_photo) painter.paint_layer({0, layer.first_channel, 3, layer.background}, map_strength);
+    if (!has_satellite) painter.paint_colours(layer.first_channel, 1);
+    if (has_satellite) painter.paint_layer({0, layer.first_channel, 3, layer.background}, map_strength);
   }
   for (const LayerLook& look : looks) {
     if (!look.covers_boxes) painter.paint_layer(look, map_strength);

@@ -26,7 +26,7 @@ raster_params:
   pixel_size: [0.5, 0.5]
   ego_center: [0.25, 0.5]
   map_type: py_semantic
-  satellite_map_key: aerial_map/aerial_map.png  # unused: the town has no photograph
+  satellite_map_key: aerial_map/aerial_map.png  # unused: the town has no satellite image
   semantic_map_key: semantic_map/semantic_map.pb
   dataset_meta_key: meta.json
   filter_agents_threshold: 0.5

@@ -10,7 +10,8 @@ using probe::EglDevice;
 using probe::EglKind;
 using probe::Outcome;
 
-constexpr const char* mend_driver = "check that nvidia-smi works; if it does not, install the driver again and reboot";
+constexpr const char* repair_driver =
+    "check that nvidia-smi works; if it does not, install the driver again and reboot";
 constexpr const char* install_egl =
     "only the gl renderer needs it: install NVIDIA's EGL library and libegl1 (in a container, add `graphics` to "
     "NVIDIA_DRIVER_CAPABILITIES)";
@@ -25,7 +26,7 @@ Verdict judge_driver(const GpuSurvey& survey) {
   const auto verdict = [](Health health, std::string finding, std::string fix = {}) {
     return Verdict{health, "driver", std::move(finding), std::move(fix)};
   };
-  if (!survey.cuda_failure.empty()) return verdict(wrong, survey.cuda_failure, mend_driver);
+  if (!survey.cuda_failure.empty()) return verdict(wrong, survey.cuda_failure, repair_driver);
   if (!cuda.gpus.empty() && cuda.error.empty()) {
     return verdict(ok, fmt::format("it serves CUDA {}, and this build uses {}", version_text(cuda.driver_version),
                                    version_text(cuda.runtime_version)));
@@ -52,7 +53,7 @@ Verdict judge_driver(const GpuSurvey& survey) {
   if (survey.hides_gpus && cuda.finds_none != 0) {
     return verdict(note, "CUDA_VISIBLE_DEVICES hides every GPU", "to use one, unset it, or name one that exists");
   }
-  return verdict(wrong, "CUDA does not start: " + cuda.error, mend_driver);
+  return verdict(wrong, "CUDA does not start: " + cuda.error, repair_driver);
 }
 
 std::string describe(const GpuSurvey& survey, const EglDevice& device) {
@@ -103,7 +104,7 @@ void judge_gpu(const GpuSurvey& survey, std::size_t number, Verdicts& verdicts) 
                          std::string_view cost, const std::string& fix) {
     if (trial.outcome == Outcome::works) verdicts.push_back({ok, topic(part), if_it_works});
     if (trial.outcome == Outcome::fails) verdicts.push_back({wrong, topic(part), trial.text + std::string(cost), fix});
-    if (trial.outcome == Outcome::no_answer) verdicts.push_back({wrong, topic(part), trial.text, mend_driver});
+    if (trial.outcome == Outcome::no_answer) verdicts.push_back({wrong, topic(part), trial.text, repair_driver});
   };
   const std::string card = fmt::format("{}, capability {}.{}", gpu.name, gpu.capability / 10, gpu.capability % 10);
   const bool is_cuda_13 = survey.cuda.runtime_version >= 13000;

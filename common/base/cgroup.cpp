@@ -30,7 +30,7 @@ MemoryLimit memory_limit(const fs::path& root) {
   for (const fs::path& folder : cgroup_folders("memory", root)) {
     for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
       std::uint64_t bytes = 0;
-      std::ifstream(folder / name) >> bytes;  // It stays 0 where the file is absent or says "max".
+      std::ifstream(folder / name) >> bytes;  // `bytes` stays 0 if the file is absent or says "max".
       if (bytes > 0 && bytes < limit.bytes) limit = {bytes, true};
     }
   }

@@ -15,7 +15,7 @@ std::vector<std::filesystem::path> cgroup_folders(std::string_view controller, c
 
 struct MemoryLimit {
   std::uint64_t bytes = 0;
-  bool is_cgroups = false;  ///< Otherwise it is the machine's RAM.
+  bool is_cgroups = false;  ///< If false, the limit is the machine's RAM.
 };
 
 /// The most memory that this process could ever have, without swap.

@@ -21,7 +21,7 @@ struct Headroom {
   std::string advice;
 };
 
-/// Of the limits that have less than `needed` left, the advice for the tightest.
+/// Returns the advice for the tightest of the limits that have less than `needed` left.
 std::optional<std::string> tightest(const std::vector<Headroom>& limits, std::int64_t needed) {
   const auto found = std::ranges::min_element(limits, {}, &Headroom::left);
   return found != limits.end() && found->left < needed ? std::optional(found->advice) : std::nullopt;
@@ -101,7 +101,7 @@ std::optional<std::string> memory_limit_advice(std::uint64_t bytes, const std::s
   constexpr std::int64_t rounding = 1 << 20;  // The kernel and the C library add guard pages and padding.
   return tightest(limits, static_cast<std::int64_t>(std::min<std::uint64_t>(bytes, INT64_MAX - rounding)) + rounding);
 } catch (const std::exception&) {
-  return std::nullopt;  // There was no memory even for looking.
+  return std::nullopt;  // Memory ran out while reading the limits.
 }
 
 std::string memory_advice(std::uint64_t bytes) {

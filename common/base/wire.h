@@ -10,9 +10,8 @@
 
 #include "common/base/fail.h"
 
-/// The byte form of what one build's processes tell each other on one host. Nothing stored uses it.
-/// A type takes part by being plain data, a string or a vector, or a struct of such types, whose
-/// members Boost.PFR finds by itself.
+/// Serialisation for messages between processes of one build on one host. No stored file uses it. It supports plain
+/// data, strings, vectors, and structs of these, whose members Boost.PFR finds by reflection.
 namespace rasterfeed::wire {
 
 template <typename T>

@@ -44,13 +44,13 @@ inline std::uint64_t history_frames(const Config& config) {
 
 /// How many frames before its own a sample searches for an agent's last pose, to get a velocity, or for a lane's
 /// signal. The limit lets a live sample, which has only the latest frames, equal a stored one.
-inline std::uint64_t frames_recalled(const Config& config) {
+inline std::uint64_t lookback_frames(const Config& config) {
   constexpr std::uint64_t least = 20;
   return std::max(history_frames(config) + config.history_step_size, least);
 }
 
 /// The length of an array's agent axis. If the user did not set `max_agents`, the dataset has set it.
-inline int agent_room(const Config& config) { return config.max_agents != 0 ? config.max_agents : 128; }
+inline int agent_capacity(const Config& config) { return config.max_agents != 0 ? config.max_agents : 128; }
 
 inline bool draws_map(const Config& config) {
   const MapType type = config.map_type;
@@ -58,7 +58,7 @@ inline bool draws_map(const Config& config) {
          (type == MapType::py_semantic || type == MapType::semantic_debug || type == MapType::py_sem_sat);
 }
 
-inline bool draws_photo(const Config& config) {
+inline bool draws_satellite(const Config& config) {
   const MapType type = config.map_type;
   return has_raster(config) &&
          (type == MapType::py_satellite || type == MapType::py_sem_sat || type == MapType::satellite_debug);

@@ -50,7 +50,7 @@ std::vector<ImageLayer> image_layers(const Config& config) {
     }
   };
   add_configured(false);
-  if (draws_photo(config)) add(LayerKind::photo, 3);
+  if (draws_satellite(config)) add(LayerKind::satellite, 3);
   if (config.map_type == MapType::stub_debug) add(LayerKind::blank, 3);
   add_configured(true);
   return layers;
@@ -76,7 +76,7 @@ FramesSeen frames_in_image(const Config& config) {
     for (const ResolvedPaint& paint : layer) {
       if (!paint.shows_boxes()) continue;
       const std::int64_t farthest = paint.frames[0];
-      if (paint.value == PaintValue::speed) seen.before = frames_recalled(config);
+      if (paint.value == PaintValue::speed) seen.before = lookback_frames(config);
       seen.after = std::max<std::uint64_t>(seen.after, std::max<std::int64_t>(farthest, 0));
     }
   }

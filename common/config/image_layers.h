@@ -23,7 +23,7 @@ enum class LayerKind {
   subject,       ///< The subject's box at one history step.
   default_map,   ///< l5kit's semantic map.
   configured,    ///< One of the config's `layers`.
-  photo,
+  satellite,
   blank,
 };
 

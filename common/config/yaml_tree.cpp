@@ -28,7 +28,7 @@ bool is_among(std::string_view word, std::initializer_list<std::string_view> wor
   return std::ranges::count(words, word) > 0;
 }
 
-/// The tag as people write it, or nothing for those that only say what the parser knows anyway.
+/// The tag as it is written in a file. Empty for standard tags, which add nothing to what the parser knows.
 std::string foreign_tag(const std::string& tag) {
   constexpr std::string_view standard = "tag:yaml.org,2002:";
   if (!tag.starts_with(standard)) return is_among(tag, {"", "?", "!"}) ? "" : tag;
@@ -264,7 +264,7 @@ YamlNode parse_yaml(std::string_view text, std::string_view file, std::span<cons
   if (std::ranges::count_if(text, separates) > limits::config_values) {
     fail_input("{}: it is past the limit of {} values; shorten it", file, limits::config_values);
   }
-  // yaml-cpp misses a quote that is never closed, and takes all the rest for its text, if a line's end comes last.
+  // If the text ends in a newline, yaml-cpp misses an unclosed quote and takes the rest of the file for its string.
   std::string source(text.substr(0, text.find_last_not_of(" \t\r\n") + 1));
   // YAML lets a lone CR end a line, and yaml-cpp does not.
   if (source.find('\n') == std::string::npos) std::ranges::replace(source, '\r', '\n');

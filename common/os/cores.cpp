@@ -29,7 +29,7 @@ int affinity_of(pid_t process) {
   return count_of(mask);
 }
 
-/// The cores that OpenMP binds its threads to. It is empty if the process has no OpenMP, or that binds nothing.
+/// The cores that OpenMP binds its threads to. Empty if the process has no OpenMP, or binding is off.
 CoreMask openmp_cores() {
   CoreMask mask{};
   if (!own_variable("OMP_PROC_BIND") && !own_variable("OMP_PLACES") && !own_variable("GOMP_CPU_AFFINITY")) return mask;

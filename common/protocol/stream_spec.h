@@ -18,7 +18,7 @@ using GpuUuid = std::array<std::uint8_t, 16>;
 struct SourcePaths {
   std::string scenes = {};
   std::string maps = {};
-  std::string photo = {};
+  std::string satellite = {};
 
   bool operator==(const SourcePaths&) const = default;
 };
@@ -27,10 +27,10 @@ struct SourcePaths {
 struct SourceSpec {
   Config config;
   std::string scenes_folder;
-  std::string maps_folder;        ///< Empty if the config draws no map.
-  std::uint64_t frame_limit = 0;  ///< If not 0, every scene ends after this many frames.
-  std::string photo_folder = {};  ///< Empty if the config draws no satellite image.
-  std::uint64_t contents = 0;     ///< A hash of those folders' contents, which detects replaced data.
+  std::string maps_folder;            ///< Empty if the config draws no map.
+  std::uint64_t frame_limit = 0;      ///< If not 0, every scene ends after this many frames.
+  std::string satellite_folder = {};  ///< Empty if the config draws no satellite image.
+  std::uint64_t contents = 0;         ///< A hash of those folders' contents, which detects replaced data.
   SourcePaths paths = {};
   std::string features_folder = {};  ///< This and the next are empty unless the stream needs them.
   std::string details_folder = {};

@@ -10,26 +10,26 @@
 
 namespace rasterfeed {
 
-Fields::Group Fields::add_group(Given given, GroupReads reads) {
+Fields::Group Fields::add_group(Presence presence, GroupReads reads) {
   if (groups_.size() == std::numeric_limits<Groups>::digits) fail(ErrorKind::internal, "too many groups of keys");
   groups_.push_back(reads);
-  return {*this, static_cast<int>(groups_.size()) - 1, given};
+  return {*this, static_cast<int>(groups_.size()) - 1, presence};
 }
 
 std::size_t Fields::Group::add(std::string key, Role role, DType dtype, RaggedAxis axis,
                                std::vector<std::int64_t> shape, KeyOptions options) {
-  if (options.given == Given::by_default) options.given = given_;
+  if (options.presence == Presence::by_default) options.presence = presence_;
   if (options.indexes && dtype != DType::int64) fail(ErrorKind::internal, "{} indexes an axis, so must be int64", key);
   for (Field& earlier : fields_->fields_) {
     const bool is_for_others =
         options.subjects != Subjects::all && earlier.subjects != Subjects::all && options.subjects != earlier.subjects;
-    if (earlier.key != key || earlier.given == Given::never || is_for_others) continue;
+    if (earlier.key != key || earlier.presence == Presence::never || is_for_others) continue;
     if (const std::string& attribute = std::max(options.attribute, earlier.attribute); !attribute.empty()) {
       fail_input("the attribute {} would give the key {}, which samples have already; store it under another name",
                  attribute, key);
     }
     if (!options.replaces) fail_input("two formats give the key {}; take one out of sample_params.inputs", key);
-    earlier.given = Given::never;
+    earlier.presence = Presence::never;
   }
   fields_->fields_.push_back({std::move(options), std::move(key), role, dtype, axis, std::move(shape), number_});
   return fields_->fields_.size() - 1;
@@ -37,7 +37,7 @@ std::size_t Fields::Group::add(std::string key, Role role, DType dtype, RaggedAx
 
 RaggedAxis Fields::Group::add_axis(const std::string& name, std::size_t most) {
   const RaggedAxis axis{static_cast<int>(fields_->axes_.size())};
-  const KeyOptions options{.given = Given::on_request, .origin = Origin::axis};
+  const KeyOptions options{.presence = Presence::on_request, .origin = Origin::axis};
   fields_->axes_.push_back({name, most, add(name + "_ptr", Role::input, DType::int64, axis, {}, options)});
   return axis;
 }
@@ -46,7 +46,7 @@ std::vector<std::size_t> Fields::offered(bool ego) const {
   std::vector<std::size_t> places;
   for (std::size_t place = 0; place < fields_.size(); ++place) {
     const Field& field = fields_[place];
-    if (field.given != Given::never && field.subjects != (ego ? Subjects::agents : Subjects::ego)) {
+    if (field.presence != Presence::never && field.subjects != (ego ? Subjects::agents : Subjects::ego)) {
       places.push_back(place);
     }
   }
@@ -59,7 +59,7 @@ std::vector<std::size_t> Fields::wanted(bool ego, const std::vector<std::string>
   for (const std::size_t place : offered(ego)) {
     const Field& field = fields_[place];
     known.push_back(field.key);
-    const bool is_usual = field.given == Given::by_default || (field.given == Given::in_a_join && is_join);
+    const bool is_usual = field.presence == Presence::by_default || (field.presence == Presence::in_a_join && is_join);
     if (keys.empty() ? !is_usual : std::ranges::count(keys, field.key) == 0) continue;
     places.push_back(place);
     for (const RaggedAxis axis : {field.ragged, field.indexes}) {

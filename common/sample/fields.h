@@ -14,7 +14,7 @@
 namespace rasterfeed {
 
 /// When a batch includes a key, if the loader's `keys` option is empty.
-enum class Given { by_default, in_a_join, on_request, never };
+enum class Presence { by_default, in_a_join, on_request, never };
 
 /// Whose samples have a key.
 enum class Subjects { all, ego, agents };
@@ -36,7 +36,7 @@ struct RaggedAxis {
 };
 
 struct KeyOptions {
-  Given given = Given::by_default;
+  Presence presence = Presence::by_default;
   Subjects subjects = Subjects::all;
   /// The values are int64 rows of this axis, and a batch shifts them to match. A negative one means none, and stays.
   RaggedAxis indexes = {};
@@ -132,21 +132,21 @@ class Fields {
 
    private:
     friend class Fields;
-    Group(Fields& fields, int number, Given given) : fields_(&fields), number_(number), given_(given) {}
+    Group(Fields& fields, int number, Presence presence) : fields_(&fields), number_(number), presence_(presence) {}
 
     Fields* fields_;
     int number_;
-    Given given_;
+    Presence presence_;
   };
 
   /// `presence` is the default for the group's keys. Every record has the first group.
-  Group add_group(Given given = Given::by_default, GroupReads reads = {});
+  Group add_group(Presence presence = Presence::by_default, GroupReads reads = {});
 
   /// Puts these keys into batches by default. Otherwise batches have them only on request.
   template <typename... Values>
-  void give(Key<Values>... keys) {
+  void make_default(Key<Values>... keys) {
     for (const std::size_t field : {keys.field...}) {
-      if (fields_[field].given != Given::never) fields_[field].given = Given::by_default;
+      if (fields_[field].presence != Presence::never) fields_[field].presence = Presence::by_default;
     }
   }
 

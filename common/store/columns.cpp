@@ -46,7 +46,7 @@ MappedFile map_stored(const fs::path& file) {
 
 /// Runs `read`, and after damage builds the store again and repeats it.
 template <typename Read>
-auto with_mending(const Rebuild& rebuild, const Read& read) {
+auto with_repair(const Rebuild& rebuild, const Read& read) {
   constexpr int most_rebuilds = 3;
   for (int rebuilds = 0; rebuild && rebuilds < most_rebuilds; ++rebuilds) {
     try {
@@ -107,7 +107,7 @@ void ColumnBytes::verify(std::uint64_t block) const {
   const auto passes = [&] { return passes_checksum(file_.bytes().data(), size_, block); };
   const auto map_again = [this] { return read_stored(path_, [this] { return file_.replace_with(path_); }); };
   bool has_failed = false;
-  with_mending(rebuild_, [&] {
+  with_repair(rebuild_, [&] {
     if (has_failed && !map_again()) report_damage(path_, "its size is wrong");
     if (passes()) return;
     has_failed = true;
@@ -135,7 +135,7 @@ std::uint64_t Offsets::owner_of(std::uint64_t target, Rows candidates) const {
 
 ColumnFolder::ColumnFolder(fs::path folder, std::string_view kind, Rebuild rebuild)
     : folder_(std::move(folder)), rebuild_(std::move(rebuild)) {
-  with_mending(rebuild_, [&] { read_manifest(kind); });
+  with_repair(rebuild_, [&] { read_manifest(kind); });
 }
 
 void ColumnFolder::read_manifest(std::string_view kind) {
@@ -163,7 +163,7 @@ ColumnBytes ColumnFolder::open(const std::string& name, std::size_t row_bytes) c
   if (found == columns_.end() || found->second.row_bytes != row_bytes || found->second.rows > (1ULL << 48)) {
     report_damage(folder_ / name, "the manifest misstates this column");
   }
-  return with_mending(rebuild_, [&] { return ColumnBytes(folder_, name, found->second.rows * row_bytes, rebuild_); });
+  return with_repair(rebuild_, [&] { return ColumnBytes(folder_, name, found->second.rows * row_bytes, rebuild_); });
 }
 
 }  // namespace rasterfeed

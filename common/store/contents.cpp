@@ -2,7 +2,7 @@
 
 #include "common/base/random.h"
 #include "common/store/details.h"
-#include "common/store/photo.h"
+#include "common/store/satellite_image.h"
 
 namespace rasterfeed {
 
@@ -10,7 +10,7 @@ std::uint64_t contents_of(const SourceSpec& source) {
   std::uint64_t contents = 0;
   for (const auto& [folder, kind] : {std::pair{source.scenes_folder, Scenes::kind},
                                      {source.maps_folder, Maps::kind},
-                                     {source.photo_folder, Photo::kind},
+                                     {source.satellite_folder, SatelliteImage::kind},
                                      {source.features_folder, Features::kind},
                                      {source.details_folder, Details::kind}}) {
     if (!folder.empty()) contents = mix(contents ^ ColumnFolder(folder, kind).digest());

@@ -120,7 +120,7 @@ BuiltGrid::BuiltGrid(std::span<const Bounds> given, double metres) : margin(metr
   for_each_membership([&](std::size_t cell, std::uint32_t item) { words[next[cell]++] = item; });
 }
 
-bool Grid::is_sound(std::size_t items) const {
+bool Grid::is_valid(std::size_t items) const {
   if (head.columns == 0) return true;
   const std::uint64_t cells = std::uint64_t{head.columns} * head.rows;
   if (cells == 0 || cells >= words.size() || !(head.cell_size > 0)) return false;
@@ -131,7 +131,7 @@ bool Grid::is_sound(std::size_t items) const {
 Grid Grids::read(std::uint64_t map, std::size_t items) const {
   const Rows words = grid_words[map];
   const Grid grid{grid_head[map], grid_word.rows(words.begin, words.end)};
-  if (!grid.is_sound(items)) grid_word.damaged("a grid does not fit its map");
+  if (!grid.is_valid(items)) grid_word.damaged("a grid does not fit its map");
   return grid;
 }
 

@@ -25,7 +25,7 @@ struct Grid {
   double margin = 0;
 
   /// Whether `items_near` can use it for a map of so many items.
-  bool is_sound(std::size_t items) const;
+  bool is_valid(std::size_t items) const;
 };
 
 /// A grid that owns its words.

@@ -36,8 +36,8 @@ struct SelectionRule {
 struct PrepareRequest {
   std::string cache;
   std::string source;
-  std::string map;    ///< Empty if no map is needed; relative if no data folder is known. Only Lyft reads it.
-  std::string photo;  ///< The satellite image, with the same rules as `map`.
+  std::string map;        ///< Empty if no map is needed; relative if no data folder is known. Only Lyft reads it.
+  std::string satellite;  ///< The satellite image, with the same rules as `map`.
   std::string meta;
   std::uint32_t wants_selection = 0;
   SelectionRule rule;
@@ -54,7 +54,7 @@ struct PrepareRequest {
 struct PrepareReply {
   std::string scenes;
   std::string maps;
-  std::string photo;
+  std::string satellite;
   std::string selection;
   std::string features;
   std::string details;
@@ -71,9 +71,9 @@ struct PrepareReply {
   std::string error;  ///< Empty on success.
 
   /// The stores that renderers read. Some may be empty.
-  std::vector<std::string> stores() const { return {scenes, maps, photo, features, details}; }
+  std::vector<std::string> stores() const { return {scenes, maps, satellite, features, details}; }
   SourceSpec spec(const Config& config, std::uint64_t frame_limit) const {
-    return {config, scenes, maps, frame_limit, photo, contents, paths, features, details, has_nominal_rate};
+    return {config, scenes, maps, frame_limit, satellite, contents, paths, features, details, has_nominal_rate};
   }
 };
 

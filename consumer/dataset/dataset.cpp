@@ -4,7 +4,7 @@
 
 #include "common/base/limits.h"
 #include "common/base/random.h"
-#include "consumer/dataset/agent_room.h"
+#include "consumer/dataset/agent_capacity.h"
 #include "consumer/dataset/dataset_impl.h"
 #include "consumer/dataset/dataset_internals.h"
 #include "consumer/dataset/format_checks.h"
@@ -56,16 +56,16 @@ void keep_rows(std::optional<std::vector<std::uint64_t>> rows, Dataset::Impl& da
   dataset.entry = [kept](std::int64_t index) { return Dataset::Impl::Entry{(*kept)[index]}; };
 }
 
-bool needs_agent_room(const Dataset::Impl& dataset) { return dataset.sources[0]->formats.needs().room_for_agents; }
+bool needs_agent_capacity(const Dataset::Impl& dataset) { return dataset.sources[0]->formats.needs().room_for_agents; }
 
 Dataset::Impl with_room(Dataset::Impl dataset, SampledFrames frames) {
-  const int before = dataset.agent_room;
+  const int before = dataset.agent_capacity;
   for (const SharedSource& source : dataset.sources) {
     if (source->formats.needs().room_for_agents && source->spec.config.max_agents == 0) {
-      dataset.agent_room = std::max(dataset.agent_room, find_agent_room(*source, frames));
+      dataset.agent_capacity = std::max(dataset.agent_capacity, find_agent_capacity(*source, frames));
     }
   }
-  if (dataset.agent_room != before) stream_spec({dataset.spec(0)});  // Called only to refuse too large a sample.
+  if (dataset.agent_capacity != before) stream_spec({dataset.spec(0)});  // Called only to refuse too large a sample.
   return dataset;
 }
 
@@ -89,11 +89,12 @@ Dataset::Impl selected_agents(const Source& source, const AgentSelection& wanted
 }
 
 /// A source without a `max_agents` takes the greatest of any part of the join, whether automatic or set by the user.
-int common_agent_room(std::span<const Dataset> parts) {
+int common_agent_capacity(std::span<const Dataset> parts) {
   int room = 0;
   for (const Dataset& dataset : parts) {
     const Dataset::Impl& part = DatasetInternals::impl(dataset);
-    if (needs_agent_room(part)) room = std::max({room, part.agent_room, part.sources[0]->spec.config.max_agents});
+    if (needs_agent_capacity(part))
+      room = std::max({room, part.agent_capacity, part.sources[0]->spec.config.max_agents});
   }
   return room;
 }
@@ -151,7 +152,7 @@ Dataset Dataset::ego(const Source& source) {
   Impl dataset = every_row(source, true);
   const OpenSource& open = dataset.source_at(0);
   for (std::uint64_t scene = 0; scene < open.scenes.scene_frames.size(); ++scene) {
-    require_recording_vehicle(open, scene);
+    require_ego(open, scene);
   }
   keep_rows(allowed_ego_frames(open), dataset);
   return Dataset(with_room(std::move(dataset), SampledFrames::any));
@@ -168,7 +169,7 @@ Dataset Dataset::masked_agents(const Source& source, std::span<const std::uint8_
     if (mask[row] != 0) rows.push_back(row);
   }
   if (auto allowed = allowed_agents(all->source_at(0), rows)) rows = std::move(*allowed);
-  const SampledFrames frames = needs_agent_room(*all) ? frames_of(all->source_at(0), rows) : SampledFrames::any;
+  const SampledFrames frames = needs_agent_capacity(*all) ? frames_of(all->source_at(0), rows) : SampledFrames::any;
   Impl masked = *all;
   masked.listed[0].chosen_from = all;
   keep_rows(std::move(rows), masked);
@@ -184,7 +185,7 @@ Dataset Dataset::concat(std::span<const Dataset> parts) {
   };
   const auto table = std::make_shared<std::vector<Part>>();
   DistinctSources distinct;
-  Impl joined{.ego = parts[0].impl_->ego, .agent_room = common_agent_room(parts)};
+  Impl joined{.ego = parts[0].impl_->ego, .agent_capacity = common_agent_capacity(parts)};
   for (const Dataset& dataset : parts) {
     const Impl& part = *dataset.impl_;
     if (part.ego != joined.ego) {
@@ -236,14 +237,14 @@ Dataset DatasetInternals::with_stores(const Dataset& dataset, StoreNeeds needs,
   return Dataset(std::move(same));
 }
 
-bool DatasetInternals::chooses_agent_room(const Dataset& dataset) {
+bool DatasetInternals::chooses_agent_capacity(const Dataset& dataset) {
   // A `max_agents` that the user set for one source applies to every source that is joined with it.
   const auto is_given = [](const SharedSource& source) { return source->spec.config.max_agents != 0; };
-  return needs_agent_room(*dataset.impl_) && std::ranges::none_of(dataset.impl_->sources, is_given);
+  return needs_agent_capacity(*dataset.impl_) && std::ranges::none_of(dataset.impl_->sources, is_given);
 }
 
-Dataset DatasetInternals::with_room_for_any_frame(const Dataset& dataset) {
-  return chooses_agent_room(dataset) ? Dataset(with_room(*dataset.impl_, SampledFrames::any)) : dataset;
+Dataset DatasetInternals::with_capacity_for_any_frame(const Dataset& dataset) {
+  return chooses_agent_capacity(dataset) ? Dataset(with_room(*dataset.impl_, SampledFrames::any)) : dataset;
 }
 
 Dataset Dataset::perturbed(const std::shared_ptr<const Perturbation>& perturbation) const {
@@ -258,9 +259,9 @@ Dataset DatasetInternals::all_rows(const Dataset& dataset, bool ego) {
     parts.push_back(Dataset(with_every_row({.sources = {dataset.impl_->sources[source.number]},
                                             .listed = {{0, source.logs_written, source.perturbation, source.chop}},
                                             .ego = ego,
-                                            .agent_room = dataset.impl_->agent_room})));
+                                            .agent_capacity = dataset.impl_->agent_capacity})));
   }
-  return with_room_for_any_frame(Dataset::concat(parts));
+  return with_capacity_for_any_frame(Dataset::concat(parts));
 }
 
 }  // namespace rasterfeed

@@ -24,7 +24,7 @@ std::string scene_name(const OpenSource& source, std::uint64_t scene) {
   return source.scenarios ? source.scenarios->scene_name[scene] : std::to_string(scene);
 }
 
-void require_recording_vehicle(const OpenSource& source, std::uint64_t scene) {
+void require_ego(const OpenSource& source, std::uint64_t scene) {
   if (!source.scenes.conventions.ego_is_track || source.scenes.ego_track_of(scene) != no_track) return;
   fail_input("{}: scenario {} names no ego; use an agent dataset", source.request.source, scene_name(source, scene));
 }
@@ -38,7 +38,7 @@ std::int64_t Dataset::Impl::normalised(std::int64_t index) const {
 
 Config Dataset::Impl::config(std::size_t number) const {
   Config settled = sources[number]->spec.config;
-  if (settled.max_agents == 0) settled.max_agents = agent_room;
+  if (settled.max_agents == 0) settled.max_agents = agent_capacity;
   return settled;
 }
 

@@ -33,7 +33,7 @@ struct Dataset::Impl {
   std::function<Entry(std::int64_t)> entry;  ///< Does not check the index.
   bool ascending = true;                     ///< Whether the entries are sorted by list index, then by row.
   std::uint64_t data_version = 0;            ///< A hash of all the stored data that the samples are made of.
-  int agent_room = 0;                        ///< The `max_agents` for sources whose config has none.
+  int agent_capacity = 0;                    ///< The `max_agents` for sources whose config has none.
 
   const OpenSource& source_at(std::size_t list_index) const { return *sources[listed[list_index].number]; }
 
@@ -78,7 +78,7 @@ AgentClass ego_class(const Scenes& scenes, Place place);
 /// The source's own name for a scene. A source without names numbers them.
 std::string scene_name(const OpenSource& source, std::uint64_t scene);
 
-void require_recording_vehicle(const OpenSource& source, std::uint64_t scene);
+void require_ego(const OpenSource& source, std::uint64_t scene);
 
 /// What ListedSource::logs_written would be now.
 std::optional<fs::file_time_type> logs_write_time(const OpenSource& source);

@@ -11,7 +11,7 @@ struct RASTERFEED_API DatasetInternals {
   /// Every frame, or every agent row, of the same list of sources. No source is opened again, so the data is the same.
   static Dataset all_rows(const Dataset& dataset, bool ego);
   /// The same samples. If they have an axis of agents, it is long enough for any frame of the sources.
-  static Dataset with_room_for_any_frame(const Dataset& dataset);
+  static Dataset with_capacity_for_any_frame(const Dataset& dataset);
   /// The same samples, from sources that have these stores open too. It builds those that are absent.
   static Dataset with_stores(const Dataset& dataset, StoreNeeds needs, const std::function<void()>& while_waiting = {});
   /// The config of the first source. All sources have the same keys.
@@ -19,7 +19,7 @@ struct RASTERFEED_API DatasetInternals {
   /// Whether a scene's number alone could mean several scenes.
   static bool joins_different_sources(const Dataset& dataset);
   /// Whether the samples have an axis of agents whose length the user did not give.
-  static bool chooses_agent_room(const Dataset& dataset);
+  static bool chooses_agent_capacity(const Dataset& dataset);
   /// For each listed source, Conventions::follows_l5kit.
   static std::vector<bool> follows_l5kit(const Dataset& dataset);
   /// Two datasets opened with the same arguments have different versions if their data was replaced in between.

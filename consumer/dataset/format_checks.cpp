@@ -16,7 +16,7 @@ std::vector<bool> kept_by_formats(const OpenSource& source, std::uint64_t scene,
   return kept;
 }
 
-AgentClass class_of_recording_vehicle(const Scenes& scenes, std::uint64_t scene) {
+AgentClass class_of_scene_ego(const Scenes& scenes, std::uint64_t scene) {
   const Rows frames = scenes.scene_frames[scene];
   for (std::uint64_t frame = frames.begin; frame < frames.end; ++frame) {
     if (!std::isnan(scenes.frame_ego[frame].x)) return ego_class(scenes, {scene, frame});
@@ -55,7 +55,7 @@ std::optional<std::vector<std::uint64_t>> allowed_ego_frames(const OpenSource& s
   const Scenes& scenes = source.scenes;
   std::vector<std::uint64_t> kept;
   for (std::uint64_t scene = 0; scene < scenes.scene_frames.size(); ++scene) {
-    if (!kept_by_formats(source, scene, std::array{class_of_recording_vehicle(scenes, scene)})[0]) continue;
+    if (!kept_by_formats(source, scene, std::array{class_of_scene_ego(scenes, scene)})[0]) continue;
     for (auto [frame, end] = scenes.scene_frames[scene]; frame < end; ++frame) kept.push_back(frame);
   }
   if (kept.size() == scenes.frame_ego.size()) return std::nullopt;

@@ -2,7 +2,7 @@
 
 #include "common/protocol/launch_options.h"
 #include "common/store/contents.h"
-#include "common/store/photo.h"
+#include "common/store/satellite_image.h"
 #include "consumer/dataset/format_checks.h"
 #include "consumer/dataset/run_prepare.h"
 #include "consumer/dataset/unfilled_layers.h"
@@ -41,7 +41,8 @@ OpenSource::OpenSource(const OpenSource& other, StoreNeeds more, const std::func
 
 void OpenSource::require_data_of(const OpenSource& other) const {
   const auto identity = [](const OpenSource& source) {
-    return std::tuple(source.folders.scenes, source.folders.maps, source.folders.photo, source.scenes.folder.digest());
+    return std::tuple(source.folders.scenes, source.folders.maps, source.folders.satellite,
+                      source.scenes.folder.digest());
   };
   if (identity(*this) != identity(other)) report_changed_data(request.source);
 }
@@ -68,7 +69,7 @@ Rebuild OpenSource::rebuilder(std::function<void()> while_waiting) const {
   return [request = request, wanted = folders, leases = leases, while_waiting = std::move(while_waiting)] {
     const PrepareReply found = run_prepare(request, while_waiting);
     const auto identity = [](const PrepareReply& reply) {
-      return std::tie(reply.scenes, reply.maps, reply.photo, reply.selection, reply.features, reply.details,
+      return std::tie(reply.scenes, reply.maps, reply.satellite, reply.selection, reply.features, reply.details,
                       reply.contents);
     };
     if (identity(found) != identity(wanted)) report_changed_data(request.source);
@@ -88,10 +89,10 @@ std::vector<std::string> OpenSource::skipped() const {
   return lines;
 }
 
-bool OpenSource::is_sound() const try {
+bool OpenSource::is_valid() const try {
   const Scenes opened(folders.scenes);
   if (!folders.maps.empty()) const Maps maps(folders.maps);
-  if (!folders.photo.empty()) const Photo photo(folders.photo);
+  if (!folders.satellite.empty()) const SatelliteImage satellite(folders.satellite);
   if (features) const Features features_now(folders.features);
   if (details) const Details details_now(folders.details);
   return true;

@@ -29,7 +29,7 @@ struct OpenSource {
   /// outlive this object.
   Rebuild rebuilder(std::function<void()> while_waiting = {}) const;
   /// Whether a renderer could open the store now.
-  bool is_sound() const;
+  bool is_valid() const;
   /// Call this when another process has rebuilt the stores, after the cache was deleted.
   void renew_leases() const;
   /// A line for each broken scenario that was left out.
@@ -51,7 +51,7 @@ struct OpenSource {
   std::optional<Maps> scene_maps;            ///< Only where scenes have maps of their own, and those are drawn.
   std::optional<Features> features;          ///< This and the next are open only if the request needs them.
   std::optional<Details> details;
-  mutable std::atomic<int> agent_room_for_any_frame = 0;  ///< What find_agent_room() has counted, or 0.
+  mutable std::atomic<int> agent_capacity_for_any_frame = 0;  ///< A cached count, or 0.
 };
 
 }  // namespace rasterfeed

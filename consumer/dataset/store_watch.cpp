@@ -14,33 +14,33 @@ StoreWatch::StoreWatch(std::vector<std::shared_ptr<const OpenSource>> sources) {
   for (const auto& source : sources_) source->renew_leases();
 }
 
-bool StoreWatch::mend(const Error& failure, const std::function<void()>& while_waiting) {
+bool StoreWatch::repair(const Error& failure, const std::function<void()>& while_waiting) {
   using namespace std::chrono_literals;
-  constexpr int most_mends_in_a_row = 10;
+  constexpr int most_repairs_in_a_row = 10;
   // A check opens every store, which is slow with many sources. A bad sample is an input error and needs none, because
   // a store always fails with a system error.
   if (failure.kind() != ErrorKind::system) return false;
-  const Clock::duration since_last_look = Clock::now() - last_look_;
-  if (failure.what() == blameless_failure_ && since_last_look < 1s) return false;
+  const Clock::duration since_last_check = Clock::now() - last_check_;
+  if (failure.what() == unrelated_failure_ && since_last_check < 1s) return false;
   // After a pause the repair is tried again, since the disk's fault may have cleared.
-  if (mends_in_a_row_ >= most_mends_in_a_row && since_last_look < 5s) return false;
+  if (repairs_in_a_row_ >= most_repairs_in_a_row && since_last_check < 5s) return false;
 
-  const bool rebuilt = rebuild_unsound(while_waiting);
+  const bool rebuilt = rebuild_damaged(while_waiting);
   std::vector<fs::file_time_type> times = build_times();
-  const bool mended = rebuilt || times != seen_;
+  const bool repaired = rebuilt || times != seen_;
   seen_ = std::move(times);
-  last_look_ = Clock::now();
-  blameless_failure_ = mended ? "" : failure.what();
-  if (!mended) return false;
-  ++mends_in_a_row_;
+  last_check_ = Clock::now();
+  unrelated_failure_ = repaired ? "" : failure.what();
+  if (!repaired) return false;
+  ++repairs_in_a_row_;
   for (const auto& source : sources_) source->renew_leases();
   return true;
 }
 
-bool StoreWatch::rebuild_unsound(const std::function<void()>& while_waiting) const {
+bool StoreWatch::rebuild_damaged(const std::function<void()>& while_waiting) const {
   bool rebuilt = false;
   for (const auto& source : sources_) {
-    if (source->is_sound()) continue;
+    if (source->is_valid()) continue;
     source->rebuilder(while_waiting)();
     rebuilt = true;
   }

@@ -133,7 +133,7 @@ void Feed::serve(LauncherLink& link) {
       if (const auto* failed = std::get_if<message::Failed>(&message)) {
         const Error error(failed->kind, failed->text);
         if (failed->cause != message::FailureCause::sample) throw Error(error);
-        if (stores_.mend(error, unless_stopping)) return;
+        if (stores_.repair(error, unless_stopping)) return;
         arrive(mark_answered(failed->ticket, 1), error);
       } else {
         stores_.note_progress();

@@ -22,7 +22,7 @@ RingShape choose_ring_shape(const StreamSpec& spec, const message::Welcome& rend
   // A usual sample has all the tiles of its map, and a fiftieth of those of its box channels.
   std::size_t usual_tiles = std::size_t{3} * image.width * image.height + layout.most_tile_bytes / 50;
   // A sample's shapes take about 14 KiB with a resident map, and several times that if they carry their points.
-  if (spec.as_shapes != 0 && !draws_photo(spec.sources.at(0).config)) usual_tiles = 32 << 10;
+  if (spec.as_shapes != 0 && !draws_satellite(spec.sources.at(0).config)) usual_tiles = 32 << 10;
   const std::size_t heads = layout.tiles_at(renderers.job_samples);
   // Ragged rows are mostly far fewer than their limit. A job that outgrows its slot is only cut short.
   const std::size_t usual_ragged = std::min<std::size_t>(layout.most_ragged_bytes / 8, 128 << 10);

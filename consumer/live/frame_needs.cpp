@@ -68,7 +68,7 @@ TrainingData survey_training_data(const OpenSource& source, const World& scene) 
 }
 
 FrameNeeds::FrameNeeds(const Config& config, const BatchFormat& format, const std::optional<TrainingData>& training)
-    : frames(1 + frames_recalled(config)), frame_seconds(config.step_time) {
+    : frames(1 + lookback_frames(config)), frame_seconds(config.step_time) {
   const auto add_attribute = [&](const std::string& name, bool is_whole) {
     if (training && std::ranges::count(training->attributes, name) == 0) return;
     if (std::ranges::count(attributes, name, &AttributeName::name) == 0) {
@@ -106,7 +106,7 @@ FrameNeeds::FrameNeeds(const Config& config, const BatchFormat& format, const st
   frame_seconds = usual_seconds(training->frame_intervals, config.step_time);
   velocities = need_of(reads_velocities, training->has_velocities);
   z = need_of(reads_z, training->has_z);
-  ego_z = training->has_ego_z && (reads_z || (has_image && draws_photo(config)));
+  ego_z = training->has_ego_z && (reads_z || (has_image && draws_satellite(config)));
 }
 
 std::vector<std::int64_t> timestamps_of(std::span<const LiveFrame* const> frames, std::size_t first_number,

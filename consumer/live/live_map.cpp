@@ -17,7 +17,7 @@ std::uint64_t lane_face(std::uint32_t lane, FaceColour colour) {
 
 std::uint32_t live_source(const Dataset::Impl& dataset, std::int64_t source) {
   const auto map_of = [](const OpenSource& open) {
-    return std::tuple(open.folders.maps, open.folders.features, open.folders.photo, open.scenarios.has_value());
+    return std::tuple(open.folders.maps, open.folders.features, open.folders.satellite, open.scenarios.has_value());
   };
   const auto has_first_map = [&](const auto& open) { return map_of(*open) == map_of(*dataset.sources[0]); };
   if (source == Dataset::unstated_source && std::ranges::all_of(dataset.sources, has_first_map)) return 0;
@@ -39,7 +39,7 @@ LiveMap::LiveMap(const Dataset& dataset, const LiveOptions& options) {
     fail_input("{}: its scenes have different maps; give the scene whose map the frames lie on",
                open->scenes.folder.source());
   }
-  if (!open->is_sound()) open->rebuilder()();
+  if (!open->is_valid()) open->rebuilder()();
   const auto source = std::make_shared<const RolloutSource>(open, true);
   const Episode episode(*source, {.scene = options.scene.value_or(0)}, 0);
   const World world = source->reader.world_around(episode.sample_of(0, std::nullopt).row, {});
@@ -51,7 +51,7 @@ LiveMap::LiveMap(const Dataset& dataset, const LiveOptions& options) {
   }
   training_data_ = survey_training_data(*open, world);
   arrays_ = world.map();
-  photo_ = source->reader.photo();
+  satellite_ = source->reader.satellite();
   if (open->scenarios) let_every_lane_have_a_light();
 }
 

@@ -23,7 +23,7 @@ class LiveMap {
   /// A scene without frames: its name and its conventions.
   const SceneArrays& scene() const { return scene_; }
   const MapArrays& arrays() const { return arrays_; }
-  const Photo* photo() const { return photo_; }
+  const SatelliteImage* satellite() const { return satellite_; }
   /// Empty for a map of the caller's own.
   const std::optional<TrainingData>& training_data() const { return training_data_; }
 
@@ -46,7 +46,7 @@ class LiveMap {
   std::shared_ptr<const void> owner_;  ///< Owns what the next three members point to.
   SceneArrays scene_;
   MapArrays arrays_;
-  const Photo* photo_ = nullptr;
+  const SatelliteImage* satellite_ = nullptr;
   std::optional<TrainingData> training_data_;
 
   Faces shape_faces_, feature_faces_;

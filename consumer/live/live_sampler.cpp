@@ -22,7 +22,8 @@ LoaderOptions loader_options_of(const LiveOptions& options) {
 
 Config config_for_own_map(const Config& config) {
   check_config(config, "the config");
-  if (draws_photo(config)) fail_input("your own map has no photograph; use another map_type, or a dataset's map");
+  if (draws_satellite(config))
+    fail_input("your own map has no satellite image; use another map_type, or a dataset's map");
   return config;
 }
 
@@ -59,7 +60,7 @@ struct LiveSampler::Impl {
 
   Formats formats{config};
   SlotLayout layout = ego_format.spec_for({{config}}).slot();
-  Layers layers{config, ego_format.layout.picture, map.photo()};
+  Layers layers{config, ego_format.layout.picture, map.satellite()};
   HostImages images{ego_format};
   FrameNeeds needs{config, agent_format, map.training_data()};
   std::shared_ptr<ImagePool> pool = std::make_shared<ImagePool>();

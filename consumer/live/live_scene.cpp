@@ -62,7 +62,7 @@ World LiveScene::read(const LiveMap& map, const FrameNeeds& needs, std::span<con
                    .values = values_};
   if (needs.velocities != Need::ignored) scene.details.velocities = velocities_;
   if (needs.z != Need::ignored) scene.details.z = z_;
-  return World(scene, map.arrays(), map.photo());
+  return World(scene, map.arrays(), map.satellite());
 }
 
 /// A stored frame lists its agents in the order of the scene's tracks. This finds that order again from the frames': a

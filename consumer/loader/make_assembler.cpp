@@ -12,7 +12,7 @@ namespace {
 /// Returns the place of the source's first point, or `not_resident`. A damaged store is left to the renderers, whose
 /// failure triggers a rebuild.
 std::uint32_t add_map(const OpenSource& source, ResidentMaps& resident) try {
-  if (source.spec.maps_folder.empty() || !source.is_sound()) return StreamSpec::not_resident;
+  if (source.spec.maps_folder.empty() || !source.is_valid()) return StreamSpec::not_resident;
   const Maps maps(source.spec.maps_folder);
   const std::size_t start = resident.x.size();
   if (maps.map_shapes.size() != 1 || start + maps.point_x.size() > ResidentMaps::most_points) {

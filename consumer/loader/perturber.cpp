@@ -24,8 +24,8 @@ void check_perturbation(const Perturbation& perturbation, const Config& config) 
 }
 
 Offset checked_offset(const Offset& offset) {
-  const auto is_sound = [](double value) { return std::abs(value) <= limits::metres_from_recording; };
-  if (is_sound(offset.lateral) && is_sound(offset.longitudinal) && is_sound(offset.yaw)) return offset;
+  const auto is_valid = [](double value) { return std::abs(value) <= limits::metres_from_recording; };
+  if (is_valid(offset.lateral) && is_valid(offset.longitudinal) && is_valid(offset.yaw)) return offset;
   fail_input("the perturbation's generator gave the offset ({}, {}, {}); it must give finite values of at most {}",
              offset.lateral, offset.longitudinal, offset.yaw, limits::metres_from_recording);
 }
@@ -46,7 +46,7 @@ Perturber::Perturber(const Dataset::Impl& dataset) : dataset_(dataset) {
 
 void Perturber::choose(const PlannedBatch& batch, std::vector<SamplePerturbation>& chosen) const {
   // Augmentation takes its random numbers from the same key at small indices, so these two indices are large.
-  enum Draw : std::uint64_t { is_perturbed = 1ULL << 62, offset_key };
+  enum RandomIndex : std::uint64_t { is_perturbed = 1ULL << 62, offset_key };
   for (std::size_t row = chosen.size(); !perturbations_.empty() && row < batch.indices.size(); ++row) {
     const std::int64_t index = batch.indices[row];
     const Perturbation* perturbation = perturbations_[dataset_.list_index_of(index)].get();

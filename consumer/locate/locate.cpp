@@ -44,7 +44,7 @@ fs::path lyft_root_above(const fs::path& zarr, const Config& config) {
     folder = folder.parent_path();
     const MapFiles files = map_files(folder, config);
     if (!path_exists(files.meta)) continue;
-    if ((files.map.empty() || path_exists(files.map)) && (files.photo.empty() || path_exists(files.photo)))
+    if ((files.map.empty() || path_exists(files.map)) && (files.satellite.empty() || path_exists(files.satellite)))
       return folder;
     if (incomplete.empty()) incomplete = folder;
   }
@@ -74,8 +74,8 @@ MapFiles map_files(const fs::path& data_root, const Config& config) {
   };
   MapFiles files;
   if (Formats(config).needs_map()) files.map = data_root / filled(config.semantic_map_key);
-  if (draws_photo(config)) files.photo = data_root / filled(config.satellite_map_key);
-  if (!files.map.empty() || !files.photo.empty()) {
+  if (draws_satellite(config)) files.satellite = data_root / filled(config.satellite_map_key);
+  if (!files.map.empty() || !files.satellite.empty()) {
     filled(config.dataset_meta_key);
     files.meta = find_meta(data_root, config);
   }
@@ -95,7 +95,7 @@ PrepareRequest make_request(const Source& source, const std::optional<SelectionR
   const MapFiles files = map_files(located.data_root, source.config);
   PrepareRequest request{.cache = cache_folder(), .source = located.path};
   request.map = files.map;
-  request.photo = files.photo;
+  request.satellite = files.satellite;
   request.meta = files.meta;
   request.needs = Formats(source.config).needs().stores;
   request.wants_shapes = draws_map(source.config);

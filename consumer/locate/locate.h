@@ -16,7 +16,7 @@ Source with_absolute_paths(Source source);
 /// The files of Lyft's data folder that a config needs. The others are empty.
 struct MapFiles {
   fs::path map;
-  fs::path photo;
+  fs::path satellite;
   fs::path meta;
 };
 MapFiles map_files(const fs::path& data_root, const Config& config);

@@ -24,9 +24,9 @@ std::uint64_t count_at(const Json& json, const char* key, std::uint64_t most = U
 }
 
 template <typename T>
-std::optional<T> optional_at(const Json& json, const char* key, bool (Json::*is_sound)() const noexcept) {
+std::optional<T> optional_at(const Json& json, const char* key, bool (Json::*is_valid)() const noexcept) {
   if (!json.contains(key) || json[key].is_null()) return std::nullopt;
-  if (!(json[key].*is_sound)()) refuse_key(key);
+  if (!(json[key].*is_valid)()) refuse_key(key);
   return json[key].get<T>();
 }
 

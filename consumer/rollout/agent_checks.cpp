@@ -10,8 +10,8 @@
 namespace rasterfeed {
 
 std::string fault_of(const Pose& pose) {
-  const auto is_sound = [](double value) { return std::abs(value) <= limits::metres_from_origin; };
-  if (is_sound(pose.x) && is_sound(pose.y) && is_sound(pose.yaw)) return {};
+  const auto is_valid = [](double value) { return std::abs(value) <= limits::metres_from_origin; };
+  if (is_valid(pose.x) && is_valid(pose.y) && is_valid(pose.yaw)) return {};
   return fmt::format("has the position ({}, {}) and the yaw {}; give finite numbers of at most {:g}", pose.x, pose.y,
                      pose.yaw, limits::metres_from_origin);
 }

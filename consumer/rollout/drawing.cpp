@@ -1,5 +1,5 @@
-// A rollout's batch goes the way of a loader's. Its edits travel with it, so renderers keep nothing from step to step,
-// and the feed can ask a new renderer or a new launcher for the same samples.
+// A rollout's batch takes the same path as a loader's. Its edits travel with it, so renderers hold no state from step
+// to step, and the feed can ask a new renderer or a new launcher for the same samples.
 #include <set>
 
 #include "common/base/limits.h"
@@ -9,10 +9,10 @@
 namespace rasterfeed {
 namespace {
 
-/// Nothing for the recording vehicle.
+/// Returns nullopt for the ego.
 std::optional<std::uint32_t> drawable_track(const Episode& episode, std::uint64_t frame, std::int64_t track_id) {
   if (track_id == ego_track_id) {
-    require_recording_vehicle(*episode.source().open, episode.scene());
+    require_ego(*episode.source().open, episode.scene());
     return std::nullopt;
   }
   return episode.track_of(track_id, frame);

@@ -52,7 +52,7 @@ class EditChecker {
     if (!is_new_track && track == episode.ego_track()) {
       if (edit.extent || edit.agent_class || edit.probability)
         refuse_if("keeps its size and class; give only its pose");
-      require_recording_vehicle(*episode.source().open, episode.scene());
+      require_ego(*episode.source().open, episode.scene());
       return {&episode, frame, edit.pose, std::nullopt};
     }
 

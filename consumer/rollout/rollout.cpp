@@ -96,7 +96,7 @@ const RolloutSource& Rollout::Impl::source_at(std::int64_t list_index) {
   const std::uint32_t number = dataset->listed[dataset->checked_list_index(list_index)].number;
   if (!sources[number]) {
     const auto& source = dataset->sources[number];
-    if (!source->is_sound()) source->rebuilder()();
+    if (!source->is_valid()) source->rebuilder()();
     sources[number] = std::make_unique<RolloutSource>(source, ego_format.draws());
   }
   return *sources[number];
@@ -115,7 +115,7 @@ const std::vector<SelectedFrames>& Rollout::Impl::selected() {
 }
 
 Rollout::Rollout(const Dataset& dataset, const LoaderOptions& options)
-    : impl_(owned_by_this_process(new Impl(DatasetInternals::with_room_for_any_frame(dataset), options))) {}
+    : impl_(owned_by_this_process(new Impl(DatasetInternals::with_capacity_for_any_frame(dataset), options))) {}
 
 std::int64_t Rollout::sources() const { return std::ssize(impl_->dataset->listed); }
 

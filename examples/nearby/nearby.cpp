@@ -24,7 +24,7 @@ class Nearby : public Format {
 
   Nearby(Settings settings, const FormatContext& context)
       : settings_(settings), common_(context.common), group_(context.fields.add_group()) {
-    common_.give_identity(context.fields);
+    common_.add_identity_defaults(context.fields);
   }
 
   void write(const View& view, Record& record) const override {

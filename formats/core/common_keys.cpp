@@ -9,11 +9,11 @@ namespace rasterfeed {
 CommonKeys::CommonKeys(const Config& config, Fields& fields)
     : past_(history_steps(config)),
       future_(config.future_num_frames),
-      group_(fields.add_group(Given::on_request)),
-      measured_(fields.add_group(Given::on_request, {.velocities = true})),
+      group_(fields.add_group(Presence::on_request)),
+      measured_(fields.add_group(Presence::on_request, {.velocities = true})),
       attributes_(fields.add_group()) {
   group_.add<std::int64_t>("index", identity, {}, {.origin = Origin::dataset});
-  group_.add<std::int64_t>("source", identity, {}, {.given = Given::in_a_join, .origin = Origin::dataset});
+  group_.add<std::int64_t>("source", identity, {}, {.presence = Presence::in_a_join, .origin = Origin::dataset});
   using enum AttributeKey::Owner;
   add_attribute_keys(config, scene, attributes_, "scene_", input, {}, present_attributes_);
   add_attribute_keys(config, track, attributes_, "track_", input, {}, present_attributes_);
@@ -21,9 +21,10 @@ CommonKeys::CommonKeys(const Config& config, Fields& fields)
   add_attribute_keys(config, state, attributes_, "target_", target, {future_}, future_attributes_);
 }
 
-void CommonKeys::give_subject(Fields& fields) const {
-  fields.give(target_positions, target_yaws, history_positions, history_yaws, history_extents, agent_from_world,
-              world_from_agent, centroid, yaw, agent_extent, ego_extent, scene_index, host_id, timestamp, track_id);
+void CommonKeys::add_subject_defaults(Fields& fields) const {
+  fields.make_default(target_positions, target_yaws, history_positions, history_yaws, history_extents, agent_from_world,
+                      world_from_agent, centroid, yaw, agent_extent, ego_extent, scene_index, host_id, timestamp,
+                      track_id);
 }
 
 void CommonKeys::write(const View& view, const Record& record) const {

@@ -16,9 +16,11 @@ class CommonKeys {
   CommonKeys(const Config& config, Fields& fields);
 
   /// Makes defaults of the keys that scoring a prediction needs.
-  void give_identity(Fields& fields) const { fields.give(frame_index, world_from_agent, scene_index, track_id); }
+  void add_identity_defaults(Fields& fields) const {
+    fields.make_default(frame_index, world_from_agent, scene_index, track_id);
+  }
   /// Makes defaults of the subject's pose, size and path, and of the ids of its scene.
-  void give_subject(Fields& fields) const;
+  void add_subject_defaults(Fields& fields) const;
 
   void write(const View& view, const Record& record) const;
 
@@ -45,7 +47,7 @@ class CommonKeys {
   const Key<float> history_extents = group_.add<float>("history_extents", input, {past_ + 1, 2});
   const Key<float> future_extents = group_.add<float>("future_extents", target, {future_, 2});
   const Key<float> curr_speed = group_.add<float>(
-      "curr_speed", input, {}, {.given = past_ > 0 ? Given::on_request : Given::never, .velocity_steps = 1});
+      "curr_speed", input, {}, {.presence = past_ > 0 ? Presence::on_request : Presence::never, .velocity_steps = 1});
   const Key<std::int64_t> scene_index = group_.add<std::int64_t>("scene_index", identity);
   const Key<std::uint8_t> host_id = group_.add<std::uint8_t>("host_id", identity, {host_id_bytes});
   const Key<std::int64_t> timestamp = group_.add<std::int64_t>("timestamp", identity);

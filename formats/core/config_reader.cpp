@@ -136,7 +136,7 @@ Config parse_config(std::string_view text, std::string_view name) {
   const bool needs_map = Formats(config).needs_map();
   const YamlSection raster = file.section("raster_params");
   if (needs_map) raster.read("semantic_map_key", config.semantic_map_key);
-  if (needs_map || draws_photo(config)) raster.read("dataset_meta_key", config.dataset_meta_key);
+  if (needs_map || draws_satellite(config)) raster.read("dataset_meta_key", config.dataset_meta_key);
   if (config.history_step_size != 1 || config.future_step_size != 1) {
     log::warn_once("history_step_size and future_step_size are honoured; l5kit 1.5.0 takes both as 1");
   }

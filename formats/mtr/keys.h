@@ -51,12 +51,12 @@ struct Keys {
   Fields& fields;
   std::int64_t past = config.history_num_frames + 1;  ///< With the present.
   std::int64_t future = config.future_num_frames;
-  std::int64_t room = agent_room(config);
+  std::int64_t room = agent_capacity(config);
   std::int64_t object_features = 18 + past;  ///< Includes a one-hot column for each past step.
   std::int64_t lines = settings.num_of_src_polylines;
   std::int64_t points = settings.num_points_each_polyline;
 
-  Fields::Group centre = fields.add_group(Given::by_default, of_objects);
+  Fields::Group centre = fields.add_group(Presence::by_default, of_objects);
   Key<std::uint8_t> scenario_id = centre.add<std::uint8_t>("scenario_id", identity, {id_bytes}, {.is_text = true});
   Key<std::int64_t> track_index_to_predict = centre.add<std::int64_t>("track_index_to_predict", input);
   Key<float> center_objects_world = centre.add<float>("center_objects_world", input, {10});
@@ -68,7 +68,7 @@ struct Keys {
   Key<float> center_gt_final_valid_idx = centre.add<float>("center_gt_final_valid_idx", target);
   Key<float> center_gt_trajs_src = centre.add<float>("center_gt_trajs_src", target, {past + future, 10});
 
-  Fields::Group objects = fields.add_group(Given::by_default, of_objects);
+  Fields::Group objects = fields.add_group(Presence::by_default, of_objects);
   Key<float> obj_trajs = objects.add<float>("obj_trajs", input, {room, past, object_features});
   Key<bool> obj_trajs_mask = objects.add<bool>("obj_trajs_mask", input, {room, past});
   Key<float> obj_trajs_pos = objects.add<float>("obj_trajs_pos", input, {room, past, 3});
@@ -76,11 +76,12 @@ struct Keys {
   Key<std::uint8_t> obj_types = objects.add<std::uint8_t>("obj_types", input, {room, type_bytes}, {.is_text = true});
   Key<std::int64_t> obj_ids = objects.add<std::int64_t>("obj_ids", identity, {room});
 
-  Fields::Group futures = fields.add_group(Given::by_default, of_objects);
+  Fields::Group futures = fields.add_group(Presence::by_default, of_objects);
   Key<float> obj_trajs_future_state = futures.add<float>("obj_trajs_future_state", target, {room, future, 4});
   Key<float> obj_trajs_future_mask = futures.add<float>("obj_trajs_future_mask", target, {room, future});
 
-  Fields::Group map = fields.add_group(settings.without_hdmap ? Given::never : Given::by_default, {.heights = true});
+  Fields::Group map =
+      fields.add_group(settings.without_hdmap ? Presence::never : Presence::by_default, {.heights = true});
   // This key is so large that zeroing it beforehand would push all else out of the processor's cache.
   Key<float> map_polylines =
       map.add<float>("map_polylines", input, {lines, points, point_features}, {.is_written_whole = true});

@@ -98,7 +98,7 @@ class Mtr : public Format {
   }
 
   Mtr(Settings settings, const FormatContext& context) : keys_{std::move(settings), context.config, context.fields} {
-    context.common.give_identity(context.fields);
+    context.common.add_identity_defaults(context.fields);
   }
 
   Needs needs() const override {

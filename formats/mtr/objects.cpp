@@ -41,7 +41,7 @@ void Objects::choose(const View& view, int steps) {
   for (int step = 0; step < steps; ++step) frames_[step] = frame_of_step(view, step - present_);
 
   find_tracks(view);
-  if (const std::size_t room = agent_room(view.config); seen_.size() > room) {
+  if (const std::size_t room = agent_capacity(view.config); seen_.size() > room) {
     std::ranges::sort(seen_, {}, [](const SeenTrack& seen) { return std::pair(seen.squared_distance, seen.track); });
     seen_.resize(room);
   }

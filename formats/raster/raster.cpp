@@ -49,7 +49,7 @@ void read_geometry(const YamlSection& raster, Config& config) {
 
 void read_channels(const YamlSection& raster, Config& config) {
   config.map_type = static_cast<MapType>(position_among(raster.require("map_type", "py_semantic"), map_type_names));
-  if (draws_photo(config)) raster.read("satellite_map_key", config.satellite_map_key);
+  if (draws_satellite(config)) raster.read("satellite_map_key", config.satellite_map_key);
   if (const auto steps = raster.find("history_box_frames")) {
     for (const YamlValue& step : steps->list()) config.history_box_frames.push_back(step.integer());
   }
@@ -92,10 +92,10 @@ class Raster : public Format {
 
   Raster(Settings /*settings*/, const FormatContext& context)
       : config_(context.config), common_(context.common), group_(context.fields.add_group()) {
-    common_.give_subject(context.fields);
-    context.fields.give(common_.frame_index, common_.target_velocities, common_.target_availabilities,
-                        common_.history_velocities, common_.history_availabilities, common_.future_extents,
-                        common_.curr_speed);
+    common_.add_subject_defaults(context.fields);
+    context.fields.make_default(common_.frame_index, common_.target_velocities, common_.target_availabilities,
+                                common_.history_velocities, common_.history_availabilities, common_.future_extents,
+                                common_.curr_speed);
     const auto [seen, height, width] = image_shape(config_);
     if (seen > 0) group_.add<std::uint8_t>("image", Role::input, {seen, height, width}, {.origin = Origin::picture});
     if (const int future = picture_shape(config_).channels - seen; future > 0) {

@@ -79,7 +79,7 @@ struct Keys {
   LineKeys others_polyline{others, "other_agents_polyline", "other_agents_polyline_availability", agents, past};
   Key<std::int64_t> others_types = others.add<std::int64_t>("all_other_agents_types", input, {agents});
   Key<std::int64_t> others_ids =
-      others.add<std::int64_t>("all_other_agents_track_ids", identity, {agents}, {.given = Given::on_request});
+      others.add<std::int64_t>("all_other_agents_track_ids", identity, {agents}, {.presence = Presence::on_request});
 
   Fields::Group futures = fields.add_group();
   PoseKeys others_future{futures, "all_other_agents_future_", target, agents, future};
@@ -93,7 +93,7 @@ struct Keys {
   LineKeys corners{crosswalks, "crosswalks", "crosswalks_availabilities", settings.max_num_crosswalks,
                    settings.max_points_per_crosswalk};
 
-  Fields::Group measured = fields.add_group(Given::on_request, {.velocities = true});
+  Fields::Group measured = fields.add_group(Presence::on_request, {.velocities = true});
   Key<float> past_velocities =
       measured.add<float>("all_other_agents_history_measured_velocities", input, {agents, past, 2});
   Key<float> future_velocities =

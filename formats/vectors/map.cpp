@@ -109,7 +109,7 @@ class PointWriter {
 bool has_recent_signal(const View& view, const Feature& lane) {
   const SceneDetails& details = view.world.details();
   if (details.light_of(lane.key) == nullptr) return false;
-  const std::uint64_t first = view.first_recalled_frame();
+  const std::uint64_t first = view.first_lookback_frame();
   for (std::uint64_t frame = view.subject.frame + 1; frame-- > first;) {
     if (details.signal_of(lane.key, frame)) return true;
   }

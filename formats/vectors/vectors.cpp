@@ -56,7 +56,7 @@ class Vectors : public Format {
   }
 
   Vectors(const Settings& settings, const FormatContext& context) : keys_(settings, context) {
-    context.common.give_subject(context.fields);
+    context.common.add_subject_defaults(context.fields);
   }
 
   Needs needs() const override { return {.stores = {.features = true}, .agent_paths = true}; }

@@ -74,11 +74,12 @@ bool ShapePacker::add(const ShapeList& shapes, std::optional<std::uint32_t> resi
     const Outline& outline = shapes.outlines[i];
     for (const double* axis : {outline.x, outline.y}) append(std::span(axis, outline.points), sizeof(double));
   }
-  if (shapes.photo) {
-    photo_.reset(shapes.image.width, shapes.image.height);
-    add_photo(*shapes.photo, photo_);
-    const auto layer = std::ranges::find(shapes.layers, LayerKind::photo, [](const auto& l) { return l.image.kind; });
-    add_tiles(photo_, layer->image.first_channel, 3, sample);
+  if (shapes.satellite) {
+    satellite_.reset(shapes.image.width, shapes.image.height);
+    add_satellite(*shapes.satellite, satellite_);
+    const auto layer =
+        std::ranges::find(shapes.layers, LayerKind::satellite, [](const auto& l) { return l.image.kind; });
+    add_tiles(satellite_, layer->image.first_channel, 3, sample);
   }
   if (used_ - start <= most_sample_bytes_) return true;
   used_ = start;

@@ -47,7 +47,7 @@ class ShapePacker {
   std::vector<std::uint16_t> block_shapes_;
   std::vector<std::uint32_t> stage_ends_;
   std::vector<PackedBackground> backgrounds_;
-  DrawList photo_;
+  DrawList satellite_;
   CpuPainter painter_;
 };
 

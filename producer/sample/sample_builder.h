@@ -37,7 +37,7 @@ class SampleBuilder {
     Source(const SourceSpec& spec, std::shared_ptr<const MapReader> maps, ImageShape picture)
         : formats(spec.config),
           reader(spec, std::move(maps), picture.channels > 0),
-          layers(spec.config, picture, reader.photo()) {}
+          layers(spec.config, picture, reader.satellite()) {}
 
     Formats formats;
     StoreReader reader;

@@ -121,8 +121,8 @@ std::optional<OutOfRange> project(const ShapeList& shapes, DrawList& list) {
   if (const Outline* outline = project_outlines(shapes, projected, list)) return OutOfRange{.outline = outline};
   const Projection projection = shapes.projection();
   for (const ShapeLayer& layer : shapes.layers) {
-    if (layer.image.kind == LayerKind::photo) {
-      add_photo(shapes.photo.value(), list);
+    if (layer.image.kind == LayerKind::satellite) {
+      add_satellite(shapes.satellite.value(), list);
       continue;
     }
     list.begin_layer(layer.image.channels, layer.background());
@@ -138,9 +138,9 @@ std::optional<OutOfRange> project(const ShapeList& shapes, DrawList& list) {
   return std::nullopt;
 }
 
-void add_photo(const PhotoCrop& crop, DrawList& list) {
-  sample_photo(crop, list.add_ready_layer(3), list.ready_pitch(),
-               std::ptrdiff_t{list.ready_pitch()} * list.ready_rows());
+void add_satellite(const SatelliteCrop& crop, DrawList& list) {
+  sample_satellite(crop, list.add_ready_layer(3), list.ready_pitch(),
+                   std::ptrdiff_t{list.ready_pitch()} * list.ready_rows());
 }
 
 }  // namespace rasterfeed

@@ -14,6 +14,6 @@ struct OutOfRange {
 std::optional<OutOfRange> project(const ShapeList& shapes, DrawList& list);
 
 /// Adds the satellite image as a layer of finished pixels.
-void add_photo(const PhotoCrop& crop, DrawList& list);
+void add_satellite(const SatelliteCrop& crop, DrawList& list);
 
 }  // namespace rasterfeed

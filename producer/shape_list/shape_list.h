@@ -8,7 +8,7 @@
 #include "common/store/store.h"
 #include "producer/draw_list/draw_list.h"
 #include "producer/shape_list/made_points.h"
-#include "producer/shape_list/photo_sampling.h"
+#include "producer/shape_list/satellite_sampling.h"
 
 namespace rasterfeed {
 
@@ -75,7 +75,7 @@ struct ShapeList {
     outlines.clear();
     made_points.clear();
     box_count = 0;
-    photo.reset();
+    satellite.reset();
   }
 
   void begin_layer(const ImageLayer& layer) {
@@ -135,7 +135,7 @@ struct ShapeList {
   MadePoints made_points;
   std::vector<Box> boxes;
   std::uint32_t box_count = 0;
-  std::optional<PhotoCrop> photo;
+  std::optional<SatelliteCrop> satellite;
 };
 
 }  // namespace rasterfeed

@@ -110,7 +110,7 @@ void bind_config(nb::module_& module) {
       .value("subject", LayerKind::subject)
       .value("default_map", LayerKind::default_map)
       .value("configured", LayerKind::configured)
-      .value("satellite", LayerKind::photo)
+      .value("satellite", LayerKind::satellite)
       .value("blank", LayerKind::blank);
   nb::class_<ImageLayer>(module, "ImageLayer")
       .def_ro("kind", &ImageLayer::kind)
@@ -200,7 +200,7 @@ void bind_dataset(nb::module_& module) {
       .def("config", &DatasetInternals::config)
       .def("all_rows", &DatasetInternals::all_rows)
       .def("joins_different_sources", &DatasetInternals::joins_different_sources)
-      .def("chooses_agent_room", &DatasetInternals::chooses_agent_room)
+      .def("chooses_agent_capacity", &DatasetInternals::chooses_agent_capacity)
       .def("follows_l5kit", &DatasetInternals::follows_l5kit)
       .def("data_version", &DatasetInternals::data_version)
       .def("require_unchanged", &DatasetInternals::require_unchanged)

@@ -29,8 +29,8 @@ constexpr int interaction_task = 2;
 struct TrackForecast {
   std::int32_t scenario;  ///< Its place among the scenario ids.
   std::int32_t object_id;
-  std::int32_t modes;      ///< It counts the modes after the sixth too, although they are not kept.
-  float total_confidence;  ///< This includes them as well.
+  std::int32_t modes;      ///< Includes the modes after the sixth, although they are dropped.
+  float total_confidence;  ///< Also includes the dropped modes.
   float confidences[most_modes];
   float points[most_modes][2][trajectory_steps];
 };
@@ -134,7 +134,7 @@ void read_scenario_predictions(pbf_reader message, WaymoSubmission& submission) 
 
 WaymoSubmission read_submission(pbf_reader message) {
   WaymoSubmission submission;
-  // That is enough if each track has six modes. Growing would hold the tracks twice for a moment.
+  // This is enough if each track has six modes. Growing would hold the tracks twice for a moment.
   submission.tracks.reserve(message.length() / sizeof(TrackForecast));
   submission.task = static_cast<int>(integer_in(message, 2));
   for_each_message(message, 1, [&](pbf_reader scenario) {

@@ -16,7 +16,7 @@ class MemoryWorld {
   void add_shape(ShapeKind kind, const std::vector<Point>& points,
                  const std::vector<std::pair<std::string, FaceColour>>& faces = {});
 
-  /// A batch of one sample with every key that a record holds, and a uint8 image. Track -1 is the recording vehicle.
+  /// A batch of one sample with every key that a record holds, and a uint8 image. Track -1 is the ego.
   Batch sample(const Config& config, std::int64_t track, std::uint64_t frame, const Augmentation& augment = {},
                std::uint64_t random_key = 0) const;
 

@@ -34,7 +34,7 @@ inline constexpr int small_town_frames = 2 * 30;
 
 /// A certain car of 4 x 2 m.
 demo::Agent car(std::uint64_t track, double x, double y, float yaw = 0);
-/// Frames a tenth of a second apart, with no agents and the recording vehicle at the origin.
+/// Frames a tenth of a second apart, with no agents and the ego at the origin.
 demo::Scene empty_scene(int frames);
 /// Small images of boxes alone, with two steps of history and three of future.
 Config box_config();

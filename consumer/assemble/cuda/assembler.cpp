@@ -157,7 +157,7 @@ class CudaAssembler : public Assembler {
   bool wants_shapes(const message::Welcome& renderers, const StreamSpec& spec) const {
     if (asked_renderer_ != Renderer::automatic) return asked_renderer_ == Renderer::cuda;
     // The satellite image is always drawn on the CPU, and a server can share that work between trainers only as tiles.
-    if (draws_photo(spec.sources.at(0).config)) return renderers.kind == Renderer::cuda;
+    if (draws_satellite(spec.sources.at(0).config)) return renderers.kind == Renderer::cuda;
     return renderers.offers_shapes != 0;
   }
 

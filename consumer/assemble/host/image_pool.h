@@ -26,7 +26,7 @@ class ImagePool : public std::enable_shared_from_this<ImagePool> {
   std::shared_ptr<void> keep_spares();
 
   /// Refuses batches of which `count` cannot lie in memory at once, beside what else this process holds. Linux would
-  /// grant the memory, and kill the process when it is filled. Only a larger need than before is looked into.
+  /// grant the memory, and kill the process when it is filled. The check runs only when the need has grown.
   void require_room(
       std::size_t batch_bytes, std::size_t count, MemoryLimit (*limit)() = [] { return memory_limit(); });
 

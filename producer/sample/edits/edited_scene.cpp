@@ -8,8 +8,8 @@
 namespace rasterfeed {
 namespace {
 
-void expect_sound_edits(bool is_sound) {
-  if (!is_sound) fail(ErrorKind::internal, "a sample's edits do not fit its scene");
+void expect_valid_edits(bool is_valid) {
+  if (!is_valid) fail(ErrorKind::internal, "a sample's edits do not fit its scene");
 }
 
 template <typename Edit>
@@ -51,8 +51,8 @@ World EditedScene::apply(const World& stored, const SceneEdits& edits) {
   const Rows kept{edits.first_frame, edits.end_frame};
   const Rows held{std::max(whole.first_frame, kept.begin),
                   std::min(whole.first_frame + whole.agent_starts.size() - 1, kept.end)};
-  expect_sound_edits(held.begin < held.end && kept.end <= stored.frames());
-  expect_sound_edits(ascend_within(edits.ego, kept) && ascend_within(edits.frames, kept));
+  expect_valid_edits(held.begin < held.end && kept.end <= stored.frames());
+  expect_valid_edits(ascend_within(edits.ego, kept) && ascend_within(edits.frames, kept));
 
   SceneArrays scene = cut(whole, kept, held);
   if (!edits.added_track_ids.empty()) {
@@ -90,9 +90,9 @@ void EditedScene::copy_rows(const World& stored, const SceneEdits& edits, Rows f
     const std::uint64_t first_stored = stored.source_row(rows.begin);
     if (edited != edits.frames.end() && edited->frame == frame) {
       for (const AgentRow& row : edited->agents) {
-        expect_sound_edits(row.track < scene.track_ids.size() && row.agent_class <= AgentClass::research_dontcare);
+        expect_valid_edits(row.track < scene.track_ids.size() && row.agent_class <= AgentClass::research_dontcare);
         agents_.append(row);
-        expect_sound_edits(row.frames_back <= frame - stored.scene().first_frame);
+        expect_valid_edits(row.frames_back <= frame - stored.scene().first_frame);
         const Rows origin = row.frames_back == 0 ? rows : stored.rows_in(frame - row.frames_back);
         stored_rows_.push_back(row.stored_row < origin.size() ? stored.source_row(origin.begin + row.stored_row)
                                                               : SceneArrays::no_row);

@@ -5,7 +5,7 @@
 
 namespace rasterfeed {
 
-Layers::Layers(const Config& config, ImageShape picture, const Photo* photo)
+Layers::Layers(const Config& config, ImageShape picture, const SatelliteImage* satellite)
     : image_(picture), layers_(image_layers(config)), paints_(resolve_layers(config)) {
   std::erase_if(layers_, [&picture](const ImageLayer& layer) { return layer.first_channel >= picture.channels; });
   for (const auto& group : config.box_classes) {
@@ -13,7 +13,7 @@ Layers::Layers(const Config& config, ImageShape picture, const Photo* photo)
     for (const AgentClass member : group) mask |= mask_of(member);
   }
   if (class_groups_.empty()) class_groups_.push_back(all_classes);
-  if (photo != nullptr) photo_.emplace(*photo, config);
+  if (satellite != nullptr) satellite_.emplace(*satellite, config);
 }
 
 void Layers::choose(const View& view, ShapeList& list) const {
@@ -51,7 +51,7 @@ void Layers::choose(const View& view, ShapeList& list) const {
           }
         }
         break;
-      case LayerKind::photo: list.photo = photo_.value().crop(view); break;
+      case LayerKind::satellite: list.satellite = satellite_.value().crop(view); break;
       case LayerKind::blank: break;
     }
   }

@@ -35,7 +35,7 @@ std::optional<Point> velocity_since_last_pose(const View& view, StateRef state, 
     return velocity_between(view, before, earlier, state, frame);
   };
 
-  const std::uint64_t first = view.first_recalled_frame();
+  const std::uint64_t first = view.first_lookback_frame();
   if (stride > 1 && frame >= first + stride) {
     if (const std::optional<Point> velocity = velocity_since(frame - stride)) return velocity;
   }

@@ -24,7 +24,7 @@ FramesSeen frames_for(const SourceSpec& source, const Conventions& conventions, 
   // l5kit's own velocities look no further back than the history, and closed loops pay for every frame that is held.
   const bool has_only_l5kit_keys =
       conventions.follows_l5kit && source.reads_agent_paths == 0 && config.history_step_size == 1;
-  return either(picture, {has_only_l5kit_keys ? history_frames(config) : frames_recalled(config),
+  return either(picture, {has_only_l5kit_keys ? history_frames(config) : lookback_frames(config),
                           std::uint64_t{1} * config.future_num_frames * config.future_step_size});
 }
 
@@ -37,12 +37,12 @@ StoreReader::StoreReader(const SourceSpec& source, std::shared_ptr<const MapRead
       frame_limit_(source.frame_limit != 0 ? source.frame_limit : UINT64_MAX),
       ego_frames_(frames_for(source, scenes_.conventions, true, with_image)),
       agent_frames_(frames_for(source, scenes_.conventions, false, with_image)) {
-  if (with_image && draws_photo(source.config)) photo_.emplace(source.photo_folder);
+  if (with_image && draws_satellite(source.config)) satellite_.emplace(source.satellite_folder);
   if (!source.features_folder.empty()) features_.emplace(source);
   if (!source.details_folder.empty()) details_.emplace(source.details_folder);
   scenes_.conventions.has_nominal_rate = source.has_nominal_rate != 0;
   scenes_.folder.set_source(source.paths.scenes);
-  if (photo_) photo_->folder.set_source(source.paths.photo);
+  if (satellite_) satellite_->folder.set_source(source.paths.satellite);
   require_same_contents(source, scenes_.folder.source());
 }
 
@@ -80,7 +80,7 @@ World StoreReader::world_at(Place place, FramesSeen seen) const {
   const std::uint64_t after = std::min(seen.after, all.end - 1 - place.frame);
   MapArrays map = maps_ ? maps_->read(scenes_.scene_map[place.scene]) : MapArrays{};
   if (features_) map.features = features_->read_for(place.scene);
-  return World(arrays_of(place.scene, {place.frame - before, place.frame + after + 1}), map, photo());
+  return World(arrays_of(place.scene, {place.frame - before, place.frame + after + 1}), map, satellite());
 }
 
 Agents StoreReader::agents_of(Rows frame_rows) const {

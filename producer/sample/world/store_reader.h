@@ -29,7 +29,7 @@ class StoreReader {
   Agents agents_of(Rows frame_rows) const;
   /// The most frames around its own that any sample can see.
   FramesSeen frames_seen() const { return agent_frames_; }
-  const Photo* photo() const { return photo_ ? &*photo_ : nullptr; }
+  const SatelliteImage* satellite() const { return satellite_ ? &*satellite_ : nullptr; }
 
  private:
   std::uint64_t frames_since_key_frame(Place place) const;
@@ -42,7 +42,7 @@ class StoreReader {
   std::shared_ptr<const MapReader> maps_;
   std::optional<FeatureReader> features_;
   std::optional<DetailsReader> details_;
-  std::optional<Photo> photo_;
+  std::optional<SatelliteImage> satellite_;
   std::uint64_t frame_limit_;
   FramesSeen ego_frames_, agent_frames_;
 };

@@ -24,8 +24,8 @@ struct View {
   /// How many frames before the subject's may be seen.
   std::uint64_t frames_before() const { return std::min(subject.frame, augmentation.frames_remembered); }
   /// The earliest frame that is searched for an agent's last pose, or for a lane's signal.
-  std::uint64_t first_recalled_frame() const {
-    return subject.frame - std::min(frames_before(), frames_recalled(config));
+  std::uint64_t first_lookback_frame() const {
+    return subject.frame - std::min(frames_before(), lookback_frames(config));
   }
 
   const World& world;

@@ -31,9 +31,8 @@ void World::refuse(StateRef ref) const {
   constexpr const char* fix = "one of them is not finite or is too large: repair the row, or leave its scene out";
   const auto [position, yaw] = state(ref);
   if (ref.ego && conventions().ego_is_track) {
-    fail_input(
-        "{}: the recording vehicle is not valid in frame {} of scene {}; use an agent dataset, or leave that scene out",
-        scene_.name, ref.at, scene_.number);
+    fail_input("{}: the ego is not valid in frame {} of scene {}; use an agent dataset, or leave that scene out",
+               scene_.name, ref.at, scene_.number);
   }
   if (ref.ego) {
     fail_input("{}: frames row {} has ego_translation ({}, {}) and an ego_rotation of yaw {}; {}", scene_.name,

@@ -4,7 +4,7 @@
 #include <bitset>
 #include <cmath>
 
-#include "common/store/photo.h"
+#include "common/store/satellite_image.h"
 #include "producer/sample/world/arrays.h"
 
 namespace rasterfeed {
@@ -39,11 +39,11 @@ class ActiveFaces {
 /// not know whether it comes from a store or from memory. It is cheap to make, and lives for one sample.
 class World {
  public:
-  explicit World(const SceneArrays& scene, const MapArrays& map = {}, const Photo* photo = nullptr)
-      : scene_(scene), map_(map), photo_(photo) {}
+  explicit World(const SceneArrays& scene, const MapArrays& map = {}, const SatelliteImage* satellite = nullptr)
+      : scene_(scene), map_(map), satellite_(satellite) {}
 
   /// Another scene on the same map.
-  World with_scene(const SceneArrays& scene) const { return World(scene, map_, photo_); }
+  World with_scene(const SceneArrays& scene) const { return World(scene, map_, satellite_); }
 
   const SceneArrays& scene() const { return scene_; }
   const Conventions& conventions() const { return scene_.conventions; }
@@ -126,7 +126,7 @@ class World {
   }
 
   /// Call this only if the config draws the satellite image.
-  const Photo& photo() const { return *photo_; }
+  const SatelliteImage& satellite() const { return *satellite_; }
 
  private:
   static Rows rows_of(std::span<const std::uint64_t> starts, std::uint64_t owner) {
@@ -144,7 +144,7 @@ class World {
 
   SceneArrays scene_;
   MapArrays map_;
-  const Photo* photo_;
+  const SatelliteImage* satellite_;
 };
 
 }  // namespace rasterfeed

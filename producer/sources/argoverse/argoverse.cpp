@@ -42,7 +42,7 @@ SourceFiles list_scenario_folders(const fs::path& source) {
 }
 
 /// The dataset gives the ego by its rear axle, and every other track by its middle.
-void centre_recording_vehicle(Scenario& scenario) {
+void centre_ego(Scenario& scenario) {
   if (scenario.ego_track >= scenario.tracks.size()) return;
   ScenarioTrack& ego = scenario.tracks[scenario.ego_track];
   for (std::size_t i = 0; i < std::min(ego.states.size(), ego.frames.size()); ++i) {
@@ -70,7 +70,7 @@ PrepareReply open_argoverse(const ImportJob& job) {
   PythonImporters importers(job.request.python, job.request.longest_silence());
   return import_scenarios(job, list_scenario_folders(job.source), [&importers](const fs::path& folder, bool lossless) {
     Scenario scenario = importers.read(folder, lossless);
-    centre_recording_vehicle(scenario);
+    centre_ego(scenario);
     return scenario;
   });
 }

@@ -2,12 +2,12 @@
 
 #include "common/base/limits.h"
 #include "common/store/details.h"
-#include "common/store/photo.h"
+#include "common/store/satellite_image.h"
 #include "producer/sources/cache/source_identity.h"
 #include "producer/sources/lyft/agent_selection.h"
 #include "producer/sources/lyft/lyft_details.h"
 #include "producer/sources/lyft/lyft_map.h"
-#include "producer/sources/lyft/lyft_photo.h"
+#include "producer/sources/lyft/lyft_satellite.h"
 #include "producer/sources/lyft/lyft_scenes.h"
 
 namespace rasterfeed {
@@ -18,16 +18,16 @@ bool is_array_file(const std::string& name) {
   return name == ".zarray" || name.find_first_not_of("0123456789.") == std::string::npos;
 }
 
-/// No chunk within the limit is stored in more, however badly it is compressed.
+/// No chunk within the limit needs a larger file, however badly it is compressed.
 constexpr std::uint64_t most_array_file_bytes = 3 * std::uint64_t{limits::chunk_bytes};
 
-/// Raise it when the same data and rule give another selection, or a refusal. Raising the importer's revision instead
+/// Raise this when the same data and rule give another selection, or a refusal. Raising the importer's revision instead
 /// would also build the scenes again, which takes far longer.
 constexpr int selection_revision = 2;
 
 void check_request(const PrepareRequest& request) {
   require_lyft_zarr(request.source);
-  for (const std::string& key : {request.map, request.photo, request.meta}) {
+  for (const std::string& key : {request.map, request.satellite, request.meta}) {
     if (key.empty() || fs::path(key).is_absolute()) continue;
     fail_input("{}: no data folder is named to find this in; give one, or set L5KIT_DATA_FOLDER", key);
   }
@@ -37,7 +37,7 @@ void check_request(const PrepareRequest& request) {
   }
 }
 
-/// For the map and the photograph: each is one file, which meta.json places in the world.
+/// For the map and the satellite image: each is one file, which meta.json places in the world.
 template <typename Kind>
 fs::path open_with_meta(ImportJob job, const fs::path& path, std::uint64_t most_bytes,
                         void (*convert)(const fs::path&, const fs::path&, ColumnWriter&)) {
@@ -89,7 +89,7 @@ bool is_lyft(const fs::path& path) {
 PrepareReply open_lyft(const ImportJob& job) {
   const PrepareRequest& request = job.request;
   check_request(request);
-  PrepareReply reply{.paths = {job.source, resolved(request.map), resolved(request.photo)}};
+  PrepareReply reply{.paths = {job.source, resolved(request.map), resolved(request.satellite)}};
   if (request.wants_shapes != 0)
     reply.maps = open_with_meta<Maps>(job, request.map, limits::map_bytes, convert_lyft_map);
   if (request.needs.features) {
@@ -97,7 +97,8 @@ PrepareReply open_lyft(const ImportJob& job) {
       fail_input("{}: its map is needed, but the config's map_type names none; use py_semantic", request.source);
     reply.features = open_with_meta<Features>(job, request.map, limits::map_bytes, convert_lyft_features);
   }
-  if (!request.photo.empty()) reply.photo = open_with_meta<Photo>(job, request.photo, UINT64_MAX, convert_lyft_photo);
+  if (!request.satellite.empty())
+    reply.satellite = open_with_meta<SatelliteImage>(job, request.satellite, UINT64_MAX, convert_lyft_satellite);
 
   const SourceIdentity data(
       request,
@@ -113,7 +114,7 @@ PrepareReply open_lyft(const ImportJob& job) {
       data.read_unchanged([&] { convert_lyft_details(job.source, Scenes(reply.scenes), writer); });
     });
   }
-  for (const fs::path store : {reply.scenes, reply.maps.empty() ? reply.features : reply.maps, reply.photo}) {
+  for (const fs::path store : {reply.scenes, reply.maps.empty() ? reply.features : reply.maps, reply.satellite}) {
     if (!store.empty()) reply.cache_folders.push_back(store.parent_path());
   }
   return reply;

@@ -103,7 +103,7 @@ void check_own_scenario(const Scenario& scenario) {
 bool is_logs(const fs::path& path) { return path_exists(path / logs_marker_name); }
 
 PrepareReply open_logs(const ImportJob& job) {
-  refuse_photo(job);
+  refuse_satellite(job);
   const bool is_lossless = read_logs_version(job.source) >= 2;
   const fs::path scenes_folder = job.source / Scenes::kind;
   const fs::path maps_folder = job.source / Maps::kind;

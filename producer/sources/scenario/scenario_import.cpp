@@ -172,7 +172,7 @@ class OneScenarioEach : public ScenarioReader {
 }  // namespace
 
 PrepareReply import_scenarios(const ImportJob& job, SourceFiles files, const ReadScenario& read, bool shares_maps) {
-  refuse_photo(job);
+  refuse_satellite(job);
   const SourceIdentity data(job.request, std::move(files));
   return import_scenarios(
       job, data, [&] { return std::make_unique<OneScenarioEach>(data.files(), read); }, shares_maps);
@@ -219,8 +219,8 @@ PrepareReply import_scenarios(const ImportJob& job, const SourceIdentity& data,
           .skipped_prefix = message_start(data.files())};
 }
 
-void refuse_photo(const ImportJob& job) {
-  if (job.request.photo.empty()) return;
+void refuse_satellite(const ImportJob& job) {
+  if (job.request.satellite.empty()) return;
   fail_input("{}: only Lyft's data has a satellite image; set map_type to py_semantic", job.request.source);
 }
 

@@ -35,7 +35,7 @@ class ScenarioReader {
 PrepareReply import_scenarios(const ImportJob& job, const SourceIdentity& data,
                               const std::function<std::unique_ptr<ScenarioReader>()>& open, bool shares_maps = false);
 
-void refuse_photo(const ImportJob& job);
+void refuse_satellite(const ImportJob& job);
 
 /// The selection that the request asks for, from a store of scenarios.
 fs::path open_track_selection(const ImportJob& job, const CacheFolder& folder, const fs::path& scenes);

@@ -50,12 +50,12 @@ struct Edge {
 /// follow each other in the file. It gives some pieces one id, so a ring may lack a piece, or have another's.
 std::optional<std::vector<Outline>> join_rings(std::vector<Edge>& edges) {
   const auto is_closed = [](const Outline& line) { return line.size() >= 4 && line.front() == line.back(); };
-  const auto is_sound = [](Point point) { return is_on_earth(point.x, point.y); };
+  const auto is_valid = [](Point point) { return is_on_earth(point.x, point.y); };
   std::vector<Outline> rings;
   Outline open;
   for (Edge& edge : edges) {
     const Outline& points = edge.line().points;
-    if (!std::ranges::all_of(points, is_sound) || (!open.empty() && is_closed(points))) return std::nullopt;
+    if (!std::ranges::all_of(points, is_valid) || (!open.empty() && is_closed(points))) return std::nullopt;
     edge.ring = rings.size();
     open.insert(open.end(), points.begin(), points.end());
     if (is_closed(open)) rings.push_back(std::exchange(open, {}));

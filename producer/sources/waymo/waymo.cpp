@@ -73,7 +73,7 @@ class WaymoReader : public ScenarioReader {
 bool is_waymo(const fs::path& path) { return !find_shards(path).parts.empty(); }
 
 PrepareReply open_waymo(const ImportJob& job) {
-  refuse_photo(job);
+  refuse_satellite(job);
   // A link to a shard may lead to a file with any name, so the shards are found by the user's path.
   SourceFiles shards = find_shards(job.request.source);
   if (shards.parts.empty()) fail_input("{}: its TFRecords have gone; check the path", job.request.source);

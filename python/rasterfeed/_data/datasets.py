@@ -101,7 +101,7 @@ class Dataset:
         track = -1 if track_id is None else as_index("track_id", track_id)
         wanted = *place, track, as_source(source)
         if (
-            self._samples.chooses_agent_room()
+            self._samples.chooses_agent_capacity()
         ):  # Selected samples may have a shorter agent axis than others, so look among them first.
             with contextlib.suppress(IndexError):
                 return self._read(self._reader(), np.array([self._samples.find(*wanted)]))[0]

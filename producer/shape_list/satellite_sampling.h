@@ -13,7 +13,7 @@ struct Tap {
   std::array<int, 2> weight;
 };
 
-struct PhotoCrop {
+struct SatelliteCrop {
   const std::uint32_t* window;  ///< 0x00BBGGRR. Beyond `side` pixels either way it counts as black.
   std::ptrdiff_t pitch;
   int side;
@@ -25,6 +25,7 @@ struct PhotoCrop {
 };
 
 /// Turns and scales with the rounding of OpenCV 4, into three planes.
-void sample_photo(const PhotoCrop& crop, std::uint8_t* planes, std::ptrdiff_t pitch, std::ptrdiff_t plane_bytes);
+void sample_satellite(const SatelliteCrop& crop, std::uint8_t* planes, std::ptrdiff_t pitch,
+                      std::ptrdiff_t plane_bytes);
 
 }  // namespace rasterfeed

@@ -11,13 +11,13 @@
 namespace rasterfeed::test {
 namespace {
 
-constexpr int photo_side = 400;
-constexpr double photo_metres = 0.4;
+constexpr int satellite_side = 400;
+constexpr double satellite_metres = 0.4;
 
-class Photograph : public Sandbox {
+class SatelliteView : public Sandbox {
  protected:
-  /// The world's origin is in the photograph's middle, and its y points up.
-  Source write(const cv::Mat& photo, const std::vector<std::array<double, 3>>& poses,
+  /// The world's origin is in the satellite image's middle, and its y points up.
+  Source write(const cv::Mat& satellite, const std::vector<std::array<double, 3>>& poses,
                png_uint_32 format = PNG_FORMAT_RGB) {
     demo::Scene scene = empty_scene(static_cast<int>(poses.size()));
     for (std::size_t i = 0; i < poses.size(); ++i) {
@@ -33,29 +33,29 @@ class Photograph : public Sandbox {
                      .satellite_map_key = "photo.png"};
     write_file(data / "meta.json", R"({"world_to_ecef": [[1,0,0,0], [0,1,0,0], [0,0,1,0], [0,0,0,1]],
         "ecef_to_aerial": [[0,-2.5,0,200], [2.5,0,0,200], [0,0,0,0], [0,0,0,1]]})");
-    png_image image{.version = PNG_IMAGE_VERSION, .width = photo_side, .height = photo_side, .format = format};
-    EXPECT_NE(png_image_write_to_file(&image, (data / "photo.png").c_str(), 0, photo.data, 0, nullptr), 0);
+    png_image image{.version = PNG_IMAGE_VERSION, .width = satellite_side, .height = satellite_side, .format = format};
+    EXPECT_NE(png_image_write_to_file(&image, (data / "photo.png").c_str(), 0, satellite.data, 0, nullptr), 0);
     return source;
   }
 
   static cv::Mat noise(int type = CV_8UC3) {
-    cv::Mat photo(photo_side, photo_side, type);
-    cv::RNG(1).fill(photo, cv::RNG::UNIFORM, 0, 256);
-    return photo;
+    cv::Mat satellite(satellite_side, satellite_side, type);
+    cv::RNG(1).fill(satellite, cv::RNG::UNIFORM, 0, 256);
+    return satellite;
   }
 };
 
-Bytes crop_with_opencv(const cv::Mat& photo, const Config& config, const EgoPose& pose) {
+Bytes crop_with_opencv(const cv::Mat& satellite, const Config& config, const EgoPose& pose) {
   const auto [width, height] = config.raster_size;
   const int side = std::max(width, height);
-  const int crop = cvRound(side * config.pixel_size / photo_metres);
+  const int crop = cvRound(side * config.pixel_size / satellite_metres);
   const int window = cvCeil(crop * std::sqrt(2.0));
   const cv::Rect cut(static_cast<int>(200 + 2.5 * pose.x) - window / 2,
                      static_cast<int>(200 - 2.5 * pose.y) - window / 2, window, window);
   const double c = std::cos(-pose.yaw), s = std::sin(-pose.yaw), h = window / 2.0;
   cv::Mat turned, scaled;
-  cv::warpAffine(photo(cut).clone(), turned, cv::Matx23d(c, -s, h - c * h + s * h, s, c, h - s * h - c * h), cut.size(),
-                 cv::INTER_LINEAR | cv::WARP_INVERSE_MAP);
+  cv::warpAffine(satellite(cut).clone(), turned, cv::Matx23d(c, -s, h - c * h + s * h, s, c, h - s * h - c * h),
+                 cut.size(), cv::INTER_LINEAR | cv::WARP_INVERSE_MAP);
   cv::resize(turned({(window - crop) / 2, (window - crop) / 2, crop, crop}).clone(), scaled, {side, side});
   scaled = scaled({(side - width) / 2, (side - height) / 2, width, height}).clone();
   if (!config.set_origin_to_bottom) cv::flip(scaled, scaled, 0);
@@ -66,7 +66,7 @@ Bytes crop_with_opencv(const cv::Mat& photo, const Config& config, const EgoPose
   return bytes;
 }
 
-TEST_F(Photograph, IsTurnedAndScaledAsOpenCv4DoesOnEveryTarget) {
+TEST_F(SatelliteView, IsTurnedAndScaledAsOpenCv4DoesOnEveryTarget) {
   if (CV_VERSION_MAJOR != 4) GTEST_SKIP() << "only OpenCV 4 turns as l5kit's does";
   Random random(1);
   std::vector<std::array<double, 3>> poses(150);
@@ -74,8 +74,8 @@ TEST_F(Photograph, IsTurnedAndScaledAsOpenCv4DoesOnEveryTarget) {
     poses[i] = {random.between(-9, 9), random.between(-9, 9),
                 i < 16 ? (i - 7.0) * M_PI / 8 : random.between(-3.1, 3.1)};
   }
-  const cv::Mat photo = noise();
-  const OpenSource open(write(photo, poses), std::nullopt);
+  const cv::Mat satellite = noise();
+  const OpenSource open(write(satellite, poses), std::nullopt);
   for (std::uint64_t frame = 0; frame < poses.size() && !HasFailure(); ++frame) {
     SCOPED_TRACE(frame);
     SourceSpec spec = open.spec;
@@ -84,7 +84,7 @@ TEST_F(Photograph, IsTurnedAndScaledAsOpenCv4DoesOnEveryTarget) {
     config.pixel_size = std::array{0.4, 0.8, random.between(0.1, 1.2)}[random.below(3)];
     config.set_origin_to_bottom = random.chance(0.5);
     const SampleBuilder builder(stream_spec({spec}));
-    const Bytes wanted = crop_with_opencv(photo, config, open.scenes.frame_ego[frame]);
+    const Bytes wanted = crop_with_opencv(satellite, config, open.scenes.frame_ego[frame]);
     on_every_target([&] {
       std::vector<std::byte> record(builder.slot_layout().record_bytes);
       DrawList list;
@@ -100,12 +100,12 @@ TEST_F(Photograph, IsTurnedAndScaledAsOpenCv4DoesOnEveryTarget) {
   }
 }
 
-TEST_F(Photograph, ReachesTheTrainerAfterTheBoxesAndTheMapFromEitherRenderer) {
-  const cv::Mat photo = noise();
-  Source source = write(photo, {{1.3, 2.1, 0.7}});
+TEST_F(SatelliteView, ReachesTheTrainerAfterTheBoxesAndTheMapFromEitherRenderer) {
+  const cv::Mat satellite = noise();
+  Source source = write(satellite, {{1.3, 2.1, 0.7}});
   source.config.raster_size = {75, 41};
   const Batch alone = whole_batch(Dataset::ego(source));
-  const Bytes wanted = crop_with_opencv(photo, source.config, OpenSource(source, std::nullopt).scenes.frame_ego[0]);
+  const Bytes wanted = crop_with_opencv(satellite, source.config, OpenSource(source, std::nullopt).scenes.frame_ego[0]);
   if (CV_VERSION_MAJOR == 4) {
     EXPECT_TRUE((Sample{alone, 0}.channels(2, 3) == std::string(wanted.begin(), wanted.end())));
   }
@@ -123,11 +123,11 @@ TEST_F(Photograph, ReachesTheTrainerAfterTheBoxesAndTheMapFromEitherRenderer) {
 #endif
 }
 
-TEST_F(Photograph, FollowsAugmentation) {
-  cv::Mat photo(photo_side, photo_side, CV_8UC3, cv::Scalar::all(9));
-  photo(cv::Rect(210, 180, 10, 10)).setTo(200);
+TEST_F(SatelliteView, FollowsAugmentation) {
+  cv::Mat satellite(satellite_side, satellite_side, CV_8UC3, cv::Scalar::all(9));
+  satellite(cv::Rect(210, 180, 10, 10)).setTo(200);
   for (const bool flipped : {false, true}) {
-    Source source = write(photo, {{1, 1, 0.5}});
+    Source source = write(satellite, {{1, 1, 0.5}});
     source.config.set_origin_to_bottom = flipped;
     source.config.ego_center = {0.45, 0.55};
     const Batch batch =
@@ -141,12 +141,12 @@ TEST_F(Photograph, FollowsAugmentation) {
   }
 }
 
-TEST_F(Photograph, MayBeGreyOrHaveAlpha) {
+TEST_F(SatelliteView, MayBeGreyOrHaveAlpha) {
   const cv::Mat grey = noise(CV_8UC1);
   cv::Mat colour;
   cv::cvtColor(grey, colour, cv::COLOR_GRAY2RGB);
-  const auto picture = [&](const cv::Mat& photo, png_uint_32 format) {
-    return Sample{whole_batch(Dataset::ego(write(photo, {{0, 0, 1}}, format))), 0}.channels(2, 3);
+  const auto picture = [&](const cv::Mat& satellite, png_uint_32 format) {
+    return Sample{whole_batch(Dataset::ego(write(satellite, {{0, 0, 1}}, format))), 0}.channels(2, 3);
   };
   const std::string wanted = picture(colour, PNG_FORMAT_RGB);
   EXPECT_TRUE(picture(grey, PNG_FORMAT_GRAY) == wanted);
@@ -155,7 +155,7 @@ TEST_F(Photograph, MayBeGreyOrHaveAlpha) {
 }
 
 // The window has 114 pixels a side. As in l5kit, it may start at the first column but not end at the last.
-TEST_F(Photograph, NamesTheSampleWhoseCropLeavesIt) {
+TEST_F(SatelliteView, NamesTheSampleWhoseCropLeavesIt) {
   const Dataset dataset =
       Dataset::ego(write(noise(), {{-57, 0, 0}, {57, 0, 0}, {57.3, 0, 0}, {-57.7, 0, 0}, {0, 1e6, 0}}));
   Epoch epoch = Loader(dataset, {.renderers = {Renderer::cpu, 1}}).epoch();
@@ -166,7 +166,7 @@ TEST_F(Photograph, NamesTheSampleWhoseCropLeavesIt) {
   EXPECT_TRUE(refuses([&] { epoch.next(); }, "sample 4: "));
 }
 
-TEST_F(Photograph, IsRefusedWhenCutMissingOrUnplaced) {
+TEST_F(SatelliteView, IsRefusedWhenCutMissingOrUnplaced) {
   const Source source = write(noise(), {{0, 0, 0}});
   const std::string png = text_of(data / "photo.png");
   for (const std::size_t size : {std::size_t{0}, std::size_t{20}, png.size() / 2}) {

@@ -1,4 +1,4 @@
-#include "consumer/dataset/agent_room.h"
+#include "consumer/dataset/agent_capacity.h"
 
 #include <algorithm>
 #include <charconv>
@@ -12,7 +12,7 @@ namespace {
 /// Reading fewer agent rows than this takes a few hundredths of a second.
 constexpr std::uint64_t least_rows_to_cache = 1 << 22;
 
-/// Similar datasets then mostly have one shape.
+/// Rounding up gives similar datasets the same shape, in most cases.
 std::size_t rounded_up(std::size_t objects) {
   constexpr std::size_t unit = 32;
   return std::max((objects + unit - 1) / unit * unit, unit);
@@ -79,25 +79,25 @@ class ObjectCounter {
   std::vector<std::int64_t> changes_;         ///< For each step, its count minus that of the step before.
 };
 
-std::size_t count_room(const OpenSource& source, SampledFrames frames, ObjectCounter& counter) {
+std::size_t count_capacity(const OpenSource& source, SampledFrames frames, ObjectCounter& counter) {
   const Scenes& scenes = source.scenes;
   const std::size_t ego = scenes.conventions.ego_is_track ? 0 : 1;
-  const std::size_t usual_room = agent_room(Config{});
-  std::size_t room = rounded_up(source.scenarios ? 0 : usual_room);
+  const std::size_t usual_capacity = agent_capacity(Config{});
+  std::size_t capacity = rounded_up(source.scenarios ? 0 : usual_capacity);
   for (std::uint64_t scene = 0; scene < scenes.scene_frames.size(); ++scene) {
     const std::size_t tracks = scenes.scene_tracks[scene].size();
     const std::uint32_t present = present_of(source, scene);
-    // Logs get the usual room without being read, which spares most of them the count.
-    if (present == no_frame) room = std::max(room, rounded_up(std::min(tracks, usual_room)));
-    if (tracks + ego <= room) continue;
+    // Scenes with no present frame get a default capacity without being read, so most logs need no count.
+    if (present == no_frame) capacity = std::max(capacity, rounded_up(std::min(tracks, usual_capacity)));
+    if (tracks + ego <= capacity) continue;
     const bool at_present = frames == SampledFrames::present && present != no_frame;
     const std::size_t objects = at_present ? counter.at_frame(scene, present) : counter.at_any_frame(scene);
-    room = std::max(room, rounded_up(objects + ego));
+    capacity = std::max(capacity, rounded_up(objects + ego));
   }
-  return room;
+  return capacity;
 }
 
-/// The file holds the room as a line of text. Own logs that were opened without a selection have no place for one.
+/// The file holds the capacity as text. Own logs that were opened without a selection have no cache folder for it.
 std::optional<fs::path> cache_file(const OpenSource& source, SampledFrames frames) {
   if (source.folders.cache_folders.empty()) return std::nullopt;
   const Config& config = source.spec.config;
@@ -108,38 +108,38 @@ std::optional<fs::path> cache_file(const OpenSource& source, SampledFrames frame
          fmt::format("agent-room-{:016x}", hash_bytes(key.data(), key.size()));
 }
 
-/// It is 0 if the file is absent, or if another process is still writing it.
-std::size_t read_room(const fs::path& file) try {
+/// Returns 0 if the file is absent, or if another process is still writing it.
+std::size_t read_capacity(const fs::path& file) try {
   const std::string text = path_exists(file) ? read_file(file, 32) : "";
-  std::size_t room = 0;
-  if (text.ends_with('\n')) std::from_chars(text.data(), text.data() + text.size(), room);
-  return room;
+  std::size_t capacity = 0;
+  if (text.ends_with('\n')) std::from_chars(text.data(), text.data() + text.size(), capacity);
+  return capacity;
 } catch (const Error&) {
   return 0;
 }
 
-void write_room(const fs::path& file, std::size_t room) try {
-  write_file(file, fmt::format("{}\n", room));
+void write_capacity(const fs::path& file, std::size_t capacity) try {
+  write_file(file, fmt::format("{}\n", capacity));
 } catch (const Error&) {  // NOLINT(bugprone-empty-catch): with a cache that cannot be written, each start counts.
 }
 
-int find_room(const OpenSource& source, SampledFrames frames) {
+int find_capacity(const OpenSource& source, SampledFrames frames) {
   const std::optional<fs::path> file = cache_file(source, frames);
-  std::size_t room = file ? read_room(*file) : 0;
-  if (room == 0) {
+  std::size_t capacity = file ? read_capacity(*file) : 0;
+  if (capacity == 0) {
     ObjectCounter counter(source);
-    room = count_room(source, frames, counter);
+    capacity = count_capacity(source, frames, counter);
     if (counter.rows_read() >= least_rows_to_cache) {
-      if (file) write_room(*file, room);
+      if (file) write_capacity(*file, capacity);
       source.scenes.agent_track.advise(Paging::let_go, 0, source.scenes.agent_track.size());
       source.scenes.agent_probability.advise(Paging::let_go, 0, source.scenes.agent_probability.size());
     }
   }
-  if (room > limits::vector_elements) {
+  if (capacity > limits::vector_elements) {
     fail_input("{}: a sample has more than {} objects, which is the limit; give max_objects, and the nearest are kept",
                source.request.source, limits::vector_elements);
   }
-  return static_cast<int>(room);
+  return static_cast<int>(capacity);
 }
 
 }  // namespace
@@ -158,10 +158,11 @@ SampledFrames frames_of(const OpenSource& source, std::span<const std::uint64_t>
   return SampledFrames::present;
 }
 
-int find_agent_room(const OpenSource& source, SampledFrames frames) {
-  if (frames == SampledFrames::present && source.scenarios) return find_room(source, frames);
-  if (source.agent_room_for_any_frame == 0) source.agent_room_for_any_frame = find_room(source, SampledFrames::any);
-  return source.agent_room_for_any_frame;
+int find_agent_capacity(const OpenSource& source, SampledFrames frames) {
+  if (frames == SampledFrames::present && source.scenarios) return find_capacity(source, frames);
+  if (source.agent_capacity_for_any_frame == 0)
+    source.agent_capacity_for_any_frame = find_capacity(source, SampledFrames::any);
+  return source.agent_capacity_for_any_frame;
 }
 
 }  // namespace rasterfeed

@@ -6,7 +6,7 @@
 
 namespace rasterfeed {
 
-struct PhotoHead {
+struct SatelliteHead {
   std::uint64_t rows;
   std::uint64_t columns;
   /// From world x, y, z and 1 to the satellite image's row, then its column.
@@ -14,12 +14,12 @@ struct PhotoHead {
 };
 
 /// A satellite image, decoded.
-struct Photo {
+struct SatelliteImage {
   static constexpr std::string_view kind = "photo";
-  explicit Photo(const fs::path& path) : folder(path, kind) {}
+  explicit SatelliteImage(const fs::path& path) : folder(path, kind) {}
 
   ColumnFolder folder;
-  Column<PhotoHead> photo_head{folder.open<PhotoHead>("photo_head")};
+  Column<SatelliteHead> photo_head{folder.open<SatelliteHead>("photo_head")};
   Column<std::uint32_t> pixel{folder.open<std::uint32_t>("pixel")};  ///< 0x00BBGGRR, row by row.
 };
 

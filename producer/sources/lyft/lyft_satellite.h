@@ -5,6 +5,6 @@
 namespace rasterfeed {
 
 /// Decodes the satellite image, and places it by the matrices in meta.json.
-void convert_lyft_photo(const fs::path& photo, const fs::path& meta, ColumnWriter& writer);
+void convert_lyft_satellite(const fs::path& satellite, const fs::path& meta, ColumnWriter& writer);
 
 }  // namespace rasterfeed

@@ -1,4 +1,4 @@
-#include "producer/sample/layers/photo_layer.h"
+#include "producer/sample/layers/satellite_layer.h"
 
 #include <algorithm>
 #include <numbers>
@@ -35,8 +35,8 @@ double angle_of(const View& view) {
 
 }  // namespace
 
-PhotoLayer::PhotoLayer(const Photo& photo, const Config& config)
-    : head_(photo.photo_head[0]), upside_down_(!config.set_origin_to_bottom) {
+SatelliteLayer::SatelliteLayer(const SatelliteImage& satellite, const Config& config)
+    : head_(satellite.photo_head[0]), upside_down_(!config.set_origin_to_bottom) {
   const auto metres_a_pixel = [this](int axis) {
     const auto& row = head_.pixel_from_world[axis];
     return 1 / std::sqrt(row[0] * row[0] + row[1] * row[1] + row[2] * row[2]);
@@ -48,7 +48,7 @@ PhotoLayer::PhotoLayer(const Photo& photo, const Config& config)
   if (!(crop >= 1 && window <= most_window_side)) {
     fail_input(
         "{}: a raster would need {} of its pixels a side, and 1 to {} are possible; change pixel_size or raster_size",
-        photo.folder.source(), window, most_window_side);
+        satellite.folder.source(), window, most_window_side);
   }
   window_side_ = static_cast<int>(window);
   const int margin = (window_side_ - static_cast<int>(crop)) >> 1;
@@ -56,8 +56,8 @@ PhotoLayer::PhotoLayer(const Photo& photo, const Config& config)
   row_taps_ = scaling_taps(static_cast<int>(crop), side, height, margin, false);
 }
 
-PhotoCrop PhotoLayer::crop(const View& view) const {
-  const Photo& photo = view.world.photo();
+SatelliteCrop SatelliteLayer::crop(const View& view) const {
+  const SatelliteImage& satellite = view.world.satellite();
   const double height = view.world.ego_pose(view.subject.frame).z;
   // An augmented sample that shows more ground reads a larger window.
   const int side = static_cast<int>(std::ceil(window_side_ / view.augmentation.scale));
@@ -70,9 +70,10 @@ PhotoCrop PhotoLayer::crop(const View& view) const {
   if (!(first[0] >= 0 && first[1] >= 0 && first[0] + side < static_cast<double>(head_.rows) &&
         first[1] + side < static_cast<double>(head_.columns))) {
     fail_input(
-        "{}: frame {} of scene {} needs {} pixels a side from row {} and column {}, and the photograph has {} rows and "
+        "{}: frame {} of scene {} needs {} pixels a side from row {} and column {}, and the satellite image has {} "
+        "rows and "
         "{} columns; leave the sample out, or lower raster_size or pixel_size",
-        photo.folder.source(), view.subject.frame, view.world.scene().number, side, first[0], first[1], head_.rows,
+        satellite.folder.source(), view.subject.frame, view.world.scene().number, side, first[0], first[1], head_.rows,
         head_.columns);
   }
   const std::uint64_t corner =
@@ -81,7 +82,7 @@ PhotoCrop PhotoLayer::crop(const View& view) const {
   const double cosine = std::cos(angle) / view.augmentation.scale;
   const double sine = std::sin(angle) / view.augmentation.scale;
   const double middle = window_side_ / 2.0;
-  return {.window = photo.pixel.rows(corner, corner + (side - 1) * head_.columns + side).data(),
+  return {.window = satellite.pixel.rows(corner, corner + (side - 1) * head_.columns + side).data(),
           .pitch = static_cast<std::ptrdiff_t>(head_.columns),
           .side = side,
           .cosine = cosine,

@@ -1,4 +1,4 @@
-#include "producer/shape_list/photo_sampling.h"
+#include "producer/shape_list/satellite_sampling.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 #include <vector>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "producer/shape_list/photo_sampling.cpp"
+#define HWY_TARGET_INCLUDE "producer/shape_list/satellite_sampling.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -16,9 +16,9 @@ namespace rasterfeed::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 /// Works a row at a time. Pixels are fetched in neighbouring pairs by plain loads, which beat a gather.
-class PhotoSampler {
+class SatelliteSampler {
  public:
-  void sample(const PhotoCrop& crop, std::uint8_t* planes, std::ptrdiff_t pitch, std::ptrdiff_t plane_bytes) {
+  void sample(const SatelliteCrop& crop, std::uint8_t* planes, std::ptrdiff_t pitch, std::ptrdiff_t plane_bytes) {
     set_up(crop);
     const std::size_t height = crop.row_taps.size();
     const std::size_t width = crop.column_taps.size();
@@ -47,7 +47,7 @@ class PhotoSampler {
 
   static int fixed(double value) { return static_cast<int>(std::rint(value * 1024)); }
 
-  void set_up(const PhotoCrop& crop) {
+  void set_up(const SatelliteCrop& crop) {
     first_column_ = crop.column_taps.front().at[0];
     columns_ = crop.column_taps.back().at[1] + 1 - first_column_;
     padded_width_ = crop.column_taps.size() + padding;
@@ -66,7 +66,7 @@ class PhotoSampler {
   }
 
   /// Row `row` of the turned window, scaled along x: three runs of values times 128.
-  const std::uint16_t* scaled_row(const PhotoCrop& crop, int row) {
+  const std::uint16_t* scaled_row(const SatelliteCrop& crop, int row) {
     std::uint16_t* const scaled = scaled_[row & 1].data();
     if (std::exchange(scaled_numbers_[row & 1], row) == row) return scaled;
     turn_row(crop, row);
@@ -96,7 +96,7 @@ class PhotoSampler {
     return scaled;
   }
 
-  void turn_row(const PhotoCrop& crop, int row) {
+  void turn_row(const SatelliteCrop& crop, int row) {
     const std::uint32_t start_u = fixed(-crop.sine * row + crop.origin[0]) + 16;
     const std::uint32_t start_v = fixed(crop.cosine * row + crop.origin[1]) + 16;
     fetch_pairs(crop, start_u, start_v);
@@ -126,7 +126,7 @@ class PhotoSampler {
     }
   }
 
-  void fetch_pairs(const PhotoCrop& crop, std::uint32_t start_u, std::uint32_t start_v) {
+  void fetch_pairs(const SatelliteCrop& crop, std::uint32_t start_u, std::uint32_t start_v) {
     const std::size_t count = columns_;
     const std::uint32_t* HWY_RESTRICT step_u = step_u_.data();
     const std::uint32_t* HWY_RESTRICT step_v = step_v_.data();
@@ -167,8 +167,8 @@ class PhotoSampler {
   std::array<int, 2> scaled_numbers_{};
 };
 
-void sample_crop(const PhotoCrop& crop, std::uint8_t* planes, std::ptrdiff_t pitch, std::ptrdiff_t plane_bytes) {
-  static thread_local PhotoSampler sampler;
+void sample_crop(const SatelliteCrop& crop, std::uint8_t* planes, std::ptrdiff_t pitch, std::ptrdiff_t plane_bytes) {
+  static thread_local SatelliteSampler sampler;
   sampler.sample(crop, planes, pitch, plane_bytes);
 }
 
@@ -180,7 +180,8 @@ namespace rasterfeed {
 
 HWY_EXPORT(sample_crop);
 
-void sample_photo(const PhotoCrop& crop, std::uint8_t* planes, std::ptrdiff_t pitch, std::ptrdiff_t plane_bytes) {
+void sample_satellite(const SatelliteCrop& crop, std::uint8_t* planes, std::ptrdiff_t pitch,
+                      std::ptrdiff_t plane_bytes) {
   HWY_DYNAMIC_DISPATCH(sample_crop)(crop, planes, pitch, plane_bytes);
 }
 

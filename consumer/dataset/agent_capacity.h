@@ -17,6 +17,6 @@ SampledFrames frames_of(const OpenSource& source, std::span<const std::uint64_t>
 
 /// The `max_agents` with which no sample of those frames loses an agent. It depends on no further selection, so the
 /// parts of a split have one shape. A count that was slow is stored in the cache.
-int find_agent_room(const OpenSource& source, SampledFrames frames);
+int find_agent_capacity(const OpenSource& source, SampledFrames frames);
 
 }  // namespace rasterfeed
