@@ -28,7 +28,9 @@ std::size_t Fields::Group::add(std::string key, Role role, DType dtype, RaggedAx
       fail_input("the attribute {} would give the key {}, which samples have already; store it under another name",
                  attribute, key);
     }
-    if (!options.replaces) fail_input("two formats give the key {}; take one out of sample_params.inputs", key);
+    if (!options.replaces) {
+      fail_input("the key {} is declared twice; rename one, or take a format out of sample_params.inputs", key);
+    }
     earlier.presence = Presence::never;
   }
   fields_->fields_.push_back({std::move(options), std::move(key), role, dtype, axis, std::move(shape), number_});

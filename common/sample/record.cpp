@@ -28,7 +28,8 @@ RecordLayout::RecordLayout(const Fields& all_fields, Groups wanted)
     offset = record_bytes;
     record_bytes += rounded_up(field.ragged ? sizeof(std::uint32_t) : bytes);
     const bool has_rows = field.ragged && field.origin == Origin::record;
-    const std::size_t in_rows = has_rows ? rounded_up(bytes * fields.axes()[field.ragged.number].most) : 0;
+    const std::size_t rows = has_rows ? std::min<std::size_t>(fields.axes()[field.ragged.number].most, UINT32_MAX) : 0;
+    const std::size_t in_rows = rounded_up(bytes * rows);
     most_ragged_bytes += in_rows;
     largest = std::max(largest, {std::max(bytes, in_rows), field.key});
     for (const char letter : field.key) digest = mix(digest + static_cast<unsigned char>(letter));
@@ -66,6 +67,26 @@ void Record::resize(RaggedAxis axis, std::size_t length) {
     if (!field.is_written_whole) std::fill_n(ragged_end_, bytes, std::byte{0});
     ragged_end_ += bytes;
   }
+}
+
+void Record::check_indices() const {
+  const std::vector<Fields::Axis>& axes = layout_.fields.axes();
+  const std::vector<Field>& fields = layout_.fields.all();
+  const auto length_of = [&](RaggedAxis axis) { return layout_.word_of(axes[axis.number].field, bytes_); };
+  for (std::size_t number = 0; number < fields.size() && !axes.empty(); ++number) {
+    const Field& field = fields[number];
+    const std::size_t rows = field.ragged ? length_of(field.ragged) : 1;
+    if (!field.indexes || !layout_.has(field.group) || rows == 0) continue;
+    const auto* indices = field.ragged ? values(RaggedKey<std::int64_t>{number}) : values(Key<std::int64_t>{number});
+    const auto is_beyond = [length = length_of(field.indexes)](std::int64_t index) { return index >= length; };
+    if (std::any_of(indices, indices + rows * places_[number].bytes / sizeof *indices, is_beyond)) {
+      refuse(number, "keep its indices below their axis's length");
+    }
+  }
+}
+
+void Record::refuse(std::size_t field, const char* fix) const {
+  fail(ErrorKind::internal, "a format wrote the key {} wrongly; {}", layout_.fields.all()[field].key, fix);
 }
 
 }  // namespace rasterfeed

@@ -15,7 +15,8 @@ namespace rasterfeed {
 /// how far from its own start they begin.
 struct RecordLayout {
   struct Place {
-    std::size_t offset = 0;
+    static constexpr std::size_t absent = SIZE_MAX;
+    std::size_t offset = absent;
     std::size_t bytes = 0;  ///< The size of one sample's values, or of one row of a ragged key.
   };
 
@@ -56,19 +57,29 @@ class Record {
   /// Only for a key whose group the record has.
   template <typename Value>
   Value* values(Key<Value> key) const {
-    return reinterpret_cast<Value*>(bytes_ + places_[key.field].offset);
+    const std::size_t offset = places_[key.field].offset;
+    if (offset == RecordLayout::Place::absent) [[unlikely]]
+      refuse(key.field, "test record.has() for its group");
+    return reinterpret_cast<Value*>(bytes_ + offset);
   }
 
   /// Sets an axis's length and allocates the rows of its keys. Call it once per sample. Until then the length is 0.
   void resize(RaggedAxis axis, std::size_t length);
   template <typename Value>
   Value* values(RaggedKey<Value> key) const {
-    return reinterpret_cast<Value*>(bytes_ + layout_.word_of(key.field, bytes_));
+    const std::uint32_t distance = *values(Key<std::uint32_t>{key.field});
+    if (distance == 0) [[unlikely]]
+      refuse(key.field, "call record.resize() for its axis");
+    return reinterpret_cast<Value*>(bytes_ + distance);
   }
+  /// Refuses an index beyond its axis, which in a batch would name a row of another sample.
+  void check_indices() const;
   /// Where the next sample's ragged rows may begin.
   std::byte* ragged_end() const { return ragged_end_; }
 
  private:
+  [[noreturn]] void refuse(std::size_t field, const char* fix) const;
+
   const RecordLayout& layout_;
   const RecordLayout::Place* places_;
   std::byte* bytes_;

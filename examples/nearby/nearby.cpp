@@ -34,7 +34,9 @@ class Nearby : public Format {
     std::vector<std::size_t> rows;
     for (std::size_t row = 0; row < agents.size(); ++row) {
       const bool is_near = distance(agents.centroids[row], view.subject.state.position) < settings_.radius;
-      if (is_near && agents.tracks[row] != view.subject.track) rows.push_back(row);
+      const bool is_probable = agents.probabilities[row] > view.config.filter_agents_threshold;
+      const std::uint32_t track = agents.tracks[row];
+      if (is_near && is_probable && track != view.subject.track && !view.augmentation.drops(track)) rows.push_back(row);
     }
 
     record.resize(agent_, rows.size());
@@ -58,12 +60,12 @@ class Nearby : public Format {
   Settings settings_;
   const CommonKeys& common_;
   Fields::Group group_;
-  RaggedAxis agent_ = group_.add_axis("agent", limits::agents_a_frame);
-  RaggedKey<float> positions_ = group_.add_ragged<float>("agent_positions", Role::input, agent_, {2});
-  RaggedKey<std::int64_t> track_ids_ = group_.add_ragged<std::int64_t>("agent_track_ids", Role::identity, agent_);
+  RaggedAxis agent_ = group_.add_axis("nearby", limits::agents_a_frame);
+  RaggedKey<float> positions_ = group_.add_ragged<float>("nearby_positions", Role::input, agent_, {2});
+  RaggedKey<std::int64_t> track_ids_ = group_.add_ragged<std::int64_t>("nearby_track_ids", Role::identity, agent_);
   RaggedKey<std::int64_t> neighbours_ =
-      group_.add_ragged<std::int64_t>("agent_neighbours", Role::input, agent_, {}, {.indexes = agent_});
-  Key<std::int64_t> nearest_ = group_.add<std::int64_t>("nearest_agent", Role::input, {}, {.indexes = agent_});
+      group_.add_ragged<std::int64_t>("nearby_neighbours", Role::input, agent_, {}, {.indexes = agent_});
+  Key<std::int64_t> nearest_ = group_.add<std::int64_t>("nearby_nearest", Role::input, {}, {.indexes = agent_});
 };
 
 constexpr ConfigKey nearby_keys[] = {{"nearby", "radius"}};

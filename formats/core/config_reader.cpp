@@ -1,4 +1,6 @@
 // Reads the part of a config that all formats share, and lets each chosen format read its own.
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <set>
 
@@ -112,6 +114,20 @@ void read_shared_keys(const ConfigFile& file, Config& config) {
   if (const auto named = file.section("sample_params").find("attributes")) config.attributes = read_attributes(*named);
 }
 
+/// l5kit's and MTR's sections hold their users' keys too, but the section that is named after a format is all its own.
+void refuse_unknown_keys(const ConfigFile& file, const FormatType& type) {
+  const YamlNode* section = file.root.find(type.name);
+  if (section == nullptr || section->kind != YamlNode::Kind::mapping) return;
+  std::vector<std::string_view> known;
+  for (const ConfigKey& key : type.config_keys) {
+    if (key.section == type.name) known.push_back(key.name);
+  }
+  if (known.empty()) return;
+  for (const auto& [name, value] : YamlValue(*section, file.name, std::string(type.name)).mapping()) {
+    if (std::ranges::count(known, name.text()) == 0) value.refuse_key(fmt::format("{}", fmt::join(known, ", ")));
+  }
+}
+
 }  // namespace
 
 std::vector<ConfigKey> all_config_keys() {
@@ -125,6 +141,7 @@ Config parse_config(std::string_view text, std::string_view name) {
   const ConfigFile file{parse_yaml(text, name, all_config_keys()), std::string(name)};
   const std::vector<const FormatType*> chosen = choose_formats(file);
   refuse_misplaced_keys(file.root, name, known_keys(chosen, file.root));
+  for (const FormatType* type : chosen) refuse_unknown_keys(file, *type);
 
   Config config{.formats = {}};
   for (const FormatType* type : chosen) config.formats.push_back({std::string(type->name)});

@@ -28,6 +28,7 @@ class Formats {
   void write(const View& view, Record& record) const {
     common_.write(view, record);
     for (const auto& format : chosen_) format->write(view, record);
+    record.check_indices();
   }
 
  private:

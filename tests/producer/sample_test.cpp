@@ -1,6 +1,7 @@
 // A sample's geometry, from a World in memory.
 #include "formats/core/formats.h"
 #include "tests/support/memory_world.h"
+#include "tests/support/sandbox.h"
 #include "tests/support/street.h"
 
 namespace rasterfeed::test {
@@ -189,6 +190,29 @@ TEST_F(MapLayer, OrdersLightsAsTheyOccurForLyftAndByPriorityForScenarios) {
   expect_line(pixel(frame(1), 48, 24), {255, 217, 82});
   world.conventions.lights_by_priority = true;
   expect_line(pixel(frame(1), 48, 24), {255, 0, 0});
+}
+
+TEST(Record, RefusesWritesThatWouldLandOnOtherKeys) {
+  Fields fields;
+  Fields::Group wanted = fields.add_group();
+  const RaggedAxis axis = wanted.add_axis("point", 4);
+  const auto links = wanted.add_ragged<std::int64_t>("links", Role::input, axis, {2}, {.indexes = axis});
+  const auto unwanted = fields.add_group().add<float>("unwanted", Role::input);
+  const RecordLayout layout(fields, 1);
+  std::vector<std::int64_t> words((layout.record_bytes + layout.most_ragged_bytes) / 8);
+  auto* const bytes = reinterpret_cast<std::byte*>(words.data());
+  Record record(layout, bytes, bytes + layout.record_bytes);
+  EXPECT_TRUE(refuses([&] { record.values(unwanted); }, "record.has()", ErrorKind::internal));
+  EXPECT_TRUE(refuses([&] { record.values(links); }, "record.resize()", ErrorKind::internal));
+  EXPECT_TRUE(refuses([&] { record.resize(axis, 5); }, "the limit is 4"));
+  record.resize(axis, 3);
+  record.values(links)[5] = 2;
+  record.check_indices();
+  record.values(links)[5] = 3;
+  EXPECT_TRUE(refuses([&] { record.check_indices(); }, "links", ErrorKind::internal));
+
+  wanted.add_ragged<float>("endless", Role::input, wanted.add_axis("more", SIZE_MAX));
+  EXPECT_TRUE(refuses([&] { RecordLayout(fields, 1); }, "endless"));
 }
 
 TEST(RecordLayout, GivesEachChannelOneLayerAndEachKeyItsOwnBytes) {

@@ -17,7 +17,7 @@ from rasterfeed.logs import Scene, Track, Writer
 from rasterfeed.simulation.unroll import ClosedLoopSimulator, SimulationConfig
 
 FRAMES, TRACKS, RADIUS = 60, 40, 20
-RAGGED = ["agent_positions", "agent_track_ids", "agent_neighbours"]
+RAGGED = ["nearby_positions", "nearby_track_ids", "nearby_neighbours"]
 
 pytestmark = pytest.mark.skipif("nearby" not in _native.formats, reason="only a build with tests has this format")
 
@@ -46,17 +46,17 @@ def crowd(tmp_path_factory):
 
 def expected_batch(crowd, frames):
     _, positions, valid = crowd
-    want = {key: [] for key in (*RAGGED, "nearest_agent")} | {"agent_ptr": [0]}
+    want = {key: [] for key in (*RAGGED, "nearby_nearest")} | {"nearby_ptr": [0]}
     for frame in frames:
         near = [n for n in range(1, TRACKS) if valid[n, frame] and np.hypot(*positions[n, frame]) < RADIUS]
-        places, first = positions[near, frame], want["agent_ptr"][-1]
+        places, first = positions[near, frame], want["nearby_ptr"][-1]
         gaps = np.linalg.norm(places[:, None] - places, axis=2) + np.diag([np.inf] * len(near))
-        want["agent_positions"] += list(places)
-        want["agent_track_ids"] += near
-        want["agent_neighbours"] += list(gaps.argmin(1) + first) if len(near) > 1 else [-1] * len(near)
-        want["nearest_agent"].append(np.hypot(*places.T).argmin() + first if near else -1)
-        want["agent_ptr"].append(first + len(near))
-    return {**want, "agent_positions": np.reshape(want["agent_positions"], (-1, 2))}
+        want["nearby_positions"] += list(places)
+        want["nearby_track_ids"] += near
+        want["nearby_neighbours"] += list(gaps.argmin(1) + first) if len(near) > 1 else [-1] * len(near)
+        want["nearby_nearest"].append(np.hypot(*places.T).argmin() + first if near else -1)
+        want["nearby_ptr"].append(first + len(near))
+    return {**want, "nearby_positions": np.reshape(want["nearby_positions"], (-1, 2))}
 
 
 def assert_right(batch, crowd, frames=None):
@@ -76,9 +76,9 @@ def assert_right(batch, crowd, frames=None):
 def test_a_batch_joins_rows_and_shifts_indices(crowd, inputs, size):
     dataset = EgoDataset(config_with(*inputs), crowd[0])
     batches = list(DataLoader(dataset, size, shuffle=True, seed=2, numpy=True, num_workers=2))
-    assert sum(len(batch["agent_ptr"]) - 1 for batch in batches) == FRAMES
+    assert sum(len(batch["nearby_ptr"]) - 1 for batch in batches) == FRAMES
     for batch in batches:
-        assert {*RAGGED, "nearest_agent"} <= batch.keys()
+        assert {*RAGGED, "nearby_nearest"} <= batch.keys()
         assert_right(batch, crowd)
 
 
@@ -89,17 +89,22 @@ def test_a_raster_beside_ragged_keys_is_the_same_raster(crowd):
     assert_same({key: got[key] for key in want}, want)
 
 
-@pytest.mark.parametrize("key", [*RAGGED, "nearest_agent"])
+@pytest.mark.parametrize("key", [*RAGGED, "nearby_nearest"])
 def test_a_named_key_brings_its_axis(crowd, key):
     (batch,) = DataLoader(EgoDataset(config_with(), crowd[0]), FRAMES, keys=[key], numpy=True)
-    assert set(batch) == {key, "agent_ptr"}
+    assert set(batch) == {key, "nearby_ptr"}
     assert_right(batch, crowd, range(FRAMES))
+
+
+def test_a_formats_own_section_takes_no_other_key(crowd):
+    with pytest.raises(ValueError, match=r"nearby\.reach is not a known key; write only radius"):
+        EgoDataset({**config_with(), "nearby": {"reach": 5}}, crowd[0])
 
 
 def test_tensors_may_have_no_rows(crowd, torch):
     (batch,) = DataLoader(EgoDataset(config_with(), crowd[0]), batch_sampler=[[0, 4]])
-    assert batch["agent_positions"].shape == (0, 2)
-    assert torch.equal(batch["agent_ptr"], torch.tensor([0, 0, 0]))
+    assert batch["nearby_positions"].shape == (0, 2)
+    assert torch.equal(batch["nearby_ptr"], torch.tensor([0, 0, 0]))
 
 
 def test_single_samples_count_from_their_own_rows(crowd):
@@ -138,7 +143,7 @@ def test_a_killed_renderer_changes_no_ragged_batch(crowd):
 
 def test_what_needs_one_row_a_sample_refuses_ragged_keys(crowd, tmp_path):
     simulation = SimulationConfig(False, True, False, 30, 15, num_simulation_steps=3)
-    with pytest.raises(ValueError, match="agent_neighbours is ragged"):
+    with pytest.raises(ValueError, match="nearby_nearest is ragged"):
         ClosedLoopSimulator(simulation, EgoDataset(config_with(), crowd[0]), "cpu", lambda batch: batch).unroll([0])
     (tmp_path / "nearby.yaml").write_text(yaml.safe_dump(config_with()))
     flags = ["--config", tmp_path / "nearby.yaml", "--source", crowd[0], "--dataset", "ego", "--out", tmp_path / "out"]
@@ -158,5 +163,5 @@ def test_a_gpu_joins_the_same_batches(crowd, town, torch, inputs, renderer):
             options = {"sampler": np.arange(600 if size > 1 else 20) * 7 % len(dataset), "num_workers": 2}
             on_gpu = DataLoader(dataset, size, device="cuda", renderer=renderer, **options)
             for got, want in zip(on_gpu, DataLoader(dataset, size, renderer="cpu", **options), strict=True):
-                assert all(got[key].is_cuda for key in ("agent_positions", "agent_neighbours", "agent_ptr"))
+                assert all(got[key].is_cuda for key in ("nearby_positions", "nearby_neighbours", "nearby_ptr"))
                 assert_same(got, want)

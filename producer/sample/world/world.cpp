@@ -110,8 +110,8 @@ ActiveFaces World::active_faces(std::uint64_t frame) const {
 }
 
 void World::refuse_frame(std::uint64_t frame) const {
-  fail(ErrorKind::internal, "a sample asked for frame {} of scene {}, which its World does not hold", frame,
-       scene_.number);
+  fail(ErrorKind::internal, "a sample asked for frame {} of scene {}, which its World does not hold; see Format::needs",
+       frame, scene_.number);
 }
 
 FaceColour World::colour_of(std::uint64_t face, std::uint32_t lane) const {
