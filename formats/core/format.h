@@ -21,15 +21,15 @@ struct Needs {
   /// The other agents in every frame of the history and the future. Otherwise a World may hold only the present and
   /// the frames next to it.
   bool agent_paths = false;
-  /// An axis with a place for each agent of a sample's history. Unless the config sets `max_agents`, the dataset does.
+  /// Whether samples have an axis over all agents of the history. The config or else the dataset sets its `max_agents`.
   bool room_for_agents = false;
 };
 
-/// What a format's constructor is given. All of it outlives the format.
+/// The arguments of a format's constructor. All of them outlive the format.
 struct FormatContext {
   const Config& config;
   Fields& fields;
-  const CommonKeys& common;  ///< They are written before the format's own, so write() may read them.
+  const CommonKeys& common;  ///< Written before the format's own keys, so write() may read them.
 };
 
 /// A format with one config's settings. Its constructor declares its keys.
@@ -39,16 +39,16 @@ class Format {
 
   virtual Needs needs() const { return {}; }
 
-  /// It must depend only on the view, since any renderer may be asked for any sample. Many threads call it at once.
+  /// The result must depend only on the view, since any renderer may get any sample. Many threads call this at once.
   virtual void write(const View& view, Record& record) const = 0;
 
   /// Whether select() could leave a sample out.
   virtual bool selects(bool /*ego*/) const { return false; }
-  /// Given the classes of a scene's subjects, it clears `kept` for those that are to have no sample.
+  /// Given the classes of a scene's subjects, clears `kept` for those that are to have no sample.
   virtual void select(std::uint64_t /*scene*/, std::span<const AgentClass> /*subjects*/,
                       std::vector<bool>& /*kept*/) const {}
 
-  /// How `rasterfeed preview` shows its keys. Without a style, it does not.
+  /// How `rasterfeed preview` shows the format's keys. Without a style, the preview leaves them out.
   virtual std::optional<SketchStyle> sketch_style() const { return std::nullopt; }
   virtual void sketch(const SampleValues& /*sample*/, Sketch& /*sketch*/) const {}
 };

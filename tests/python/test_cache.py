@@ -144,7 +144,7 @@ def test_a_bad_sample_opens_no_store_and_a_lost_store_is_still_built_again(own_c
         writer.add(Scene("s", [frame * 10**8 for frame in range(9)], [track], ego=1))
     dataset = EgoDataset(CONFIG, [tmp_path / "logs", write_tfrecord(tmp_path / "a.tfrecord", waymo_scenario(0))])
     shutil.rmtree(own_cache)
-    with pytest.raises(ValueError, match="names no ego"):
+    with pytest.raises(ValueError, match="the ego is not valid"):
         dataset[4]
     assert not stores(own_cache)
     assert dataset[10]["frame_index"] == 1 and len(stores(own_cache)) == 1
@@ -333,4 +333,4 @@ def test_chaos_on_two_nodes_changes_no_batch(town, tmp_path):
     data = ["--config", tmp_path / "small.yaml", "--data", town, "--source", ZARR]
     flags = ["--two-nodes", "--argoverse", tmp_path / "split", "--strikes", 20, "--longest-delay", 0.002]
     result = run_python(ROOT / "benchmarks/chaos.py", *data, *flags, env={**os.environ, "RASTERFEED": str(PROGRAM)})
-    assert "equal the calm run's" in result.stdout
+    assert "equal the fault-free run's" in result.stdout
