@@ -1,7 +1,7 @@
 rasterfeed_part(COLD
-  SOURCES animation.cpp bench.cpp cache.cpp command_line.cpp demo.cpp doctor.cpp export.cpp input.cpp loader_flags.cpp
+  SOURCES bench.cpp cache.cpp command_line.cpp demo.cpp doctor.cpp export.cpp input.cpp loader_flags.cpp
           npy.cpp picture.cpp prepare.cpp preview.cpp raster_panels.cpp serve.cpp sheet.cpp sketch_panel.cpp stats.cpp
-          doctor/data.cpp doctor/gpu_survey.cpp doctor/gpu_verdicts.cpp doctor/host.cpp doctor/probe_process.cpp
+          doctor/data.cpp doctor/gpu_survey.cpp doctor/gpu_verdicts.cpp doctor/host.cpp
   USES consumer/locate consumer/stats demo formats launcher producer/sources
   LIBRARIES nlohmann_json::nlohmann_json PkgConfig::png)
 set_target_properties(rasterfeed_cli PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

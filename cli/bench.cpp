@@ -58,15 +58,14 @@ void run_bench(const Input& input, LoaderOptions options, double seconds, bool j
 
 }  // namespace
 
-void add_bench(CommandLine& line) {
-  struct Values {
+void add_bench(Command program) {
+  static struct {
     Input input;
     LoaderOptions loader{.batch_size = 64, .image_dtype = DType::uint8};
     double seconds = 10;
     bool json = false;
-  };
-  auto& v = line.keep<Values>();
-  const Command command = line.add("bench", "Measure how fast shuffled batches reach a trainer");
+  } v;
+  const Command command = program.add("bench", "Measure how fast shuffled batches reach a trainer");
   command.number("--batch-size", v.loader.batch_size, 1, limits::batch_size,
                  "The number of samples in a batch (default: 64)");
   command.choice("--dtype", v.loader.image_dtype,
@@ -84,7 +83,7 @@ void add_bench(CommandLine& line) {
   add_device_flags(command, v.loader);
   add_input_flags(command, v.input);
   add_drawing_flags(command, v.loader);
-  command.on_run([&v] { run_bench(v.input, v.loader, v.seconds, v.json); });
+  command.on_run([] { run_bench(v.input, v.loader, v.seconds, v.json); });
 }
 
 }  // namespace rasterfeed::cli

@@ -47,8 +47,7 @@ void run_cache(const CacheOptions& options) {
   for (const CacheItem& item : survey_cache(cache)) {
     stop_if_interrupted();
     const bool removed = options.prune && prune(item, rule);
-    freed += removed ? item.bytes : 0;
-    kept += removed ? 0 : item.bytes;
+    (removed ? freed : kept) += item.bytes;
     fmt::print("{:>9}  {}  {}\n{:11}{}{}\n", size_in_words(item.bytes), one_line(item.folder.filename().string()),
                one_line(item.source), "", removed ? "removed: " : "", state_of(item));
   }
@@ -59,18 +58,18 @@ void run_cache(const CacheOptions& options) {
 
 }  // namespace
 
-void add_cache(CommandLine& line) {
+void add_cache(Command program) {
   constexpr double most_days = 36500;
-  auto& options = line.keep<CacheOptions>();
-  const Command command = line.add("cache", "List the stores in the cache, or remove those that nothing uses");
-  command.footer(
+  static CacheOptions options;
+  const Command command = program.add(
+      "cache", "List the stores in the cache, or remove those that nothing uses",
       "The cache is $RASTERFEED_CACHE, else ~/.cache/rasterfeed. A removed store is built again on its next use.");
   command.toggle("--prune", options.prune, "Remove the stores that no process on any machine uses");
   command.number("--unused-days", options.unused_days, 0, most_days,
                  "With --prune, keep the stores that were used in the last N days");
   command.number("--longest-job-days", options.longest_job_days, 0, most_days,
                  "Assume that a job on another machine has died if it has held a store for N days");
-  command.on_run([&options] { run_cache(options); });
+  command.on_run([] { run_cache(options); });
 }
 
 }  // namespace rasterfeed::cli

@@ -60,10 +60,13 @@ double parse_number(std::string_view name, const std::string& word, double low, 
 }
 
 Flag Flag::required() const { return Flag(option_->required()); }
-Flag Flag::group(const char* name) const { return Flag(option_->group(name)); }
 Flag Flag::excludes(const char* earlier_flag) const { return Flag(option_->excludes(earlier_flag)); }
 
-void Command::footer(const char* text) const { app_->footer(text); }
+Command Command::add(const char* name, const char* help, const char* footer) const {
+  return Command(app_->add_subcommand(name, help)->footer(std::string(footer)));
+}
+
+void Command::heading(const char* name) const { app_->option_defaults()->group(name); }
 void Command::on_run(std::function<void()> run) const { app_->callback(std::move(run)); }
 
 Flag Command::text(const char* flag, const char* kind, const char* help,
@@ -91,33 +94,25 @@ Flag Command::one_of(const char* flag, const std::vector<std::string>& names, co
                   ->type_name(fmt::format("{}", fmt::join(names, "|"))));
 }
 
-CommandLine::CommandLine()
-    : app_(std::make_unique<CLI::App>(
-          "Feeds motion-prediction and planning models their rasters and vectors, exactly and fast.", "rasterfeed")) {
-  app_->set_help_flag("-h,--help", "Show this help");
-  app_->set_version_flag("--version", RASTERFEED_VERSION, "Show the version");
-  app_->require_subcommand(0, 1);
-  app_->footer("Start with `rasterfeed demo`. `rasterfeed COMMAND --help` lists a command's options.");
-  app_->formatter(std::make_shared<PlainHelp>());
-  app_->group("Commands");
-}
-
-CommandLine::~CommandLine() = default;
-
-Command CommandLine::add(const char* name, const char* help) {
-  return Command(app_->add_subcommand(name, help)->footer(std::string()));
-}
-
-int CommandLine::run(int argc, char** argv) {
+int run_command_line(int argc, char** argv, std::initializer_list<void (*)(Command)> commands) {
+  CLI::App app("Feeds motion-prediction and planning models their rasters and vectors, exactly and fast.",
+               "rasterfeed");
+  app.set_help_flag("-h,--help", "Show this help");
+  app.set_version_flag("--version", RASTERFEED_VERSION, "Show the version");
+  app.require_subcommand(0, 1);
+  app.footer("Start with `rasterfeed demo`. `rasterfeed COMMAND --help` lists a command's options.");
+  app.formatter(std::make_shared<PlainHelp>());
+  app.group("Commands");
+  for (const auto add : commands) add(Command(&app));
   try {
-    app_->parse(argc, argv);
-    if (app_->get_subcommands().empty()) fmt::print("{}", app_->help());
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) fmt::print("{}", app.help());
     return 0;
   } catch (const CLI::Success& request) {
-    return app_->exit(request);
+    return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    const std::string command = app_->get_subcommands().empty() ? "" : app_->get_subcommands()[0]->get_name() + " ";
-    const std::string suggestion = suggestion_for(*app_);
+    const std::string command = app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
+    const std::string suggestion = suggestion_for(app);
     fmt::print(stderr, "rasterfeed: error: {}; see `rasterfeed {}--help`\n",
                one_line(suggestion.empty() ? error.what() : suggestion), command);
     return 2;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <initializer_list>
 #include <map>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -23,19 +23,20 @@ class Flag {
  public:
   explicit Flag(CLI::Option* option) : option_(option) {}
   Flag required() const;
-  Flag group(const char* name) const;
   Flag excludes(const char* earlier_flag) const;
 
  private:
   CLI::Option* option_;
 };
 
-/// The variables that are bound to a command's flags must outlive the parsing.
+/// The program, or one of its commands. Variables that are bound to flags must outlive the parsing, so they are static.
 class Command {
  public:
   explicit Command(CLI::App* app) : app_(app) {}
 
-  void footer(const char* text) const;
+  Command add(const char* name, const char* help, const char* footer = "") const;
+  /// The help lists all later flags under this heading.
+  void heading(const char* name) const;
   void on_run(std::function<void()> run) const;
 
   Flag text(const char* flag, const char* kind, const char* help,
@@ -66,25 +67,7 @@ class Command {
   CLI::App* app_;
 };
 
-class CommandLine {
- public:
-  CommandLine();
-  ~CommandLine();
-
-  Command add(const char* name, const char* help);
-
-  /// Allocates storage for a command's flag values. The storage lives as long as this object.
-  template <typename Values>
-  Values& keep() {
-    return *static_cast<Values*>(values_.emplace_back(std::make_shared<Values>()).get());
-  }
-
-  /// Runs the command that is named, and lets its exceptions through. Returns the exit status.
-  int run(int argc, char** argv);
-
- private:
-  std::unique_ptr<CLI::App> app_;
-  std::vector<std::shared_ptr<void>> values_;
-};
+/// Adds the commands and runs the one that is named, letting its exceptions through. Returns the exit status.
+int run_command_line(int argc, char** argv, std::initializer_list<void (*)(Command)> commands);
 
 }  // namespace rasterfeed::cli

@@ -15,14 +15,14 @@ inline void stop_if_interrupted() {
   if (stop_signal != 0) fail_system("interrupted");
 }
 
-void add_demo(CommandLine& line);
-void add_prepare(CommandLine& line);
-void add_cache(CommandLine& line);
-void add_preview(CommandLine& line);
-void add_export(CommandLine& line);
-void add_bench(CommandLine& line);
-void add_serve(CommandLine& line);
-void add_stats(CommandLine& line);
-void add_doctor(CommandLine& line);
+void add_demo(Command program);
+void add_prepare(Command program);
+void add_cache(Command program);
+void add_preview(Command program);
+void add_export(Command program);
+void add_bench(Command program);
+void add_serve(Command program);
+void add_stats(Command program);
+void add_doctor(Command program);
 
 }  // namespace rasterfeed::cli

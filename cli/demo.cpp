@@ -139,18 +139,17 @@ void run_demo(LoaderOptions options, const fs::path& folder, int steps) {
 
 }  // namespace
 
-void add_demo(CommandLine& line) {
-  struct Values {
+void add_demo(Command program) {
+  static struct {
     LoaderOptions loader;
     fs::path out;
     int steps = 200;
-  };
-  auto& v = line.keep<Values>();
-  const Command command = line.add("demo", "Generate a town in Lyft's formats, and train a small model on it");
+  } v;
+  const Command command = program.add("demo", "Generate a town in Lyft's formats, and train a small model on it");
   command.path("--out", v.out, "DIR", "Where to write the town (default: rasterfeed-demo)");
   command.number("--steps", v.steps, 0, 1e9, "How many batches to train on (default: 200)");
   add_drawing_flags(command, v.loader);
-  command.on_run([&v] { run_demo(v.loader, v.out.empty() ? "rasterfeed-demo" : v.out, v.steps); });
+  command.on_run([] { run_demo(v.loader, v.out.empty() ? "rasterfeed-demo" : v.out, v.steps); });
 }
 
 }  // namespace rasterfeed::cli

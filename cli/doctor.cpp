@@ -1,8 +1,7 @@
 #include <cstdlib>
 
-#include "cli/doctor/data.h"
-#include "cli/doctor/gpus.h"
-#include "cli/doctor/host.h"
+#include "cli/doctor/checks.h"
+#include "cli/input.h"
 #include "common/protocol/launch_options.h"
 
 namespace rasterfeed::cli {
@@ -36,14 +35,14 @@ void run_doctor(const Input& input) {
 
 }  // namespace
 
-void add_doctor(CommandLine& line) {
-  auto& input = line.keep<Input>();
-  const Command command = line.add("doctor", "Check the machine and the data, and say how to fix what is wrong");
-  command.footer(
+void add_doctor(Command program) {
+  static Input input;
+  const Command command = program.add(
+      "doctor", "Check the machine and the data, and say how to fix what is wrong",
       "With --config and --source it builds the store and draws some samples. The exit status is 1 if something is "
       "wrong.");
   add_input_flags(command, input, false);
-  command.on_run([&input] { run_doctor(input); });
+  command.on_run([] { run_doctor(input); });
 }
 
 }  // namespace rasterfeed::cli

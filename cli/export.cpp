@@ -67,21 +67,20 @@ void run_export(const Input& input, LoaderOptions options, const fs::path& indic
 
 }  // namespace
 
-void add_export(CommandLine& line) {
-  struct Values {
+void add_export(Command program) {
+  static struct {
     Input input;
     LoaderOptions loader;
     fs::path indices, out;
-  };
-  auto& v = line.keep<Values>();
-  const Command command = line.add("export", "Write samples to .npy files, one for each key");
+  } v;
+  const Command command = program.add("export", "Write samples to .npy files, one for each key");
   command.path("--out", v.out, "DIR", "The folder for the files").required();
   command.path("--indices", v.indices, "FILE", "A .npy file of the samples to write, in order (default: all)");
   add_random_flags(command, v.loader);
   add_device_flags(command, v.loader);
   add_input_flags(command, v.input);
   add_drawing_flags(command, v.loader);
-  command.on_run([&v] { run_export(v.input, v.loader, v.indices, v.out); });
+  command.on_run([] { run_export(v.input, v.loader, v.indices, v.out); });
 }
 
 }  // namespace rasterfeed::cli

@@ -6,16 +6,13 @@
 namespace rasterfeed::cli {
 namespace {
 
-void add_minimum(Command command, const char* flag, const std::string& help, const std::function<void(int)>& require) {
-  const auto set = [flag, require](const std::string& word) {
+void add_minimum(Command command, const char* flag, std::string_view frames, int at_any_frame, int at_present,
+                 const std::function<void(int)>& require) {
+  const std::string help = fmt::format("{} frames that an agent needs (default: {}; {} at a scenario's present frame)",
+                                       frames, at_any_frame, at_present);
+  command.text(flag, "N", help.c_str(), [flag, require](const std::string& word) {
     require(static_cast<int>(parse_number(flag, word, 0, 1e6, true)));
-  };
-  command.text(flag, "N", help.c_str(), set).group("Input");
-}
-
-std::string minimum_help(std::string_view frames, int at_any_frame, int at_present) {
-  return fmt::format("{} frames that an agent needs (default: {}; {} at a scenario's present frame)", frames,
-                     at_any_frame, at_present);
+  });
 }
 
 void refuse_agent_flags(const AgentSelection& given) {
@@ -31,37 +28,30 @@ void refuse_agent_flags(const AgentSelection& given) {
 }  // namespace
 
 void add_input_flags(Command command, Input& input, bool required) {
-  const Flag config =
-      command.path("--config", input.config, "FILE", "A YAML config, or argoverse, lyft or waymo").group("Input");
-  command.path("--data", input.data, "DIR", "The dataset's folder (default: $L5KIT_DATA_FOLDER)").group("Input");
-  const Flag source = command
-                          .path("--source", input.source, "PATH",
-                                "A Lyft zarr, an Argoverse 2 split, Waymo TFRecords, a ScenarioNet folder or your own "
-                                "logs; it may be in --data")
-                          .group("Input");
+  command.heading("Input");
+  const Flag config = command.path("--config", input.config, "FILE", "A YAML config, or argoverse, lyft or waymo");
+  command.path("--data", input.data, "DIR", "The dataset's folder (default: $L5KIT_DATA_FOLDER)");
+  const Flag source =
+      command.path("--source", input.source, "PATH",
+                   "A Lyft zarr, an Argoverse 2 split, Waymo TFRecords, a ScenarioNet folder or your own "
+                   "logs; it may be in --data");
   if (required) {
     config.required();
     source.required();
   }
-  command
-      .choice("--dataset", input.ego, {{"agent", false}, {"ego", true}}, "l5kit's AgentDataset (default) or EgoDataset")
-      .group("Input");
+  command.choice("--dataset", input.ego, {{"agent", false}, {"ego", true}},
+                 "l5kit's AgentDataset (default) or EgoDataset");
   AgentSelection& selection = input.selection;
-  add_minimum(command, "--min-frame-history",
-              minimum_help("Past", selection.min_frame_history, selection.min_present_history),
+  add_minimum(command, "--min-frame-history", "Past", selection.min_frame_history, selection.min_present_history,
               [&selection](int frames) { selection.require_history(frames); });
-  add_minimum(command, "--min-frame-future",
-              minimum_help("Future", selection.min_frame_future, selection.min_present_future),
+  add_minimum(command, "--min-frame-future", "Future", selection.min_frame_future, selection.min_present_future,
               [&selection](int frames) { selection.require_future(frames); });
-  command
-      .choice("--tracks", selection.tracks,
-              {{"scored", Tracks::scored}, {"focal", Tracks::focal}, {"all", Tracks::all}},
-              "Which of a scenario's tracks are samples (default: scored)")
-      .group("Input");
-  command
-      .toggle("--every-frame", selection.every_frame, "Take samples at every frame, not only at a scenario's present")
-      .group("Input");
-  command.toggle("--skip-broken", input.skip_broken, "Leave broken scenarios out; `prepare` lists them").group("Input");
+  command.choice("--tracks", selection.tracks,
+                 {{"scored", Tracks::scored}, {"focal", Tracks::focal}, {"all", Tracks::all}},
+                 "Which of a scenario's tracks are samples (default: scored)");
+  command.toggle("--every-frame", selection.every_frame,
+                 "Take samples at every frame, not only at a scenario's present");
+  command.toggle("--skip-broken", input.skip_broken, "Leave broken scenarios out; `prepare` lists them");
 }
 
 Source source_of(const Input& input) {

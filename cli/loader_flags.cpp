@@ -28,24 +28,20 @@ void read_augmentation(const std::string& text, Augmentation& augment) {
 }  // namespace
 
 void add_renderer_flags(Command command, RendererOptions& renderers) {
-  command
-      .choice("--renderer", renderers.kind,
-              {{"auto", Renderer::automatic}, {"cpu", Renderer::cpu}, {"gl", Renderer::gl}, {"cuda", Renderer::cuda}},
-              "What draws the images, which are the same with each (default: auto)")
-      .group("Drawing");
-  command
-      .number("--workers", renderers.workers, 1, limits::workers,
-              "How many renderers to start (default: one for each core, or for each GPU with gl)")
-      .group("Drawing");
-  command.numbers("--render-gpus", renderers.gpus, "CUDA numbers of the GPUs that gl draws on, such as 0,1")
-      .group("Drawing");
+  command.heading("Drawing");
+  command.choice(
+      "--renderer", renderers.kind,
+      {{"auto", Renderer::automatic}, {"cpu", Renderer::cpu}, {"gl", Renderer::gl}, {"cuda", Renderer::cuda}},
+      "What draws the images, which are the same with each (default: auto)");
+  command.number("--workers", renderers.workers, 1, limits::workers,
+                 "How many renderers to start (default: one for each core, or for each GPU with gl)");
+  command.numbers("--render-gpus", renderers.gpus, "CUDA numbers of the GPUs that gl draws on, such as 0,1");
 }
 
 void add_drawing_flags(Command command, LoaderOptions& loader) {
   loader.hooks.while_waiting = stop_if_interrupted;
   add_renderer_flags(command, loader.renderers);
   command.path("--launcher", loader.launcher, "DIR", "Use the `rasterfeed serve` at this folder, and its renderers")
-      .group("Drawing")
       .excludes("--workers")
       .excludes("--render-gpus");
 }

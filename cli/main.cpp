@@ -1,4 +1,3 @@
-
 #include <csignal>
 
 #include "cli/commands.h"
@@ -9,12 +8,9 @@ namespace rasterfeed::cli {
 namespace {
 
 int run(int argc, char** argv) try {
-  CommandLine line;
-  for (const auto add :
-       {add_demo, add_prepare, add_cache, add_preview, add_export, add_bench, add_serve, add_stats, add_doctor}) {
-    add(line);
-  }
-  const int status = line.run(argc, argv);
+  const int status = run_command_line(
+      argc, argv,
+      {add_demo, add_prepare, add_cache, add_preview, add_export, add_bench, add_serve, add_stats, add_doctor});
   if (std::fflush(stdout) != 0) fail_system("cannot write the standard output ({})", errno_text());
   return status;
 } catch (...) {

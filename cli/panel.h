@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "cli/picture.h"
+#include "formats/core/formats.h"
 #include "rasterfeed/batch.h"
 #include "rasterfeed/config.h"
 
@@ -57,5 +58,14 @@ inline void paint_target(const Array& positions, const Array& mask, const PanelF
     if (is_known) picture.line(frame(point[0], point[1]), frame(point[0], point[1]), target_ink, 3);
   }
 }
+
+/// All channels in one picture, with the target path. With `layers_apart`, each of the config's `layers` follows alone.
+std::vector<Panel> raster_panels(const Config& config, int zoom, bool layers_apart);
+std::vector<LegendEntry> raster_legend(const Config& config);
+
+/// A panel for one format's sketch of a sample. Beside a raster, the panel shows the raster's area, enlarged by `zoom`.
+/// Without a raster, it is `side` pixels wide and high.
+Panel sketch_panel(const Formats& formats, std::size_t format, int zoom, int side);
+std::vector<LegendEntry> sketch_legend(const SketchStyle& style);
 
 }  // namespace rasterfeed::cli

@@ -14,12 +14,13 @@ void run_prepare(const Input& input) {
 
 }  // namespace
 
-void add_prepare(CommandLine& line) {
-  auto& input = line.keep<Input>();
-  const Command command = line.add("prepare", "Convert a dataset now, so that its first use need not wait");
-  command.footer("The store goes to $RASTERFEED_CACHE, else ~/.cache/rasterfeed. The data is only read.");
+void add_prepare(Command program) {
+  static Input input;
+  const Command command =
+      program.add("prepare", "Convert a dataset now, so that its first use need not wait",
+                  "The store goes to $RASTERFEED_CACHE, else ~/.cache/rasterfeed. The data is only read.");
   add_input_flags(command, input);
-  command.on_run([&input] { run_prepare(input); });
+  command.on_run([] { run_prepare(input); });
 }
 
 }  // namespace rasterfeed::cli

@@ -88,18 +88,17 @@ void run_preview(const Input& input, LoaderOptions options, const fs::path& indi
   fmt::print("{}: {} samples\n", one_line(out.string()), shown);
 }
 
-void add_preview(CommandLine& line) {
-  struct Values {
+void add_preview(Command program) {
+  static struct {
     Input input;
     LoaderOptions loader;
     fs::path indices, out;
     int count = 16;
     std::int64_t scene = -1;
     bool layers_apart = false;
-  };
-  auto& v = line.keep<Values>();
+  } v;
   const Command command =
-      line.add("preview", "Write a PNG sheet of samples with their target paths, or animate a scene");
+      program.add("preview", "Write a PNG sheet of samples with their target paths, or animate a scene");
   command.path("--out", v.out, "FILE", "The picture (default: preview.png)");
   command.number("--count", v.count, 1, most_previews, "How many samples to pick at random (default: 16)");
   add_random_flags(command, v.loader);
@@ -112,7 +111,7 @@ void add_preview(CommandLine& line) {
   command.toggle("--layers", v.layers_apart, "Also show each of the config's layers alone");
   add_input_flags(command, v.input);
   add_drawing_flags(command, v.loader);
-  command.on_run([&v] {
+  command.on_run([] {
     const fs::path out = v.out.empty() ? "preview.png" : v.out;
     if (v.scene >= 0) return animate_scene(v.input, v.loader, v.scene, v.layers_apart, out);
     run_preview(v.input, v.loader, v.indices, v.count, out, v.layers_apart);

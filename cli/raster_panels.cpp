@@ -1,9 +1,8 @@
-#include "cli/raster_panels.h"
-
 #include <fmt/format.h>
 
 #include <cmath>
 
+#include "cli/panel.h"
 #include "common/config/layer_looks.h"
 #include "common/config/paints.h"
 #include "formats/core/formats.h"

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "cli/raster_panels.h"
-#include "cli/sketch_panel.h"
 #include "common/base/fail.h"
 #include "common/config/config.h"
 
@@ -96,19 +94,16 @@ void Sheet::add(const Batch& batch, const Dataset& dataset, std::optional<std::i
   const SampleInfo info = dataset.info(*static_cast<const std::int64_t*>(batch["index"].data));
   const std::string subject =
       info.track_id == -1 ? "ego" : "track " + dataset.original_track_id(info.scene_index, info.track_id, info.source);
+  const std::string ids =
+      fmt::format("{}frame {}, {}", index ? fmt::format("sample {}, ", *index) : "", info.frame_index, subject);
+  const std::string scene = "scene " + dataset.scenario_id(info.scene_index, info.source);
   int cell = std::exchange(next_cell_, next_cell_ + cells_a_sample_);
   for (const Panel& panel : panels_) {
     const int left = gap + cell % columns_ * cell_width_;
     const int top = gap + cell++ / columns_ * cell_height_;
     picture_.paste(left, top, panel.paint(batch));
-    if (!panel.title.empty()) {
-      write_caption(left, top + panel.height, panel, panel.title, "");
-      continue;
-    }
-    write_caption(
-        left, top + panel.height, panel,
-        fmt::format("{}frame {}, {}", index ? fmt::format("sample {}, ", *index) : "", info.frame_index, subject),
-        "scene " + dataset.scenario_id(info.scene_index, info.source));
+    const bool is_first = panel.title.empty();
+    write_caption(left, top + panel.height, panel, is_first ? ids : panel.title, is_first ? scene : "");
   }
 }
 

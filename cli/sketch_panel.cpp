@@ -1,7 +1,6 @@
-#include "cli/sketch_panel.h"
-
 #include <cmath>
 
+#include "cli/panel.h"
 #include "common/config/elements.h"
 
 namespace rasterfeed::cli {

@@ -94,9 +94,9 @@ void run_stats(const StatsOptions& options) {
 
 }  // namespace
 
-void add_stats(CommandLine& line) {
-  auto& v = line.keep<StatsOptions>();
-  const Command command = line.add("stats", "Show how fast running feeds are, and what limits them");
+void add_stats(Command program) {
+  static StatsOptions v;
+  const Command command = program.add("stats", "Show how fast running feeds are, and what limits them");
   command.path("--launcher", v.launcher, "DIR", "Show only the launcher at this folder (default: all of yours)");
   command.number("--pid", v.process, 1, INT32_MAX, "Show only the launchers that this process started")
       .excludes("--launcher");
@@ -104,7 +104,7 @@ void add_stats(CommandLine& line) {
   command.number("--count", v.count, 1, 1e15, "Stop after this many reports (default: when the launchers have gone)");
   command.toggle("--json", v.json, "Print a line of JSON for each launcher and interval");
   command.toggle("--csv", v.csv, "Print a row of CSV for each trainer and interval").excludes("--json");
-  command.on_run([&v] { run_stats(v); });
+  command.on_run([] { run_stats(v); });
 }
 
 }  // namespace rasterfeed::cli

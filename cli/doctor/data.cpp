@@ -1,7 +1,7 @@
-#include "cli/doctor/data.h"
-
 #include <algorithm>
 
+#include "cli/doctor/checks.h"
+#include "cli/input.h"
 #include "common/base/fail.h"
 #include "common/os/archive.h"
 #include "consumer/locate/locate.h"
@@ -49,9 +49,7 @@ std::vector<fs::path> find_zarrs(const fs::path& root) {
 std::string check_folder(const fs::path& root) {
   std::error_code ignored;
   refuse_if_archived(root);
-  if (!fs::is_directory(root, ignored)) {
-    fail_input("{}: there is no such folder; check --data or L5KIT_DATA_FOLDER", root.string());
-  }
+  if (!is_folder(root)) fail_input("{}: there is no such folder; check --data or L5KIT_DATA_FOLDER", root.string());
   if (!find_zarrs(root).empty()) return root.string();
   for (const fs::path& folder : {root / "scenes", root}) {
     for (const auto& entry : fs::directory_iterator(folder, ignored)) refuse_if_archived(entry.path());
@@ -64,13 +62,11 @@ std::string describe_zarr(const fs::path& zarr) {
   return fmt::format("{} has {} scenes, and lacks no chunk", zarr.string(), inspect_lyft_zarr(zarr));
 }
 
-Verdict judge_map(const fs::path& root, const Config& config) {
-  return judge("map", [&] {
-    const MapFiles files = map_files(root, config);
-    open_for_reading(files.map);
-    open_for_reading(files.meta);
-    return fmt::format("{} and {} are there", files.map.string(), files.meta.string());
-  });
+std::string check_map(const fs::path& root, const Config& config) {
+  const MapFiles files = map_files(root, config);
+  open_for_reading(files.map);
+  open_for_reading(files.meta);
+  return fmt::format("{} and {} are there", files.map.string(), files.meta.string());
 }
 
 }  // namespace
@@ -103,7 +99,7 @@ Verdicts judge_data(const Input& input) {
     }
   }
   if (is_lyft && !root.empty() && (!config || Formats(*config).needs_map())) {
-    Verdict& map = verdicts.emplace_back(judge_map(root, config.value_or(Config{})));
+    Verdict& map = verdicts.emplace_back(judge("map", [&] { return check_map(root, config.value_or(Config{})); }));
     // The user's config may name another map, or draw none.
     if (!config && map.health == Health::wrong) map.health = Health::note;
   }

@@ -1,9 +1,17 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <fstream>
+#include <memory>
 
-#include "cli/doctor/gpus.h"
-#include "cli/doctor/probe_process.h"
+#include "cli/commands.h"
+#include "cli/doctor/checks.h"
+#include "common/ipc/side_socket.h"
 #include "common/os/files.h"
+#include "common/os/process.h"
 
 namespace rasterfeed::cli {
 namespace {
@@ -13,6 +21,76 @@ using probe::Question;
 
 constexpr const char* cuda_probe = "rasterfeed-probe-cuda";
 constexpr const char* gl_probe = "rasterfeed-probe-gl";
+
+/// Runs a probe program on one question. Every wait has a time-out, so a probe cannot hang the doctor.
+class ProbeProcess {
+ public:
+  ProbeProcess(const std::string& program, int limit_s, Question question, const Descriptor& shared_memory = {})
+      : program_(program), limit_s_(limit_s), error_output_(::memfd_create("errors", MFD_CLOEXEC)) {
+    try {
+      auto [own_end, child_end] = SideSocket::pair();
+      socket_ = std::move(own_end);
+      socket_.send(wire::encode(question), shared_memory ? std::vector{shared_memory.get()} : std::vector<int>());
+      process_ = std::make_unique<Process>(
+          helper_program(program), SpawnOptions{.parent_socket = child_end.fd(), .error_output = error_output_.get()});
+    } catch (const Error& error) {
+      failure_ = error.what();
+    }
+  }
+  ProbeProcess(const ProbeProcess&) = delete;
+  ~ProbeProcess() { end(); }
+
+  /// Returns nullopt if the probe did not start, died or timed out. failure() then says which.
+  std::optional<SideSocket::Packet> next_answer() {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(limit_s_);
+    while (failure_.empty()) {
+      stop_if_interrupted();
+      if (auto packet = socket_.receive(100)) return packet;
+      if (socket_.peer_closed()) {
+        failure_ = fmt::format("{} {}", program_, end());
+        failure_ += last_words();
+      } else if (std::chrono::steady_clock::now() > deadline) {
+        end();
+        failure_ = fmt::format("{} gave no answer for {} s", program_, limit_s_);
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// `shared_memory` receives the descriptor that is attached to the answer.
+  probe::Trial next_trial(Descriptor* shared_memory = nullptr) {
+    auto packet = next_answer();
+    if (!packet) return {Outcome::no_answer, failure_};
+    if (shared_memory != nullptr && !packet->descriptors.empty()) *shared_memory = std::move(packet->descriptors[0]);
+    return wire::decode<probe::Trial>(packet->bytes);
+  }
+
+  const std::string& failure() const { return failure_; }
+
+ private:
+  std::string end() {
+    if (!process_) return {};
+    // Killing a probe with a kernel in flight can harm other clients of an MPS server, so it gets time to exit first.
+    constexpr int grace_ms = 1000;
+    constexpr int kill_ms = 3000;
+    socket_.hang_up();
+    return std::exchange(process_, nullptr)->end(grace_ms, kill_ms);
+  }
+
+  std::string last_words() const {
+    std::string text(300, '\0');
+    text.resize(std::max<ssize_t>(::pread(error_output_.get(), text.data(), text.size(), 0), 0));
+    text.erase(text.find_last_not_of('\n') + 1);
+    return text.empty() ? "" : " (" + text + ")";
+  }
+
+  std::string program_;
+  int limit_s_;
+  std::string failure_;
+  SideSocket socket_;
+  Descriptor error_output_;
+  std::unique_ptr<Process> process_;
+};
 
 bool has_device_files() {
   std::error_code ignored;

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "cli/doctor/gpus.h"
+#include "cli/doctor/checks.h"
 
 namespace rasterfeed::cli {
 namespace {

@@ -1,5 +1,4 @@
-#include "cli/doctor/host.h"
-
+#include "cli/doctor/checks.h"
 #include "common/ipc/ring.h"
 #include "common/os/cores.h"
 

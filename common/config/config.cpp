@@ -10,15 +10,6 @@ namespace rasterfeed {
 
 namespace {
 
-void check_layers(const Config& config, std::string_view name) {
-  if (!config.layers.empty() && !draws_map(config)) {
-    fail_input(
-        "{}: raster_params.layers takes the place of the semantic map, which this map_type lacks; write py_semantic",
-        name);
-  }
-  resolve_layers(config, name);
-}
-
 void check_attributes(const std::vector<AttributeKey>& attributes, std::string_view name) {
   require_within(name, "the number of sample_params.attributes", attributes.size(), 0, limits::attribute_keys);
   for (const AttributeKey& attribute : attributes) {
@@ -78,7 +69,12 @@ void check_config(const Config& config, std::string_view name) {
       within("a class of raster_params.box_classes", static_cast<int>(member), 0, agent_class_names.size() - 1);
     }
   }
-  check_layers(config, name);
+  if (!config.layers.empty() && !draws_map(config)) {
+    fail_input(
+        "{}: raster_params.layers takes the place of the semantic map, which this map_type lacks; write py_semantic",
+        name);
+  }
+  resolve_layers(config, name);
   const ImageShape shape = picture_shape(config);
   if (shape.channels > limits::channels || shape.values() > limits::image_bytes) {
     fail_input(

@@ -14,9 +14,8 @@ namespace rasterfeed {
 std::string read_config_text(const fs::path& file) {
   const std::string given = file.string();
   const bool is_word = !given.empty() && std::ranges::all_of(given, [](unsigned char c) { return std::isalnum(c); });
-  std::error_code ignored;
   // A folder does not hide a built-in config, because the data's folder is often named "waymo" too.
-  if (!is_word || fs::is_regular_file(file, ignored)) return read_file(file, limits::config_bytes);
+  if (!is_word || is_file(file)) return read_file(file, limits::config_bytes);
   std::string names;
   for (const auto& [name, text] : built_in_configs) {
     if (name == given) return text;

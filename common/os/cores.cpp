@@ -58,16 +58,6 @@ int affinity_of_starter(const Ranks& ranks) {
   return 0;
 }
 
-std::optional<double> quota_in(const fs::path& folder) {
-  double quota = 0;
-  double period = 0;
-  if (!(std::ifstream(folder / "cpu.max") >> quota >> period)) {
-    std::ifstream(folder / "cpu.cfs_quota_us") >> quota;
-    std::ifstream(folder / "cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? std::optional(quota / period) : std::nullopt;
-}
-
 /// Counts the cores in a file with a list such as "0-11,24".
 int cores_listed_in(const fs::path& file) {
   int cores = 0;
@@ -86,7 +76,13 @@ int cores_listed_in(const fs::path& file) {
 std::optional<double> cgroup_quota(const fs::path& root) {
   std::optional<double> tightest;
   for (const fs::path& folder : cgroup_folders("cpu", root)) {
-    if (const auto quota = quota_in(folder)) tightest = std::min(*quota, tightest.value_or(*quota));
+    double quota = 0;
+    double period = 0;
+    if (!(std::ifstream(folder / "cpu.max") >> quota >> period)) {
+      std::ifstream(folder / "cpu.cfs_quota_us") >> quota;
+      std::ifstream(folder / "cpu.cfs_period_us") >> period;
+    }
+    if (quota > 0 && period > 0) tightest = std::min(quota / period, tightest.value_or(INFINITY));
   }
   return tightest;
 }

@@ -1,12 +1,10 @@
 #include "common/protocol/launch_options.h"
 
 #include <algorithm>
-#include <charconv>
-#include <cstdlib>
-#include <cstring>
 
 #include "common/base/limits.h"
 #include "common/os/cores.h"
+#include "common/os/ranks.h"
 #include "common/protocol/renderer_traits.h"
 
 namespace rasterfeed {
@@ -28,12 +26,9 @@ LaunchOptions make_launch_options(const RendererOptions& renderers, int trainer_
     fail_input("the {} renderer uses no GPU; leave out the render GPUs, or choose gl", traits_of(renderers.kind).name);
   }
   LaunchOptions options{renderers, cores_for_this_rank(), trainer_gpu};
-  if (const char* timeout = std::getenv("RASTERFEED_TIMEOUT")) {
-    const char* end = timeout + std::strlen(timeout);
-    const auto [stop, error] = std::from_chars(timeout, end, options.job_timeout_s);
-    if (error != std::errc() || stop != end || options.job_timeout_s < 1) {
-      fail_input("RASTERFEED_TIMEOUT is '{}'; give whole seconds, from 1", timeout);
-    }
+  if (const auto timeout = own_variable("RASTERFEED_TIMEOUT")) {
+    options.job_timeout_s = number_in(own_variable, "RASTERFEED_TIMEOUT").value_or(0);
+    if (options.job_timeout_s < 1) fail_input("RASTERFEED_TIMEOUT is '{}'; give whole seconds, from 1", *timeout);
   }
   return options;
 }

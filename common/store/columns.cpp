@@ -16,9 +16,7 @@ namespace {
 std::uint64_t blocks_of(std::uint64_t bytes) { return (bytes + checksum_block_bytes - 1) / checksum_block_bytes; }
 
 /// A user's own logs are not a cache: they are never rebuilt, and nothing is written into them.
-bool is_in_own_logs(const fs::path& file) {
-  return ::access((file.parent_path().parent_path() / logs_marker_name).c_str(), F_OK) == 0;
-}
+bool is_in_own_logs(const fs::path& file) { return path_exists(file.parent_path().parent_path() / logs_marker_name); }
 
 /// Does not mark the folder as damaged. Damage that shows when a store is opened will show to the builder too, and a
 /// mark could land in an intact store that another process has just put in this one's place.
@@ -140,7 +138,7 @@ ColumnFolder::ColumnFolder(fs::path folder, std::string_view kind, Rebuild rebui
 
 void ColumnFolder::read_manifest(std::string_view kind) {
   const fs::path file = folder_ / manifest_name;
-  if (::access((folder_ / damage_mark_name).c_str(), F_OK) == 0) report_damage(file, "a reader marked it");
+  if (path_exists(folder_ / damage_mark_name)) report_damage(file, "a reader marked it");
   try {
     const auto manifest = nlohmann::json::parse(read_stored(file, [&file] { return read_file(file, 1 << 20); }));
     if (manifest.at("format") != "rasterfeed " + std::string(kind)) report_damage(file, "it is of another kind");

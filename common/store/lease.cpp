@@ -11,13 +11,11 @@ namespace {
 
 constexpr std::string_view lease_prefix = "lease-";
 
-std::atomic<std::uint64_t> leases_made = 0;
-
 }  // namespace
 
 Lease::Lease(const fs::path& folder) {
-  const std::uint64_t number = leases_made.fetch_add(1);
-  file_ = folder / fmt::format("{}{}-{}", lease_prefix, number, holder_.text());
+  static std::atomic<std::uint64_t> leases_made = 0;
+  file_ = folder / fmt::format("{}{}-{}", lease_prefix, leases_made++, holder_.text());
   renew();
 }
 

@@ -1,5 +1,5 @@
 rasterfeed_part(
-  SOURCES trace.cpp trace_file.cpp
+  SOURCES trace.cpp
   USES common/os
   LIBRARIES nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 

@@ -1,7 +1,6 @@
 #include <algorithm>
 
-#include "cli/doctor/gpus.h"
-#include "cli/doctor/host.h"
+#include "cli/doctor/checks.h"
 #include "program.h"
 
 namespace rasterfeed::test {

@@ -1,9 +1,40 @@
 #pragma once
 
-#include "cli/doctor/verdict.h"
+#include <cstdint>
+#include <string>
+#include <vector>
+
 #include "common/protocol/probe.h"
 
 namespace rasterfeed::cli {
+
+struct Input;
+
+enum class Health {
+  ok,
+  note,  ///< Worth knowing, and no fault: a machine need not have a GPU.
+  wrong,
+};
+
+struct Verdict {
+  Health health;
+  std::string topic;
+  std::string finding;
+  std::string fix = {};  ///< Empty if no fix is needed, or if the finding already includes one.
+};
+
+using Verdicts = std::vector<Verdict>;
+
+struct HostSurvey {
+  int online_cores = 0;
+  int usable_cores = 0;
+  int cores_for_this_rank = 0;
+  std::uint64_t free_shared_bytes = 0;
+  std::string ring_failure;  ///< Why a small ring could not be made.
+};
+
+HostSurvey survey_host();
+Verdicts judge_host(const HostSurvey& survey);
 
 struct GpuTrials {
   probe::Trial context, pinning, drawing, to_ring, direct, kernel;
@@ -32,5 +63,8 @@ GpuSurvey survey_gpus(int limit_s);
 bool may_try_gl(const GpuSurvey& survey, const probe::Gpu& gpu);
 
 Verdicts judge_gpus(const GpuSurvey& survey);
+
+/// Given a config and a dataset, builds the store and draws some samples. Otherwise only inspects the files.
+Verdicts judge_data(const Input& input);
 
 }  // namespace rasterfeed::cli
