@@ -1,5 +1,6 @@
 // Making datasets. dataset_lookup.cpp answers questions about them.
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "common/base/limits.h"
@@ -7,7 +8,6 @@
 #include "consumer/dataset/agent_capacity.h"
 #include "consumer/dataset/dataset_impl.h"
 #include "consumer/dataset/dataset_internals.h"
-#include "consumer/dataset/format_checks.h"
 
 namespace rasterfeed {
 namespace {
@@ -46,6 +46,59 @@ SelectionRule rule_of(const Config& config, const AgentSelection& selection, int
           .min_present_future = count("min_present_future", selection.min_present_future),
           .every_frame = selection.every_frame,
           .least_role = selection.tracks == Tracks::all ? TrackRole::context : unless_all};
+}
+
+std::vector<bool> kept_by_formats(const OpenSource& source, std::uint64_t scene, std::span<const AgentClass> subjects) {
+  std::vector<bool> kept(subjects.size(), true);
+  for (const auto& format : source.formats.chosen()) format->select(scene, subjects, kept);
+  return kept;
+}
+
+AgentClass class_of_scene_ego(const Scenes& scenes, std::uint64_t scene) {
+  const Rows frames = scenes.scene_frames[scene];
+  for (std::uint64_t frame = frames.begin; frame < frames.end; ++frame) {
+    if (!std::isnan(scenes.frame_ego[frame].x)) return ego_class(scenes, {scene, frame});
+  }
+  return AgentClass::car;
+}
+
+/// Whether any format may leave out samples of the ego, or of agents.
+bool selects(const OpenSource& source, bool ego) {
+  return std::ranges::any_of(source.formats.chosen(), [ego](const auto& format) { return format->selects(ego); });
+}
+
+/// The ascending agent rows that the formats allow as subjects, or nullopt if they allow all.
+std::optional<std::vector<std::uint64_t>> allowed_agents(const OpenSource& source,
+                                                         std::span<const std::uint64_t> rows) {
+  if (!selects(source, false)) return std::nullopt;
+  const Scenes& scenes = source.scenes;
+  std::vector<std::uint64_t> kept;
+  std::vector<AgentClass> classes;
+  for (auto first = rows.begin(); first != rows.end();) {
+    const std::uint64_t scene = scenes.scene_agents.owner_of(*first);
+    const auto end = std::lower_bound(first + 1, rows.end(), scenes.scene_agents[scene].end);
+    classes.clear();
+    for (const std::uint64_t row : std::span(first, end)) classes.push_back(scenes.agent_class[row]);
+    for (const bool is_kept : kept_by_formats(source, scene, classes)) {
+      if (is_kept) kept.push_back(*first);
+      ++first;
+    }
+  }
+  if (kept.size() == rows.size()) return std::nullopt;
+  return kept;
+}
+
+/// The same for samples of the ego, among all frame rows.
+std::optional<std::vector<std::uint64_t>> allowed_ego_frames(const OpenSource& source) {
+  if (!selects(source, true)) return std::nullopt;
+  const Scenes& scenes = source.scenes;
+  std::vector<std::uint64_t> kept;
+  for (std::uint64_t scene = 0; scene < scenes.scene_frames.size(); ++scene) {
+    if (!kept_by_formats(source, scene, std::array{class_of_scene_ego(scenes, scene)})[0]) continue;
+    for (auto [frame, end] = scenes.scene_frames[scene]; frame < end; ++frame) kept.push_back(frame);
+  }
+  if (kept.size() == scenes.frame_ego.size()) return std::nullopt;
+  return kept;
 }
 
 /// Makes these rows of its one source a dataset's samples. Without rows it changes nothing.
@@ -88,17 +141,6 @@ Dataset::Impl selected_agents(const Source& source, const AgentSelection& wanted
   return with_room(std::move(dataset), at_present ? SampledFrames::present : SampledFrames::any);
 }
 
-/// A source without a `max_agents` takes the greatest of any part of the join, whether automatic or set by the user.
-int common_agent_capacity(std::span<const Dataset> parts) {
-  int room = 0;
-  for (const Dataset& dataset : parts) {
-    const Dataset::Impl& part = DatasetInternals::impl(dataset);
-    if (needs_agent_capacity(part))
-      room = std::max({room, part.agent_capacity, part.sources[0]->spec.config.max_agents});
-  }
-  return room;
-}
-
 void require_same_samples(const Dataset::Impl& joined) {
   const Formats first(joined.config());
   for (std::size_t number = 1; number < joined.sources.size(); ++number) {
@@ -109,26 +151,14 @@ void require_same_samples(const Dataset::Impl& joined) {
   }
 }
 
-/// The distinct sources of a join.
-class DistinctSources {
- public:
-  /// The source's index among them. It is added if no equal one is there.
-  std::uint32_t number_of(const SharedSource& source) {
-    if (const auto seen = numbers_.find(source.get()); seen != numbers_.end()) return seen->second;
-    const auto is_equal = [&](const SharedSource& other) { return other->spec == source->spec; };
-    const std::size_t number = std::ranges::find_if(sources_, is_equal) - sources_.begin();
-    if (number == limits::sources) fail_input("at most {} sources can be joined; merge some first", limits::sources);
-    if (number == sources_.size()) sources_.push_back(source);
-    numbers_[source.get()] = number;
-    return number;
-  }
-
-  const std::vector<SharedSource>& all() const { return sources_; }
-
- private:
-  std::vector<SharedSource> sources_;
-  std::map<const OpenSource*, std::uint32_t> numbers_;
-};
+/// The source's index among the distinct sources of a join. It is added if no equal one is there.
+std::uint32_t number_among(std::vector<SharedSource>& distinct, const SharedSource& source) {
+  const auto is_equal = [&](const SharedSource& other) { return other->spec == source->spec; };
+  const std::size_t number = std::ranges::find_if(distinct, is_equal) - distinct.begin();
+  if (number == limits::sources) fail_input("at most {} sources can be joined; merge some first", limits::sources);
+  if (number == distinct.size()) distinct.push_back(source);
+  return number;
+}
 
 }  // namespace
 
@@ -184,8 +214,8 @@ Dataset Dataset::concat(std::span<const Dataset> parts) {
     std::function<Impl::Entry(std::int64_t)> entry;
   };
   const auto table = std::make_shared<std::vector<Part>>();
-  DistinctSources distinct;
-  Impl joined{.ego = parts[0].impl_->ego, .agent_capacity = common_agent_capacity(parts)};
+  std::map<SharedSource, std::uint32_t> numbers;  // Many parts may share a source, and comparing specs is slow.
+  Impl joined{.ego = parts[0].impl_->ego};
   for (const Dataset& dataset : parts) {
     const Impl& part = *dataset.impl_;
     if (part.ego != joined.ego) {
@@ -194,13 +224,18 @@ Dataset Dataset::concat(std::span<const Dataset> parts) {
     }
     table->push_back({joined.size, static_cast<std::uint32_t>(joined.listed.size()), part.entry});
     for (const Impl::ListedSource& source : part.listed) {
-      joined.listed.emplace_back(source).number = distinct.number_of(part.sources[source.number]);
+      const SharedSource& open = part.sources[source.number];
+      if (!numbers.contains(open)) numbers[open] = number_among(joined.sources, open);
+      joined.listed.emplace_back(source).number = numbers[open];
     }
+    // A source without a `max_agents` takes the greatest of any part, whether automatic or set by the user.
+    if (needs_agent_capacity(part))
+      joined.agent_capacity =
+          std::max({joined.agent_capacity, part.agent_capacity, part.sources[0]->spec.config.max_agents});
     joined.ascending &= part.ascending;
     joined.size += part.size;
     joined.data_version = mix(joined.data_version ^ part.data_version);
   }
-  joined.sources = distinct.all();
   require_same_samples(joined);
   joined.entry = [table](std::int64_t index) {
     const Part& part = *std::prev(std::ranges::upper_bound(*table, index, {}, &Part::first_index));

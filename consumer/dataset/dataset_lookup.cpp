@@ -10,24 +10,23 @@ namespace {
 /// The source that a lookup means.
 struct LookupScope {
   const OpenSource& source;
-  std::optional<std::uint32_t> list_index;  ///< Nothing means the only source, wherever it is listed.
+  std::size_t list_index;
+  bool is_stated;  ///< If false, the lookup means the only source, wherever it is listed.
+
+  bool has(std::uint32_t other) const { return !is_stated || other == list_index; }
 };
 
 LookupScope scope_of(const Dataset::Impl& dataset, std::int64_t source) {
   const std::size_t list_index = dataset.checked_list_index(source);
   dataset.require_unchanged(list_index);
-  return {dataset.source_at(list_index),
-          source == Dataset::unstated_source ? std::nullopt : std::optional<std::uint32_t>(list_index)};
+  return {dataset.source_at(list_index), list_index, source != Dataset::unstated_source};
 }
 
 std::vector<std::int64_t> indices_of_rows(const Dataset::Impl& dataset, const LookupScope& scope, Rows rows) {
-  const auto is_in_scope = [&](std::uint32_t list_index) {
-    return !scope.list_index || list_index == *scope.list_index;
-  };
   std::vector<std::int64_t> indices;
   if (dataset.ascending) {
     for (std::uint32_t source = 0; source < dataset.listed.size(); ++source) {
-      if (!is_in_scope(source)) continue;
+      if (!scope.has(source)) continue;
       const std::int64_t end = dataset.first_from(source, rows.end);
       for (std::int64_t index = dataset.first_from(source, rows.begin); index < end; ++index) indices.push_back(index);
     }
@@ -35,14 +34,14 @@ std::vector<std::int64_t> indices_of_rows(const Dataset::Impl& dataset, const Lo
   }
   for (std::int64_t index = 0; index < dataset.size; ++index) {
     const Dataset::Impl::Entry entry = dataset.entry(index);
-    if (is_in_scope(entry.list_index) && entry.row >= rows.begin && entry.row < rows.end) indices.push_back(index);
+    if (scope.has(entry.list_index) && entry.row >= rows.begin && entry.row < rows.end) indices.push_back(index);
   }
   return indices;
 }
 
 std::vector<std::int64_t> indices_of_frame(const Dataset::Impl& dataset, const LookupScope& scope,
                                            std::uint64_t frame) {
-  return indices_of_rows(dataset, scope, dataset.rows_of_frame(scope.list_index.value_or(0), frame));
+  return indices_of_rows(dataset, scope, dataset.rows_of_frame(scope.list_index, frame));
 }
 
 }  // namespace
@@ -79,17 +78,16 @@ SampleInfo Dataset::info(std::int64_t index) const {
 
 std::vector<std::int64_t> Dataset::scene_indices(std::int64_t scene, std::int64_t source) const {
   const LookupScope scope = scope_of(*impl_, source);
-  const Scenes& scenes = scope.source.scenes;
-  require_within(scene, scenes.scene_frames.size(), "scene");
-  return indices_of_rows(*impl_, scope, impl_->rows_of_scene(scope.list_index.value_or(0), scene));
+  require_within(scene, scope.source.scenes.scene_frames.size(), "scene");
+  return indices_of_rows(*impl_, scope, impl_->rows_of_scene(scope.list_index, scene));
 }
 
 std::vector<std::int64_t> Dataset::frame_indices(std::int64_t frame, std::int64_t source) const {
   const LookupScope scope = scope_of(*impl_, source);
   const Scenes& scenes = scope.source.scenes;
   // A chopped dataset numbers its frames as the chopped copy of a zarr would.
-  const std::uint64_t chop = impl_->listed[scope.list_index.value_or(0)].chop;
-  if (!scope.list_index && std::ranges::any_of(impl_->listed, [chop](const auto& one) { return one.chop != chop; })) {
+  const std::uint64_t chop = impl_->listed[scope.list_index].chop;
+  if (!scope.is_stated && std::ranges::any_of(impl_->listed, [chop](const auto& one) { return one.chop != chop; })) {
     fail_input("this dataset joins different chops, and each numbers its own frames; say which source you mean");
   }
   const auto kept = static_cast<std::int64_t>(chop);
@@ -102,7 +100,7 @@ std::int64_t Dataset::find(std::int64_t scene, std::int64_t frame_index, std::in
   const LookupScope scope = scope_of(*impl_, source);
   const Scenes& scenes = scope.source.scenes;
   require_within(scene, scenes.scene_frames.size(), "scene");
-  require_within(frame_index, impl_->frames_in(scope.list_index.value_or(0), scene), "frame");
+  require_within(frame_index, impl_->frames_in(scope.list_index, scene), "frame");
   if (impl_->ego) require_ego(scope.source, scene);
   for (const std::int64_t index : indices_of_frame(*impl_, scope, scenes.scene_frames[scene].begin + frame_index)) {
     if (info(index).track_id == track_id) return index;
@@ -135,7 +133,9 @@ std::vector<std::string> Dataset::skipped() const {
   DatasetInternals::require_unchanged(*this);
   std::vector<std::string> lines;
   for (const auto& source : impl_->sources) {
-    std::ranges::move(source->skipped(), std::back_inserter(lines));
+    for (std::uint64_t i = 0; source->scenarios && i < source->scenarios->skipped_error.size(); ++i) {
+      lines.push_back(source->folders.skipped_prefix + source->scenarios->skipped_error[i]);
+    }
   }
   return lines;
 }

@@ -1,11 +1,14 @@
 #include "consumer/dataset/open_source.h"
 
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
 #include "common/protocol/launch_options.h"
 #include "common/store/contents.h"
 #include "common/store/satellite_image.h"
-#include "consumer/dataset/format_checks.h"
 #include "consumer/dataset/run_prepare.h"
-#include "consumer/dataset/unfilled_layers.h"
 #include "consumer/locate/locate.h"
 
 namespace rasterfeed {
@@ -21,6 +24,40 @@ std::vector<std::shared_ptr<const Lease>> lease_all(const std::vector<std::strin
   leases.reserve(cache_folders.size());
   for (const std::string& folder : cache_folders) leases.push_back(std::make_shared<const Lease>(folder));
   return leases;
+}
+
+/// Refuses a config whose attributes the source lacks, or has with another owner or a type that the key cannot hold.
+void require_attributes(const OpenSource& source) {
+  constexpr std::array<std::string_view, 3> owners = {"scene", "track", "state"};
+  const std::string& path = source.request.source;
+  for (const AttributeKey& key : source.spec.config.attributes) {
+    std::vector<std::string> names;
+    for (std::uint64_t i = 0; source.details && i < source.details->attribute_name.size(); ++i) {
+      names.push_back(source.details->attribute_name[i]);
+    }
+    const auto found = std::ranges::find(names, key.name);
+    if (found == names.end()) {
+      names.resize(std::min<std::size_t>(names.size(), 20));
+      fail_input("{}: it has no attribute '{}'; take that out of sample_params.attributes{}{}", path, key.name,
+                 names.empty() ? "" : ", or choose from ", fmt::join(names, ", "));
+    }
+    const AttributeKind kind = source.details->attribute_kind[found - names.begin()];
+    if (const std::string_view owner = owners.at(static_cast<std::size_t>(kind.scope));
+        owner != owners[static_cast<std::size_t>(key.owner)]) {
+      fail_input("{}: the attribute {} belongs to each {}; list it under sample_params.attributes.{}", path, key.name,
+                 owner, owner);
+    }
+    if (kind.type == AttributeType::text) {
+      fail_input(
+          "{}: the attribute {} is text, and a key holds numbers; store it as a number, or read it from the scene's "
+          "tables",
+          path, key.name);
+    }
+    if (kind.type == AttributeType::real && key.dtype != DType::float32 && key.dtype != DType::float64) {
+      fail_input("{}: the attribute {} has fractions; ask for float32 or float64 in sample_params.attributes", path,
+                 key.name);
+    }
+  }
 }
 
 }  // namespace
@@ -79,14 +116,6 @@ Rebuild OpenSource::rebuilder(std::function<void()> while_waiting) const {
 
 void OpenSource::renew_leases() const {
   for (const auto& lease : leases) lease->renew();
-}
-
-std::vector<std::string> OpenSource::skipped() const {
-  std::vector<std::string> lines;
-  for (std::uint64_t i = 0; scenarios && i < scenarios->skipped_error.size(); ++i) {
-    lines.push_back(folders.skipped_prefix + scenarios->skipped_error[i]);
-  }
-  return lines;
 }
 
 bool OpenSource::is_valid() const try {

@@ -32,8 +32,6 @@ struct OpenSource {
   bool is_valid() const;
   /// Call this when another process has rebuilt the stores, after the cache was deleted.
   void renew_leases() const;
-  /// A line for each broken scenario that was left out.
-  std::vector<std::string> skipped() const;
   /// How many frames samples can see of a scene.
   std::int64_t frames_in(std::uint64_t scene) const {
     const std::uint64_t stored = scenes.scene_frames[scene].size();
@@ -53,5 +51,8 @@ struct OpenSource {
   std::optional<Details> details;
   mutable std::atomic<int> agent_capacity_for_any_frame = 0;  ///< A cached count, or 0.
 };
+
+/// Warns once of each of the config's `layers` that this source has nothing for, and of each value that it lacks.
+void warn_of_unfilled_layers(const OpenSource& source);
 
 }  // namespace rasterfeed

@@ -25,7 +25,12 @@ bool StoreWatch::repair(const Error& failure, const std::function<void()>& while
   // After a pause the repair is tried again, since the disk's fault may have cleared.
   if (repairs_in_a_row_ >= most_repairs_in_a_row && since_last_check < 5s) return false;
 
-  const bool rebuilt = rebuild_damaged(while_waiting);
+  bool rebuilt = false;
+  for (const auto& source : sources_) {
+    if (source->is_valid()) continue;
+    source->rebuilder(while_waiting)();
+    rebuilt = true;
+  }
   std::vector<fs::file_time_type> times = build_times();
   const bool repaired = rebuilt || times != seen_;
   seen_ = std::move(times);
@@ -35,16 +40,6 @@ bool StoreWatch::repair(const Error& failure, const std::function<void()>& while
   ++repairs_in_a_row_;
   for (const auto& source : sources_) source->renew_leases();
   return true;
-}
-
-bool StoreWatch::rebuild_damaged(const std::function<void()>& while_waiting) const {
-  bool rebuilt = false;
-  for (const auto& source : sources_) {
-    if (source->is_valid()) continue;
-    source->rebuilder(while_waiting)();
-    rebuilt = true;
-  }
-  return rebuilt;
 }
 
 std::vector<fs::file_time_type> StoreWatch::build_times() const {

@@ -21,7 +21,6 @@ class StoreWatch {
  private:
   using Clock = std::chrono::steady_clock;
 
-  bool rebuild_damaged(const std::function<void()>& while_waiting) const;
   std::vector<fs::file_time_type> build_times() const;
 
   std::vector<std::shared_ptr<const OpenSource>> sources_;  ///< One for each distinct set of stores.

@@ -1,9 +1,8 @@
-#include "consumer/dataset/unfilled_layers.h"
-
 #include "common/base/fail.h"
 #include "common/base/log.h"
 #include "common/config/layer_looks.h"
 #include "common/config/paints.h"
+#include "consumer/dataset/open_source.h"
 
 namespace rasterfeed {
 namespace {

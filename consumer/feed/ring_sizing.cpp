@@ -14,8 +14,8 @@ constexpr std::size_t page_bytes = 4096;
 
 std::size_t bytes_of(RingShape shape) { return shape.slots * shape.slot_bytes; }
 
-}  // namespace
-
+/// The ring that serves these renderers well within `budget` bytes. It exceeds the budget only as far as one slot must,
+/// to hold one sample with every tile present.
 RingShape choose_ring_shape(const StreamSpec& spec, const message::Welcome& renderers, std::size_t budget) {
   const SlotLayout layout = spec.slot();
   const ImageShape image = spec.picture;
@@ -38,6 +38,8 @@ RingShape choose_ring_shape(const StreamSpec& spec, const message::Welcome& rend
   const std::size_t slot_bytes = std::max(std::min(useful, budget / slots), least) / page_bytes * page_bytes;
   return {std::clamp<std::size_t>(budget / slot_bytes, 1, slots), slot_bytes};
 }
+
+}  // namespace
 
 std::shared_ptr<Rings> make_rings(StreamSpec spec, const message::Welcome& renderers, Assembler& assembler) {
   const RendererTraits& traits = traits_of(renderers.kind);

@@ -27,14 +27,11 @@ std::uint32_t live_source(const Dataset::Impl& dataset, std::int64_t source) {
 LiveMap::LiveMap(const Dataset& dataset, const LiveOptions& options) {
   const Dataset::Impl& samples = DatasetInternals::impl(dataset);
   std::shared_ptr<const OpenSource> open = samples.sources[live_source(samples, options.source)];
-  // Only the features know a scenario's lanes by their ids.
-  if (open->scenarios && !open->spec.maps_folder.empty() && !open->features) {
-    open = std::make_shared<const OpenSource>(*open, StoreNeeds{.features = true}, std::function<void()>());
-  }
   const auto is_measured = [](const std::string& key) { return key.ends_with("measured_velocities"); };
-  if (!open->details && std::ranges::any_of(options.keys, is_measured)) {
-    open = std::make_shared<const OpenSource>(*open, StoreNeeds{.details = true}, std::function<void()>());
-  }
+  // Only the features know a scenario's lanes by their ids.
+  const StoreNeeds lacking{.features = open->scenarios && !open->spec.maps_folder.empty() && !open->features,
+                           .details = !open->details && std::ranges::any_of(options.keys, is_measured)};
+  if (lacking != StoreNeeds{}) open = std::make_shared<const OpenSource>(*open, lacking, std::function<void()>());
   if (!options.scene && open->features && open->features->map_features.size() > 1) {
     fail_input("{}: its scenes have different maps; give the scene whose map the frames lie on",
                open->scenes.folder.source());

@@ -78,8 +78,7 @@ void Epoch::Impl::submit(Queued& queued) {
   }
   // A training loop still holds one batch while it asks for the next, and only then is the queue refilled.
   const std::size_t at_once = queue.size() + (plan ? 1 : 0);
-  const std::size_t sample_bytes = loader->host_image_bytes + loader->format.host_field_bytes;
-  loader->pool->require_room(sample_bytes * pending->samples.size(), at_once);
+  loader->pool->require_room(loader->host_sample_bytes * pending->samples.size(), at_once);
   make_arrays(*loader, *pending);
   loader->feed->submit(pending);
   queued.pending = std::move(pending);
@@ -126,6 +125,16 @@ std::optional<Batch> Epoch::next() {
   impl_->count();
   if (turn->error) std::rethrow_exception(turn->error);
   return std::move(turn->batch);
+}
+
+std::optional<BatchOrError> LoaderInternals::take(Epoch& epoch, const std::function<void()>& before_taking) {
+  return epoch.impl_->take(before_taking);
+}
+
+void LoaderInternals::count(Epoch& epoch) { epoch.impl_->count(); }
+
+bool LoaderInternals::has_given_all(const Epoch& epoch) {
+  return !epoch.impl_->plan && epoch.impl_->queue.empty() && !epoch.impl_->uncounted;
 }
 
 }  // namespace rasterfeed

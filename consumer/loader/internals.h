@@ -2,7 +2,6 @@
 
 #include <exception>
 
-#include "consumer/order/batch_plan.h"
 #include "consumer/order/progress.h"
 #include "rasterfeed/loader.h"
 

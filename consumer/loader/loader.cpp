@@ -1,8 +1,8 @@
+#include "common/base/random.h"
 #include "common/os/cores.h"
 #include "common/os/resources.h"
 #include "consumer/dataset/dataset_internals.h"
 #include "consumer/loader/loader_impl.h"
-#include "consumer/loader/make_assembler.h"
 #include "formats/core/formats.h"
 
 namespace rasterfeed {
@@ -48,7 +48,7 @@ Loader::Impl::Impl(const Dataset& samples, LoaderOptions options, Edits edits)
       progress(Schedule::order_name(options, !options.weights.empty()), dataset->size),
       schedule(dataset, options, std::move(options.weights)),
       format(dataset->config(), dataset->ego, options, dataset->listed.size()),
-      host_image_bytes(options.device.is_cuda() ? 0 : format.image_bytes),
+      host_sample_bytes(format.host_field_bytes + (options.device.is_cuda() ? 0 : format.image_bytes)),
       prefetch_batches(checked_prefetch(options.prefetch_batches)),
       prefetch_up_to(std::max(prefetch_batches, checked_prefetch(options.prefetch_up_to))),
       augments(checked_augments(options.augment)),
@@ -66,8 +66,7 @@ Loader::Impl::Impl(const Dataset& samples, LoaderOptions options, Edits edits)
   link.spec.augment = options.augment;
   link.spec.has_edits = edits == Edits::taken ? 1 : 0;
   const SlotLayout layout = link.spec.slot();
-  feed.emplace(std::move(link), make_assembler(format, layout, options, dataset->sources, pool),
-               StoreWatch(dataset->sources));
+  feed.emplace(std::move(link), make_assembler(layout, options), StoreWatch(dataset->sources));
 }
 
 std::size_t Loader::Impl::depth(std::size_t batch_size) const {
@@ -108,8 +107,7 @@ Epoch Loader::epoch() {
 Epoch Loader::batches(NextIndices next_indices) {
   impl_->refuse_forked_child();
   const std::lock_guard lock(impl_->mutex);
-  const std::uint64_t call = impl_->calls_of_batches;
-  ++impl_->calls_of_batches;
+  const std::uint64_t call = impl_->calls_of_batches++;
   return batches(std::move(next_indices), epoch_key(*impl_->progress.place().seed, impl_->rank), call, 0);
 }
 
@@ -141,6 +139,31 @@ void Loader::load_state(std::string_view state) {
 std::string Loader::stats() const {
   impl_->refuse_forked_child();
   return impl_->feed->stats();
+}
+
+std::string LoaderInternals::order_name(const LoaderOptions& options, bool weighted) {
+  return Schedule::order_name(options, weighted);
+}
+
+std::pair<Progress::Place, BatchPlan> LoaderInternals::plan(const Dataset& dataset, LoaderOptions options,
+                                                            Progress& progress, OtherRanks others) {
+  const auto schedule = std::make_shared<Schedule>(dataset.impl_, options, std::move(options.weights));
+  const Progress::Place place = schedule->begin(progress, others);
+  return {place, [schedule, plan = schedule->plan({.seed = place->seed, .epoch = place->epoch})] { return plan(); }};
+}
+
+Epoch LoaderInternals::epoch(Loader& loader, Progress& progress, OtherRanks others, std::int64_t skipped) {
+  const Schedule& schedule = loader.impl_->schedule;
+  const Progress::Place place = schedule.begin(progress, others, skipped);
+  return Epoch(owned_by_this_process(new Epoch::Impl{loader.impl_, schedule.plan(*place), place}));
+}
+
+Epoch LoaderInternals::sampled_epoch(Loader& loader, Progress::Place place, int rank,
+                                     Loader::NextIndices next_indices) {
+  // The large multiplier keeps the ranks' seeds from colliding with consecutive seeds that users choose.
+  const std::uint64_t seed = place->seed.value_or(0) + static_cast<std::uint64_t>(rank) * mix_increment;
+  BatchPlan plan = plan_of(std::move(next_indices), seed, place->epoch, place->position);
+  return Epoch(owned_by_this_process(new Epoch::Impl{loader.impl_, std::move(plan), std::move(place)}));
 }
 
 }  // namespace rasterfeed

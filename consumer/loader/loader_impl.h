@@ -15,6 +15,7 @@ struct Loader::Impl {
   enum class Edits { none, taken };
 
   Impl(const Dataset& samples, LoaderOptions options, Edits edits = Edits::none);
+  std::unique_ptr<Assembler> make_assembler(const SlotLayout& layout, const LoaderOptions& options) const;
   void refuse_forked_child() const;
   /// How many batches of this size to have under way.
   std::size_t depth(std::size_t batch_size) const;
@@ -31,7 +32,7 @@ struct Loader::Impl {
 
   Schedule schedule;
   BatchFormat format;
-  std::size_t host_image_bytes;  ///< Of one sample. It is 0 if the images go to a GPU, or are not wanted.
+  std::size_t host_sample_bytes;  ///< The bytes of one sample that stay on the CPU.
   std::size_t prefetch_batches;
   std::size_t prefetch_up_to;
   bool augments;

@@ -1,10 +1,8 @@
-#include "consumer/loader/make_assembler.h"
-
 #include <map>
 
 #include "common/store/contents.h"
 #include "common/store/damage.h"
-#include "consumer/assemble/host/image_pool.h"
+#include "consumer/loader/loader_impl.h"
 
 namespace rasterfeed {
 namespace {
@@ -41,15 +39,12 @@ ResidentMaps read_resident_maps(const std::vector<std::shared_ptr<const OpenSour
 
 }  // namespace
 
-std::unique_ptr<Assembler> make_assembler(const BatchFormat& format, const SlotLayout& layout,
-                                          const LoaderOptions& options,
-                                          const std::vector<std::shared_ptr<const OpenSource>>& sources,
-                                          const std::shared_ptr<ImagePool>& pool) {
+std::unique_ptr<Assembler> Loader::Impl::make_assembler(const SlotLayout& layout, const LoaderOptions& options) const {
   const bool draws_with_cuda = options.renderers.kind == Renderer::cuda && format.draws();
   if (!options.device.is_cuda() && !draws_with_cuda) return make_host_assembler(format, layout, pool);
   return make_cuda_assembler(format, layout, options,
-                             {.read_maps = [sources] { return read_resident_maps(sources); },
-                              .take_host_memory = [pool](std::size_t bytes) { return pool->take(bytes); }});
+                             {.read_maps = [sources = dataset->sources] { return read_resident_maps(sources); },
+                              .take_host_memory = [pool = pool](std::size_t bytes) { return pool->take(bytes); }});
 }
 
 }  // namespace rasterfeed

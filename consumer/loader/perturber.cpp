@@ -5,7 +5,6 @@
 
 #include "common/base/limits.h"
 #include "common/base/random.h"
-#include "consumer/order/order.h"
 
 namespace rasterfeed {
 namespace {
@@ -49,12 +48,12 @@ void Perturber::choose(const PlannedBatch& batch, std::vector<SamplePerturbation
   enum RandomIndex : std::uint64_t { is_perturbed = 1ULL << 62, offset_key };
   for (std::size_t row = chosen.size(); !perturbations_.empty() && row < batch.indices.size(); ++row) {
     const std::int64_t index = batch.indices[row];
-    const Perturbation* perturbation = perturbations_[dataset_.list_index_of(index)].get();
+    const std::uint32_t source = dataset_.list_index_of(index);
+    const Perturbation* perturbation = perturbations_[source].get();
     const std::uint64_t key = random_key(batch.seed, batch.epoch, batch.first_position + row);
     // As in l5kit, a Lyft sample without a whole future takes no offset. That matters to a generator that replays them.
     if (perturbation != nullptr && uniform(key, is_perturbed) < perturbation->probability &&
-        (!dataset_.source_at(dataset_.list_index_of(index)).scenes.conventions.follows_l5kit ||
-         dataset_.has_whole_future(index))) {
+        (!dataset_.source_at(source).scenes.conventions.follows_l5kit || dataset_.has_whole_future(index))) {
       chosen.push_back(
           {checked_offset(perturbation->offsets(mix(mix(key) ^ offset_key))), perturbation->min_displacement});
     } else {

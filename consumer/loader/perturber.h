@@ -1,9 +1,7 @@
 #pragma once
 
-#include <optional>
-
 #include "consumer/dataset/dataset_impl.h"
-#include "consumer/order/batch_plan.h"
+#include "consumer/order/order.h"
 
 namespace rasterfeed {
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "consumer/order/batch_plan.h"
 #include "consumer/order/order.h"
 #include "consumer/order/progress.h"
 #include "consumer/order/scene_windows.h"

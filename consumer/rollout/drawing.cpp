@@ -9,15 +9,6 @@
 namespace rasterfeed {
 namespace {
 
-/// Returns nullopt for the ego.
-std::optional<std::uint32_t> drawable_track(const Episode& episode, std::uint64_t frame, std::int64_t track_id) {
-  if (track_id == ego_track_id) {
-    require_ego(*episode.source().open, episode.scene());
-    return std::nullopt;
-  }
-  return episode.track_of(track_id, frame);
-}
-
 /// Fills in the batch's samples and edits.
 void look_up_subjects(Rollout::Impl& rollout, std::span<const Rollout::Subject> subjects, PendingBatch& pending) {
   std::string& edits = pending.edits;
@@ -25,7 +16,10 @@ void look_up_subjects(Rollout::Impl& rollout, std::span<const Rollout::Subject> 
   for (const Rollout::Subject& subject : subjects) {
     const Episode& episode = rollout.episode_at(subject.episode);
     const std::uint64_t frame = episode.frame_of(subject.frame);
-    SampleRef sample = episode.sample_of(frame, drawable_track(episode, frame, subject.track_id));
+    const bool is_ego = subject.track_id == ego_track_id;
+    if (is_ego) require_ego(*episode.source().open, episode.scene());
+    SampleRef sample =
+        episode.sample_of(frame, is_ego ? std::nullopt : std::optional(episode.track_of(subject.track_id, frame)));
     // The agents of one frame mostly come one after another, and can share their edits.
     if (previous != nullptr && previous->episode == subject.episode && previous->frame == subject.frame) {
       sample.edits.at = pending.samples.back().edits.at;
@@ -66,7 +60,7 @@ Batch Rollout::draw(std::span<const Subject> subjects) {
   }
   Loader::Impl& loader = *impl_->loader;
   // A loop still holds one batch while it draws the next.
-  loader.pool->require_room((loader.host_image_bytes + loader.format.host_field_bytes) * subjects.size(), 2);
+  loader.pool->require_room(loader.host_sample_bytes * subjects.size(), 2);
   const bool all_ego = std::ranges::all_of(pending->samples, &SampleRef::ego);
   pending->format = all_ego ? &impl_->ego_format : &impl_->agent_format;
   pending->batch = pending->format->make_batch(std::ssize(subjects),

@@ -1,5 +1,6 @@
 // Each function here checks all its arguments before it changes anything.
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "common/base/limits.h"
@@ -33,68 +34,60 @@ std::optional<AgentRow> nearest_row(const Episode& episode, std::uint64_t frame,
   return std::nullopt;
 }
 
-class EditChecker {
- public:
-  explicit EditChecker(Rollout::Impl& rollout) : rollout_(rollout) {}
+/// Without this check, a policy that has diverged would go on silently and see only empty pictures.
+std::string fault_of_distance(const Episode& episode, std::uint64_t frame, const Pose& pose) {
+  const std::optional<Point> recorded = episode.recorded_place(frame);
+  const double metres = recorded ? std::hypot(pose.x - recorded->x, pose.y - recorded->y) : 0;
+  if (!(metres > limits::metres_from_recording)) return {};
+  return fmt::format("is at ({}, {}), {:.0f} m from where the frame was recorded; give world coordinates within {} m",
+                     pose.x, pose.y, metres, limits::metres_from_recording);
+}
 
-  CheckedEdit check(const Rollout::Edit& edit, bool is_new_track) {
-    Episode& episode = rollout_.episode_at(edit.episode);
-    const std::uint64_t frame = episode.frame_of(edit.frame);
-    const auto refuse_if = [&](const std::string& fault) {
-      if (fault.empty()) return;
-      fail_input("{}: {} {}", episode.describe(frame), is_new_track ? "a new agent" : name_of_track(edit.track_id),
-                 fault);
-    };
-    refuse_if(fault_of(edit.pose));
-    refuse_if(fault_of_distance(episode, frame, edit.pose));
+/// How many rows one call adds to each frame.
+using AddedRows = std::map<std::pair<const Episode*, std::uint64_t>, std::size_t>;
 
-    const std::uint32_t track = is_new_track ? no_track : episode.track_of(edit.track_id, frame);
-    if (!is_new_track && track == episode.ego_track()) {
-      if (edit.extent || edit.agent_class || edit.probability)
-        refuse_if("keeps its size and class; give only its pose");
-      require_ego(*episode.source().open, episode.scene());
-      return {&episode, frame, edit.pose, std::nullopt};
-    }
+CheckedEdit check_edit(Episode& episode, const Rollout::Edit& edit, bool is_new_track, AddedRows& added) {
+  const std::uint64_t frame = episode.frame_of(edit.frame);
+  const auto refuse_if = [&](const std::string& fault) {
+    if (fault.empty()) return;
+    fail_input("{}: {} {}", episode.describe(frame), is_new_track ? "a new agent" : name_of_track(edit.track_id),
+               fault);
+  };
+  refuse_if(fault_of(edit.pose));
+  refuse_if(fault_of_distance(episode, frame, edit.pose));
 
-    const std::optional<AgentRow> present =
-        is_new_track ? std::nullopt : episode.find_row(frame, track, Version::edited);
-    const bool is_described = is_new_track || (edit.extent && edit.agent_class);
-    const std::optional<AgentRow> model = present || is_described ? present : nearest_row(episode, frame, track);
-    if (!edit.extent && !model) refuse_if("has no known size; give its extent");
-    Agent agent{.pose = edit.pose,
-                .extent = edit.extent ? *edit.extent : model.value().extent,
-                .agent_class = edit.agent_class.value_or(model ? model->agent_class : AgentClass::car)};
-    agent.probability =
-        edit.probability.value_or(present && present->agent_class == agent.agent_class ? present->probability : 1);
-    refuse_if(fault_of(agent));
-    if (!present && episode.count_rows(frame) + ++added_[{&episode, frame}] > limits::agents_a_frame) {
-      refuse_if(fmt::format("finds the frame full; a frame may have {} agents", limits::agents_a_frame));
-    }
-    return {&episode, frame, edit.pose,
-            AgentRow{edit.pose.x, edit.pose.y, agent.extent, static_cast<float>(edit.pose.yaw), agent.probability,
-                     track, AgentRow::not_stored, agent.agent_class}};
+  const std::uint32_t track = is_new_track ? no_track : episode.track_of(edit.track_id, frame);
+  if (!is_new_track && track == episode.ego_track()) {
+    if (edit.extent || edit.agent_class || edit.probability) refuse_if("keeps its size and class; give only its pose");
+    require_ego(*episode.source().open, episode.scene());
+    return {&episode, frame, edit.pose, std::nullopt};
   }
 
- private:
-  /// Without this check, a policy that has diverged would go on silently and see only empty pictures.
-  static std::string fault_of_distance(const Episode& episode, std::uint64_t frame, const Pose& pose) {
-    const std::optional<Point> recorded = episode.recorded_place(frame);
-    const double metres = recorded ? std::hypot(pose.x - recorded->x, pose.y - recorded->y) : 0;
-    if (!(metres > limits::metres_from_recording)) return {};
-    return fmt::format("is at ({}, {}), {:.0f} m from where the frame was recorded; give world coordinates within {} m",
-                       pose.x, pose.y, metres, limits::metres_from_recording);
+  const std::optional<AgentRow> present = is_new_track ? std::nullopt : episode.find_row(frame, track, Version::edited);
+  const bool is_described = is_new_track || (edit.extent && edit.agent_class);
+  const std::optional<AgentRow> model = present || is_described ? present : nearest_row(episode, frame, track);
+  if (!edit.extent && !model) refuse_if("has no known size; give its extent");
+  Agent agent{.pose = edit.pose,
+              .extent = edit.extent ? *edit.extent : model.value().extent,
+              .agent_class = edit.agent_class.value_or(model ? model->agent_class : AgentClass::car)};
+  agent.probability =
+      edit.probability.value_or(present && present->agent_class == agent.agent_class ? present->probability : 1);
+  refuse_if(fault_of(agent));
+  if (!present && episode.count_rows(frame) + ++added[{&episode, frame}] > limits::agents_a_frame) {
+    refuse_if(fmt::format("finds the frame full; a frame may have {} agents", limits::agents_a_frame));
   }
-
-  Rollout::Impl& rollout_;
-  std::map<std::pair<const Episode*, std::uint64_t>, std::size_t> added_;  ///< The rows that this call adds to a frame.
-};
+  return {&episode, frame, edit.pose,
+          AgentRow{edit.pose.x, edit.pose.y, agent.extent, static_cast<float>(edit.pose.yaw), agent.probability, track,
+                   AgentRow::not_stored, agent.agent_class}};
+}
 
 std::vector<CheckedEdit> check_edits(Rollout::Impl& rollout, std::span<const Rollout::Edit> edits,
                                      bool are_new_tracks) {
-  EditChecker checker(rollout);
+  AddedRows added;
   std::vector<CheckedEdit> checked;
   checked.reserve(edits.size());
-  for (const Rollout::Edit& edit : edits) checked.push_back(checker.check(edit, are_new_tracks));
+  for (const Rollout::Edit& edit : edits)
+    checked.push_back(check_edit(rollout.episode_at(edit.episode), edit, are_new_tracks, added));
   return checked;
 }
 
