@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._arguments import as_count, as_index, as_indices, as_source
+from ._columns import as_array, as_classes, as_column
 from ._data.reader import samples_in
 from ._data.wrappers import unwrap
-from ._frame_columns import FrameColumns, split_argument
 from ._loading.delivery import as_image_dtype, as_keys
 from ._logs.maps import encode_map
 from ._logs.scene import Lane, Shape
-from ._missing import is_missing
+from ._missing import is_missing, split_missing
 from ._plain_config import config_json
 from .configs import load_config_data
 
@@ -69,8 +69,8 @@ class Frame:
         ego_z: float | None = None,
         attributes: Mapping[str, ArrayLike] | None = None,
     ) -> None:
-        columns = FrameColumns(split_argument("track_ids", track_ids)[0].size)
-        has_z = split_argument("positions", positions)[0].shape[-1:] == (3,)
+        columns = _FrameColumns(_split_argument("track_ids", track_ids)[0].size)
+        has_z = _split_argument("positions", positions)[0].shape[-1:] == (3,)
         points = columns.measured("positions", positions, np.float64, 3 if has_z else 2, needed=2)
         ids = columns.required("track_ids", track_ids, np.int64)
         headings = columns.required("yaws", yaws, np.float64)
@@ -99,6 +99,57 @@ class Frame:
             column = valid(columns.attribute(f"attributes[{name!r}]", values))
             add = self._native.add_whole_attribute if column.dtype == np.int64 else self._native.add_real_attribute
             add(str(name), column)
+
+
+class _FrameColumns:
+    """Builds a frame's columns, and marks as invalid each agent that lacks a required value."""
+
+    def __init__(self, rows: int) -> None:
+        self._rows = rows
+        self._invalid: NDArray[np.bool_] | None = None
+
+    def required(self, name: str, values: Any, dtype: Any, width: int | None = None) -> NDArray[Any]:
+        return self.measured(name, values, dtype, width, needed=width or 1)
+
+    def measured(self, name: str, values: Any, dtype: Any, width: int | None = None, needed: int = 0) -> NDArray[Any]:
+        """The first `needed` values of each row are required. The others become NaN where they are missing."""
+        array, missing = _split_argument(name, values)
+        column = as_column(name, array, self._rows, dtype, width)
+        if missing is not None:
+            self._note(missing, column.shape, needed)
+            if column.dtype.kind == "f":
+                column[np.broadcast_to(missing, column.shape)] = np.nan
+        return column
+
+    def classes(self, values: Any) -> NDArray[np.int64]:
+        array, missing = _split_argument("classes", values)
+        if missing is None:
+            return as_classes(array, self._rows)
+        column = as_classes(np.where(missing, "car" if array.dtype.kind in "UO" else 0, array), self._rows)
+        self._note(missing, column.shape, 1)
+        return column
+
+    def attribute(self, name: str, values: Any) -> NDArray[Any]:
+        array, missing = _split_argument(name, values)
+        array = array.astype(np.int64) if array.dtype == bool else array
+        if missing is None and array.dtype.kind in "iu":
+            return as_column(name, array, self._rows, np.int64)
+        return self.measured(name, np.ma.array(array, mask=False if missing is None else missing), np.float64)
+
+    def valid_rows(self, column: NDArray[Any]) -> NDArray[Any]:
+        return np.ascontiguousarray(column if self._invalid is None else column[~self._invalid])
+
+    def _note(self, missing: NDArray[np.bool_], shape: tuple[int, ...], needed: int) -> None:
+        spread = np.broadcast_to(missing, shape)
+        lacking = spread[:, :needed].sum(axis=1) > 0 if spread.ndim == 2 else spread & (needed > 0)
+        self._invalid = lacking if self._invalid is None else self._invalid | lacking
+
+
+def _split_argument(name: str, values: Any) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
+    try:
+        return split_missing(as_array(name, values) if hasattr(values, "detach") else values)
+    except ValueError as error:
+        raise ValueError(f"{name} is not an array: {error}") from None
 
 
 def _colours_of(lights: Mapping[Any, str] | Iterable[str]) -> dict[str, int]:

@@ -6,7 +6,6 @@ import multiprocessing.util
 import os
 import warnings
 import weakref
-from types import TracebackType
 
 from . import _native
 from ._logs.attributes import Attributes, Kinds
@@ -70,9 +69,7 @@ class Writer:
     def __enter__(self) -> Writer:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         if kind is None:
             self.close()
         else:

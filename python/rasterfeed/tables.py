@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from . import _native
 from ._arguments import as_index
 from ._data.datasets import Dataset
-from ._tables.attributes import read_attributes
 from ._tables.features import Feature, Link, as_recorded, read_features
-from ._tables.stores import Stores, named, owners_of, places_in
+from ._tables.stores import Stores, named, owners_of, places_in, read_attributes
 from .importers import _names, _rows
 
 __all__ = ["Feature", "Link", "SceneTables"]

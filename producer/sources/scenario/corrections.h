@@ -6,7 +6,7 @@
 namespace rasterfeed {
 
 /// How far the middle of Argoverse's ego lies ahead of its rear axle, which is the point that the dataset gives. It is
-/// half a saloon's wheelbase. python/rasterfeed/evaluation/_rear_axle.py undoes it.
+/// half a saloon's wheelbase. python/rasterfeed/evaluation/_argoverse.py undoes it.
 inline constexpr double argoverse_middle_ahead = 1.4;
 
 /// Converts a state so that `Recorded` can store it before it is corrected.

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
-from ..evaluation.csv_files import write_gt_csv
 from ..geometry import transform_points
 
 
@@ -21,6 +20,8 @@ class Futures(NamedTuple):
 
 
 def write_ground_truth(csv_path: str | os.PathLike[str], dataset: _native.Dataset) -> None:
+    from ..evaluation.csv_files import write_gt_csv  # That package imports the datasets.
+
     if len(dataset) == 0:
         raise ValueError(f"cannot write {csv_path}: the dataset has no samples; lower chop or min_frame_future")
     dataset.require_unchanged()

@@ -18,14 +18,6 @@ def name_of(field: str, value: Any) -> str:
     return str(value)
 
 
-def array_of(field: str, values: Any, kinds: str, meaning: str, *shapes: tuple[int | None, ...]) -> NDArray[Any]:
-    """An array in which no value may be missing."""
-    array, missing = array_and_missing(field, values, kinds, meaning, *shapes)
-    if missing.any():
-        raise ValueError(f"{field} has a masked or missing value, and needs all of them")
-    return array
-
-
 def measured_array_of(field: str, values: Any, *shapes: tuple[int | None, ...]) -> NDArray[Any]:
     """Numbers, with NaN for those that are missing."""
     array, missing = array_and_missing(field, values, "iuf", "numbers", *shapes)

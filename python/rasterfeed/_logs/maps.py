@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +32,9 @@ class EncodedMap(NamedTuple):
 def encode_map(lanes: Sequence[Lane], shapes: Sequence[Shape]) -> EncodedMap:
     features, lane_ids, lights = [], set(), []
     fields_by_id: dict[str, str] = {}
-    for field, one in _all_of(lanes, shapes):
+    members = {f"lanes[{i}]": lane for i, lane in enumerate(members_of("lanes", lanes, Lane))}
+    members.update({f"shapes[{i}]": shape for i, shape in enumerate(members_of("shapes", shapes, Shape))})
+    for field, one in members.items():
         name = field if one.id is None else name_of(f"{field}.id", one.id)
         if not name or fields_by_id.setdefault(name, field) != field:
             raise ValueError(f"{field}.id is {name!r}, and must not be empty or that of another lane or shape")
@@ -42,11 +44,6 @@ def encode_map(lanes: Sequence[Lane], shapes: Sequence[Shape]) -> EncodedMap:
         if one.lights is not None:
             lights.append((field, name, one.lights))
     return EncodedMap(_wire.listed(features), frozenset(lane_ids), lights)
-
-
-def _all_of(lanes: Sequence[Lane], shapes: Sequence[Shape]) -> Iterator[tuple[str, Lane | Shape]]:
-    yield from ((f"lanes[{i}]", lane) for i, lane in enumerate(members_of("lanes", lanes, Lane)))
-    yield from ((f"shapes[{i}]", shape) for i, shape in enumerate(members_of("shapes", shapes, Shape)))
 
 
 def _lane(field: str, name: str, lane: Lane) -> bytes:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..importers import _names, _wire
 from .attributes import Attributes
-from .fields import array_and_missing, array_of, choice_of, measured_array_of, members_of, name_of, require_measured
+from .fields import array_and_missing, choice_of, measured_array_of, members_of, name_of, require_measured
 from .maps import EncodedMap
 from .scene import Scene, Signal, Track
 
@@ -20,7 +20,9 @@ _SIGNAL_NUMBERS = {"none": -1, **{name: number for number, name in enumerate(_na
 
 def encode_scene(scene: Scene, its_map: EncodedMap, attributes: Attributes) -> bytes:
     """Raises a ValueError that names the field whose type or shape is wrong. The map itself is left out."""
-    times = array_of("timestamps", scene.timestamps, "iu", "whole nanoseconds", (None,))
+    times, no_time = array_and_missing("timestamps", scene.timestamps, "iu", "whole nanoseconds", (None,))
+    if no_time.any():
+        raise ValueError("timestamps has a masked or missing value, and needs all of them")
     if times.dtype == np.uint64 and times.max(initial=0) >= 2**63:
         raise ValueError(f"timestamps has {times.max()}, and must be below 2**63")
     frames = len(times)
@@ -42,17 +44,12 @@ def encode_scene(scene: Scene, its_map: EncodedMap, attributes: Attributes) -> b
         attributes.add_single(f"{field} attributes", "track", track.attributes, number)
         attributes.add_states(f"{field} state_attributes", track.state_attributes, states, frames, kept)
         states += len(kept)
-    head = (
-        name_of("id", scene.id),
-        name_of("host", scene.host),
-        times,
-        present,
-        None if ego is None else names.index(ego),
-    )
+    name, host = name_of("id", scene.id), name_of("host", scene.host)
+    ego_track = None if ego is None else names.index(ego)
     lights, signals = _signals(scene, its_map, frames)
-    return (
-        _wire.scenario(*head, encoded_tracks, lights, signals, attributes.encode(len(tracks), states)) + _wire.NOTHING
-    )
+    blocks = attributes.encode(len(tracks), states)
+    no_features = _wire.NOTHING
+    return _wire.scenario(name, host, times, present, ego_track, encoded_tracks, lights, signals, blocks) + no_features
 
 
 def _track(field: str, name: str, track: Track, frames: int) -> tuple[bytes, NDArray[Any]]:

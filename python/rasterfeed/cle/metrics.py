@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from ..evaluation import error_functions
-from ..evaluation._closed_loop import CollisionType, distance_to_reference_trajectory
+from ..evaluation.metrics import CollisionType, distance_to_reference_trajectory
 from ..simulation import _rules
 from ..simulation._episodes import Array
 from ..simulation.unroll import SimulationOutputCLE, TrajectoryStateIndices

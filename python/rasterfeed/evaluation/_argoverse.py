@@ -13,8 +13,11 @@ from . import _argoverse_file
 from ._argoverse_metrics import measure
 from ._benchmark import Forecasts, SplitForecasts, refuse_details
 from ._files import FilePath
-from ._rear_axle import axle_along, axle_at
 from ._scenarios import FOCAL, SCORED, ScenarioBenchmark, SceneChunk, TruthSources
+
+# Argoverse scores the ego by its rear axle, while samples have the middle of its box. The distance between the two is
+# as in producer/sources/scenario/corrections.h.
+_MIDDLE_AHEAD = 1.4
 
 
 class Argoverse(ScenarioBenchmark):
@@ -35,7 +38,7 @@ class Argoverse(ScenarioBenchmark):
             scene = self.scenes[forecasts.rows[place]]
             source = np.searchsorted(self._first_scenes, scene, "right") - 1
             frames, now = self._data.tables[source].frames(scene - self._first_scenes[source]), self._present[scene]
-            points[place] = axle_along(points[place], frames["ego_position"][now], frames["ego_yaw"][now])
+            points[place] = _axle_along(points[place], frames["ego_position"][now], frames["ego_yaw"][now])
         return forecasts._replace(points=points)
 
     def score(self, forecasts: SplitForecasts) -> dict[str, float]:
@@ -62,7 +65,7 @@ class Argoverse(ScenarioBenchmark):
 
     def forecasts_of(self, submission: _argoverse_file.Submission, partial: bool) -> Forecasts:
         if not partial:
-            self.require_known(list(dict.fromkeys(submission.scenario_ids)))
+            self.require_all_of(list(dict.fromkeys(submission.scenario_ids)))
         rows = self.rows_named(submission.scenario_ids, submission.track_ids)
         return Forecasts(rows, submission.points, submission.probabilities, np.ones(len(rows)))
 
@@ -76,7 +79,7 @@ class Argoverse(ScenarioBenchmark):
         truth = np.full((len(part.tracks), self.future_frames, 2), np.nan)
         truth[rows[at], steps[at]] = states["position"][at]
         at &= self._is_ego[part.forecasts.rows][rows]
-        truth[rows[at], steps[at]] = axle_at(states["position"][at], states["yaw"][at])
+        truth[rows[at], steps[at]] = _axle_at(states["position"][at], states["yaw"][at])
 
         if len(gaps := np.argwhere(np.isnan(truth[..., 0]))):
             row, step = gaps[0]
@@ -96,3 +99,23 @@ def _most_probable_first(forecasts: Forecasts) -> tuple[NDArray[Any], NDArray[An
     order = np.argsort(-forecasts.confidences, axis=1, kind="stable")
     tracks = np.arange(len(order))[:, np.newaxis]
     return forecasts.points[tracks, order], forecasts.confidences[tracks, order]
+
+
+def _axle_at(middles: NDArray[Any], yaws: NDArray[Any]) -> NDArray[np.float64]:
+    yaws = np.asarray(yaws, np.float64)
+    return np.asarray(middles - _MIDDLE_AHEAD * np.stack([np.cos(yaws), np.sin(yaws)], axis=-1))
+
+
+def _axle_along(paths: NDArray[Any], start: NDArray[Any], start_yaw: float) -> NDArray[np.float64]:
+    """The axle's points while the middle goes from `start` along each of the (modes, steps, 2) paths.
+
+    A prediction has no yaws. But rear wheels do not slide sideways, so the axle trails the middle on a tractrix.
+    """
+    moves = np.diff(paths, axis=1, prepend=np.broadcast_to(start, (len(paths), 1, 2)))
+    courses = np.arctan2(moves[..., 1], moves[..., 0])
+    kept = np.exp(-np.linalg.norm(moves, axis=-1) / _MIDDLE_AHEAD)
+    yaws, yaw = np.empty(courses.shape), np.full(len(paths), start_yaw)
+    for step in range(paths.shape[1]):
+        half_slip = (yaw - courses[:, step]) / 2
+        yaw = yaws[:, step] = courses[:, step] + 2 * np.arctan2(np.sin(half_slip) * kept[:, step], np.cos(half_slip))
+    return _axle_at(paths, yaws)

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from .._data.datasets import Dataset
+from ..tables import SceneTables
 from ._argoverse import Argoverse
 from ._benchmark import Benchmark
 from ._lyft import SampleBenchmark
 from ._scenarios import TruthSources
 from ._waymo import Waymo
 
-if TYPE_CHECKING:
-    from .._data.datasets import Dataset
-
 
 def as_dataset(name: str, value: Any, wanted: str) -> Dataset:
-    from .._data.datasets import Dataset  # That module imports this package.
-
     if not isinstance(value, Dataset):
         if hasattr(value, "datasets"):
             wanted += ", and to join sources, give one dataset a list of paths"
@@ -33,8 +30,6 @@ def kind_of(data: TruthSources) -> str:
 
 
 def data_of(dataset: Dataset) -> TruthSources:
-    from ..tables import SceneTables
-
     tables = [SceneTables.of(dataset, source) for source in range(len(dataset._spec.locations))]
     config = dataset._spec.parse_config()
     return TruthSources(tables, dataset.skipped(), config.future_num_frames, config.future_step_size)

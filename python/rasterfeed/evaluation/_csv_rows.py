@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,12 +74,20 @@ def read_rows(path: FilePath, layout: Layout) -> Iterator[Row]:
     has_rows = False
     # A byte that is not UTF-8 is kept as U+FFFD, so that the error can name its line and column.
     with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
-        for line, fields, is_terminated in _records(path, file):
+        for line, text in enumerate(file, start=1):
             try:
+                if "\0" in text:
+                    raise ValueError("this is not UTF-8 text; unpack the file, or save it as UTF-8 CSV")
+                # No field holds a line break, so a stray quote must not swallow the lines after it.
+                fields = next(csv.reader([text], skipinitialspace=True))
+                if not any(field.strip() for field in fields):
+                    continue
                 if header is None:
                     header = _Header(fields, layout)
                     continue
-                row = header.parse(line, fields, is_terminated)
+                row = header.parse(line, fields, is_terminated=text.endswith(("\n", "\r")))
+            except csv.Error as error:
+                raise ValueError(f"{path}, line {line}: {error}; pass a comma-separated text file") from None
             except ValueError as error:
                 raise ValueError(f"{path}, line {line}: {error}") from None
             has_rows = True
@@ -87,20 +95,6 @@ def read_rows(path: FilePath, layout: Layout) -> Iterator[Row]:
     if not has_rows:
         fault = "is empty" if header is None else "has a header but no rows"
         raise ValueError(f"{path} {fault}; write it again with {layout.writer}")
-
-
-def _records(path: FilePath, file: TextIO) -> Iterator[tuple[int, list[str], bool]]:
-    """The number and fields of each line that is not blank, and whether a line break ends it."""
-    for line, text in enumerate(file, start=1):
-        if "\0" in text:
-            raise ValueError(f"{path}, line {line}: this is not UTF-8 text; unpack the file, or save it as UTF-8 CSV")
-        try:
-            # No field holds a line break, so a stray quote must not swallow the lines after it.
-            fields = next(csv.reader([text], skipinitialspace=True))
-        except csv.Error as error:
-            raise ValueError(f"{path}, line {line}: {error}; pass a comma-separated text file") from None
-        if any(field.strip() for field in fields):
-            yield line, fields, text.endswith(("\n", "\r"))
 
 
 class _Header:

@@ -1,19 +1,21 @@
 """Lyft's competition, which scores every sample of a dataset against that sample's own targets.
 
-TruthSources that has no benchmark of its own, such as a user's logs, gets scores of the same names, but without l5kit's
-quirk of counting an unknown step as zero error.
+Data that has no benchmark of its own, such as a user's logs, gets scores of the same names, but without l5kit's quirk
+of counting an unknown step as zero error.
 """
 
 from __future__ import annotations
 
 import itertools
 import zlib
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._data.datasets import Dataset
+from .._data.ground_truth import Futures, true_futures
 from ._benchmark import Benchmark, Forecasts, IdsOf, SplitForecasts, refuse_details
 from ._csv_rows import PREDICTIONS, read_rows
 from ._files import FilePath
@@ -21,10 +23,6 @@ from ._groups import RowFinder
 from ._scenarios import TruthSources
 from .csv_files import write_pred_csv
 from .metrics import average_displacement_error_oracle, final_displacement_error_oracle, neg_multi_log_likelihood
-
-if TYPE_CHECKING:
-    from .._data.datasets import Dataset
-    from .._data.ground_truth import Futures
 
 METRICS = (neg_multi_log_likelihood, average_displacement_error_oracle, final_displacement_error_oracle)
 
@@ -72,7 +70,7 @@ class SampleBenchmark(Benchmark):
 
     def score(self, forecasts: SplitForecasts) -> dict[str, float]:
         parts, first, has_future = [], 0, False
-        for truth in self._true_futures(self._indices[forecasts.rows]):
+        for truth in true_futures(self._dataset._samples, self._indices[forecasts.rows]):
             parts.append(self._measure(forecasts.take(slice(first, first + len(truth.offsets))), truth))
             first += len(truth.offsets)
             has_future |= bool(truth.availabilities.any())
@@ -130,12 +128,7 @@ class SampleBenchmark(Benchmark):
         return parts
 
     def _centroids(self) -> NDArray[np.float64]:
-        return np.concatenate([truth.centroids for truth in self._true_futures(self._indices)])
-
-    def _true_futures(self, indices: NDArray[Any]) -> Iterator[Futures]:
-        from .._data.ground_truth import true_futures  # That module imports this package.
-
-        return true_futures(self._dataset._samples, indices)
+        return np.concatenate([truth.centroids for truth in true_futures(self._dataset._samples, self._indices)])
 
     def _finder_by_time(self) -> RowFinder:
         finder = RowFinder([self._info["timestamp"], self._info["track_id"]])

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._benchmark import Benchmark, Forecasts, IdsOf, SplitForecasts
+from ..tables import SceneTables
+from ._benchmark import IF_PART_IS_SCORED, Benchmark, Forecasts, IdsOf, SplitForecasts
 from ._groups import RowFinder, slices_of
-
-if TYPE_CHECKING:
-    from ..tables import SceneTables
 
 SCORED, FOCAL = 1, 2
 
@@ -104,7 +102,8 @@ class ScenarioBenchmark(Benchmark):
         rows = {(self.scenario_ids[scene], name): row for row, (scene, name) in enumerate(names)}
         return np.array([rows.get(key, -1) for key in zip(scenario_ids, track_names)], np.int64)
 
-    def require_known(self, scenario_ids: Sequence[str]) -> None:
+    def require_all_of(self, scenario_ids: Sequence[str]) -> None:
+        self.require_whole_split(IF_PART_IS_SCORED)
         known = set(self.scenario_ids)
         if unknown := [name for name in scenario_ids if name not in known]:
             raise ValueError(

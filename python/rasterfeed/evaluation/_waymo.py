@@ -47,7 +47,8 @@ class Waymo(ScenarioBenchmark):
         return summarise(measures)
 
     def write(self, path: FilePath, forecasts: SplitForecasts, about: Mapping[str, Any]) -> None:
-        self._require_one_split()
+        if len(splits := {tables._stores.shards.split for tables in self._data.tables}) > 1:
+            raise ValueError(f"the data joins the shards {max(splits)} with other files; give only the split's shards")
         tracks = np.zeros(len(forecasts.rows), _waymo_file.TRACK)
         modes = forecasts.confidences.shape[1]
         tracks["scenario"], tracks["modes"] = self.scenes, modes
@@ -63,7 +64,7 @@ class Waymo(ScenarioBenchmark):
             name, count = Counter(names).most_common(1)[0]
             raise ValueError(f"scenario {name} has {count} entries; give one, with all its tracks")
         if not partial:
-            self.require_known(names)
+            self.require_all_of(names)
         scenario_ids = [names[number] for number in tracks["scenario"].tolist()]
         rows = self.rows_named(scenario_ids, [str(number) for number in tracks["object_id"].tolist()])
 
@@ -99,10 +100,6 @@ class Waymo(ScenarioBenchmark):
             if numbers:
                 count, first = len(numbers), min(numbers)
                 raise ValueError(f"the data lacks {count} of the shards {split}, from number {first}; {advice}")
-
-    def _require_one_split(self) -> None:
-        if len(splits := {tables._stores.shards.split for tables in self._data.tables}) > 1:
-            raise ValueError(f"the data joins the shards {max(splits)} with other files; give only the split's shards")
 
     def _measure(self, part: SceneChunk) -> Measures:
         truth, true_boxes, own_rows, scenes = _read_truth(part)

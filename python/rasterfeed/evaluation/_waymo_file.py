@@ -10,7 +10,7 @@ import re
 import tarfile
 import zlib
 from collections.abc import Iterator, Mapping
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -106,18 +106,14 @@ def write(path: FilePath, submission: Submission, about: Mapping[str, Any]) -> N
     tracks = submission.tracks.view(np.uint8)
     content = _native.write_waymo_submission(submission.scenario_ids, tracks, submission.joint, method)
     with replacing(path) as file:
-        if is_archive:
-            _pack(content, file)
-        else:
+        if not is_archive:
             file.write(content)
-
-
-def _pack(content: bytes, file: IO[bytes]) -> None:
-    """The same predictions give the same bytes. Floats hardly compress, so the fastest level is used."""
-    member = tarfile.TarInfo("submission.binproto")
-    member.size = len(content)
-    with gzip.GzipFile("", "wb", 1, file, mtime=0) as packed, tarfile.open(fileobj=packed, mode="w") as archive:
-        archive.addfile(member, io.BytesIO(content))
+            return
+        member = tarfile.TarInfo("submission.binproto")
+        member.size = len(content)
+        # The same predictions give the same bytes. Floats hardly compress, so the fastest level is used.
+        with gzip.GzipFile("", "wb", 1, file, mtime=0) as packed, tarfile.open(fileobj=packed, mode="w") as archive:
+            archive.addfile(member, io.BytesIO(content))
 
 
 def method_of(about: Mapping[str, Any]) -> _native.WaymoMethod:

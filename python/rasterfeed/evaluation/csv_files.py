@@ -38,8 +38,8 @@ def write_gt_csv(
         points = _as_coords(coords, (3,), "(examples, steps, 2)")
         known = as_finite_array("avails", avails)
         require_shape("avails", known, points.shape[:2], "(examples, steps)")
-        ids = _as_ids(timestamps, track_ids, len(points))
-    _write_lines(csv_path, _lines(GROUND_TRUTH, ids, known, points[:, np.newaxis]))
+        ids = _as_id_column("timestamps", timestamps, len(points)), _as_id_column("track_ids", track_ids, len(points))
+    _write(csv_path, GROUND_TRUTH, ids, known, points[:, np.newaxis])
 
 
 def write_pred_csv(
@@ -76,9 +76,9 @@ def write_pred_csv(
         require_shape("confs", weights, points.shape[:2], "(examples, modes)")
         # The scorer sums in float64, where float16 values that sum to 1 in their own precision may not.
         require_probabilities("confs", weights.astype(np.float64))
-        ids = _as_ids(timestamps, track_ids, len(points))
+        ids = _as_id_column("timestamps", timestamps, len(points)), _as_id_column("track_ids", track_ids, len(points))
     weights = np.pad(weights, ((0, 0), (0, PREDICTIONS.modes - modes)))
-    _write_lines(csv_path, _lines(PREDICTIONS, ids, weights, points))
+    _write(csv_path, PREDICTIONS, ids, weights, points)
 
 
 def read_gt_csv(csv_path: FilePath) -> Iterator[dict[str, Any]]:
@@ -100,10 +100,6 @@ def _as_coords(coords: ArrayLike, ranks: tuple[int, ...], axes: str) -> NDArray[
     return points
 
 
-def _as_ids(timestamps: ArrayLike, track_ids: ArrayLike, count: int) -> list[tuple[str, str]]:
-    return list(zip(_as_id_column("timestamps", timestamps, count), _as_id_column("track_ids", track_ids, count)))
-
-
 def _as_id_column(name: str, ids: ArrayLike, count: int) -> list[str]:
     column = as_array(name, ids)
     require_shape(name, column, (count,), "(examples,)")
@@ -113,18 +109,15 @@ def _as_id_column(name: str, ids: ArrayLike, count: int) -> list[str]:
     return texts
 
 
-def _lines(layout: Layout, ids: list[tuple[str, str]], weights: NDArray[Any], coords: NDArray[Any]) -> Iterator[str]:
+def _write(path: FilePath, layout: Layout, ids: Iterable[Any], weights: NDArray[Any], coords: NDArray[Any]) -> None:
+    if has_suffix(path, *_OTHER_FORMATS):
+        raise ValueError(f"cannot write {path}: the file is plain CSV text; end its name in .csv")
     _, modes, steps, _ = coords.shape
     if weights.dtype.kind == "b":  # Bools would be written as "True", which no reader takes.
         weights = weights.astype(np.float64)
     coords_format = ",".join(["%.5f"] * (modes * steps * 2) + ["0.00000"] * ((layout.modes - modes) * steps * 2))
-    yield ",".join(layout.columns(steps))
-    for row_ids, row_weights, row_coords in zip(ids, weights, coords):
-        yield ",".join([*row_ids, *map(str, row_weights), coords_format % tuple(row_coords.ravel().tolist())])
-
-
-def _write_lines(path: FilePath, lines: Iterable[str]) -> None:
-    if has_suffix(path, *_OTHER_FORMATS):
-        raise ValueError(f"cannot write {path}: the file is plain CSV text; end its name in .csv")
     with replacing(path) as file:
-        file.writelines(f"{line}\r\n".encode() for line in lines)
+        file.write(",".join(layout.columns(steps)).encode() + b"\r\n")
+        for row_ids, row_weights, row_coords in zip(zip(*ids), weights, coords):
+            fields = [*row_ids, *map(str, row_weights), coords_format % tuple(row_coords.ravel().tolist())]
+            file.write(",".join(fields).encode() + b"\r\n")

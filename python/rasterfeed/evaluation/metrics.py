@@ -1,6 +1,6 @@
 """Scores for one agent's predicted future, with l5kit's signatures and results.
 
-Every metric takes the same arguments, as arrays or CPU tensors:
+Every metric but the closed loop's two takes the same arguments, as arrays or CPU tensors:
 
     ground_truth  (steps, 2)         where the agent went, in metres
     pred          (modes, steps, 2)  the predicted trajectories
@@ -14,13 +14,17 @@ includes the all-zero modes with which `write_pred_csv` pads to three.
 
 from __future__ import annotations
 
-from typing import Any
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..simulation._rules import collisions, columns_of
 from ._checks import as_finite_array, require_probabilities, require_shape
-from ._closed_loop import CollisionType, detect_collision, distance_to_reference_trajectory
+
+if TYPE_CHECKING:
+    import torch
 
 __all__ = [
     "CollisionType",
@@ -56,11 +60,7 @@ class _Errors:
 
         self.steps: int = len(truth)
         self._squared: NDArray[Any] = np.square((modes - truth) * known[:, np.newaxis]).sum(axis=2)
-
-    def distances(self) -> NDArray[Any]:
-        """(modes, steps), in metres."""
-        distances: NDArray[Any] = np.sqrt(self._squared)
-        return distances
+        self.distances: NDArray[Any] = np.sqrt(self._squared)  # (modes, steps), in metres.
 
     def posterior(self) -> NDArray[Any]:
         likelihoods, _ = self._scaled_likelihoods()
@@ -104,7 +104,7 @@ def prob_true_mode(ground_truth: ArrayLike, pred: ArrayLike, confidences: ArrayL
 def time_displace(ground_truth: ArrayLike, pred: ArrayLike, confidences: ArrayLike, avails: ArrayLike) -> NDArray[Any]:
     """(steps,): the distance at each step, with the modes weighted by `prob_true_mode`."""
     errors = _Errors(ground_truth, pred, confidences, avails)
-    by_step: NDArray[Any] = (errors.distances() * errors.posterior()[:, np.newaxis]).sum(axis=0)
+    by_step: NDArray[Any] = (errors.distances * errors.posterior()[:, np.newaxis]).sum(axis=0)
     return by_step
 
 
@@ -112,7 +112,7 @@ def average_displacement_error_oracle(
     ground_truth: ArrayLike, pred: ArrayLike, confidences: ArrayLike, avails: ArrayLike
 ) -> np.floating[Any]:
     """The mean distance over the steps, for the mode where it is least."""
-    error: np.floating[Any] = _Errors(ground_truth, pred, confidences, avails).distances().mean(axis=1).min()
+    error: np.floating[Any] = _Errors(ground_truth, pred, confidences, avails).distances.mean(axis=1).min()
     return error
 
 
@@ -120,7 +120,7 @@ def average_displacement_error_mean(
     ground_truth: ArrayLike, pred: ArrayLike, confidences: ArrayLike, avails: ArrayLike
 ) -> np.floating[Any]:
     """The mean distance over the steps and the modes, whatever their confidence."""
-    error: np.floating[Any] = _Errors(ground_truth, pred, confidences, avails).distances().mean(axis=1).mean()
+    error: np.floating[Any] = _Errors(ground_truth, pred, confidences, avails).distances.mean(axis=1).mean()
     return error
 
 
@@ -128,7 +128,7 @@ def final_displacement_error_oracle(
     ground_truth: ArrayLike, pred: ArrayLike, confidences: ArrayLike, avails: ArrayLike
 ) -> np.floating[Any]:
     """The distance at the last step, for the mode where it is least."""
-    error: np.floating[Any] = _Errors(ground_truth, pred, confidences, avails).distances()[:, -1].min()
+    error: np.floating[Any] = _Errors(ground_truth, pred, confidences, avails).distances[:, -1].min()
     return error
 
 
@@ -136,5 +136,34 @@ def final_displacement_error_mean(
     ground_truth: ArrayLike, pred: ArrayLike, confidences: ArrayLike, avails: ArrayLike
 ) -> np.floating[Any]:
     """The mean distance at the last step over the modes, whatever their confidence."""
-    error: np.floating[Any] = _Errors(ground_truth, pred, confidences, avails).distances()[:, -1].mean()
+    error: np.floating[Any] = _Errors(ground_truth, pred, confidences, avails).distances[:, -1].mean()
     return error
+
+
+class CollisionType(IntEnum):
+    """The edge of the ego's box that the other agent covers most of."""
+
+    FRONT = 0
+    REAR = 1
+    SIDE = 2
+
+
+def detect_collision(
+    pred_centroid: ArrayLike, pred_yaw: ArrayLike, pred_extent: ArrayLike, target_agents: NDArray[Any]
+) -> tuple[CollisionType, int] | None:
+    """The type of the collision with the first of these AGENT_DTYPE records that the box touches, and its track id."""
+    pose = np.append(np.asarray(pred_centroid)[:2], pred_yaw)
+    (side,), (row,) = collisions(pose[np.newaxis], pred_extent, columns_of(target_agents, [0, len(target_agents)]))
+    return None if row < 0 else (CollisionType(side), target_agents["track_id"][row])
+
+
+def distance_to_reference_trajectory(pred_centroid: torch.Tensor, ref_traj: torch.Tensor) -> torch.Tensor:
+    """From each of N points (N, 2) to the nearest waypoint of its trajectory (N, T, 2), or of one for all (1, T, 2)."""
+    from .error_functions import l2_error
+
+    if pred_centroid.dim() != 2 or ref_traj.dim() != 3:
+        raise ValueError(
+            f"pred_centroid has shape {tuple(pred_centroid.shape)} and ref_traj {tuple(ref_traj.shape)}; "
+            "give (N, 2) and (N, T, 2)"
+        )
+    return l2_error(pred_centroid[:, None], ref_traj).amin(dim=1)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._data.datasets import Dataset
 from ..geometry import transform_points
 from ._batches import checked_confidences, checked_coords, ids_in, poses_in
 from ._benchmark import IF_PART_IS_SCORED, Benchmark, Forecasts, SplitForecasts
@@ -15,10 +17,6 @@ from ._checks import as_finite_array, errors_prefixed
 from ._choice import as_dataset, benchmark_of
 from ._files import FilePath, has_suffix
 from ._groups import RowFinder, mean_by_group, spread, starts_of
-from ._ranks import on_first_rank
-
-if TYPE_CHECKING:
-    from .._data.datasets import Dataset
 
 __all__ = ["Predictions"]
 
@@ -86,7 +84,7 @@ class Predictions:
 
         Args:
             batch: as the loader yielded it, or as MtrDataset.batch_dict wrapped it. It needs scene_index, frame_index
-                or timestamp, track_id and world_from_agent, and source if the dataset joins several. SampleBenchmark
+                or timestamp, track_id and world_from_agent, and source if the dataset joins several. Samples
                 that the benchmark does not ask for appear only in `to_arrays`.
             coords: (batch, modes, steps, 2), or (batch, steps, 2) for one mode. These are in the sample's own frame,
                 and at the steps of its target_positions. For Waymo they may also be the 16 steps of a submission.
@@ -223,7 +221,7 @@ class Predictions:
 
     def _with_all(self, work: Callable[[list[_AddedBatch]], _Result], *, only_scored: bool) -> _Result:
         own = [part for part in self._parts if part.is_scored or not only_scored]
-        return on_first_rank(own, work) if self._across_ranks else work(own)
+        return _on_first_rank(own, work) if self._across_ranks else work(own)
 
     def _require_alike(self, parts: list[_AddedBatch], whose: str) -> None:
         shapes = {part.forecasts.points.shape[1:] for part in parts}
@@ -245,3 +243,24 @@ class Predictions:
         confidences = spread(mean_by_group(forecasts.confidences, starts), starts, len(forecasts.rows))
         # Waymo's code adds a file's confidences one by one, in float32.
         return forecasts._replace(confidences=confidences, totals=confidences.astype(np.float32).cumsum(axis=1)[:, -1])
+
+
+def _on_first_rank(own: list[_AddedBatch], work: Callable[[list[_AddedBatch]], _Result]) -> _Result:
+    """Runs `work` on all ranks' parts, on rank 0. Every rank gets its result or its error, so none is left waiting."""
+    distributed: Any = sys.modules.get("torch.distributed")
+    if distributed is None or not distributed.is_available() or not distributed.is_initialized():
+        return work(own)
+    gathered: Any = [None] * distributed.get_world_size() if distributed.get_rank() == 0 else None
+    distributed.gather_object(own, gathered)
+    outcome: list[Any] = [None, None]
+    if gathered is not None:
+        try:
+            outcome[0] = work([part for parts in gathered for part in parts])
+        except Exception as error:
+            outcome[1] = error
+    failure = outcome[1]  # Rank 0 keeps its own, which has the traceback.
+    distributed.broadcast_object_list(outcome)
+    if failure or outcome[1]:
+        raise failure or outcome[1]
+    result: _Result = outcome[0]
+    return result

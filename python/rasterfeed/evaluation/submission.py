@@ -5,15 +5,17 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._data.datasets import AgentDataset, Dataset
 from ..configs import config_path, load_config_data
+from ..tables import SceneTables
 from . import _argoverse_file, _waymo_file
 from ._argoverse import Argoverse
-from ._benchmark import IF_PART_IS_SCORED, Benchmark, Forecasts, SplitForecasts
+from ._benchmark import Benchmark, Forecasts, SplitForecasts
 from ._checks import errors_prefixed
 from ._choice import as_dataset, data_of, kind_of
 from ._files import FilePath
@@ -21,9 +23,6 @@ from ._lyft import METRICS, SampleBenchmark, is_padding
 from ._scenarios import FOCAL, TruthSources
 from ._waymo import Waymo
 from .scoring import compute_metrics_csv
-
-if TYPE_CHECKING:
-    from .._data.datasets import Dataset
 
 __all__ = ["score_submission"]
 
@@ -90,9 +89,6 @@ def _without_padding(metric: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _open(data: Any, partial: bool) -> tuple[Dataset | None, TruthSources]:
-    from .._data.datasets import AgentDataset  # That module imports this package.
-    from ..tables import SceneTables
-
     paths = data if isinstance(data, (list, tuple)) else [data]
     if not paths or not all(isinstance(path, (str, os.PathLike)) for path in paths):
         dataset = as_dataset("data", data, "a path, a list of one path or more, or a rasterfeed dataset")
@@ -109,16 +105,12 @@ def _open(data: Any, partial: bool) -> tuple[Dataset | None, TruthSources]:
 def _read_waymo(file: FilePath, data: TruthSources, partial: bool) -> tuple[Benchmark, Forecasts]:
     submission = _waymo_file.read(file)
     benchmark = Waymo(data, submission.joint)
-    if not partial:
-        benchmark.require_whole_split(IF_PART_IS_SCORED)
     return benchmark, benchmark.forecasts_of(submission, partial)
 
 
 def _read_argoverse(file: FilePath, data: TruthSources, partial: bool) -> tuple[Benchmark, Forecasts]:
     submission = _argoverse_file.read(file)
     benchmark = Argoverse(data, joint=True)
-    if not partial:
-        benchmark.require_whole_split(IF_PART_IS_SCORED)
     forecasts = benchmark.forecasts_of(submission, partial)
     # A file that has only focal tracks is for the single-agent challenge, unless those are all that are scored.
     if np.all(benchmark.roles[forecasts.rows[forecasts.rows >= 0]] == FOCAL) and np.any(benchmark.roles != FOCAL):

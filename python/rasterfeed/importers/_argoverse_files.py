@@ -101,8 +101,7 @@ def _plain(column: Any) -> Any:
     """Undoes the encodings that pandas and Polars give a column when they save a table again."""
     if pyarrow.types.is_dictionary(column.type) or str(column.type) == "string_view":
         # A cast would be quicker, but pyarrow lacks some of them, depending on its version.
-        values = column.to_pylist()
-        return pyarrow.chunked_array([pyarrow.array(values)])
+        return pyarrow.chunked_array([pyarrow.array(column.to_pylist())])
     return column
 
 
@@ -173,10 +172,8 @@ def _tracks_of(
         own_states[:, 3:] = extent
         measured = None if velocities is None else velocities[own_rows]
         name = ids[number]
-        yield (
-            name,
-            _wire.track(name, agent_class, role, valid_frames, own_states, None, measured, object_type, category),
-        )
+        track = _wire.track(name, agent_class, role, valid_frames, own_states, None, measured, object_type, category)
+        yield name, track
 
 
 def _look_up(column: str, value: Any, table: dict[Any, _Content]) -> _Content:
