@@ -43,10 +43,7 @@ struct ManagedTensor {
 
 constexpr const char* unused_capsule = "dltensor";
 
-}  // namespace
-
-const char* dtype_name(DType dtype) { return dtype_facts.at(static_cast<std::size_t>(dtype)).name; }
-
+/// Shares the memory of a CPU array, and keeps it alive. So does dlpack_capsule().
 nb::object numpy_view(const Array& array) {
   const std::vector<std::size_t> shape(array.shape.begin(), array.shape.end());
   nb::object view = nb::cast(nb::ndarray<nb::numpy>(array.data, shape.size(), shape.data(), keeper_of(array.owner),
@@ -55,6 +52,7 @@ nb::object numpy_view(const Array& array) {
   return view;
 }
 
+/// A copy of an array of text, as NumPy's strings.
 nb::object numpy_strings(const Array& array) {
   const std::span bytes(static_cast<const unsigned char*>(array.data), array.bytes());
   const std::string length = std::to_string(array.shape.back());
@@ -89,6 +87,10 @@ nb::object dlpack_capsule(Array array) {
   }
   return nb::steal(capsule);
 }
+
+}  // namespace
+
+const char* dtype_name(DType dtype) { return dtype_facts.at(static_cast<std::size_t>(dtype)).name; }
 
 Arrays arrays_of(Batch batch, nb::handle from_dlpack, const nb::dict& gpu_tensors) {
   Arrays arrays;

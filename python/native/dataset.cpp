@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
@@ -9,6 +10,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "bindings.h"
 #include "common/config/config.h"
@@ -17,10 +19,11 @@
 #include "consumer/locate/locate.h"
 #include "formats/core/formats.h"
 #include "gil.h"
-#include "perturbation.h"
 
 namespace rasterfeed::python {
 namespace {
+
+using namespace nb::literals;
 
 Int64Array numpy_of(std::vector<std::int64_t> values) {
   values.reserve(1);  // An empty array needs an address too.
@@ -34,11 +37,24 @@ nb::str text_of(const std::string& bytes) {
 }
 
 /// Opening may build a store, which takes minutes, so other threads run meanwhile and Ctrl-C ends it.
-template <typename Open>
-Dataset open_interruptibly(Source source, const Open& open) {
+template <typename Open, typename... Choices>
+Dataset open_interruptibly(Source source, const Open& open, const Choices&... choices) {
   WithoutGil released;
   source.while_waiting = [&released] { released.check_signals(); };
-  return open(source);
+  return open(source, choices...);
+}
+
+Dataset open_agents(const Source& source, Tracks tracks, bool every_frame, std::optional<int> chop_frames,
+                    std::optional<int> history, std::optional<int> future) {
+  if (chop_frames) {
+    Chop chop{.frames = *chop_frames, .tracks = tracks, .min_frame_history = history.value_or(0)};
+    if (future) chop.min_frame_future = *future;
+    return open_interruptibly(source, Dataset::chopped_agents, chop);
+  }
+  AgentSelection selection{.tracks = tracks, .every_frame = every_frame};
+  if (history) selection.require_history(*history);
+  if (future) selection.require_future(*future);
+  return open_interruptibly(source, Dataset::agents, selection);
 }
 
 nb::typed<nb::dict, nb::str, Int64Array> describe_samples(const Dataset& dataset, std::int64_t begin,
@@ -153,18 +169,6 @@ void bind_source(nb::module_& module) {
       .value("scored", Tracks::scored)
       .value("focal", Tracks::focal)
       .value("all", Tracks::all);
-  nb::class_<AgentSelection>(module, "AgentSelection")
-      .def(nb::init<>())
-      .def_rw("tracks", &AgentSelection::tracks)
-      .def_rw("every_frame", &AgentSelection::every_frame)
-      .def("require_history", &AgentSelection::require_history)
-      .def("require_future", &AgentSelection::require_future);
-  nb::class_<Chop>(module, "Chop")
-      .def(nb::init<>())
-      .def_rw("frames", &Chop::frames)
-      .def_rw("min_frame_future", &Chop::min_frame_future)
-      .def_rw("min_frame_history", &Chop::min_frame_history)
-      .def_rw("tracks", &Chop::tracks);
 }
 
 }  // namespace
@@ -175,28 +179,16 @@ void bind_dataset(nb::module_& module) {
   module.attr("unstated_source") = Dataset::unstated_source;
   nb::class_<Dataset>(module, "Dataset")
       .def_static("ego", [](const Source& source) { return open_interruptibly(source, Dataset::ego); })
-      .def_static("agents",
-                  [](const Source& source, const AgentSelection& selection) {
-                    return open_interruptibly(
-                        source, [&](const Source& waiting) { return Dataset::agents(waiting, selection); });
-                  })
+      .def_static("agents", &open_agents, "source"_a, "tracks"_a, "every_frame"_a, "chop"_a.none(), "history"_a.none(),
+                  "future"_a.none())
       .def_static("masked_agents",
                   [](const Source& source, const Column<std::uint8_t>& mask) {
-                    return open_interruptibly(source, [&](const Source& waiting) {
-                      return Dataset::masked_agents(waiting, {mask.data(), mask.size()});
-                    });
-                  })
-      .def_static("chopped_agents",
-                  [](const Source& source, const Chop& chop) {
-                    return open_interruptibly(
-                        source, [&](const Source& waiting) { return Dataset::chopped_agents(waiting, chop); });
+                    return open_interruptibly(source, Dataset::masked_agents, std::span(mask.data(), mask.size()));
                   })
       .def_static("concat", [](const std::vector<Dataset>& parts) { return Dataset::concat(parts); })
       .def("subset",
            [](const Dataset& dataset, const Column<std::int64_t>& indices) { return dataset.subset(copy_of(indices)); })
       .def("every_nth_frame", &Dataset::every_nth_frame, nb::call_guard<WithoutGil>())
-      .def("perturbed",
-           [](const Dataset& dataset, const SharedPerturbation& shared) { return dataset.perturbed(shared.values); })
       .def("config", &DatasetInternals::config)
       .def("all_rows", &DatasetInternals::all_rows)
       .def("joins_different_sources", &DatasetInternals::joins_different_sources)

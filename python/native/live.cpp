@@ -121,7 +121,7 @@ Arrays rasterize(const LiveSampler& sampler, const Config& config, const Column<
     if (centre_record) centre = agent_of(records_in<AgentRecord>(*centre_record).front());
     batch = LiveInternals::sample(sampler, oldest_first, std::array{ego_track_id}, centre ? &*centre : nullptr, true);
   }
-  return arrays_of(std::move(batch), nb::none(), nb::dict());
+  return arrays_of(std::move(batch));
 }
 
 Arrays sample_frames(const LiveSampler& sampler, const std::vector<const LiveFrame*>& frames,
@@ -131,7 +131,7 @@ Arrays sample_frames(const LiveSampler& sampler, const std::vector<const LiveFra
     const WithoutGil released;
     batch = LiveInternals::sample(sampler, frames, track_ids);
   }
-  return arrays_of(std::move(batch), nb::none(), nb::dict());
+  return arrays_of(std::move(batch));
 }
 
 }  // namespace
@@ -143,13 +143,8 @@ void bind_live(nb::module_& module) {
       .def("add_whole_attribute", &add_attribute<std::int64_t>)
       .def("add_real_attribute", &add_attribute<double>);
   nb::class_<LiveOptions>(module, "LiveOptions")
-      .def(
-          "__init__",
-          [](LiveOptions* options, DType dtype, bool channels_last, std::vector<std::string> keys,
-             std::optional<std::int64_t> scene, std::int64_t source) {
-            new (options) LiveOptions{dtype, channels_last, std::move(keys), scene, source};
-          },
-          "dtype"_a, "channels_last"_a, "keys"_a, "scene"_a.none(), "source"_a);
+      .def(nb::init<DType, bool, std::vector<std::string>, std::optional<std::int64_t>, std::int64_t>(), "dtype"_a,
+           "channels_last"_a, "keys"_a, "scene"_a.none(), "source"_a);
   nb::class_<LiveSampler>(module, "LiveSampler")
       .def(nb::init<const Dataset&, const LiveOptions&>(), nb::call_guard<WithoutGil>())
       .def_static("on_encoded_map",

@@ -21,7 +21,7 @@ std::optional<Arrays> next_arrays(PyEpoch& epoch, nb::handle next_indices) {
     batch = epoch.value->next();
   }
   if (!batch) return std::nullopt;
-  return arrays_of(std::move(*batch), nb::none(), nb::dict());
+  return arrays_of(std::move(*batch));
 }
 
 PyLoader start(const Dataset& dataset, LoaderOptions options, const Column<double>& weights) {
@@ -146,13 +146,8 @@ class Pass {
 
 void bind_pass(nb::module_& module) {
   nb::class_<SamplerState>(module, "SamplerState")
-      .def(
-          "__init__",
-          [](SamplerState* state, std::optional<std::string> generator, std::optional<std::int64_t> epoch, int rank,
-             int world_size) {
-            new (state) SamplerState{std::move(generator), epoch, rank, world_size};
-          },
-          "generator"_a.none(), "epoch"_a.none(), "rank"_a, "world_size"_a)
+      .def(nb::init<std::optional<std::string>, std::optional<std::int64_t>, int, int>(), "generator"_a.none(),
+           "epoch"_a.none(), "rank"_a, "world_size"_a)
       .def_ro("generator", &SamplerState::generator)
       .def_ro("rank", &SamplerState::rank)
       .def_ro("checksum", &SamplerState::checksum);

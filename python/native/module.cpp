@@ -32,7 +32,6 @@ NB_MODULE(_native, module) {
   rasterfeed::python::bind_dataset(module);
   rasterfeed::python::bind_waymo_submission(module);
   rasterfeed::python::bind_options(module);
-  rasterfeed::python::bind_ranks(module);
   rasterfeed::python::bind_progress(module);
   rasterfeed::python::bind_loader(module);
   rasterfeed::python::bind_live(module);

@@ -21,7 +21,6 @@ void bind_options(nb::module_& module) {
       .value("gl", Renderer::gl)
       .value("cuda", Renderer::cuda);
   nb::enum_<ShardMode>(module, "ShardMode")
-      .value("none", ShardMode::none)
       .value("train", ShardMode::train)
       .value("eval", ShardMode::eval)
       .value("padded", ShardMode::padded);
@@ -50,9 +49,6 @@ void bind_options(nb::module_& module) {
       .def("set_renderers", [](LoaderOptions& options, Renderer kind, int workers, std::vector<int> gpus) {
         options.renderers = {kind, workers, std::move(gpus)};
       });
-}
-
-void bind_ranks(nb::module_& module) {
   module.def("own_ranks", [] {
     const Ranks ranks = own_ranks();
     return std::pair(ranks.rank, ranks.world_size);

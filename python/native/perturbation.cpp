@@ -1,15 +1,25 @@
-#include "perturbation.h"
+#include "rasterfeed/perturbation.h"
 
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/string.h>
+
+#include <memory>
 
 #include "call.h"
 #include "common/base/fail.h"
 #include "producer/sample/ackerman/fit.h"
 #include "producer/sample/edits/perturb.h"
+#include "rasterfeed/dataset.h"
 
 namespace rasterfeed::python {
 namespace {
+
+/// What one Python dataset shares with its native samples. Python sets the values before each epoch.
+struct SharedPerturbation {
+  std::shared_ptr<Perturbation> values = std::make_shared<Perturbation>(Perturbation{.probability = 0});
+  /// The numbers of the user's generators. Each lives for as long as `values`, or an epoch's copy of them, asks it.
+  std::vector<std::weak_ptr<const std::uint64_t>> generators;
+};
 
 using Triple = std::array<double, 3>;
 
@@ -73,6 +83,7 @@ std::vector<std::array<double, 6>> fit_ackerman(const ackerman::Motion& start, c
 void bind_perturbation(nb::module_& module) {
   nb::class_<SharedPerturbation>(module, "Perturbation")
       .def(nb::init<>())
+      .def("apply", [](SharedPerturbation& shared, const Dataset& dataset) { return dataset.perturbed(shared.values); })
       .def("set_chance",
            [](SharedPerturbation& shared, double probability, double min_displacement) {
              shared.values->probability = probability;

@@ -5,6 +5,8 @@
 #include <nanobind/stl/string.h>
 
 #include <algorithm>
+#include <array>
+#include <functional>
 
 #include "call.h"
 #include "consumer/rollout/rollout_internals.h"
@@ -16,25 +18,21 @@ using namespace nb::literals;
 
 using Numbers = Column<std::int64_t>;
 
-/// A batch in the making, whose arrays are filled row by row.
-class TableBuilder {
- public:
-  template <typename T>
-  T* add(const char* key, DType dtype, std::size_t rows, std::int64_t columns = 0) {
-    Array& array = batch_.arrays.emplace_back(Array{key, dtype, {}, {static_cast<std::int64_t>(rows)}, {1}});
-    if (columns > 0) {
-      array.shape.push_back(columns);
-      array.strides = {columns, 1};
-    }
-    array.owner = std::shared_ptr<std::uint64_t[]>(new std::uint64_t[array.bytes() / 8 + 1]);
-    array.data = array.owner.get();
-    return static_cast<T*>(array.data);
+/// An array with `value_of` each row. That is a number of the dtype, or a std::array of them.
+template <typename Row, typename Projection>
+Array array_of(const char* key, DType dtype, const std::vector<Row>& rows, Projection value_of) {
+  using Value = std::remove_cvref_t<std::invoke_result_t<Projection, const Row&>>;
+  Array array{key, dtype, {}, {std::ssize(rows)}, {1}};
+  if constexpr (std::is_class_v<Value>) {
+    array.shape.push_back(std::tuple_size_v<Value>);
+    array.strides = {array.shape.back(), 1};
   }
-  Arrays finish() { return arrays_of(std::move(batch_), nb::none(), nb::dict()); }
-
- private:
-  Batch batch_;
-};
+  const auto values = std::make_shared<std::vector<Value>>(rows.size() + 1);  // An empty array needs an address too.
+  std::ranges::transform(rows, values->begin(), value_of);
+  array.data = values->data();
+  array.owner = values;
+  return array;
+}
 
 std::optional<std::int64_t> optional_at(const std::optional<Numbers>& column, std::size_t i) {
   return column ? std::optional((*column)(i)) : std::nullopt;
@@ -78,67 +76,50 @@ void remove_agents(const PyRollout& rollout, const Numbers& episodes, const Numb
 }
 
 Arrays read_stretches(const PyRollout& rollout) {
-  const std::vector<Rollout::Stretch> stretches = rollout.open().stretches();
-  TableBuilder table;
-  const auto add = [&](const char* key, std::int64_t Rollout::Stretch::*member) {
-    std::ranges::transform(stretches, table.add<std::int64_t>(key, DType::int64, stretches.size()), member);
-  };
-  add("source", &Rollout::Stretch::source);
-  add("scene", &Rollout::Stretch::scene);
-  add("first_frame", &Rollout::Stretch::first_frame);
-  add("end_frame", &Rollout::Stretch::end_frame);
-  return table.finish();
+  const std::vector<Rollout::Stretch> rows = rollout.open().stretches();
+  Batch table;
+  table.arrays = {array_of("source", DType::int64, rows, &Rollout::Stretch::source),
+                  array_of("scene", DType::int64, rows, &Rollout::Stretch::scene),
+                  array_of("first_frame", DType::int64, rows, &Rollout::Stretch::first_frame),
+                  array_of("end_frame", DType::int64, rows, &Rollout::Stretch::end_frame)};
+  return arrays_of(std::move(table));
 }
+
+constexpr auto position_of = [](const auto& row) { return std::array<double, 2>{row.pose.x, row.pose.y}; };
 
 Arrays read_ego(const PyRollout& rollout, const Numbers& episodes, const Numbers& frames, bool recorded) {
   const Rollout open = rollout.open();
-  const std::size_t count = episodes.size();
-  TableBuilder table;
-  auto* positions = table.add<double>("position", DType::float64, count, 2);
-  auto* heights = table.add<double>("z", DType::float64, count);
-  auto* yaws = table.add<double>("yaw", DType::float64, count);
-  auto* extents = table.add<double>("extent", DType::float64, count, 3);
-  auto* timestamps = table.add<std::int64_t>("timestamp", DType::int64, count);
-  for (std::size_t i = 0; i < count; ++i) {
-    const Rollout::Ego ego = open.ego(episodes(i), frames(i), version_of(recorded));
-    positions[2 * i] = ego.pose.x;
-    positions[2 * i + 1] = ego.pose.y;
-    heights[i] = ego.z;
-    yaws[i] = ego.pose.yaw;
-    std::ranges::copy(ego.extent, extents + 3 * i);
-    timestamps[i] = ego.timestamp;
-  }
-  return table.finish();
+  std::vector<Rollout::Ego> rows(episodes.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = open.ego(episodes(i), frames(i), version_of(recorded));
+  Batch table;
+  table.arrays = {array_of("position", DType::float64, rows, position_of),
+                  array_of("z", DType::float64, rows, &Rollout::Ego::z),
+                  array_of("yaw", DType::float64, rows, [](const Rollout::Ego& ego) { return ego.pose.yaw; }),
+                  array_of("extent", DType::float64, rows, &Rollout::Ego::extent),
+                  array_of("timestamp", DType::int64, rows, &Rollout::Ego::timestamp)};
+  return arrays_of(std::move(table));
 }
 
 Arrays read_agents(const PyRollout& rollout, const Numbers& episodes, const Numbers& frames, bool recorded) {
   const Rollout open = rollout.open();
-  TableBuilder table;
-  auto* starts = table.add<std::int64_t>("starts", DType::int64, episodes.size() + 1);
-  std::vector<Agent> agents;
-  starts[0] = 0;
+  std::vector<Agent> rows;
+  std::vector<std::int64_t> starts = {0};
   for (std::size_t i = 0; i < episodes.size(); ++i) {
     const std::vector<Agent> more = open.agents(episodes(i), frames(i), version_of(recorded));
-    agents.insert(agents.end(), more.begin(), more.end());
-    starts[i + 1] = std::ssize(agents);
+    rows.insert(rows.end(), more.begin(), more.end());
+    starts.push_back(std::ssize(rows));
   }
-  auto* ids = table.add<std::int64_t>("track_id", DType::int64, agents.size());
-  auto* positions = table.add<double>("position", DType::float64, agents.size(), 2);
-  auto* yaws = table.add<float>("yaw", DType::float32, agents.size());
-  auto* extents = table.add<float>("extent", DType::float32, agents.size(), 3);
-  auto* classes = table.add<std::int64_t>("agent_class", DType::int64, agents.size());
-  auto* probabilities = table.add<float>("probability", DType::float32, agents.size());
-  for (std::size_t i = 0; i < agents.size(); ++i) {
-    const Agent& agent = agents[i];
-    ids[i] = agent.track_id;
-    positions[2 * i] = agent.pose.x;
-    positions[2 * i + 1] = agent.pose.y;
-    yaws[i] = static_cast<float>(agent.pose.yaw);
-    std::ranges::copy(agent.extent, extents + 3 * i);
-    classes[i] = static_cast<std::int64_t>(agent.agent_class);
-    probabilities[i] = agent.probability;
-  }
-  return table.finish();
+  const auto class_of = [](const Agent& agent) { return static_cast<std::int64_t>(agent.agent_class); };
+  Batch table;
+  table.arrays = {
+      array_of("starts", DType::int64, starts, std::identity()),
+      array_of("track_id", DType::int64, rows, &Agent::track_id),
+      array_of("position", DType::float64, rows, position_of),
+      array_of("yaw", DType::float32, rows, [](const Agent& agent) { return static_cast<float>(agent.pose.yaw); }),
+      array_of("extent", DType::float32, rows, &Agent::extent),
+      array_of("agent_class", DType::int64, rows, class_of),
+      array_of("probability", DType::float32, rows, &Agent::probability)};
+  return arrays_of(std::move(table));
 }
 
 Arrays draw_subjects(const PyRollout& rollout, const Numbers& episodes, const Numbers& frames, const Numbers& track_ids,

@@ -29,10 +29,10 @@ constexpr int interaction_task = 2;
 struct TrackForecast {
   std::int32_t scenario;  ///< Its place among the scenario ids.
   std::int32_t object_id;
-  std::int32_t modes;      ///< Includes the modes after the sixth, although they are dropped.
-  float total_confidence;  ///< Also includes the dropped modes.
-  float confidences[most_modes];
-  float points[most_modes][2][trajectory_steps];
+  std::int32_t modes = 0;      ///< Includes the modes after the sixth, although they are dropped.
+  float total_confidence = 0;  ///< Also includes the dropped modes.
+  float confidences[most_modes] = {};
+  float points[most_modes][2][trajectory_steps] = {};
 };
 
 struct WaymoSubmission {
@@ -84,12 +84,8 @@ void add_mode(TrackForecast& track, pbf_reader holder, unsigned number, float co
   ++track.modes;
 }
 
-TrackForecast empty_forecast(std::int32_t scenario, std::int32_t object_id) {
-  return {scenario, object_id, 0, 0, {}, {}};
-}
-
 void read_single(pbf_reader prediction, std::int32_t scenario, std::vector<TrackForecast>& tracks) {
-  TrackForecast track = empty_forecast(scenario, static_cast<std::int32_t>(integer_in(prediction, 1)));
+  TrackForecast track{scenario, static_cast<std::int32_t>(integer_in(prediction, 1))};
   for_each_message(prediction, 2, [&](pbf_reader mode) { add_mode(track, mode, 1, last_float(mode, 2)); });
   if (track.modes > 0) tracks.push_back(track);
 }
@@ -101,7 +97,7 @@ void read_joint_mode(pbf_reader mode, std::int32_t scenario, std::vector<TrackFo
   int count = 0;
   for_each_message(mode, 2, [&](pbf_reader object) {
     const auto id = static_cast<std::int32_t>(integer_in(object, 1));
-    if (pair.size() < 2) pair.push_back(empty_forecast(scenario, id));
+    if (pair.size() < 2) pair.push_back({scenario, id});
     const auto track = std::ranges::find(pair, id, &TrackForecast::object_id);
     if (track == pair.end() || track->modes != earlier_modes) throw std::invalid_argument(fault);
     add_mode(*track, object, 2, last_float(mode, 3));

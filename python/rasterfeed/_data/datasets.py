@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, TypeVar, Union
 
@@ -78,9 +78,8 @@ class Dataset:
         paths = [location.path for location in self._spec.locations]
         named = ", ".join(paths if len(paths) <= 3 else [*paths[:2], f"{len(paths) - 2} more"])
         details = [f"with images of {shape}"] if (shape := self._spec.parse_config().image_shape())[0] > 0 else []
-        details += (
-            [] if self._perturbation is None else [f"perturbed with a chance of {self._perturbation.perturb_prob}"]
-        )
+        if self._perturbation is not None:
+            details.append(f"perturbed with a chance of {self._perturbation.perturb_prob}")
         return f"<{type(self).__name__} of {len(self)} samples from {', '.join([named, *details])}>"
 
     def __enter__(self: _Self) -> _Self:
@@ -100,9 +99,8 @@ class Dataset:
         place = as_index("scene_index", scene_index), as_index("state_index", state_index)
         track = -1 if track_id is None else as_index("track_id", track_id)
         wanted = *place, track, as_source(source)
-        if (
-            self._samples.chooses_agent_capacity()
-        ):  # Selected samples may have a shorter agent axis than others, so look among them first.
+        # Selected samples may have a shorter agent axis than others, so look among them first.
+        if self._samples.chooses_agent_capacity():
             with contextlib.suppress(IndexError):
                 return self._read(self._reader(), np.array([self._samples.find(*wanted)]))[0]
         reader = self._reader("frames" if track == -1 else "agents")
@@ -175,17 +173,40 @@ class Dataset:
         return readers[rows]
 
     def _open_again(self) -> _native.Dataset:
-        try:
+        with contextlib.suppress(IndexError):  # The indices were all in range the first time.
             samples = self._spec.open()
-        except IndexError as error:  # The indices were all in range the first time.
-            raise self._changed_data_error() from error
-        if samples.data_version() != self._data_version:
-            raise self._changed_data_error()
-        return samples
-
-    def _changed_data_error(self) -> ValueError:
+            if samples.data_version() == self._data_version:
+                return samples
         paths = ", ".join(location.path for location in self._spec.locations)
-        return ValueError(f"{paths}: the data has changed since this dataset was made; make the dataset again")
+        raise ValueError(f"{paths}: the data has changed since this dataset was made; make the dataset again")
+
+    def _ego_spec(
+        self, cfg: Any, path: Any, data_root: Any, every_nth_frame: int, indices: ArrayLike | None, skip_broken: bool
+    ) -> tuple[Mapping[str, Any], DatasetSpec]:
+        name = "config"
+        if isinstance(cfg, (str, os.PathLike)):
+            name, cfg = os.path.basename(os.fspath(cfg)).encode(errors="replace").decode(), load_config_data(cfg)
+        if not isinstance(cfg, Mapping):
+            raise TypeError(f"cfg is a {type(cfg).__name__}; give an l5kit config as a dict, or its path")
+        paths = list(path) if isinstance(path, (list, tuple)) else [path]
+        data_root = "" if data_root is None else data_root
+        for given in (*paths, data_root):
+            if not isinstance(given, (str, os.PathLike)):
+                raise TypeError(
+                    f"got a {type(given).__name__} for a path; rasterfeed needs no ChunkedDataset or rasterizer, "
+                    'so write (cfg, "scenes/train.zarr", data_root=folder)'
+                )
+        text = config_json(self._amended(cfg))
+        config = _native.parse_config(text, name)
+        return cfg, DatasetSpec(
+            config=text,
+            config_name=name,
+            locations=tuple(Location.of(config, os.fspath(data_root), os.fspath(one)) for one in paths),
+            ego=True,
+            every_nth_frame=as_count("every_nth_frame", every_nth_frame, 1),
+            indices=None if indices is None else as_indices("indices", indices).copy(),
+            skip_broken=bool(skip_broken),
+        )
 
     @staticmethod
     def _amended(cfg: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -222,9 +243,7 @@ class EgoDataset(Dataset):
         skip_broken: bool = False,
         perturbation: AckermanPerturbation | None = None,
     ) -> None:
-        super().__init__(
-            *_ego_spec(self._amended, cfg, path, data_root, every_nth_frame, indices, skip_broken), perturbation
-        )
+        super().__init__(*self._ego_spec(cfg, path, data_root, every_nth_frame, indices, skip_broken), perturbation)
 
 
 class AgentDataset(Dataset):
@@ -257,7 +276,7 @@ class AgentDataset(Dataset):
         skip_broken: bool = False,
         perturbation: AckermanPerturbation | None = None,
     ) -> None:
-        sections, spec = _ego_spec(self._amended, cfg, path, data_root, every_nth_frame, indices, skip_broken)
+        sections, spec = self._ego_spec(cfg, path, data_root, every_nth_frame, indices, skip_broken)
         if chop is not None and agents_mask is not None:
             raise ValueError("chop selects its own agents; leave out agents_mask or chop")
         others = {"tracks": tracks, "min_frame_history": min_frame_history, "min_frame_future": min_frame_future}
@@ -286,38 +305,3 @@ class AgentDataset(Dataset):
     def write_gt_csv(self, csv_path: FilePath) -> None:
         """Writes every sample's true future, for compute_metrics_csv."""
         write_ground_truth(csv_path, self._samples)
-
-
-def _ego_spec(
-    amend: Callable[[Mapping[str, Any]], Mapping[str, Any]],
-    cfg: Any,
-    path: Any,
-    data_root: Any,
-    every_nth_frame: int,
-    indices: ArrayLike | None,
-    skip_broken: bool,
-) -> tuple[Mapping[str, Any], DatasetSpec]:
-    name = "config"
-    if isinstance(cfg, (str, os.PathLike)):
-        name, cfg = os.path.basename(os.fspath(cfg)).encode(errors="replace").decode(), load_config_data(cfg)
-    if not isinstance(cfg, Mapping):
-        raise TypeError(f"cfg is a {type(cfg).__name__}; give an l5kit config as a dict, or its path")
-    paths = list(path) if isinstance(path, (list, tuple)) else [path]
-    data_root = "" if data_root is None else data_root
-    for given in (*paths, data_root):
-        if not isinstance(given, (str, os.PathLike)):
-            raise TypeError(
-                f"got a {type(given).__name__} for a path; rasterfeed needs no ChunkedDataset or rasterizer, "
-                'so write (cfg, "scenes/train.zarr", data_root=folder)'
-            )
-    text = config_json(amend(cfg))
-    config = _native.parse_config(text, name)
-    return cfg, DatasetSpec(
-        config=text,
-        config_name=name,
-        locations=tuple(Location.of(config, os.fspath(data_root), os.fspath(one)) for one in paths),
-        ego=True,
-        every_nth_frame=as_count("every_nth_frame", every_nth_frame, 1),
-        indices=None if indices is None else as_indices("indices", indices).copy(),
-        skip_broken=bool(skip_broken),
-    )

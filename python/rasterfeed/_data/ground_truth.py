@@ -42,7 +42,7 @@ def true_futures(dataset: _native.Dataset, indices: NDArray[Any]) -> Iterator[Fu
     options.keys = ["target_positions", "target_availabilities", "world_from_agent", "centroid"]
     options.set_renderers(_native.Renderer.cpu, 0, [])
     chunks = iter(np.array_split(indices, len(indices) // 256 + 1))
-    unperturbed = dataset.perturbed(_native.Perturbation())
+    unperturbed = _native.Perturbation().apply(dataset)
     epoch = _native.Loader.start(unperturbed, options, np.empty(0)).batches(0)
     while batch := epoch.next(lambda: next(chunks, None)):
         offsets = transform_points(batch["target_positions"], batch["world_from_agent"]) - batch["centroid"][:, None]

@@ -23,7 +23,7 @@ class SharedPerturbation:
         _by_number[id(self)] = self
 
     def apply(self, samples: _native.Dataset) -> _native.Dataset:
-        return samples.perturbed(self._native)
+        return self._native.apply(samples)
 
     def update(self, perturbation: AckermanPerturbation | None) -> None:
         if checked_perturbation(perturbation) is None or perturbation is None:
@@ -67,11 +67,8 @@ def checked_perturbation(perturbation: Any) -> AckermanPerturbation | None:
             f"perturbation is a {type(perturbation).__module__}.{type(perturbation).__name__}, and renderers run no "
             "Python; give a rasterfeed.kinematic.AckermanPerturbation, whose offsets may come from any function"
         )
-    chance, least, generator = (
-        perturbation.perturb_prob,
-        perturbation.min_displacement,
-        perturbation.random_offset_generator,
-    )
+    chance, least = perturbation.perturb_prob, perturbation.min_displacement
+    generator = perturbation.random_offset_generator
     if not isinstance(chance, numbers.Real) or not 0 <= float(chance) <= 1:
         raise ValueError(f"perturb_prob is {chance!r}; give a chance from 0 to 1")
     if not isinstance(least, numbers.Real) or not float(least) >= 0:

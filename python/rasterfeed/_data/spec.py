@@ -82,25 +82,5 @@ class DatasetSpec:
     def _open_source(self, source: _native.Source) -> _native.Dataset:
         if self.ego:
             return _native.Dataset.ego(source)
-        if self.chop is not None:
-            return _native.Dataset.chopped_agents(source, self._chop(self.chop))
-        return _native.Dataset.agents(source, self._selection())
-
-    def _chop(self, frames: int) -> _native.Chop:
-        chop = _native.Chop()
-        chop.frames = frames
-        chop.min_frame_history = self.min_frame_history or 0
-        chop.tracks = _native.Tracks[self.tracks]
-        if self.min_frame_future is not None:
-            chop.min_frame_future = self.min_frame_future
-        return chop
-
-    def _selection(self) -> _native.AgentSelection:
-        selection = _native.AgentSelection()
-        selection.tracks = _native.Tracks[self.tracks]
-        selection.every_frame = self.every_frame
-        if self.min_frame_history is not None:
-            selection.require_history(self.min_frame_history)
-        if self.min_frame_future is not None:
-            selection.require_future(self.min_frame_future)
-        return selection
+        minimums = self.min_frame_history, self.min_frame_future
+        return _native.Dataset.agents(source, _native.Tracks[self.tracks], self.every_frame, self.chop, *minimums)

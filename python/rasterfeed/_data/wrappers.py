@@ -12,16 +12,19 @@ from .datasets import Dataset
 
 def unwrap(dataset: Any) -> _native.Dataset:
     if isinstance(dataset, Dataset) and not dataset._changes_samples():
-        return _as_long_as(dataset, dataset._samples)
-    if _acts_as(dataset, "Subset"):
-        return _as_long_as(dataset, unwrap(dataset.dataset).subset(as_indices("a Subset's indices", dataset.indices)))
-    if _acts_as(dataset, "ConcatDataset"):
-        return _as_long_as(dataset, _native.Dataset.concat([unwrap(part) for part in dataset.datasets]))
-    raise TypeError(
-        f"rasterfeed.DataLoader runs no Python for a sample, so it cannot take this {type(dataset).__name__}; give "
-        "it a plain rasterfeed dataset, Subset or ConcatDataset and do the rest in transform=, or use "
-        "torch.utils.data.DataLoader"
-    )
+        samples = dataset._samples
+    elif _acts_as(dataset, "Subset"):
+        samples = unwrap(dataset.dataset).subset(as_indices("a Subset's indices", dataset.indices))
+    elif _acts_as(dataset, "ConcatDataset"):
+        samples = _native.Dataset.concat([unwrap(part) for part in dataset.datasets])
+    else:
+        raise TypeError(
+            f"rasterfeed.DataLoader runs no Python for a sample, so it cannot take this {type(dataset).__name__}; give "
+            "it a plain rasterfeed dataset, Subset or ConcatDataset and do the rest in transform=, or use "
+            "torch.utils.data.DataLoader"
+        )
+    # A subclass may override __len__ alone, to use only the first samples. The native dataset is cut to match.
+    return samples if len(dataset) == len(samples) else samples.subset(as_indices("indices", range(len(dataset))))
 
 
 def datasets_within(dataset: Any) -> list[Dataset]:
@@ -39,8 +42,3 @@ def _acts_as(dataset: Any, name: str) -> bool:
     return all(
         getattr(type(dataset), get, None) is getattr(wrapper, get, None) for get in ("__getitem__", "__getitems__")
     )
-
-
-def _as_long_as(dataset: Any, samples: _native.Dataset) -> _native.Dataset:
-    """A subclass may override __len__ alone, to use only the first samples. The native dataset is cut to match."""
-    return samples if len(dataset) == len(samples) else samples.subset(as_indices("indices", range(len(dataset))))

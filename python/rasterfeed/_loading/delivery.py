@@ -75,11 +75,6 @@ class Delivery:
         self._allocate = None if gpu < 0 else _allocator_for(gpu)
         self._current_stream = None if gpu < 0 else torch.cuda.current_stream
 
-    def take(
-        self, source: _native.Pass, next_indices: Callable[[], Any] | None, timeout: float
-    ) -> dict[str, Any] | None:
-        return source._take(next_indices, *self.native_arguments(), timeout)
-
     def native_arguments(self) -> tuple[Any, Any, int]:
         """What the native code needs for one batch: how to make tensors on the CPU and on the GPU, and the stream."""
         stream = 0 if self._current_stream is None else self._current_stream(self.gpu).cuda_stream

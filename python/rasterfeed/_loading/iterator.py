@@ -52,8 +52,7 @@ class BatchIterator(_native.Pass):
             self._begin_epoch()
         if self._check is not None:
             self._check.require_agreement()
-        timeout = self._renderers.timeout
-        batch = self._delivery.take(self, None, timeout) if self._batches is None else self._take_sampled()
+        batch = self._take_batch()
         if batch is None:
             error = None if self._run is None else self._run.error
             self._has_ended = True
@@ -82,12 +81,14 @@ class BatchIterator(_native.Pass):
             self._begin_sampled(running, order.progress, state_of(self._batches), length_of(self._batches))
         self._check = self._check or order.check_epoch(was_counted)
 
-    def _take_sampled(self) -> dict[str, Any] | None:
+    def _take_batch(self) -> dict[str, Any] | None:
+        if self._batches is None:
+            return self._take(None, *self._delivery.native_arguments(), self._renderers.timeout)
         if self._run is None or self._sampler_threw:
             self._run = None
             self._run = self._run_sampler_to_place()
         try:
-            return self._delivery.take(self, self._run.next_indices, self._renderers.timeout)
+            return self._take(self._run.next_indices, *self._delivery.native_arguments(), self._renderers.timeout)
         except ValueError:
             position, _ = self._sampler_place()
             if (fault := self._run.bad_batches.pop(position - 1, None)) is not None:

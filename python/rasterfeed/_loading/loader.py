@@ -145,9 +145,8 @@ class DataLoader(_TorchLoader):
             generator=generator,
             augments=any(renderers.augment),
         )
-        _native.Loader.size_for(
-            order.samples, renderers.options(order)
-        )  # Checks the options now, so that an error points to the user's call.
+        # This checks the options now, so that an error points to the user's call.
+        _native.Loader.size_for(order.samples, renderers.options(order))
 
         shown_sampler = stand_in_for(order) if sampler is None else sampler
         # The loader never reads these. They are for users, and for frameworks, which rebuild a loader from them.

@@ -45,9 +45,6 @@ class ModelCall:
         if not {"track_id", "scene_index"} <= self.inputs.keys():
             raise ValueError("the inputs need track_id and scene_index, so keys_to_exclude cannot name them")
 
-    def scene_ids(self) -> list[int]:
-        return list(dict.fromkeys(np.asarray(self.inputs["scene_index"]).tolist()))
-
     def samples_in(self, scene_id: int) -> list[UnrollInputOutput]:
         return [
             UnrollInputOutput(

@@ -194,7 +194,8 @@ class ClosedLoopSimulator:
     ) -> dict[int, list[UnrollInputOutput]]:
         """Splits a batch and the model's output into samples, by scene."""
         call = ModelCall(input_dict, output_dict, keys_to_exclude)
-        return {scene: call.samples_in(scene) for scene in call.scene_ids()}
+        scene_ids = dict.fromkeys(np.asarray(call.inputs["scene_index"]).tolist())
+        return {scene: call.samples_in(scene) for scene in scene_ids}
 
     @staticmethod
     def get_ego_in_out(

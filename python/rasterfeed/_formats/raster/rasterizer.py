@@ -68,18 +68,14 @@ class Rasterizer:
             raise ValueError(f"agent has {np.size(agent)} rows; give one, or None for the ego")
         agents = [agent_bytes(f"history_agents[{step}]", rows) for step, rows in enumerate(history_agents)]
         faces = active_faces("history_tl_faces[0]", history_tl_faces[0])
-        sampler, config = self._sampler(None if scene is None else as_index("scene", scene), as_source(source))
+        place, live = (None if scene is None else as_index("scene", scene), as_source(source)), self._live
+        if live is None or live[0] != place:
+            options = _native.LiveOptions(_native.DType.float32, False, ["image"], *place)
+            self._live = live = place, _native.LiveSampler(self._spec.open(), options), self._spec.parse_config()
+        _, sampler, config = live
         batch = sampler.rasterize(config, frames, agents, faces, None if agent is None else agent_bytes("agent", agent))
         image: NDArray[np.float32] = batch["image"][0].transpose(1, 2, 0)
         return image
-
-    def _sampler(self, scene: int | None, source: int) -> tuple[_native.LiveSampler, _native.Config]:
-        live = self._live
-        if live is None or live[0] != (scene, source):
-            options = _native.LiveOptions(_native.DType.float32, False, ["image"], scene, source)
-            sampler = _native.LiveSampler(self._spec.open(), options)
-            self._live = live = (scene, source), sampler, self._spec.parse_config()
-        return live[1], live[2]
 
     def num_channels(self) -> int:
         return self._channels
