@@ -1,4 +1,4 @@
 rasterfeed_part(COLD
-  SOURCES map_writer.cpp path.cpp recorder.cpp streets.cpp town.cpp traffic.cpp zarr_writer.cpp
+  SOURCES map_writer.cpp path.cpp streets.cpp town.cpp traffic.cpp zarr_writer.cpp
   USES common/os
   LIBRARIES PkgConfig::blosc nlohmann_json::nlohmann_json)

@@ -151,13 +151,8 @@ void add_lane(pbf_writer& fragment, const Lane& lane) {
 }
 
 int face_field(Colour colour) {
-  switch (colour) {
-    case Colour::red: return kRedFace;
-    case Colour::yellow: return kYellowFace;
-    case Colour::green: return kGreenFace;
-    case Colour::none: break;
-  }
-  return kFlashingRed;  // a face for which l5kit has no colour
+  // In the order of `Colour`. For a flashing face l5kit has no colour.
+  return std::array{kRedFace, kYellowFace, kGreenFace, kFlashingRed}.at(static_cast<std::size_t>(colour));
 }
 
 std::string encode(const Map& map) {

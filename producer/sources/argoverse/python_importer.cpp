@@ -62,8 +62,12 @@ struct PythonLost {
 /// One Python process.
 class PythonImporter {
  public:
-  PythonImporter(const std::string& python, std::chrono::seconds longest_silence)
-      : PythonImporter(python, longest_silence, socket_pair()) {
+  PythonImporter(const std::string& python, std::chrono::seconds longest_silence,
+                 std::pair<Descriptor, Descriptor> ends = socket_pair())
+      : longest_silence_(longest_silence),
+        socket_(std::move(ends.first)),
+        process_(find_program(python), options_with(ends.second)) {
+    ends.second.reset();
     receive_answer(python);
     has_started_ = true;
   }
@@ -76,14 +80,6 @@ class PythonImporter {
   }
 
  private:
-  PythonImporter(const std::string& python, std::chrono::seconds longest_silence,
-                 std::pair<Descriptor, Descriptor> ends)
-      : longest_silence_(longest_silence),
-        socket_(std::move(ends.first)),
-        process_(find_program(python), options_with(ends.second)) {
-    ends.second.reset();
-  }
-
   /// `subject` starts the message of a time-out.
   std::string receive_answer(const std::string& subject) {
     const std::string head = receive(1 + sizeof(std::uint64_t), subject);

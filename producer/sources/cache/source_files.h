@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -16,7 +17,7 @@ struct Hash128 {
     low += other.low;
     high += other.high;
   }
-  bool operator==(const Hash128&) const = default;
+  auto operator<=>(const Hash128&) const = default;
   std::string hex() const;
 
   std::uint64_t low = 0;

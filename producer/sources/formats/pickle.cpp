@@ -1,15 +1,15 @@
 #include "producer/sources/formats/pickle.h"
 
 #include <boost/nowide/utf/convert.hpp>
-#include <span>
 #include <utility>
 
 #include "common/base/fail.h"
-#include "producer/sources/formats/pickle_numpy.h"
 #include "producer/sources/store/progress.h"
 
 namespace rasterfeed {
 namespace {
+
+using Kind = PickledValue::Kind;
 
 enum class Callable { make_array, array_from_buffer, scalar, dtype, latin1, container, dict, inert };
 
@@ -39,6 +39,73 @@ std::optional<Callable> find_callable(std::string_view module, std::string_view 
                                                                          : std::nullopt;
 }
 
+// The functions below follow how NumPy pickles its types and arrays. Each checks its arguments, which come from a file.
+
+void require_sound(bool sound, std::string_view what) {
+  if (!sound) fail_input("it is a broken pickle: {}", what);
+}
+
+/// From the first argument of `numpy.dtype`, such as "f8".
+PickledArray make_dtype(const PickledValue& name) {
+  constexpr std::size_t longest_name = 16;
+  require_sound(name.kind == Kind::text && name.bytes.size() <= longest_name, "a NumPy dtype has no name");
+  if (name.bytes.starts_with('O')) return {{.name = "", .kind = 'O'}};
+  ZarrField type = ZarrField::of_type("<" + std::string(name.bytes)).value_or(ZarrField{});
+  const bool is_whole = std::has_single_bit(type.value_bytes) && type.value_bytes <= 8;
+  const bool is_number = is_whole && (type.kind == 'f' ? type.value_bytes > 1 : type.kind == 'i' || type.kind == 'u');
+  const bool is_text = type.value_bytes > 0 && (type.kind == 'U' || type.kind == 'S');
+  if (name.bytes == "b1") return {{.name = "bool", .kind = 'u', .value_bytes = 1}};
+  if (!is_number && !is_text) type.kind = '?';
+  return {type};
+}
+
+/// A dtype's state has its byte order.
+void set_dtype_state(PickledArray& dtype, const PickledValue& state) {
+  require_sound(state.kind == Kind::list && state.items.size() >= 2, "a NumPy dtype has no byte order");
+  dtype.element.big_endian = state.items[1]->kind == Kind::text && state.items[1]->bytes == ">";
+}
+
+/// Gives `array` its elements. `data` is bytes, or a list for an array of objects.
+void fill_array(PickledValue& array, const PickledValue& shape, const PickledValue& dtype, bool column_major,
+                const PickledValue& data) {
+  constexpr std::size_t most_dimensions = 64;
+  constexpr std::uint64_t most_elements = 1ULL << 31;
+  require_sound(shape.kind == Kind::list && shape.items.size() <= most_dimensions && dtype.kind == Kind::dtype,
+                "a NumPy array has no shape or dtype");
+  PickledArray layout{dtype.array->element, {}, column_major};
+  std::uint64_t count = 1;
+  for (const PickledValue* side : shape.items) {
+    require_sound(side->kind == Kind::integer && static_cast<std::uint64_t>(side->integer) <= most_elements,
+                  "a NumPy array has a side that is no length");
+    layout.shape.push_back(side->integer);
+    count *= side->integer;
+    require_sound(count <= most_elements, "a NumPy array is too large");
+  }
+  const char kind = layout.element.kind;
+  if (kind == 'O') require_sound(data.kind == Kind::list && data.items.size() == count, "a NumPy array is cut");
+  if (kind != 'O' && kind != '?') {
+    require_sound(data.kind == Kind::bytes && data.bytes.size() == count * layout.element.value_bytes,
+                  "a NumPy array's bytes do not fit its shape");
+  }
+  *array.array = std::move(layout);
+  array.bytes = data.bytes;
+  // The list is shared and not copied, since a file could name it for any number of arrays.
+  array.items.assign(kind == 'O' ? 1 : 0, const_cast<PickledValue*>(&data));
+}
+
+/// A NumPy scalar as a plain value. `text` takes a string's characters, and must outlive the value.
+PickledValue make_scalar(const PickledValue& dtype, const PickledValue& data, std::string& text) {
+  constexpr std::size_t longest_text = 4096;
+  require_sound(dtype.kind == Kind::dtype, "a NumPy scalar has no dtype");
+  const ZarrField& element = dtype.array->element;
+  if (element.kind == 'O' || element.kind == '?' || element.value_bytes > longest_text) return {};
+  require_sound(data.kind == Kind::bytes && data.bytes.size() == element.value_bytes, "a NumPy scalar is cut");
+  const auto* bytes = reinterpret_cast<const std::byte*>(data.bytes.data());
+  if (element.kind == 'f') return {.kind = Kind::real, .real = element.real(bytes)};
+  if (element.kind == 'U' || element.kind == 'S') return {.kind = Kind::text, .bytes = text = element.text(bytes)};
+  return {element.name == "bool" ? Kind::boolean : Kind::integer, element.integer(bytes), element.real(bytes)};
+}
+
 }  // namespace
 
 class Pickle::Machine {
@@ -62,9 +129,6 @@ class Pickle::Machine {
   }
 
  private:
-  using Kind = PickledValue::Kind;
-  using Items = std::span<PickledValue* const>;
-
   std::size_t place() const { return all_.size() - rest_.size(); }
   void require(bool sound, std::string_view what) const {
     if (!sound) fail_input("it is a broken pickle: {}, at byte {}", what, place());
@@ -261,13 +325,13 @@ class Pickle::Machine {
     const PickledArray unfilled{{.name = "", .kind = '?'}};
     switch (static_cast<Callable>(callable.integer)) {
       case Callable::make_array: return push(new_array(Kind::array, unfilled));
-      case Callable::dtype: return push(new_array(Kind::dtype, pickled_numpy::make_dtype(argument(0))));
+      case Callable::dtype: return push(new_array(Kind::dtype, make_dtype(argument(0))));
       case Callable::array_from_buffer:
         push(new_array(Kind::array, unfilled));
-        return pickled_numpy::fill_array(*top(), argument(2), argument(1), argument(3).bytes == "F", argument(0));
+        return fill_array(*top(), argument(2), argument(1), argument(3).bytes == "F", argument(0));
       case Callable::scalar:
         spend(argument(1).bytes.size() / sizeof(void*));
-        return push(pickled_numpy::make_scalar(argument(0), argument(1), pickle_.texts_.emplace_back()));
+        return push(make_scalar(argument(0), argument(1), pickle_.texts_.emplace_back()));
       case Callable::latin1: return push_latin1(arguments.items.empty() ? "" : argument(0).bytes);
       case Callable::container:
         push({.kind = Kind::list});
@@ -288,11 +352,11 @@ class Pickle::Machine {
   void set_state(const PickledValue& state) {
     PickledValue& target = *top();
     if (skips_ || target.kind == Kind::dict) return;
-    if (target.kind == Kind::dtype) return pickled_numpy::set_dtype_state(*target.array, state);
+    if (target.kind == Kind::dtype) return set_dtype_state(*target.array, state);
     require(target.kind == Kind::array && state.kind == Kind::list && state.items.size() == 5,
             "it sets the state of what is no NumPy array");
-    const Items items = state.items;
-    pickled_numpy::fill_array(target, *items[1], *items[2], items[3]->integer != 0, *items[4]);
+    const auto& items = state.items;
+    fill_array(target, *items[1], *items[2], items[3]->integer != 0, *items[4]);
   }
 
   Pickle& pickle_;

@@ -1,5 +1,12 @@
 #include "producer/sources/formats/zarr_array.h"
 
+#include <blosc.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include <cstring>
+#include <span>
+
 #include "common/base/limits.h"
 #include "common/base/log.h"
 #include "common/base/shell.h"
@@ -70,10 +77,11 @@ struct Metadata {
     if (!filters.is_null() && !filters.empty()) refuse("filters", "write the array again without filters");
     const json& compressor = (*this)["compressor"];
     if (compressor.is_null()) return Codec::none;
-    const bool named = compressor.contains("id") && compressor["id"].is_string();
-    const auto codec = named ? codec_named(compressor["id"].get<std::string>()) : std::nullopt;
-    if (!codec) refuse("compressor", "this codec is unknown: write the array again with blosc, zlib, zstd or none");
-    return *codec;
+    const json id = compressor.contains("id") ? compressor["id"] : json();
+    if (id == "blosc") return Codec::blosc;
+    if (id == "zlib" || id == "gzip") return Codec::zlib;
+    if (id == "zstd") return Codec::zstd;
+    refuse("compressor", "this codec is unknown: write the array again with blosc, zlib, zstd or none");
   }
 
   fs::path file;
@@ -84,6 +92,45 @@ struct Metadata {
 bool is_absent(const fs::path& file) {
   std::error_code ignored;
   return fs::symlink_status(file, ignored).type() == fs::file_type::not_found;
+}
+
+bool decompress_zlib(std::string_view packed, std::span<std::byte> out) {
+  z_stream stream{};
+  constexpr int zlib_or_gzip = MAX_WBITS + 32;
+  if (inflateInit2(&stream, zlib_or_gzip) != Z_OK) return false;
+  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(packed.data()));
+  stream.avail_in = packed.size();
+  stream.next_out = reinterpret_cast<Bytef*>(out.data());
+  stream.avail_out = out.size();
+  const bool whole = inflate(&stream, Z_FINISH) == Z_STREAM_END && stream.avail_out == 0;
+  inflateEnd(&stream);
+  return whole;
+}
+
+/// False if `packed` cannot unpack to this many bytes. Ask before allocating them, since a damaged size may be huge.
+bool may_hold(Codec codec, std::string_view packed, std::size_t bytes) {
+  constexpr std::size_t best_zlib_ratio = 1032;
+  constexpr std::size_t best_zstd_ratio = 32768;
+  std::size_t stated = 0;
+  switch (codec) {
+    case Codec::blosc: return blosc_cbuffer_validate(packed.data(), packed.size(), &stated) == 0 && stated == bytes;
+    case Codec::zlib: return bytes / best_zlib_ratio <= packed.size();
+    case Codec::zstd: return bytes / best_zstd_ratio <= packed.size();
+    case Codec::none: break;
+  }
+  return packed.size() == bytes;
+}
+
+/// False unless `packed` is valid and fills `out` exactly. may_hold() must have passed it.
+bool decompress(Codec codec, std::string_view packed, std::span<std::byte> out) {
+  switch (codec) {
+    case Codec::blosc: return blosc_decompress_ctx(packed.data(), out.data(), out.size(), 1) == std::ssize(out);
+    case Codec::zlib: return decompress_zlib(packed, out);
+    case Codec::zstd: return ZSTD_decompress(out.data(), out.size(), packed.data(), packed.size()) == out.size();
+    case Codec::none: break;
+  }
+  std::memcpy(out.data(), packed.data(), out.size());
+  return true;
 }
 
 }  // namespace
@@ -174,8 +221,9 @@ void ZarrArray::read_chunk(std::uint64_t chunk, const std::string& name, std::si
         file.string(), shell_quoted(folder_.string()));
   }
   const std::string packed = read_file(file, 2 * bytes + codec_overhead_bytes);
-  if (may_hold(codec_, packed, bytes)) out.resize(bytes);
-  if (out.size() != bytes || !decompress(codec_, packed, out)) {
+  const bool fits = may_hold(codec_, packed, bytes);
+  if (fits) out.resize(bytes);
+  if (!fits || !decompress(codec_, packed, out)) {
     refuse_chunk(file, chunk, "cut or corrupt, or does not fit the dtype and chunks in .zarray");
   }
 }

@@ -3,10 +3,11 @@
 #include <vector>
 
 #include "common/os/files.h"
-#include "producer/sources/formats/zarr_codec.h"
 #include "producer/sources/formats/zarr_field.h"
 
 namespace rasterfeed {
+
+enum class Codec { none, blosc, zlib, zstd };
 
 /// A zarr v2 array, seen as a table: either one dimension of records, or two of numbers, whose one field is named "".
 class ZarrArray {

@@ -1,4 +1,3 @@
 rasterfeed_part(
-  SOURCES agent_selection.cpp lyft.cpp lyft_details.cpp lyft_features.cpp lyft_map.cpp lyft_map_reader.cpp
-          lyft_satellite.cpp lyft_scenes.cpp
+  SOURCES agent_selection.cpp lyft.cpp lyft_details.cpp lyft_map.cpp lyft_map_reader.cpp lyft_scenes.cpp
   USES producer/sources/cache producer/sources/formats)

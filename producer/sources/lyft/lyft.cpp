@@ -7,7 +7,6 @@
 #include "producer/sources/lyft/agent_selection.h"
 #include "producer/sources/lyft/lyft_details.h"
 #include "producer/sources/lyft/lyft_map.h"
-#include "producer/sources/lyft/lyft_satellite.h"
 #include "producer/sources/lyft/lyft_scenes.h"
 
 namespace rasterfeed {
@@ -18,8 +17,11 @@ bool is_array_file(const std::string& name) {
   return name == ".zarray" || name.find_first_not_of("0123456789.") == std::string::npos;
 }
 
-/// No chunk within the limit needs a larger file, however badly it is compressed.
-constexpr std::uint64_t most_array_file_bytes = 3 * std::uint64_t{limits::chunk_bytes};
+SourceFiles files_of_arrays(const fs::path& source, const fs::path& root, std::vector<std::string> arrays) {
+  // No chunk within the limit needs a larger file, however badly it is compressed.
+  constexpr std::uint64_t most_file_bytes = 3 * std::uint64_t{limits::chunk_bytes};
+  return {source, root, std::move(arrays), is_array_file, true, most_file_bytes};
+}
 
 /// Raise this when the same data and rule give another selection, or a refusal. Raising the importer's revision instead
 /// would also build the scenes again, which takes far longer.
@@ -59,12 +61,7 @@ fs::path open_selection(const ImportJob& job, const CacheFolder& folder, const f
   const std::optional<fs::path> mask_folder = find_stored_mask(job.source, rule.threshold);
   std::optional<SourceIdentity> mask;
   if (mask_folder) {
-    mask.emplace(job.request, SourceFiles{*mask_folder,
-                                          mask_folder->parent_path(),
-                                          {mask_folder->filename()},
-                                          is_array_file,
-                                          true,
-                                          most_array_file_bytes});
+    mask.emplace(job.request, files_of_arrays(*mask_folder, mask_folder->parent_path(), {mask_folder->filename()}));
   }
   const std::string name =
       fmt::format("selection-r{}-{}-{}-{}-{}-{}", selection_revision, rule.threshold, rule.min_frame_history,
@@ -100,10 +97,8 @@ PrepareReply open_lyft(const ImportJob& job) {
   if (!request.satellite.empty())
     reply.satellite = open_with_meta<SatelliteImage>(job, request.satellite, UINT64_MAX, convert_lyft_satellite);
 
-  const SourceIdentity data(
-      request,
-      {job.source, job.source, {lyft_tables.begin(), lyft_tables.end()}, is_array_file, true, most_array_file_bytes},
-      [&job] { require_lyft_types(job.source); });
+  const SourceIdentity data(request, files_of_arrays(job.source, job.source, {lyft_tables.begin(), lyft_tables.end()}),
+                            [&job] { require_lyft_types(job.source); });
   const CacheFolder folder(job, data.contents());
   reply.data_id = data.contents().low;
   reply.scenes = folder.find_or_build<Scenes>(

@@ -5,9 +5,12 @@
 #include "common/base/limits.h"
 #include "common/base/matrix.h"
 #include "common/os/archive.h"
-#include "producer/sources/formats/json_matrix.h"
+#include "common/store/satellite_image.h"
+#include "producer/sources/formats/png_reader.h"
 #include "producer/sources/formats/protobuf_fields.h"
-#include "producer/sources/lyft/lyft_features.h"
+#include "producer/sources/lyft/lyft_map_reader.h"
+#include "producer/sources/store/json_file.h"
+#include "producer/sources/store/progress.h"
 #include "producer/sources/store/store_rows.h"
 
 // The order of every operation here is l5kit's: points that are a nanometre off change some images.
@@ -18,6 +21,25 @@ using Point3 = std::array<double, 3>;
 using Line = std::vector<Point3>;
 
 constexpr double most_metres = 1e9;
+
+/// The matrix under that key, or nothing unless it has four rows of four numbers.
+std::optional<Matrix<4>> matrix_in(const nlohmann::json& root, const char* key) try {
+  const auto rows = root.at(key).get<std::vector<std::vector<double>>>();
+  Matrix<4> matrix{};
+  for (std::size_t i = 0; i < 4; ++i) {
+    if (rows.size() != 4 || rows[i].size() != 4) return std::nullopt;
+    std::ranges::copy(rows[i], matrix[i].begin());
+  }
+  return matrix;
+} catch (const nlohmann::json::exception&) {
+  return std::nullopt;
+}
+
+Matrix<4> read_matrix(const nlohmann::json& root, const char* key, const fs::path& meta) {
+  const auto matrix = matrix_in(root, key);
+  if (!matrix) fail_input("{}: {} must be a 4 x 4 matrix; use the dataset's own meta.json", meta.string(), key);
+  return *matrix;
+}
 
 Matrix<4> read_world_from_ecef(const fs::path& meta) {
   const Matrix<4> matrix = inverse(matrix_in(read_json(meta), "world_to_ecef").value_or(Matrix<4>{}));
@@ -80,13 +102,9 @@ Line resample(const Line& line) {
 }
 
 Bounds bounds_of(const Line& first, const Line& second) {
-  Bounds bounds{first[0][0], first[0][1], first[0][0], first[0][1]};
-  for (const Line* line : {&first, &second}) {
-    for (const auto& [x, y, z] : *line) {
-      bounds = {std::min(bounds.min_x, x), std::min(bounds.min_y, y), std::max(bounds.max_x, x),
-                std::max(bounds.max_y, y)};
-    }
-  }
+  Bounds bounds = empty_bounds;
+  for (const auto& [x, y, z] : first) grow(bounds, x, y);
+  for (const auto& [x, y, z] : second) grow(bounds, x, y);
   return bounds;
 }
 
@@ -240,6 +258,26 @@ void convert_lyft_features(const fs::path& map_file, const fs::path& meta, Colum
     rows.feature_faces.push_back(map.add_faces(*sources[feature], rows));
   }
   rows.append_to(writer);
+}
+
+void convert_lyft_satellite(const fs::path& satellite, const fs::path& meta, ColumnWriter& writer) {
+  const nlohmann::json root = read_json(meta);
+  const Matrix<4> matrix = product(read_matrix(root, "ecef_to_aerial", meta), read_matrix(root, "world_to_ecef", meta));
+  for (const int axis : {0, 1}) {
+    const double length = std::hypot(matrix[axis][0], matrix[axis][1], matrix[axis][2]);
+    if (!(length > 0 && std::isfinite(length + matrix[axis][3]))) {
+      fail_input("{}: ecef_to_aerial does not place the world on the satellite image; use the dataset's own meta.json",
+                 meta.string());
+    }
+  }
+  PngReader reader(satellite);
+  writer.append("photo_head", std::vector{SatelliteHead{reader.rows(), reader.columns(), {matrix[0], matrix[1]}}});
+  ProgressBar progress("decoding the satellite image", reader.rows());
+  for (std::uint64_t row = 0; row < reader.rows(); ++row) {
+    note_progress();
+    writer.append("pixel", reader.next_row());
+    progress.reach(row + 1);
+  }
 }
 
 }  // namespace rasterfeed

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/store/store.h"
+#include "producer/sources/store/feature_rows.h"
 
 namespace rasterfeed {
 
@@ -36,5 +37,8 @@ std::vector<MapElement> parse_lyft_map(std::string_view bytes, const std::string
 
 /// Reads the origin of a traffic control, and its points into `left`. parse_lyft_map does so only for a crosswalk.
 void read_control_points(std::string_view control, MapElement& element);
+
+/// All but the points of a lane or a traffic control. `by_id` leads to a lane's road, which has its speed limit.
+MapFeature read_lyft_feature(const MapElement& element, const ElementsById& by_id);
 
 }  // namespace rasterfeed

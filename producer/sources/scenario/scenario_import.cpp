@@ -36,11 +36,9 @@ std::string message_start(const SourceFiles& files) {
   return one_line(files.parts.size() == 1 ? files.path_of(0).string() : (files.root / "").string());
 }
 
-std::string message_end(const SourceFiles& files, const ScenarioReader& reader, std::size_t number,
-                        std::string_view text) {
-  const std::string part = files.parts.size() == 1 ? "" : one_line(files.parts[reader.part_of(number)]);
-  const std::string place = reader.place_of(number);
-  return fmt::format("{}: {}{}{}", part, place, place.empty() ? "" : ": ", text);
+std::string message_end(const SourceFiles& files, const ScenarioPlace& place, std::string_view text) {
+  const std::string part = files.parts.size() == 1 ? "" : one_line(files.parts[place.part]);
+  return fmt::format("{}: {}{}", part, place.record ? fmt::format("record {}: ", *place.record) : "", text);
 }
 
 struct Converted {
@@ -52,22 +50,6 @@ struct Converted {
 [[noreturn]] void refuse_broken(const SourceFiles& files, const std::string& error) {
   fail_input("{}{}; download it again, or leave broken scenarios out with skip_broken (--skip-broken)",
              message_start(files), error);
-}
-
-void convert(const SourceFiles& files, const ScenarioReader& reader, std::size_t number, bool skip_broken,
-             Conversion conversion, Converted& converted) {
-  note_progress();
-  try {
-    const ScenarioRows& rows = converted.scenarios.emplace_back(reader.read(number, conversion.lossless), conversion);
-    for (const std::string& lane : rows.map->turned_lanes) {
-      converted.turned_lanes.push_back(message_end(files, reader, number, lane));
-    }
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::input) throw;
-    const std::string message = message_end(files, reader, number, error.what());
-    if (!skip_broken) refuse_broken(files, message);
-    converted.skipped_error.push_back(message);
-  }
 }
 
 /// How often something happened, and the message of the first occurrence.
@@ -83,16 +65,33 @@ struct Tally {
 
 /// One pass over a source's scenarios.
 struct ImportPass {
+  void convert(const ScenarioPlace& place, bool lossless, Converted& converted) const {
+    note_progress();
+    try {
+      const ScenarioRows& rows = converted.scenarios.emplace_back(
+          reader.read(files.path_of(place.part), place.start, lossless), Conversion{lossless, shares_maps});
+      for (const std::string& lane : rows.map->turned_lanes) {
+        converted.turned_lanes.push_back(message_end(files, place, lane));
+      }
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::input) throw;
+      const std::string message = message_end(files, place, error.what());
+      if (!skip_broken) refuse_broken(files, message);
+      converted.skipped_error.push_back(message);
+    }
+  }
+
   /// Passes the scenarios to `take` in order, a few at a time.
   void convert_all(bool lossless, const std::function<void(const Converted&)>& take) const {
+    const std::size_t count = reader.places.size();
     const auto make = [&](std::size_t task) {
       Converted converted;
-      for (std::size_t i = task * scenarios_a_task; i < std::min(reader.size(), (task + 1) * scenarios_a_task); ++i) {
-        convert(files, reader, i, skip_broken, {lossless, shares_maps}, converted);
+      for (std::size_t i = task * scenarios_a_task; i < std::min(count, (task + 1) * scenarios_a_task); ++i) {
+        convert(reader.places[i], lossless, converted);
       }
       return converted;
     };
-    make_in_order("reading scenarios", (reader.size() + scenarios_a_task - 1) / scenarios_a_task, make, take);
+    make_in_order("reading scenarios", (count + scenarios_a_task - 1) / scenarios_a_task, make, take);
   }
 
   /// If there is a `lossless` writer, the same pass serves it too.
@@ -111,7 +110,7 @@ struct ImportPass {
     };
     take({});
     convert_all(lossless != nullptr, take);
-    if (skipped.count > 0 && skipped.count == reader.size()) {
+    if (skipped.count > 0 && skipped.count == reader.places.size()) {
       fail_input("{}{}; every scenario is broken, so check the path, or download the data again", message_start(files),
                  skipped.first);
     }
@@ -142,7 +141,7 @@ struct ImportPass {
   }
 
   const SourceFiles& files;
-  const ScenarioReader& reader;
+  ScenarioReader reader;
   bool skip_broken;
   bool shares_maps;
 };
@@ -155,39 +154,28 @@ void report_skipped(const Imported& store, const SourceFiles& files, bool skip_b
             errors.size(), message_start(files), errors[0]);
 }
 
-class OneScenarioEach : public ScenarioReader {
- public:
-  OneScenarioEach(const SourceFiles& files, const ReadScenario& read) : files_(files), read_(read) {}
-
-  std::size_t size() const override { return files_.parts.size(); }
-  Scenario read(std::size_t number, bool lossless) const override { return read_(files_.path_of(number), lossless); }
-  std::size_t part_of(std::size_t number) const override { return number; }
-  std::string place_of(std::size_t) const override { return ""; }
-
- private:
-  const SourceFiles& files_;
-  const ReadScenario& read_;
-};
-
 }  // namespace
 
 PrepareReply import_scenarios(const ImportJob& job, SourceFiles files, const ReadScenario& read, bool shares_maps) {
   refuse_satellite(job);
   const SourceIdentity data(job.request, std::move(files));
-  return import_scenarios(
-      job, data, [&] { return std::make_unique<OneScenarioEach>(data.files(), read); }, shares_maps);
+  const auto open = [&] {
+    ScenarioReader reader{{}, [&](const fs::path& part, std::uint64_t, bool lossless) { return read(part, lossless); }};
+    for (std::size_t part = 0; part < data.files().parts.size(); ++part) reader.places.push_back({part});
+    return reader;
+  };
+  return import_scenarios(job, data, open, shares_maps);
 }
 
 PrepareReply import_scenarios(const ImportJob& job, const SourceIdentity& data,
-                              const std::function<std::unique_ptr<ScenarioReader>()>& open, bool shares_maps) {
+                              const std::function<ScenarioReader()>& open, bool shares_maps) {
   const bool skip_broken = job.request.skip_broken != 0;
   const CacheFolder folder(job, data.contents());
+  const auto start_pass = [&] { return ImportPass{data.files(), open(), skip_broken, shares_maps}; };
   bool has_built_scenes = false;
   const auto find_scenes = [&](LosslessWriter* lossless) {
     return folder.find_or_build<Imported>("scenes", [&](ColumnWriter& writer) {
-      data.read_unchanged([&] {
-        ImportPass{data.files(), *open(), skip_broken, shares_maps}.write_drawn(writer, lossless);
-      });
+      data.read_unchanged([&] { start_pass().write_drawn(writer, lossless); });
       has_built_scenes = true;
     });
   };
@@ -196,9 +184,7 @@ PrepareReply import_scenarios(const ImportJob& job, const SourceIdentity& data,
     LosslessWriter lossless(writer, features);
     const fs::path scenes = find_scenes(&lossless);
     if (!has_built_scenes) {
-      data.read_unchanged([&] {
-        ImportPass{data.files(), *open(), skip_broken, shares_maps}.write_lossless(Imported(scenes), lossless);
-      });
+      data.read_unchanged([&] { start_pass().write_lossless(Imported(scenes), lossless); });
     }
     features.finish();
   };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "producer/sources/cache/cache_folder.h"
 #include "producer/sources/cache/source_identity.h"
@@ -18,22 +19,22 @@ using ReadScenario = std::function<Scenario(const fs::path& part, bool lossless)
 PrepareReply import_scenarios(const ImportJob& job, SourceFiles files, const ReadScenario& read,
                               bool shares_maps = false);
 
-/// A source's scenarios by number, where a part may hold several. Any thread may ask.
-class ScenarioReader {
- public:
-  virtual ~ScenarioReader() = default;
+struct ScenarioPlace {
+  std::size_t part;
+  std::optional<std::size_t> record = {};  ///< Its number within the part, unless it is the whole part.
+  std::uint64_t start = 0;                 ///< The record's first byte.
+};
 
-  virtual std::size_t size() const = 0;
+/// A source's scenarios in order, where a part may hold several.
+struct ScenarioReader {
+  std::vector<ScenarioPlace> places;
   /// As ReadScenario.
-  virtual Scenario read(std::size_t number, bool lossless) const = 0;
-  virtual std::size_t part_of(std::size_t number) const = 0;
-  /// What messages call the scenario within its part, such as "record 7". Empty if it is the whole part.
-  virtual std::string place_of(std::size_t number) const = 0;
+  std::function<Scenario(const fs::path& part, std::uint64_t start, bool lossless)> read;
 };
 
 /// `open` is called only if a store must be built.
 PrepareReply import_scenarios(const ImportJob& job, const SourceIdentity& data,
-                              const std::function<std::unique_ptr<ScenarioReader>()>& open, bool shares_maps = false);
+                              const std::function<ScenarioReader()>& open, bool shares_maps = false);
 
 void refuse_satellite(const ImportJob& job);
 

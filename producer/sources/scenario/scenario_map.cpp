@@ -89,10 +89,9 @@ void turn_boundary(ScenarioShape& shape, MapFeature& source) {
 }
 
 void add_outline(const Outline& outline, MapRows& rows) {
-  Bounds bounds{outline[0].x, outline[0].y, outline[0].x, outline[0].y};
+  Bounds bounds = empty_bounds;
   for (const auto [x, y] : outline) {
-    bounds = {std::min(bounds.min_x, x), std::min(bounds.min_y, y), std::max(bounds.max_x, x),
-              std::max(bounds.max_y, y)};
+    grow(bounds, x, y);
     rows.point_x.push_back(x);
     rows.point_y.push_back(y);
   }

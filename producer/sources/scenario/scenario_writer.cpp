@@ -2,12 +2,6 @@
 
 namespace rasterfeed {
 
-MapNumbers::Found MapNumbers::find(const Hash128& hash) {
-  const auto [found, is_new] = numbers_.try_emplace({hash.low, hash.high}, count_);
-  if (is_new) ++count_;
-  return {found->second, is_new};
-}
-
 // Appending no rows creates every column, so that even a store without scenarios has them all.
 ScenarioWriter::ScenarioWriter(ColumnWriter& scenes, ColumnWriter& maps, bool shares_maps)
     : scenes_(scenes), maps_(maps), shares_maps_(shares_maps) {
@@ -21,13 +15,15 @@ void ScenarioWriter::append(const ScenarioRows& rows) {
   const ScenarioMap& map = *rows.map;
   // Where each scenario brings its own map, only consecutive ones share. That must stay so, since a pickled dataset
   // knows its data by the bytes of these stores.
-  if (!shares_maps_ && map.drawn_hash != last_map_) map_numbers_.forget();
-  last_map_ = map.drawn_hash;
-  const auto [number, is_new] = map_numbers_.find(map.drawn_hash);
-  if (is_new) map.drawn.append_to(maps_);
-  if (is_new && shares_maps_) append_grid(maps_, map.drawn.shape_bounds);
+  if (!shares_maps_ && !map_numbers_.contains(map.drawn_hash)) map_numbers_.clear();
+  const auto [known, is_new] = map_numbers_.try_emplace(map.drawn_hash, map_count_);
+  if (is_new) {
+    ++map_count_;
+    map.drawn.append_to(maps_);
+    if (shares_maps_) append_grid(maps_, map.drawn.shape_bounds);
+  }
   append_scene(rows);
-  scenes_.append("scene_map", std::vector{number});
+  scenes_.append("scene_map", std::vector{known->second});
 }
 
 void ScenarioWriter::append_scene(const ScenarioRows& rows) {
@@ -49,9 +45,9 @@ LosslessWriter::LosslessWriter(ColumnWriter& details, ColumnWriter& features)
 }
 
 void LosslessWriter::append(const ScenarioRows& rows) {
-  const auto [number, is_new] = map_numbers_.find(rows.map->features_hash);
+  const auto [known, is_new] = map_numbers_.try_emplace(rows.map->features_hash, map_numbers_.size());
   if (is_new) rows.map->features.append_to(features_);
-  features_.append("scene_map", std::vector{number});
+  features_.append("scene_map", std::vector{known->second});
   details_.append(rows.details);
   const auto append_recorded = [this](const std::string& name, const auto& values) {
     recorded_.append_runs("scene_" + name + "s", {values.size()});

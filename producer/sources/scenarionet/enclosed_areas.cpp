@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "producer/sources/store/store_rows.h"
+
 // A ring's last point is not its first again. Once the rings are oriented, the area lies on the left of each: an outer
 // ring runs anticlockwise, and a hole clockwise.
 namespace rasterfeed {
@@ -106,13 +108,11 @@ void add_polygons(const Rings& rings, const Spend& spend, std::vector<MapFeature
 void add_pieces(const Rings& rings, const Spend& spend, std::vector<MapFeature>& areas) {
   constexpr double most_metres = 128;
   constexpr std::size_t few_points = 32;
-  Bounds all{INFINITY, INFINITY, -INFINITY, -INFINITY};
+  Bounds all = empty_bounds;
   std::size_t points = 0;
   for (const Outline& ring : rings) {
     points += ring.size();
-    for (const auto [x, y] : ring) {
-      all = {std::min(all.min_x, x), std::min(all.min_y, y), std::max(all.max_x, x), std::max(all.max_y, y)};
-    }
+    for (const auto [x, y] : ring) grow(all, x, y);
   }
   spend(points);
   const double width = all.max_x - all.min_x;

@@ -54,7 +54,7 @@ void FeatureRows::add_id(std::string_view text) {
 
 void FeatureRows::add_parts(const MapFeature& source) {
   const auto is_finite = [](Point point) { return std::abs(point.x) + std::abs(point.y) < 1e9; };
-  Bounds bounds{INFINITY, INFINITY, -INFINITY, -INFINITY};
+  Bounds bounds = empty_bounds;
   std::uint64_t parts = 0;
   for (const FeaturePart& part : source.parts) {
     if (part.points.empty() || !std::ranges::all_of(part.points, is_finite)) continue;
@@ -62,8 +62,7 @@ void FeatureRows::add_parts(const MapFeature& source) {
     part_role.push_back(part.role);
     part_points.push_back(part.points.size());
     for (const auto [x, y] : part.points) {
-      bounds = {std::min(bounds.min_x, x), std::min(bounds.min_y, y), std::max(bounds.max_x, x),
-                std::max(bounds.max_y, y)};
+      grow(bounds, x, y);
       point_x.push_back(x);
       point_y.push_back(y);
     }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
+
 #include "common/store/store.h"
 #include "producer/sources/store/column_writer.h"
 
@@ -35,6 +38,12 @@ struct MapRows {
   std::vector<std::uint64_t> face_id;
   std::vector<FaceColour> face_colour;
 };
+
+inline constexpr Bounds empty_bounds{INFINITY, INFINITY, -INFINITY, -INFINITY};
+
+inline void grow(Bounds& box, double x, double y) {
+  box = {std::min(box.min_x, x), std::min(box.min_y, y), std::max(box.max_x, x), std::max(box.max_y, y)};
+}
 
 /// Scenes and maps name a traffic light's face by this number.
 inline std::uint64_t face_number(std::string_view id) { return hash_bytes(id.data(), id.size()); }

@@ -38,35 +38,24 @@ void refuse_other_products(const fs::path& shard) {
   if (first_product) refuse_product(shard, *first_product);
 }
 
-class WaymoReader : public ScenarioReader {
- public:
-  explicit WaymoReader(const SourceFiles& shards) : shards_(shards) {
-    const auto list = [this](std::size_t shard) {
-      refuse_other_products(shards_.path_of(shard));
-      return tfrecord::list(shards_.path_of(shard));
-    };
-    make_in_order("listing records", shards_.parts.size(), list, [this](const std::vector<std::uint64_t>& starts) {
-      first_records_.push_back(starts_.size());
-      starts_.insert(starts_.end(), starts.begin(), starts.end());
-    });
-  }
+Scenario read_record(const fs::path& shard, std::uint64_t start, bool lossless) {
+  return parse_waymo_scenario(tfrecord::read(shard, start), lossless);
+}
 
-  std::size_t size() const override { return starts_.size(); }
-  Scenario read(std::size_t number, bool lossless) const override {
-    return parse_waymo_scenario(tfrecord::read(shards_.path_of(part_of(number)), starts_[number]), lossless);
-  }
-  std::size_t part_of(std::size_t number) const override {
-    return std::ranges::upper_bound(first_records_, number) - first_records_.begin() - 1;
-  }
-  std::string place_of(std::size_t number) const override {
-    return fmt::format("record {}", number - first_records_[part_of(number)]);
-  }
-
- private:
-  const SourceFiles& shards_;
-  std::vector<std::size_t> first_records_;
-  std::vector<std::uint64_t> starts_;
-};
+ScenarioReader list_records(const SourceFiles& shards) {
+  const auto list = [&shards](std::size_t shard) {
+    refuse_other_products(shards.path_of(shard));
+    std::vector<ScenarioPlace> places;
+    for (const std::uint64_t start : tfrecord::list(shards.path_of(shard)))
+      places.push_back({shard, places.size(), start});
+    return places;
+  };
+  std::vector<ScenarioPlace> all;
+  make_in_order("listing records", shards.parts.size(), list, [&all](const std::vector<ScenarioPlace>& places) {
+    all.insert(all.end(), places.begin(), places.end());
+  });
+  return {std::move(all), read_record};
+}
 
 }  // namespace
 
@@ -85,7 +74,7 @@ PrepareReply open_waymo(const ImportJob& job) {
   require_one_split(shards);
   ShardSet numbered = count_shards(shards, job.request.skip_broken != 0);
   const SourceIdentity data(job.request, std::move(shards));
-  PrepareReply reply = import_scenarios(job, data, [&data] { return std::make_unique<WaymoReader>(data.files()); });
+  PrepareReply reply = import_scenarios(job, data, [&data] { return list_records(data.files()); });
   reply.has_nominal_rate = 1;
   reply.shards = std::move(numbered);
   return reply;
