@@ -117,7 +117,7 @@ def check_golden(shared, case, step, **options):
     cfg = rasterfeed.load_config_data(shared / f"cases/{case}.yaml")
     selection = dict(cfg["case"])
     kind = {"agent": rasterfeed.AgentDataset, "ego": rasterfeed.EgoDataset}[selection.pop("dataset")]
-    dataset = kind(cfg, data_root=shared / "data/lyft", **selection)
+    dataset = kind(cfg, selection.pop("zarr"), shared / "data/lyft", **selection)
     assert len(dataset) == golden.pop("length")
     index, crc32, kept = (golden.pop(key) for key in ("index", "crc32", "kept"))
 
