@@ -68,7 +68,7 @@ const Importer* find_importer(const fs::path& path) {
 }
 
 PrepareReply prepare_once(const PrepareRequest& request) {
-  const Importer& importer = recognise_source(request.source);
+  const Importer importer = recognise_source(request.source);
   PrepareReply reply = importer.open({request, resolved(request.source), importer.name, importer.revision});
   reply.contents = contents_of(reply.spec({}, 0));
   reply.importer = importer.name;

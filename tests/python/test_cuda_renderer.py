@@ -89,7 +89,9 @@ def write_logs(path, agents, size=(4.5, 2, 1.5), spread=50):
     rng = np.random.default_rng(agents)
     steps = np.arange(14)[:, None] * [0.8, 0.1]
     tracks = [
-        Track(i, "car" if i % 3 else "pedestrian", rng.uniform(-spread, spread, 2) + steps, np.full(14, i / 7), size)
+        Track(
+            i, "car" if i % 3 else "pedestrian", rng.uniform(-spread, spread, 2) + steps, np.full(14, i / 7 % 6), size
+        )
         for i in range(agents)
     ]
     lanes = [

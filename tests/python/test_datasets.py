@@ -97,7 +97,9 @@ def test_indices_pick_among_every_nth_frame(town, info):
 def test_a_list_of_zarrs_is_joined(town, agents):
     joined = AgentDataset(small_config(), [ZARR, town / ZARR], town)
     assert len(joined) == 2 * len(agents)
-    assert_same(joined[len(agents) + 3], {**agents[3], "source": np.int64(1)})
+    sample = joined[len(agents) + 3]
+    assert sample.pop("source") == 1
+    assert_same(sample, agents[3])
 
 
 def test_a_chopped_set_has_the_true_targets_that_its_gt_csv_holds(town, agents, tmp_path):

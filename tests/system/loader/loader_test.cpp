@@ -158,7 +158,10 @@ TEST_F(Loading, DrawsJoinedSourcesEachWithItsOwnConfig) {
   Stream wanted;
   for (const Dataset& part : parts) append(wanted, whole_batch(part));
   Stream joined;
-  append(joined, whole_batch(Dataset::concat(parts)));
+  const Batch batch = whole_batch(Dataset::concat(parts));
+  EXPECT_EQ(values_of<std::int64_t>(batch["source"]), (std::vector<std::int64_t>{0, 0, 1, 2}));
+  append(joined, batch);
+  joined.erase("source");
   EXPECT_TRUE(same_stream(joined, wanted));
 }
 
