@@ -15,7 +15,7 @@ namespace {
 void refuse_mixed_export(const Batch& batch, const fs::path& indices, const fs::path& out) {
   bool replaces_some = false;
   fs::path other;
-  for (const fs::path file : fs::directory_iterator(out)) {
+  for (const fs::path& file : fs::directory_iterator(out)) {
     if (std::error_code unknown; file.extension() != ".npy" || fs::equivalent(file, indices, unknown)) continue;
     const bool is_replaced = std::ranges::count(batch.arrays, file.stem().string(), &Array::key) > 0;
     replaces_some = replaces_some || is_replaced;
