@@ -50,23 +50,30 @@ Verdict judge_by_motion(const PoseList& poses) {
 bool looks_like_degrees(const PoseList& poses, bool may_be_unwrapped) {
   if (poses.empty()) return false;
   const double first = std::abs(poses[0].yaw);
-  if (first >= 15 && first <= 360 && std::fmod(first, 5) == 0) return true;
+  if (first >= 15 && std::fmod(first, 5) == 0) return true;
   // A yaw in degrees jumps from 359 to 0, which an unwrapped yaw in radians never does.
   const auto leaps = [](const TimedPose& a, const TimedPose& b) {
     return std::abs(std::abs(b.yaw - a.yaw) - 360) < 45;
   };
-  return std::ranges::adjacent_find(poses, leaps) != poses.end() ||
-         (!may_be_unwrapped && first > 8 * pi && first <= 360);
+  return std::ranges::adjacent_find(poses, leaps) != poses.end() || (!may_be_unwrapped && first > 8 * pi);
 }
 
 }  // namespace
 
 std::optional<std::size_t> find_yaws_in_degrees(std::span<const PoseList> tracks, bool may_be_unwrapped) {
   std::vector<Verdict> verdicts;
-  for (const PoseList& poses : tracks) {
-    if (verdicts.emplace_back(judge_by_motion(poses)) == Verdict::degrees) return verdicts.size() - 1;
+  for (const PoseList& poses : tracks) verdicts.push_back(judge_by_motion(poses));
+  // Among many tracks, a few fit either unit by chance.
+  const auto in_radians = std::ranges::count(verdicts, Verdict::radians);
+  if (std::ranges::count(verdicts, Verdict::degrees) > in_radians) {
+    return std::ranges::find(verdicts, Verdict::degrees) - verdicts.begin();
   }
-  may_be_unwrapped = may_be_unwrapped || std::ranges::count(verdicts, Verdict::radians) > 0;
+  // A yaw that is too large even for degrees shows that the yaws are not wrapped, so their size proves nothing.
+  const auto exceeds_degrees = [](const TimedPose& pose) { return std::abs(pose.yaw) > 360; };
+  for (const PoseList& poses : tracks) {
+    if (std::ranges::any_of(poses, exceeds_degrees)) return std::nullopt;
+  }
+  may_be_unwrapped = may_be_unwrapped || in_radians > 0;
   for (std::size_t i = 0; i < tracks.size(); ++i) {
     if (verdicts[i] == Verdict::none && looks_like_degrees(tracks[i], may_be_unwrapped)) return i;
   }

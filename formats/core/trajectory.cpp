@@ -30,6 +30,8 @@ void Trajectory::write_poses(const View& view, const Matrix<3>& agent_from_world
   for (int i = 0; i < count; ++i) {
     const std::optional<StateRef> ref = found[i];
     if (!ref) continue;
+    // The ego's future may end early, as a scene's does. A hole in it is a fault of the recording.
+    if (subject.ego && stride > 0 && i > 0 && !found[i - 1]) world.refuse({true, frame_of(i - 1)});
     const auto [position, yaw] = world.state(*ref);
     for (const int axis : {0, 1}) {
       positions[2 * i + axis] = static_cast<float>(apply(agent_from_world, axis, position.x, position.y));

@@ -111,15 +111,17 @@ def test_an_agent_without_a_past_has_its_measured_speed(kind, town, tmp_path):
 
 def test_frames_that_lack_the_ego_are_not_available(town, tmp_path):
     drive, velocities = steady_drive(0, "10 Hz", origin_of(town))
-    drive.valid[0, [PRESENT - 1, PRESENT + 2]] = False
+    drive.valid[0, PRESENT - 1] = drive.valid[0, PRESENT + 4 :] = False
     source = write_drive("logs", drive, tmp_path / "drive", town)
     by_nothing = AckermanPerturbation(UniformRandomGenerator([0, 0, 0], [0, 0, 0]), 1)
     for perturbation in None, by_nothing:
         (sample,) = samples_of(EgoDataset(small_config(), *source, indices=[PRESENT], perturbation=perturbation))
         assert sample["history_availabilities"].tolist() == [1, 0, 1]
-        assert sample["target_availabilities"].tolist() == [1, 0, 1, 1, 1]
+        assert sample["target_availabilities"].tolist() == [1, 1, 1, 0, 0]
         assert sample["image"][3:6].any(axis=(1, 2)).tolist() == [True, False, True]
         np.testing.assert_allclose(sample["curr_speed"], np.linalg.norm(velocities[0]), atol=1e-3)
+    with pytest.raises(ValueError, match=f"the ego is not valid in frame {PRESENT - 1}"):
+        EgoDataset(small_config(), *source)[PRESENT - 3]
 
 
 def test_a_perturbation_adds_nothing_to_the_speed(town, tmp_path):

@@ -290,7 +290,10 @@ def test_other_units_are_refused_by_name_and_honest_data_is_not(tmp_path, hertz)
             writer.add(scene(turns, angles + 2 * np.pi * turns, circle, start=17 * 10**17))
             writer.add(scene(f"reversing {turns}", angles + np.pi * (2 * turns + 1), circle))
         writer.add(scene("spinning", seconds, parked))
-    assert len(SceneTables(tmp_path / "logs")) == 9
+        for path in parked, north:  # Some of these yaws are round numbers, or fit the path as degrees.
+            tracks = [Track(n, "car", path[:20], np.full(20, n), (4, 2, 1)) for n in range(400)]
+            writer.add(Scene(f"crowd {path.any()}", np.arange(20) * 10**9 // hertz, tracks))
+    assert len(SceneTables(tmp_path / "logs")) == 11
 
 
 def test_logs_are_only_read_and_may_be_replaced_or_moved(tmp_path):

@@ -113,7 +113,7 @@ struct Config {
   /// These layers replace the three channels of the semantic map. Empty means l5kit's map.
   std::vector<RasterLayer> layers = {};
 
-  std::vector<FormatChoice> formats = {{"raster"}};
+  std::vector<FormatChoice> formats = std::vector(1, FormatChoice{"raster", ""});  // GCC 12 crashes on a braced list.
   KeyHistory key_history = {};
   /// The length of the agent axis, for a format that has one. With 0, the dataset chooses a length that fits all.
   int max_agents = 0;
