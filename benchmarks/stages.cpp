@@ -31,11 +31,15 @@ double microseconds_of(const Stage& stage) {
 /// All that a producer does for the cuda renderer, with a resident map.
 double microseconds_of_shapes(const SourceSpec& source, std::span<const SampleRef> samples) {
   constexpr std::size_t job_samples = 64;
-  const SampleBuilder builder({.sources = {source}, .as_shapes = 1, .resident_starts = {0}});
+  StreamSpec spec = stream_spec({source});
+  spec.as_shapes = 1;
+  spec.resident_starts = {0};
+  const SampleBuilder builder(spec);
   std::vector<std::byte> slot(16 * builder.slot_layout().least_slot_bytes());
   const auto pack_all = [&] {
     for (auto rest = samples; !rest.empty();) {
-      rest = rest.subspan(fill_shapes(builder, rest.first(std::min(rest.size(), job_samples)), slot).count);
+      const std::size_t planned = std::min(rest.size(), job_samples);
+      rest = rest.subspan(fill_shapes(builder, rest.first(planned), planned, slot).count);
     }
   };
   pack_all();  // The first reading of a block also checks it.
