@@ -30,6 +30,7 @@ std::pair<const char*, Ink> name_and_ink(LineKind line_kind) {
 void paint_line(const Sketch::Line& line, const PanelFrame& frame, Picture& picture) {
   const Ink ink = name_and_ink(line.line_kind).second;
   std::vector<Spot> spots;
+  spots.reserve(line.points.size() + 1);
   for (const auto [x, y] : line.points) spots.push_back(frame(x, y));
   if (spots.size() < 2 || line.form == Sketch::Form::dots) {
     for (const Spot spot : spots) picture.line(spot, spot, ink, 3, line.strength);

@@ -56,6 +56,7 @@ std::vector<YamlValue> YamlValue::list() const {
     refuse(fmt::format("a list of 1 to {} entries, in [ ]", limits::channels));
   }
   std::vector<YamlValue> items;
+  items.reserve(node_->items.size());
   for (const YamlNode& item : node_->items) items.emplace_back(item, file_, fmt::format("{}[{}]", key_, items.size()));
   return items;
 }

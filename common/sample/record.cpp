@@ -1,5 +1,7 @@
 #include "common/sample/record.h"
 
+#include <span>
+
 #include "common/base/fail.h"
 #include "common/base/limits.h"
 #include "common/base/random.h"
@@ -79,7 +81,7 @@ void Record::check_indices() const {
     if (!field.indexes || !layout_.has(field.group) || rows == 0) continue;
     const auto* indices = field.ragged ? values(RaggedKey<std::int64_t>{number}) : values(Key<std::int64_t>{number});
     const auto is_beyond = [length = length_of(field.indexes)](std::int64_t index) { return index >= length; };
-    if (std::any_of(indices, indices + rows * places_[number].bytes / sizeof *indices, is_beyond)) {
+    if (std::ranges::any_of(std::span(indices, rows * places_[number].bytes / size_of(field.dtype)), is_beyond)) {
       refuse(number, "keep its indices below their axis's length");
     }
   }

@@ -60,8 +60,8 @@ Loader::Impl::Impl(const Dataset& samples, LoaderOptions options, Edits edits)
                    make_launch_options(options.renderers, options.device.gpu),
                    {}};
   if (options.ranks_on_host > 0) link.launch.cores = cores_for_one_of(options.ranks_on_host);
-  std::vector<SourceSpec> sources;
-  for (std::size_t i = 0; i < dataset->sources.size(); ++i) sources.push_back(dataset->spec(i));
+  std::vector<SourceSpec> sources(dataset->sources.size());
+  for (std::size_t i = 0; i < sources.size(); ++i) sources[i] = dataset->spec(i);
   link.spec = format.spec_for(std::move(sources));
   link.spec.augment = options.augment;
   link.spec.has_edits = edits == Edits::taken ? 1 : 0;

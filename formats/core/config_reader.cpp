@@ -62,6 +62,7 @@ std::vector<const FormatType*> choose_formats(const ConfigFile& file) {
     rows = {found != table.end() ? static_cast<std::size_t>(found - table.begin()) : 0};
   }
   std::vector<const FormatType*> chosen;
+  chosen.reserve(rows.size());
   for (const std::size_t row : rows) chosen.push_back(table[row]);
   return chosen;
 }
