@@ -9,7 +9,7 @@
 namespace rasterfeed {
 namespace {
 
-// docs/performance.md has the measurements behind these limits.
+// Sixteen cores feed far more than a GPU can train on (docs/performance.md), so more would mostly cost memory.
 constexpr int most_automatic_processes = 32;
 constexpr int most_threads_for_a_gpu = 16;
 
