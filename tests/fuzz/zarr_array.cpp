@@ -29,7 +29,7 @@ std::vector<std::string> seeds() {
   return {table_seed("null", plain), table_seed(R"({"id":"zlib"})", zlib.substr(0, size)),
           table_seed(R"({"id":"zstd"})", zstd),
           join_parts({compact_json(mask / ".zarray"), read_file(mask / "0.0", 1 << 20)}),
-          join_parts({R"({"zarr_format":2,"shape":[3,2],"chunks":[2,1],"dtype":"|u1","order":"F","fill_value":0,)"
+          join_parts({R"({"zarr_format":2,"shape":[2,2],"chunks":[2,1],"dtype":"|u1","order":"F","fill_value":0,)"
                       R"("compressor":null,"dimension_separator":"."})",
                       "ab", "cd"})};
 }
