@@ -17,8 +17,8 @@ namespace {
 constexpr Importer importers[] = {
     {"logs", 1, "the folder of a rasterfeed.logs.Writer", is_logs, open_logs},
     {"lyft", 1, "a Lyft .zarr folder", is_lyft, open_lyft},
-    {"argoverse", 3, "an Argoverse 2 split's folder", is_argoverse, open_argoverse},
-    {"scenarionet", 2, "a ScenarioNet folder", is_scenarionet, open_scenarionet},
+    {"argoverse", 4, "an Argoverse 2 split's folder", is_argoverse, open_argoverse},
+    {"scenarionet", 3, "a ScenarioNet folder", is_scenarionet, open_scenarionet},
     {"waymo", 2, "a Waymo TFRecord file or a folder or pattern of them", is_waymo, open_waymo},
 };
 

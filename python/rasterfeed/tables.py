@@ -168,6 +168,21 @@ class SceneTables:
             **{key: raw[key] for key in ("position", "z", "yaw", "extent", "velocity")},
         }
 
+    def track_summaries(self, start: int, stop: int | None = None) -> Table:
+        """What ScenarioNet's files that name no tracks to predict say of each track's whole life, future included."""
+        start, stop = self._range(start, stop)
+        stores = self._stores
+        stores.need(details=self._has_names)
+        rows, summaries = stores.optional_runs("details", "recorded_track", _rows.RECORDED_TRACK, start, stop)
+        scenes = owners_of(rows)
+        tracks = stores.starts("scenes", "scene_tracks", start, stop)
+        track_ids = stores.rows_for("scenes", "track_id", np.int64, tracks if len(scenes) else tracks[:1])
+        return {
+            "scene": scenes + start,
+            "track_id": track_ids[tracks[scenes] - tracks[0] + summaries["track"]],
+            **{key: summaries[key] for key in _rows.RECORDED_TRACK.names or ()},
+        }
+
     def mixed_labels(self, start: int, stop: int | None = None) -> Table:
         """Lyft's states whose `label_probabilities` are not a single 1. `states` has only their likeliest class."""
         start, stop = self._range(start, stop)

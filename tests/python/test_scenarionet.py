@@ -104,6 +104,18 @@ def test_every_protocol_and_layout_of_array_gives_the_files_values(tmp_path):
         assert sidewalk.outline[:, :2].tolist() == [[0, 0], [1.5, 0], [1, 1]] and sign.linked("controlled") == ["5"]
 
 
+def test_the_maps_centre_is_kept_and_so_is_the_summary_of_a_file_without_tracks_to_predict(tmp_path):
+    summary = {"b": {"moving_distance": np.float32(2.5), "valid_length": 4, "track_length": 10}, "gone": {}, "c": {}}
+    save(tmp_path / "sd_0.pkl", scenario(0, object_summary=summary, map_center=np.array([1.0, -2, 3])))
+    save(tmp_path / "sd_1.pkl", scenario(1, object_summary=summary, tracks_to_predict=None))
+    tables = SceneTables(tmp_path)
+    assert [tables.attributes(0)[f"map_center_{axis}"] for axis in "xyz"] == [1, -2, 3]
+    found = tables.track_summaries(0, 2)
+    assert found["scene"].tolist() == [1, 1] and (found["track_id"] == tables.tracks(1)["track_id"][1:]).all()
+    np.testing.assert_equal([found["moving_distance"], found["valid_share"]], [[2.5, np.nan], [0.4, np.nan]])
+    assert len(tables.track_summaries(0)["track"]) == 0
+
+
 def test_a_nuscenes_sample_gets_its_present_and_its_converters_quirks_are_mended(tmp_path):
     task, whole = scenario(0, dataset="nuscenes"), scenario(1, dataset="nuscenes")
     for one in task, whole:

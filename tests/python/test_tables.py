@@ -153,6 +153,26 @@ def test_damaged_details_are_built_again_and_changed_data_is_refused(tmp_path, m
         tables.map(0)
 
 
+def test_argoverse_keeps_a_boundary_of_one_point_a_boundary_that_it_turns_and_a_crosswalks_edges(tmp_path):
+    file = write_argoverse(tmp_path, 0)[1]
+    archive = json.loads(file.read_text())
+    left, right = (archive["lane_segments"]["1"][f"{side}_lane_boundary"] for side in ("left", "right"))
+    archive["lane_segments"] = {
+        "1": {"left_lane_boundary": left[:1], "right_lane_boundary": right},
+        "4": {"left_lane_boundary": left, "right_lane_boundary": right[::-1]},
+    }
+    west, east = archive["pedestrian_crossings"]["3"].values()
+    archive["pedestrian_crossings"]["5"] = {"edge1": [*east, {**east[1], "y": east[1]["y"] + 1}], "edge2": west}
+    file.write_text(json.dumps(archive))
+    tables = SceneTables(tmp_path)
+    dead_end, turned, _, *crossings = tables.map(0)
+    assert (len(dead_end.left), len(dead_end.right)) == (1, 2)
+    assert turned.right[0, 0] == right[0]["x"] and tables.raw_map(0)[1].right[0, 0] == right[1]["x"]
+    assert [(one.left[0, 0], len(one.left), len(one.right)) for one in crossings] == [
+        (west[0]["x"], 2, n) for n in (2, 3)
+    ]
+
+
 def test_argoverse_keeps_what_is_not_drawn_and_does_without_what_is_absent(tmp_path):
     pytest.importorskip("pyarrow")
     rows = [{**row, "velocity_x": row["timestep"] / 2, "velocity_y": 1.0} for row in argoverse_rows(0)][::-1]

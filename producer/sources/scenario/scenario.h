@@ -52,8 +52,16 @@ struct RecordedFeature {
   std::uint32_t place;        ///< Among its map's features.
   std::uint32_t points = 0;   ///< Of the file's line. A point that closes the gap to the next line may follow them.
   std::uint8_t reversed = 0;  ///< Whether the stored line runs against the file's.
-  std::array<std::uint8_t, 7> unused = {};
+  /// A lane's boundary that ran against the lane, and is stored reversed. `line` means neither.
+  PartRole turned = PartRole::line;
+  std::array<std::uint8_t, 6> unused = {};
   Feature feature = {};
+};
+
+/// What the summary in a file of ScenarioNet says of a track's whole life.
+struct RecordedTrack {
+  std::uint64_t track;
+  double moving_distance, valid_share;  ///< NaN where the summary lacks them.
 };
 
 /// What a scenario's file holds where the importer corrects it or leaves it out. Only the tables read these values, for
@@ -62,6 +70,7 @@ struct Recorded {
   std::vector<RawState> states = {};           ///< By track, then by frame.
   std::vector<RecordedFeature> features = {};  ///< By place.
   std::vector<Light> lights = {};              ///< One for each of the scenario's lights, or none.
+  std::vector<RecordedTrack> tracks = {};      ///< Only of a file that names no tracks to predict.
 };
 
 struct Scenario {

@@ -45,7 +45,12 @@ std::vector<ScenarioShape> shapes_of(const MapFeature& source) {
   switch (source.feature.kind) {
     case FeatureKind::lane:
       if (source.part(PartRole::left) != nullptr) {
-        shapes.push_back({name, ShapeKind::lane, points(PartRole::left), points(PartRole::right)});
+        ScenarioShape& lane =
+            shapes.emplace_back(ScenarioShape{name, ShapeKind::lane, points(PartRole::left), points(PartRole::right)});
+        // A boundary may be one point, as at a dead end.
+        for (std::vector<Point>* boundary : {&lane.points, &lane.right}) {
+          if (boundary->size() == 1) boundary->assign(2, Point(boundary->front()));
+        }
         break;
       }
       if (source.part(PartRole::outline) != nullptr) add_polygon(ShapeKind::drivable_area);
@@ -78,14 +83,15 @@ void check_shape(const ScenarioShape& shape) {
   }
 }
 
-/// Reverses one boundary of the drawn lane, and the same boundary of its feature.
-void turn_boundary(ScenarioShape& shape, MapFeature& source) {
+/// Reverses one boundary of the drawn lane, and the same boundary of its feature. Returns which one.
+PartRole turn_boundary(ScenarioShape& shape, MapFeature& source) {
   const std::vector<Point> left = shape.points;
   shape = with_one_boundary_turned(std::move(shape));
   const PartRole turned = shape.points == left ? PartRole::right : PartRole::left;
   FeaturePart& part = *std::ranges::find(source.parts, turned, &FeaturePart::role);
   std::ranges::reverse(part.points);
   std::ranges::reverse(part.z);
+  return turned;
 }
 
 void add_outline(const Outline& outline, MapRows& rows) {
@@ -133,7 +139,11 @@ ScenarioMap::ScenarioMap(std::vector<MapFeature> source, std::span<const Scenari
       check_shape(shape);
       if (has_opposed_boundaries(shape)) {
         turned_lanes.push_back(shape.name);
-        turn_boundary(shape, source[feature]);
+        const FeaturePart* line = source[feature].part(PartRole::line);
+        recorded.push_back({.place = feature,
+                            .points = line != nullptr ? static_cast<std::uint32_t>(line->points.size()) : 0,
+                            .turned = turn_boundary(shape, source[feature]),
+                            .feature = source[feature].feature});
       }
       if (is_lane_shape(shape.kind)) lane_shape_of[feature] = lane_shapes_[source[feature].id] = shapes.size();
       shapes.push_back({std::move(shape), feature});

@@ -29,6 +29,7 @@ struct ScenarioMap {
   Hash128 drawn_hash, features_hash;
   /// The names of the lanes that had a boundary reversed. They are not stored, and the caller warns of them.
   std::vector<std::string> turned_lanes;
+  std::vector<RecordedFeature> recorded;  ///< Of the same lanes.
 
  private:
   std::unordered_map<std::string, std::uint64_t> lane_shapes_;  ///< Each drawn lane's number among the shapes, by id.

@@ -176,6 +176,9 @@ ScenarioRows::ScenarioRows(Scenario scenario, Conversion conversion, std::shared
   if (!conversion.lossless) return;
   add_track_details(scenario, state_rows, details);
   recorded = std::move(scenario.recorded);
+  // No importer both corrects features and gives lanes boundaries, so these stay in the order of their places.
+  if (!conversion.shares_maps)
+    recorded.features.insert(recorded.features.end(), map->recorded.begin(), map->recorded.end());
   add_signals(scenario, details);
   add_attributes(scenario, state_rows, details);
 }

@@ -56,6 +56,7 @@ void LosslessWriter::append(const ScenarioRows& rows) {
   append_recorded("recorded_state", rows.recorded.states);
   append_recorded("recorded_feature", rows.recorded.features);
   append_recorded("recorded_light", rows.recorded.lights);
+  append_recorded("recorded_track", rows.recorded.tracks);
 }
 
 }  // namespace rasterfeed

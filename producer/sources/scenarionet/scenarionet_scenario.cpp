@@ -200,7 +200,18 @@ class ScenarioNetReader {
       if (difficulty.kind == PickledKind::integer)
         track.detail.difficulty = static_cast<std::int8_t>(difficulty.integer);
     }
-    if (to_predict.kind == PickledKind::none) score_road_users(scenario_);
+    if (to_predict.kind != PickledKind::none) return;
+    score_road_users(scenario_);
+    if (!lossless_) return;
+    for (const auto& [id, summary] : query_.entries(query_.get(metadata_, "object_summary"))) {
+      const auto track = by_id.find(query_.name(*id));
+      if (track == by_id.end()) continue;
+      const auto number = [this, entry = summary](std::string_view key) {
+        return PickleQuery::number(query_.get(*entry, key)).value_or(NAN);
+      };
+      scenario_.recorded.tracks.push_back({static_cast<std::uint64_t>(track->second - scenario_.tracks.data()),
+                                           number("moving_distance"), number("valid_length") / number("track_length")});
+    }
   }
 
   void read_present() {
@@ -248,6 +259,13 @@ class ScenarioNetReader {
       if (value->kind == PickledKind::integer) add(AttributeType::integer, value->integer);
       if (value->kind == PickledKind::real) add(AttributeType::real, real_value(value->real));
       if (value->kind == PickledKind::text) add(AttributeType::text, 0, {query_.name(*value)});
+    }
+    const std::optional<NumberTable> centre = query_.numbers(query_.get(metadata_, "map_center"));
+    for (std::size_t axis = 0; centre && axis < std::min<std::size_t>(centre->values.size(), 3); ++axis) {
+      scenario_.attributes.push_back({std::string("map_center_") + "xyz" [axis],
+                                      { AttributeScope::scene, AttributeType::real },
+                                      {real_value(centre->values[axis])},
+                                      {}});
     }
   }
 

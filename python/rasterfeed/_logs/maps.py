@@ -48,6 +48,8 @@ def encode_map(lanes: Sequence[Lane], shapes: Sequence[Shape]) -> EncodedMap:
 
 def _lane(field: str, name: str, lane: Lane) -> bytes:
     parts = [_part(f"{field}.left", "left", lane.left), _part(f"{field}.right", "right", lane.right)]
+    if min(len(lane.left), len(lane.right)) == 1:
+        raise ValueError(f"{field} has 1 points in a boundary, and needs 2")
     if lane.centre is not None:
         parts.append(_part(f"{field}.centre", "line", lane.centre, least_undrawn=2))
     markings = ("unknown", *_names.MARKINGS)

@@ -41,7 +41,7 @@ class Feature:
         shows: for one of Lyft's signal faces, what it means when lit.
         on_route: whether the lane belongs to the ego's route. Only nuPlan has routes.
         line: a lane's centre line, the points of a road line or an edge, or the one point of a stop sign.
-        left, right: a lane's boundaries.
+        left, right: a lane's boundaries, or the two edges along which one of Argoverse's crosswalks is walked.
     """
 
     id: str
@@ -112,6 +112,9 @@ def as_recorded(features: tuple[Feature, ...], stores: Stores, scene: int) -> tu
         table, named(described["kind"], _names.KINDS), named(described["type"], _names.TYPES)
     ):
         feature, limit = features[row["place"]], float(row["feature"]["speed_limit"])
+        if row["turned"]:
+            side = _names.PARTS[row["turned"]]
+            feature = replace(feature, **{side: getattr(feature, side)[::-1]})
         restored[row["place"]] = replace(
             feature,
             kind=kind,

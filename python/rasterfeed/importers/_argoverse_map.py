@@ -50,12 +50,21 @@ def encode_map(content: bytes, lossless: bool) -> bytes:
         name, parts = f"lanes[{len(features)}]", [_wire.part("left", left), _wire.part("right", right)]
         features.append(_whole_lane(key, name, lane, parts) if lossless else _wire.feature(key, name, "lane", parts))
     areas = _elements_of(root, lossless, "drivable_areas", "area_boundary")
-    polygons = [(key, "drivable_area", outline) for key, _, (outline,) in areas]
+    polygons = [(key, "drivable_area", [_wire.part("outline", outline)]) for key, _, (outline,) in areas]
     for key, _, (first, second) in _elements_of(root, lossless, "pedestrian_crossings", "edge1", "edge2"):
-        polygons.append((key, "crosswalk", np.concatenate([first, second[::-1]])))  # Both edges run the same way.
-    for i, (key, kind, outline) in enumerate(polygons):
-        features.append(_wire.feature(key, f"shapes[{i}]", kind, [_wire.part("outline", outline)]))
+        polygons.append((key, "crosswalk", _crosswalk_parts(first, second)))
+    for i, (key, kind, parts) in enumerate(polygons):
+        features.append(_wire.feature(key, f"shapes[{i}]", kind, parts))
     return _wire.listed(features)
+
+
+def _crosswalk_parts(first: NDArray[Any], second: NDArray[Any]) -> list[bytes]:
+    """Both edges run the same way, and either may be the left one."""
+    along = (first[-1] - first[0]) + (second[-1] - second[0])
+    across = (first[0] - second[0]) + (first[-1] - second[-1])
+    left, right = (first, second) if along[0] * across[1] > along[1] * across[0] else (second, first)
+    outline = np.concatenate([edge.repeat(2 if len(edge) == 1 else 1, axis=0) for edge in (first, second[::-1])])
+    return [_wire.part("outline", outline), _wire.part("left", left), _wire.part("right", right)]
 
 
 def _elements_of(root: Any, with_z: bool, section: str, *fields: str) -> Iterator[tuple[str, Any, list[NDArray[Any]]]]:
@@ -66,8 +75,7 @@ def _elements_of(root: Any, with_z: bool, section: str, *fields: str) -> Iterato
         lines = [line for field in fields if (line := _line_of(element, field, with_z)) is not None]
         if len(lines) < len(fields):
             raise ValueError(f"{section} {key[:60]!r} must have {' and '.join(fields)}, of points with x and y")
-        # A boundary may be one point, as at a dead end.
-        yield ascii(key)[1:-1], element, [line if len(line) > 1 else line.repeat(2, axis=0) for line in lines]
+        yield ascii(key)[1:-1], element, lines
 
 
 def _line_of(element: Any, field: str, with_z: bool) -> NDArray[Any] | None:

@@ -6,7 +6,10 @@ _LABELS = ("kind", "type", "left_marking", "right_marking", "turn", "shows", "fl
 
 FEATURE = np.dtype([("key", "<u8"), ("speed_limit", "<f8"), *((name, "u1") for name in _LABELS)], align=True)
 IN_JUNCTION, INTERPOLATING, ON_ROUTE = 1, 2, 16  # Bits of a feature's flags.
-RECORDED_FEATURE = np.dtype([("place", "<u4"), ("points", "<u4"), ("reversed", "?"), ("feature", FEATURE)], align=True)
+RECORDED_FEATURE = np.dtype(
+    [("place", "<u4"), ("points", "<u4"), ("reversed", "?"), ("turned", "u1"), ("feature", FEATURE)], align=True
+)
+RECORDED_TRACK = np.dtype([("track", "<i8"), ("moving_distance", "<f8"), ("valid_share", "<f8")], align=True)
 LINK = np.dtype([("target", "<u4"), ("places", "<i4", 4), ("kind", "u1"), ("type", "u1")], align=True)
 LIGHT = np.dtype([("key", "<u8"), ("stop_point", "<f8", 3)], align=True)
 SIGNAL = np.dtype([("light", "<u2"), ("state", "u1")], align=True)

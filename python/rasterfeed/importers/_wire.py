@@ -144,4 +144,4 @@ def scenario(
     places = np.array([ABSENT if place is None else place for place in (present, ego_track)], "<u4")
     key_frame_step = b"\1"
     head = text(name), text(host), rows(timestamps, "<i8"), places.tobytes(), key_frame_step
-    return b"".join((*head, listed(tracks), listed(lights), signals, listed(attributes), NOTHING * 3))
+    return b"".join((*head, listed(tracks), listed(lights), signals, listed(attributes), NOTHING * 4))
