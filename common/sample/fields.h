@@ -44,6 +44,10 @@ struct KeyOptions {
   bool replaces = false;  ///< In batches, this key replaces an earlier one of the same name.
   /// The writer sets every value, so the record need not start with zeros there.
   bool is_written_whole = false;
+  /// The ragged axis comes after the key's one fixed axis, as in PyTorch Geometric's edge_index. Only for a key that
+  /// `indexes`. A sample's values lie in that order too, so all first ends of its links precede all second ends.
+  bool is_ragged_last = false;
+  bool is_for_device = false;  ///< A model reads it on its device although it is float64, which otherwise stays behind.
   std::string attribute = {};  ///< The stored attribute that it holds, if any.
   Origin origin = Origin::record;
   int first_channel = 0;  ///< For an image, where its channels begin in the picture.
@@ -149,6 +153,9 @@ class Fields {
       if (fields_[field].presence != Presence::never) fields_[field].presence = Presence::by_default;
     }
   }
+
+  /// Takes keys away, for a format beside whose own keys they would mislead.
+  void withdraw(std::size_t field) { fields_[field].presence = Presence::never; }
 
   const std::vector<Field>& all() const { return fields_; }
   const std::vector<Axis>& axes() const { return axes_; }
