@@ -26,17 +26,17 @@ SourceFiles list_scenario_folders(const fs::path& source) {
     if (is_table_name(name)) own_table = name;
     // A link counts even if it leads nowhere, so that it is reported.
     const bool is_folder = entry.is_symlink(ignored) ? !entry.is_regular_file(ignored) : entry.is_directory(ignored);
-    if (is_folder && !name.starts_with('.') && name != "lost+found") files.parts.push_back(std::move(name));
+    if (is_folder && !name.starts_with('.') && name != "lost+found") files.shards.push_back(std::move(name));
   }
-  std::ranges::sort(files.parts);
-  for (std::size_t part = 0; !own_table.empty() && part < files.parts.size(); ++part) {
-    if (std::ranges::none_of(names_in(files.path_of(part)), is_table_name)) continue;
+  std::ranges::sort(files.shards);
+  for (std::size_t shard = 0; !own_table.empty() && shard < files.shards.size(); ++shard) {
+    if (std::ranges::none_of(names_in(files.path_of(shard)), is_table_name)) continue;
     fail_input("{}: {} lies among the scenarios' folders; move it into its own folder, or away", source.string(),
                own_table);
   }
-  if (!own_table.empty() || files.parts.empty()) {
+  if (!own_table.empty() || files.shards.empty()) {
     files.root = source.parent_path();
-    files.parts = {source.filename()};
+    files.shards = {source.filename()};
   }
   return files;
 }

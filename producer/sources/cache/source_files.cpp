@@ -70,7 +70,7 @@ void make_in_batches(const std::string& title, std::size_t count, const Make& ma
 }
 
 Stamp stamp_of_part(const SourceFiles& files, std::size_t part) {
-  Stamp stamp{Hash128::of(fmt::format("{} {}", part, files.parts[part]))};
+  Stamp stamp{Hash128::of(fmt::format("{} {}", part, files.shards[part]))};
   for (const DataFile& file : files_in(files, part)) add(stamp, file.stamp);
   return stamp;
 }
@@ -118,14 +118,14 @@ std::string Hash128::hex() const { return fmt::format("{:016x}{:016x}", high, lo
 SourceFiles files_named(const fs::path& source, bool (*is_wanted)(const std::string& name)) {
   if (!is_folder(source)) return {source, source.parent_path(), {source.filename()}};
   SourceFiles files{source, source, names_in(source)};
-  std::erase_if(files.parts, std::not_fn(is_wanted));
+  std::erase_if(files.shards, std::not_fn(is_wanted));
   return files;
 }
 
 Stamp stamp_of(const SourceFiles& files) {
   Stamp stamp{Hash128::of(files.root.string())};
   make_in_batches(
-      "looking at the files", files.parts.size(), [&files](std::size_t part) { return stamp_of_part(files, part); },
+      "looking at the files", files.shards.size(), [&files](std::size_t part) { return stamp_of_part(files, part); },
       [&stamp](const Stamp& of_part) { add(stamp, of_part); });
   return stamp;
 }
@@ -133,13 +133,13 @@ Stamp stamp_of(const SourceFiles& files) {
 Hash128 hash_contents(const SourceFiles& files) {
   std::vector<DataFile> all;
   make_in_batches(
-      "listing the files", files.parts.size(), [&files](std::size_t part) { return files_in(files, part); },
+      "listing the files", files.shards.size(), [&files](std::size_t part) { return files_in(files, part); },
       [&all](const std::vector<DataFile>& found) { all.insert(all.end(), found.begin(), found.end()); });
 
-  const bool with_names = files.names_count && files.parts.size() > 1;
+  const bool with_names = files.names_count && files.shards.size() > 1;
   Hash128 sum;
-  for (std::size_t part = 0; part < files.parts.size(); ++part) {
-    sum += Hash128::of(fmt::format("part {} {}", part, with_names ? files.parts[part] : ""));
+  for (std::size_t part = 0; part < files.shards.size(); ++part) {
+    sum += Hash128::of(fmt::format("part {} {}", part, with_names ? files.shards[part] : ""));
   }
   make_in_batches(
       "identifying the data", all.size(), [&](std::size_t file) { return hash_in_its_place(files, all[file]); },

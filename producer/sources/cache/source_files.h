@@ -27,11 +27,11 @@ struct Hash128 {
 /// All the files that a store is made from. They are grouped in *parts*, and a part is a file or a folder of files: a
 /// shard, a scenario's folder or a zarr's table.
 struct SourceFiles {
-  fs::path path_of(std::size_t part) const { return root / parts[part]; }
+  fs::path path_of(std::size_t shard) const { return root / shards[shard]; }
 
   fs::path source;  ///< What the user named, for messages.
   fs::path root;
-  std::vector<std::string> parts;  ///< Relative to `root`, in the order in which they are read.
+  std::vector<std::string> shards;  ///< Relative to `root`, in the order in which they are read.
   /// Where the parts are folders, this chooses by name the files in them that hold data.
   bool (*is_data)(const std::string& name) = nullptr;
   /// If not, a renamed part is the same data. The name of an only part never counts.

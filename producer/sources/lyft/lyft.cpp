@@ -49,7 +49,7 @@ fs::path open_with_meta(ImportJob job, const fs::path& path, std::uint64_t most_
   const fs::path meta = resolved(job.request.meta);
   const SourceIdentity data(job.request, {.source = job.source,
                                           .root = job.source.parent_path(),
-                                          .parts = {job.source, meta},
+                                          .shards = {job.source, meta},
                                           .names_count = false,
                                           .most_file_bytes = most_bytes});
   const auto build = [&](ColumnWriter& writer) { data.read_unchanged([&] { convert(job.source, meta, writer); }); };

@@ -33,11 +33,11 @@ struct ImportedLossless {
 };
 
 std::string message_start(const SourceFiles& files) {
-  return one_line(files.parts.size() == 1 ? files.path_of(0).string() : (files.root / "").string());
+  return one_line(files.shards.size() == 1 ? files.path_of(0).string() : (files.root / "").string());
 }
 
 std::string message_end(const SourceFiles& files, const ScenarioPlace& place, std::string_view text) {
-  const std::string part = files.parts.size() == 1 ? "" : one_line(files.parts[place.part]);
+  const std::string part = files.shards.size() == 1 ? "" : one_line(files.shards[place.part]);
   return fmt::format("{}: {}{}", part, place.record ? fmt::format("record {}: ", *place.record) : "", text);
 }
 
@@ -161,7 +161,7 @@ PrepareReply import_scenarios(const ImportJob& job, SourceFiles files, const Rea
   const SourceIdentity data(job.request, std::move(files));
   const auto open = [&] {
     ScenarioReader reader{{}, [&](const fs::path& part, std::uint64_t, bool lossless) { return read(part, lossless); }};
-    for (std::size_t part = 0; part < data.files().parts.size(); ++part) reader.places.push_back({part});
+    for (std::size_t part = 0; part < data.files().shards.size(); ++part) reader.places.push_back({part});
     return reader;
   };
   return import_scenarios(job, data, open, shares_maps);

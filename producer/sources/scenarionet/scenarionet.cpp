@@ -182,14 +182,14 @@ bool is_scenarionet(const fs::path& path) {
 
 PrepareReply open_scenarionet(const ImportJob& job) {
   SourceFiles files{job.source, job.source.parent_path(), {job.source.filename()}};
-  if (files.parts[0] == summary_name || files.parts[0] == mapping_name) {
+  if (files.shards[0] == summary_name || files.shards[0] == mapping_name) {
     fail_input("{}: this file only lists scenarios; name its folder", job.request.source);
   }
   if (is_folder(job.source)) files = {job.source, job.source, list_scenarios(job)};
-  if (files.parts.empty())
+  if (files.shards.empty())
     fail_input("{}: its summary or mapping lists no scenarios; name another folder", job.request.source);
   if (path_exists(job.source / summary_name) || path_exists(job.source / mapping_name))
-    report_unlisted(job.source, files.parts);
+    report_unlisted(job.source, files.shards);
   files.most_file_bytes = limits::scenario_bytes;
   return import_scenarios(job, std::move(files), read_scenario_file, true);
 }

@@ -35,10 +35,10 @@ SourceFiles shards_matching(const fs::path& pattern) {
   std::erase_if(
       found, [&](const fs::path& path) { return !(go_by_names ? has_shard_name(path) : tfrecord::recognise(path)); });
 
-  SourceFiles shards{.source = pattern, .root = pattern};
-  while (is_pattern(shards.root)) shards.root = shards.root.parent_path();
-  for (const fs::path& path : found) shards.parts.push_back(path.lexically_relative(shards.root));
-  return shards;
+  SourceFiles files{.source = pattern, .root = pattern};
+  while (is_pattern(files.root)) files.root = files.root.parent_path();
+  for (const fs::path& path : found) files.shards.push_back(path.lexically_relative(files.root));
+  return files;
 }
 
 /// A pattern that matches only this text.
@@ -94,32 +94,32 @@ std::optional<std::string> split_of(const std::string& name) {
 
 SourceFiles find_shards(const fs::path& source) {
   if (is_pattern(source)) return shards_matching(source);
-  SourceFiles shards = files_named(source, is_shard_name);
-  if (is_folder(source)) return shards;
+  SourceFiles files = files_named(source, is_shard_name);
+  if (is_folder(source)) return files;
   const bool is_shard = is_file(source) && is_shard_name(source.filename());
-  if (!is_shard && !tfrecord::recognise(source)) shards.parts.clear();
-  return shards;
+  if (!is_shard && !tfrecord::recognise(source)) files.shards.clear();
+  return files;
 }
 
-void require_one_split(const SourceFiles& shards) {
+void require_one_split(const SourceFiles& files) {
   constexpr std::size_t most_listed = 6;
   std::map<std::string, std::size_t> splits;
   std::string stray;
-  for (const fs::path part : shards.parts) {
+  for (const fs::path shard : files.shards) {
     // A pattern may span folders, and then those may name the splits.
-    std::optional<std::string> split = split_of(part.filename());
-    const std::optional<std::string> of_folder = split_of(part.parent_path());
+    std::optional<std::string> split = split_of(shard.filename());
+    const std::optional<std::string> of_folder = split_of(shard.parent_path());
     if (of_folder) split = (fs::path(*of_folder) / split.value_or("*")).string();
     if (split) ++splits[*split];
-    if (!split && stray.empty()) stray = part;
+    if (!split && stray.empty()) stray = shard;
   }
   if (splits.empty() || (splits.size() == 1 && stray.empty())) return;
-  const std::string first_split = shell_quoted((shards.root / splits.begin()->first).string());
+  const std::string first_split = shell_quoted((files.root / splits.begin()->first).string());
   if (splits.size() == 1) {
     fail_input(
         "{}: {} lies among the shards of a split, and is none of them; move it away, or name the split by a "
         "pattern, such as {}",
-        shards.source.string(), stray, first_split);
+        files.source.string(), stray, first_split);
   }
   std::string list;
   for (auto split = splits.begin(); split != std::next(splits.begin(), std::min(splits.size(), most_listed)); ++split) {
@@ -127,33 +127,33 @@ void require_one_split(const SourceFiles& shards) {
   }
   fail_input(
       "{}: these are shards of {} splits ({}); name one split by a pattern, such as {}, and join splits as a list",
-      shards.source.string(), splits.size(), list, first_split);
+      files.source.string(), splits.size(), list, first_split);
 }
 
-ShardSet count_shards(const SourceFiles& shards, bool skip_broken) {
-  const std::string source = shards.source.string();
+ShardSet count_shards(const SourceFiles& files, bool skip_broken) {
+  const std::string source = files.source.string();
   std::map<std::uint32_t, std::string> by_number;
   std::optional<NumberedName> name;
-  for (const std::string& part : shards.parts) {
-    name = NumberedName::of(fs::path(part).filename());
+  for (const std::string& shard : files.shards) {
+    name = NumberedName::of(fs::path(shard).filename());
     if (!name) return {};
-    if (const auto [other, is_new] = by_number.emplace(name->number, part); !is_new) {
-      fail_input("{}: {} and {} are the same shard; move one away", source, other->second, part);
+    if (const auto [other, is_new] = by_number.emplace(name->number, shard); !is_new) {
+      fail_input("{}: {} and {} are the same shard; move one away", source, other->second, shard);
     }
   }
   if (!name) return {};
   // Waymo counts from 0, and some tools that write shards count from 1.
   const std::uint32_t first = !by_number.contains(0) && by_number.contains(name->total) ? 1 : 0;
   ShardSet set{name->pattern(), name->total, {}};
-  for (const auto& [number, part] : by_number) {
+  for (const auto& [number, shard] : by_number) {
     if (number - first >= set.total) {
-      fail_input("{}: {} cannot be one of {} shards; move it away", source, part, set.total);
+      fail_input("{}: {} cannot be one of {} shards; move it away", source, shard, set.total);
     }
     set.numbers.push_back(number - first);
   }
 
-  if (is_file(shards.source)) return set;
-  const std::string wanted = is_pattern(shards.source) ? shards.source.filename().string() : "*";
+  if (is_file(files.source)) return set;
+  const std::string wanted = is_pattern(files.source) ? files.source.filename().string() : "*";
   std::vector<std::string> missing;
   for (std::uint32_t number = first; number < first + set.total; ++number) {
     if (by_number.contains(number)) continue;

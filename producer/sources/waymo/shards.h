@@ -9,10 +9,10 @@ namespace rasterfeed {
 SourceFiles find_shards(const fs::path& source);
 
 /// Throws unless all the names belong to one split. Merging splits would put held-out data into training.
-void require_one_split(const SourceFiles& shards);
+void require_one_split(const SourceFiles& files);
 
 /// Which numbered shards these are. A folder stands for its whole split, and a pattern for each shard whose name it
 /// matches. Throws if one of those is missing, unless `skip_broken` is set.
-ShardSet count_shards(const SourceFiles& shards, bool skip_broken);
+ShardSet count_shards(const SourceFiles& files, bool skip_broken);
 
 }  // namespace rasterfeed

@@ -42,16 +42,16 @@ Scenario read_record(const fs::path& shard, std::uint64_t start, bool lossless) 
   return parse_waymo_scenario(tfrecord::read(shard, start), lossless);
 }
 
-ScenarioReader list_records(const SourceFiles& shards) {
-  const auto list = [&shards](std::size_t shard) {
-    refuse_other_products(shards.path_of(shard));
+ScenarioReader list_records(const SourceFiles& files) {
+  const auto list = [&files](std::size_t shard) {
+    refuse_other_products(files.path_of(shard));
     std::vector<ScenarioPlace> places;
-    for (const std::uint64_t start : tfrecord::list(shards.path_of(shard)))
+    for (const std::uint64_t start : tfrecord::list(files.path_of(shard)))
       places.push_back({shard, places.size(), start});
     return places;
   };
   std::vector<ScenarioPlace> all;
-  make_in_order("listing records", shards.parts.size(), list, [&all](const std::vector<ScenarioPlace>& places) {
+  make_in_order("listing records", files.shards.size(), list, [&all](const std::vector<ScenarioPlace>& places) {
     all.insert(all.end(), places.begin(), places.end());
   });
   return {std::move(all), read_record};
@@ -59,21 +59,21 @@ ScenarioReader list_records(const SourceFiles& shards) {
 
 }  // namespace
 
-bool is_waymo(const fs::path& path) { return !find_shards(path).parts.empty(); }
+bool is_waymo(const fs::path& path) { return !find_shards(path).shards.empty(); }
 
 PrepareReply open_waymo(const ImportJob& job) {
   refuse_satellite(job);
   // A link to a shard may lead to a file with any name, so the shards are found by the user's path.
-  SourceFiles shards = find_shards(job.request.source);
-  if (shards.parts.empty()) fail_input("{}: its TFRecords have gone; check the path", job.request.source);
-  if (shards.source == shards.path_of(0)) open_for_reading(shards.source);
-  shards.root = resolved(shards.root);
-  shards.source = job.source;
+  SourceFiles files = find_shards(job.request.source);
+  if (files.shards.empty()) fail_input("{}: its TFRecords have gone; check the path", job.request.source);
+  if (files.source == files.path_of(0)) open_for_reading(files.source);
+  files.root = resolved(files.root);
+  files.source = job.source;
   // This comes first, because splitting a folder is the wrong advice for another product's files.
-  refuse_other_products(shards.path_of(0));
-  require_one_split(shards);
-  ShardSet numbered = count_shards(shards, job.request.skip_broken != 0);
-  const SourceIdentity data(job.request, std::move(shards));
+  refuse_other_products(files.path_of(0));
+  require_one_split(files);
+  ShardSet numbered = count_shards(files, job.request.skip_broken != 0);
+  const SourceIdentity data(job.request, std::move(files));
   PrepareReply reply = import_scenarios(job, data, [&data] { return list_records(data.files()); });
   reply.has_nominal_rate = 1;
   reply.shards = std::move(numbered);
