@@ -73,7 +73,7 @@ def test_own_logs_are_scored_and_given_as_arrays(tmp_path):
     predictions = Predictions(dataset)
     for batch in DataLoader(dataset, 2, keys=KEYS):
         predictions.add(batch, np.asarray(batch["target_positions"]) + [3, 0])
-    assert list(predictions.score().values()) == pytest.approx([5 * 9 / 2, 3, 3])
+    assert list(predictions.score().values()) == pytest.approx([5 * 9 / 2, 3, 3, 3, 3, 1, 3])
     arrays = predictions.to_arrays()
     assert [arrays[key].tolist() for key in ("scenario_id", "track_id")] == [["a", "b"], ["walker"] * 2]
     np.testing.assert_allclose(arrays["positions"][1, 0], path[5:10] + [0, 3], atol=1e-5)
@@ -115,7 +115,16 @@ def test_own_errors_count_only_known_steps_and_modes_with_a_confidence(tmp_path,
         truth = batch["center_gt_trajs" if is_mtr else "target_positions"][..., :2]
         off = truth + np.outer(np.arange(1, 6), [0, 1])  # By one more metre at each step.
         predictions.add(batch, np.stack([off, truth], axis=1), [[1, 0]] * 4)
-    assert list(predictions.score().values()) == pytest.approx([(55 + 14 + 51) / 6, (3 + 2 + 13 / 4) / 3, 13 / 3])
+    ade, fde = (3 + 2 + 13 / 4) / 3, 13 / 3
+    assert predictions.score() == pytest.approx(
+        {
+            "neg_multi_log_likelihood": (55 + 14 + 51) / 6,
+            "average_displacement_error_oracle": ade,
+            "final_displacement_error_oracle": fde,
+            **{"min_ade": ade, "min_fde": fde, "miss_rate": 1, "brier_min_fde": fde},
+        }
+    )
+    np.testing.assert_allclose(predictions.table()["min_fde"], [5, 3, 5, np.nan])
 
 
 def test_predictions_for_another_selection_are_not_joined(agents, town):

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _argoverse_file
-from ._argoverse_metrics import measure
+from ._argoverse_metrics import PER_SCENARIO, measure
 from ._benchmark import Forecasts, SplitForecasts, refuse_details
 from ._files import FilePath
-from ._scenarios import FOCAL, SCORED, ScenarioBenchmark, SceneChunk, TruthSources
+from ._measures import MeanMeasures, Measures, Table, table_of
+from ._scenarios import FOCAL, SCORED, ScenarioBenchmark, SceneChunk
+from ._truth_sources import TruthSources
 
 # Argoverse scores the ego by its rear axle, while samples have the middle of its box. The distance between the two is
 # as in producer/sources/scenario/corrections.h.
@@ -41,18 +42,22 @@ class Argoverse(ScenarioBenchmark):
             points[place] = _axle_along(points[place], frames["ego_position"][now], frames["ego_yaw"][now])
         return forecasts._replace(points=points)
 
-    def score(self, forecasts: SplitForecasts) -> dict[str, float]:
-        values = defaultdict(list)
-        for part in self.parts(forecasts):
-            (points, confidences), truth = _most_probable_first(part.forecasts), self._read_truth(part)
-            focal = self.roles[part.forecasts.rows] == FOCAL
-            measures = measure(points, confidences, truth, part.scenes, joint=True) if self.joint else {}
-            if focal.any():
-                alone = np.arange(focal.sum())
-                measures.update(measure(points[focal], confidences[focal], truth[focal], alone, joint=False))
-            for name, column in measures.items():
-                values[name].append(column)
-        return {name: float(np.concatenate(columns).mean()) for name, columns in values.items()}
+    def true_points(self, middles: NDArray[Any], yaws: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
+        is_axle = (rows >= 0) & self._is_ego[rows]
+        middles[is_axle] = _axle_at(middles[is_axle], yaws[is_axle])
+        return middles
+
+    def measure(self, forecasts: SplitForecasts) -> Measures:
+        def pieces() -> Iterator[tuple[Any, Table]]:
+            for rows, part in self.parts(forecasts):
+                (points, confidences), truth = _most_probable_first(part.forecasts), self._whole_truth(part)
+                if self.joint:
+                    yield rows, measure(points, confidences, truth, part.scenes, joint=True)
+                if len(focal := np.flatnonzero(self.roles[part.forecasts.rows] == FOCAL)) > 0:
+                    yield rows.start + focal, measure(points[focal], confidences[focal], truth[focal], focal, False)
+
+        table = table_of(len(forecasts.rows), pieces())
+        return MeanMeasures(table, table, self.groups[forecasts.rows], PER_SCENARIO)
 
     def write(self, path: FilePath, forecasts: SplitForecasts, about: Mapping[str, Any]) -> None:
         refuse_details(about)
@@ -69,18 +74,8 @@ class Argoverse(ScenarioBenchmark):
         rows = self.rows_named(submission.scenario_ids, submission.track_ids)
         return Forecasts(rows, submission.points, submission.probabilities, np.ones(len(rows)))
 
-    def _read_truth(self, part: SceneChunk) -> NDArray[np.float64]:
-        states = part.tables.states(part.start, part.stop, details=False)
-        scenes = states["scene"] - part.start
-        rows = np.full((part.stop - part.start, max(states["track"].max(), part.tracks.max()) + 1), -1)
-        rows[part.scenes, part.tracks] = np.arange(len(part.tracks))
-        rows, steps = rows[scenes, states["track"]], states["frame"] - part.present[scenes] - 1
-        at = (rows >= 0) & (steps >= 0) & (steps < self.future_frames)
-        truth = np.full((len(part.tracks), self.future_frames, 2), np.nan)
-        truth[rows[at], steps[at]] = states["position"][at]
-        at &= self._is_ego[part.forecasts.rows][rows]
-        truth[rows[at], steps[at]] = _axle_at(states["position"][at], states["yaw"][at])
-
+    def _whole_truth(self, part: SceneChunk) -> NDArray[np.float64]:
+        truth = self.true_positions(part)
         if len(gaps := np.argwhere(np.isnan(truth[..., 0]))):
             row, step = gaps[0]
             track = self.describe(part.forecasts.rows[row])

@@ -27,12 +27,14 @@ _MULTI_AGENT = {
     "avg_brier_min_fde": "brier_fde",
     "actor_collision_rate": "collided",
 }
+# These are means over scenarios, and the other multi-agent scores are means over tracks.
+PER_SCENARIO = {f"k{modes}/{name}" for modes in (6, 1) for name in _MULTI_AGENT if name.startswith("avg_")}
 
 
 def measure(
     points: NDArray[Any], confidences: NDArray[Any], truth: NDArray[Any], scenes: NDArray[Any], joint: bool
 ) -> dict[str, NDArray[Any]]:
-    """For each score, the values that it is the mean of: one for each scenario, or for each track if it is a rate.
+    """For each score, a value for each track. A scenario's tracks share the values that are not rates.
 
     Args:
         points: (tracks, modes, steps, 2), with the most probable mode first.
@@ -58,11 +60,11 @@ def _best_outcomes(
     starts, tracks = starts_of(scenes), np.arange(len(scenes))
     best = spread(mean_by_group(errors[..., -1], starts).argmin(axis=1), starts, len(scenes))
     chosen = errors[tracks, best]
-    fde = mean_by_group(chosen[:, -1], starts)
+    fde = spread(mean_by_group(chosen[:, -1], starts), starts, len(scenes))
     return {
-        "ade": mean_by_group(chosen.mean(axis=1), starts),
+        "ade": spread(mean_by_group(chosen.mean(axis=1), starts), starts, len(scenes)),
         "fde": fde,
-        "brier_fde": fde + (1 - confidences[tracks, best][starts]) ** 2,
+        "brier_fde": fde + (1 - confidences[tracks, best]) ** 2,
         "missed": chosen[:, -1] > _MISS_METRES,
         "collided": _collides(points[tracks, best], scenes),
     }

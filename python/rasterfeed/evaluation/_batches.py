@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,23 @@ _STEP_METRES = 100
 
 # Rounding each probability to bfloat16 moves their sum by at most 2**-8.
 _SUM_TOLERANCE_OF_16_BITS = 2**-7
+
+
+def identity_keys(batch: Any) -> Mapping[str, Any]:
+    """The dict that says which samples these are: the batch itself, or one within it, as a model's own layout has."""
+    pending = [batch]
+    for value in pending:
+        # PyTorch Geometric's batches are no dicts, but give one.
+        keys = value.to_dict() if hasattr(type(value), "to_dict") else value
+        if isinstance(keys, Mapping):
+            if "world_from_agent" in keys:
+                return keys
+            pending += keys.values()
+        elif isinstance(keys, tuple) or value is batch and isinstance(keys, list):
+            pending += keys
+    if isinstance(batch, Mapping) or hasattr(type(batch), "to_dict"):
+        raise _lacks("world_from_agent")
+    raise TypeError(f"batch is a {type(batch).__name__}; call add(batch, coords, confidences), with the loader's batch")
 
 
 def poses_in(batch: Mapping[str, Any]) -> NDArray[np.float64]:
@@ -48,7 +65,7 @@ def ids_in(batch: Mapping[str, Any], key: str, size: int) -> NDArray[np.int64]:
     return ids.astype(np.int64)
 
 
-def checked_coords(benchmark: Benchmark, coords: Any, poses: NDArray[Any], has_confidences: bool) -> NDArray[Any]:
+def checked_coords(coords: Any, poses: NDArray[Any], has_confidences: bool) -> NDArray[Any]:
     """Returns the coordinates as (batch, modes, steps, 2)."""
     if isinstance(coords, tuple) and not has_confidences:
         raise TypeError("coords is a tuple; if it holds the confidences too, unpack it: add(batch, *output)")
@@ -57,23 +74,24 @@ def checked_coords(benchmark: Benchmark, coords: Any, poses: NDArray[Any], has_c
         raise ValueError(f"coords has shape {points.shape}; pass (batch, modes, steps, 2), for a batch of {size}")
     points = points if points.ndim == 4 else points[:, np.newaxis]
     modes = points.shape[1]
-    if benchmark.most_modes is not None and modes > benchmark.most_modes:
-        raise ValueError(
-            f"coords has shape {points.shape}, with {modes} modes; "
-            f"pass (batch, modes, steps, 2) with your best {benchmark.most_modes} modes or fewer"
-        )
     if modes > 1 and not has_confidences:
         raise ValueError(f"coords has {modes} modes; pass confidences too, of shape {points.shape[:2]}")
     _refuse_world_coordinates(points[:, 0, 0], poses[:, :2, 2])
     return points
 
 
-def checked_confidences(benchmark: Benchmark, confidences: Any, shape: tuple[int, ...]) -> NDArray[np.float64]:
+def checked_confidences(benchmarks: Sequence[Benchmark], confidences: Any, shape: tuple[int, ...]) -> NDArray[Any]:
+    for benchmark in benchmarks:
+        if benchmark.most_modes is not None and shape[1] > benchmark.most_modes:
+            raise ValueError(
+                f"coords has {shape[1]} modes; pass (batch, modes, steps, 2) with your best {benchmark.most_modes} "
+                "modes or fewer, or pass official=False to Predictions for the usual metrics"
+            )
     if confidences is None:
         return np.ones(shape)
     weights = as_finite_array("confidences", _on_host("confidences", confidences)).astype(np.float64)
     require_shape("confidences", weights, shape, "(batch, modes)")
-    if benchmark.needs_probabilities:
+    if any(benchmark.needs_probabilities for benchmark in benchmarks):
         totals = weights.sum(axis=1, keepdims=True)
         if _has_16_bits(confidences) and (abs(totals - 1) <= _SUM_TOLERANCE_OF_16_BITS).all():
             weights /= totals
@@ -112,10 +130,12 @@ def _on_host(name: str, values: Any) -> NDArray[Any]:
 
 
 def _key_of(batch: Mapping[str, Any], key: str) -> Any:
-    if not isinstance(batch, Mapping):
-        raise TypeError(
-            f"batch is a {type(batch).__name__}; call add(batch, coords, confidences), with the loader's dict"
-        )
     if key not in batch:
-        raise ValueError(f'the batch lacks "{key}"; name it among the keys of the DataLoader')
+        raise _lacks(key)
     return batch[key]
+
+
+def _lacks(key: str) -> ValueError:
+    return ValueError(
+        f'the batch lacks "{key}"; name it among the keys of the DataLoader, and pass it on in any function of your own'
+    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from ._files import FilePath
 from ._groups import slices_of
+from ._measures import Measures, Table
 
-# Returns one of a batch's keys as an array of whole numbers.
-IdsOf = Callable[[str], NDArray[np.int64]]
+# The columns of an array of `ids`, which has a row for each predicted track.
+ID_KEYS = ("source", "scene_index", "track_id", "frame_index")
 
 IF_PART_IS_SCORED = "give the whole split, or score this part of it with partial=True"
 
@@ -76,14 +77,16 @@ class Benchmark(abc.ABC):
     needs_probabilities: bool
     point_type: type[np.floating[Any]] = np.float64
 
+    # The numbers of the dataset's sources that this benchmark scores. A join may have others.
+    sources: Sequence[int]
     # For each track to predict, the number of its group, in rising order. A group's tracks are predicted jointly.
     groups: NDArray[Any]
     # If this is equal for two benchmarks, even in different processes, they number their tracks alike.
-    identity: tuple[int, ...]
+    identity: tuple[Any, ...]
 
     @abc.abstractmethod
-    def rows_of(self, ids_of: IdsOf) -> NDArray[np.int64]:
-        """Each sample's row in the list, or -1 if the benchmark does not ask for it."""
+    def rows_of(self, ids: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Each track's row in the list, or -1 if the benchmark does not ask for it."""
 
     @abc.abstractmethod
     def steps_among(self, count: int) -> slice:
@@ -93,8 +96,12 @@ class Benchmark(abc.ABC):
     def describe(self, row: int) -> str: ...
 
     @abc.abstractmethod
-    def score(self, forecasts: SplitForecasts) -> dict[str, float]:
-        """Scores the forecasts that `in_order` returned."""
+    def measure(self, forecasts: SplitForecasts) -> Measures:
+        """Measures the forecasts that `in_order` returned."""
+
+    @abc.abstractmethod
+    def track_columns(self, ids: NDArray[np.int64], forecasts: SplitForecasts) -> Table:
+        """Each track's `class`, and any of `min_ade` and `min_fde` that `measure` does not give for it."""
 
     @abc.abstractmethod
     def write(self, path: FilePath, forecasts: SplitForecasts, about: Mapping[str, Any]) -> None: ...

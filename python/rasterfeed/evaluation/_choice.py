@@ -1,4 +1,4 @@
-"""Chooses the benchmark that goes with a dataset."""
+"""Chooses the benchmarks that go with a dataset."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from .._data.datasets import Dataset
 from ..tables import SceneTables
 from ._argoverse import Argoverse
 from ._benchmark import Benchmark
-from ._lyft import SampleBenchmark
-from ._scenarios import TruthSources
+from ._lyft import Lyft
+from ._samples import SampleBenchmark
+from ._truth_sources import Future, TruthSources
 from ._waymo import Waymo
 
 
@@ -30,16 +31,25 @@ def kind_of(data: TruthSources) -> str:
 
 
 def data_of(dataset: Dataset) -> TruthSources:
-    tables = [SceneTables.of(dataset, source) for source in range(len(dataset._spec.locations))]
-    config = dataset._spec.parse_config()
-    return TruthSources(tables, dataset.skipped(), config.future_num_frames, config.future_step_size)
+    numbers = range(len(dataset._spec.locations))
+    tables, config = [SceneTables.of(dataset, source) for source in numbers], dataset._spec.parse_config()
+    return TruthSources(tables, numbers, dataset.skipped(), Future(config.future_num_frames, config.future_step_size))
 
 
-def benchmark_of(dataset: Dataset, joint: bool) -> Benchmark:
+def benchmarks_of(dataset: Dataset, joint: bool, official: bool) -> list[Benchmark]:
+    """One for each kind of source that has a benchmark, and one for all the other sources."""
     data = data_of(dataset)
-    kind = kind_of(data)
-    if kind in ("argoverse", "waymo"):
-        return (Argoverse if kind == "argoverse" else Waymo)(data, joint)
-    if joint:
-        raise ValueError("only Argoverse 2 and Waymo score joint predictions; leave out joint")
-    return SampleBenchmark(dataset, kind == "lyft", data)
+    # Lyft's competition is defined by l5kit's samples.
+    kinds = ("argoverse", "waymo", *(["lyft"] if data.future.counts_frames else [])) if official else ()
+    sources: dict[str | None, list[int]] = {}
+    for number, tables in enumerate(data.tables):
+        sources.setdefault(tables.kind if tables.kind in kinds else None, []).append(number)
+
+    def benchmark_of(kind: str | None, own: TruthSources) -> Benchmark:
+        if kind in ("argoverse", "waymo"):
+            return (Argoverse if kind == "argoverse" else Waymo)(own, joint)
+        if joint:
+            raise ValueError("only the benchmarks of Argoverse 2 and Waymo score joint predictions; leave out joint")
+        return (Lyft if kind == "lyft" else SampleBenchmark)(dataset, own)
+
+    return [benchmark_of(kind, data.only(numbers)) for kind, numbers in sources.items()]

@@ -13,9 +13,11 @@ from . import _waymo_file
 from ._benchmark import Forecasts, SplitForecasts
 from ._files import FilePath
 from ._groups import starts_of
+from ._measures import Measures
 from ._overlap import BOX, boxes_along, overlaps
-from ._scenarios import SCORED, ScenarioBenchmark, SceneChunk, TruthSources
-from ._waymo_metrics import STATE, TYPES, Measures, Truth, measure, summarise
+from ._scenarios import SCORED, ScenarioBenchmark, SceneChunk
+from ._truth_sources import TruthSources
+from ._waymo_metrics import STATE, TYPES, GroupMeasures, Truth, WaymoMeasures, measure
 
 _STEPS, _FRAMES_A_STEP = 16, 5
 
@@ -40,11 +42,11 @@ class Waymo(ScenarioBenchmark):
                 f"{counts[odd[0]]} to predict; give the split validation_interactive or testing_interactive"
             )
 
-    def score(self, forecasts: SplitForecasts) -> dict[str, float]:
-        measures = [self._measure(part) for part in self.parts(forecasts)]
-        if all(np.isnan(part.min_ade).all() for part in measures):
+    def measure(self, forecasts: SplitForecasts) -> Measures:
+        parts = [self._measure(part) for _, part in self.parts(forecasts)]
+        if all(np.isnan(part.min_ade).all() for part in parts):
             raise ValueError("the data has no future to score against, like a test split; score a validation split")
-        return summarise(measures)
+        return WaymoMeasures(parts, self.groups[forecasts.rows])
 
     def write(self, path: FilePath, forecasts: SplitForecasts, about: Mapping[str, Any]) -> None:
         if len(splits := {tables._stores.shards.split for tables in self._data.tables}) > 1:
@@ -101,7 +103,7 @@ class Waymo(ScenarioBenchmark):
                 count, first = len(numbers), min(numbers)
                 raise ValueError(f"the data lacks {count} of the shards {split}, from number {first}; {advice}")
 
-    def _measure(self, part: SceneChunk) -> Measures:
+    def _measure(self, part: SceneChunk) -> GroupMeasures:
         truth, true_boxes, own_rows, scenes = _read_truth(part)
         points = part.forecasts.points.astype(np.float64)
         confidences = part.forecasts.confidences.astype(np.float32)

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._groups import mean_by_group
+from ._measures import Measures, Table
 
 STATE = np.dtype(
     [("x", "f8"), ("y", "f8"), ("yaw", "f4"), ("length", "f4"), ("width", "f4"), ("speed", "f4"), ("valid", "?")],
@@ -34,6 +35,7 @@ _SLOW, _FAST = np.float32(1.4), np.float32(11.0)  # Between these speeds, the li
 # The shapes of a true future, by which mAP is bucketed. A pair counts under its higher-numbered shape.
 _UNKNOWN = -1
 _STILL, _STRAIGHT, _BEARS_RIGHT, _BEARS_LEFT, _TURNS_RIGHT, _TURNS_LEFT, _U_TURN_LEFT, _U_TURN_RIGHT = range(8)
+_SHAPES = ("stationary", "straight", "straight_right", "straight_left", "right_turn", "left_turn", "left_u_turn", None)
 
 
 class Truth(NamedTuple):
@@ -45,7 +47,7 @@ class Truth(NamedTuple):
     last: NDArray[Any]  # The last valid STATE after the present, at any frame.
 
 
-class Measures(NamedTuple):
+class GroupMeasures(NamedTuple):
     """A row for each group, and where there is a second axis, a column for each horizon. NaN means not measured."""
 
     types: NDArray[Any]
@@ -56,6 +58,9 @@ class Measures(NamedTuple):
     matches: NDArray[Any]  # (groups, horizons, modes)
     confidences: NDArray[Any]  # (groups, modes). NaN marks a mode that is only padding.
 
+    def take(self, which: Any) -> GroupMeasures:
+        return GroupMeasures(*(column[which] for column in self))
+
 
 def measure(
     points: NDArray[np.float64],
@@ -63,7 +68,7 @@ def measure(
     truth: Truth,
     overlaps: NDArray[np.bool_],
     starts: NDArray[np.int64],
-) -> Measures:
+) -> GroupMeasures:
     """`points` is (tracks, modes, 16, 2), `overlaps` is (tracks, 16), and `starts` are the groups' first tracks."""
     future = truth.future[:, np.newaxis]
     dx, dy = points[..., 0] - future["x"], points[..., 1] - future["y"]
@@ -79,7 +84,7 @@ def measure(
     matches = final["valid"] & (abs(aside / scale) <= _LATERAL_LIMITS) & (abs(ahead / scale) <= _LONGITUDINAL_LIMITS)
 
     shapes = np.maximum.reduceat(_shapes_of(truth.present, truth.last), starts)
-    return Measures(
+    return GroupMeasures(
         types=np.maximum.reduceat(truth.types, starts),
         shapes=np.where(shapes == _U_TURN_RIGHT, _TURNS_RIGHT, shapes),
         min_ade=mean_by_group(ade, starts).min(axis=1),
@@ -90,12 +95,31 @@ def measure(
     )
 
 
-def summarise(parts: Sequence[Measures]) -> dict[str, float]:
+class WaymoMeasures(Measures):
+    """`groups` has a number for each track, which is equal for the two tracks of a pair."""
+
+    def __init__(self, parts: Sequence[GroupMeasures], groups: NDArray[Any]) -> None:
+        self._measures = GroupMeasures(*(np.concatenate(column) for column in zip(*parts)))
+        self._group_of_track = np.cumsum(np.diff(groups, prepend=groups[0]) != 0)
+
+    def scores(self, rows: NDArray[np.int64] | slice = slice(None)) -> dict[str, float]:
+        return _summarise(self._measures, np.unique(self._group_of_track[rows]))
+
+    def columns(self) -> Table:
+        own = self._measures
+        table = {"shape": np.array(_SHAPES, object)[own.shapes][self._group_of_track]}
+        misses = np.where(np.isnan(own.min_fde), np.nan, ~own.matches.any(axis=2))
+        for column, horizon in enumerate(_HORIZONS):
+            for metric, values in zip(_METRICS, (own.min_ade, own.min_fde, misses, own.overlaps)):
+                table[f"{horizon}/{metric}"] = values[self._group_of_track, column].astype(np.float64, copy=False)
+        return table
+
+
+def _summarise(measures: GroupMeasures, groups: NDArray[Any]) -> dict[str, float]:
     """The leaderboard's means, and then each metric by type and horizon, such as "cyclist/5s/soft_map"."""
-    measures = Measures(*(np.concatenate(column) for column in zip(*parts)))
-    table = {}
+    table, types = {}, measures.types[groups]
     for name in (*_RANKED_TYPES, "other", "unset"):
-        own = Measures(*(column[measures.types == TYPES.index(name)] for column in measures))
+        own = measures.take(groups[types == TYPES.index(name)])
         if len(own.types) > 0:
             for column, horizon in enumerate(_HORIZONS):
                 table[name, horizon] = _metrics_at(own, column)
@@ -130,7 +154,7 @@ def _shapes_of(start: NDArray[Any], end: NDArray[Any]) -> NDArray[Any]:
     return np.select([holds for holds, _ in rules], [shape for _, shape in rules], _TURNS_LEFT)
 
 
-def _metrics_at(measures: Measures, column: int) -> list[float]:
+def _metrics_at(measures: GroupMeasures, column: int) -> list[float]:
     """In the order of _METRICS."""
     is_measured = ~np.isnan(measures.min_fde[:, column])
     matches, confidences = measures.matches[is_measured, column], measures.confidences[is_measured]

@@ -19,8 +19,9 @@ from ._benchmark import Benchmark, Forecasts, SplitForecasts
 from ._checks import errors_prefixed
 from ._choice import as_dataset, data_of, kind_of
 from ._files import FilePath
-from ._lyft import METRICS, SampleBenchmark, is_padding
-from ._scenarios import FOCAL, TruthSources
+from ._lyft import METRICS, Lyft, is_padding
+from ._scenarios import FOCAL
+from ._truth_sources import TruthSources
 from ._waymo import Waymo
 from .scoring import compute_metrics_csv
 
@@ -67,7 +68,7 @@ def score_submission(
 
     benchmark: Benchmark
     if dataset is not None and kind == "lyft":
-        benchmark = SampleBenchmark(dataset, True, truth)
+        benchmark = Lyft(dataset, truth)
         parts = benchmark.forecasts_in(file, partial)
     else:
         with errors_prefixed(file):
@@ -76,7 +77,7 @@ def score_submission(
     with errors_prefixed(file):
         if_missing = "predict every track of this split, or score those that the file has with partial=True"
         in_order = benchmark.in_order(SplitForecasts.of(parts), partial, if_missing, "give each track once")
-    return benchmark.score(in_order)
+    return benchmark.measure(in_order).scores()
 
 
 def _without_padding(metric: Callable[..., Any]) -> Callable[..., Any]:
@@ -93,7 +94,7 @@ def _open(data: Any, partial: bool) -> tuple[Dataset | None, TruthSources]:
     if not paths or not all(isinstance(path, (str, os.PathLike)) for path in paths):
         dataset = as_dataset("data", data, "a path, a list of one path or more, or a rasterfeed dataset")
         return dataset, data_of(dataset)
-    truth = TruthSources([SceneTables(path, skip_broken=partial) for path in paths])
+    truth = TruthSources([SceneTables(path, skip_broken=partial) for path in paths], range(len(paths)))
     if kind_of(truth) != "lyft":
         return None, truth
     config = load_config_data(config_path("lyft"))

@@ -1,0 +1,28 @@
+"""The sources that a benchmark's truth comes from, and the future that their samples have."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ..tables import SceneTables
+
+
+class Future(NamedTuple):
+    steps: int = 0
+    step: float = 1  # In frames or in seconds.
+    counts_frames: bool = True
+
+
+class TruthSources(NamedTuple):
+    tables: Sequence[SceneTables]
+    numbers: Sequence[int]  # Each table's `source` in the dataset, in rising order.
+    skipped: Sequence[str] = ()
+    future: Future = Future()
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        return tuple(zip(self.numbers, (tables._stores.data_id for tables in self.tables)))
+
+    def only(self, numbers: Sequence[int]) -> TruthSources:
+        return self._replace(tables=[self.tables[self.numbers.index(number)] for number in numbers], numbers=numbers)
