@@ -26,7 +26,7 @@ endforeach()
 configure_file(core/table.cpp.in table.cpp)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/table.cpp PROPERTIES UNITY_GROUP core)
 
-rasterfeed_part(SOURCES ${sources} ${CMAKE_CURRENT_BINARY_DIR}/table.cpp USES producer/sample/world)
+rasterfeed_part(SOURCES ${sources} ${CMAKE_CURRENT_BINARY_DIR}/table.cpp USES producer/sample/route producer/sample/world)
 set_target_properties(rasterfeed_formats PROPERTIES UNITY_BUILD_MODE GROUP)
 # Otherwise no loop with a square root or a comparison of floats is vectorised. Neither flag changes a result.
 target_compile_options(rasterfeed_formats PRIVATE -fno-math-errno -fno-trapping-math)

@@ -28,12 +28,13 @@ enum class Element {
   road_area,
   lane,
   lane_direction,
+  route,
 };
 
 inline constexpr auto element_names = std::to_array<std::string_view>(
-    {"drivable_area", "driveway", "lane_area", "lane_boundary", "lane_centre", "road_line", "road_edge", "speed_bump",
-     "crosswalk", "crosswalk_area", "stop_sign", "green_light", "yellow_light", "red_light", "agents", "subject",
-     "road_area", "lane", "lane_direction"});
+    {"drivable_area", "driveway",  "lane_area",      "lane_boundary", "lane_centre",    "road_line",    "road_edge",
+     "speed_bump",    "crosswalk", "crosswalk_area", "stop_sign",     "green_light",    "yellow_light", "red_light",
+     "agents",        "subject",   "road_area",      "lane",          "lane_direction", "route"});
 
 /// The colours of the default map.
 namespace map_colours {

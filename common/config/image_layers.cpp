@@ -20,8 +20,17 @@ std::vector<int> box_steps(const Config& config) {
 
 }  // namespace
 
-bool shows_future(const RasterLayer& layer) {
-  return std::ranges::any_of(layer.paints, [](const Paint& paint) { return paint.element.ends_with(".future"); });
+Role role_of(const RasterLayer& layer) {
+  const auto is_future = [](const Paint& paint) { return paint.element.ends_with(".future"); };
+  if (std::ranges::any_of(layer.paints, is_future)) return Role::target;
+  const std::string_view route = element_names[static_cast<std::size_t>(Element::route)];
+  return std::ranges::count(layer.paints, route, &Paint::element) > 0 ? Role::goal : Role::input;
+}
+
+int layer_channels(const Config& config, Role role) {
+  int channels = 0;
+  for (const RasterLayer& layer : config.layers) channels += role_of(layer) == role ? layer.channels : 0;
+  return channels;
 }
 
 std::vector<ImageLayer> image_layers(const Config& config) {
@@ -41,18 +50,19 @@ std::vector<ImageLayer> image_layers(const Config& config) {
   }
   for (const int step : steps) add(LayerKind::subject, 1).step = step;
   if (draws_map(config) && config.layers.empty()) add(LayerKind::default_map, 3).background = {255, 255, 255};
-  const auto add_configured = [&](bool of_future) {
+  const auto add_configured = [&](Role role) {
     for (int number = 0; draws_map(config) && number < std::ssize(config.layers); ++number) {
-      if (shows_future(config.layers[number]) != of_future) continue;
+      if (role_of(config.layers[number]) != role) continue;
       ImageLayer& layer = add(LayerKind::configured, config.layers[number].channels);
       layer.background = config.layers[number].background;
       layer.number = number;
     }
   };
-  add_configured(false);
+  add_configured(Role::input);
   if (draws_satellite(config)) add(LayerKind::satellite, 3);
   if (config.map_type == MapType::stub_debug) add(LayerKind::blank, 3);
-  add_configured(true);
+  add_configured(Role::goal);
+  add_configured(Role::target);
   return layers;
 }
 
@@ -66,7 +76,7 @@ ImageShape picture_shape(const Config& config) {
 
 ImageShape image_shape(const Config& config) {
   ImageShape shape = picture_shape(config);
-  for (const RasterLayer& layer : config.layers) shape.channels -= shows_future(layer) ? layer.channels : 0;
+  shape.channels -= layer_channels(config, Role::goal) + layer_channels(config, Role::target);
   return shape;
 }
 

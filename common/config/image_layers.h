@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "rasterfeed/config.h"
+#include "rasterfeed/role.h"
 
 namespace rasterfeed {
 
@@ -40,17 +41,19 @@ struct ImageLayer {
   bool operator==(const ImageLayer&) const = default;
 };
 
-/// A layer shows either only the future, or none of it.
-bool shows_future(const RasterLayer& layer);
+/// A layer that shows the future is a target, and shows nothing else. One that shows a route is a goal.
+Role role_of(const RasterLayer& layer);
 
 /// What each channel of the *picture* shows. This is the only place that decides their order. Renderers draw the
-/// picture as one. A batch gives its first channels as `image`, and the layers of the future, which come last, as
-/// `target_image`.
+/// picture as one. A batch divides it by role: the inputs come first and are `image`, the goals are `goal_image`, and
+/// the targets come last and are `target_image`.
 std::vector<ImageLayer> image_layers(const Config& config);
 
 ImageShape picture_shape(const Config& config);
 /// That of the key `image`.
 ImageShape image_shape(const Config& config);
+/// The number of channels of the config's `layers` that have this role.
+int layer_channels(const Config& config, Role role);
 
 /// Counts of frames on either side of a sample's own.
 struct FramesSeen {

@@ -5,12 +5,13 @@
 namespace rasterfeed {
 namespace {
 
-enum class Height { road, area, other_time, line, box, mark };
+enum class Height { road, area, route, other_time, line, box, mark };
 
 Height height_of(const ResolvedPaint& paint) {
   if (paint.view == BoxView::heading) return Height::mark;
   if (paint.shows_boxes()) return paint.view == BoxView::present ? Height::box : Height::other_time;
   using enum Element;
+  if (paint.element == route) return Height::route;
   if (paint.element == road_area || paint.element == drivable_area) return Height::road;
   constexpr std::array areas = {driveway, lane_area, lane, crosswalk_area};
   return std::ranges::count(areas, paint.element) > 0 ? Height::area : Height::line;

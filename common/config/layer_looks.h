@@ -11,7 +11,7 @@ namespace rasterfeed {
 
 struct LayerLook {
   int number = 0;         ///< Its place in the config's `layers`.
-  int first_channel = 0;  ///< In the picture, whose last channels are those of `target_image`.
+  int first_channel = 0;  ///< In the picture, whose last channels are those of `goal_image` and `target_image`.
   int channels = 1;
   std::array<int, 3> background = {};
   /// A layer of one channel shows in this colour, as strongly as its value differs from its background.
@@ -20,7 +20,7 @@ struct LayerLook {
   bool covers_boxes = false;
 };
 
-/// From the bottom of the picture to its top: areas, other times, lines, boxes, and marks of heading.
+/// From the bottom of the picture to its top: areas, routes, other times, lines, boxes, and marks of heading.
 std::vector<LayerLook> layer_looks(const Config& config);
 
 /// Such as "car, bus", or "agents by speed".

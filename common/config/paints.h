@@ -32,7 +32,7 @@ struct ResolvedPaint {
   /// Whether it draws all stored shapes of some kinds, in one colour.
   bool is_plain_map() const {
     return !shows_boxes() && !types && value == PaintValue::none && element != Element::lane &&
-           element != Element::road_area;
+           element != Element::road_area && element != Element::route;
   }
   bool takes(FeatureType type) const {
     return !types || (static_cast<std::size_t>(type) < types->size() && (*types)[static_cast<std::size_t>(type)]);

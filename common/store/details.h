@@ -39,6 +39,13 @@ struct Signal {
   std::uint8_t unused = 0;
 };
 
+/// One lane of a route that the source states. A track's lanes follow each other in driving order.
+struct StatedLane {
+  std::uint64_t key;  ///< The lane's `Feature::key`. An empty route has one row, whose key is no lane's.
+  std::uint32_t track;
+  std::uint32_t unused = 0;
+};
+
 enum class AttributeScope : std::uint8_t { scene, track, state };
 enum class AttributeType : std::uint8_t { boolean, integer, real, text };
 
@@ -74,6 +81,10 @@ struct Details {
   Texts light_id{folder, "light_id"};
   Offsets frame_signals{folder.open<std::uint64_t>("frame_signals")};
   Column<Signal> signal{folder.open<Signal>("signal")};
+
+  // Lyft and older logs lack these two.
+  std::optional<Offsets> scene_route_lanes = folder.open_if_present<std::uint64_t, Offsets>("scene_route_lanes");
+  std::optional<Column<StatedLane>> route_lane = folder.open_if_present<StatedLane>("route_lane");
 
   // A scene has one block of values for each attribute that it has: one value, one a track, or one an agent row.
   Texts attribute_name{folder, "attribute_name"};

@@ -28,6 +28,7 @@ class SourceSurvey {
       case Element::road_area: return has_shapes({drivable_area, lane, lane_centre, road_edge});
       case Element::lane_area:
       case Element::lane_boundary: return has_shapes({lane}) && has_type(paint, FeatureKind::lane);
+      case Element::route:
       case Element::lane:
       case Element::lane_centre: return has_shapes({lane, lane_centre}) && has_type(paint, FeatureKind::lane);
       case Element::road_edge: return has_shapes({road_edge}) && has_type(paint, FeatureKind::road_edge);

@@ -48,10 +48,9 @@ std::tuple<int, int, int> drawing_rank(const std::string& name) {
   const auto place_in = [](const auto& list, const auto& member) {
     return static_cast<int>(std::ranges::find(list, member) - std::ranges::begin(list));
   };
-  constexpr std::array map_order = {road_area,      drivable_area, driveway,     lane,          lane_area,
-                                    crosswalk_area, road_line,     road_edge,    lane_boundary, lane_centre,
-                                    lane_direction, green_light,   yellow_light, red_light,     speed_bump,
-                                    crosswalk,      stop_sign};
+  constexpr std::array map_order = {road_area,   drivable_area, driveway,  lane,          lane_area,   crosswalk_area,
+                                    route,       road_line,     road_edge, lane_boundary, lane_centre, lane_direction,
+                                    green_light, yellow_light,  red_light, speed_bump,    crosswalk,   stop_sign};
   const Element element = find_named<Element>(element_names, stem).value_or(agents);
   if (element == agents || element == subject) {
     constexpr std::array<std::string_view, 4> views = {"future", "past", "", "heading"};

@@ -8,6 +8,7 @@
 #include "common/config/paints.h"
 #include "formats/core/format.h"
 #include "formats/raster/layer_reader.h"
+#include "producer/sample/route/route.h"
 
 namespace rasterfeed {
 namespace {
@@ -98,14 +99,18 @@ class Raster : public Format {
                                 common_.curr_speed);
     const auto [seen, height, width] = image_shape(config_);
     if (seen > 0) group_.add<std::uint8_t>("image", Role::input, {seen, height, width}, {.origin = Origin::picture});
-    if (const int future = picture_shape(config_).channels - seen; future > 0) {
-      context.fields.add_group().add<std::uint8_t>("target_image", Role::target, {future, height, width},
-                                                   {.origin = Origin::picture, .first_channel = seen});
+    int first_channel = seen;
+    for (const auto& [key, role] : {std::pair{"goal_image", Role::goal}, {"target_image", Role::target}}) {
+      const int channels = layer_channels(config_, role);
+      if (channels == 0) continue;
+      context.fields.add_group().add<std::uint8_t>(key, role, {channels, height, width},
+                                                   {.origin = Origin::picture, .first_channel = first_channel});
+      first_channel += channels;
     }
   }
 
   Needs needs() const override {
-    StoreNeeds stores;
+    StoreNeeds stores = layer_channels(config_, Role::goal) > 0 ? route_needs : StoreNeeds{};
     for (const std::vector<ResolvedPaint>& layer : resolve_layers(config_)) {
       for (const ResolvedPaint& paint : layer)
         stores = stores | StoreNeeds{paint.needs_features(), paint.needs_details()};

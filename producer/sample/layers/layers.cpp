@@ -2,6 +2,7 @@
 
 #include "producer/sample/layers/box_paints.h"
 #include "producer/sample/layers/lane_paints.h"
+#include "producer/sample/layers/route_band.h"
 
 namespace rasterfeed {
 
@@ -43,6 +44,8 @@ void Layers::choose(const View& view, ShapeList& list) const {
         for (const ResolvedPaint& paint : paints_[layer.number]) {
           if (paint.shows_boxes()) {
             add_box_paint(paint, view, boxes, list);
+          } else if (paint.element == Element::route) {
+            add_route_band(view, rgb(paint.colour), list);
           } else if (paint.is_plain_map()) {
             map().add(paint.element, rgb(paint.colour));
           } else {

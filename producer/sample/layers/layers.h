@@ -10,7 +10,7 @@ namespace rasterfeed {
 /// Decides who and what each layer of a config's image shows. Any number of threads may use it at once.
 class Layers {
  public:
-  /// `picture` may lack the layers of the future. `satellite` is null if the config draws none.
+  /// `picture` may lack the layers of goals and targets. `satellite` is null if the config draws none.
   Layers(const Config& config, ImageShape picture, const SatelliteImage* satellite = nullptr);
 
   void choose(const View& view, ShapeList& list) const;

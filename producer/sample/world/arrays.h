@@ -9,6 +9,8 @@
 /// `starts[i + 1]`. Starts must ascend. They need not begin at 0: the arrays that they refer to begin at `starts[0]`.
 namespace rasterfeed {
 
+class StoreReader;
+
 /// Agent rows, column by column.
 struct Agents {
   std::size_t size() const { return tracks.size(); }
@@ -63,6 +65,8 @@ struct SceneArrays {
   };
   std::optional<Unperturbed> unperturbed;
   std::string_view id;  ///< The source's own name for the scene. Empty if it has none.
+  /// Gives a route the frames that this scene does not hold, without edits. Null for live frames.
+  const StoreReader* reader = nullptr;
 };
 
 /// One map. Its shapes count from 0.

@@ -28,7 +28,10 @@ SceneDetails DetailsReader::read(const Scenes& scenes, std::uint64_t scene) cons
           .attributes = attributes_,
           .block_attributes = block_attributes,
           .value_starts = value_starts,
-          .values = details_.value.rows_for(value_starts)};
+          .values = details_.value.rows_for(value_starts),
+          .routes = details_.scene_route_lanes && details_.route_lane
+                        ? details_.route_lane->rows((*details_.scene_route_lanes)[scene])
+                        : std::span<const StatedLane>()};
 }
 
 }  // namespace rasterfeed

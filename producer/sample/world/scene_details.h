@@ -70,6 +70,7 @@ struct SceneDetails {
   std::span<const std::uint32_t> block_attributes;  ///< Places in `attributes`.
   std::span<const std::uint64_t> value_starts;
   std::span<const std::int64_t> values;
+  std::span<const StatedLane> routes = {};
 };
 
 }  // namespace rasterfeed

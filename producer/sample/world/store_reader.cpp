@@ -1,5 +1,7 @@
 #include "producer/sample/world/store_reader.h"
 
+#include <atomic>
+
 #include "common/store/contents.h"
 
 namespace rasterfeed {
@@ -28,6 +30,8 @@ FramesSeen frames_for(const SourceSpec& source, const Conventions& conventions, 
                           std::uint64_t{1} * config.future_num_frames * config.future_step_size});
 }
 
+std::atomic<std::uint64_t> readers_made;
+
 }  // namespace
 
 StoreReader::StoreReader(const SourceSpec& source, std::shared_ptr<const MapReader> maps, bool with_image,
@@ -36,7 +40,8 @@ StoreReader::StoreReader(const SourceSpec& source, std::shared_ptr<const MapRead
       maps_(std::move(maps)),
       frame_limit_(source.frame_limit != 0 ? source.frame_limit : UINT64_MAX),
       ego_frames_(frames_for(source, scenes_.conventions, true, with_image)),
-      agent_frames_(frames_for(source, scenes_.conventions, false, with_image)) {
+      agent_frames_(frames_for(source, scenes_.conventions, false, with_image)),
+      serial_(++readers_made) {
   if (with_image && draws_satellite(source.config)) satellite_.emplace(source.satellite_folder);
   if (!source.features_folder.empty()) features_.emplace(source);
   if (!source.details_folder.empty()) details_.emplace(source.details_folder);
@@ -83,6 +88,29 @@ World StoreReader::world_at(Place place, FramesSeen seen) const {
   return World(arrays_of(place.scene, {place.frame - before, place.frame + after + 1}), map, satellite());
 }
 
+Rows StoreReader::frames_for_route(std::uint64_t frame_row) const {
+  const std::uint64_t scene = scenes_.place_of_frame(frame_row).scene;
+  Rows frames = scenes_.scene_frames.rows_around(scene, frame_row);
+  if (frames.size() > frame_limit_) {
+    // The frames after the last key frame are interpolated towards one that is cut off.
+    const std::uint64_t last = frames.begin + frame_limit_ - 1;
+    frames.end = last + 1 - frames_since_key_frame({scene, last});
+  }
+  // A long log is cut into minutes, and a route is made of the sample's minute and the two beside it. That bounds the
+  // work for one sample, and lets a minute's samples share it.
+  const double seconds = (static_cast<double>(scenes_.frame_timestamp[frames.end - 1]) -
+                          static_cast<double>(scenes_.frame_timestamp[frames.begin])) /
+                         1e9;
+  const double rate = seconds > 0 ? std::clamp(static_cast<double>(frames.size()) / seconds, 1.0, 1000.0) : 10;
+  const auto minute = static_cast<std::uint64_t>(60 * rate);
+  const std::uint64_t own = (std::min(frame_row, frames.end - 1) - frames.begin) / minute * minute;
+  return {frames.begin + own - std::min(own, minute), std::min(frames.end, frames.begin + own + 2 * minute)};
+}
+
+World StoreReader::recording(Rows frame_rows) const {
+  return World(arrays_of(scenes_.place_of_frame(frame_rows.begin).scene, frame_rows));
+}
+
 Agents StoreReader::agents_of(Rows frame_rows) const {
   return agents_for(scenes_, scenes_.frame_agents.starts(frame_rows));
 }
@@ -115,7 +143,8 @@ SceneArrays StoreReader::arrays_of(std::uint64_t scene, Rows frames) const {
           .details =
               details_ ? details_->read(scenes_, scene) : SceneDetails{.first_row = scenes_.scene_agents[scene].begin},
           .entry_velocities = entry_velocities_of(scene),
-          .id = scenarios_ ? scenarios_->scene_name.view(scene) : std::string_view()};
+          .id = scenarios_ ? scenarios_->scene_name.view(scene) : std::string_view(),
+          .reader = this};
 }
 
 }  // namespace rasterfeed

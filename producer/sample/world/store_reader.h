@@ -14,6 +14,7 @@ class StoreReader {
  public:
   /// `maps` is null if the config draws no map.
   StoreReader(const SourceSpec& source, std::shared_ptr<const MapReader> maps, bool with_image, Rebuild rebuild = {});
+  StoreReader(const StoreReader&) = delete;  // Its Worlds point to it.
 
   struct Result {
     World world;
@@ -27,6 +28,13 @@ class StoreReader {
   World world_around(std::uint64_t frame_row, FramesSeen seen) const;
   /// The agents of consecutive frame rows.
   Agents agents_of(Rows frame_rows) const;
+  /// The frame rows of its scene from which a sample's route is made. They are all that are not cut off, unless the
+  /// scene lasts for minutes.
+  Rows frames_for_route(std::uint64_t frame_row) const;
+  /// The World of consecutive frame rows of one scene, without a map.
+  World recording(Rows frame_rows) const;
+  /// No other reader of this process has this number, so it serves as a cache key.
+  std::uint64_t serial() const { return serial_; }
   /// The most frames around its own that any sample can see.
   FramesSeen frames_seen() const { return agent_frames_; }
   const SatelliteImage* satellite() const { return satellite_ ? &*satellite_ : nullptr; }
@@ -45,6 +53,7 @@ class StoreReader {
   std::optional<SatelliteImage> satellite_;
   std::uint64_t frame_limit_;
   FramesSeen ego_frames_, agent_frames_;
+  std::uint64_t serial_;
 };
 
 }  // namespace rasterfeed

@@ -35,6 +35,8 @@ struct ScenarioTrack {
   std::vector<RawState> raw_states = {};  ///< By frame. Their `track` is filled in later.
   std::string type = {};
   TrackDetail detail = {};
+  /// The ids of the lanes that the source says it may use, in driving order. One empty id states that it has no route.
+  std::vector<std::string> route = {};
 };
 
 struct ScenarioLight {

@@ -175,6 +175,9 @@ ScenarioRows::ScenarioRows(Scenario scenario, Conversion conversion, std::shared
   add_lights(scenario, *map, scene);
   if (!conversion.lossless) return;
   add_track_details(scenario, state_rows, details);
+  for (std::uint32_t track = 0; track < scenario.tracks.size(); ++track) {
+    for (const std::string& lane : scenario.tracks[track].route) route_lane.push_back({face_number(lane), track});
+  }
   recorded = std::move(scenario.recorded);
   // No importer both corrects features and gives lanes boundaries, so these stay in the order of their places.
   if (!conversion.shares_maps)

@@ -20,6 +20,7 @@ struct ScenarioRows {
   std::vector<std::uint64_t> scene_entries;
   std::vector<EntryVelocity> entry_velocity;
   DetailRows details;
+  std::vector<StatedLane> route_lane;
   Recorded recorded;
   std::shared_ptr<const ScenarioMap> map;
 };

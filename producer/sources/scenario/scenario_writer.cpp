@@ -53,6 +53,7 @@ void LosslessWriter::append(const ScenarioRows& rows) {
     recorded_.append_runs("scene_" + name + "s", {values.size()});
     recorded_.append(name, values);
   };
+  append_recorded("route_lane", rows.route_lane);
   append_recorded("recorded_state", rows.recorded.states);
   append_recorded("recorded_feature", rows.recorded.features);
   append_recorded("recorded_light", rows.recorded.lights);

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ _DRAWN_POLYGONS = ("crosswalk", "drivable_area", "speed_bump", "driveway", "stop
 _OTHER_POLYGONS = ("sidewalk", "parking_zone", "keep_clear_zone")
 _TYPES = {"lane_centre": _names.LANE_TYPES, "road_line": _names.MARKINGS, "road_edge": _names.EDGE_TYPES}
 _LANE_LINKS = ("successor", "predecessor", "left_neighbour", "right_neighbour")
+_MOST_ROUTE_LANES = 4096
 
 
 class EncodedMap(NamedTuple):
@@ -44,6 +46,17 @@ def encode_map(lanes: Sequence[Lane], shapes: Sequence[Shape]) -> EncodedMap:
         if one.lights is not None:
             lights.append((field, name, one.lights))
     return EncodedMap(_wire.listed(features), frozenset(lane_ids), lights)
+
+
+def route_of(field: str, lanes: Any) -> list[str]:
+    """The ids of a stated route's lanes."""
+    route = _ids(field, lanes)
+    if len(route) > _MOST_ROUTE_LANES:
+        raise ValueError(f"{field} has {len(route)} lanes, and must have at most {_MOST_ROUTE_LANES}")
+    for lane, count in Counter(route).items():
+        if count > 1:
+            raise ValueError(f"{field} has {lane!r} {count} times, and must have each lane once")
+    return route
 
 
 def _lane(field: str, name: str, lane: Lane) -> bytes:
@@ -112,8 +125,12 @@ def _part(field: str, role: str, values: Any, least_undrawn: int = 0) -> bytes:
 
 
 def _links(field: str, kind: str, ids: Any) -> list[bytes]:
+    return [_wire.link(kind, one) for one in _ids(field, ids)]
+
+
+def _ids(field: str, ids: Any) -> list[str]:
     if isinstance(ids, np.ndarray):
         ids = ids.tolist()
     if isinstance(ids, (str, bytes)) or not isinstance(ids, Sequence):
         raise ValueError(f"{field} is {ids!r}, and must be a list of ids")
-    return [_wire.link(kind, name_of(f"an id in {field}", one)) for one in ids if not is_missing(one)]
+    return [name_of(f"an id in {field}", one) for one in ids if not is_missing(one)]

@@ -26,6 +26,8 @@ class Track:
         type: your own name for its type, as free text.
         attributes: a bool, int, float or str by name.
         state_attributes: (T,) of one of those types by name.
+        route: the ids of the lanes that it is to use, in driving order and each once. Lanes may lie side by side.
+            By default its route is matched from its positions, and an empty list means that it has none.
     """
 
     id: str | int
@@ -39,6 +41,7 @@ class Track:
     type: str = ""
     attributes: Mapping[str, bool | int | float | str | None] | None = None
     state_attributes: Mapping[str, ArrayLike] | None = None
+    route: Sequence[str | int] | None = None
 
 
 @dataclass(frozen=True, eq=False)

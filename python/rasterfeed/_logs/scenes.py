@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..importers import _names, _wire
 from .attributes import Attributes
 from .fields import array_and_missing, choice_of, measured_array_of, members_of, name_of, require_measured
-from .maps import EncodedMap
+from .maps import EncodedMap, route_of
 from .scene import Scene, Signal, Track
 
 _SIGNAL_NUMBERS = {"none": -1, **{name: number for number, name in enumerate(_names.LANE_SIGNALS)}}
@@ -39,7 +39,7 @@ def encode_scene(scene: Scene, its_map: EncodedMap, attributes: Attributes) -> b
     encoded_tracks, states = [], 0
     for number, (name, track) in enumerate(zip(names, tracks)):
         field = f"track {name!r}:"
-        encoded, kept = _track(field, name, track, frames)
+        encoded, kept = _track(field, name, track, frames, its_map)
         encoded_tracks.append(encoded)
         attributes.add_single(f"{field} attributes", "track", track.attributes, number)
         attributes.add_states(f"{field} state_attributes", track.state_attributes, states, frames, kept)
@@ -52,7 +52,7 @@ def encode_scene(scene: Scene, its_map: EncodedMap, attributes: Attributes) -> b
     return _wire.scenario(name, host, times, present, ego_track, encoded_tracks, lights, signals, blocks) + no_features
 
 
-def _track(field: str, name: str, track: Track, frames: int) -> tuple[bytes, NDArray[Any]]:
+def _track(field: str, name: str, track: Track, frames: int, its_map: EncodedMap) -> tuple[bytes, NDArray[Any]]:
     """The encoded track, and its valid frames. A frame is invalid if any value of the track's box is missing."""
     kinds = "iuf", "numbers"
     positions, no_position = array_and_missing(f"{field} positions", track.positions, *kinds, (frames, 2), (frames, 3))
@@ -77,7 +77,11 @@ def _track(field: str, name: str, track: Track, frames: int) -> tuple[bytes, NDA
     agent_class = choice_of(f"{field} agent_class", track.agent_class, _names.CLASSES)
     role = choice_of(f"{field} role", track.role, _names.ROLES)
     own_type = name_of(f"{field} type", track.type)
-    return _wire.track(name, agent_class, role, kept, states[kept], z, velocities, own_type), kept
+    route = None if track.route is None else route_of(f"{field} route", track.route)
+    for lane in route or ():
+        if lane not in its_map.lane_ids:
+            raise ValueError(f"{field} route has {lane!r}, and must hold the ids of the map's lanes")
+    return _wire.track(name, agent_class, role, kept, states[kept], z, velocities, own_type, route=route), kept
 
 
 def _signals(scene: Scene, its_map: EncodedMap, frames: int) -> tuple[list[bytes], bytes]:

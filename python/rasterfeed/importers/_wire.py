@@ -97,6 +97,7 @@ def track(
     velocities: NDArray[Any] | None = None,
     type: str = "",
     category: int = -1,
+    route: Sequence[str] | None = None,
 ) -> bytes:
     """The arrays have a row for each valid frame. A state is x, y, yaw, length, width and height."""
     details = NOTHING
@@ -107,8 +108,9 @@ def track(
         details = rows(table, _STATE_DETAIL)
     labels = bytes((_names.CLASSES.index(agent_class), _names.ROLES.index(role)))
     detail = _row(_rows.TRACK_DETAIL, predict_order=-1, difficulty=-1, category=category, agent_class=-1)
+    lanes = NOTHING if route is None else listed([text(lane) for lane in route or [""]])
     return b"".join(
-        (text(name), labels, rows(frames, "<u4"), rows(states, "<f8"), details, NOTHING, text(type), detail)
+        (text(name), labels, rows(frames, "<u4"), rows(states, "<f8"), details, NOTHING, text(type), detail, lanes)
     )
 
 

@@ -30,7 +30,8 @@ class Rasterizer:
         ground = [layer for layer in layers if not layer.shows_boxes() and layer.kind != _native.LayerKind.configured]
         self._looks = tuple(colouring.LayerLook(*look) for look in config.layer_looks())
         self._channels = config.image_shape()[0]
-        self._channels_with_future = len(channels_of(layers))
+        # An image may also have the channels of `goal_image`, or those and the ones of `target_image`.
+        self._layer_ends = {self._channels, *(look.first_channel + look.channels for look in self._looks)}
         self._others = channels_of(layer for layer in layers if layer.kind == _native.LayerKind.other_agents)
         self._subject = channels_of(layer for layer in layers if layer.kind == _native.LayerKind.subject)
         self._ends_in_colour = bool(ground) and ground[-1].channels == 3
@@ -87,10 +88,10 @@ class Rasterizer:
 
         They lie on the satellite image, or else the map. Each of the config's `layers` that has one channel gets a
         colour of its own. The image may be an array or a tensor, of floats from 0 to 1 or of integers from 0 to 255.
-        To see the layers of the future too, append the channels of `target_image` to those of `image`.
+        To see the other layers too, append the channels of `goal_image` and then of `target_image` to those of `image`.
         """
         image = colouring.as_array(in_im)
-        if image.ndim != 3 or image.shape[-1] not in (self._channels, self._channels_with_future):
+        if image.ndim != 3 or image.shape[-1] < self._channels or image.shape[-1] not in self._layer_ends:
             raise ValueError(
                 f"the image has shape {image.shape}; give (height, width, {self._channels}), "
                 'such as sample["image"].transpose(1, 2, 0)'
