@@ -73,9 +73,10 @@ constexpr double touching_metres = 1;
 bool begins_at_end_of(const Lane& next, const Lane& lane) {
   const LinePoint& end = lane.line.back();
   const LinePoint& start = next.line.front();
+  const LinePoint early = next.line.at(2 * touching_metres);  // A short lane beside this one does not get past its end.
   return &next != &lane && norm(start.position - end.position) <= touching_metres &&
          dot(start.direction, end.direction) > 0.5 && !(std::abs(start.z - end.z) > 2) &&
-         dot(next.line.at(touching_metres).position - end.position, end.direction) > 0;
+         dot(early.position - end.position, end.direction) > early.metres / 2;
 }
 
 }  // namespace

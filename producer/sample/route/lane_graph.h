@@ -12,6 +12,9 @@
 namespace rasterfeed::routing {
 
 struct Lane {
+  /// As in a junction, and unlike a long bend.
+  bool is_turn() const { return turn > 0.3 && line.length() < 60; }
+
   std::uint32_t row;  ///< In the FeatureMap.
   MeasuredLine line;  ///< Its centre line, with at least two corners.
   double half_width;

@@ -17,10 +17,12 @@ constexpr double unlinked_cost = 8.5;  ///< Of a move between two lanes that the
 constexpr double turn_cost = 0.7;      ///< Of entering a lane that turns by a right angle. It settles ties at a fork.
 constexpr double bike_lane_cost = 2;   ///< For a motor vehicle.
 
-constexpr double usual_metres_aside = 3;  ///< A lane is a candidate up to this far from its centre line.
-constexpr double most_widening = 2;       ///< A wide lane reaches up to this many times as far.
-constexpr double least_alignment = 0.5;   ///< The cosine between a waypoint's heading and a candidate's.
+constexpr double least_alignment = 0.5;  ///< The cosine between a waypoint's heading and a candidate's.
 constexpr std::size_t most_candidates = 32;
+
+/// A lane is a candidate up to this far from its centre line. Drivers cut corners, and maps draw them roughly.
+constexpr double metres_aside = 3;
+constexpr double metres_aside_in_turn = 5;
 
 struct Candidate {
   std::uint32_t waypoint;
@@ -34,13 +36,17 @@ void add_candidate(const Lane& lane, const RecordedPath& path, std::uint32_t num
   const Waypoint& waypoint = path.waypoints[number];
   const LinePoint place = lane.line.nearest(waypoint.position);
   const Point offset = waypoint.position - place.position;
-  const double aside = cross(place.direction, offset) / std::clamp(lane.half_width / 1.8, 1.0, most_widening);
+  const double aside = std::abs(cross(place.direction, offset)) / std::clamp(lane.half_width / 1.8, 1.0, 2.0);
   const double beyond = dot(place.direction, offset);
   const double alignment = dot(place.direction, waypoint.heading);
-  if (std::abs(aside) > usual_metres_aside || std::abs(beyond) > 1.5 || alignment < least_alignment) return;
+  const bool is_lenient = lane.is_turn() && !path.may_be_parked;
+  if (aside > (is_lenient ? metres_aside_in_turn : metres_aside) || alignment < least_alignment) return;
   // 15 degrees count as much as a metre to the side.
-  const double cost = (aside * aside + 2 * beyond * beyond) / 2 + std::min(15 * (1 - alignment), 2.5) +
-                      (lane.is_for_bikes && !path.is_cycle ? bike_lane_cost : 0);
+  double cost = aside * aside / 2 + std::min(15 * (1 - alignment), 2.5);
+  if (is_lenient) cost = std::min(cost, off_lanes_cost + (aside - metres_aside) / 4 + (1 - alignment));
+  // Outside a sharp corner, the nearest place is the corner, which is then ahead of the waypoint or behind it.
+  if (std::abs(beyond) > (place.metres > 0 && place.metres < lane.line.length() - 1e-6 ? metres_aside : 1.5)) return;
+  cost += beyond * beyond + (lane.is_for_bikes && !path.is_cycle ? bike_lane_cost : 0);
   found.push_back({number, {lane.row, place.metres}, std::abs(place.z - waypoint.z), cost, 0});
 }
 
@@ -59,7 +65,7 @@ void find_candidates(const RecordedPath& path, LaneGraph& graph, std::vector<Can
              std::max(box.max_y, at.y)};
     }
     // A lane that is wider than usual has boundaries, so its bounds are wider too.
-    const double reach = std::max(box.max_x - box.min_x, box.max_y - box.min_y) / 2 + usual_metres_aside;
+    const double reach = std::max(box.max_x - box.min_x, box.max_y - box.min_y) / 2 + metres_aside_in_turn;
     for (const std::uint32_t row :
          graph.map().near({(box.min_x + box.max_x) / 2, (box.min_y + box.max_y) / 2}, reach)) {
       if (graph.map()[row].kind != FeatureKind::lane) continue;
@@ -68,7 +74,7 @@ void find_candidates(const RecordedPath& path, LaneGraph& graph, std::vector<Can
         const Point at = waypoints[i].position;
         const double outside =
             std::max({bounds.min_x - at.x, at.x - bounds.max_x, bounds.min_y - at.y, at.y - bounds.max_y});
-        if (outside > usual_metres_aside || waypoints[i].is_reversing) continue;
+        if (outside > metres_aside_in_turn || waypoints[i].is_reversing) continue;
         if (const Lane* lane = graph.find(row)) add_candidate(*lane, path, i, found);
       }
     }
@@ -97,7 +103,7 @@ class Viterbi {
     for (std::uint32_t i = 0; i < path.waypoints.size(); ++i) {
       const auto end = std::find_if(next, found_.end(), [i](const Candidate& one) { return one.waypoint != i; });
       const std::size_t first = table_.size();
-      table_.push_back({i, {}, NAN, path.waypoints.size() == 1 ? standing_off_lanes_cost : off_lanes_cost, 0});
+      table_.push_back({i, {}, NAN, path.may_be_parked ? standing_off_lanes_cost : off_lanes_cost, 0});
       table_.insert(table_.end(), next, next + std::min<std::ptrdiff_t>(end - next, most_candidates));
       next = end;
       const std::span<Candidate> row = std::span(table_).subspan(first);

@@ -113,6 +113,25 @@ class Connector {
   static inline thread_local std::vector<LaneGraph::Reached> reached_;
 };
 
+/// Lyft's outer lanes include the strip in which cars park. A car there stands well to a side that has no other lane.
+bool is_at_the_kerb(std::span<const Waypoint> waypoints, std::span<const Match> matches, LaneGraph& graph) {
+  constexpr double least_aside = 1.2;
+  std::size_t at_the_kerb = 0;
+  for (std::size_t i = 0; i < waypoints.size(); ++i) {
+    if (!matches[i].is_on_lane()) continue;
+    const Lane& lane = graph[matches[i].lane];
+    const LinePoint place = lane.line.at(matches[i].metres);
+    const double to_the_left = cross(place.direction, waypoints[i].position - place.position);
+    const auto is_road_beyond = [&](const Link& link) {
+      return link.kind == (to_the_left > 0 ? LinkKind::left_neighbour : LinkKind::right_neighbour) &&
+             graph.find(link.target) != nullptr && !graph[link.target].is_for_bikes;
+    };
+    const bool is_aside = std::abs(to_the_left) > least_aside && !lane.is_turn();
+    at_the_kerb += is_aside && std::ranges::none_of(graph.map().links_of(lane.row), is_road_beyond) ? 1 : 0;
+  }
+  return 2 * at_the_kerb >= waypoints.size();
+}
+
 double length_of(std::span<const Leg> legs) {
   double metres = 0;
   for (const Leg& leg : legs) metres += leg.to - leg.from;
@@ -125,6 +144,7 @@ MatchedRoute::MatchedRoute(const RecordedPath& path, LaneGraph& graph) {
   const std::span<const Waypoint> waypoints = path.waypoints;
   static thread_local std::vector<Match> matches;
   match_to_map(path, graph, matches);
+  if (path.may_be_parked && is_at_the_kerb(waypoints, matches, graph)) return;
   marks.reserve(waypoints.size());
   for (std::size_t i = 0; i < waypoints.size(); ++i) {
     marks.push_back({waypoints[i].frame_row, waypoints[i].position, i > 0 ? marks.back().metres : 0});

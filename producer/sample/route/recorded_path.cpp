@@ -101,6 +101,8 @@ void RecordedPath::read(const World& recording, std::uint32_t track) {
     add(sightings[sightings.size() / 2], 0, 0, false);
   }
   correct_headings(waypoints);
+  const auto is_near_start = [this](const Waypoint& one) { return norm(one.position - waypoints[0].position) < 8; };
+  may_be_parked = track != recording.scene().ego_track && std::ranges::all_of(waypoints, is_near_start);
   is_cycle = 2 * cycles >= vehicles;
   if (2 * vehicles < waypoints.size()) waypoints.clear();
 }

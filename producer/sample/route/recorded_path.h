@@ -31,6 +31,7 @@ struct RecordedPath {
 
   std::vector<Waypoint> waypoints;
   bool is_cycle = false;
+  bool may_be_parked = false;  ///< Whether it goes nowhere, and is not the ego.
 };
 
 }  // namespace rasterfeed::routing

@@ -48,7 +48,8 @@ void RouteLine::join(const LinePoint& end, const LinePoint& start) {
   const double ahead = std::max(dot(gap, end.direction), 0.0);
   const Point step = gap - end.direction * ahead;
   const double alignment = dot(end.direction, start.direction);
-  const bool is_parallel = alignment > (ahead < 2 ? 0.7 : 0.95) && norm(step) < 15;
+  // An arc that turns by less than a right angle goes further ahead than to the side.
+  const bool is_parallel = alignment > (ahead < std::max(norm(step), 2.0) ? 0.3 : 0.95) && norm(step) < 15;
   if (is_parallel || norm(gap) < 1) {
     add(end.position + end.direction * ahead, start.z);
     const double metres = corners_.back().metres;
