@@ -1,5 +1,6 @@
 #include "cli/npy.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "common/base/fail.h"
@@ -26,13 +27,14 @@ std::string_view value_of(std::string_view header, std::string_view key, char op
 
 }  // namespace
 
-std::string npy_header(DType dtype, std::span<const std::int64_t> shape) {
+std::string npy_header(DType dtype, std::span<const std::int64_t> shape, bool fortran_order, std::size_t least_bytes) {
   constexpr const char* names[] = {"|u1", "<f2", "<u2", "<f4", "<f8", "<i8", "<i4", "|b1"};
-  std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': (", names[static_cast<int>(dtype)]);
+  std::string text = fmt::format("{{'descr': '{}', 'fortran_order': {}, 'shape': (", names[static_cast<int>(dtype)],
+                                 fortran_order ? "True" : "False");
   for (const std::int64_t length : shape) text += fmt::format("{},", length);
   text += "), }";
   const std::size_t prefix = magic.size() + 4;
-  text.resize((prefix + text.size()) / 64 * 64 + 64 - prefix, ' ');
+  text.resize(std::max((prefix + text.size()) / 64 * 64 + 64, least_bytes) - prefix, ' ');
   text.back() = '\n';
   return std::string(magic) + '\1' + '\0' + static_cast<char>(text.size()) + static_cast<char>(text.size() >> 8) + text;
 }

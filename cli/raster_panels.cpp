@@ -10,16 +10,26 @@
 namespace rasterfeed::cli {
 namespace {
 
+using Keys = std::vector<std::string>;
+
+/// The keys that hold the picture's channels, in order.
+Keys image_keys(const Config& config) {
+  const Formats formats(config);
+  Keys keys;
+  for (const Field& field : formats.fields().all()) {
+    if (field.origin == Origin::picture) keys.push_back(field.key);
+  }
+  return keys;
+}
+
 /// Paints a sample's channels over each other, at the image's own size.
 class ChannelPainter {
  public:
-  ChannelPainter(const Batch& batch, const Config& config)
+  ChannelPainter(const Batch& batch, const Config& config, const Keys& keys)
       : picture(config.raster_size[0], config.raster_size[1], {}),
         plane_(std::size_t{1} * picture.height() * picture.width()) {
-    const Formats formats(config);
-    for (const Field& field : formats.fields().all()) {
-      if (field.origin != Origin::picture) continue;
-      const Array& array = batch[field.key];
+    for (const std::string& key : keys) {
+      const Array& array = batch[key];
       const auto* const values = static_cast<const std::uint8_t*>(array.data);
       for (std::int64_t channel = 0; channel < array.shape[1]; ++channel)
         channels_.push_back(values + channel * plane_);
@@ -90,10 +100,10 @@ class ChannelPainter {
   std::vector<const std::uint8_t*> channels_;
 };
 
-Picture paint_all_channels(const Config& config, int zoom, const Batch& batch) {
+Picture paint_all_channels(const Config& config, const Keys& keys, int zoom, const Batch& batch) {
   const std::vector<ImageLayer> layers = image_layers(config);
   const std::vector<LayerLook> looks = layer_looks(config);
-  ChannelPainter painter(batch, config);
+  ChannelPainter painter(batch, config, keys);
   const auto satellite = std::ranges::find(layers, LayerKind::satellite, &ImageLayer::kind);
   const bool has_satellite = satellite != layers.end();
   const double map_strength = has_satellite ? 0.55 : 1;
@@ -138,14 +148,15 @@ LegendEntry legend_entry(const Paint& given, const ResolvedPaint& paint, const L
 
 std::vector<Panel> raster_panels(const Config& config, int zoom, bool layers_apart) {
   const ImageShape image = image_shape(config);
+  const Keys keys = image_keys(config);
   const Panel whole{"", image.width * zoom, image.height * zoom, zoom / config.pixel_size,
-                    [config, zoom](const Batch& batch) { return paint_all_channels(config, zoom, batch); }};
+                    [config, keys, zoom](const Batch& batch) { return paint_all_channels(config, keys, zoom, batch); }};
   std::vector<Panel> panels(1 + (layers_apart ? config.layers.size() : 0), whole);
   for (const LayerLook& look : layers_apart ? layer_looks(config) : std::vector<LayerLook>()) {
     Panel& panel = panels[1 + look.number];
     panel.title = name_of(config.layers[look.number]);
-    panel.paint = [look, config, zoom](const Batch& batch) {
-      ChannelPainter painter(batch, config);
+    panel.paint = [look, config, keys, zoom](const Batch& batch) {
+      ChannelPainter painter(batch, config, keys);
       painter.paint_alone(look);
       return painter.zoomed(zoom);
     };

@@ -19,6 +19,12 @@ class UnfinishedFile : public OutputFile {
   UnfinishedFile(const UnfinishedFile&) = delete;
   ~UnfinishedFile() { ::unlink(temporary_name(path_).c_str()); }
 
+  void overwrite_start(std::string_view bytes) const {
+    std::fstream file(temporary_name(path_), std::ios::binary | std::ios::in | std::ios::out);
+    if (!file.write(bytes.data(), std::ssize(bytes)).flush())
+      fail_system("{}: cannot write it ({}); free space or write elsewhere", path_.string(), errno_text());
+  }
+
   void finish() const {
     if (const std::string old = signature_of(path_); !old.empty() && old != signature_of(temporary_name(path_))) {
       fail_input("{}: a file of another kind has this name; choose another name, or delete that file", path_.string());

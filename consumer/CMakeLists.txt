@@ -7,6 +7,7 @@ add_subdirectory(assemble/host)
 add_subdirectory(assemble/cuda)
 add_subdirectory(feed)
 add_subdirectory(loader)
+add_subdirectory(read)
 add_subdirectory(rollout)
 add_subdirectory(live)
 add_subdirectory(rules)
@@ -15,7 +16,8 @@ add_subdirectory(rules)
 add_library(rasterfeed SHARED
   $<TARGET_OBJECTS:rasterfeed_formats> $<TARGET_OBJECTS:rasterfeed_consumer_assemble>
   $<TARGET_OBJECTS:rasterfeed_consumer_dataset> $<TARGET_OBJECTS:rasterfeed_consumer_loader>
-  $<TARGET_OBJECTS:rasterfeed_consumer_rollout> $<TARGET_OBJECTS:rasterfeed_consumer_live>)
+  $<TARGET_OBJECTS:rasterfeed_consumer_read> $<TARGET_OBJECTS:rasterfeed_consumer_rollout>
+  $<TARGET_OBJECTS:rasterfeed_consumer_live>)
 add_library(rasterfeed::rasterfeed ALIAS rasterfeed)
 rasterfeed_use(rasterfeed PRIVATE consumer/live)
 target_include_directories(rasterfeed INTERFACE

@@ -23,6 +23,7 @@ inline constexpr int vector_points = 1000;     // In one of those elements of th
 inline constexpr double vector_metres = 1e6;
 inline constexpr std::size_t attribute_keys = 64;
 inline constexpr std::size_t record_bytes = 64 << 20;
+inline constexpr std::size_t ragged_bytes = 512 << 20;  // Of the rows that one sample really has.
 
 inline constexpr std::size_t batch_size = 65536;
 inline constexpr int workers = 1024;

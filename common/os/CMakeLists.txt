@@ -1,4 +1,5 @@
 rasterfeed_part(
-  SOURCES ancestors.cpp archive.cpp cores.cpp files.cpp process.cpp ranks.cpp resources.cpp thread_pool.cpp
+  SOURCES ancestors.cpp archive.cpp bus_errors.cpp cores.cpp files.cpp process.cpp ranks.cpp resources.cpp
+          thread_pool.cpp
   USES common/base
   LIBRARIES ${CMAKE_DL_LIBS})

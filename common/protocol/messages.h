@@ -16,7 +16,7 @@
 namespace rasterfeed {
 
 /// Raise this with any change to a message, the stream spec or the formats of a slot.
-inline constexpr std::uint16_t protocol_version = 6;
+inline constexpr std::uint16_t protocol_version = 7;
 
 using StreamId = std::uint64_t;
 using Ticket = std::uint64_t;
@@ -176,6 +176,7 @@ enum class FailureCause : std::uint32_t {
   sample,      ///< Only this sample is at fault. The stream's others may be fine.
   ring,        ///< The renderer could not open the stream's ring.
   gpu_memory,  ///< The renderer could not get the GPU memory that this stream's jobs need.
+  slot_size,   ///< The sample is too large for a slot. The consumer should ask again, with a ring of larger ones.
 };
 
 /// Renderer to launcher to consumer: this ticket cannot be drawn.
@@ -186,6 +187,7 @@ struct Failed {
   ErrorKind kind = ErrorKind::internal;
   std::string text;
   FailureCause cause = FailureCause::sample;
+  std::uint64_t needed_bytes = 0;  ///< With `slot_size`, the room to give the sample.
 };
 
 /// Consumer to launcher.

@@ -10,7 +10,7 @@ SpecDigest digest_of(StreamSpec spec) {
   // Equal SampleRefs of two rollouts name different edits.
   if (spec.has_edits != 0) return {};
   // The pool can copy only records of a fixed size.
-  if (spec.most_ragged_bytes != 0) return {};
+  if (spec.ragged_room != 0) return {};
   spec.device_ring_gpu = {};
   spec.device_ring_bytes = 0;
   const std::string bytes = wire::encode(spec);

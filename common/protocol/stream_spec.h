@@ -43,11 +43,12 @@ struct SourceSpec {
 /// All that a renderer needs to serve a stream. The sources agree on the shapes of a sample.
 struct StreamSpec {
   std::vector<SourceSpec> sources;
-  // These four are those of the trainer's RecordLayout.
+  // These three are those of the trainer's RecordLayout.
   Groups groups = 0;
   std::uint64_t layout_digest = 0;
   std::uint64_t record_bytes = 0;
-  std::uint64_t most_ragged_bytes = 0;
+  /// As in SlotLayout, and 0 without ragged keys. The feed raises it when a sample needs more.
+  std::uint64_t ragged_room = 0;
   ImageShape picture = {};  ///< Has no channels if no image is wanted.
   Augmentation augment = {};
   GpuUuid device_ring_gpu{};  ///< Where the device ring lies, if the stream has one.
@@ -63,7 +64,7 @@ struct StreamSpec {
 
   SlotLayout slot() const {
     SlotLayout tiles = SlotLayout::of(record_bytes, picture.channels, picture.height, picture.width);
-    tiles.most_ragged_bytes = most_ragged_bytes;
+    tiles.ragged_room = ragged_room;
     return as_shapes != 0 ? tiles.for_shapes() : tiles;
   }
   std::optional<std::uint32_t> resident_start(std::size_t source) const {

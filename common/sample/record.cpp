@@ -9,9 +9,7 @@
 namespace rasterfeed {
 namespace {
 
-std::size_t rounded_up(std::size_t bytes, std::size_t unit = sizeof(double)) {
-  return (bytes + unit - 1) / unit * unit;
-}
+std::size_t aligned(std::size_t bytes, std::size_t unit = sizeof(double)) { return (bytes + unit - 1) / unit * unit; }
 
 }  // namespace
 
@@ -28,14 +26,13 @@ RecordLayout::RecordLayout(const Fields& all_fields, Groups wanted)
     }
     if (field.origin == Origin::picture || field.origin == Origin::dataset) return;
     offset = record_bytes;
-    record_bytes += rounded_up(field.ragged ? sizeof(std::uint32_t) : bytes);
+    record_bytes += aligned(field.ragged ? sizeof(std::uint32_t) : bytes);
     const bool has_rows = field.ragged && field.origin == Origin::record;
     const std::size_t rows = has_rows ? std::min<std::size_t>(fields.axes()[field.ragged.number].most, UINT32_MAX) : 0;
-    const std::size_t in_rows = rounded_up(bytes * rows);
-    most_ragged_bytes += in_rows;
-    largest = std::max(largest, {std::max(bytes, in_rows), field.key});
+    most_ragged_bytes += aligned(bytes * rows);
+    largest = std::max(largest, {bytes, field.key});
     for (const char letter : field.key) digest = mix(digest + static_cast<unsigned char>(letter));
-    digest = mix(mix(digest + record_bytes) + static_cast<std::uint64_t>(field.dtype));
+    digest = mix(mix(mix(digest + record_bytes) + bytes) + static_cast<std::uint64_t>(field.dtype));
   };
   for (const bool is_written_whole : {false, true}) {
     zeroed_bytes = record_bytes;
@@ -45,12 +42,14 @@ RecordLayout::RecordLayout(const Fields& all_fields, Groups wanted)
       if (is_made && (field.is_written_whole && !field.ragged) == is_written_whole) place(number, field);
     }
   }
-  record_bytes = rounded_up(record_bytes, 64);
-  if (const std::size_t bytes = record_bytes + most_ragged_bytes; bytes > limits::record_bytes) {
-    fail_input("a sample's keys would take {} MiB, and the limit is {}; lower the config's sizes for {}", bytes >> 20,
-               limits::record_bytes >> 20, largest.second);
+  record_bytes = aligned(record_bytes, 64);
+  if (record_bytes > limits::record_bytes) {
+    fail_input("a sample's keys would take {} MiB, and the limit is {}; lower the config's sizes for {}",
+               record_bytes >> 20, limits::record_bytes >> 20, largest.second);
   }
 }
+
+std::size_t OutOfRoom::room_to_try() const { return std::min(2 * needed, limits::ragged_bytes); }
 
 void Record::resize(RaggedAxis axis, std::size_t length) {
   const auto& [name, most, length_field] = layout_.fields.axes()[axis.number];
@@ -59,15 +58,27 @@ void Record::resize(RaggedAxis axis, std::size_t length) {
   const auto put = [this](std::size_t field, std::size_t word) {
     *values(Key<std::uint32_t>{field}) = static_cast<std::uint32_t>(word);
   };
-  put(length_field, length);
   const std::vector<Field>& fields = layout_.fields.all();
+  const auto has_rows = [&](const Field& field) {
+    return field.ragged == axis && field.origin == Origin::record && layout_.has(field.group);
+  };
+  std::size_t needed = ragged_bytes_;
   for (std::size_t number = 0; number < fields.size(); ++number) {
-    const Field& field = fields[number];
-    if (field.ragged != axis || field.origin != Origin::record || !layout_.has(field.group)) continue;
-    const std::size_t bytes = rounded_up(length * places_[number].bytes);
-    put(number, ragged_end_ - bytes_);
-    if (!field.is_written_whole) std::fill_n(ragged_end_, bytes, std::byte{0});
-    ragged_end_ += bytes;
+    if (has_rows(fields[number])) needed += aligned(length * places_[number].bytes);
+  }
+  if (needed > limits::ragged_bytes) {
+    fail_input("with the {} rows of its axis {} it takes {} MiB, and the limit is {}; ask for fewer", length, name,
+               needed >> 20, limits::ragged_bytes >> 20);
+  }
+  if (needed > ragged_room_.size()) throw OutOfRoom(needed);
+
+  put(length_field, length);
+  for (std::size_t number = 0; number < fields.size(); ++number) {
+    if (!has_rows(fields[number])) continue;
+    const std::span<std::byte> rows = ragged_room_.subspan(ragged_bytes_, aligned(length * places_[number].bytes));
+    put(number, rows.data() - bytes_);
+    if (!fields[number].is_written_whole) std::fill_n(rows.data(), rows.size(), std::byte{0});
+    ragged_bytes_ += rows.size();
   }
 }
 

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 
 #include "common/config/image_layers.h"
 #include "common/sample/fields.h"
+#include "rasterfeed/error.h"
 
 namespace rasterfeed {
 
@@ -37,18 +39,27 @@ struct RecordLayout {
   std::vector<Place> places;          ///< One for each field.
   std::size_t record_bytes = 0;       ///< A multiple of 64.
   std::size_t zeroed_bytes = 0;       ///< The keys that are written whole come after these.
-  std::size_t most_ragged_bytes = 0;  ///< Of one sample.
+  std::size_t most_ragged_bytes = 0;  ///< Of a sample whose every axis is at its limit.
   ImageShape picture;                 ///< All the channels up to the last one that is wanted.
   /// A hash of the members above, so that a renderer of another build cannot fill records of another layout.
   std::uint64_t digest = 0;
 };
 
+/// A sample's ragged rows outgrew the room that its record was given. The sample must be written again, with more.
+struct OutOfRoom : Error {
+  explicit OutOfRoom(std::size_t needed) : Error(ErrorKind::internal, "a sample outgrew its slot"), needed(needed) {}
+  /// More than is needed so far, because further axes may follow, and other samples may be larger still.
+  std::size_t room_to_try() const;
+
+  std::size_t needed;
+};
+
 /// One sample's record, for writing. Every value starts as zero.
 class Record {
  public:
-  /// `ragged_rows` lies after the record, and has room for the layout's `most_ragged_bytes`.
-  Record(const RecordLayout& layout, std::byte* bytes, std::byte* ragged_rows = nullptr)
-      : layout_(layout), places_(layout.places.data()), bytes_(bytes), ragged_end_(ragged_rows) {
+  /// `ragged_room` lies after the record.
+  Record(const RecordLayout& layout, std::byte* bytes, std::span<std::byte> ragged_room = {})
+      : layout_(layout), places_(layout.places.data()), bytes_(bytes), ragged_room_(ragged_room) {
     std::fill_n(bytes, layout.zeroed_bytes, std::byte{0});
   }
 
@@ -64,6 +75,7 @@ class Record {
   }
 
   /// Sets an axis's length and allocates the rows of its keys. Call it once per sample. Until then the length is 0.
+  /// It throws OutOfRoom if the rows do not fit, which a format must not catch.
   void resize(RaggedAxis axis, std::size_t length);
   template <typename Value>
   Value* values(RaggedKey<Value> key) const {
@@ -74,8 +86,8 @@ class Record {
   }
   /// Refuses an index beyond its axis, which in a batch would name a row of another sample.
   void check_indices() const;
-  /// Where the next sample's ragged rows may begin.
-  std::byte* ragged_end() const { return ragged_end_; }
+  /// How much of the room the ragged rows take.
+  std::size_t ragged_bytes() const { return ragged_bytes_; }
 
  private:
   [[noreturn]] void refuse(std::size_t field, const char* fix) const;
@@ -83,7 +95,8 @@ class Record {
   const RecordLayout& layout_;
   const RecordLayout::Place* places_;
   std::byte* bytes_;
-  std::byte* ragged_end_;
+  std::span<std::byte> ragged_room_;
+  std::size_t ragged_bytes_ = 0;
 };
 
 }  // namespace rasterfeed

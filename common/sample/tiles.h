@@ -31,7 +31,7 @@ struct SlotLayout {
   std::size_t record_bytes = 0;
   std::size_t directory_bytes = 0;
   std::size_t most_tile_bytes = 0;  ///< The size of one sample with every tile present.
-  std::size_t most_ragged_bytes = 0;
+  std::size_t ragged_room = 0;      ///< A job's first sample is sure of this much room for its ragged rows.
 
   static constexpr SlotLayout of(std::size_t record_bytes, int channels, int height, int width) {
     const std::size_t entries = std::size_t{1} * channels * blocks_in(height) * blocks_in(width);
@@ -44,7 +44,7 @@ struct SlotLayout {
   constexpr SlotLayout for_shapes() const {
     constexpr std::size_t least_room = 1 << 20;
     const std::size_t drawn = directory_bytes + most_tile_bytes + tile_bytes;
-    return {record_bytes, shape_head_bytes, drawn > least_room ? drawn : least_room, most_ragged_bytes};
+    return {record_bytes, shape_head_bytes, drawn > least_room ? drawn : least_room, ragged_room};
   }
 
   constexpr std::size_t record_at(std::size_t sample) const { return sample * record_bytes; }
@@ -54,7 +54,7 @@ struct SlotLayout {
   constexpr std::size_t tiles_at(std::size_t planned) const { return directory_at(planned, planned); }
   /// The room that one sample may take beyond its record and its directory. Ragged rows fill whole records' places.
   constexpr std::size_t most_varying_bytes() const {
-    return most_tile_bytes + (most_ragged_bytes != 0 ? most_ragged_bytes + record_bytes : 0);
+    return most_tile_bytes + (ragged_room != 0 ? ragged_room + record_bytes : 0);
   }
   constexpr std::size_t least_slot_bytes() const { return tiles_at(1) + most_varying_bytes(); }
 

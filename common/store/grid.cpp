@@ -62,6 +62,10 @@ GridHead head_for(std::span<const Bounds> items, double words_an_item) {
 std::size_t gather(const Grid& grid, std::size_t items, Point point, double reach, std::uint32_t* out) {
   // One bit for each item, and one for each word of those, so that a large map is not scanned. Both are left zeroed.
   static thread_local std::vector<std::uint64_t> scratch_marks, scratch_summary;
+  // A call can be abandoned half-way, if the store's file has been shortened.
+  static thread_local volatile bool is_unfinished = false;
+  if (is_unfinished) scratch_marks = scratch_summary = {};
+  is_unfinished = true;
   const std::size_t summary_words = items / 4096 + 1;
   scratch_marks.resize(std::max(scratch_marks.size(), summary_words * 64));
   scratch_summary.resize(std::max(scratch_summary.size(), summary_words));
@@ -88,6 +92,7 @@ std::size_t gather(const Grid& grid, std::size_t items, Point point, double reac
       }
     }
   }
+  is_unfinished = false;
   return count;
 }
 

@@ -13,7 +13,7 @@ namespace {
 constexpr std::uint64_t least_rows_to_cache = 1 << 22;
 
 /// Rounding up gives similar datasets the same shape, in most cases.
-std::size_t rounded_up(std::size_t objects) {
+std::size_t capacity_for(std::size_t objects) {
   constexpr std::size_t unit = 32;
   return std::max((objects + unit - 1) / unit * unit, unit);
 }
@@ -83,16 +83,16 @@ std::size_t count_capacity(const OpenSource& source, SampledFrames frames, Objec
   const Scenes& scenes = source.scenes;
   const std::size_t ego = scenes.conventions.ego_is_track ? 0 : 1;
   const std::size_t usual_capacity = agent_capacity(Config{});
-  std::size_t capacity = rounded_up(source.scenarios ? 0 : usual_capacity);
+  std::size_t capacity = capacity_for(source.scenarios ? 0 : usual_capacity);
   for (std::uint64_t scene = 0; scene < scenes.scene_frames.size(); ++scene) {
     const std::size_t tracks = scenes.scene_tracks[scene].size();
     const std::uint32_t present = present_of(source, scene);
     // Scenes with no present frame get a default capacity without being read, so most logs need no count.
-    if (present == no_frame) capacity = std::max(capacity, rounded_up(std::min(tracks, usual_capacity)));
+    if (present == no_frame) capacity = std::max(capacity, capacity_for(std::min(tracks, usual_capacity)));
     if (tracks + ego <= capacity) continue;
     const bool at_present = frames == SampledFrames::present && present != no_frame;
     const std::size_t objects = at_present ? counter.at_frame(scene, present) : counter.at_any_frame(scene);
-    capacity = std::max(capacity, rounded_up(objects + ego));
+    capacity = std::max(capacity, capacity_for(objects + ego));
   }
   return capacity;
 }

@@ -131,6 +131,10 @@ void Feed::serve(LauncherLink& link) {
     for (const Message& message : link.wait(commands_.fd(), !unanswered_.empty())) {
       history_.losses = history_.slow_losses = 0;
       if (const auto* failed = std::get_if<message::Failed>(&message)) {
+        if (failed->cause == message::FailureCause::slot_size && failed->needed_bytes > options_.spec.ragged_room) {
+          options_.spec.ragged_room = failed->needed_bytes;
+          return;
+        }
         const Error error(failed->kind, failed->text);
         if (failed->cause != message::FailureCause::sample) throw Error(error);
         if (stores_.repair(error, unless_stopping)) return;

@@ -61,7 +61,7 @@ class Feed {
   /// Returns when the feed stops, and throws when it fails.
   void keep_linked();
   void on_lost(const LauncherLost& lost);
-  /// Returns when the feed stops, or needs a new link because a store was rebuilt.
+  /// Returns when the feed stops, or needs a new link because a store was rebuilt or the slots must grow.
   void serve(LauncherLink& link);
   void open_stream(LauncherLink& link);
   /// `link` is null while there is none.

@@ -24,8 +24,8 @@ RingShape choose_ring_shape(const StreamSpec& spec, const message::Welcome& rend
   // A sample's shapes take about 14 KiB with a resident map, and several times that if they carry their points.
   if (spec.as_shapes != 0 && !draws_satellite(spec.sources.at(0).config)) usual_tiles = 32 << 10;
   const std::size_t heads = layout.tiles_at(renderers.job_samples);
-  // Ragged rows are mostly far fewer than their limit. A job that outgrows its slot is only cut short.
-  const std::size_t usual_ragged = std::min<std::size_t>(layout.most_ragged_bytes / 8, 128 << 10);
+  // Most samples have far fewer ragged rows than the largest. A job that outgrows its slot is only cut short.
+  const std::size_t usual_ragged = std::min<std::size_t>(layout.ragged_room / 8, 1 << 20);
   const std::size_t useful = heads + layout.most_varying_bytes() + renderers.job_samples * usual_ragged +
                              std::max(renderers.job_samples * usual_tiles, layout.most_tile_bytes) -
                              layout.most_tile_bytes;

@@ -1,3 +1,3 @@
 rasterfeed_part(
   SOURCES frame_needs.cpp live_map.cpp live_sampler.cpp live_scene.cpp own_map.cpp
-  USES consumer/rollout producer/cpu producer/sample producer/sources/scenario)
+  USES consumer/read consumer/rollout producer/sources/scenario)

@@ -3,6 +3,7 @@
 // is, so the next call goes on with the same batch. Only a batch that is itself at fault is skipped.
 #include "common/base/limits.h"
 #include "consumer/loader/loader_impl.h"
+#include "consumer/loader/sample_options.h"
 
 namespace rasterfeed {
 namespace {
@@ -27,12 +28,7 @@ std::shared_ptr<PendingBatch> look_up_samples(const Loader::Impl& loader, const 
 void make_arrays(const Loader::Impl& loader, PendingBatch& pending) {
   pending.batch = loader.format.make_batch(std::ssize(pending.samples),
                                            [&loader](std::size_t bytes) { return loader.pool->take(bytes); });
-  std::int64_t* const indices = BatchFormat::values_of(pending.batch, "index");
-  std::int64_t* const sources = BatchFormat::values_of(pending.batch, "source");
-  for (std::size_t row = 0; row < pending.samples.size(); ++row) {
-    if (indices != nullptr) indices[row] = loader.dataset->normalised(pending.indices[row]);
-    if (sources != nullptr) sources[row] = loader.dataset->list_index_of(pending.indices[row]);
-  }
+  fill_dataset_keys(*loader.dataset, pending.indices, pending.batch);
 }
 
 }  // namespace

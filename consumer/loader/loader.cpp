@@ -1,9 +1,8 @@
 #include "common/base/random.h"
 #include "common/os/cores.h"
 #include "common/os/resources.h"
-#include "consumer/dataset/dataset_internals.h"
 #include "consumer/loader/loader_impl.h"
-#include "formats/core/formats.h"
+#include "consumer/loader/sample_options.h"
 
 namespace rasterfeed {
 namespace {
@@ -13,30 +12,6 @@ std::size_t checked_prefetch(int batches) {
   if (batches < 0 || batches > most)
     fail_input("the prefetch depth is {}; give 1 to {} batches, or leave it out", batches, most);
   return batches;
-}
-
-bool checked_augments(const Augmentation& augment) {
-  const auto within = [](std::string_view name, double value, double most, std::string_view meaning) {
-    if (!(value >= 0 && value <= most))
-      fail_input("the augmentation's {} is {}; give {} from 0 to {}", name, value, meaning, most);
-  };
-  within("mirror", augment.mirror, 1, "a chance");
-  within("rotate", augment.rotate, 180, "degrees");
-  within("shift", augment.shift, 1000, "metres");
-  within("scale", augment.scale, 3, "a fraction");
-  within("drop_agents", augment.drop_agents, 1, "a chance");
-  within("drop_history", augment.drop_history, 1, "a chance");
-  return augment != Augmentation{};
-}
-
-/// Measured velocities lie in a store that is built only when a loader's keys ask for them.
-Dataset with_stores_for(const Dataset& dataset, const LoaderOptions& options) {
-  const Formats formats(DatasetInternals::config(dataset));
-  const auto is_measured = [&](const Field& field) {
-    return formats.fields().reads_of(field).velocities && std::ranges::count(options.keys, field.key) > 0;
-  };
-  if (std::ranges::none_of(formats.fields().all(), is_measured)) return dataset;
-  return DatasetInternals::with_stores(dataset, {.details = true}, options.hooks.while_waiting);
 }
 
 }  // namespace
@@ -60,9 +35,7 @@ Loader::Impl::Impl(const Dataset& samples, LoaderOptions options, Edits edits)
                    make_launch_options(options.renderers, options.device.gpu),
                    {}};
   if (options.ranks_on_host > 0) link.launch.cores = cores_for_one_of(options.ranks_on_host);
-  std::vector<SourceSpec> sources(dataset->sources.size());
-  for (std::size_t i = 0; i < sources.size(); ++i) sources[i] = dataset->spec(i);
-  link.spec = format.spec_for(std::move(sources));
+  link.spec = format.spec_for(specs_of(*dataset));
   link.spec.augment = options.augment;
   link.spec.has_edits = edits == Edits::taken ? 1 : 0;
   const SlotLayout layout = link.spec.slot();

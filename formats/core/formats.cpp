@@ -22,16 +22,21 @@ Needs Formats::needs() const {
   return all;
 }
 
-StreamSpec stream_spec(std::vector<SourceSpec> sources, std::optional<Groups> groups, bool with_picture) {
-  const Formats formats(sources.at(0).config);
-  const Fields& fields = formats.fields();
-  const RecordLayout layout(fields, groups ? *groups : fields.groups_of(fields.wanted(false, {})));
+StreamSpec stream_spec(std::vector<SourceSpec> sources, const RecordLayout& layout, bool with_picture) {
+  constexpr std::size_t first_ragged_room = 1 << 20;
   return {.sources = std::move(sources),
           .groups = layout.groups,
           .layout_digest = layout.digest,
           .record_bytes = layout.record_bytes,
-          .most_ragged_bytes = layout.most_ragged_bytes,
+          .ragged_room = std::min(layout.most_ragged_bytes, first_ragged_room),
           .picture = with_picture ? layout.picture : ImageShape{}};
+}
+
+StreamSpec stream_spec(std::vector<SourceSpec> sources, std::optional<Groups> groups) {
+  const Formats formats(sources.at(0).config);
+  const Fields& fields = formats.fields();
+  const RecordLayout layout(fields, groups ? *groups : fields.groups_of(fields.wanted(false, {})));
+  return stream_spec(std::move(sources), layout, true);
 }
 
 }  // namespace rasterfeed

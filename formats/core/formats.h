@@ -38,7 +38,9 @@ class Formats {
   std::vector<std::unique_ptr<Format>> chosen_;
 };
 
+/// A stream of these sources, whose records have this layout.
+StreamSpec stream_spec(std::vector<SourceSpec> sources, const RecordLayout& layout, bool with_picture);
 /// A stream of these sources. It has the given groups of keys, or else those that a batch has by default.
-StreamSpec stream_spec(std::vector<SourceSpec> sources, std::optional<Groups> groups = {}, bool with_picture = true);
+StreamSpec stream_spec(std::vector<SourceSpec> sources, std::optional<Groups> groups = {});
 
 }  // namespace rasterfeed

@@ -10,25 +10,23 @@ class CpuBackend : public Backend {
  public:
   int threads() const override { return 1; }
 
-  DrawResult draw(Stream& stream, std::span<const SampleRef> samples, std::size_t planned,
-                  std::uint32_t slot_number) override {
-    const SampleBuilder& builder = stream.builder();
-    const SlotLayout& layout = builder.slot_layout();
+  DrawResult draw(Stream& stream, const JobSamples& samples, std::uint32_t slot_number) override {
+    const SlotLayout& layout = stream.builder().slot_layout();
     const std::span<std::byte> slot = stream.ring.slot(slot_number);
-    DrawResult drawn{.bytes = layout.directory_at(planned, samples.size())};
+    DrawResult drawn{.bytes = layout.directory_at(samples.planned(), samples.size())};
     TileWriter writer(slot, drawn.bytes);
     const std::uint64_t deadline = now_ns() + most_cpu_job_ns;
-    for (const SampleRef& sample : samples) {
+    while (drawn.count < samples.size()) {
       const std::uint64_t start = now_ns();
       if (drawn.count > 0 && start > deadline) break;
       try {
-        builder.build(sample, &slot[layout.record_at(drawn.count)], list_);
+        samples.build(drawn.count, list_);
         drawn.build_ns += now_ns() - start;
       } catch (const Error&) {
         if (drawn.count == 0) throw;
         break;
       }
-      std::byte* directory = slot.data() + layout.directory_at(planned, drawn.count);
+      std::byte* directory = slot.data() + layout.directory_at(samples.planned(), drawn.count);
       painter_.draw(list_, reinterpret_cast<BlockEntry*>(directory), writer);
       if (!writer.fits()) break;
       ++drawn.count;

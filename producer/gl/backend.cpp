@@ -53,15 +53,14 @@ class GlBackend : public Backend {
 
   int threads() const override { return threads_; }
 
-  DrawResult draw(Stream& stream, std::span<const SampleRef> samples, std::size_t planned,
-                  std::uint32_t slot_number) override {
+  DrawResult draw(Stream& stream, const JobSamples& samples, std::uint32_t slot_number) override {
     static thread_local std::optional<JobBuffers>* own = nullptr;
     if (own == nullptr) on_gl_thread([this, &place = own] { place = &buffers_.emplace_back(); });
     std::optional<JobBuffers>& buffers = *own;
     try {
       if (!buffers)
         allocate([&] { buffers.emplace(JobBuffers{Workspace(gpu_ ? std::optional(device_) : std::nullopt)}); });
-      return draw_with(*buffers, stream, samples, planned, slot_number);
+      return draw_with(*buffers, stream, samples, slot_number);
     } catch (const StreamFailure&) {
       // Some of the buffers may have grown and some not. The next job starts with small ones again.
       on_gl_thread([&] { buffers.reset(); });
@@ -70,15 +69,14 @@ class GlBackend : public Backend {
   }
 
  private:
-  DrawResult draw_with(JobBuffers& buffers, Stream& stream, std::span<const SampleRef> samples, std::size_t planned,
-                       std::uint32_t slot_number) {
+  DrawResult draw_with(JobBuffers& buffers, Stream& stream, const JobSamples& samples, std::uint32_t slot_number) {
     const SampleBuilder& builder = stream.builder();
     const std::span<std::byte> slot = stream.ring.slot(slot_number);
     // Software takes up to seconds for a sample, and a whole job could exceed the launcher's time-out.
     const std::size_t drawn = gpu_ ? samples.size() : std::min<std::size_t>(samples.size(), 2);
-    Dispatch dispatch{builder.image(), builder.slot_layout(), planned, drawn};
+    Dispatch dispatch{builder.image(), builder.slot_layout(), samples.planned(), drawn};
     const std::uint64_t start = now_ns();
-    build_lists(builder, samples, slot, buffers.workspace, dispatch);
+    build_lists(samples, buffers.workspace, dispatch);
     const std::uint64_t build_ns = now_ns() - start;
     const std::size_t first_byte = dispatch.layout.directory_at(dispatch.planned, 0);
     if (dispatch.layers == 0) return {dispatch.samples, first_byte, false, build_ns};
@@ -122,8 +120,7 @@ class GlBackend : public Backend {
   }
 
   /// Lowers `dispatch.samples` to those at the front that can be built in good time, and uploaded.
-  void build_lists(const SampleBuilder& builder, std::span<const SampleRef> samples, std::span<std::byte> slot,
-                   Workspace& workspace, Dispatch& dispatch) {
+  void build_lists(const JobSamples& samples, Workspace& workspace, Dispatch& dispatch) {
     while (true) {
       ListUpload upload(workspace.upload_memory(), dispatch.samples);
       std::vector<char> failed(dispatch.samples);
@@ -135,7 +132,7 @@ class GlBackend : public Backend {
           return;
         }
         try {
-          builder.build(samples[i], &slot[dispatch.layout.record_at(i)], list);
+          samples.build(i, list);
           upload.add(i, list);
         } catch (const Error&) {
           if (i == 0) throw;

@@ -17,37 +17,34 @@ SampleBuilder::SampleBuilder(StreamSpec spec, ReadEdits read_edits)
       slot_(spec_.slot()),
       open_(spec_.sources.size()) {
   if (spec_.layout_digest != layout_.digest || spec_.record_bytes != layout_.record_bytes ||
-      spec_.most_ragged_bytes != layout_.most_ragged_bytes) {
+      (spec_.ragged_room == 0) != (layout_.most_ragged_bytes == 0)) {
     fail_system("the renderer's build of rasterfeed has other keys than the trainer's; use one build for both");
   }
 }
 
-std::byte* SampleBuilder::write_ragged_record(SampleRef sample, std::byte* record, std::byte* ragged_rows) const {
-  const Formats& formats = source_of(sample).formats;
-  const StoreReader::Result result = read(sample);
-  Record written(layout_, record, ragged_rows);
-  formats.write(View(result.world, formats.config(), result.focus, spec_.augment, sample.random_key), written);
-  return written.ragged_end();
-}
-
-void SampleBuilder::build(SampleRef sample, std::byte* record, ShapeList& shapes) const {
-  const bool has_record = layout_.most_ragged_bytes != 0;
-  if (has_record && image_.channels == 0) return shapes.reset(image_, {});
+std::size_t SampleBuilder::build(SampleRef sample, std::byte* record, ShapeList& shapes,
+                                 std::span<std::byte> ragged_room) const {
   const Source& source = source_of(sample);
   const StoreReader::Result result = read(sample);
   const View view(result.world, spec_.sources[sample.source].config, result.focus, spec_.augment, sample.random_key);
-  if (!has_record) {
-    Record written(layout_, record);
-    source.formats.write(view, written);
+  Record written(layout_, record, ragged_room);
+  source.formats.write(view, written);
+  if (image_.channels == 0) {
+    shapes.reset(image_, view.picture_from_world);
+  } else {
+    source.layers.choose(view, shapes);
   }
-  if (image_.channels == 0) return shapes.reset(image_, view.picture_from_world);
-  source.layers.choose(view, shapes);
+  return written.ragged_bytes();
 }
 
-void SampleBuilder::build(SampleRef sample, std::byte* record, DrawList& list) const {
+void SampleBuilder::project(SampleRef sample, const ShapeList& shapes, DrawList& list) const {
+  if (const auto fault = rasterfeed::project(shapes, list)) refuse_out_of_range(read(sample).world, *fault);
+}
+
+void SampleBuilder::build(SampleRef sample, std::byte* record, DrawList& list, std::span<std::byte> ragged_room) const {
   static thread_local ShapeList shapes;
-  build(sample, record, shapes);
-  if (const std::optional<OutOfRange> fault = project(shapes, list)) refuse_out_of_range(read(sample).world, *fault);
+  build(sample, record, shapes, ragged_room);
+  project(sample, shapes, list);
 }
 
 StoreReader::Result SampleBuilder::read(SampleRef sample) const {

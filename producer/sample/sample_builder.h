@@ -25,12 +25,13 @@ class SampleBuilder {
   ImageShape image() const { return image_; }
   const SlotLayout& slot_layout() const { return slot_; }
 
-  /// Only for a stream with ragged axes. It returns the end of the rows that it wrote from `ragged_rows` on.
-  std::byte* write_ragged_record(SampleRef sample, std::byte* record, std::byte* ragged_rows) const;
-  /// These also write the record, unless it is ragged. The shape list points into the stores, so it is valid for as
-  /// long as this builder lives.
-  void build(SampleRef sample, std::byte* record, ShapeList& shapes) const;
-  void build(SampleRef sample, std::byte* record, DrawList& list) const;
+  /// Writes the record and chooses the shapes. Returns how much of `ragged_room` the sample's ragged rows take, or
+  /// throws OutOfRoom. The shape list points into the stores, so it is valid for as long as this builder lives.
+  std::size_t build(SampleRef sample, std::byte* record, ShapeList& shapes,
+                    std::span<std::byte> ragged_room = {}) const;
+  void project(SampleRef sample, const ShapeList& shapes, DrawList& list) const;
+  /// Both of those steps.
+  void build(SampleRef sample, std::byte* record, DrawList& list, std::span<std::byte> ragged_room = {}) const;
 
  private:
   struct Source {

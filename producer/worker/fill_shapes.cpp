@@ -5,26 +5,24 @@
 
 namespace rasterfeed {
 
-DrawResult fill_shapes(const SampleBuilder& builder, std::span<const SampleRef> samples, std::size_t planned,
-                       std::span<std::byte> slot) {
-  static thread_local ShapeList shapes;
+DrawResult fill_shapes(const SampleBuilder& builder, const JobSamples& samples, std::span<std::byte> slot) {
   static thread_local DrawList list;
   static thread_local ShapePacker packer;
   const SlotLayout& layout = builder.slot_layout();
   const std::uint64_t start = now_ns();
   std::uint64_t drawing_ns = 0;
-  DrawResult drawn{.bytes = layout.directory_at(planned, samples.size())};
+  DrawResult drawn{.bytes = layout.directory_at(samples.planned(), samples.size())};
   packer.begin_slot(slot, drawn.bytes, layout.most_tile_bytes);
-  for (const SampleRef& sample : samples) {
+  while (drawn.count < samples.size()) {
     if (drawn.count > 0 && now_ns() > start + most_cpu_job_ns) break;
-    std::byte* record = &slot[layout.record_at(drawn.count)];
-    auto& packed = *reinterpret_cast<PackedSample*>(&slot[layout.directory_at(planned, drawn.count)]);
+    const SampleRef& sample = samples[drawn.count];
+    auto& packed = *reinterpret_cast<PackedSample*>(&slot[layout.directory_at(samples.planned(), drawn.count)]);
     try {
-      builder.build(sample, record, shapes);
+      const ShapeList& shapes = samples.build(drawn.count);
       if (!packer.add(shapes, builder.spec().resident_start(sample.source), packed)) {
         // A sample with a bad row also takes this path, so it gets the same error as with the cpu renderer.
         const std::uint64_t drawing_start = now_ns();
-        builder.build(sample, record, list);
+        builder.project(sample, shapes, list);
         packer.add_drawn(list, builder.image().channels, packed);
         drawing_ns += now_ns() - drawing_start;
       }

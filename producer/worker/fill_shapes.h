@@ -5,7 +5,6 @@
 namespace rasterfeed {
 
 /// Like Backend::draw(), for a stream whose trainer draws with CUDA. Every kind of renderer process can do it.
-DrawResult fill_shapes(const SampleBuilder& builder, std::span<const SampleRef> samples, std::size_t planned,
-                       std::span<std::byte> slot);
+DrawResult fill_shapes(const SampleBuilder& builder, const JobSamples& samples, std::span<std::byte> slot);
 
 }  // namespace rasterfeed

@@ -6,7 +6,6 @@
 #include <functional>
 
 #include "common/base/copy_past_caches.h"
-#include "common/os/clock.h"
 #include "common/trace/trace.h"
 #include "producer/worker/fill_shapes.h"
 
@@ -72,27 +71,6 @@ DrawResult copy_samples(const SampleBuilder& builder, std::span<const std::byte>
   return drawn;
 }
 
-/// Where a picture can begin is known only once all ragged rows are written, so such records are made first. It cuts
-/// `samples` down to those that fit, and returns how many records' places they take with their rows.
-std::size_t write_ragged_records(const SampleBuilder& builder, std::span<const SampleRef>& samples,
-                                 std::span<std::byte> slot) {
-  const SlotLayout& layout = builder.slot_layout();
-  const std::size_t last_start = slot.size() - layout.most_varying_bytes() - samples.size() * layout.directory_bytes;
-  const std::uint64_t deadline = now_ns() + most_cpu_job_ns;
-  std::size_t used = layout.record_at(samples.size());
-  std::size_t count = 0;
-  for (; count < samples.size() && (count == 0 || (used <= last_start && now_ns() < deadline)); ++count) {
-    try {
-      used = builder.write_ragged_record(samples[count], &slot[layout.record_at(count)], &slot[used]) - slot.data();
-    } catch (const Error&) {
-      if (count == 0) throw;
-      break;
-    }
-  }
-  samples = samples.first(count);
-  return (used + layout.record_bytes - 1) / layout.record_bytes;
-}
-
 }  // namespace
 
 message::Filled fill_slot(const message::Job& job, Stream& stream, const Ring* pool, Backend& backend) {
@@ -113,10 +91,10 @@ message::Filled fill_slot(const message::Job& job, Stream& stream, const Ring* p
     Stream& target = pool != nullptr ? stream.on_host() : stream;
     const bool as_shapes = stream.spec.as_shapes != 0;
     const trace::Span span(as_shapes ? "rasterfeed shapes" : "rasterfeed draw", job.first, planned);
-    std::span<const SampleRef> samples = std::span(job.samples).first(planned);
-    if (builder.slot_layout().most_ragged_bytes != 0) planned = write_ragged_records(builder, samples, slot);
+    const JobSamples samples(builder, std::span(job.samples).first(planned), slot);
+    planned = samples.planned();
     const std::uint64_t records_ns = span.elapsed_ns();
-    drawn = as_shapes ? fill_shapes(builder, samples, planned, slot) : backend.draw(target, samples, planned, job.slot);
+    drawn = as_shapes ? fill_shapes(builder, samples, slot) : backend.draw(target, samples, job.slot);
     drawn.build_ns += records_ns;
     const std::uint64_t elapsed = span.elapsed_ns();
     times = {drawn.build_ns, elapsed - std::min(elapsed, drawn.build_ns + drawn.read_back_ns), drawn.read_back_ns};

@@ -103,6 +103,14 @@ class Worker {
       return fill_slot(job, stream, pool, backend_);
     } catch (const StreamFailure& failure) {
       return message::Failed{job.stream, job.first, job.slot, failure.kind(), failure.what(), failure.cause};
+    } catch (const OutOfRoom& shortage) {
+      return message::Failed{job.stream,
+                             job.first,
+                             job.slot,
+                             shortage.kind(),
+                             shortage.what(),
+                             message::FailureCause::slot_size,
+                             shortage.room_to_try()};
     } catch (const BackendLost& lost) {
       give_up(launcher_, lost);
     } catch (...) {

@@ -5,7 +5,7 @@
 
 #include "common/ipc/ring.h"
 #include "common/protocol/launch_options.h"
-#include "producer/sample/sample_builder.h"
+#include "producer/worker/job_samples.h"
 
 /// What the two renderer programs share: the exchange with the launcher, and the streams that they serve.
 namespace rasterfeed {
@@ -39,10 +39,6 @@ struct Stream {
   std::unique_ptr<Stream> on_host_;
 };
 
-/// Usual jobs take a sixth of this. The launcher sizes jobs by their stream's mean cost, and cannot foresee a run of
-/// costly samples.
-inline constexpr std::uint64_t most_cpu_job_ns = 100'000'000;
-
 struct DrawResult {
   std::size_t count = 0;
   std::size_t bytes = 0;      ///< From the slot's start.
@@ -71,11 +67,10 @@ class Backend {
   /// How many threads call draw() at once.
   virtual int threads() const = 0;
 
-  /// Lays the slot out for `planned` records and all `samples`, and draws from the front until one does not fit or
+  /// Lays the slot out for all `samples`, and draws from the front until one does not fit or
   /// cannot be drawn. It throws only if that is the first; the launcher hands out the others again. It also stops early
   /// if the samples are so costly that the job would keep other streams waiting.
-  virtual DrawResult draw(Stream& stream, std::span<const SampleRef> samples, std::size_t planned,
-                          std::uint32_t slot) = 0;
+  virtual DrawResult draw(Stream& stream, const JobSamples& samples, std::uint32_t slot) = 0;
 };
 
 /// Sends the user a line. Any thread may call it.

@@ -112,4 +112,21 @@ Arrays arrays_of(Batch batch, nb::handle from_dlpack, const nb::dict& gpu_tensor
   return arrays;
 }
 
+Arrays sample_of(Batch batch) {
+  Arrays sample;
+  for (Array& array : batch.arrays) {
+    const bool is_scalar = !array.is_ragged && array.shape.size() == (array.is_text ? 2 : 1);
+    if (!array.is_ragged && !is_scalar) {
+      array.shape.erase(array.shape.begin());
+      array.strides.erase(array.strides.begin());
+    }
+    nb::object value = array.is_text ? numpy_strings(array) : numpy_view(array);
+    // l5kit returns these two as Python numbers, and other scalars as NumPy's.
+    const bool is_plain = array.key == "scene_index" || array.key == "yaw";
+    if (is_scalar) value = is_plain ? value.attr("item")() : nb::object(value[nb::int_(0)]);
+    sample[array.key.c_str()] = value;
+  }
+  return sample;
+}
+
 }  // namespace rasterfeed::python

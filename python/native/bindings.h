@@ -18,6 +18,7 @@ void bind_logs(nb::module_& module);
 void bind_options(nb::module_& module);
 void bind_perturbation(nb::module_& module);
 void bind_progress(nb::module_& module);
+void bind_sample_reader(nb::module_& module);
 void bind_tables(nb::module_& module);
 void bind_waymo_submission(nb::module_& module);
 void bind_rollout(nb::module_& module);

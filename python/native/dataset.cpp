@@ -3,7 +3,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
@@ -108,14 +108,17 @@ nb::typed<nb::dict, nb::str, nb::str> roles_of_keys(const Config& config, bool e
   return roles;
 }
 
-/// For each key that has or indexes a ragged axis, the AXIS_ptr key of its rows and that of its values. One may be "".
-std::map<std::string, std::pair<std::string, std::string>> ragged_keys(const Config& config) {
+/// For each key: the ragged axis of its rows and the one that it indexes, either of which may be "", whether the ragged
+/// axis comes last, and the length of its strings.
+auto key_layouts(const Config& config) {
   const Formats formats(config);
   const Fields& fields = formats.fields();
-  const auto ptr_of = [&](RaggedAxis axis) { return axis ? fields.all()[fields.axes()[axis.number].field].key : ""; };
-  std::map<std::string, std::pair<std::string, std::string>> keys;
+  const auto name_of = [&](RaggedAxis axis) { return axis ? fields.axes()[axis.number].name : ""; };
+  std::map<std::string, std::tuple<std::string, std::string, bool, std::int64_t>> keys;
   for (const Field& field : fields.all()) {
-    if (field.ragged || field.indexes) keys[field.key] = {ptr_of(field.ragged), ptr_of(field.indexes)};
+    if (field.presence == Presence::never) continue;
+    keys[field.key] = {name_of(field.ragged), name_of(field.indexes), field.is_ragged_last,
+                       field.is_text ? field.shape.back() : 0};
   }
   return keys;
 }
@@ -145,7 +148,7 @@ void bind_config(nb::module_& module) {
            })
       .def("usual_keys", &usual_keys)
       .def("roles", &roles_of_keys)
-      .def("ragged_keys", &ragged_keys)
+      .def("key_layouts", &key_layouts)
       .def("image_layers", &image_layers)
       .def("layer_looks", &looks_as_tuples);
   module.def("parse_config", &parse_config);

@@ -124,14 +124,11 @@ Arrays rasterize(const LiveSampler& sampler, const Config& config, const Column<
   return arrays_of(std::move(batch));
 }
 
-Arrays sample_frames(const LiveSampler& sampler, const std::vector<const LiveFrame*>& frames,
-                     const std::vector<std::int64_t>& track_ids) {
-  Batch batch;
-  {
-    const WithoutGil released;
-    batch = LiveInternals::sample(sampler, frames, track_ids);
-  }
-  return arrays_of(std::move(batch));
+using Frames = std::vector<const LiveFrame*>;
+
+Batch sample_frames(const LiveSampler& sampler, const Frames& frames, const std::vector<std::int64_t>& track_ids) {
+  const WithoutGil released;
+  return LiveInternals::sample(sampler, frames, track_ids);
 }
 
 }  // namespace
@@ -152,7 +149,12 @@ void bind_live(nb::module_& module) {
                     return LiveInternals::on_encoded_map(config, {features.c_str(), features.size()}, options);
                   })
       .def("frames_needed", &LiveSampler::frames_needed)
-      .def("sample", &sample_frames)
+      .def("sample", [](const LiveSampler& sampler, const Frames& frames,
+                        std::int64_t track_id) { return sample_of(sample_frames(sampler, frames, {track_id})); })
+      .def("batch",
+           [](const LiveSampler& sampler, const Frames& frames, const std::vector<std::int64_t>& track_ids) {
+             return arrays_of(sample_frames(sampler, frames, track_ids));
+           })
       .def("rasterize", &rasterize, "config"_a, "history"_a, "agents"_a, "active_faces"_a, "centre"_a.none());
 }
 

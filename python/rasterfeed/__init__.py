@@ -15,6 +15,7 @@ rasterfeed.environment close the loop, and rasterfeed.live makes samples in a ca
 from typing import TYPE_CHECKING
 
 from . import _native, configs, data, evaluation, geometry, kinematic, live, logs, random, tables, visualization
+from ._data.collate import collate
 from ._data.datasets import AgentDataset, EgoDataset
 from ._formats.mtr import MtrDataset
 from ._formats.vectors import AgentDatasetVectorized, EgoDatasetVectorized
@@ -46,6 +47,7 @@ __all__ = [
     "EgoDatasetVectorized",
     "MtrDataset",
     "Rollout",
+    "collate",
     "configs",
     "data",
     "evaluation",

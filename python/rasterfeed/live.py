@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from . import _native
 from ._arguments import as_count, as_index, as_indices, as_source
 from ._columns import as_array, as_classes, as_column
-from ._data.reader import samples_in
+from ._data.collate import collate, remember_keys
+from ._data.datasets import MappedDataset
 from ._data.wrappers import unwrap
 from ._loading.delivery import as_image_dtype, as_keys
 from ._logs.maps import encode_map
@@ -170,7 +171,8 @@ class LiveSampler:
     A sampler renders in the calling process, and is thread-safe.
 
     Args:
-        dataset: supplies the config and the map. For a map of your own, use `LiveSampler.on_map`.
+        dataset: supplies the config, the map, and any functions given to `dataset.map`. For a map of your own, use
+            `LiveSampler.on_map`.
         scene: the scene whose map is used, with `source` in a join. Optional if all share one map, as Lyft's do.
 
     The other arguments are those of DataLoader.
@@ -187,9 +189,12 @@ class LiveSampler:
         keys: Iterable[str] | None = None,
     ) -> None:
         place = None if scene is None else as_index("scene", scene), as_source(source)
+        self._steps: list[MappedDataset] = []
+        while isinstance(dataset, MappedDataset) and type(dataset).__getitem__ is MappedDataset.__getitem__:
+            self._steps.insert(0, dataset)
+            dataset = dataset.dataset
         samples = unwrap(dataset)
         self._native = _native.LiveSampler(samples, _options(image_dtype, channels_last, keys, *place))
-        self._ragged_keys = samples.config().ragged_keys()
 
     @classmethod
     def on_map(
@@ -211,7 +216,8 @@ class LiveSampler:
         sampler._native = _native.LiveSampler.on_encoded_map(
             config, encoded.features, _options(image_dtype, channels_last, keys)
         )
-        sampler._ragged_keys = config.ragged_keys()
+        sampler._steps = []
+        remember_keys(config)
         return sampler
 
     def __repr__(self) -> str:
@@ -230,17 +236,26 @@ class LiveSampler:
 
         No future is known, so the targets are zeros, and are marked unavailable.
         """
-        return samples_in(self._sample(frames, [as_index("track_id", track_id)]), self._ragged_keys)[0]
+        sample = self._native.sample(_native_frames(frames), as_index("track_id", track_id))
+        for step in self._steps:
+            sample = step._applied_to(sample)
+        return sample
 
     def batch(self, frames: Iterable[Frame], track_ids: ArrayLike = (EGO,)) -> dict[str, NDArray[Any]]:
         """The samples of several tracks, stacked."""
-        return self._sample(frames, as_indices("track_ids", track_ids).tolist())
+        tracks = as_indices("track_ids", track_ids).tolist()
+        if not self._steps:
+            return self._native.batch(_native_frames(frames), tracks)
+        held = list(frames) if isinstance(frames, Iterable) else frames
+        batch: dict[str, NDArray[Any]] = collate([self.sample(held, track) for track in tracks], numpy=True)
+        return batch
 
-    def _sample(self, frames: Iterable[Frame], track_ids: list[int]) -> dict[str, NDArray[Any]]:
-        held = list(frames) if isinstance(frames, Iterable) else [None]
-        if not all(isinstance(frame, Frame) for frame in held):
-            raise TypeError("frames must be a list of rasterfeed.live.Frame, with the present one last")
-        return self._native.sample([frame._native for frame in held if frame is not None], track_ids)
+
+def _native_frames(frames: Iterable[Frame]) -> list[_native.LiveFrame]:
+    held = list(frames) if isinstance(frames, Iterable) else [None]
+    if not all(isinstance(frame, Frame) for frame in held):
+        raise TypeError("frames must be a list of rasterfeed.live.Frame, with the present one last")
+    return [frame._native for frame in held if frame is not None]
 
 
 def _options(

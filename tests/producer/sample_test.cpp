@@ -201,7 +201,8 @@ TEST(Record, RefusesWritesThatWouldLandOnOtherKeys) {
   const RecordLayout layout(fields, 1);
   std::vector<std::int64_t> words((layout.record_bytes + layout.most_ragged_bytes) / 8);
   auto* const bytes = reinterpret_cast<std::byte*>(words.data());
-  Record record(layout, bytes, bytes + layout.record_bytes);
+  EXPECT_THROW(Record(layout, bytes, {bytes + layout.record_bytes, 40}).resize(axis, 3), OutOfRoom);
+  Record record(layout, bytes, {bytes + layout.record_bytes, layout.most_ragged_bytes});
   EXPECT_TRUE(refuses([&] { record.values(unwanted); }, "record.has()", ErrorKind::internal));
   EXPECT_TRUE(refuses([&] { record.values(links); }, "record.resize()", ErrorKind::internal));
   EXPECT_TRUE(refuses([&] { record.resize(axis, 5); }, "the limit is 4"));
@@ -211,8 +212,10 @@ TEST(Record, RefusesWritesThatWouldLandOnOtherKeys) {
   record.values(links)[5] = 3;
   EXPECT_TRUE(refuses([&] { record.check_indices(); }, "links", ErrorKind::internal));
 
-  wanted.add_ragged<float>("endless", Role::input, wanted.add_axis("more", SIZE_MAX));
-  EXPECT_TRUE(refuses([&] { RecordLayout(fields, 1); }, "endless"));
+  const RaggedAxis endless = wanted.add_axis("endless", SIZE_MAX);
+  wanted.add_ragged<float>("values", Role::input, endless);
+  const RecordLayout large(fields, 1);
+  EXPECT_TRUE(refuses([&] { Record(large, bytes).resize(endless, 1 << 28); }, "1024 MiB, and the limit is 512"));
 }
 
 TEST(RecordLayout, GivesEachChannelOneLayerAndEachKeyItsOwnBytes) {

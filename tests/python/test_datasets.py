@@ -152,7 +152,7 @@ def test_a_dataset_pickles_after_use_and_from_another_folder(town, monkeypatch, 
 @pytest.mark.parametrize("start", [None, "fork", "spawn"])
 def test_torchs_own_loader_collates_the_same_batches(torch, agents, start):
     dataset = torch.utils.data.Subset(agents, range(10))
-    assert dataset[0]["scene_index"] == 0  # A renderer runs before the fork.
+    assert dataset[0]["scene_index"] == 0  # The stores are open before the fork.
     theirs = list(torch.utils.data.DataLoader(dataset, 4, num_workers=int(bool(start)), multiprocessing_context=start))
     ours = list(DataLoader(dataset, 4))
     assert len(ours) == len(theirs) == 3
@@ -167,7 +167,7 @@ def test_a_subclasss_changes_are_never_dropped_in_silence(town, method):
 
     dataset = type("Own", (EgoDataset,), {method: changed})(small_config(), ZARR, town)
     assert [(sample["own"], sample["frame_index"]) for sample in dataset.__getitems__([3])] == [(1, 3)]
-    with pytest.raises(TypeError, match="Own.*transform="):
+    with pytest.raises(TypeError, match="Own makes its samples in Python"):
         DataLoader(dataset)
 
 

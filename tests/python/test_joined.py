@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from support import ZARR, assert_same, descendants, eventually, small_config
+from support import ZARR, assert_same, small_config
 
 from rasterfeed import AgentDataset, DataLoader, EgoDataset, Rollout
 from rasterfeed.live import LiveSampler
@@ -99,14 +99,9 @@ def test_get_frame_needs_a_recording_vehicle_only_in_the_scene_that_it_reads(log
         dataset.get_frame(0, 1, source=0)
 
 
-def test_get_frame_serves_all_sources_with_one_renderer_which_close_ends(logs):
-    before = descendants()
+def test_get_frame_serves_all_sources_also_after_close(logs):
     with AgentDataset(small_config(), list(logs.values())) as dataset:
-        dataset.get_frame(0, 1, source=0)
-        helpers = descendants() - before
         assert [dataset.get_frame(0, 1, source=k)["target_positions"][0, 0] for k in range(3)] == [1, 2, 3]
-        assert helpers and descendants() - before == helpers
-    assert eventually(lambda: not descendants() & helpers)
     assert dataset[2]["target_positions"][0, 0] == 3
 
 
@@ -160,15 +155,3 @@ def test_own_keys_agree_with_sample_info(town, tmp_path, kind):
 def test_a_gt_csv_is_refused_where_sources_share_its_row_names(joined, tmp_path):
     with pytest.raises(ValueError, match="those repeat between these scenes"):
         joined.write_gt_csv(tmp_path / "gt.csv")
-
-
-def test_single_reads_from_many_datasets_keep_only_the_latest_renderers(logs, monkeypatch):
-    monkeypatch.setattr("rasterfeed._data.reader._MOST_RUNNING", 2)
-    datasets = [AgentDataset(small_config(), path) for path in logs.values()]
-    helpers = []
-    for dataset in datasets:
-        before = descendants()
-        dataset[0]
-        helpers.append(descendants() - before)
-    assert all(helpers) and descendants() & set().union(*helpers) == helpers[1] | helpers[2]
-    assert datasets[0][0]["target_positions"][0, 0] == 1

@@ -79,7 +79,7 @@ def test_another_wrapper_or_a_collate_fn_is_refused_with_the_fix(torch, frames):
         __getitem__ = __getitems__ = None
 
     for dataset in (Flipped(frames(4), [0]), torch.utils.data.TensorDataset(torch.ones(3))):
-        with pytest.raises(TypeError, match="transform=.*torch.utils.data.DataLoader"):
+        with pytest.raises(TypeError, match="makes its samples in Python"):
             DataLoader(dataset)
     with pytest.raises(TypeError, match="collate_fn.*transform="):
         DataLoader(frames(4), collate_fn=list)

@@ -1,17 +1,16 @@
 """Ragged axes, through the format in examples/nearby, which is checked against NumPy."""
 
 import os
+import pickle
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
-from support import ZARR, as_numpy, assert_same, descendants, small_config
+from support import ZARR, as_numpy, assert_same, descendants, run_python, small_config
 
-from rasterfeed import DataLoader, EgoDataset, Rollout, _native
+from rasterfeed import DataLoader, EgoDataset, Rollout, _native, collate
 from rasterfeed.live import EGO, Frame, LiveSampler
 from rasterfeed.logs import Scene, Track, Writer
 from rasterfeed.simulation.unroll import ClosedLoopSimulator, SimulationConfig
@@ -141,15 +140,78 @@ def test_a_killed_renderer_changes_no_ragged_batch(crowd):
     assert step == 124
 
 
-def test_what_needs_one_row_a_sample_refuses_ragged_keys(crowd, tmp_path):
+def test_what_needs_one_row_a_sample_refuses_ragged_keys(crowd):
     simulation = SimulationConfig(False, True, False, 30, 15, num_simulation_steps=3)
     with pytest.raises(ValueError, match="nearby_nearest is ragged"):
         ClosedLoopSimulator(simulation, EgoDataset(config_with(), crowd[0]), "cpu", lambda batch: batch).unroll([0])
+
+
+def test_export_writes_what_one_batch_of_all_samples_holds(crowd, tmp_path):
     (tmp_path / "nearby.yaml").write_text(yaml.safe_dump(config_with()))
+    indices = np.arange(200) * 7 % FRAMES  # That is several of export's batches.
+    np.save(tmp_path / "indices.npy", indices)
     flags = ["--config", tmp_path / "nearby.yaml", "--source", crowd[0], "--dataset", "ego", "--out", tmp_path / "out"]
-    run = subprocess.run([sys.executable, "-m", "rasterfeed", "export", *flags], capture_output=True, text=True)
-    assert run.returncode != 0
-    assert "ragged keys" in run.stderr
+    run_python("-m", "rasterfeed", "export", *flags, "--indices", tmp_path / "indices.npy")
+    files = {path.stem: np.load(path) for path in (tmp_path / "out").iterdir()}
+    (batch,) = DataLoader(EgoDataset(config_with(), crowd[0]), batch_sampler=[indices], numpy=True)
+    assert_right(files, crowd)
+    assert files.keys() == batch.keys()
+    assert_same({key: files[key] for key in batch}, batch)
+
+
+@pytest.mark.parametrize("inputs", [(), ("raster",)])
+@pytest.mark.parametrize("indices", [[0], [2], [2, 2], [0, 4], range(FRAMES)])
+def test_collate_gives_the_native_loaders_batch(crowd, inputs, indices):
+    dataset = EgoDataset(config_with(*inputs), crowd[0])
+    (batch,) = DataLoader(dataset, batch_sampler=[list(indices)], numpy=True, num_workers=1)
+    assert_same(collate(dataset.__getitems__(indices), numpy=True), batch)
+
+
+def test_torchs_own_loader_takes_ragged_samples(crowd, torch):
+    for batch in torch.utils.data.DataLoader(EgoDataset(config_with(), crowd[0]), 7, collate_fn=collate):
+        assert isinstance(batch["nearby_positions"], torch.Tensor)
+        assert_right(batch, crowd)
+
+
+def test_collate_knows_ragged_keys_in_a_process_that_opened_no_dataset(crowd, tmp_path):
+    samples = EgoDataset(config_with(), crowd[0]).__getitems__([2, 3])
+    (tmp_path / "samples").write_bytes(pickle.dumps(samples))
+    code = (
+        "import pickle, pathlib, rasterfeed; path = pathlib.Path('samples'); samples = pickle.loads(path.read_bytes())"
+    )
+    run_python("-c", f"{code}; path.write_bytes(pickle.dumps(rasterfeed.collate(samples, numpy=True)))", cwd=tmp_path)
+    assert_right(pickle.loads((tmp_path / "samples").read_bytes()), crowd)
+
+
+def test_a_users_keys_follow_their_names_whatever_the_shapes(crowd):
+    def add(sample):
+        ranges = np.hypot(*sample["nearby_positions"].T)
+        farthest = ranges.argmax() if len(ranges) else -1
+        return {**sample, "nearby_range": ranges, "farthest_nearby_index": farthest, "goal": np.zeros(2)}
+
+    dataset = EgoDataset(config_with(), crowd[0]).map(add)
+    of_two = [i for i, sample in enumerate(dataset) if sample["nearby_ptr"][1] == 2]
+    for indices in of_two[:1], [2, 2], range(FRAMES):
+        batch = collate(dataset.__getitems__(indices), numpy=True)
+        ranges, ptr = np.hypot(*batch["nearby_positions"].T), batch["nearby_ptr"]
+        np.testing.assert_array_equal(batch["nearby_range"], ranges)
+        farthest = [a + ranges[a:b].argmax() if b > a else -1 for a, b in zip(ptr, ptr[1:])]
+        assert batch["farthest_nearby_index"].tolist() == farthest
+        assert batch["goal"].shape == (len(indices), 2)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda s: {**s, "range": s["nearby_positions"][:, 0]}, "name it nearby_range"),
+        (lambda s: {**s, "nearby_positions": s["nearby_positions"][:1]}, "as many rows as nearby_ptr says"),
+        (lambda s: {**s, "nearby_nearest": 1000}, "count within the sample"),
+        (lambda s: {"nearby_positions": s["nearby_positions"]}, "keep its AXIS_ptr"),
+    ],
+)
+def test_collate_refuses_rows_that_it_cannot_place(crowd, change, message):
+    with pytest.raises(ValueError, match=message):
+        collate(EgoDataset(config_with(), crowd[0]).map(change).__getitems__([2, 3]), numpy=True)
 
 
 @pytest.mark.parametrize(

@@ -85,8 +85,8 @@ Batch MemoryWorld::sample(const Config& config, std::int64_t track, std::uint64_
   }
   const BatchFormat format(config, track < 0, options);
   const RecordLayout& layout = format.layout;
-  std::vector<std::byte> bytes(layout.record_bytes + layout.most_ragged_bytes);
-  Record record(layout, bytes.data(), bytes.data() + layout.record_bytes);
+  std::vector<std::byte> bytes(layout.record_bytes + std::min<std::size_t>(layout.most_ragged_bytes, 8 << 20));
+  Record record(layout, bytes.data(), std::span(bytes).subspan(layout.record_bytes));
   formats.write(view, record);
   ShapeList shapes;
   Layers(config, layout.picture).choose(view, shapes);

@@ -237,7 +237,9 @@ class CudaAssembler : public Assembler {
       } else if (entry.is_joined()) {
         targets.push_back({{array.data, std::uint32_t(entry.place.offset), std::uint32_t(entry.place.bytes)},
                            starts_of(entry.field.ragged),
-                           starts_of(entry.field.indexes)});
+                           starts_of(entry.field.indexes),
+                           std::uint32_t(entry.field.is_ragged_last ? array.shape[0] : 1),
+                           std::uint32_t(array.shape[entry.field.is_ragged_last ? 1 : 0])});
       }
     }
     for (const cuda::Runs& runs : staged_of(pending).runs(layout_)) {

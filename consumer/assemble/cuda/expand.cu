@@ -119,16 +119,21 @@ struct SomeJoined {
 /// A thread block for each key of each sample.
 __global__ void join(const Runs runs, const SomeJoined some) {
   const Sample sample = own_sample(runs);
-  const auto& [field, starts, indexed_starts] = some.targets[blockIdx.x];
+  const auto& [field, starts, indexed_starts, planes, batch_rows] = some.targets[blockIdx.x];
   const std::byte* from = sample.record + field.offset;
   if (starts != nullptr) from = sample.record + *reinterpret_cast<const std::uint32_t*>(from);
   const std::size_t first = starts != nullptr ? starts[sample.row] : sample.row;
   const std::size_t bytes = (starts != nullptr ? starts[sample.row + 1] - first : 1) * field.bytes;
   std::byte* to = static_cast<std::byte*>(field.data) + first * field.bytes;
   if (indexed_starts != nullptr) {
-    for (std::size_t i = threadIdx.x; i < bytes / sizeof(std::int64_t); i += threads) {
-      const std::int64_t index = reinterpret_cast<const std::int64_t*>(from)[i];
-      reinterpret_cast<std::int64_t*>(to)[i] = index < 0 ? index : index + indexed_starts[sample.row];
+    const std::size_t row_values = field.bytes / sizeof(std::int64_t) / planes;
+    const std::size_t count = bytes / sizeof(std::int64_t) / planes;
+    for (std::size_t plane = 0; plane < planes; ++plane) {
+      std::int64_t* const shifted = static_cast<std::int64_t*>(field.data) + (plane * batch_rows + first) * row_values;
+      for (std::size_t i = threadIdx.x; i < count; i += threads) {
+        const std::int64_t index = reinterpret_cast<const std::int64_t*>(from)[plane * count + i];
+        shifted[i] = index < 0 ? index : index + indexed_starts[sample.row];
+      }
     }
   } else if (field.bytes % sizeof(unsigned) == 0) {
     for (std::size_t i = threadIdx.x; i < bytes / sizeof(unsigned); i += threads) {

@@ -50,6 +50,9 @@ struct JoinedTarget {
   FieldTarget field;
   const std::int64_t* starts;          ///< Where each sample's rows begin. Null if it is not ragged.
   const std::int64_t* indexed_starts;  ///< The same for the axis that it indexes, if any.
+  /// More than 1 for indices whose ragged axis comes last. Each plane then has `batch_rows` values in the batch.
+  std::uint32_t planes;
+  std::uint32_t batch_rows;
 };
 
 /// These launch their kernels, and do not wait for them.

@@ -32,6 +32,7 @@ struct Array {
   std::shared_ptr<void> owner;
   bool is_text = false;  ///< Its last axis holds the UTF-8 bytes of a string, padded with zeros.
   Role role = Role::input;
+  bool is_ragged = false;  ///< It holds the joined rows of a ragged axis, or their offsets, and so has no batch axis.
 
   std::size_t bytes() const {
     std::size_t total = size_of(dtype);

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, TypeVar, Union
 
@@ -52,7 +52,7 @@ class Dataset:
     def __getitem__(self, index: int) -> dict[str, Any]:
         index = as_index("index", index)
         if type(self).get_frame is Dataset.get_frame:
-            return self._read(self._reader(), np.array([index]))[0]
+            return self._read(self._reader(), index)
         # l5kit's samples come through get_frame, and subclasses rely on that.
         info = {key: int(column[0]) for key, column in self._samples.describe(index, index + 1).items()}
         source = {"source": info["source"]} if self._samples.joins_different_sources() else {}
@@ -61,9 +61,8 @@ class Dataset:
 
     def __getitems__(self, indices: Sequence[int]) -> list[dict[str, Any]]:
         """Lets torch's own DataLoader ask for a whole batch at once."""
-        if self._changes_samples() or len(indices) == 0:  # An empty batch must not start a renderer.
-            return [self[index] for index in indices]
-        return self._read(self._reader(), as_indices("indices", indices))
+        self._reader().serves_batches = True
+        return [self[index] for index in indices]
 
     def __add__(self, other: Any) -> Any:
         from torch.utils.data import ConcatDataset
@@ -89,8 +88,15 @@ class Dataset:
         self.close()
 
     def close(self) -> None:
-        """Ends the renderers that single reads started, and releases the store. DataLoaders are not affected."""
+        """Releases the store, and the memory that single samples reuse. DataLoaders are not affected."""
         self._readers = {}
+
+    def map(self, function: Callable[[Any], Any]) -> MappedDataset:
+        """The same dataset, except that each sample is passed to `function`, and its result is returned instead.
+
+        A DataLoader calls the function in its worker processes, and batches the results with `rasterfeed.collate`.
+        """
+        return MappedDataset(self, function)
 
     def get_frame(
         self, scene_index: int, state_index: int, track_id: int | None = None, *, source: int | None = None
@@ -102,9 +108,9 @@ class Dataset:
         # Selected samples may have a shorter agent axis than others, so look among them first.
         if self._samples.chooses_agent_capacity():
             with contextlib.suppress(IndexError):
-                return self._read(self._reader(), np.array([self._samples.find(*wanted)]))[0]
+                return self._read(self._reader(), self._samples.find(*wanted))
         reader = self._reader("frames" if track == -1 else "agents")
-        return self._read(reader, np.array([reader.dataset.find(*wanted)]))[0]
+        return self._read(reader, reader.dataset.find(*wanted))
 
     def get_scene_indices(self, scene_idx: int, *, source: int | None = None) -> NDArray[np.int64]:
         """The indices of the samples in a scene."""
@@ -155,10 +161,9 @@ class Dataset:
     def _update_perturbation(self) -> None:
         self._shared_perturbation.update(self._perturbation)
 
-    def _read(self, reader: Reader, indices: NDArray[np.int64]) -> list[dict[str, Any]]:
-        """Outside a DataLoader there is no epoch, so NumPy's global generator decides a perturbation, as in l5kit."""
+    def _read(self, reader: Reader, index: int) -> dict[str, Any]:
         self._update_perturbation()
-        return reader.read(indices, 0 if self._perturbation is None else int(np.random.randint(2**63, dtype=np.int64)))
+        return reader.read(index, self._perturbation is not None)
 
     @property
     def _samples(self) -> _native.Dataset:
@@ -214,7 +219,71 @@ class Dataset:
         return cfg
 
     def _changes_samples(self) -> bool:
-        return type(self).__getitem__ is not Dataset.__getitem__ or type(self).get_frame is not Dataset.get_frame
+        readers = "__getitem__", "__getitems__", "get_frame"
+        return any(getattr(type(self), name) is not getattr(Dataset, name) for name in readers)
+
+
+class MappedDataset(Dataset):
+    """What `dataset.map(function)` returns. It is a view of `dataset`, and shares its attributes and perturbation."""
+
+    def __init__(self, dataset: Dataset, function: Callable[[Any], Any]) -> None:
+        if not callable(function):
+            raise TypeError(f"map got a {type(function).__name__}; give a function that takes a sample and returns one")
+        self.dataset, self.function = dataset, function
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def __getitem__(self, index: int) -> Any:
+        return self._applied_to(self.dataset[index])
+
+    def __iter__(self) -> Iterator[Any]:
+        # Without this method, an IndexError in the function would silently end a loop over the dataset.
+        return (self[index] for index in range(len(self)))
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "dataset" or name.startswith("__"):  # Pickle and copy ask before the attributes are set.
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return getattr(self.dataset, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(self.__dict__)
+
+    def __repr__(self) -> str:
+        return f"{self.dataset!r}.map({self._function_name()})"
+
+    def close(self) -> None:
+        self.dataset.close()
+
+    def get_frame(self, *place: Any, **named: Any) -> Any:
+        return self._applied_to(self.dataset.get_frame(*place, **named))
+
+    @property
+    def roles(self) -> dict[str, str]:
+        return self.dataset.roles
+
+    @property
+    def perturbation(self) -> AckermanPerturbation | None:
+        return self.dataset.perturbation
+
+    @perturbation.setter
+    def perturbation(self, perturbation: AckermanPerturbation | None) -> None:
+        self.dataset.perturbation = perturbation
+
+    def _update_perturbation(self) -> None:
+        self.dataset._update_perturbation()
+
+    def _reader(self, rows: _Rows = "selected") -> Reader:
+        return self.dataset._reader(rows)
+
+    def _applied_to(self, sample: Any) -> Any:
+        result = self.function(sample)
+        if result is None:
+            raise TypeError(f"map's function {self._function_name()} returned None; return the sample")
+        return result
+
+    def _function_name(self) -> str:
+        return getattr(self.function, "__name__", type(self.function).__name__)
 
 
 class EgoDataset(Dataset):

@@ -1,72 +1,97 @@
-"""Single samples, for dataset[i]."""
+"""Makes single samples in the calling process."""
 
 from __future__ import annotations
 
-import os
-import time
-import weakref
-from typing import Any
+import contextlib
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _native
+from .collate import remember_keys
 
-_CHUNK = 256
-_PYTHON_NUMBERS = ("scene_index", "yaw")  # l5kit returns these as Python numbers, and other scalars as NumPy's.
-# Each running reader holds two processes, a ring and descriptors, and a ConcatDataset may read from a thousand.
-_MOST_RUNNING = 32
-_running: weakref.WeakValueDictionary[int, Reader] = weakref.WeakValueDictionary()
+_SEED_STEP = 0x9E3779B97F4A7C15  # Large and odd, so that no multiple of it leads to a seed that a person would choose.
 
 
-def samples_in(batch: dict[str, Any], ragged_keys: dict[str, tuple[str, str]]) -> list[dict[str, Any]]:
-    """Splits a batch into samples. Ragged keys are cut into each sample's rows, and indices restart at 0."""
-    columns = {key: column.tolist() if key in _PYTHON_NUMBERS else column for key, column in batch.items()}
-    for key in ragged_keys.keys() & batch.keys():
-        rows, indexed = ragged_keys[key]
-        if rows == key:
-            columns[key] = [np.array([0, length]) for length in np.diff(batch[key])]
-        elif rows:
-            columns[key] = np.split(batch[key], batch[rows][1:-1])
-        if indexed:
-            columns[key] = [own - first * (own >= 0) for own, first in zip(columns[key], batch[indexed])]
-    return [dict(zip(columns, row)) for row in zip(*columns.values())]
+class _Settings(NamedTuple):
+    image_dtype: str = "float32"
+    keys: tuple[str, ...] = ()
+    augment: tuple[float, ...] = (0.0,) * 6
+
+
+class BatchReads:
+    """Gives each sample that is read for one of a DataLoader's batches its place in the epoch."""
+
+    def __init__(self, seed: int, epoch: int, first_position: int, size: int, settings: _Settings) -> None:
+        self.settings = settings
+        self.count = 0
+        self.host_keys: set[str] = set()
+        """The keys of those samples that the native loader would leave on the CPU, whatever its device."""
+        self._start, self._size, self._lock = (seed, epoch, first_position), size, threading.Lock()
+
+    def next_place(self) -> tuple[int, int, int]:
+        """The seed, the epoch and the position. A dataset that reads one sample for each gets the native loader's."""
+        with self._lock:
+            lap, row = divmod(self.count, self._size)
+            self.count += 1
+        seed, epoch, first_position = self._start
+        # Further reads take another seed, because the positions that follow are the next batch's.
+        return (seed + lap * _SEED_STEP) % 2**64, epoch, first_position + row
+
+
+_PLAIN = _Settings()
+_batch: BatchReads | None = None
+
+
+@contextlib.contextmanager
+def reading_batch(
+    seed: int,
+    epoch: int,
+    first_position: int,
+    size: int,
+    *,
+    augment: Sequence[float] = _PLAIN.augment,
+    keys: Sequence[str] = (),
+    image_dtype: str = _PLAIN.image_dtype,
+) -> Iterator[BatchReads]:
+    """For a DataLoader's worker. Meanwhile, this process's samples are made as the loader's options say.
+
+    `keys` only adds those that a dataset offers on request, since the user's code may need any of the usual ones.
+    """
+    global _batch
+    _batch = BatchReads(seed, epoch, first_position, size, _Settings(image_dtype, tuple(keys), tuple(augment)))
+    try:
+        yield _batch
+    finally:
+        _batch = None
 
 
 class Reader:
-    """Reads samples through one cpu renderer, which the first read in each process starts. Threads may share it."""
+    """A native dataset, and what is needed to make its samples. Threads may share it."""
 
     def __init__(self, dataset: _native.Dataset) -> None:
         self.dataset = dataset
-        self._loaders: dict[int, _native.Loader] = {}  # By process id, since a forked child cannot use its parent's.
-        self._last_used = 0.0
-        self._ragged_keys = dataset.config().ragged_keys()
+        self._native: dict[_Settings, _native.SampleReader] = {}
+        self.serves_batches = False
+        """Whether samples are collected into batches, so that it pays to reuse a whole batch's memory."""
+        self._host_keys = frozenset(_native.SampleReader.host_keys(dataset))
+        remember_keys(dataset.config())
 
-    def read(self, indices: NDArray[np.int64], seed: int = 0) -> list[dict[str, Any]]:
-        chunks = (indices[first : first + _CHUNK] for first in range(0, len(indices), _CHUNK))
-        epoch = self._loader().batches(seed)
-        samples = []
-        while batch := epoch.next(lambda: next(chunks, None)):
-            samples += samples_in(batch, self._ragged_keys)
-        return samples
+    def read(self, index: int, is_perturbed: bool) -> dict[str, Any]:
+        if (batch := _batch) is not None:
+            batch.host_keys |= self._host_keys
+            return self._native_for(batch.settings).sample(index, *batch.next_place(), True)
+        # Outside a DataLoader there is no epoch, so NumPy's global generator decides a perturbation, as in l5kit.
+        seed = int(np.random.randint(2**63, dtype=np.int64)) if is_perturbed else 0
+        return self._native_for(_PLAIN).sample(index, seed, 0, 0, self.serves_batches)
 
-    def _loader(self) -> _native.Loader:
-        loader = self._loaders.get(os.getpid())
-        self._last_used = time.monotonic()
-        if loader is None:
-            self._make_room()
-            options = _native.Options()
-            options.set_renderers(_native.Renderer.cpu, 1, [])
-            loader = _native.Loader.start(self.dataset, options, np.empty(0))
-            self._loaders = {os.getpid(): loader}
-            _running[id(self)] = self
-        return loader
-
-    @staticmethod
-    def _make_room() -> None:
-        """Ends the least recently used renderers. A read in progress keeps its renderer until it is done."""
-        readers = [reader for reference in _running.valuerefs() if (reader := reference()) is not None]
-        readers.sort(key=lambda reader: reader._last_used, reverse=True)
-        for reader in readers[_MOST_RUNNING - 1 :]:
-            _running.pop(id(reader), None)
-            reader._loaders = {}
+    def _native_for(self, settings: _Settings) -> _native.SampleReader:
+        if (reader := self._native.get(settings)) is None:
+            keys = _native.SampleReader.usual_keys_with(self.dataset, settings.keys)
+            reader = _native.SampleReader.open(
+                self.dataset, _native.DType[settings.image_dtype], keys, settings.augment
+            )
+            reader = self._native.setdefault(settings, reader)
+        return reader

@@ -1,4 +1,4 @@
-"""Unwraps torch's Subset and ConcatDataset into a native dataset."""
+"""Finds rasterfeed's datasets within torch's Subset and ConcatDataset."""
 
 from __future__ import annotations
 
@@ -10,29 +10,59 @@ from .._arguments import as_indices
 from .datasets import Dataset
 
 
+def is_plain(dataset: Any) -> bool:
+    """Whether its samples are made without any Python of the user's."""
+    if isinstance(dataset, Dataset):
+        return not dataset._changes_samples()
+    parts = _parts_of(dataset)
+    return bool(parts) and all(map(is_plain, parts))
+
+
 def unwrap(dataset: Any) -> _native.Dataset:
-    if isinstance(dataset, Dataset) and not dataset._changes_samples():
-        samples = dataset._samples
-    elif _acts_as(dataset, "Subset"):
-        samples = unwrap(dataset.dataset).subset(as_indices("a Subset's indices", dataset.indices))
-    elif _acts_as(dataset, "ConcatDataset"):
-        samples = _native.Dataset.concat([unwrap(part) for part in dataset.datasets])
-    else:
+    """The native dataset that has the very same samples."""
+    samples = samples_behind(dataset) if is_plain(dataset) else None
+    if samples is None:
         raise TypeError(
-            f"rasterfeed.DataLoader runs no Python for a sample, so it cannot take this {type(dataset).__name__}; give "
-            "it a plain rasterfeed dataset, Subset or ConcatDataset and do the rest in transform=, or use "
-            "torch.utils.data.DataLoader"
+            f"this {type(dataset).__name__} makes its samples in Python, which cannot be run here; give a plain "
+            "rasterfeed dataset, or a Subset or ConcatDataset of such, and change the batches afterwards"
         )
+    return samples
+
+
+def samples_behind(dataset: Any) -> _native.Dataset | None:
+    """The native samples from which the dataset's own are made, index for index. None if there are no such."""
+    if isinstance(dataset, Dataset):
+        samples = dataset._samples
+    else:
+        parts = [samples_behind(part) for part in _parts_of(dataset)]
+        found = [part for part in parts if part is not None]
+        if not parts or len(found) < len(parts):
+            return None
+        if _acts_as(dataset, "Subset"):
+            samples = found[0].subset(as_indices("a Subset's indices", dataset.indices))
+        else:
+            try:
+                samples = _native.Dataset.concat(found)
+            except ValueError:
+                if is_plain(dataset):
+                    raise
+                return None  # The user's functions may well make equal samples of different kinds of datasets.
+    if len(dataset) == len(samples):
+        return samples
     # A subclass may override __len__ alone, to use only the first samples. The native dataset is cut to match.
-    return samples if len(dataset) == len(samples) else samples.subset(as_indices("indices", range(len(dataset))))
+    return samples.subset(as_indices("indices", range(len(dataset)))) if is_plain(dataset) else None
 
 
 def datasets_within(dataset: Any) -> list[Dataset]:
-    """The rasterfeed datasets inside any dataset that `unwrap` accepts."""
     if isinstance(dataset, Dataset):
         return [dataset]
-    parts = dataset.datasets if _acts_as(dataset, "ConcatDataset") else [dataset.dataset]
-    return [found for part in parts for found in datasets_within(part)]
+    return [found for part in _parts_of(dataset) for found in datasets_within(part)]
+
+
+def _parts_of(dataset: Any) -> list[Any]:
+    if _acts_as(dataset, "Subset"):
+        return [dataset.dataset]
+    return list(dataset.datasets) if _acts_as(dataset, "ConcatDataset") else []
 
 
 def _acts_as(dataset: Any, name: str) -> bool:

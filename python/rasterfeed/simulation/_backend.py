@@ -85,7 +85,8 @@ class SimBackend:
         # `source` is left out: batches hold ids that count through all sources, so the pair would name a wrong scene.
         usual = [key for key in configs[0].usual_keys() if draws_future or key != TARGET_IMAGE]
         keys = usual if options.get("keys") is None else as_keys(options["keys"])
-        if ragged := sorted(configs[0].ragged_keys().keys() & set(keys)):
+        on_axes = {key for key, (rows, indexes, *_) in configs[0].key_layouts().items() if rows or indexes}
+        if ragged := sorted(on_axes & set(keys)):
             raise ValueError(
                 f"{ragged[0]} is ragged, and simulators and environments keep one row for each agent; "
                 "give `keys` of fixed shapes, or drive a Rollout"

@@ -1,2 +1,3 @@
 rasterfeed_tests(LABEL system
-  SOURCES dataset_test.cpp)
+  SOURCES dataset_test.cpp
+  USES consumer/read)

@@ -1,5 +1,7 @@
+#include <cstring>
 #include <set>
 
+#include "rasterfeed/sample_reader.h"
 #include "tests/support/streams.h"
 
 namespace rasterfeed::test {
@@ -64,6 +66,25 @@ TEST_F(Datasets, JoinMorePartsOfOneSourceThanThereMayBeSources) {
   const Dataset joined = join(std::vector(3000, ego.subset({2})));
   EXPECT_EQ(joined.info(-1).source, 2999);
   EXPECT_EQ(values_of<std::int64_t>(whole_batch(joined.subset({-1}))["frame_index"]), std::vector<std::int64_t>{2});
+}
+
+TEST_F(Datasets, AreReadOnTheCallingThreadWithTheLoadersBytes) {
+  const Dataset joined = join({ego, Dataset::ego(with_car_at(6, "other"))});
+  const std::vector<std::int64_t> indices = {5, 0, -1};
+  const Augmentation augment{.mirror = 0.5, .rotate = 30};
+  const Batch got =
+      SampleReader(joined, {.image_dtype = DType::float16, .channels_last = true, .augment = augment}).read(indices, 7);
+  Loader loader(joined, {.image_dtype = DType::float16, .channels_last = true, .augment = augment});
+  const Batch want = loader.batches([&] { return std::optional(indices); }, 7, 0, 0).next().value();
+  ASSERT_EQ(got.arrays.size(), want.arrays.size());
+  for (const Array& array : want.arrays) {
+    ASSERT_EQ(got[array.key].shape, array.shape);
+    EXPECT_EQ(got[array.key].strides, array.strides);
+    EXPECT_EQ(std::memcmp(got[array.key].data, array.data, array.bytes()), 0) << array.key;
+  }
+  EXPECT_EQ(values_of<std::int64_t>(SampleReader(joined, {.keys = {"index"}}).read(-1)["index"]),
+            std::vector<std::int64_t>{7});
+  EXPECT_TRUE(refuses([&] { SampleReader(joined).read(8); }, "outside the dataset", ErrorKind::index));
 }
 
 }  // namespace
