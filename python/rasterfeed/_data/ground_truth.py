@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from .. import _native
 from ..geometry import transform_points
 
+_AT_ONCE = 256
+
 
 class Futures(NamedTuple):
     centroids: NDArray[np.float64]
@@ -38,12 +40,13 @@ def write_ground_truth(csv_path: str | os.PathLike[str], dataset: _native.Datase
 
 def true_futures(dataset: _native.Dataset, indices: NDArray[Any]) -> Iterator[Futures]:
     """Yields the true futures of these samples in order, a few hundred at a time."""
-    options = _native.Options()
-    options.keys = ["target_positions", "target_availabilities", "world_from_agent", "centroid"]
-    options.set_renderers(_native.Renderer.cpu, 0, [])
-    chunks = iter(np.array_split(indices, len(indices) // 256 + 1))
-    unperturbed = _native.Perturbation().apply(dataset)
-    epoch = _native.Loader.start(unperturbed, options, np.empty(0)).batches(0)
-    while batch := epoch.next(lambda: next(chunks, None)):
+    reader = recorded_reader(dataset, ["target_positions", "target_availabilities", "world_from_agent", "centroid"])
+    for first in range(0, len(indices), _AT_ONCE):
+        batch = reader.batch(indices[first : first + _AT_ONCE])
         offsets = transform_points(batch["target_positions"], batch["world_from_agent"]) - batch["centroid"][:, None]
         yield Futures(batch["centroid"].copy(), offsets, batch["target_availabilities"].copy())
+
+
+def recorded_reader(dataset: _native.Dataset, keys: list[str]) -> _native.SampleReader:
+    """Makes these keys of samples in this process, without augmentation or perturbation."""
+    return _native.SampleReader.open(_native.Perturbation().apply(dataset), _native.DType.float32, keys, (0,) * 6)
