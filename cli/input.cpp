@@ -2,6 +2,7 @@
 
 #include "cli/npy.h"
 #include "common/base/fail.h"
+#include "formats/core/subject_choice.h"
 
 namespace rasterfeed::cli {
 namespace {
@@ -29,7 +30,8 @@ void refuse_agent_flags(const AgentSelection& given) {
 
 void add_input_flags(Command command, Input& input, bool required) {
   command.heading("Input");
-  const Flag config = command.path("--config", input.config, "FILE", "A YAML config, or argoverse, lyft or waymo");
+  const Flag config =
+      command.path("--config", input.config, "FILE", "A YAML config, or argoverse, lyft, scene or waymo");
   command.path("--data", input.data, "DIR", "The dataset's folder (default: $L5KIT_DATA_FOLDER)");
   const Flag source =
       command.path("--source", input.source, "PATH",
@@ -67,7 +69,8 @@ Dataset open_samples(const Input& input, const fs::path& indices) {
   if (!indices.empty() && chosen.empty()) fail_input("{}: it lists no index; list at least one", indices.string());
   if (input.ego) refuse_agent_flags(input.selection);
   const Source source = source_of(input);
-  const Dataset dataset = input.ego ? Dataset::ego(source) : Dataset::agents(source, input.selection);
+  const auto open_agents = subject_choice(source.config) ? Dataset::scenes : Dataset::agents;
+  const Dataset dataset = input.ego ? Dataset::ego(source) : open_agents(source, input.selection);
   if (dataset.size() == 0 && input.ego)
     fail_input("{}: frames has no rows; name a dataset with scenes", input.source.string());
   if (dataset.size() == 0) {

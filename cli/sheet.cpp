@@ -49,8 +49,7 @@ Ink ink_at(const std::vector<Ink>& inks, double share) {
 
 }  // namespace
 
-Sheet::Sheet(const Config& config, Options options)
-    : formats_(config), keys_{"index", "target_positions", "target_availabilities"} {
+Sheet::Sheet(const Config& config, Options options) : formats_(config), keys_{"index"} {
   const auto [samples, layers_apart, side] = options;
   if (layers_apart && config.layers.empty()) {
     fail_input("--layers shows each of the config's raster_params.layers alone, and it has none; leave the flag out");

@@ -13,6 +13,7 @@ std::pair<const char*, Ink> name_and_ink(LineKind line_kind) {
     case LineKind::subject: return {"subject", subject_ink};
     case LineKind::other_agents: return {"other agents", others_ink};
     case LineKind::target_path: return {"target path", target_ink};
+    case LineKind::route: return {"route", {0, 150, 170}};
     case LineKind::road_line: return {"line", map_colours::marking};
     case LineKind::crosswalk: return {"crosswalk", map_colours::crosswalk};
     case LineKind::road_edge: return {"road edge", map_colours::road_edge};

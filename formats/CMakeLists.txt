@@ -4,6 +4,7 @@ set(formats
   raster
   vectors
   mtr
+  scene
 )
 
 set(RASTERFEED_FORMATS "" CACHE STRING "The folders of further formats")

@@ -65,7 +65,7 @@ class MisplacedKeyCheck {
  private:
   void check_entry(const std::string& typed, const YamlNode& value, const Place& place) const {
     for (const KnownKeys::Key& key : known_.keys) {
-      if (key.section == place.path && key.name == typed) return require_effect(key);
+      if (key.section == place.path && key.name == typed) return require_effect(key, value);
     }
     if (std::ranges::count(known_.foreign_sections, place.path + "." + typed) > 0) return;
 
@@ -136,8 +136,9 @@ class MisplacedKeyCheck {
                typed != key.name ? fmt::format(" as {}", key.name) : "", otherwise);
   }
 
-  void require_effect(const KnownKeys::Key& key) const {
-    if (key.needs_format.empty()) return;
+  void require_effect(const KnownKeys::Key& key, const YamlNode& value) const {
+    // A section that is named after a format may be the user's own, in a config without that format.
+    if (key.needs_format.empty() || (key.section == key.needs_format && !is_meant_for_us(key, value))) return;
     fail_input("{}: {}.{} has no effect on {} samples; delete it, or write `sample_params: {{inputs: {}}}`", file_,
                key.section, key.name, fmt::join(known_.formats, " and "), key.needs_format);
   }

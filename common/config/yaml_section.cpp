@@ -24,6 +24,11 @@ double YamlValue::number() const {
   refuse("a number, such as 0.5");
 }
 
+bool YamlValue::is_number() const {
+  const YamlNode::Kind kind = plain_scalar(node_->text).kind;
+  return kind == YamlNode::Kind::integer || kind == YamlNode::Kind::real;
+}
+
 int YamlValue::integer() const {
   const double value = number();
   if (value != std::floor(value) || std::abs(value) > 1e9) refuse("a whole number of at most nine digits");

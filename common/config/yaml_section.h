@@ -26,6 +26,9 @@ class YamlValue {
   int integer(int least, int most) const;
   bool boolean() const;
   std::string text() const;
+  bool is_null() const { return node_->kind == YamlNode::Kind::null; }
+  bool is_number() const;
+  bool is_empty() const { return !node_->is_scalar() && node_->items.empty(); }
   bool is_list() const { return node_->kind == YamlNode::Kind::list; }
   std::vector<YamlValue> list() const;
   std::vector<YamlValue> one_or_list() const { return is_list() ? list() : std::vector{*this}; }

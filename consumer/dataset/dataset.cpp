@@ -141,13 +141,47 @@ Dataset::Impl selected_agents(const Source& source, const AgentSelection& wanted
   return with_room(std::move(dataset), at_present ? SampledFrames::present : SampledFrames::any);
 }
 
+/// The frames of the scenes' presents, and every frame of a scene that has none. Without `needs_ego` they may lack one.
+std::vector<std::uint64_t> frames_to_sample(const OpenSource& source, int present, bool every_frame, bool needs_ego) {
+  const Scenes& scenes = source.scenes;
+  std::vector<std::uint64_t> rows;
+  for (std::uint64_t scene = 0; scene < scenes.scene_frames.size(); ++scene) {
+    if (needs_ego) require_ego(source, scene);
+    Rows frames = scenes.scene_frames[scene];
+    std::uint32_t only = source.scenarios && !every_frame ? source.scenarios->scene_present[scene] : no_frame;
+    if (present >= 0) only = present;
+    if (only != no_frame) frames = {frames.begin + only, frames.begin + only + 1};
+    const bool may_lack_ego = needs_ego && scenes.conventions.ego_is_track;
+    for (std::uint64_t frame = frames.begin; frame < frames.end; ++frame) {
+      if (!may_lack_ego || !std::isnan(scenes.frame_ego[frame].x)) rows.push_back(frame);
+    }
+  }
+  return rows;
+}
+
+void require_frame(const OpenSource& source, int present) {
+  for (std::uint64_t scene = 0; scene < source.scenes.scene_frames.size(); ++scene) {
+    if (present < source.frames_in(scene)) continue;
+    fail_input("{}: scene {} has {} frames, and scene.time.present is {}; name an earlier frame", source.request.source,
+               scene_name(source, scene), source.frames_in(scene), present);
+  }
+}
+
+/// l5kit's datasets choose their own samples, and would silently pass over a format's choice.
+void refuse_subject_choice(const Config& config, SubjectChoice::Kind own) {
+  const std::optional<SubjectChoice> choice = subject_choice(config);
+  if (!choice || (choice->present < 0 && (choice->kind == SubjectChoice::Kind::scored || choice->kind == own))) return;
+  fail_input("the config's scene.{} chooses the samples, and so does this kind of dataset; open it as a SceneDataset",
+             choice->present >= 0 ? "time.present" : "subjects");
+}
+
 void require_same_samples(const Dataset::Impl& joined) {
   const Formats first(joined.config());
   for (std::size_t number = 1; number < joined.sources.size(); ++number) {
     if (first.fields() == Formats(joined.config(number)).fields()) continue;
     fail_input(
-        "joined datasets must give samples of one shape; use one raster_size, map_type, history and future, and for "
-        "vectors the same sizes and max_objects");
+        "joined datasets must give samples of one shape; use one scene spec, or one raster_size, map_type, history and "
+        "future, and for vectors the same sizes and max_objects");
   }
 }
 
@@ -164,12 +198,57 @@ std::uint32_t number_among(std::vector<SharedSource>& distinct, const SharedSour
 
 Dataset::Dataset(Impl impl) : impl_(std::make_shared<const Impl>(std::move(impl))) {}
 
+Dataset Dataset::scenes(const Source& source, const AgentSelection& selection) {
+  using enum SubjectChoice::Kind;
+  const std::optional<SubjectChoice> choice = subject_choice(source.config);
+  if (!choice) fail_input("the config has no section scene; add one, or take the built-in config of that name");
+  const auto [kind, present] = *choice;
+  if (present >= 0 && selection.every_frame)
+    fail_input("scene.time.present selects one frame; leave out every_frame or it");
+  AgentSelection wanted = selection;
+  if (kind == focal || kind == all) wanted.tracks = kind == focal ? Tracks::focal : Tracks::all;
+  if (selection.tracks != Tracks::scored && (selection.tracks != wanted.tracks || kind >= SubjectChoice::Kind::ego)) {
+    fail_input("tracks (--tracks) and scene.subjects both choose the samples; leave out one of the two");
+  }
+  if (kind == scored && present < 0) return Dataset(selected_agents(source, wanted, 0, true));
+
+  Impl frames = every_row(source, true);
+  const OpenSource& open = frames.source_at(0);
+  if (present >= 0) require_frame(open, present);
+  if (kind >= SubjectChoice::Kind::ego) {
+    if (selection.min_present_history != 0 || selection.min_present_future != 0) {
+      fail_input(
+          "min_frame_history and min_frame_future select agents, and scene.subjects takes frames; leave them out");
+    }
+    std::vector<std::uint64_t> rows =
+        frames_to_sample(open, present, selection.every_frame, !source.config.has_whole_scenes);
+    if (const auto allowed = allowed_ego_frames(open)) {
+      std::erase_if(rows, [&](std::uint64_t row) { return !std::ranges::binary_search(*allowed, row); });
+    }
+    if (std::ssize(rows) != frames.size) keep_rows(std::move(rows), frames);
+    return Dataset(with_room(std::move(frames), SampledFrames::any));
+  }
+  if (!open.scenarios && kind == focal) {
+    fail_input("{}: a Lyft zarr marks no focal track; write all in scene.subjects", open.request.source);
+  }
+  if (!open.scenarios && kind == all) wanted.tracks = Tracks::scored;  // Lyft's agents are all selected by one rule.
+  if (present < 0) return Dataset(selected_agents(source, wanted, 0, true));
+  // l5kit's selection tests an agent only over a stretch of frames, so without one it would take improbable rows too.
+  wanted.min_frame_history = selection.min_present_history;
+  wanted.min_frame_future = std::max(selection.min_present_future, open.scenarios ? 0 : 1);
+  Impl agents = selected_agents(source, wanted, present + 1, true);
+  agents.listed[0].chop = 0;  // Unlike a chop, a present ends no closed loop.
+  return Dataset(std::move(agents));
+}
+
 Dataset Dataset::agents(const Source& source, const AgentSelection& selection) {
+  refuse_subject_choice(source.config, SubjectChoice::Kind::scored);
   return Dataset(selected_agents(source, selection, 0, true));
 }
 
 Dataset Dataset::chopped_agents(const Source& source, const Chop& chop) {
   if (chop.frames < 1) fail_input("scenes cannot be chopped after {} frames; give a count from 1", chop.frames);
+  refuse_subject_choice(source.config, SubjectChoice::Kind::scored);
   const AgentSelection selection{chop.min_frame_history, chop.min_frame_future, chop.tracks};
   return Dataset(selected_agents(source, selection, chop.frames, chop.keep_future));
 }
@@ -179,6 +258,7 @@ Dataset Dataset::all_agents(const Source& source) {
 }
 
 Dataset Dataset::ego(const Source& source) {
+  refuse_subject_choice(source.config, SubjectChoice::Kind::ego);
   Impl dataset = every_row(source, true);
   const OpenSource& open = dataset.source_at(0);
   for (std::uint64_t scene = 0; scene < open.scenes.scene_frames.size(); ++scene) {
@@ -189,6 +269,7 @@ Dataset Dataset::ego(const Source& source) {
 }
 
 Dataset Dataset::masked_agents(const Source& source, std::span<const std::uint8_t> mask) {
+  refuse_subject_choice(source.config, SubjectChoice::Kind::scored);
   const auto all = std::make_shared<const Impl>(every_row(source, false));
   if (std::ssize(mask) != all->size) {
     fail_input("agents_mask has {} values, but {} has {} agent rows; use the mask that was made for this zarr",

@@ -13,6 +13,8 @@
 namespace rasterfeed {
 namespace {
 
+constexpr double rate_leeway = 1.4;
+
 /// A sampler must start quickly on any dataset, so it reads only the start of a long column.
 template <typename Row>
 std::span<const Row> start_of(const Column<Row>& column) {
@@ -35,7 +37,7 @@ void require_rate(std::span<const std::int64_t> timestamps, double wanted) {
   const std::vector<double> intervals = sorted_intervals(timestamps);
   if (intervals.empty()) return;
   // Dropped frames make some intervals longer, and do so in training too. One interval alone may be such a gap.
-  const double leeway = intervals.size() > 1 ? 1.4 : 3.5;
+  const double leeway = intervals.size() > 1 ? rate_leeway : 3.5;
   const double usual = intervals[intervals.size() / 2];
   if (intervals.front() <= wanted * leeway && usual >= wanted / leeway) return;
   if (const std::string fault = fault_of_time_unit(timestamps, {}); !fault.empty()) fail_input("{}", fault);
@@ -101,9 +103,11 @@ FrameNeeds::FrameNeeds(const Config& config, const BatchFormat& format, const st
       if (paint.value == PaintValue::attribute) add_attribute(paint.attribute, false);
     }
   }
+  if (training) frame_seconds = usual_seconds(training->frame_intervals, config.step_time);
+  // With room for frames that come as much faster as require_rate() allows.
+  frames = std::max(frames, 2 + static_cast<std::size_t>(rate_leeway * config.seconds_seen.past / frame_seconds));
   if (!training) return;
 
-  frame_seconds = usual_seconds(training->frame_intervals, config.step_time);
   velocities = need_of(reads_velocities, training->has_velocities);
   z = need_of(reads_z, training->has_z);
   ego_z = training->has_ego_z && (reads_z || (has_image && draws_satellite(config)));

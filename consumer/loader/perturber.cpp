@@ -17,8 +17,9 @@ void check_perturbation(const Perturbation& perturbation, const Config& config) 
     fail_input("the perturbation's min_displacement is {}; give metres from 0", perturbation.min_displacement);
   }
   if (!perturbation.offsets) fail_input("the perturbation has no offsets; give it a generator");
-  if (config.future_num_frames == 0) {
-    fail_input("a perturbation fits a way back to the future path, and future_num_frames is 0; give at least 1");
+  if (config.future_num_frames == 0 && config.seconds_seen.future == 0) {
+    fail_input("a perturbation fits a way back to the future path, and {} is 0; give at least 1",
+               config.seconds_seen.past > 0 ? "scene.time.future" : "future_num_frames");
   }
 }
 
@@ -52,8 +53,10 @@ void Perturber::choose(const PlannedBatch& batch, std::vector<SamplePerturbation
     const Perturbation* perturbation = perturbations_[source].get();
     const std::uint64_t key = random_key(batch.seed, batch.epoch, batch.first_position + row);
     // As in l5kit, a Lyft sample without a whole future takes no offset. That matters to a generator that replays them.
+    const OpenSource& open = dataset_.source_at(source);
+    const bool follows_l5kit = open.scenes.conventions.follows_l5kit && open.spec.config.seconds_seen.future == 0;
     if (perturbation != nullptr && uniform(key, is_perturbed) < perturbation->probability &&
-        (!dataset_.source_at(source).scenes.conventions.follows_l5kit || dataset_.has_whole_future(index))) {
+        (!follows_l5kit || dataset_.has_whole_future(index))) {
       chosen.push_back(
           {checked_offset(perturbation->offsets(mix(mix(key) ^ offset_key))), perturbation->min_displacement});
     } else {

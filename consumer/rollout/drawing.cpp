@@ -24,7 +24,7 @@ void look_up_subjects(Rollout::Impl& rollout, std::span<const Rollout::Subject> 
     if (previous != nullptr && previous->episode == subject.episode && previous->frame == subject.frame) {
       sample.edits.at = pending.samples.back().edits.at;
     } else {
-      const auto [before, after] = episode.source().reader.frames_seen();
+      const auto [before, after] = episode.source().reader.frames_seen(sample.row);
       sample.edits.at = edits.size();
       wire::append(edits, episode.edits_within({frame - std::min(frame, before), frame + after + 1}));
     }

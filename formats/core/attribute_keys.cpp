@@ -1,8 +1,26 @@
 #include "formats/core/attribute_keys.h"
 
+#include <algorithm>
+
 #include "common/base/fail.h"
 
 namespace rasterfeed {
+
+std::vector<AttributeKey> read_attributes(const YamlValue& value) {
+  constexpr std::array<std::string_view, 5> type_names = {"bool", "int32", "int64", "float32", "float64"};
+  constexpr std::array types = {DType::boolean, DType::int32, DType::int64, DType::float32, DType::float64};
+  if (!value.is_mapping()) value.refuse("a mapping, such as {track: {difficulty: int64}}");
+  std::vector<AttributeKey> attributes;
+  for (const auto& [owner_name, names] : value.mapping()) {
+    const auto owner = static_cast<AttributeKey::Owner>(position_among(owner_name, attribute_owner_names));
+    if (!names.is_mapping()) names.refuse("a mapping of names to dtypes, such as {difficulty: int64}");
+    for (const auto& [name, type] : names.mapping()) {
+      attributes.push_back({name.text(), owner, types[position_among(type, type_names)]});
+    }
+  }
+  std::ranges::stable_sort(attributes, {}, &AttributeKey::owner);
+  return attributes;
+}
 
 void add_attribute_keys(const Config& config, AttributeKey::Owner owner, Fields::Group& group, std::string_view prefix,
                         Role role, const std::vector<std::int64_t>& shape, std::vector<AttributeField>& added) {

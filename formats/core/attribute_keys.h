@@ -1,11 +1,16 @@
 #pragma once
 
 #include "common/base/matrix.h"
+#include "common/config/yaml_section.h"
 #include "common/sample/record.h"
 #include "producer/sample/world/world.h"
 
 /// Keys of what a source stores beside its poses. A writer takes an index into its key's array, and a state.
 namespace rasterfeed {
+
+inline constexpr std::array<std::string_view, 3> attribute_owner_names = {"scene", "track", "state"};
+
+std::vector<AttributeKey> read_attributes(const YamlValue& value);
 
 struct AttributeField {
   AttributeKey attribute;
@@ -19,11 +24,10 @@ void add_attribute_keys(const Config& config, AttributeKey::Owner owner, Fields:
 /// A value that is not known becomes NaN, -1 or false.
 class AttributeWriter {
  public:
+  AttributeWriter(const World& world, const AttributeKey& key, std::byte* values)
+      : world_(world), key_(key), attribute_(world.details().attribute(key.name)), values_(values) {}
   AttributeWriter(const World& world, const AttributeField& field, const Record& record)
-      : world_(world),
-        key_(field.attribute),
-        attribute_(world.details().attribute(key_.name)),
-        values_(record.values(field.key)) {}
+      : AttributeWriter(world, field.attribute, record.values(field.key)) {}
 
   void operator()(std::size_t place, StateRef state) const;
 

@@ -1,5 +1,6 @@
 #include "formats/core/common_keys.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "formats/core/steps.h"
@@ -25,6 +26,14 @@ void CommonKeys::add_subject_defaults(Fields& fields) const {
   fields.make_default(target_positions, target_yaws, history_positions, history_yaws, history_extents, agent_from_world,
                       world_from_agent, centroid, yaw, agent_extent, ego_extent, scene_index, host_id, timestamp,
                       track_id);
+}
+
+void CommonKeys::withdraw_subject_paths(Fields& fields) const {
+  for (std::size_t field = 0; field < fields.all().size(); ++field) {
+    const auto is_this = [field](const AttributeField& attribute) { return attribute.key.field == field; };
+    if (fields.all()[field].role != identity && std::ranges::none_of(present_attributes_, is_this))
+      fields.withdraw(field);
+  }
 }
 
 void CommonKeys::write(const View& view, const Record& record) const {

@@ -22,6 +22,10 @@ class CommonKeys {
   /// Makes defaults of the subject's pose, size and path, and of the ids of its scene.
   void add_subject_defaults(Fields& fields) const;
 
+  /// Takes away the subject's path in l5kit's steps, for a format that counts time in its own way. Call it before
+  /// adding any key.
+  void withdraw_subject_paths(Fields& fields) const;
+
   void write(const View& view, const Record& record) const;
 
   /// The record's `agent_from_world`, which includes the augmentation.

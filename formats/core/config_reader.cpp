@@ -11,8 +11,6 @@
 namespace rasterfeed {
 namespace {
 
-constexpr std::array<std::string_view, 3> owner_names = {"scene", "track", "state"};
-
 std::vector<std::string_view> format_names() {
   std::vector<std::string_view> names;
   for (const FormatType* type : format_table()) names.push_back(type->name);
@@ -27,7 +25,7 @@ bool names_formats(const YamlNode& value) {
 }
 
 bool names_attributes(const YamlNode& value) {
-  return std::ranges::any_of(owner_names, [&value](std::string_view owner) {
+  return std::ranges::any_of(attribute_owner_names, [&value](std::string_view owner) {
     const YamlNode* names = value.find(owner);
     return names != nullptr && names->kind == YamlNode::Kind::mapping;
   });
@@ -85,22 +83,6 @@ KnownKeys known_keys(const std::vector<const FormatType*>& chosen, const YamlNod
   return known;
 }
 
-std::vector<AttributeKey> read_attributes(const YamlValue& value) {
-  constexpr std::array<std::string_view, 5> type_names = {"bool", "int32", "int64", "float32", "float64"};
-  constexpr std::array types = {DType::boolean, DType::int32, DType::int64, DType::float32, DType::float64};
-  if (!value.is_mapping()) value.refuse("a mapping, such as {track: {difficulty: int64}}");
-  std::vector<AttributeKey> attributes;
-  for (const auto& [owner_name, names] : value.mapping()) {
-    const auto owner = static_cast<AttributeKey::Owner>(position_among(owner_name, owner_names));
-    if (!names.is_mapping()) names.refuse("a mapping of names to dtypes, such as {difficulty: int64}");
-    for (const auto& [name, type] : names.mapping()) {
-      attributes.push_back({name.text(), owner, types[position_among(type, type_names)]});
-    }
-  }
-  std::ranges::stable_sort(attributes, {}, &AttributeKey::owner);
-  return attributes;
-}
-
 void read_shared_keys(const ConfigFile& file, Config& config) {
   const YamlSection model = file.section("model_params");
   model.read("history_num_frames", config.history_num_frames);
@@ -118,7 +100,7 @@ void read_shared_keys(const ConfigFile& file, Config& config) {
 /// l5kit's and MTR's sections hold their users' keys too, but the section that is named after a format is all its own.
 void refuse_unknown_keys(const ConfigFile& file, const FormatType& type) {
   const YamlNode* section = file.root.find(type.name);
-  if (section == nullptr || section->kind != YamlNode::Kind::mapping) return;
+  if (section == nullptr || section->keys.empty()) return;
   std::vector<std::string_view> known;
   for (const ConfigKey& key : type.config_keys) {
     if (key.section == type.name) known.push_back(key.name);

@@ -10,6 +10,7 @@
 #include "common/config/yaml_section.h"
 #include "formats/core/common_keys.h"
 #include "formats/core/sketch.h"
+#include "formats/core/subject_choice.h"
 
 /// A *format* is one kind of sample, such as l5kit's raster or MTR's input. It reads its settings from the config,
 /// declares its keys, and writes their values from a World. examples/nearby is the smallest whole format.
@@ -41,6 +42,10 @@ class Format {
 
   /// The result must depend only on the view, since any renderer may get any sample. Many threads call this at once.
   virtual void write(const View& view, Record& record) const = 0;
+
+  virtual std::optional<SubjectChoice> subjects() const { return std::nullopt; }
+  /// The format's section of the config as YAML, with the defaults filled in, if users can ask for that.
+  virtual std::string settings_text() const { return {}; }
 
   /// Whether select() could leave a sample out.
   virtual bool selects(bool /*ego*/) const { return false; }

@@ -15,6 +15,7 @@ enum class LineKind {
   subject,
   other_agents,
   target_path,
+  route,
   lane_centre,
   road_line,
   crosswalk,

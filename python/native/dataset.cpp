@@ -44,6 +44,13 @@ Dataset open_interruptibly(Source source, const Open& open, const Choices&... ch
   return open(source, choices...);
 }
 
+AgentSelection selection_of(Tracks tracks, bool every_frame, std::optional<int> history, std::optional<int> future) {
+  AgentSelection selection{.tracks = tracks, .every_frame = every_frame};
+  if (history) selection.require_history(*history);
+  if (future) selection.require_future(*future);
+  return selection;
+}
+
 Dataset open_agents(const Source& source, Tracks tracks, bool every_frame, std::optional<int> chop_frames,
                     std::optional<int> history, std::optional<int> future) {
   if (chop_frames) {
@@ -51,10 +58,17 @@ Dataset open_agents(const Source& source, Tracks tracks, bool every_frame, std::
     if (future) chop.min_frame_future = *future;
     return open_interruptibly(source, Dataset::chopped_agents, chop);
   }
-  AgentSelection selection{.tracks = tracks, .every_frame = every_frame};
-  if (history) selection.require_history(*history);
-  if (future) selection.require_future(*future);
-  return open_interruptibly(source, Dataset::agents, selection);
+  return open_interruptibly(source, Dataset::agents, selection_of(tracks, every_frame, history, future));
+}
+
+Dataset open_scenes(const Source& source, bool every_frame, std::optional<int> history, std::optional<int> future) {
+  return open_interruptibly(source, Dataset::scenes, selection_of(Tracks::scored, every_frame, history, future));
+}
+
+std::string settings_text(const Config& config, std::string_view format) {
+  const Formats formats(config);
+  const auto named = std::ranges::find(config.formats, format, &FormatChoice::name);
+  return formats.chosen().at(named - config.formats.begin())->settings_text();
 }
 
 nb::typed<nb::dict, nb::str, Int64Array> describe_samples(const Dataset& dataset, std::int64_t begin,
@@ -147,6 +161,7 @@ void bind_config(nb::module_& module) {
              return std::tuple(shape.channels, shape.height, shape.width);
            })
       .def("usual_keys", &usual_keys)
+      .def("settings_text", &settings_text)
       .def("roles", &roles_of_keys)
       .def("key_layouts", &key_layouts)
       .def("image_layers", &image_layers)
@@ -184,6 +199,7 @@ void bind_dataset(nb::module_& module) {
       .def_static("ego", [](const Source& source) { return open_interruptibly(source, Dataset::ego); })
       .def_static("agents", &open_agents, "source"_a, "tracks"_a, "every_frame"_a, "chop"_a.none(), "history"_a.none(),
                   "future"_a.none())
+      .def_static("scenes", &open_scenes, "source"_a, "every_frame"_a, "history"_a.none(), "future"_a.none())
       .def_static("masked_agents",
                   [](const Source& source, const Column<std::uint8_t>& mask) {
                     return open_interruptibly(source, Dataset::masked_agents, std::span(mask.data(), mask.size()));

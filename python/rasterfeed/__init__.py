@@ -1,9 +1,10 @@
 """Training data for motion prediction and planning, exact and fast enough to keep a GPU busy.
 
-    dataset = rasterfeed.AgentDataset("config.yaml", "scenes/train.zarr", data_root="/data/lyft")
+    dataset = rasterfeed.SceneDataset("/data/waymo/training")
     for batch in rasterfeed.DataLoader(dataset, batch_size=256, shuffle=True, device="cuda"):
         ...
 
+SceneDataset returns agents over time, map polylines and the lane graph, and `map` adds a step of your own.
 AgentDataset and EgoDataset return l5kit's rasters, and the two classes that end in Vectorized its vectors.
 MtrDataset returns the Motion Transformer's input. Each of them reads Lyft, Argoverse 2, Waymo Open Motion,
 ScenarioNet's folders and your own logs. `rasterfeed demo` generates a town to try them on.
@@ -18,6 +19,7 @@ from . import _native, configs, data, evaluation, geometry, kinematic, live, log
 from ._data.collate import collate
 from ._data.datasets import AgentDataset, EgoDataset
 from ._formats.mtr import MtrDataset
+from ._formats.scene import SceneDataset
 from ._formats.vectors import AgentDatasetVectorized, EgoDatasetVectorized
 from ._rollout import Rollout
 from .configs import load_config_data
@@ -47,6 +49,7 @@ __all__ = [
     "EgoDatasetVectorized",
     "MtrDataset",
     "Rollout",
+    "SceneDataset",
     "collate",
     "configs",
     "data",

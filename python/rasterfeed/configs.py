@@ -12,7 +12,7 @@ __all__ = ["config_path", "load_config_data"]
 
 
 def config_path(name: str) -> Path:
-    """The file of the built-in config "lyft", "argoverse" or "waymo", to copy and edit."""
+    """The file of the built-in config "scene", "lyft", "argoverse" or "waymo", to copy and edit."""
     files = _ready_configs()
     if name not in files:
         raise ValueError(f"there is no built-in config named {name!r}; choose from {', '.join(sorted(files))}")
@@ -22,7 +22,7 @@ def config_path(name: str) -> Path:
 def load_config_data(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The sections of a YAML or JSON file, read as the commands read it. A dataset checks them when it is made.
 
-    "lyft", "argoverse" and "waymo" name the built-in configs, unless the working folder has a file of that name.
+    A built-in config's name, such as "scene" or "waymo", stands for it, unless the working folder has such a file.
     """
     name = os.fspath(path)
     if name.isalnum() and not os.path.isfile(name):  # A folder of data often has such a name.
@@ -35,7 +35,7 @@ def load_config_data(path: str | os.PathLike[str]) -> dict[str, Any]:
     with open(path, "rb") as file:
         config = _native.parse_yaml(file.read(), path)
     if not isinstance(config, dict):
-        raise ValueError(f"{path}: it has no sections; give an l5kit config, with model_params and raster_params")
+        raise ValueError(f"{path}: it has no sections; give a scene spec, or an l5kit config with model_params")
     return config
 
 

@@ -166,7 +166,7 @@ def test_a_built_in_config_has_its_benchmarks_past_and_future(town, name, past, 
     sample = EgoDataset(name, ZARR, town)[60]
     assert sample["image"].shape == (25, 224, 224)
     assert (len(sample["history_positions"]), len(sample["target_positions"])) == (past + 1, future)
-    with pytest.raises(ValueError, match="choose from argoverse, lyft, waymo"):
+    with pytest.raises(ValueError, match="choose from argoverse, lyft, scene, waymo"):
         config_path(name.upper())
 
 
@@ -191,7 +191,7 @@ def test_every_command_with_a_config_takes_a_built_in_ones_name(town, tmp_path, 
         # The doctor's status also tells of the machine's faults.
         assert "were drawn" in result.stdout if command == "doctor" else result.returncode == 0, result
     assert np.load(tmp_path / "out/target_positions.npy").shape == (1, future, 2)
-    assert "one of argoverse, lyft, waymo" in run("prepare", "--config", name.upper(), "--source", town / ZARR).stderr
+    assert "one of argoverse, lyft, scene, waymo" in run("prepare", "--config", name.upper(), "--source", town / ZARR).stderr
 
 
 def test_a_file_hides_the_built_in_config_of_its_name_and_a_folder_does_not(town, tmp_path, monkeypatch):
@@ -202,5 +202,5 @@ def test_a_file_hides_the_built_in_config_of_its_name_and_a_folder_does_not(town
     assert load_config_data("lyft") == small_config()
     said = subprocess.check_output([PROGRAM, "prepare", "--config", "lyft", "--source", town / ZARR], text=True)
     assert "samples of 9 x" in said
-    with pytest.raises(FileNotFoundError, match="one of argoverse, lyft, waymo"):
+    with pytest.raises(FileNotFoundError, match="one of argoverse, lyft, scene, waymo"):
         load_config_data("Waymo")

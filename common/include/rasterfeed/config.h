@@ -57,8 +57,7 @@ struct RasterLayer {
   bool operator==(const RasterLayer&) const = default;
 };
 
-/// One kind of sample that a config asks for, such as "raster", "vectors" or "mtr". docs/samples.md describes the last
-/// two.
+/// One kind of sample that a config asks for, such as "scene", "raster", "vectors" or "mtr".
 struct FormatChoice {
   std::string name;
   std::string settings = {};  ///< Encoded by load_config or parse_config. The raster's settings are members of Config.
@@ -72,6 +71,14 @@ struct KeyHistory {
   int subject_steps = -1;  ///< How many of those steps the subject's own arrays fill.
 
   bool operator==(const KeyHistory&) const = default;
+};
+
+/// How far from the present a format sees that counts time in seconds.
+struct SecondsSeen {
+  double past = 0;
+  double future = 0;
+
+  bool operator==(const SecondsSeen&) const = default;
 };
 
 /// A stored attribute that samples carry as keys.
@@ -118,6 +125,9 @@ struct Config {
   /// The length of the agent axis, for a format that has one. With 0, the dataset chooses a length that fits all.
   int max_agents = 0;
   std::vector<AttributeKey> attributes = {};
+  // The section `scene` sets these two.
+  SecondsSeen seconds_seen = {};
+  bool has_whole_scenes = false;  ///< Samples are of no subject, so a scene needs no ego.
 
   bool operator==(const Config&) const = default;
 };

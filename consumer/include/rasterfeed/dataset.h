@@ -73,6 +73,9 @@ struct SampleInfo {
 /// Opening one builds its store if that is not in the cache. It serves the data as it was then, or throws.
 class RASTERFEED_API Dataset {
  public:
+  /// SceneDataset: the samples that the section `scene` of the source's config asks for. `load_config("scene")` has its
+  /// defaults. The section's `subjects`, unless it is `scored`, takes the place of the selection's `tracks`.
+  static Dataset scenes(const Source& source, const AgentSelection& selection = {});
   /// l5kit's AgentDataset, with its length and numbering. For scenarios, the tracks that `selection` names.
   static Dataset agents(const Source& source, const AgentSelection& selection = {});
   /// The agent rows whose byte in `mask` is not 0. The config's own filters hold too.

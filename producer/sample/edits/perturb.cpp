@@ -5,6 +5,7 @@
 
 #include "common/base/limits.h"
 #include "producer/sample/ackerman/fit.h"
+#include "producer/sample/world/clock.h"
 #include "producer/sample/world/motion.h"
 
 namespace rasterfeed {
@@ -81,10 +82,14 @@ SceneEdits perturbation_edits(const World& world, const Config& config, std::uin
                               const SamplePerturbation& perturbation) {
   constexpr double most_metres = 1e9;
   SceneEdits edits{.end_frame = world.frames()};
-  const std::uint64_t stride = config.future_step_size;
-  const std::uint64_t last = frame + config.future_num_frames * stride;
-  const bool follows_l5kit = world.conventions().follows_l5kit;
-  if (last == frame || (follows_l5kit && last >= world.frames())) return edits;
+  // A format that counts in seconds may read any frame of its future.
+  const bool counts_seconds = config.seconds_seen.future > 0;
+  const std::uint64_t stride = counts_seconds ? 1 : config.future_step_size;
+  const Clock clock(world.scene().timestamps, world.conventions(), config.step_time);
+  const std::uint64_t last = frame + std::max(std::uint64_t{1} * config.future_num_frames * config.future_step_size,
+                                              clock.frames_around(frame, {.future = config.seconds_seen.future}).after);
+  const bool follows_l5kit = world.conventions().follows_l5kit && !counts_seconds;
+  if ((last == frame && !counts_seconds) || (follows_l5kit && last >= world.frames())) return edits;
   std::vector<std::uint64_t> frames;
   std::vector<double> times;
   std::vector<State> path;

@@ -64,7 +64,9 @@ struct SceneArrays {
     EgoPose pose;
   };
   std::optional<Unperturbed> unperturbed;
-  std::string_view id;  ///< The source's own name for the scene. Empty if it has none.
+  std::string_view id;                     ///< The source's own name for the scene. Empty if it has none.
+  std::span<const TrackRole> track_roles;  ///< Empty for a source that marks no tracks.
+  bool has_present = false;                ///< Whether a benchmark predicts from one of its frames.
   /// Gives a route the frames that this scene does not hold, without edits. Null for live frames.
   const StoreReader* reader = nullptr;
 };

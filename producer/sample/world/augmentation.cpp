@@ -22,8 +22,8 @@ SampleAugmentation::SampleAugmentation(const Augmentation& augment, const Config
   shift = {either_way(shift_x) * augment.shift, either_way(shift_y) * augment.shift};
   moves = mirrored || turn != 0 || scale != 1 || shift != Point{};
   if (uniform(key_, forget) < augment.drop_history) {
-    const int steps = config.history_num_frames;
-    frames_remembered = static_cast<std::uint64_t>(uniform(key_, remembered) * steps) * config.history_step_size;
+    const double share = share_remembered.emplace(uniform(key_, remembered));
+    frames_remembered = static_cast<std::uint64_t>(share * config.history_num_frames) * config.history_step_size;
   }
 }
 

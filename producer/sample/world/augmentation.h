@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "common/base/matrix.h"
 #include "common/store/store.h"
 #include "rasterfeed/augmentation.h"
@@ -23,6 +25,8 @@ class SampleAugmentation {
   double scale = 1;
   Point shift{};
 
+  /// If the history is cut, the share of its steps that stay, and the frames that the config's steps then span.
+  std::optional<double> share_remembered;
   std::uint64_t frames_remembered = UINT64_MAX;
 
  private:

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "common/store/contents.h"
+#include "producer/sample/world/clock.h"
 
 namespace rasterfeed {
 namespace {
@@ -41,6 +42,8 @@ StoreReader::StoreReader(const SourceSpec& source, std::shared_ptr<const MapRead
       frame_limit_(source.frame_limit != 0 ? source.frame_limit : UINT64_MAX),
       ego_frames_(frames_for(source, scenes_.conventions, true, with_image)),
       agent_frames_(frames_for(source, scenes_.conventions, false, with_image)),
+      seconds_seen_(source.config.seconds_seen),
+      step_time_(source.config.step_time),
       serial_(++readers_made) {
   if (with_image && draws_satellite(source.config)) satellite_.emplace(source.satellite_folder);
   if (!source.features_folder.empty()) features_.emplace(source);
@@ -58,7 +61,8 @@ StoreReader::Result StoreReader::read(SampleRef sample) const {
   }
   const Place place = names_frame ? scenes_.place_of_frame(sample.row) : scenes_.place_of_agent(sample.row);
   const std::uint64_t since_key_frame = frames_since_key_frame(place);
-  const FramesSeen seen = either(sample.ego != 0 ? ego_frames_ : agent_frames_, {since_key_frame + 1, 0});
+  const FramesSeen seen =
+      either(either(sample.ego != 0 ? ego_frames_ : agent_frames_, {since_key_frame + 1, 0}), frames_in_seconds(place));
   Result result{world_at(place, seen), {}};
   const SceneArrays& scene = result.world.scene();
   result.focus.frame = place.frame - scene.first_frame_row;
@@ -68,6 +72,18 @@ StoreReader::Result StoreReader::read(SampleRef sample) const {
     result.focus.row = (in_frame.begin - scene.agent_starts[0]) + (sample.row - in_frame.begin);
   }
   return result;
+}
+
+FramesSeen StoreReader::frames_in_seconds(Place place) const {
+  if (seconds_seen_ == SecondsSeen{}) return {};
+  const Rows all = scenes_.scene_frames.rows_around(place.scene, place.frame);
+  const Clock clock(scenes_.frame_timestamp.rows(all), scenes_.conventions, step_time_);
+  return clock.frames_around(place.frame - all.begin, seconds_seen_);
+}
+
+FramesSeen StoreReader::frames_seen(std::uint64_t frame_row) const {
+  if (seconds_seen_ == SecondsSeen{}) return agent_frames_;
+  return either(agent_frames_, frames_in_seconds(scenes_.place_of_frame(frame_row)));
 }
 
 std::uint64_t StoreReader::frames_since_key_frame(Place place) const {
@@ -144,6 +160,8 @@ SceneArrays StoreReader::arrays_of(std::uint64_t scene, Rows frames) const {
               details_ ? details_->read(scenes_, scene) : SceneDetails{.first_row = scenes_.scene_agents[scene].begin},
           .entry_velocities = entry_velocities_of(scene),
           .id = scenarios_ ? scenarios_->scene_name.view(scene) : std::string_view(),
+          .track_roles = scenarios_ ? scenarios_->track_role.rows(tracks) : std::span<const TrackRole>(),
+          .has_present = scenarios_ && scenarios_->scene_present[scene] != no_frame,
           .reader = this};
 }
 

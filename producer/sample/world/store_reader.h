@@ -35,11 +35,12 @@ class StoreReader {
   World recording(Rows frame_rows) const;
   /// No other reader of this process has this number, so it serves as a cache key.
   std::uint64_t serial() const { return serial_; }
-  /// The most frames around its own that any sample can see.
-  FramesSeen frames_seen() const { return agent_frames_; }
+  /// The most frames around a frame row that any sample of it can see.
+  FramesSeen frames_seen(std::uint64_t frame_row) const;
   const SatelliteImage* satellite() const { return satellite_ ? &*satellite_ : nullptr; }
 
  private:
+  FramesSeen frames_in_seconds(Place place) const;
   std::uint64_t frames_since_key_frame(Place place) const;
   World world_at(Place place, FramesSeen seen) const;
   std::optional<std::span<const EntryVelocity>> entry_velocities_of(std::uint64_t scene) const;
@@ -53,6 +54,8 @@ class StoreReader {
   std::optional<SatelliteImage> satellite_;
   std::uint64_t frame_limit_;
   FramesSeen ego_frames_, agent_frames_;
+  SecondsSeen seconds_seen_;
+  double step_time_;
   std::uint64_t serial_;
 };
 

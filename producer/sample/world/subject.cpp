@@ -23,13 +23,30 @@ std::uint64_t first_passing_row(const World& world, std::uint64_t frame, std::ui
       world.describe_row(asked), agents.probabilities[asked], threshold);
 }
 
+/// The pose of the first agent of the highest role.
+State stand_in_for_ego(const World& world, std::uint64_t frame) {
+  const SceneArrays& scene = world.scene();
+  const auto role_in = [&scene](std::uint64_t row) {
+    const std::uint32_t track = scene.agents.tracks[row];
+    return track < scene.track_roles.size() ? scene.track_roles[track] : TrackRole::context;
+  };
+  const Rows rows = world.rows_in(frame);
+  std::uint64_t best = rows.begin;
+  for (std::uint64_t row = rows.begin; row < rows.end; ++row) best = role_in(row) > role_in(best) ? row : best;
+  return rows.size() > 0 ? world.state({false, best}) : State{};
+}
+
 }  // namespace
 
-Subject::Subject(const World& world, Focus focus, double threshold)
+Subject::Subject(const World& world, Focus focus, double threshold, bool may_lack_ego)
     : frame(focus.frame),
       ego(!focus.row),
       track(focus.row ? world.scene().agents.tracks[*focus.row] : world.scene().ego_track),
       extent(world.conventions().ego_extent) {
+  if (may_lack_ego && ego && !world.has_ego_pose(frame)) {
+    state = stand_in_for_ego(world, frame);
+    return;
+  }
   std::optional<std::uint64_t> row;
   if (focus.row) {
     row = focus.is_exact_row ? *focus.row : first_passing_row(world, frame, *focus.row, threshold);

@@ -14,7 +14,8 @@ struct Focus {
 
 /// The agent that a sample is centred on, and the frame.
 struct Subject {
-  Subject(const World& world, Focus focus, double threshold);
+  /// With `may_lack_ego`, a frame without an ego is centred on its most important agent, or else on the origin.
+  Subject(const World& world, Focus focus, double threshold, bool may_lack_ego = false);
 
   /// Where its state in another frame lies, if it is there.
   std::optional<StateRef> find_in(const World& world, std::uint64_t other_frame) const {

@@ -22,7 +22,7 @@ double half_diagonal(const Config& config) {
 View::View(const World& world, const Config& config, Focus focus, const Augmentation& augment, std::uint64_t random_key)
     : world(world),
       config(config),
-      subject(world, focus, config.filter_agents_threshold),
+      subject(world, focus, config.filter_agents_threshold, config.has_whole_scenes),
       augmentation(augment, config, random_key) {
   const auto [position, yaw] = subject.state;
   const Turn turn = numpy_turn(static_cast<float>(yaw));

@@ -60,6 +60,7 @@ class DatasetSpec:
     tracks: str = "scored"
     every_frame: bool = False
     skip_broken: bool = False
+    by_scene_spec: bool = False  # The config's section `scene` chooses the samples.
 
     def parse_config(self) -> _native.Config:
         return _native.parse_config(self.config, self.config_name)
@@ -80,7 +81,9 @@ class DatasetSpec:
         return dataset if self.indices is None else dataset.subset(self.indices)
 
     def _open_source(self, source: _native.Source) -> _native.Dataset:
+        minimums = self.min_frame_history, self.min_frame_future
+        if self.by_scene_spec:
+            return _native.Dataset.scenes(source, self.every_frame, *minimums)
         if self.ego:
             return _native.Dataset.ego(source)
-        minimums = self.min_frame_history, self.min_frame_future
         return _native.Dataset.agents(source, _native.Tracks[self.tracks], self.every_frame, self.chop, *minimums)

@@ -1,0 +1,147 @@
+// Writes the polylines' points, what they mean, and their lights.
+#include <algorithm>
+
+#include "formats/scene/writers.h"
+
+namespace rasterfeed::scene {
+namespace {
+
+/// The values of `map_lights`. The colours follow, in the order of FaceColour.
+enum LightNumber : std::uint8_t { no_light, unknown_light };
+
+bool has_z(const Polyline& line) {
+  return std::ranges::none_of(line.z, [](double z) { return std::isnan(z); });
+}
+
+/// Where the frame's origin has no height, as Argoverse's agents have none, the nearest point that has one stands in.
+double origin_z_of(const Sample& sample, const ChosenPolylines& polylines) {
+  if (!std::isnan(sample.frame.z)) return sample.frame.z;
+  const Piece* nearest = nullptr;
+  for (std::size_t row = 0; row < polylines.size(); ++row) {
+    const Piece& piece = polylines[row];
+    if ((nearest == nullptr || piece.distance < nearest->distance) && has_z(piece.points)) nearest = &piece;
+  }
+  if (nearest == nullptr) return 0;
+  const Polyline& line = nearest->points;
+  const Point centre = sample.view.subject.state.position;
+  const auto squared_distance = [&](std::size_t i) {
+    return (line.x[i] - centre.x) * (line.x[i] - centre.x) + (line.y[i] - centre.y) * (line.y[i] - centre.y);
+  };
+  std::size_t best = 0;
+  for (std::size_t i = 1; i < line.size(); ++i) best = squared_distance(i) < squared_distance(best) ? i : best;
+  return line.z[best];
+}
+
+template <typename Real>
+void write_points(const Sample& sample, const ChosenPolylines& polylines) {
+  const Keys& keys = sample.keys;
+  Record& record = sample.record;
+  const std::size_t room = keys.settings.points;
+  if (room == 0) {
+    std::size_t points = 0;
+    for (std::size_t row = 0; row < polylines.size(); ++row) points += polylines[row].count;
+    if (points > limits::points_a_map) {
+      fail_input("its map has {} points, and the limit is {}; raise scene.map.resample, or lower its radius", points,
+                 limits::points_a_map);
+    }
+    keys.point_axis.resize(record, points);
+  }
+  const SampleFrame frame = sample.frame;
+  const double origin_z = *record.values(keys.origin_z) = origin_z_of(sample, polylines);
+  Real* points = keys.map_points.as<Real>().in(record);
+  Real* z = keys.map_z.as<Real>().in(record);
+  for (std::size_t row = 0; row < polylines.size(); ++row) {
+    const Polyline line = polylines[row].points;
+    const std::size_t count = line.size();
+    for (std::size_t i = 0; i < count; ++i) frame.write_position(line.x[i], line.y[i], points + 2 * i);
+    unsigned unknown = 0;
+    for (std::size_t i = 0; i < count; ++i) {
+      z[i] = static_cast<Real>(frame.scale * (line.z[i] - origin_z));
+      unknown |= std::isnan(z[i]) ? 1U : 0U;
+    }
+    if (unknown != 0) std::fill_n(z, count, Real{0});
+    keys.map_has_z.in(record)[row] = unknown == 0;
+    if (room == 0) keys.map_point_counts.in(record)[row] = static_cast<std::int64_t>(count);
+    if (room != 0) std::fill_n(keys.map_valid.in(record) + row * room, count, true);
+    points += 2 * (room != 0 ? room : count);
+    z += room != 0 ? room : count;
+  }
+}
+
+void write_meanings(const Sample& sample, const ChosenPolylines& polylines, std::size_t room) {
+  const Keys& keys = sample.keys;
+  const Record& record = sample.record;
+  std::int64_t* const features = keys.map_features.in(record);
+  std::int64_t* const kinds = keys.map_kinds.in(record);
+  std::int64_t* const types = keys.map_types.in(record);
+  std::int64_t* const parts = keys.map_parts.in(record);
+  float* const speed_limits = keys.map_speed_limits.in(record);
+  bool* const in_junction = keys.map_in_junction.in(record);
+  std::fill(features + polylines.size(), features + room, -1);
+  for (std::size_t row = 0; row < polylines.size(); ++row) {
+    const ChosenPolylines::CutLine& line = polylines.line_of(polylines[row]);
+    const Feature& feature = sample.view.world.features()[line.feature];
+    FeatureType type = feature.type;
+    PartRole part = line.part;
+    if (part == PartRole::left || part == PartRole::right) {
+      type = part == PartRole::left ? feature.left_marking : feature.right_marking;
+      if (sample.frame.is_mirrored) part = part == PartRole::left ? PartRole::right : PartRole::left;
+    }
+    features[row] = line.feature;
+    kinds[row] = static_cast<std::int64_t>(feature.kind);
+    types[row] = static_cast<std::int64_t>(type);
+    parts[row] = static_cast<std::int64_t>(part);
+    speed_limits[row] =
+        std::isnan(feature.speed_limit) ? 0 : static_cast<float>(sample.frame.scale * feature.speed_limit);
+    in_junction[row] = (feature.flags & Feature::in_junction) != 0;
+  }
+}
+
+void write_lights(const Sample& sample, const ChosenPolylines& polylines) {
+  const World& world = sample.view.world;
+  const SceneDetails& details = world.details();
+  const std::span<const Step> steps = sample.timeline.past();
+  static thread_local std::vector<ActiveFaces> scratch;
+  std::vector<ActiveFaces>& active = scratch;
+  active.clear();
+  for (const Step& step : steps) {
+    const bool is_read = step.exists && !sample.view.config.disable_traffic_light_faces;
+    active.push_back(is_read ? world.active_faces(step.frame) : ActiveFaces());
+  }
+  for (std::size_t row = 0; row < polylines.size(); ++row) {
+    const std::uint32_t lane = polylines.line_of(polylines[row]).feature;
+    const Feature& feature = world.features()[lane];
+    if (feature.kind != FeatureKind::lane) continue;
+    // Lyft's map says which lanes have a light. A scenario says it only by giving them signals.
+    const bool has_light = (feature.flags & Feature::has_traffic_light) != 0;
+    const bool has_signals = world.conventions().ego_is_track && details.light_of(feature.key) != nullptr;
+    if (!has_light && !has_signals && world.features().faces_of(lane).size() == 0) continue;
+    std::uint8_t* const lights = sample.keys.map_lights.in(sample.record) + row * steps.size();
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      if (!steps[i].exists) continue;
+      const FaceColour colour = world.feature_light(lane, active[i]);
+      const bool is_lit = colour != FaceColour::none;
+      if (is_lit || has_light || (has_signals && details.signal_of(feature.key, steps[i].frame))) {
+        lights[i] = unknown_light + static_cast<std::uint8_t>(colour);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void write_map(const Sample& sample, const ChosenPolylines& polylines) {
+  const Keys& keys = sample.keys;
+  if (polylines.size() > limits::map_elements) {
+    fail_input("it has {} polylines, and the limit is {}; give scene.map a count or a smaller radius", polylines.size(),
+               limits::map_elements);
+  }
+  const std::size_t room = keys.polyline_axis.resize(sample.record, polylines.size());
+  if (sample.record.has(keys.map)) {
+    (keys.settings.frame == Frame::world ? write_points<double> : write_points<float>)(sample, polylines);
+    write_meanings(sample, polylines, room);
+  }
+  if (sample.record.has(keys.lights)) write_lights(sample, polylines);
+}
+
+}  // namespace rasterfeed::scene

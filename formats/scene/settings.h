@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cmath>
+
+#include "formats/core/format.h"
+
+/// rasterfeed's own format: a scene's agents over time, its map as polylines, and its lane graph.
+namespace rasterfeed::scene {
+
+enum class Frame : std::uint8_t { subject, ego, world };
+enum class Seen : std::uint8_t { past, present };
+enum class Order : std::uint8_t { nearest, source };
+
+/// The config's section `scene`, which docs/scenes.md describes. A count of 0 means a ragged axis.
+struct Settings {
+  int past_steps() const { return static_cast<int>(past / step + 1e-6); }  ///< Without the present.
+  int future_steps() const { return static_cast<int>(future / step + 1e-6); }
+  bool has_map() const { return !kinds.empty(); }
+
+  SubjectChoice::Kind subjects = SubjectChoice::Kind::scored;
+  Frame frame = Frame::subject;
+
+  double past = 1;
+  double future = 8;
+  double step = 0.1;
+  int present = -1;
+
+  Seen seen = Seen::past;
+  double agent_radius = 100;
+  Order agent_order = Order::nearest;
+  int agent_count = 128;
+
+  std::vector<FeatureKind> kinds = {FeatureKind::lane, FeatureKind::crosswalk, FeatureKind::road_edge};
+  std::vector<PartRole> parts = std::vector(1, PartRole::line);
+  double map_radius = 100;
+  Order map_order = Order::nearest;
+  double resample = 0.5;  ///< With 0, lines keep the source's points.
+  int points = 20;        ///< With 0, lines are not cut.
+  int polyline_count = 256;
+  bool has_links = true;
+  int link_count = 0;
+
+  int route_points = 0;  ///< With 0 there is no route.
+  double route_resample = 2;
+
+  std::vector<std::string> extra_keys = {};
+};
+
+extern const std::array<ConfigKey, 8> config_keys;
+
+Settings read_settings(const ConfigFile& file, Config& config);
+
+/// The section that gives these settings, as YAML with every key.
+std::string text_of(const Settings& settings);
+
+}  // namespace rasterfeed::scene
