@@ -3,7 +3,7 @@
     rasterfeed demo --steps 0 --out town
     python train_ppo.py --data town
 
-It needs stable-baselines3 and Pillow. The policy steers and accelerates. It is rewarded for going 6 m/s, and pays
+It needs stable-baselines3 and matplotlib. The policy steers and accelerates. It is rewarded for going 6 m/s, and pays
 for leaving the road, for collisions and for red lights. Without `reward=`, it would learn to follow the recorded ego.
 """
 

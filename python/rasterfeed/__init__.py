@@ -9,8 +9,9 @@ AgentDataset and EgoDataset return l5kit's rasters, and the two classes that end
 MtrDataset returns the Motion Transformer's input. Each of them reads Lyft, Argoverse 2, Waymo Open Motion,
 ScenarioNet's folders and your own logs. `rasterfeed demo` generates a town to try them on.
 
-rasterfeed.evaluation scores predictions and writes submissions. Rollout, rasterfeed.simulation and
-rasterfeed.environment close the loop, and rasterfeed.live makes samples in a car or another simulator.
+rasterfeed.evaluation scores predictions and writes submissions, and rasterfeed.plot draws them. Rollout,
+rasterfeed.simulation and rasterfeed.environment close the loop, and rasterfeed.live makes samples in a car or
+another simulator.
 """
 
 from typing import TYPE_CHECKING
@@ -21,6 +22,7 @@ from ._data.datasets import AgentDataset, EgoDataset
 from ._formats.mtr import MtrDataset
 from ._formats.scene import SceneDataset
 from ._formats.vectors import AgentDatasetVectorized, EgoDatasetVectorized
+from ._plotting.plot import plot
 from ._rollout import Rollout
 from .configs import load_config_data
 
@@ -59,6 +61,7 @@ __all__ = [
     "live",
     "load_config_data",
     "logs",
+    "plot",
     "random",
     "tables",
     "visualization",

@@ -42,7 +42,7 @@ def on_street(street, count=2, **options):
 
 @pytest.mark.filterwarnings("error")
 def test_gymnasiums_checker_passes(town):
-    pytest.importorskip("PIL")
+    pytest.importorskip("matplotlib")
     cfg = {**small_config(), "train_data_loader": {"key": ZARR}}
     with gymnasium.make("L5-CLE-v0", env_config_path=cfg, dmg=town, render_mode="rgb_array") as env:
         check_env(env)
@@ -278,7 +278,7 @@ def test_stable_baselines_trains_and_its_callback_scores(dataset, tmp_path):
 )
 def test_the_examples_run(town, tmp_path, monkeypatch, capsys, example, flags, line):
     pytest.importorskip("stable_baselines3")
-    pytest.importorskip("PIL")
+    pytest.importorskip("matplotlib")
     monkeypatch.setattr(sys, "argv", ["", *map(str, ["--data", town, "--out", tmp_path, *flags])])
     main = runpy.run_path(str(ROOT / f"examples/{example}.py"))["main"]
     main.__globals__["DRIVE_STEPS"] = 3

@@ -157,6 +157,7 @@ def test_mtrs_samples_drive_and_are_scored_by_the_map(source, tmp_path):
     np.testing.assert_array_equal(by_mtr.simulated_agents["centroid"], by_rasters.simulated_agents["centroid"])
     for metric in metrics.OffRoadMetric(), metrics.RedLightMetric():
         assert torch.equal(metric.compute(by_mtr), metric.compute(by_rasters))
+    pytest.importorskip("matplotlib")
     rasterfeed.visualization.save_animation(by_mtr, tmp_path / "drive.gif")
     assert (tmp_path / "drive.gif").read_bytes().startswith(b"GIF")
 
@@ -240,18 +241,21 @@ def test_a_simulation_dataset_can_be_driven_by_hand(street):
 
 
 def test_an_animation_shows_both_egos_and_marks_the_collision(street, tmp_path):
+    pytest.importorskip("matplotlib")
     image = pytest.importorskip("PIL.Image")
     (output,) = simulator(street, Steady(3), num_simulation_steps=14).unroll([0])
-    rasterfeed.visualization.save_animation(output, tmp_path / "drive.png", size=128, pixel_size=0.5)
+    rasterfeed.visualization.save_animation(output, tmp_path / "drive.png", size=384, pixel_size=0.125)
 
     def colour(frame, metres_ahead, metres_left=0.0):
         with image.open(tmp_path / "drive.png") as film:
             assert film.n_frames == 14
             film.seek(frame)
-            return film.convert("RGB").getpixel((64 + 2 * metres_ahead, 64 - 2 * metres_left))
+            return film.convert("RGB").getpixel((192 + 8 * metres_ahead, 192 - 8 * metres_left))
 
-    assert colour(5, 0) == (0, 200, 0) and colour(5, -12, 0.5) == (255, 0, 255) and colour(5, 15) == (60, 90, 255)
-    assert colour(9, 4) == (255, 0, 0)  # The parked car, which the ego touches from frame 9 on.
-    assert colour(13, -12) == (255, 0, 0) and colour(13, -8, 0.5) == (60, 90, 255)
+    blue, red, grey = (21, 101, 216), (229, 40, 30), (152, 163, 179)
+    assert colour(5, -1, 0.5) == blue and colour(5, 14) == grey
+    assert max(colour(5, -11, 1)) < 150  # The outline of the recorded ego, which is 10 m behind.
+    assert colour(9, 3, 0.5) == red  # The parked car, which the ego touches from frame 9 on.
+    assert colour(13, -12) == red and colour(13, -10, -0.5) == grey
     with pytest.raises(ValueError, match="ends in .gif"):
         rasterfeed.visualization.save_animation(output, tmp_path / "drive.mp4")

@@ -10,7 +10,7 @@ from ._argoverse import Argoverse
 from ._benchmark import Benchmark
 from ._lyft import Lyft
 from ._samples import SampleBenchmark
-from ._truth_sources import Future, TruthSources
+from ._truth_sources import TruthSources, future_of
 from ._waymo import Waymo
 
 
@@ -32,8 +32,8 @@ def kind_of(data: TruthSources) -> str:
 
 def data_of(dataset: Dataset) -> TruthSources:
     numbers = range(len(dataset._spec.locations))
-    tables, config = [SceneTables.of(dataset, source) for source in numbers], dataset._spec.parse_config()
-    return TruthSources(tables, numbers, dataset.skipped(), Future(config.future_num_frames, config.future_step_size))
+    tables = [SceneTables.of(dataset, source) for source in numbers]
+    return TruthSources(tables, numbers, dataset.skipped(), future_of(dataset))
 
 
 def benchmarks_of(dataset: Dataset, joint: bool, official: bool) -> list[Benchmark]:

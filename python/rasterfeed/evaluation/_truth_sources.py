@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from .._data.datasets import Dataset
 from ..tables import SceneTables
 
 
@@ -12,6 +13,11 @@ class Future(NamedTuple):
     steps: int = 0
     step: float = 1  # In frames or in seconds.
     counts_frames: bool = True
+
+
+def future_of(dataset: Dataset) -> Future:
+    config = dataset._spec.parse_config()
+    return Future(config.future_num_frames, config.future_step_size)
 
 
 class TruthSources(NamedTuple):

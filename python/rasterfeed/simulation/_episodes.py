@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -81,12 +80,6 @@ class Episodes:
     @property
     def rollout(self) -> Rollout:
         return self.backend.rollout
-
-    def shown_on(self, backend: SimBackend) -> Episodes:
-        """The same episodes on a backend that has the same sources with another config."""
-        twin = copy.deepcopy(self)
-        twin._backend = twin._enter(backend)
-        return twin
 
     def release(self) -> None:
         self._backend = None

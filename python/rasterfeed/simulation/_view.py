@@ -1,20 +1,16 @@
-"""The dataset whose images show the map in animations."""
+"""The dataset that loads the map's shapes, which the rules need even if the model's samples show no map."""
 
 from __future__ import annotations
 
 import json
 from typing import Any
 
-from .._arguments import as_count
 from .._data.datasets import Dataset, EgoDataset
 from .._data.wrappers import datasets_within
 
-SIZE = 448
-PIXEL_SIZE = 0.2
 
-
-def viewing_dataset(dataset: Any, size: int = SIZE, pixel_size: float = PIXEL_SIZE) -> Any:
-    """The same sources with a config for viewing, since the model's config may draw a tiny picture, or none."""
+def viewing_dataset(dataset: Any) -> Any:
+    """The same sources with a config that draws the default map."""
     from torch.utils.data import ConcatDataset
 
     def view_of(part: Dataset, data_root: str, path: str) -> Any:
@@ -23,8 +19,8 @@ def viewing_dataset(dataset: Any, size: int = SIZE, pixel_size: float = PIXEL_SI
         raster = {
             **{key: own[key] for key in kept if key in own},
             "filter_agents_threshold": part._spec.parse_config().filter_agents_threshold,
-            "raster_size": [as_count("size", size, 64)] * 2,
-            "pixel_size": [pixel_size] * 2,
+            "raster_size": [64, 64],
+            "pixel_size": [1, 1],
             "ego_center": [0.5, 0.5],
             "map_type": "box_debug" if own.get("map_type") in ("box_debug", "stub_debug") else "py_semantic",
             "disable_traffic_light_faces": False,

@@ -13,7 +13,7 @@ import numpy as np
 from ..._arguments import as_count
 from ..._data.datasets import FilePath
 from ..._formats.raster import IMAGE_KEYS
-from ...simulation._animation import ScenePainter
+from ...simulation._animation import pictures_of
 from ...simulation._episodes import Array, to_numpy
 from ...simulation.dataset import SimulationConfig, SimulationDataset
 from ...simulation.unroll import ClosedLoopSimulator, UnrollInputOutput
@@ -193,7 +193,7 @@ class L5Env(gymnasium.Env[dict[str, Any], Array]):
         if self.render_mode is None:
             return None
         episodes = self.get_episode_outputs()[0]._episodes
-        return np.array(ScenePainter(episodes.shown_on(self._core.backend.view), 0).paint(self.frame_index))
+        return next(pictures_of(episodes, 0, [self.frame_index]))
 
     def close(self) -> None:
         self._is_running = False

@@ -1,0 +1,1 @@
+"""Draws scenes for people, with matplotlib. Only `drawing` imports it."""
