@@ -188,7 +188,8 @@ def test_all_ranks_get_the_scores_of_all_predictions_or_the_same_error(torch, tm
     for batch in rasterfeed.DataLoader(dataset, 1, shard="eval", keys={KEYS}):
         for each in predictions, alone:
             each.add(batch, batch["target_positions"] + 0.6)
-    result = {{"scores": predictions.score(), "own": len(alone)}}
+    result = {{"scores": predictions.score(), "own": len(alone), "index": predictions.table()["index"].tolist()}}
+    result["by"] = predictions.score(by=lambda table: ["all"] * len(table["index"]))
     predictions.write("s.binproto")
     result["written"] = os.path.exists("s.binproto")
     if torch.distributed.get_rank() == 1:
@@ -206,6 +207,7 @@ def test_all_ranks_get_the_scores_of_all_predictions_or_the_same_error(torch, tm
     first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in range(2))
     assert first == second and first["own"] == 3 and first["written"]
     assert first["scores"] == score_submission(tmp_path / "s.binproto", shard) and first["scores"]["min_ade"] > 0.5
+    assert first["index"] == list(range(6)) and first["by"] == {"all": first["scores"]}
     assert "is predicted 2 times" in first["error"]
 
 

@@ -12,7 +12,7 @@ from .._arguments import as_index
 from ..tables import SceneTables
 from .road import Road
 from .sample import Modes, Sample, find_sample, modes_of
-from .tracks import EGO_ID, Tracks
+from .tracks import Tracks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -98,7 +98,7 @@ def _targets(sample: Sample, tracks: Tracks, modes: dict[int, Modes], only: int 
     elif sample.track_id is not None:
         ids = [sample.track_id]
     else:
-        ids = list(modes) or tracks.ids[tracks.is_scored].tolist() or [EGO_ID]
+        ids = list(modes) or sample.targets()
     rows = {tracks.row_of(track_id): modes.get(track_id) for track_id in ids}
     return {row: own for row, own in rows.items() if row is not None}
 

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from .._arguments import as_index
 from .._columns import as_array
-from .._data.datasets import Dataset
+from .._data.datasets import Dataset, MappedDataset
 from ..evaluation import Predictions
 from ..evaluation._batches import identity_keys
 from ..evaluation._checks import as_finite_array, require_shape
-from ..evaluation._truth_sources import future_of
+from ..evaluation._scene_targets import targets_in
+from ..evaluation._truth_sources import future_of, has_whole_scenes
 from ..geometry import transform_points
 from ..tables import SceneTables
 
@@ -25,10 +26,14 @@ _JITTER_SECONDS = 0.02
 
 class Sample(NamedTuple):
     dataset: Dataset
+    place: int  # The sample's index in this dataset.
     source: int
     scene: int
     frame: int
     track_id: int | None  # A whole scene has no subject.
+
+    def targets(self) -> list[int]:
+        return list(targets_in(self.dataset._samples, np.array([self.place]))[1].tolist())
 
     def frames_shown(self, tables: SceneTables, past: float) -> tuple[int, int]:
         """The first frame of the past, and the last of the future."""
@@ -55,12 +60,14 @@ class Modes(NamedTuple):
 def find_sample(dataset: Any, index: Any) -> Sample:
     own, place = _locate(dataset, as_index("index", index))
     info = {key: int(column[0]) for key, column in own._samples.describe(place, place + 1).items()}
-    track_id = info["track_id"]
-    return Sample(own, info["source"], info["scene_index"], info["frame_index"], track_id)
+    track_id = None if has_whole_scenes(own) else info["track_id"]
+    return Sample(own, place, info["source"], info["scene_index"], info["frame_index"], track_id)
 
 
 def _locate(dataset: Any, index: int) -> tuple[Dataset, int]:
     """The rasterfeed dataset that has this sample of a wrapper's, and the sample's index there."""
+    while isinstance(dataset, MappedDataset):
+        dataset = dataset.dataset
     torch_data: Any = sys.modules.get("torch.utils.data")
     is_wrapper = torch_data is not None and isinstance(dataset, (torch_data.Subset, torch_data.ConcatDataset))
     if not is_wrapper and not (isinstance(dataset, Dataset) and len(dataset) == len(dataset._samples)):

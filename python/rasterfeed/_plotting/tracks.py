@@ -25,7 +25,6 @@ class Tracks:
         shape = len(seen) + 1, last + 1 - first  # The last row is for Lyft's ego, which is no track.
         self.first = first
         self.ids = np.append(tracks["track_id"][seen], EGO_ID)
-        self.is_scored = np.append(tracks["role"][seen] > 0, False)
         self.poses, self.extents = np.full((*shape, 3), np.nan), np.zeros((*shape, 3), np.float32)
         self.classes, self.is_probable = np.full(shape, CLASSES.index("car"), np.int8), np.ones(shape, bool)
         at = rows, states["frame"] - first

@@ -21,32 +21,32 @@ _STEP_METRES = 100
 _SUM_TOLERANCE_OF_16_BITS = 2**-7
 
 
-def identity_keys(batch: Any) -> Mapping[str, Any]:
+def identity_keys(batch: Any, needed: Sequence[str] = ("world_from_agent",)) -> Mapping[str, Any]:
     """The dict that says which samples these are: the batch itself, or one within it, as a model's own layout has."""
     pending = [batch]
     for value in pending:
         # PyTorch Geometric's batches are no dicts, but give one.
         keys = value.to_dict() if hasattr(type(value), "to_dict") else value
         if isinstance(keys, Mapping):
-            if "world_from_agent" in keys:
+            if all(key in keys for key in needed):
                 return keys
             pending += keys.values()
         elif isinstance(keys, tuple) or value is batch and isinstance(keys, list):
             pending += keys
     if isinstance(batch, Mapping) or hasattr(type(batch), "to_dict"):
-        raise _lacks("world_from_agent")
+        raise _lacks('" with "'.join(needed))
     raise TypeError(f"batch is a {type(batch).__name__}; call add(batch, coords, confidences), with the loader's batch")
 
 
 def poses_in(batch: Mapping[str, Any]) -> NDArray[np.float64]:
     """Each sample's world_from_agent."""
-    given = _key_of(batch, "world_from_agent")
+    given = key_of(batch, "world_from_agent")
     if _has_16_bits(given):
         raise ValueError(
             "world_from_agent was cast to 16 bits, which moves it by metres; keep it as the loader gave it, "
             'and under Lightning use precision="bf16-mixed"'
         )
-    matrices = as_finite_array("world_from_agent", _on_host("world_from_agent", given))
+    matrices = as_finite_array("world_from_agent", on_host("world_from_agent", given))
     if matrices.shape[1:] != (3, 3):
         raise ValueError(f"world_from_agent has shape {matrices.shape}; pass a whole batch, with (batch, 3, 3)")
     if "float32" in _type_name(given) and (abs(matrices) >= _MOST_FLOAT32_METRES).any():
@@ -58,7 +58,7 @@ def poses_in(batch: Mapping[str, Any]) -> NDArray[np.float64]:
 
 
 def ids_in(batch: Mapping[str, Any], key: str, size: int) -> NDArray[np.int64]:
-    ids = _on_host(key, _key_of(batch, key))
+    ids = on_host(key, key_of(batch, key))
     if ids.dtype.kind not in "iu":
         raise ValueError(f"{key} has dtype {ids.dtype}; keep it as the loader gave it")
     require_shape(key, ids, (size,), "(batch,)")
@@ -67,11 +67,12 @@ def ids_in(batch: Mapping[str, Any], key: str, size: int) -> NDArray[np.int64]:
 
 def checked_coords(coords: Any, poses: NDArray[Any], has_confidences: bool) -> NDArray[Any]:
     """Returns the coordinates as (batch, modes, steps, 2)."""
-    if isinstance(coords, tuple) and not has_confidences:
-        raise TypeError("coords is a tuple; if it holds the confidences too, unpack it: add(batch, *output)")
-    points, size = as_finite_array("coords", _on_host("coords", coords)), len(poses)
+    points, size = as_finite_array("coords", on_host("coords", coords)), len(poses)
     if points.ndim not in (3, 4) or len(points) != size or points.shape[-1] != 2 or 0 in points.shape[1:]:
-        raise ValueError(f"coords has shape {points.shape}; pass (batch, modes, steps, 2), for a batch of {size}")
+        raise ValueError(
+            f"coords has shape {points.shape}; pass the subjects' (batch, modes, steps, 2), for a batch of {size}, or "
+            "to predict each agent row, use a SceneDataset whose subjects is scene"
+        )
     points = points if points.ndim == 4 else points[:, np.newaxis]
     modes = points.shape[1]
     if modes > 1 and not has_confidences:
@@ -89,7 +90,7 @@ def checked_confidences(benchmarks: Sequence[Benchmark], confidences: Any, shape
             )
     if confidences is None:
         return np.ones(shape)
-    weights = as_finite_array("confidences", _on_host("confidences", confidences)).astype(np.float64)
+    weights = as_finite_array("confidences", on_host("confidences", confidences)).astype(np.float64)
     require_shape("confidences", weights, shape, "(batch, modes)")
     if any(benchmark.needs_probabilities for benchmark in benchmarks):
         totals = weights.sum(axis=1, keepdims=True)
@@ -121,7 +122,7 @@ def _has_16_bits(values: Any) -> bool:
     return "float16" in _type_name(values)
 
 
-def _on_host(name: str, values: Any) -> NDArray[Any]:
+def on_host(name: str, values: Any) -> NDArray[Any]:
     if hasattr(values, "detach"):  # NumPy has no bfloat16.
         values = values.detach().cpu()
         values = values.double() if values.is_floating_point() else values
@@ -129,7 +130,7 @@ def _on_host(name: str, values: Any) -> NDArray[Any]:
     return array.astype(np.float64) if array.dtype.name == "bfloat16" else array
 
 
-def _key_of(batch: Mapping[str, Any], key: str) -> Any:
+def key_of(batch: Mapping[str, Any], key: str) -> Any:
     if key not in batch:
         raise _lacks(key)
     return batch[key]

@@ -14,6 +14,7 @@ from ._added import IF_REPEATED, Share
 from ._benchmark import ID_KEYS
 from ._groups import RowFinder, slices_of
 from ._measures import Measures, Table, table_of
+from ._truth_sources import has_whole_scenes
 
 _ON_ANY_DATA = ("min_ade", "min_fde")
 _NAMES_AT_ONCE = 4096
@@ -91,7 +92,9 @@ def _id_columns(dataset: Dataset, shares: Sequence[Share]) -> tuple[Table, NDArr
     """The table's first columns, and the row of each track that was added."""
     ids = np.concatenate([part.ids for share in shares for part in share.parts])
     info = dataset.sample_info()
-    indices = RowFinder([info.pop(key) for key in ID_KEYS]).find(list(ids.T))
+    keys = [key for key in ID_KEYS if key != "track_id" or not has_whole_scenes(dataset)]
+    indices = RowFinder([info.pop(key) for key in keys]).find([ids[:, ID_KEYS.index(key)] for key in keys])
+    del info
     order = np.lexsort((ids[:, 2], indices))
     ids, table = ids[order], {"index": indices[order]}
     table.update({key: ids[:, ID_KEYS.index(key)] for key in ("source", "scene_index", "frame_index", "track_id")})

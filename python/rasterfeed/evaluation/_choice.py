@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._data.datasets import Dataset
+from .._data.datasets import Dataset, MappedDataset
 from ..tables import SceneTables
 from ._argoverse import Argoverse
 from ._benchmark import Benchmark
@@ -15,6 +15,9 @@ from ._waymo import Waymo
 
 
 def as_dataset(name: str, value: Any, wanted: str) -> Dataset:
+    """Without the user's functions, which change no sample's identity, and which pickle may refuse."""
+    while isinstance(value, MappedDataset):
+        value = value.dataset
     if not isinstance(value, Dataset):
         if hasattr(value, "datasets"):
             wanted += ", and to join sources, give one dataset a list of paths"

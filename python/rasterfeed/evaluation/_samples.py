@@ -17,7 +17,8 @@ from ._benchmark import ID_KEYS, Benchmark, Forecasts, SplitForecasts
 from ._files import FilePath
 from ._groups import RowFinder
 from ._measures import MeanMeasures, Measures, Table, errors_by_mode, table_of
-from ._truth_sources import TruthSources
+from ._scene_targets import scene_futures, targets_in
+from ._truth_sources import TruthSources, has_whole_scenes
 
 L5KIT_SCORES = ("neg_multi_log_likelihood", "average_displacement_error_oracle", "final_displacement_error_oracle")
 _USUAL_SCORES = ("min_ade", "min_fde", "miss_rate", "brier_min_fde")
@@ -32,12 +33,17 @@ class SampleBenchmark(Benchmark):
 
     def __init__(self, dataset: Dataset, data: TruthSources) -> None:
         self._dataset, self._future, self.sources = dataset, data.future, data.numbers
+        self._has_whole_scenes = has_whole_scenes(dataset)
         info = dataset.sample_info()
         own = np.flatnonzero(np.isin(info["source"], self.sources))
-        if len(own) == 0:
-            raise ValueError("the dataset has no samples to predict; check its selection")
+        # For each track to predict, its sample.
         self._indices = own[np.sort(RowFinder([info[key][own] for key in ID_KEYS]).distinct_rows)]
-        self._info = {key: info.pop(key)[self._indices] for key in list(info)}
+        targets = {}
+        if self._has_whole_scenes and len(own) > 0:
+            self._indices, targets["track_id"], targets["agent_class"] = targets_in(dataset._samples, self._indices)
+        if len(self._indices) == 0:
+            raise ValueError("the dataset has no samples to predict; check its selection")
+        self._info = {**{key: info.pop(key)[self._indices] for key in list(info)}, **targets}
         self._finder = RowFinder([self._info[key] for key in ID_KEYS])
         self.groups = np.arange(len(self._indices))
         self.identity = (self.name, data.future, *data.identity, *(zlib.crc32(self._info[key].data) for key in ID_KEYS))
@@ -50,7 +56,7 @@ class SampleBenchmark(Benchmark):
 
     def rows_of(self, ids: NDArray[np.int64]) -> NDArray[np.int64]:
         rows = self._finder.find(list(ids.T))
-        if (rows < 0).any():
+        if (rows < 0).any() and not self._has_whole_scenes:
             raise ValueError("the batch has a sample that this dataset lacks; give the dataset that the loader has")
         return rows
 
@@ -63,7 +69,7 @@ class SampleBenchmark(Benchmark):
     def measure(self, forecasts: SplitForecasts) -> Measures:
         def pieces() -> Iterator[tuple[slice, Table]]:
             rows = slice(0, 0)
-            for truth in true_futures(self._dataset._samples, self._indices[forecasts.rows]):
+            for truth in self._futures(forecasts.rows):
                 rows = slice(rows.stop, rows.stop + len(truth.offsets))
                 yield rows, self._measure(forecasts.take(rows), truth)
 
@@ -80,6 +86,12 @@ class SampleBenchmark(Benchmark):
 
     def write(self, path: FilePath, forecasts: SplitForecasts, about: Mapping[str, Any]) -> None:
         raise TypeError("these predictions belong to no benchmark, and have no submission file")
+
+    def _futures(self, rows: NDArray[Any]) -> Iterator[Futures]:
+        samples, indices = self._dataset._samples, self._indices[rows]
+        if self._future.counts_frames:
+            return true_futures(samples, indices)
+        return scene_futures(samples, indices, self._info["track_id"][rows] if self._has_whole_scenes else None)
 
     def _measure(self, forecasts: Forecasts, truth: Futures) -> Table:
         offsets, confidences = forecasts.points - truth.centroids[:, np.newaxis, np.newaxis], forecasts.confidences

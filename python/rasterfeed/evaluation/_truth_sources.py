@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .._data.datasets import Dataset
+from .._formats.scene import SceneDataset
 from ..tables import SceneTables
 
 
@@ -16,8 +17,15 @@ class Future(NamedTuple):
 
 
 def future_of(dataset: Dataset) -> Future:
+    if isinstance(dataset, SceneDataset):
+        time = dataset.spec["time"]
+        return Future(round(time["future"] / time["step"]), time["step"], counts_frames=False)
     config = dataset._spec.parse_config()
     return Future(config.future_num_frames, config.future_step_size)
+
+
+def has_whole_scenes(dataset: Dataset) -> bool:
+    return isinstance(dataset, SceneDataset) and dataset.spec["subjects"] == "scene"
 
 
 class TruthSources(NamedTuple):

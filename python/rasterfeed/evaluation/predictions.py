@@ -13,6 +13,7 @@ from .._data.datasets import Dataset
 from ..geometry import transform_points
 from ..tables import SceneTables
 from ._added import AddedBatch, Share
+from ._agent_rows import AgentRows
 from ._batches import checked_confidences, checked_coords, identity_keys, ids_in, poses_in
 from ._benchmark import ID_KEYS, IF_PART_IS_SCORED, Benchmark, Forecasts
 from ._by_track import arrays_of, measure_tracks, scores_by_group
@@ -22,6 +23,7 @@ from ._files import FilePath, has_suffix
 from ._groups import RowFinder
 from ._labels import groups_in
 from ._measures import Table
+from ._truth_sources import has_whole_scenes
 
 __all__ = ["Predictions"]
 
@@ -29,6 +31,7 @@ _Result = TypeVar("_Result")
 Labels = Union[str, ArrayLike, Callable[[Table], ArrayLike]]
 
 _IF_MISSING = "add every sample of the split, with drop_last=False and without a selection of your own"
+_IF_CUT = ", and with room for all scored tracks in the spec's agents.count and agents.radius"
 
 
 class Predictions:
@@ -55,6 +58,7 @@ class Predictions:
     def __init__(self, dataset: Any, *, joint: bool = False, official: bool = True, across_ranks: bool = True) -> None:
         self._dataset: Dataset = as_dataset("dataset", dataset, "the rasterfeed dataset that the loader has")
         self._joint, self._official, self._across_ranks = bool(joint), bool(official), bool(across_ranks)
+        self._has_whole_scenes = has_whole_scenes(self._dataset)
         self._parts: list[AddedBatch] = []
         self._opened: list[Benchmark] | None = benchmarks_of(self._dataset, self._joint, self._official)
 
@@ -85,8 +89,16 @@ class Predictions:
                 and at the steps of its future. For Waymo they may also be the 16 steps of a submission.
             confidences: (batch, modes). Each row sums to 1, as nearly as its dtype allows. For Waymo, they need only
                 be 0 or more.
+
+        If the samples are whole scenes, the batch needs track_ids in place of track_id, and `coords` and `confidences`
+        begin with its axes in place of the batch's. Rows that are not scored are passed over.
         """
-        keys = identity_keys(batch)
+        if isinstance(coords, tuple) and confidences is None:
+            raise TypeError("coords is a tuple; if it holds the confidences too, unpack it: add(batch, *output)")
+        if self._has_whole_scenes:
+            keys, coords, confidences = self._targets_in(batch, coords, confidences)
+        else:
+            keys = identity_keys(batch)
         matrices = poses_in(keys)
         points = checked_coords(coords, matrices, confidences is not None)
         weights = checked_confidences(self._benchmarks, confidences, points.shape[:2])
@@ -142,7 +154,7 @@ class Predictions:
             shares = self._shares(parts)
             # A part of a join may lack all of one benchmark's tracks.
             scored = [share for share in shares if share.has_scored() or not partial] or shares
-            advice, scores = f"{_IF_MISSING}, or score what there is with partial=True", {}
+            advice, scores = f"{self._if_missing}, or score what there is with partial=True", {}
             for share in scored:
                 if not partial:
                     share.benchmark.require_whole_split(IF_PART_IS_SCORED)
@@ -196,7 +208,7 @@ class Predictions:
                     usual = benchmark.suffixes[0]
                     raise ValueError(f"this benchmark's submission is a {usual} file; end the name in {usual}")
                 benchmark.require_whole_split("a submission needs the whole split, and to_arrays() gives any part")
-                benchmark.write(path, self._shares(parts)[0].in_order(False, _IF_MISSING), about)
+                benchmark.write(path, self._shares(parts)[0].in_order(False, self._if_missing), about)
 
         self._with_all(write, only_scored=True)
 
@@ -221,10 +233,24 @@ class Predictions:
         return [SceneTables.of(self._dataset, n)._stores.data_id for n in range(len(self._dataset._spec.locations))]
 
     @property
+    def _if_missing(self) -> str:
+        return _IF_MISSING + _IF_CUT * self._has_whole_scenes
+
+    @property
     def _benchmarks(self) -> list[Benchmark]:
         if self._opened is None:
             self._opened = benchmarks_of(self._dataset, self._joint, self._official)
         return self._opened
+
+    def _targets_in(self, batch: Any, coords: Any, confidences: Any) -> tuple[Mapping[str, Any], Any, Any]:
+        """The agent rows that are scored. All the others together would take many times their memory."""
+        agents = AgentRows(identity_keys(batch, ("track_ids", "world_from_agent")))
+        rows = agents.real()
+        ids, is_scored = self._ids_in(agents.keys_of(rows), len(rows)), np.zeros(len(rows), bool)
+        for benchmark in self._benchmarks:
+            own = np.isin(ids[:, 0], benchmark.sources)
+            is_scored[own] = benchmark.rows_of(ids[own]) >= 0
+        return agents.keys_of(rows[is_scored]), *agents.outputs_of(rows[is_scored], coords, confidences)
 
     def _ids_in(self, keys: Mapping[str, Any], size: int) -> NDArray[np.int64]:
         sources = len(self._dataset._spec.locations)
