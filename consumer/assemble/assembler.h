@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <atomic>
+
 #include "common/ipc/ring.h"
 #include "consumer/assemble/batch_format.h"
 #include "consumer/assemble/resident_maps.h"
@@ -43,6 +46,20 @@ struct Rings {
   std::byte* device = nullptr;
   std::shared_ptr<void> device_owner;
   std::shared_ptr<void> pinning;  ///< Destroyed before `host`.
+};
+
+/// How large a stream's records are, together with their ragged rows, which only its slots show. Thread-safe.
+class RecordSize {
+ public:
+  void note(const SlotLayout& layout, const message::Filled& filled) {
+    if (layout.ragged_room == 0) return;
+    // It falls slowly, so that a few small samples do not make the loader ask for very many large ones.
+    ragged_ = std::max<std::size_t>(layout.record_at(filled.planned) / filled.count, ragged_ / 16 * 15);
+  }
+  std::size_t bytes(const SlotLayout& layout) const { return std::max<std::size_t>(layout.record_bytes, ragged_); }
+
+ private:
+  std::atomic<std::size_t> ragged_ = 0;
 };
 
 /// Assembles batches from slots, for one kind of device.

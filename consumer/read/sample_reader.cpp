@@ -127,12 +127,13 @@ std::vector<std::string> ReaderInternals::usual_keys_with(const Dataset& dataset
                                                           const std::vector<std::string>& more) {
   const Dataset::Impl& samples = DatasetInternals::impl(dataset);
   const Fields& fields = samples.sources[0]->formats.fields();
+  const std::vector<std::size_t> usual = fields.wanted(samples.ego, {}, samples.listed.size() > 1);
   std::vector<std::string> keys;
-  for (const std::size_t field : fields.wanted(samples.ego, {}, samples.listed.size() > 1))
-    keys.push_back(fields.all()[field].key);
   for (const std::size_t field : fields.offered(samples.ego)) {
-    if (std::ranges::count(more, fields.all()[field].key) > 0) keys.push_back(fields.all()[field].key);
+    const std::string& key = fields.all()[field].key;
+    if (std::ranges::count(usual, field) + std::ranges::count(more, key) > 0) keys.push_back(key);
   }
+  if (keys.size() == usual.size()) keys.clear();
   return keys;
 }
 

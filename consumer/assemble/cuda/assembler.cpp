@@ -59,7 +59,7 @@ class CudaAssembler : public Assembler {
 
   std::size_t depth(std::size_t batch_size, std::size_t samples) const override {
     constexpr std::size_t most_dense_bytes = 4ULL << 30;  // The staged tiles take about a tenth of this.
-    const std::size_t affordable = most_dense_bytes / (format_.layout.picture.values() + 10 * layout_.record_bytes);
+    const std::size_t affordable = most_dense_bytes / (format_.layout.picture.values() + 10 * record_size_.bytes(layout_));
     return std::min(2 * samples, affordable) / batch_size + 3;
   }
 
@@ -97,6 +97,7 @@ class CudaAssembler : public Assembler {
   void drain(const Rings& rings, const message::Filled& filled, std::span<const Piece> pieces) override {
     const cuda::DeviceScope scope(device_);
     const std::byte* slot = rings.host->slot(filled.slot).data();
+    record_size_.note(layout_, filled);
     const std::shared_ptr<cuda::Staging> staging = staging_->take(filled.bytes);
     auto* copy = static_cast<std::byte*>(staging->memory.get());
     // The slot must stay as it is until the copy is done. Waiting here also spares the trainer's stream a wait.
@@ -265,6 +266,7 @@ class CudaAssembler : public Assembler {
 
   BatchFormat format_;
   SlotLayout layout_;
+  RecordSize record_size_;
   Hooks hooks_;
   bool gl_direct_;
   Renderer asked_renderer_;

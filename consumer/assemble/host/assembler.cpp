@@ -19,7 +19,7 @@ class HostAssembler : public Assembler {
 
   std::size_t depth(std::size_t batch_size, std::size_t samples) const override {
     constexpr std::size_t most_bytes = 1 << 30;
-    const std::size_t affordable = most_bytes / (format_.image_bytes + layout_.record_bytes);
+    const std::size_t affordable = most_bytes / (format_.image_bytes + record_size_.bytes(layout_));
     return std::max<std::size_t>(std::min(2 * samples, affordable) / batch_size, 2);
   }
 
@@ -30,6 +30,7 @@ class HostAssembler : public Assembler {
 
   void drain(const Rings& rings, const message::Filled& filled, std::span<const Piece> pieces) override {
     const std::byte* slot = rings.host->slot(filled.slot).data();
+    record_size_.note(layout_, filled);
     const BatchFormat::TakeMemory take_large = [this](std::size_t bytes) { return pool_->take(bytes); };
     for (const Piece& piece : pieces) {
       const Batch& batch = piece.pending->batch;
@@ -52,6 +53,7 @@ class HostAssembler : public Assembler {
 
   BatchFormat format_;
   SlotLayout layout_;
+  RecordSize record_size_;
   HostImages images_;
   std::shared_ptr<ImagePool> pool_;
 };
