@@ -10,7 +10,7 @@ import pytest
 import yaml
 from support import ZARR, as_numpy, assert_same, descendants, run_python, small_config
 
-from rasterfeed import DataLoader, EgoDataset, Rollout, _native, collate
+from rasterfeed import DataLoader, EgoDataset, Rollout, SceneDataset, _native, collate
 from rasterfeed.live import EGO, Frame, LiveSampler
 from rasterfeed.logs import Scene, Track, Writer
 from rasterfeed.simulation.unroll import ClosedLoopSimulator, SimulationConfig
@@ -173,14 +173,17 @@ def test_torchs_own_loader_takes_ragged_samples(crowd, torch):
         assert_right(batch, crowd)
 
 
+def collated_elsewhere(lists, folder):
+    (folder / "file").write_bytes(pickle.dumps(lists))
+    code = "import pickle, pathlib, rasterfeed; path = pathlib.Path('file'); lists = pickle.loads(path.read_bytes())"
+    code += "; path.write_bytes(pickle.dumps([rasterfeed.collate(samples, numpy=True) for samples in lists]))"
+    run_python("-c", code, cwd=folder)
+    return pickle.loads((folder / "file").read_bytes())
+
+
 def test_collate_knows_ragged_keys_in_a_process_that_opened_no_dataset(crowd, tmp_path):
-    samples = EgoDataset(config_with(), crowd[0]).__getitems__([2, 3])
-    (tmp_path / "samples").write_bytes(pickle.dumps(samples))
-    code = (
-        "import pickle, pathlib, rasterfeed; path = pathlib.Path('samples'); samples = pickle.loads(path.read_bytes())"
-    )
-    run_python("-c", f"{code}; path.write_bytes(pickle.dumps(rasterfeed.collate(samples, numpy=True)))", cwd=tmp_path)
-    assert_right(pickle.loads((tmp_path / "samples").read_bytes()), crowd)
+    (batch,) = collated_elsewhere([EgoDataset(config_with(), crowd[0]).__getitems__([2, 3])], tmp_path)
+    assert_right(batch, crowd)
 
 
 def test_a_users_keys_follow_their_names_whatever_the_shapes(crowd):
@@ -214,6 +217,88 @@ def test_collate_refuses_rows_that_it_cannot_place(crowd, change, message):
         collate(EgoDataset(config_with(), crowd[0]).map(change).__getitems__([2, 3]), numpy=True)
 
 
+SCENE_LAYOUTS = {
+    "padded": {},
+    "agents": {"agents": {"count": None}},
+    "polylines": {"map": {"count": None, "radius": 30}},
+    "points": {"agents": {"count": None}, "map": {"count": None, "radius": 30, "points": None}},
+}
+
+
+@pytest.fixture(scope="module")
+def scenes(town):
+    """All are open at once, so that collate must tell them apart."""
+    return {name: SceneDataset(ZARR, spec, town, indices=range(0, 700, 10)) for name, spec in SCENE_LAYOUTS.items()}
+
+
+@pytest.mark.parametrize("layout", SCENE_LAYOUTS)
+def test_scene_samples_are_collated_as_the_native_loader_batches_them(scenes, layout):
+    indices = [[60], [3, 50, 3, 20]]
+    for chosen, batch in zip(indices, DataLoader(scenes[layout], batch_sampler=indices, numpy=True, num_workers=1)):
+        assert_same(collate(scenes[layout].__getitems__(chosen), numpy=True), batch)
+
+
+def test_collate_knows_scene_samples_in_a_process_that_opened_no_dataset(scenes, tmp_path):
+    lists = [dataset.__getitems__([3, 50]) for dataset in scenes.values()]
+    for samples, batch in zip(lists, collated_elsewhere(lists, tmp_path)):
+        assert_same(batch, collate(samples, numpy=True))
+
+
+def test_links_are_not_joined_without_the_axis_that_they_index(scenes):
+    samples = [{key: sample[key] for key in ("map_links", "link_ptr")} for sample in scenes["points"].__getitems__([0])]
+    with pytest.raises(ValueError, match="keep polyline_ptr"):
+        collate(samples)
+
+
+def test_export_joins_links_along_their_last_axis(scenes, town, tmp_path):
+    (tmp_path / "scene.yaml").write_text(yaml.safe_dump({"scene": SCENE_LAYOUTS["points"]}))
+    np.save(tmp_path / "indices.npy", range(0, 700, 10))
+    flags = ["--config", tmp_path / "scene.yaml", "--data", town, "--source", ZARR, "--out", tmp_path / "out"]
+    run_python("-m", "rasterfeed", "export", *flags, "--indices", tmp_path / "indices.npy")
+    (batch,) = DataLoader(scenes["points"], 70, numpy=True)
+    assert batch["map_links"].shape[1] > 70
+    assert_same({key: np.load(tmp_path / f"out/{key}.npy") for key in batch}, batch)
+
+
+def ring_mib():
+    """The shared memory that this process has mapped for rings."""
+    lines = [line for line in Path("/proc/self/maps").read_text().splitlines() if "rasterfeed-ring" in line]
+    return sum(int(end, 16) - int(start, 16) for start, end in (line.split()[0].split("-") for line in lines)) / 2**20
+
+
+@pytest.fixture(scope="module")
+def crowds(tmp_path_factory):
+    """Scenes of 3 agents, and between them one of 1,500, whose sample of 16 MiB outgrows the first slots."""
+    folder = tmp_path_factory.mktemp("crowds") / "logs"
+    with Writer(folder) as writer:
+        for number, count in enumerate([3, 3, 1500, 3]):
+            places = np.random.default_rng(number).uniform(-30, 30, (count, 2, 2))
+            tracks = [Track(n, "car", at, [0, 0], (4, 2, 1)) for n, at in enumerate(places)]
+            writer.add(Scene(str(number), np.array([0, 10**8]), tracks, ego=0, present_frame=0))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("has_raster", "options"),
+    [(False, {}), (True, {}), (True, {"renderer": "gl"}), (False, {"device": "cuda"}), (True, {"device": "cuda"})],
+)
+def test_the_ring_grows_only_when_a_sample_needs_it(crowds, request, has_raster, options):
+    if options and not request.getfixturevalue("torch").cuda.is_available():
+        pytest.skip("there is no GPU")
+    spec = {"subjects": "scene", "time": {"future": 50}, "agents": {"count": None}, "map": {"count": None}}
+    dataset = SceneDataset(crowds, {**(small_config(map_type="box_debug") if has_raster else {}), "scene": spec})
+    others, sizes, batches = ring_mib(), [], [[0, 1]]
+    with DataLoader(dataset, batch_sampler=batches, numpy=not options, num_workers=1, **options) as loader:
+        for _ in range(2):
+            for number, batch in enumerate(loader):
+                assert_same(batch, collate(dataset.__getitems__(batches[number]), numpy=True))
+            assert number == len(batches) - 1
+            sizes.append(ring_mib() - others)
+            batches += [[3, 2, 0, 2], [1], [2]]
+    if not options:  # The other renderers take larger jobs, and so start with larger rings.
+        assert 0 < sizes[0] < 32 < sizes[1]
+
+
 @pytest.mark.parametrize(
     ("inputs", "renderer"), [((), "cpu"), (("raster",), "cpu"), (("raster",), "cuda"), (("raster",), "gl")]
 )
@@ -227,3 +312,13 @@ def test_a_gpu_joins_the_same_batches(crowd, town, torch, inputs, renderer):
             for got, want in zip(on_gpu, DataLoader(dataset, size, renderer="cpu", **options), strict=True):
                 assert all(got[key].is_cuda for key in ("nearby_positions", "nearby_neighbours", "nearby_ptr"))
                 assert_same(got, want)
+
+
+@pytest.mark.parametrize("layout", SCENE_LAYOUTS)
+def test_a_gpu_joins_the_same_scene_batches(town, torch, layout):
+    if not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    dataset = SceneDataset(ZARR, {**SCENE_LAYOUTS[layout], "frame": "world"}, town, indices=range(0, 3000, 10))
+    for got, want in zip(DataLoader(dataset, 130, device="cuda"), DataLoader(dataset, 130)):
+        assert got["map_links"].is_cuda and got["map_points"].is_cuda
+        assert_same(got, want)

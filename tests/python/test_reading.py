@@ -15,7 +15,7 @@ import pytest
 from support import ZARR, assert_same, descendants, run_python, script_of, small_config
 from vector_support import vector_config
 
-from rasterfeed import AgentDataset, AgentDatasetVectorized, DataLoader, EgoDataset, MtrDataset, collate
+from rasterfeed import AgentDataset, AgentDatasetVectorized, DataLoader, EgoDataset, MtrDataset, SceneDataset, collate
 from rasterfeed._data.reader import reading_batch
 from rasterfeed.kinematic import AckermanPerturbation
 from rasterfeed.logs import Scene, Track, Writer
@@ -25,6 +25,7 @@ AUGMENT = {"mirror": 0.5, "rotate": 20, "shift": 2, "scale": 0.2, "drop_agents":
 FORMATS = {
     "raster": lambda town: AgentDataset(small_config(), [ZARR, ZARR], town, every_nth_frame=7),
     "vectors": lambda town: AgentDatasetVectorized(vector_config(), ZARR, town),
+    "scene": lambda town: SceneDataset([ZARR, ZARR], {"route": True}, town),
     "mtr": lambda town: MtrDataset(ZARR, {"NUM_OF_SRC_POLYLINES": 16}, town),
 }
 

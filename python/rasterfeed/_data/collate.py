@@ -62,9 +62,12 @@ def remember_keys(config: _native.Config) -> None:
 @functools.cache
 def _remember_built_in_keys() -> None:
     """For samples that come from a file or from another process, while this one has opened no such dataset."""
-    for name in _native.formats:
+    configs: list[Any] = [{"sample_params": {"inputs": name}} for name in _native.formats]
+    for lines in {"count": None}, {"count": None, "points": None}:
+        configs.append({"sample_params": {"inputs": "scene"}, "scene": {"agents": {"count": None}, "map": lines}})
+    for config in configs:
         with contextlib.suppress(ValueError):  # This format has no defaults.
-            remember_keys(_native.parse_config(json.dumps({"sample_params": {"inputs": name}}), "config"))
+            remember_keys(_native.parse_config(json.dumps(config), "config"))
 
 
 def collate(samples: Sequence[Any], *, numpy: bool = False) -> Any:
@@ -111,11 +114,11 @@ def _collated_dicts(samples: list[Any], owner: str, out: _Output) -> dict[Any, A
             raise ValueError(f"only some of a batch's samples have {odd} in {owner}; give all the same keys")
     ptrs = [name for name in names if isinstance(name, str) and name.endswith(_PTR)]
     starts = {name.removesuffix(_PTR): _starts([sample[name] for sample in samples], name) for name in ptrs}
-    tables = _tables_for(starts.keys())
+    declared = _declared_keys(starts)
     batch = {}
     for name in names:
         values = [sample[name] for sample in samples]
-        key = next((table[name] for table in tables if name in table), None) or _key_by_name(name, values[0], starts)
+        key = declared.get(name) or _key_by_name(name, values[0], starts)
         if name in ptrs:
             batch[name] = out.delivered(starts[name.removesuffix(_PTR)])
         elif key.rows in starts or key.indexes in starts:
@@ -129,13 +132,13 @@ def _collated_dicts(samples: list[Any], owner: str, out: _Output) -> dict[Any, A
     return batch
 
 
-def _tables_for(axes: Iterable[str]) -> list[dict[str, _Key]]:
-    """One key may be ragged in one config and padded in another. The config with the sample's axes comes first."""
+def _declared_keys(axes: Iterable[str]) -> dict[str, _Key]:
+    """One key may be ragged in one config and padded in another, so the config with the most of these axes decides."""
     present = set(axes)
     if present.difference(*list(_declared)):
         _remember_built_in_keys()
-    ranked = sorted(list(_declared), key=lambda known: (-len(known & present), len(known)))
-    return [_declared[known] for known in ranked]
+    best = min(list(_declared), key=lambda known: (-len(known & present), len(known)), default=frozenset())
+    return _declared.get(best, {})
 
 
 def _key_by_name(name: Any, value: Any, axes: Iterable[str]) -> _Key:
