@@ -165,6 +165,21 @@ def test_odd_scenes_are_drawn(tmp_path, town):
         assert shapes_of(plot(EgoDataset(small_config(map_type="box_debug"), bare), 3), "subject")
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_whole_scene_may_lack_targets_or_agents_and_its_shapes_any_size(tmp_path):
+    dot = [(5, 5)] * 3
+    shapes = [
+        Shape("crosswalk", dot),
+        Shape("lane_centre", dot, ["red"] * FRAMES),
+        Shape("road_line", [(0, 9), (1e6, 9)]),
+    ]
+    context = {"tracks": [track("bystander", 40, role="context")], "ego": None, "shapes": shapes}
+    path = write_streets(tmp_path / "logs", context, {"tracks": [], "ego": None, "lanes": []})
+    dataset = rasterfeed.SceneDataset(path, {"subjects": "scene", "frame": "world"})
+    without_targets, empty = plot(dataset, 0), plot(dataset, -1)
+    assert colour_at(without_targets, 39, 0) == "#98a3b3" and colour_at(empty, 0, 0) == "#f5f4f0"
+
+
 def test_bad_arguments_are_refused_before_a_figure_is_made(agents, town):
     elsewhere = off_by(AgentDataset(small_config(), ZARR, town, indices=[7]), np.zeros(1))
     for arguments, options, error, message in [

@@ -216,7 +216,7 @@ class Drawing:
 
     def title(self, text: str) -> None:
         # Ids are the user's text, in which a dollar sign begins no formula.
-        self._ax.set_title(text, loc="left", color=INK, pad=4, parse_math=False, size=9 * self._scale)
+        self._ax.set_title(text, loc="left", pad=4, parse_math=False, size=9 * self._scale)
 
     def scale_bar(self) -> None:
         fifth = np.ptp(self._ax.get_xlim()) / 5
@@ -234,7 +234,7 @@ class Drawing:
         """It goes into the free corner that is furthest from these points."""
         corners = {"lower right": (0.88, 0.14), "upper right": (0.88, 0.86), "upper left": (0.12, 0.86)}
         place: Any = "lower right"
-        if avoid is not None:
+        if avoid is not None and np.isfinite(avoid).any():
             shown = self._ax.transLimits.transform(avoid)
             place = max(corners, key=lambda name: min(np.nanmin(np.hypot(*(shown - corners[name]).T)), 0.3))
         style: Style = {
@@ -247,6 +247,8 @@ class Drawing:
         spacing: Style = {"handlelength": 1.7, "labelspacing": 0.3, "handletextpad": 0.6, "borderpad": 0.5}
         left_out = set() if with_classes else {name for name, _ in _LOOKS.values()}
         names = sorted(self._legend.keys() - left_out, key=_LEGEND_ORDER.index)
+        if not names:
+            return
         legend = self._ax.legend([self._legend[name] for name in names], names, loc=place, **style, **spacing)
         legend.set_zorder(_TEXT + 1)
         self._artists.append(legend)
