@@ -9,7 +9,8 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/rasterfeed)
 nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS
   native/arrays.cpp native/dataset.cpp native/loader.cpp native/logs.cpp native/module.cpp native/options.cpp
   native/perturbation.cpp native/progress.cpp native/rollout.cpp native/rules.cpp native/tables.cpp
-  native/config.cpp native/live.cpp native/sample_reader.cpp native/waymo_submission.cpp)
+  native/config.cpp native/live.cpp native/sample_reader.cpp native/waymo_submission.cpp
+  native/workers.cpp)
 target_link_libraries(_native PRIVATE rasterfeed)
 rasterfeed_use(_native PRIVATE consumer/locate consumer/rules formats producer/sample/edits producer/sources/scenario)
 # Only the header of the dataset's internals is wanted. Their code is in the library.

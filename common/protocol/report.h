@@ -69,6 +69,7 @@ struct RenderersReport {
   std::uint32_t starting = 0;
   std::uint32_t threads = 0;  ///< The jobs that the renderers run at once.
   Renderer kind = Renderer::cpu;
+  std::uint32_t run_python = 0;  ///< They are Python workers, and `kind` does not apply.
   std::uint64_t restarts = 0;
   ProcessUse use;  ///< Time and page faults include those of dead renderers.
 };

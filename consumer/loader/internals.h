@@ -18,9 +18,16 @@ struct BatchOrError {
 struct RASTERFEED_API LoaderInternals {
   static std::string order_name(const LoaderOptions& options, bool weighted);
 
-  /// Begins the progress's next epoch, and lists its batches from the very first, without drawing them.
-  static std::pair<Progress::Place, BatchPlan> plan(const Dataset& dataset, LoaderOptions options, Progress& progress,
-                                                    OtherRanks others);
+  static std::int64_t count_batches(std::int64_t samples, const LoaderOptions& options);
+
+  /// Begins the progress's next epoch over `samples` indices, without drawing anything. It lists the batches from the
+  /// place on, which lies after the first `skipped`. Without `skipped`, it lists them from the very first. Only
+  /// `shuffle_window` needs the `dataset` behind the indices, which may otherwise be null.
+  static std::pair<Progress::Place, BatchPlan> plan(std::int64_t samples, const Dataset* dataset, LoaderOptions options,
+                                                    Progress& progress, OtherRanks others,
+                                                    std::optional<std::int64_t> skipped);
+  /// The batches of a user's sampler from a place on. `next_indices` must be at that place too.
+  static BatchPlan sampled_plan(const ResumeState& place, int rank, Loader::NextIndices next_indices);
 
   /// Begins the progress's next epoch in the loader's own order, without its first `skipped` batches.
   static Epoch epoch(Loader& loader, Progress& progress, OtherRanks others, std::int64_t skipped);

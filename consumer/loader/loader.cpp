@@ -118,11 +118,24 @@ std::string LoaderInternals::order_name(const LoaderOptions& options, bool weigh
   return Schedule::order_name(options, weighted);
 }
 
-std::pair<Progress::Place, BatchPlan> LoaderInternals::plan(const Dataset& dataset, LoaderOptions options,
-                                                            Progress& progress, OtherRanks others) {
-  const auto schedule = std::make_shared<Schedule>(dataset.impl_, options, std::move(options.weights));
-  const Progress::Place place = schedule->begin(progress, others);
-  return {place, [schedule, plan = schedule->plan({.seed = place->seed, .epoch = place->epoch})] { return plan(); }};
+std::int64_t LoaderInternals::count_batches(std::int64_t samples, const LoaderOptions& options) {
+  return Batching(samples, options.batch_size, options.drop_last, options.shard).batches();
+}
+
+std::pair<Progress::Place, BatchPlan> LoaderInternals::plan(std::int64_t samples, const Dataset* dataset,
+                                                            LoaderOptions options, Progress& progress,
+                                                            OtherRanks others, std::optional<std::int64_t> skipped) {
+  const auto schedule = std::make_shared<Schedule>(samples, dataset != nullptr ? dataset->impl_ : nullptr, options,
+                                                   std::move(options.weights));
+  const Progress::Place place = schedule->begin(progress, others, skipped.value_or(0));
+  const ResumeState from{.seed = place->seed, .epoch = place->epoch, .position = skipped ? place->position : 0};
+  return {place, [schedule, plan = schedule->plan(from)] { return plan(); }};
+}
+
+BatchPlan LoaderInternals::sampled_plan(const ResumeState& place, int rank, Loader::NextIndices next_indices) {
+  // The large multiplier keeps the ranks' seeds from colliding with consecutive seeds that users choose.
+  const std::uint64_t seed = place.seed.value_or(0) + static_cast<std::uint64_t>(rank) * mix_increment;
+  return plan_of(std::move(next_indices), seed, place.epoch, place.position);
 }
 
 Epoch LoaderInternals::epoch(Loader& loader, Progress& progress, OtherRanks others, std::int64_t skipped) {
@@ -133,9 +146,7 @@ Epoch LoaderInternals::epoch(Loader& loader, Progress& progress, OtherRanks othe
 
 Epoch LoaderInternals::sampled_epoch(Loader& loader, Progress::Place place, int rank,
                                      Loader::NextIndices next_indices) {
-  // The large multiplier keeps the ranks' seeds from colliding with consecutive seeds that users choose.
-  const std::uint64_t seed = place->seed.value_or(0) + static_cast<std::uint64_t>(rank) * mix_increment;
-  BatchPlan plan = plan_of(std::move(next_indices), seed, place->epoch, place->position);
+  BatchPlan plan = sampled_plan(*place, rank, std::move(next_indices));
   return Epoch(owned_by_this_process(new Epoch::Impl{loader.impl_, std::move(plan), std::move(place)}));
 }
 

@@ -57,6 +57,6 @@ class RASTERFEED_API Progress {
 };
 
 /// Moves a place past one batch. With a sampler, that batch's indices go into the checksum.
-void advance(ResumeState& place, std::int64_t position_after, std::span<const std::int64_t> indices);
+RASTERFEED_API void advance(ResumeState& place, std::int64_t position_after, std::span<const std::int64_t> indices);
 
 }  // namespace rasterfeed

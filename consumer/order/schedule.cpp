@@ -5,14 +5,19 @@
 
 namespace rasterfeed {
 
-Schedule::Schedule(std::shared_ptr<const Dataset::Impl> dataset, const LoaderOptions& options,
+Schedule::Schedule(const std::shared_ptr<const Dataset::Impl>& dataset, const LoaderOptions& options,
                    std::vector<double> weights)
-    : dataset_(std::move(dataset)),
+    : Schedule(dataset->size, dataset, options, std::move(weights)) {}
+
+Schedule::Schedule(std::int64_t samples, std::shared_ptr<const Dataset::Impl> dataset, const LoaderOptions& options,
+                   std::vector<double> weights)
+    : samples_(samples),
+      dataset_(std::move(dataset)),
       ranks_share_order_((options.shuffle || !weights.empty()) && options.shard.mode != ShardMode::replicated),
       window_(checked_window(options, !weights.empty())),
       scene_runs_(window_ > 0 ? SceneWindows::runs_of(*dataset_) : std::vector<SceneWindows::Run>()),
-      order_(dataset_->size, options.shuffle, std::move(weights)),
-      batching_(dataset_->size, options.batch_size, options.drop_last, options.shard) {}
+      order_(samples, options.shuffle, std::move(weights)),
+      batching_(samples, options.batch_size, options.drop_last, options.shard) {}
 
 std::int64_t Schedule::checked_window(const LoaderOptions& options, bool weighted) {
   if (options.shuffle_window < 0 || options.shuffle_window > INT32_MAX) {
@@ -54,7 +59,7 @@ BatchPlan Schedule::plan(const ResumeState& from) const {
     PlannedBatch batch{{}, seed, epoch, step->begin, step->next};
     batch.indices.reserve(step->end - step->begin);
     for (std::int64_t position = step->begin; position < step->end; ++position) {
-      const std::int64_t wrapped = position % dataset_->size;
+      const std::int64_t wrapped = position % samples_;
       batch.indices.push_back(windows ? windows->at(wrapped) : order_.at(seed, epoch, wrapped));
     }
     next = step->next;

@@ -9,7 +9,11 @@ namespace rasterfeed {
 /// Which indices this rank gets in each batch of each epoch of a loader's own order. It starts no process.
 class Schedule {
  public:
-  Schedule(std::shared_ptr<const Dataset::Impl> dataset, const LoaderOptions& options, std::vector<double> weights);
+  Schedule(const std::shared_ptr<const Dataset::Impl>& dataset, const LoaderOptions& options,
+           std::vector<double> weights);
+  /// For any `samples` indices. Only `shuffle_window` needs the dataset behind them, which may otherwise be null.
+  Schedule(std::int64_t samples, std::shared_ptr<const Dataset::Impl> dataset, const LoaderOptions& options,
+           std::vector<double> weights);
 
   /// Throws if `shuffle_window` is out of range, or does not go with the other options.
   static std::int64_t checked_window(const LoaderOptions& options, bool weighted);
@@ -30,6 +34,7 @@ class Schedule {
   BatchPlan plan(const ResumeState& from) const;
 
  private:
+  std::int64_t samples_;
   std::shared_ptr<const Dataset::Impl> dataset_;
   bool ranks_share_order_;
   std::int64_t window_;

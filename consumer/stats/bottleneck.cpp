@@ -38,8 +38,35 @@ std::string busy_renderers(const Summary& feed, const TrainerSummary& trainer) {
                      100 * feed.renderers_busy, shared, elsewhere);
 }
 
+std::string cause_with_python(const Summary& feed, const TrainerSummary& trainer) {
+  const RenderersReport& workers = feed.now.renderers;
+  if (workers.starting == workers.count) return "The Python workers are still starting";
+  if (trainer.samples_per_second == 0 && feed.drawn_per_second == 0)
+    return "The Python workers have finished no batch in this time";
+  if (trainer.draining > trainer.waiting / 2)
+    return "Unpacking batches is the bottleneck, so put fewer objects and arrays into a batch, or make batches larger";
+  if (feed.renderers_busy <= saturated) {
+    return fmt::format(
+        "Asking too late is the bottleneck: the Python workers work only {:.0f}% of the time, so prefetch more, or "
+        "make "
+        "epochs or batches longer",
+        100 * feed.renderers_busy);
+  }
+  const double working = feed.renderers_busy * workers.threads;
+  if (feed.renderer_cores < saturated * working) {
+    return fmt::format(
+        "The Python workers are the bottleneck: {:.1f} working ones use only {:.1f} cores, so add workers if they wait "
+        "for files, or else free some cores",
+        working, feed.renderer_cores);
+  }
+  return fmt::format(
+      "The Python workers are the bottleneck: a sample takes {:.0f} us, so add workers, or speed up the dataset's code",
+      trainer.build_us);
+}
+
 std::string cause_of_waiting(const Summary& feed, const TrainerSummary& trainer) {
   const RenderersReport& renderers = feed.now.renderers;
+  if (renderers.run_python != 0) return cause_with_python(feed, trainer);
   if (renderers.starting == renderers.count) return "The renderers are still starting";
   if (trainer.samples_per_second == 0 && feed.drawn_per_second == 0)
     return "The renderers have finished no job in this time";

@@ -41,7 +41,9 @@ double ring_fill(const TrainerReport& trainer) {
   return trainer.slots > 0 ? 1 - static_cast<double>(trainer.free_slots) / static_cast<double>(trainer.slots) : 0;
 }
 
-std::string_view renderer_name(const Report& report) { return traits_of(report.renderers.kind).name; }
+std::string_view renderer_name(const Report& report) {
+  return report.renderers.run_python != 0 ? "python" : traits_of(report.renderers.kind).name;
+}
 
 Metrics metrics_of(const Summary& feed) {
   const Report& now = feed.now;

@@ -21,6 +21,7 @@ void bind_progress(nb::module_& module);
 void bind_sample_reader(nb::module_& module);
 void bind_tables(nb::module_& module);
 void bind_waymo_submission(nb::module_& module);
+void bind_workers(nb::module_& module);
 void bind_rollout(nb::module_& module);
 void bind_rules(nb::module_& module);
 

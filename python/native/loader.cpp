@@ -3,6 +3,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
+#include <deque>
+
 #include "call.h"
 #include "consumer/loader/internals.h"
 
@@ -31,6 +33,13 @@ PyLoader start(const Dataset& dataset, LoaderOptions options, const Column<doubl
   return PyLoader(Loader(dataset, std::move(options)));
 }
 
+/// The batches that Python makes of an epoch: a queue from the first that is not counted to the last that was listed.
+struct PythonEpoch {
+  Progress::Place place;
+  BatchPlan plan;  ///< Empty once the plan has ended.
+  std::deque<PlannedBatch> queue = {};
+};
+
 /// The base of a DataLoader's iterator. Python may raise KeyboardInterrupt between any two of its instructions, so the
 /// steps that must happen together or not at all are here: beginning an epoch, and counting a batch as it is yielded.
 class Pass {
@@ -38,13 +47,25 @@ class Pass {
   bool has_begun() const { return has_begun_; }
   bool sampler_threw() const { return sampler_threw_; }
   const ResumeState& place() const { return *place_; }
-  bool has_given_all() const { return epoch_.value && LoaderInternals::has_given_all(*epoch_.value); }
+  bool is_closed() const { return closed_; }
+  bool has_given_all() const {
+    if (python_epoch_) return !python_epoch_->plan && python_epoch_->queue.empty();
+    return epoch_.value && LoaderInternals::has_given_all(*epoch_.value);
+  }
 
   void begin(PyLoader& loader, Progress& progress, OtherRanks others, std::int64_t skipped) {
     run(LoaderInternals::epoch(*loader.value, progress, others, skipped));
   }
 
-  void begin_sampled(PyLoader& loader, Progress& progress, const SamplerState& now,
+  void begin_in_python(Progress& progress, std::int64_t samples, const Dataset* dataset, LoaderOptions options,
+                       const Column<double>& weights, OtherRanks others, std::int64_t skipped) {
+    options.weights = copy_of(weights);
+    auto [place, plan] = LoaderInternals::plan(samples, dataset, std::move(options), progress, others, skipped);
+    run(PythonEpoch{std::move(place), std::move(plan)});
+  }
+
+  /// Without a loader, Python makes the batches.
+  void begin_sampled(PyLoader* loader, Progress& progress, const SamplerState& now,
                      std::optional<std::int64_t> length) {
     place_ = progress.begin_sampled(now);
     rank_ = now.rank;
@@ -53,9 +74,11 @@ class Pass {
   }
 
   /// Forgets the batches that were read ahead. The sampler must then yield the first one that is not counted.
-  void rewind(PyLoader& loader) {
+  void rewind(PyLoader* loader) {
     sampler_threw_ = false;
-    run(LoaderInternals::sampled_epoch(*loader.value, place_, rank_, Call::next_indices));
+    if (loader == nullptr)
+      return run(PythonEpoch{place_, LoaderInternals::sampled_plan(*place_, rank_, Call::next_indices)});
+    run(LoaderInternals::sampled_epoch(*loader->value, place_, rank_, Call::next_indices));
   }
 
   /// A rewind() must follow.
@@ -85,19 +108,56 @@ class Pass {
     std::rethrow_exception(turn->error);
   }
 
+  /// Lists the batches that Python is to make, until `depth` are not counted. Returns the range of their tickets.
+  std::tuple<std::uint64_t, std::uint64_t> look_ahead(nb::handle next_indices, std::size_t depth) {
+    const std::shared_ptr<PythonEpoch> epoch = python_epoch_;  // close() may drop it meanwhile.
+    while (epoch && epoch->plan && epoch->queue.size() < depth) {
+      std::optional<PlannedBatch> batch;
+      if (next_indices.is_none()) {
+        batch = epoch->plan();
+      } else {
+        const Call call({.next_indices = next_indices, .sampler_threw = &sampler_threw_});
+        batch = epoch->plan();
+      }
+      if (batch) epoch->queue.push_back(std::move(*batch));
+      if (!batch) epoch->plan = nullptr;
+    }
+    if (closed_) Call::refuse_closed();
+    return {first_ticket_, first_ticket_ + (epoch ? epoch->queue.size() : 0)};
+  }
+
+  /// The indices, seed, epoch, first position and position afterwards of a batch that look_ahead() has listed.
+  std::tuple<std::vector<std::int64_t>, std::uint64_t, std::uint64_t, std::int64_t, std::int64_t> planned(
+      std::uint64_t ticket) const {
+    if (!python_epoch_) Call::refuse_closed();
+    const PlannedBatch& batch = python_epoch_->queue.at(ticket - first_ticket_);
+    return {batch.indices, batch.seed, batch.epoch, batch.first_position, batch.position_after};
+  }
+
   void count() {
-    if (!epoch_.value) return;
-    LoaderInternals::count(*epoch_.value);
+    if (python_epoch_ && !python_epoch_->queue.empty()) {
+      const PlannedBatch& batch = python_epoch_->queue.front();
+      advance(*python_epoch_->place, batch.position_after, batch.indices);
+      python_epoch_->queue.pop_front();
+      ++first_ticket_;
+    } else if (epoch_.value) {
+      LoaderInternals::count(*epoch_.value);
+    } else {
+      return;
+    }
     if (place_) place_->sampler->finished = place_->position == length_;
   }
 
   void end(bool sampler_finished) {
     if (place_ && sampler_finished) place_->sampler->finished = true;
+    python_epoch_ = nullptr;
     epoch_.reset();
   }
 
   void close() {
-    closed_ = !has_begun_ || epoch_.value.has_value() || closed_;  // A pass that has ended does not count as closed.
+    // A pass that has ended does not count as closed.
+    closed_ = !has_begun_ || epoch_.value.has_value() || python_epoch_ || closed_;
+    python_epoch_ = nullptr;
     epoch_.reset();
   }
 
@@ -132,8 +192,16 @@ class Pass {
     has_begun_ = true;
   }
 
+  void run(PythonEpoch epoch) {
+    if (python_epoch_) first_ticket_ += python_epoch_->queue.size();
+    python_epoch_ = std::make_shared<PythonEpoch>(std::move(epoch));
+    has_begun_ = true;
+  }
+
   pid_t process_ = ::getpid();
   PyEpoch epoch_;
+  std::shared_ptr<PythonEpoch> python_epoch_;  ///< Takes the place of `epoch_` if Python makes the batches.
+  std::uint64_t first_ticket_ = 0;             ///< Numbers the front of its queue. No number is used twice.
   bool has_begun_ = false;
   std::atomic<bool> closed_ = false;
 
@@ -154,12 +222,20 @@ void bind_pass(nb::module_& module) {
   nb::class_<Pass>(module, "Pass", nb::is_weak_referenceable())
       .def(nb::init<>())
       .def_prop_ro("_has_begun", &Pass::has_begun)
+      .def("_refuse_if_closed",
+           [](const Pass& pass) {
+             if (pass.is_closed()) Call::refuse_closed();
+           })
       .def_prop_ro("_has_given_all", &Pass::has_given_all)
       .def_prop_ro("_sampler_threw", &Pass::sampler_threw)
       .def("_sampler_place", [](const Pass& pass) { return std::tuple(pass.place().position, *pass.place().sampler); })
       .def("_begin", &Pass::begin)
-      .def("_begin_sampled", &Pass::begin_sampled, "loader"_a, "progress"_a, "now"_a, "length"_a.none())
-      .def("_rewind", &Pass::rewind)
+      .def("_begin_in_python", &Pass::begin_in_python, "progress"_a, "samples"_a, "dataset"_a.none(), "options"_a,
+           "weights"_a, "others"_a, "skipped"_a)
+      .def("_look_ahead", &Pass::look_ahead, "next_indices"_a.none(), "depth"_a)
+      .def("_planned", &Pass::planned)
+      .def("_begin_sampled", &Pass::begin_sampled, "loader"_a.none(), "progress"_a, "now"_a, "length"_a.none())
+      .def("_rewind", &Pass::rewind, "loader"_a.none())
       .def("_move_sampler_to", &Pass::move_sampler_to)
       .def("_take", &Pass::take, "next_indices"_a.none(), "from_dlpack"_a.none(), "allocate"_a.none(), "stream"_a,
            "timeout"_a)

@@ -35,6 +35,7 @@ NB_MODULE(_native, module) {
   rasterfeed::python::bind_progress(module);
   rasterfeed::python::bind_loader(module);
   rasterfeed::python::bind_sample_reader(module);
+  rasterfeed::python::bind_workers(module);
   rasterfeed::python::bind_live(module);
   rasterfeed::python::bind_logs(module);
   rasterfeed::python::bind_tables(module);

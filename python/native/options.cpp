@@ -55,6 +55,7 @@ void bind_options(nb::module_& module) {
   });
   module.def("ranks_on_host", [](int world_size, int gpus) { return ranks_on_host(own_ranks(), world_size, gpus); });
   module.def("cores_for_this_rank", &cores_for_this_rank);
+  module.def("cores_for_one_of", &cores_for_one_of);
 }
 
 }  // namespace rasterfeed::python

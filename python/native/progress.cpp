@@ -6,12 +6,16 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 #include "bindings.h"
 #include "consumer/loader/internals.h"
 #include "gil.h"
 
 namespace rasterfeed::python {
 namespace {
+
+using namespace nb::literals;
 
 /// The place as JSON, whether it has a seed, and the progress's two flags.
 using Pickled = std::tuple<std::string, bool, bool, bool>;
@@ -37,10 +41,10 @@ struct Plan {
   BatchPlan next;
 };
 
-Plan begin_plan(Progress& progress, const Dataset& dataset, LoaderOptions options, const Column<double>& weights,
-                OtherRanks others) {
+Plan begin_plan(Progress& progress, std::int64_t samples, const Dataset* dataset, LoaderOptions options,
+                const Column<double>& weights, OtherRanks others) {
   options.weights = copy_of(weights);
-  auto [place, next] = LoaderInternals::plan(dataset, std::move(options), progress, others);
+  auto [place, next] = LoaderInternals::plan(samples, dataset, std::move(options), progress, others, std::nullopt);
   return {std::move(place), std::move(next)};
 }
 
@@ -48,9 +52,13 @@ Plan begin_plan(Progress& progress, const Dataset& dataset, LoaderOptions option
 
 void bind_progress(nb::module_& module) {
   module.def("order_name", &LoaderInternals::order_name);
+  module.def("count_batches", &LoaderInternals::count_batches);
   module.def("fingerprint", [](const Dataset& dataset, const Column<double>& weights) {
     const WithoutGil released;
     return fingerprint_text(dataset.fingerprint(), hash_weights({weights.data(), weights.size()}));
+  });
+  module.def("fingerprint", [](std::uint64_t samples_hash, const Column<double>& weights) {
+    return fingerprint_text(samples_hash, hash_weights({weights.data(), weights.size()}));
   });
   nb::enum_<OtherRanks>(module, "OtherRanks")
       .value("none", OtherRanks::none)
@@ -89,7 +97,14 @@ void bind_progress(nb::module_& module) {
       .def("set_epoch", &Progress::set_epoch)
       .def("save", &Progress::save)
       .def("load", &Progress::load)
-      .def("begin_plan", &begin_plan);
+      .def("resize",
+           [](Progress& progress, std::int64_t samples) {
+             ResumeState place = progress.place();
+             place.samples = samples;
+             if (!place.sampler) place.position = std::min(place.position, samples);
+             progress = Progress(std::move(place), progress.has_begun(), progress.epoch_was_chosen());
+           })
+      .def("begin_plan", &begin_plan, "samples"_a, "dataset"_a.none(), "options"_a, "weights"_a, "others"_a);
 }
 
 }  // namespace rasterfeed::python

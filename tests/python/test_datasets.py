@@ -167,8 +167,7 @@ def test_a_subclasss_changes_are_never_dropped_in_silence(town, method):
 
     dataset = type("Own", (EgoDataset,), {method: changed})(small_config(), ZARR, town)
     assert [(sample["own"], sample["frame_index"]) for sample in dataset.__getitems__([3])] == [(1, 3)]
-    with pytest.raises(TypeError, match="Own makes its samples in Python"):
-        DataLoader(dataset)
+    assert next(iter(DataLoader(dataset, 2, num_workers=1)))["own"].tolist() == [1, 1]
 
 
 def test_l5kits_arguments_are_refused_with_the_fix(town):

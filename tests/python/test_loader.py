@@ -74,17 +74,6 @@ def test_nested_subsets_and_joins_are_seen_through(torch, frames):
     assert order_of(DataLoader(parts[1], 2)) == parts[1].indices
 
 
-def test_another_wrapper_or_a_collate_fn_is_refused_with_the_fix(torch, frames):
-    class Flipped(torch.utils.data.Subset):
-        __getitem__ = __getitems__ = None
-
-    for dataset in (Flipped(frames(4), [0]), torch.utils.data.TensorDataset(torch.ones(3))):
-        with pytest.raises(TypeError, match="makes its samples in Python"):
-            DataLoader(dataset)
-    with pytest.raises(TypeError, match="collate_fn.*transform="):
-        DataLoader(frames(4), collate_fn=list)
-
-
 def test_a_batch_sampler_may_vary_sizes_and_read_samples_itself(frames):
     dataset = frames(20)
     batches = ([dataset[index]["frame_index"] for index in batch] for batch in ([3], [5, 5, 1]))
@@ -127,7 +116,6 @@ def test_image_dtype_and_channels_last_touch_only_the_image(torch, frames, name)
     "options, message",
     [
         ({"batch_size": 0}, "batch_size"),
-        ({"batch_size": None}, r"dataset\[i\]"),
         ({"batch_size": 10**6}, "batch size"),
         ({"num_workers": -1}, "num_workers"),
         ({"keys": ["imag"]}, "no key 'imag'"),

@@ -42,17 +42,20 @@ def refuse_samples(samples: Any) -> NoReturn:
 def prepare(order: Order, renderers: Renderers, attributes: dict[str, Any]) -> dict[str, Any]:
     """Prepares a loader for Accelerate, and returns the attributes that the loader exposes from then on."""
     state = _accelerate().PartialState()
+    hidden: dict[str, Any] = dict(_NO_WORKERS)
+    if not renderers.is_batched and hasattr(attributes["sampler"], "batch_size"):
+        hidden["sampler"] = ()  # Accelerate would take it for the batch sampler, and use it in place of ours.
     if renderers.prefetch_factor == 0:  # Accelerate must know the last batch, which takes reading ahead.
         renderers.prefetch_factor = 1
     if state.num_processes > 1 and order.shard is None and not knows_of_ranks(order.sampled_batches):
         order.accelerate_divides = True
         divided = DividedBatches(order, renderers)
         shown = {"batch_sampler": divided, "collate_fn": divided.take, "dataset": UnreadDataset(order.dataset, divided)}
-        return {**_NO_WORKERS, **shown, "_is_accelerate_prepared": False}
+        return {**hidden, **shown, "_is_accelerate_prepared": False}
     ranks = find_ranks().world_size if order.shard or knows_of_ranks(order.sampled_batches) else 1
-    if order.shard == "eval" and len(order.dataset) % ranks:
+    if order.shard == "eval" and order.length % ranks:
         raise ValueError(
-            f'shard="eval" cannot give {ranks} ranks equal parts of {len(order.dataset)} samples, and Accelerate '
+            f'shard="eval" cannot give {ranks} ranks equal parts of {order.length} samples, and Accelerate '
             "gathers only equal batches; leave out shard= to use gather_for_metrics, or do not prepare this loader"
         )
     if order.shard == "train":
@@ -64,13 +67,13 @@ def prepare(order: Order, renderers: Renderers, attributes: dict[str, Any]) -> d
     is_stateful = state.num_processes == 1 and order.shard is None and importlib.util.find_spec("torchdata") is not None
     skippable = SkippableBatches(order, renderers, attributes["batch_sampler"])
     return {
-        **_NO_WORKERS,
+        **hidden,
         "batch_sampler": skippable,
         "collate_fn": skippable.take,
         "_is_accelerate_prepared": True,
         "use_stateful_dataloader": is_stateful,
         "total_batch_size": order.batch_size * ranks,
-        "total_dataset_length": len(order.dataset),
+        "total_dataset_length": order.length,
     }
 
 
@@ -94,28 +97,32 @@ class PreparedIterator(BatchIterator):
         return self._has_given_all
 
     def _begin_epoch(self) -> None:
+        self._order.follow_length()
         order, progress = self._order, self._order.progress
         step = order.batch_size * (find_ranks().world_size if order.shard else 1)
         is_over = progress.sampler_has_finished
         if order.sampled_batches is None:
-            is_over = len(order.dataset) - progress.position < (step if order.drop_last else 1)
+            is_over = order.length - progress.position < (step if order.drop_last else 1)
         if progress.epoch_was_chosen:
             order.make_seed_survive_restart()
         elif self._skipped and progress.has_begun and not is_over:
             order.set_epoch(progress.epoch, is_count=True)  # The skipped batches are those of the interrupted pass.
         elif self._replaces_accelerates and (progress.has_begun or is_over):
-            if order.is_random and order.seed is None and not order.seed_must_survive_restart:
+            is_seeded = order.is_random or (
+                order.runs_python and not hasattr(sampler_within(order.sampled_batches), "set_epoch")
+            )
+            if is_seeded and order.seed is None and not order.seed_must_survive_restart:
                 # Accelerate's checkpoints hold torch's random state and no epoch, so the order follows that state.
-                order.progress = _native.Progress(order.name, len(order.dataset))
+                order.progress = _native.Progress(order.name, order.length)
             elif hasattr(sampler_within(order.sampled_batches), "set_epoch"):
                 order.set_epoch(progress.epoch + 1, is_count=True)
         super()._begin_epoch()
         if order.shard and not order.drop_last:
-            self.remainder = (len(order.dataset) - progress.position) % step
+            self.remainder = (order.length - progress.position) % step
         self._gradient_state = _accelerate().state.GradientState()
         self._gradient_state._add_dataloader(self)
 
-    def _transform(self, batch: dict[str, Any]) -> Any:
+    def _transform(self, batch: Any) -> Any:
         result, accelerate = super()._transform(batch), _accelerate()
         if self._replaces_accelerates and (device := accelerate.PartialState().device).type != "cpu":
             return accelerate.utils.send_to_device(result, device)
@@ -228,7 +235,7 @@ class DividedBatches:
 
         was_counted, plan, source = order.is_counting_epochs(), None, order.sampled_batches
         if source is None:
-            plan = order.progress.begin_plan(order.samples, order.options(), order.weights, order.other_ranks())
+            plan = order.progress.begin_plan(*order.plan_arguments())
             source, epoch = iter(plan.next, None), order.progress.epoch
         else:
             epoch = order.progress.epoch
@@ -258,9 +265,9 @@ class DividedIterator(BatchIterator):
 
     def use_up_epoch(self) -> None:
         if self._plan is not None:
-            self._plan.move_to(len(self._order.dataset))
+            self._plan.move_to(self._order.length)
 
-    def _transform(self, batch: dict[str, Any]) -> Any:
+    def _transform(self, batch: Any) -> Any:
         self._yielded += 1
         if self._yielded > 2:  # Peeking at one batch takes two, because Accelerate reads ahead.
             self.use_up_epoch()

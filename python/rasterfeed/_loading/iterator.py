@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from typing import Any
 
 from .. import _native
@@ -11,6 +12,8 @@ from .order import Order
 from .ranks import EpochCheck, find_ranks
 from .renderers import Renderers
 from .sampling import SamplerRun, length_of, state_of
+from .workers.errors import BatchError
+from .workers.task import Request
 
 _NOTHING = object()
 
@@ -23,6 +26,8 @@ class BatchIterator(_native.Pass):
     """
 
     _prepared: Any = _NOTHING
+    _python_batches: Any = None
+    """Makes the batches, if the loader runs the user's Python."""
 
     def __init__(self, order: Order, renderers: Renderers, skipped: int = 0) -> None:
         """The epoch's first `skipped` batches are left out."""
@@ -53,9 +58,9 @@ class BatchIterator(_native.Pass):
         if self._check is not None:
             self._check.require_agreement()
         batch = self._take_batch()
-        if batch is None:
+        if batch is _NOTHING:
             error = None if self._run is None else self._run.error
-            self._has_ended = True
+            self._has_ended, self._python_batches = True, None
             self._end(error is None)
             raise StopIteration if error is None else error
         try:
@@ -65,40 +70,89 @@ class BatchIterator(_native.Pass):
             self._count()
             raise
 
-    def _transform(self, batch: dict[str, Any]) -> Any:
+    def _transform(self, batch: Any) -> Any:
         transform = self._renderers.transform
         return batch if transform is None else transform(batch)
 
+    def _close(self) -> None:
+        super()._close()
+        self._python_batches = None
+
     def _begin_epoch(self) -> None:
         order = self._order
+        order.follow_length()
         order.settle_seed()
-        running = self._renderers.start(order, self._delivery.gpu)
+        running = self._start()
         order.has_unused_iterator = False
         was_counted = order.is_counting_epochs()
-        if self._batches is None:
-            self._begin(running, order.progress, order.other_ranks(), self._skipped)
-        else:
+        if self._batches is not None:
             self._begin_sampled(running, order.progress, state_of(self._batches), length_of(self._batches))
+        elif running is None:
+            length, scenes, options, weights, others = order.plan_arguments()
+            self._begin_in_python(order.progress, length, scenes, options, weights, others, self._skipped)
+        else:
+            self._begin(running, order.progress, order.other_ranks(), self._skipped)
         self._check = self._check or order.check_epoch(was_counted)
 
-    def _take_batch(self) -> dict[str, Any] | None:
-        if self._batches is None:
-            return self._take(None, *self._delivery.native_arguments(), self._renderers.timeout)
-        if self._run is None or self._sampler_threw:
+    def _start(self) -> _native.Loader | None:
+        """The native loader, or None if Python makes the batches."""
+        if not self._order.runs_python:
+            return self._renderers.start(self._order, self._delivery.gpu)
+        self._python_batches = self._renderers.start_python(self._order, self._delivery.gpu)
+        return None
+
+    def _take_batch(self) -> Any:
+        if self._batches is not None and (self._run is None or self._sampler_threw):
             self._run = None
             self._run = self._run_sampler_to_place()
+        next_indices = None if self._run is None else self._run.next_indices
+        if self._order.runs_python:
+            return self._take_from_python(next_indices)
         try:
-            return self._take(self._run.next_indices, *self._delivery.native_arguments(), self._renderers.timeout)
+            batch = self._take(next_indices, *self._delivery.native_arguments(), self._renderers.timeout)
+            return _NOTHING if batch is None else batch
         except ValueError:
-            position, _ = self._sampler_place()
-            if (fault := self._run.bad_batches.pop(position - 1, None)) is not None:
-                raise fault from None
+            if self._run is not None:
+                position, _ = self._sampler_place()
+                if (fault := self._run.bad_batches.pop(position - 1, None)) is not None:
+                    raise fault from None
             raise
+
+    def _take_from_python(self, next_indices: Any) -> Any:
+        batches, timeout, started = self._python_batches, self._renderers.timeout, time.monotonic()
+        self._refuse_if_closed()
+        tickets = range(*self._look_ahead(next_indices, batches.depth))
+        if not tickets:
+            return _NOTHING
+        if self._run is not None:
+            self._run.indices.pop(self._sampler_place()[0] - 1, None)
+
+        def keep_waiting() -> None:
+            self._refuse_if_closed()
+            if 0 < timeout < time.monotonic() - started:
+                raise RuntimeError("the DataLoader timed out waiting for a batch; raise its timeout, or give 0")
+
+        try:
+            return batches.take(tickets, self._request_of, keep_waiting)
+        except BatchError as fault:
+            error = fault.error
+        self._count()
+        try:
+            raise error
+        finally:
+            del error  # Its traceback holds this frame, and the cycle would keep the workers alive.
+
+    def _request_of(self, ticket: int) -> tuple[Request, int]:
+        indices, seed, epoch, first_position, position_after = self._planned(ticket)
+        if self._run is not None:
+            return Request(self._run.indices[position_after - 1], seed, epoch, first_position), position_after - 1
+        step = self._order.batch_size * (find_ranks().world_size if self._order.shard else 1)
+        return Request(indices, seed, epoch, first_position), first_position // step
 
     def _run_sampler_to_place(self) -> SamplerRun:
         """Runs the sampler again up to the current position. Both a resume and an interrupted sampler need that."""
         position, saved = self._sampler_place()
-        run = SamplerRun(self._batches)
+        run = SamplerRun(self._batches, self._order.runs_python)
         if position > 0 or self._sampler_threw:
             run.replay(position, saved, was_interrupted=self._sampler_threw)
             if position > 0 and saved.rank == find_ranks().rank and saved.checksum != run.checksum:
@@ -111,5 +165,5 @@ class BatchIterator(_native.Pass):
         if position > 0 or self._sampler_threw:
             run.skip_to(position)
             self._move_sampler_to(position, run.checksum)
-            self._rewind(self._renderers.start(self._order, self._delivery.gpu))
+            self._rewind(self._start())
         return run

@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 import json
 import secrets
+import sys
 import warnings
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -16,11 +18,11 @@ from numpy.typing import NDArray
 from .. import _native
 from .._arguments import as_count
 from .._data.perturbing import own_generator_of
-from .._data.wrappers import datasets_within, unwrap
+from .._data.wrappers import datasets_within, samples_behind, unwrap
 from ..random import ReplayRandomGenerator
 from .delivery import find_torch
 from .ranks import EpochCheck, agree_on_seed, count_collectives, find_ranks, has_process_group
-from .sampling import has_fixed_order, knows_of_ranks, sampler_within
+from .sampling import codes_of, has_fixed_order, knows_of_ranks, length_of, sampler_within
 
 _LEAST_UNSET_SEED = 2**48  # An unseeded torch has 64 random bits, and people choose much smaller seeds.
 
@@ -44,9 +46,12 @@ class Order:
     seed: int | None
     generator: Any
     augments: bool
+    runs_python: bool = False
+    """Whether the user's Python makes the batches. The dataset may then be any, and with a sampler have no length."""
 
     def __post_init__(self) -> None:
-        self._samples: _native.Dataset | None = unwrap(self.dataset)
+        self._samples: _native.Dataset | None = None if self.runs_python else unwrap(self.dataset)
+        self.length = length_of(self.dataset) or 0
         self._fingerprint: str | None = None
         self._epoch_is_count = False
         self.seed_is_agreed = False
@@ -61,16 +66,38 @@ class Order:
         self.name = "sampler"
         if self.sampled_batches is None:
             self.name = _native.order_name(self.options(), len(self.weights) > 0)
-        self.progress = _native.Progress(self.name, len(self.dataset))
+        self.progress = _native.Progress(self.name, self.length)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_samples": None}
 
     @property
     def samples(self) -> _native.Dataset:
+        """The native samples of a dataset that runs no Python."""
         if self._samples is None:
             self._samples = unwrap(self.dataset)
         return self._samples
+
+    def follow_length(self) -> None:
+        """The user's dataset may grow or shrink between epochs, as under torch's loader."""
+        if self.runs_python and (length := length_of(self.dataset) or 0) != self.length:
+            self.progress.resize(length)
+            self.length, self._fingerprint = length, None
+
+    def plan_arguments(self, drop_last: bool | None = None) -> tuple[Any, ...]:
+        """What the native code needs to list an epoch in the loader's own order."""
+        self.follow_length()
+        options = self.options()
+        options.drop_last = self.drop_last if drop_last is None else drop_last
+        scenes = None
+        if self.shuffle_window:
+            scenes = samples_behind(self.dataset) if self.runs_python else self.samples
+            if scenes is None or len(scenes) != self.length:
+                raise ValueError(
+                    f"shuffle_window needs to know each sample's scene, which a {type(self.dataset).__name__} does not "
+                    "tell; change a rasterfeed dataset's samples with dataset.map, or leave out shuffle_window"
+                )
+        return self.length, scenes, options, self.weights, self.other_ranks()
 
     @property
     def is_random(self) -> bool:
@@ -96,14 +123,13 @@ class Order:
     def count_batches(self) -> int:
         if self.sampled_batches is not None:
             return len(self.sampled_batches)
-        return _native.Loader.size_for(self.samples, self.options())
+        return _native.count_batches(len(self.dataset) if self.runs_python else self.length, self.options())
 
     def preview(self) -> _native.Plan:
         """The batches of the next epoch, with a short last one, without beginning that epoch."""
         self.settle_seed()
-        options, others = self.options(), self.other_ranks()
-        options.drop_last = False
-        return self.progress.copy().begin_plan(self.samples, options, self.weights, others)
+        arguments = self.plan_arguments(drop_last=False)
+        return self.progress.copy().begin_plan(*arguments)
 
     def is_counting_epochs(self) -> bool:
         """Whether the next epoch's number is a count of passes, which drifts if one rank iterates alone."""
@@ -129,9 +155,10 @@ class Order:
     def load(self, state: Any) -> None:
         # A value that JSON cannot hold becomes a list. No key accepts a list, so the error names the key.
         text = json.dumps(dict(state) if isinstance(state, Mapping) else None, default=lambda _: [], skipkeys=True)
+        self.follow_length()
         loaded = self.progress.copy()
         loaded.load(text, self._known_fingerprint())
-        if (loaded.epoch > 0 or loaded.position > 0) and (generators := self.own_generators()):
+        if (loaded.epoch > 0 or loaded.position > 0) and not self.runs_python and (generators := self.own_generators()):
             if any(isinstance(generator, ReplayRandomGenerator) for generator in generators):
                 raise ValueError(
                     "a state does not say how many of a ReplayRandomGenerator's values were used; load it first, and "
@@ -227,24 +254,36 @@ class Order:
 
     def _uses_seed(self) -> bool:
         perturbs = any(part.perturbation is not None for part in datasets_within(self.dataset))
-        return self.is_random or self.augments or perturbs
+        return self.is_random or self.augments or perturbs or self.runs_python
 
     def _is_divided(self) -> bool:
         is_divided = bool(self.shard) or (self.accelerate_divides and self.sampled_batches is None)
         return is_divided and find_ranks().world_size > 1
 
     def _name_among_ranks(self) -> str:
-        return f"{len(self.dataset)} {self.name} {self.batch_size} {self.shard == 'eval'}"
+        return f"{self.length} {self.name} {self.batch_size} {self.shard == 'eval'}"
 
     def _known_fingerprint(self) -> str:
         if self._fingerprint is None:
-            self._fingerprint = _native.fingerprint(self.samples, self.weights)
+            samples = samples_behind(self.dataset) if self.runs_python else self.samples
+            if samples is None:
+                self._fingerprint = _native.fingerprint(_hash_of_subsets(self.dataset), self.weights)
+            else:
+                self._fingerprint = _native.fingerprint(samples, self.weights)
         return self._fingerprint
 
     def _set_sampler_epoch(self, epoch: int) -> None:
         sampler = sampler_within(self.sampled_batches)
         if hasattr(sampler, "set_epoch"):
             sampler.set_epoch(epoch)
+
+
+def _hash_of_subsets(dataset: Any) -> int:
+    """Of a user's dataset, only the choice that `random_split` has made is known. A resumed run must make the same."""
+    checksum, subset = 0, getattr(sys.modules.get("torch.utils.data"), "Subset", ())
+    while isinstance(dataset, subset):
+        checksum, dataset = zlib.crc32(codes_of(dataset.indices).data, checksum), dataset.dataset
+    return checksum
 
 
 @functools.cache

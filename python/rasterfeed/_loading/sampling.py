@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import base64
+import dataclasses
 import itertools
 import json
+import os
 import random
 import zlib
 from collections.abc import Iterator, Sequence
@@ -37,11 +39,19 @@ class Batches:
 
 def sampler_within(batches: Any) -> Any:
     """The object that holds the epoch or the generator."""
+    batches = _without_batches_of_one(batches)
     return batches if hasattr(batches, "set_epoch") else getattr(batches, "sampler", batches)
+
+
+def _without_batches_of_one(batches: Any) -> Any:
+    """With `batch_size=None`, the sampler is often a batch sampler, whose batches the dataset takes as indices."""
+    inner = batches.sampler if isinstance(batches, Batches) else None
+    return inner if hasattr(inner, "sampler") and hasattr(inner, "batch_size") and batches.batch_size == 1 else batches
 
 
 def knows_of_ranks(batches: Any) -> bool:
     names = "rank", "num_replicas", "world_size", "num_processes"
+    batches = _without_batches_of_one(batches)
     return any(hasattr(sampler, name) for sampler in (batches, getattr(batches, "sampler", None)) for name in names)
 
 
@@ -49,6 +59,7 @@ def has_fixed_order(batches: Any) -> bool:
     """Whether these are surely the same batches each time. Any user-defined sampler is assumed random."""
     torch = find_torch()
     data = None if torch is None else torch.utils.data
+    batches = _without_batches_of_one(batches)
     if isinstance(batches, Batches) or (data is not None and type(batches) is data.BatchSampler):
         batches = batches.sampler
     if batches is None or isinstance(batches, (Sequence, np.ndarray)):
@@ -63,6 +74,28 @@ def length_of(batches: Any) -> int | None:
         return None
 
 
+def codes_of(indices: Any) -> NDArray[np.int64]:
+    """A number for each index of any type, which is the same in every run. A whole number stands for itself."""
+    indices = indices.tolist() if hasattr(indices, "tolist") else indices
+    return np.array(
+        [index if type(index) is int and abs(index) < 2**63 else _code_of(index) for index in indices], np.int64
+    )
+
+
+def _code_of(index: Any) -> int:
+    if hasattr(index, "tolist"):
+        index = index.tolist()
+    if isinstance(index, int) and abs(index) < 2**63:
+        return int(index)
+    if dataclasses.is_dataclass(index):
+        index = [getattr(index, field.name, None) for field in dataclasses.fields(index)]
+    if isinstance(index, (list, tuple, dict)):
+        return zlib.crc32(codes_of(index.items() if isinstance(index, dict) else index).data)
+    # Another object's repr may hold its address, so only its class counts.
+    is_value = isinstance(index, (str, bytes, int, float, slice, range, os.PathLike))
+    return zlib.crc32(ascii(index if is_value else type(index).__name__).encode())
+
+
 def state_of(batches: Any) -> _native.SamplerState:
     """The state of a sampler that is about to begin an epoch."""
     epoch = getattr(sampler_within(batches), "epoch", None)
@@ -73,8 +106,10 @@ def state_of(batches: Any) -> _native.SamplerState:
 class SamplerRun:
     """One pass over a batch sampler. The loader reads ahead, so each error is held until its batch is due."""
 
-    def __init__(self, batches: Any) -> None:
-        self._source = batches
+    def __init__(self, batches: Any, takes_any_index: bool = False) -> None:
+        self._source, self._takes_any_index = batches, takes_any_index
+        self.indices: dict[int, list[Any]] = {}
+        """With `takes_any_index`, the batches as the sampler gave them, by their numbers. The loader removes them."""
         self._batches: Iterator[Any] | None = None
         self._number = 0
         self.checksum = 0
@@ -117,6 +152,7 @@ class SamplerRun:
     def skip_to(self, count: int) -> None:
         while self._number < count and (indices := self._next_batch()) is not None:
             self.checksum = zlib.crc32(indices.data, self.checksum)
+            self.indices.clear()
 
     def _next_batch(self) -> NDArray[np.int64] | None:
         if self._batches is None:
@@ -125,6 +161,9 @@ class SamplerRun:
         if batch is None:
             return None
         self._number += 1
+        if self._takes_any_index:
+            indices = self.indices[self._number - 1] = list(batch)
+            return codes_of(indices)
         try:
             return as_indices("a sampler's batch", list(batch) if isinstance(batch, (Iterator, set)) else batch)
         except (TypeError, ValueError, IndexError) as fault:
