@@ -31,6 +31,7 @@ nav:
       - changelog.md
   - Guide:
       - datasets.md
+      - scenes.md
       - samples.md
       - training.md
       - scoring.md

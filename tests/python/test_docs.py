@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, run_python
 
+import rasterfeed
 from rasterfeed.evaluation import score_submission
 
 
@@ -73,3 +74,16 @@ def test_the_manuals_own_log_opens_with_its_layers(tmp_path, monkeypatch):
         sample = dataset[0]
     assert sample["curr_speed"] == pytest.approx(8)
     assert sample["image"].shape == (6 + 8, 64, 96) and sample["target_image"].shape == (1, 64, 96)
+
+
+def test_the_scene_page_states_the_defaults_and_its_code_runs(town, tmp_path):
+    page = "docs/scenes.md"
+    (tmp_path / "spec.yaml").write_text(*blocks(page, "yaml"))
+    zarr = town / "scenes/town.zarr"
+    assert rasterfeed.SceneDataset(zarr, tmp_path / "spec.yaml").spec == rasterfeed.SceneDataset(zarr).spec
+    code, names = re.sub(r'"/data/[^"]*"', repr(str(zarr)), "".join(blocks(page, "python"))), {}
+    exec(compile(code, page, "exec"), names)
+    for key, shape in re.findall(r'batch\["(\w+)"\]\.shape  # (\(.*?\))', code):
+        assert str(tuple(names["batch"][key].shape)) == shape
+    with names["loader"] as loader:
+        assert next(iter(loader))["agent_speeds"].shape == (64, 128)

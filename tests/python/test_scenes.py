@@ -1,6 +1,8 @@
 """SceneDataset's samples, against the tables and against drives whose right answers are known."""
 
 import pickle
+import re
+import runpy
 
 import numpy as np
 import pytest
@@ -21,7 +23,7 @@ from scene_support import (
     to_world,
 )
 from sources import random_scene, write_logs
-from support import ZARR, assert_same, small_config
+from support import ROOT, ZARR, assert_same, run_python, small_config
 
 from rasterfeed import AgentDataset, DataLoader, EgoDataset, Rollout, SceneDataset
 from rasterfeed.kinematic import AckermanPerturbation
@@ -511,3 +513,37 @@ def test_a_users_own_section_named_scene_stays_theirs(town):
     assert "image" in AgentDataset({**small_config(), **own}, ZARR, town)[0]
     with pytest.raises(ValueError, match=r"scene\.time has no effect on raster samples"):
         AgentDataset({**small_config(), "scene": {"time": {"past": 2}}}, ZARR, town)
+
+
+@pytest.mark.parametrize("spec", [{"route": True}, {**RAGGED, "frame": "world"}, {"map": {"points": None, "count": 9}}])
+def test_a_gpu_gets_the_batches_of_the_cpu(source, torch, spec):
+    if not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    dataset = open_scenes(source, {**spec, "subjects": "ego"}, every_frame=True)
+    options = {"sampler": np.arange(300) * 7 % len(dataset), "seed": 0, "augment": {"mirror": 0.5}, "num_workers": 2}
+    for size in 5, 128:
+        on_gpu, on_cpu = (DataLoader(dataset, size, device=device, **options) for device in ("cuda", "cpu"))
+        for got, want in zip(on_gpu, on_cpu, strict=True):
+            assert {key for key in got if not got[key].is_cuda} == {
+                key for key in got if dataset.roles[key] == "identity"
+            }
+            assert_same(got, want)
+
+
+def test_the_commands_export_and_preview_scene_samples(drive, tmp_path):
+    (tmp_path / "spec.yaml").write_text("scene:\n  subjects: scene\n  frame: world\n  route: true\n  map: {count: ~}\n")
+    flags = "--config", tmp_path / "spec.yaml", "--source", drive
+    run_python("-m", "rasterfeed", "export", *flags, "--out", tmp_path / "out")
+    wanted = one_batch(SceneDataset(drive, tmp_path / "spec.yaml"))
+    assert_same({key: np.load(tmp_path / f"out/{key}.npy") for key in wanted}, wanted)
+    run_python("-m", "rasterfeed", "preview", *flags, "--out", tmp_path / "preview.png")
+    with pytest.importorskip("PIL.Image").open(tmp_path / "preview.png") as picture:
+        rows, columns = np.nonzero((np.asarray(picture.convert("RGB"))[:450] == (0, 150, 170)).all(axis=2))
+    assert np.ptp(columns) > 200 and np.ptp(rows) < 10  # The route runs straight ahead.
+
+
+def test_the_transformer_example_learns_on_the_town(town, torch, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["example", str(town / ZARR), "--steps", "60", "--width", "16"])
+    runpy.run_path(str(ROOT / "examples/train_transformer.py"), run_name="__main__")
+    straight_on, transformer = map(float, re.findall(r"\bmin_fde ([\d.]+)", capsys.readouterr().out))
+    assert transformer < 0.8 * straight_on
