@@ -43,6 +43,7 @@ inline constexpr std::size_t scenario_bytes = 1 << 28;
 inline constexpr std::size_t points_a_map = 4'000'000;
 inline constexpr double metres_from_origin = 1e8;
 inline constexpr double box_metres = 1000;
+inline constexpr std::size_t route_lanes = 4096;  // python/rasterfeed/_logs/maps.py has the same.
 
 // Limits on rollouts and perturbations.
 inline constexpr double metres_from_recording = 10'000;

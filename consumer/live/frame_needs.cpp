@@ -85,6 +85,7 @@ FrameNeeds::FrameNeeds(const Config& config, const BatchFormat& format, const st
   for (const BatchFormat::Entry& entry : format.entries()) {
     const Field& field = entry.field;
     if (field.role == Role::target) continue;
+    routes = routes || field.role == Role::goal;
     if (!field.attribute.empty())
       add_attribute(field.attribute, field.dtype != DType::float32 && field.dtype != DType::float64);
     const GroupReads& reads = format.layout.fields.reads_of(field);

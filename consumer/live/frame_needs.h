@@ -44,6 +44,7 @@ struct FrameNeeds {
   std::uint64_t entry_frames = 0;
   Need z = Need::optional;
   bool ego_z = false;
+  bool routes = false;
   bool order_of_tracks = false;           ///< Whether samples list agents by their tracks' places in the scene.
   std::vector<AttributeName> attributes;  ///< All are stored per state, whatever their owner.
 };

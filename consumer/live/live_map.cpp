@@ -49,7 +49,14 @@ LiveMap::LiveMap(const Dataset& dataset, const LiveOptions& options) {
   training_data_ = survey_training_data(*open, world);
   arrays_ = world.map();
   satellite_ = source->reader.satellite();
+  index_lanes();
   if (open->scenarios) let_every_lane_have_a_light();
+}
+
+void LiveMap::index_lanes() {
+  for (std::uint32_t feature = 0; feature < arrays_.features.size(); ++feature) {
+    if (arrays_.features[feature].kind == FeatureKind::lane) lanes_[arrays_.features[feature].key] = feature;
+  }
 }
 
 void LiveMap::Faces::add(std::optional<std::uint32_t> lane) {
@@ -68,10 +75,7 @@ void LiveMap::let_every_lane_have_a_light() {
     const bool is_lane = feature < features.size() && features[feature].kind == FeatureKind::lane;
     return is_lane ? std::optional(feature) : std::nullopt;
   };
-  for (std::uint32_t feature = 0; feature < features.size(); ++feature) {
-    feature_faces_.add(if_lane(feature));
-    if (if_lane(feature)) lanes_[features[feature].key] = feature;
-  }
+  for (std::uint32_t feature = 0; feature < features.size(); ++feature) feature_faces_.add(if_lane(feature));
   for (std::size_t shape = 0; shape < arrays_.kinds.size(); ++shape) {
     shape_faces_.add(shape < features.shape_features.size() ? if_lane(features.shape_features[shape]) : std::nullopt);
   }

@@ -29,6 +29,7 @@ class LiveMap {
 
   /// The face that a light turns on, if any. Throws if the map has no such lane.
   std::optional<std::uint64_t> face_of(const LiveLight& light) const;
+  bool has_lane(std::uint64_t key) const { return lanes_.contains(key); }
   /// The number by which the map's features know an id.
   static std::uint64_t key_of(std::string_view id) { return hash_bytes(id.data(), id.size()); }
 
@@ -41,6 +42,7 @@ class LiveMap {
     std::vector<std::uint64_t> ids;
     std::vector<FaceColour> colours;
   };
+  void index_lanes();
   void let_every_lane_have_a_light();
 
   std::shared_ptr<const void> owner_;  ///< Owns what the next three members point to.

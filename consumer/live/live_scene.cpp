@@ -4,6 +4,7 @@
 #include <cmath>
 #include <list>
 #include <numeric>
+#include <unordered_set>
 #include <utility>
 
 #include "common/base/limits.h"
@@ -21,7 +22,7 @@ World LiveScene::read(const LiveMap& map, const FrameNeeds& needs, std::span<con
                       const Agent* centre, bool tracks_may_repeat) {
   if (frames.empty()) fail_input("there are no frames; give at least the present one");
   [](auto&... parts) { (parts.clear(), ...); }(agents_, velocities_, z_, faces_, track_ids_, latest_rows_, ego_poses_,
-                                               tracks_, lights_, light_places_, signals_);
+                                               tracks_, lights_, light_places_, signals_, routes_);
   for (auto* starts : {&agent_starts_, &face_starts_, &signal_starts_}) starts->assign(1, 0);
   frame_without_ego_.reset();
   tracks_may_repeat_ = tracks_may_repeat;
@@ -36,6 +37,8 @@ World LiveScene::read(const LiveMap& map, const FrameNeeds& needs, std::span<con
   }
   timestamps_ = timestamps_of(frames, first, needs);
   add_attributes(needs, frames, first);
+  needs_routes_ = needs.routes;
+  if (needs_routes_) add_routes(map, *frames.back());
   require_measurements(needs);
   entry_frames_ = conventions_.ego_is_track && std::ranges::none_of(velocities_, is_measured) ? needs.entry_frames : 0;
   refuse_degrees();
@@ -59,7 +62,8 @@ World LiveScene::read(const LiveMap& map, const FrameNeeds& needs, std::span<con
                    .attributes = needs.attributes,
                    .block_attributes = block_attributes_,
                    .value_starts = value_starts_,
-                   .values = values_};
+                   .values = values_,
+                   .routes = routes_};
   if (needs.velocities != Need::ignored) scene.details.velocities = velocities_;
   if (needs.z != Need::ignored) scene.details.z = z_;
   return World(scene, map.arrays(), map.satellite());
@@ -166,6 +170,32 @@ void LiveScene::add_attributes(const FrameNeeds& needs, std::span<const LiveFram
   std::iota(block_attributes_.begin(), block_attributes_.end(), 0);
 }
 
+void LiveScene::add_routes(const LiveMap& map, const LiveFrame& frame) {
+  std::unordered_set<std::int64_t> tracks;
+  std::unordered_set<std::uint64_t> keys;
+  for (const auto& [track_id, lanes] : frame.routes) {
+    if (!tracks.insert(track_id).second) fail_input("{} has two routes; give it one", name_of_track(track_id));
+    if (lanes.size() > limits::route_lanes) {
+      fail_input("the route of {} has {} lanes; give at most {}", name_of_track(track_id), lanes.size(),
+                 limits::route_lanes);
+    }
+    const std::optional<std::uint32_t> track = find_track(track_id);
+    if (!track) continue;
+    if (lanes.empty()) routes_.push_back({LiveMap::key_of(""), *track});
+    keys.clear();
+    for (const std::string& lane : lanes) {
+      const std::uint64_t key = LiveMap::key_of(lane);
+      const char* const fault = !map.has_lane(key) ? ", which the map lacks" : !keys.insert(key).second ? " twice" : "";
+      if (*fault != 0) {
+        fail_input("the route of {} has the lane '{}'{}; give the ids of the map's lanes, each once",
+                   name_of_track(track_id), lane.substr(0, 60), fault);
+      }
+      routes_.push_back({key, *track});
+    }
+  }
+  std::ranges::stable_sort(routes_, {}, &StatedLane::track);
+}
+
 /// Some agents may lack a measurement, as in a store. If all lack it, the caller has forgotten to set it.
 void LiveScene::require_measurements(const FrameNeeds& needs) const {
   if (agents_.size() == 0) return;
@@ -207,6 +237,11 @@ std::uint32_t LiveScene::track_of(std::int64_t id) {
   return track->second;
 }
 
+std::optional<std::uint32_t> LiveScene::find_track(std::int64_t id) const {
+  if (id == ego_track_id && !conventions_.ego_is_track) return no_track;
+  return tracks_.contains(id) ? std::optional(tracks_.at(id)) : std::nullopt;
+}
+
 Focus LiveScene::focus_on(const World& world, std::int64_t track_id) const {
   // Lyft's pictures show the ego to every agent.
   if (frame_without_ego_ && (track_id == ego_track_id || !conventions_.ego_is_track)) {
@@ -221,6 +256,14 @@ Focus LiveScene::focus_on(const World& world, std::int64_t track_id) const {
           "velocities, or name only keys without speeds",
           name_of_track(track_id));
     }
+  }
+  // Without a future there is no path to match, and a guess would send a car where nobody told it to go.
+  if (const auto track = find_track(track_id);
+      needs_routes_ && track && std::ranges::count(routes_, *track, &StatedLane::track) == 0) {
+    fail_input(
+        "the config shows a route, and the last frame has none for {}; give its lanes' ids in the frame's "
+        "routes, or an empty list for no route",
+        name_of_track(track_id));
   }
   Focus focus{.frame = world.frames() - 1};
   if (track_id == ego_track_id) return focus;

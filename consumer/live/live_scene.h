@@ -26,9 +26,12 @@ class LiveScene {
   void add_row(const Agent& agent, double z);
   void add_lights(const LiveMap& map, const LiveFrame& frame);
   void add_attributes(const FrameNeeds& needs, std::span<const LiveFrame* const> frames, std::size_t first_number);
+  void add_routes(const LiveMap& map, const LiveFrame& frame);
   void require_measurements(const FrameNeeds& needs) const;
   void refuse_degrees() const;
   std::uint32_t track_of(std::int64_t id);
+  /// As a Subject has it, or nullopt if the frames lack that track.
+  std::optional<std::uint32_t> find_track(std::int64_t id) const;
 
   Conventions conventions_{};
   AgentColumns agents_;
@@ -43,6 +46,8 @@ class LiveScene {
   std::vector<std::uint64_t> signal_starts_, value_starts_;
   std::vector<std::uint32_t> block_attributes_;
   std::vector<std::int64_t> values_;
+  std::vector<StatedLane> routes_;
+  bool needs_routes_ = false;
   std::vector<std::size_t> latest_rows_;  ///< For each track, the row count just after its latest row. Initially 0.
   std::uint64_t entry_frames_ = 0;        ///< As in FrameNeeds, or 0 if the frames have velocities.
   bool tracks_may_repeat_ = false;

@@ -65,6 +65,7 @@ LiveMap::LiveMap(std::vector<MapFeature> source) {
                           .links = features.link,
                           .shape_features = features.shape_feature,
                           .grid = map->feature_grid.view()}};
+  index_lanes();
   let_every_lane_have_a_light();
 }
 

@@ -137,6 +137,10 @@ void bind_live(nb::module_& module) {
   nb::class_<LiveFrame>(module, "LiveFrame")
       .def_static("of", &make_frame, "ids"_a, "positions"_a, "yaws"_a, "extents"_a, "classes"_a, "probabilities"_a,
                   "velocities"_a, "light_ids"_a, "colours"_a, "timestamp"_a.none(), "ego_z"_a, "z"_a)
+      .def("add_route",
+           [](LiveFrame& frame, std::int64_t track_id, std::vector<std::string> lanes) {
+             frame.routes.push_back({track_id, std::move(lanes)});
+           })
       .def("add_whole_attribute", &add_attribute<std::int64_t>)
       .def("add_real_attribute", &add_attribute<double>);
   nb::class_<LiveOptions>(module, "LiveOptions")

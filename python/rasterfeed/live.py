@@ -16,7 +16,7 @@ from ._data.collate import collate, remember_keys
 from ._data.datasets import MappedDataset
 from ._data.wrappers import unwrap
 from ._loading.delivery import as_image_dtype, as_keys
-from ._logs.maps import encode_map
+from ._logs.maps import encode_map, route_of
 from ._logs.scene import Lane, Shape
 from ._missing import is_missing, split_missing
 from ._plain_config import config_json
@@ -53,6 +53,8 @@ class Frame:
         timestamp: whole nanoseconds. Frames without one are taken to come at the rate that training saw.
         ego_z: the ego's z in the world frame. On Lyft's map, the satellite image and MTR's samples need it.
         attributes: for each attribute that the config names, (N,) numbers or bools, or one for all.
+        routes: for a track id, the ids of the lanes that it is to use, as a `Track` of own logs has them. If samples
+            show a route, the present frame must have one for each subject. An empty list means no route.
     """
 
     def __init__(
@@ -69,6 +71,7 @@ class Frame:
         timestamp: int | None = None,
         ego_z: float | None = None,
         attributes: Mapping[str, ArrayLike] | None = None,
+        routes: Mapping[int, Sequence[str | int]] | None = None,
     ) -> None:
         columns = _FrameColumns(_split_argument("track_ids", track_ids)[0].size)
         has_z = _split_argument("positions", positions)[0].shape[-1:] == (3,)
@@ -100,6 +103,10 @@ class Frame:
             column = valid(columns.attribute(f"attributes[{name!r}]", values))
             add = self._native.add_whole_attribute if column.dtype == np.int64 else self._native.add_real_attribute
             add(str(name), column)
+        if not isinstance(routes, (Mapping, type(None))):
+            raise TypeError(f"routes is a {type(routes).__name__}; give a dict from track ids to lists of lane ids")
+        for track, lanes in (routes or {}).items():
+            self._native.add_route(as_index("a track id in routes", track), route_of(f"routes[{track}]", lanes))
 
 
 class _FrameColumns:

@@ -29,7 +29,7 @@ def expect_cpus_batches(dataset, batch_size, **options):
     for got, want in zip(
         loader, DataLoader(dataset, batch_size, renderer="cpu", num_workers=2, **options), strict=True
     ):
-        for key in {"image", "target_image"} & {*want}:
+        for key in {"image", "goal_image", "target_image"} & {*want}:
             assert torch.equal(got.pop(key).cpu(), want.pop(key)), key
         assert_same(got, want)
     return loader.stats()["trainers"][0]["cuda"]
@@ -122,7 +122,9 @@ def test_random_configs_of_the_real_datasets(shared, seed):
 
 def expect_rich_layers(*source, **selection):
     """The cuda and the gl renderer, where points that layers work out travel beside those of a resident map."""
-    config = layers_config(RICH_LAYERS, {"history_num_frames": 10}, raster_size=[224, 200], pixel_size=[0.5, 0.5])
+    config = layers_config(
+        [*RICH_LAYERS, "route"], {"history_num_frames": 10}, raster_size=[224, 200], pixel_size=[0.5, 0.5]
+    )
     dataset = AgentDataset(config, *source, **selection)
     dataset = torch.utils.data.Subset(dataset, random.Random(0).choices(range(len(dataset)), k=48))
     for augment in None, AUGMENT:
@@ -136,14 +138,14 @@ def expect_rich_layers(*source, **selection):
 @pytest.mark.parametrize(("renderer", "device"), [("cuda", "cuda"), ("cuda", "cpu"), ("cpu", "cuda"), ("gl", "cuda")])
 def test_every_path_divides_the_picture_into_image_and_future(town, renderer, device, channels_last):
     """With 101 channels before them, the layers of the future lie beyond the 96 that one pass of the kernels draws."""
-    layers = ["agents.future", "lane_area", {"subject.future": [9, 99, 199]}]
+    layers = ["agents.future", "route", "lane_area", {"subject.future": [9, 99, 199]}]
     for history, size, dtype in (3, [64, 48], torch.bfloat16), (49, [45, 37], torch.uint8):
         config = small_config({"history_num_frames": history}, layers=layers, raster_size=size)
         dataset = EgoDataset(config, ZARR, town, indices=range(60, 70))
         options = {"image_dtype": dtype, "channels_last": channels_last, "num_workers": 1}
         (want,) = DataLoader(dataset, 10, renderer="cpu", **options)
-        assert want["target_image"].any()
-        for keys in ["image", "target_image"], ["target_image"], ["image"]:
+        assert want["goal_image"].any() and want["target_image"].any()
+        for keys in ["image", "goal_image", "target_image"], ["target_image"], ["goal_image"], ["image"]:
             (got,) = DataLoader(dataset, 10, renderer=renderer, device=device, keys=keys, **options)
             assert all(got[key].device.type == device and torch.equal(got[key].cpu(), want[key]) for key in keys)
 

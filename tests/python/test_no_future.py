@@ -71,6 +71,7 @@ def config_of(form, has_attributes=False):
         *(layer for layer in RICH_LAYERS if has_attributes or "attribute" not in str(layer)),
         {"red_light": 255, "yellow_light": 170, "green_light": 85},
         {"agents.past": {"by": "speed"}},
+        "route",
     ]
     if has_attributes:
         config["sample_params"]["attributes"] = {"state": {"risk": "float32"}}
@@ -121,7 +122,7 @@ def from_environment(config, source, _):
     observations = [first, *(env.step(np.float32([0.7, 0.1, 0.05]))[0] for _ in steps)]
     env.close()
     for observation in observations:
-        assert observation and {dataset.roles[key] for key in observation} == {"input"}
+        assert {dataset.roles[key] for key in observation} - {"goal"} == {"input"}
         yield dataset.roles, observation
 
 
@@ -159,6 +160,7 @@ def test_a_live_sample_knows_nothing_of_the_future_of_the_scene_whose_map_it_tak
             velocities=drive.velocities[rows, frame],
             lights=() if kind in ("lyft", "argoverse") else lights,
             timestamp=int(drive.nanoseconds[frame]),
+            routes={EGO: [], AGENT_ID: []},
         )
 
     frames = [frame_at(frame) for frame in range(PRESENT + 1)]

@@ -32,6 +32,13 @@ struct LiveAttribute {
   std::variant<std::vector<double>, std::vector<std::int64_t>> values;  ///< NaN means not known.
 };
 
+/// Where a track is to go.
+struct LiveRoute {
+  std::int64_t track_id = ego_track_id;
+  /// The ids of the lanes that it may use, in driving order and each once. Empty if it has no route.
+  std::vector<std::string> lanes;
+};
+
 /// What a car or a simulator knows at one time. A sampler refuses frames that lack what its samples are made of.
 struct LiveFrame {
   /// The ego is among them, with `ego_track_id`. If its extent is zeros, it has the size of the dataset's, or on your
@@ -43,6 +50,8 @@ struct LiveFrame {
   double ego_z = NAN;          ///< On Lyft's map, the satellite image needs it, and so do keys with heights.
   std::vector<double> z = {};  ///< The height of each agent's centre in the world. Only keys with heights read it.
   std::vector<LiveAttribute> attributes = {};
+  /// If samples show a route, each subject needs one here. Only those of the present frame are read.
+  std::vector<LiveRoute> routes = {};
 };
 
 /// One element of your own map, as in rasterfeed.logs. Points are world metres.

@@ -4,7 +4,7 @@
 #include "producer/sample/route/map_match.h"
 
 #include <algorithm>
-#include <tuple>
+#include <span>
 
 namespace rasterfeed::routing {
 namespace {
@@ -25,15 +25,14 @@ constexpr double metres_aside = 3;
 constexpr double metres_aside_in_turn = 5;
 
 struct Candidate {
-  std::uint32_t waypoint;
   Match match;
   double height;  ///< How far the lane is above or below the waypoint. NaN if either height is not known.
   double cost;    ///< Of its own fit at first, and then of the best path that ends with it.
   std::size_t before;
 };
 
-void add_candidate(const Lane& lane, const RecordedPath& path, std::uint32_t number, std::vector<Candidate>& found) {
-  const Waypoint& waypoint = path.waypoints[number];
+void add_candidate(const Lane& lane, const RecordedPath& path, const Waypoint& waypoint,
+                   std::vector<Candidate>& found) {
   const LinePoint place = lane.line.nearest(waypoint.position);
   const Point offset = waypoint.position - place.position;
   const double aside = std::abs(cross(place.direction, offset)) / std::clamp(lane.half_width / 1.8, 1.0, 2.0);
@@ -47,14 +46,16 @@ void add_candidate(const Lane& lane, const RecordedPath& path, std::uint32_t num
   // Outside a sharp corner, the nearest place is the corner, which is then ahead of the waypoint or behind it.
   if (std::abs(beyond) > (place.metres > 0 && place.metres < lane.line.length() - 1e-6 ? metres_aside : 1.5)) return;
   cost += beyond * beyond + (lane.is_for_bikes && !path.is_cycle ? bike_lane_cost : 0);
-  found.push_back({number, {lane.row, place.metres}, std::abs(place.z - waypoint.z), cost, 0});
+  found.push_back({{lane.row, place.metres}, std::abs(place.z - waypoint.z), cost, 0});
+  if (found.size() > most_candidates) found.erase(std::ranges::max_element(found, {}, &Candidate::cost));
 }
 
 /// Searches the map once for several waypoints, since most of them lie on the same lanes.
-void find_candidates(const RecordedPath& path, LaneGraph& graph, std::vector<Candidate>& found) {
+void find_candidates(const RecordedPath& path, LaneGraph& graph, std::vector<std::vector<Candidate>>& found) {
   constexpr double group_reach = 20;
   const std::vector<Waypoint>& waypoints = path.waypoints;
-  found.clear();
+  found.resize(std::max(found.size(), waypoints.size()));
+  for (std::size_t i = 0; i < waypoints.size(); ++i) found[i].clear();
   for (std::uint32_t first = 0, end = 0; first < waypoints.size(); first = end) {
     const auto [x, y] = waypoints[first].position;
     Bounds box{x, y, x, y};
@@ -75,11 +76,10 @@ void find_candidates(const RecordedPath& path, LaneGraph& graph, std::vector<Can
         const double outside =
             std::max({bounds.min_x - at.x, at.x - bounds.max_x, bounds.min_y - at.y, at.y - bounds.max_y});
         if (outside > metres_aside_in_turn || waypoints[i].is_reversing) continue;
-        if (const Lane* lane = graph.find(row)) add_candidate(*lane, path, i, found);
+        if (const Lane* lane = graph.find(row)) add_candidate(*lane, path, waypoints[i], found[i]);
       }
     }
   }
-  std::ranges::sort(found, {}, [](const Candidate& one) { return std::tuple(one.waypoint, one.cost, one.match.lane); });
 }
 
 /// Heights only choose among a waypoint's lanes. So it does no harm that a track's z is its box's middle in one source,
@@ -98,14 +98,11 @@ class Viterbi {
   void run(const RecordedPath& path, LaneGraph& graph, std::vector<Match>& matches) {
     find_candidates(path, graph, found_);
     table_.clear();
-    auto next = found_.begin();
     std::size_t previous = 0;
     for (std::uint32_t i = 0; i < path.waypoints.size(); ++i) {
-      const auto end = std::find_if(next, found_.end(), [i](const Candidate& one) { return one.waypoint != i; });
       const std::size_t first = table_.size();
-      table_.push_back({i, {}, NAN, path.may_be_parked ? standing_off_lanes_cost : off_lanes_cost, 0});
-      table_.insert(table_.end(), next, next + std::min<std::ptrdiff_t>(end - next, most_candidates));
-      next = end;
+      table_.push_back({{}, NAN, path.may_be_parked ? standing_off_lanes_cost : off_lanes_cost, 0});
+      table_.insert(table_.end(), found_[i].begin(), found_[i].end());
       const std::span<Candidate> row = std::span(table_).subspan(first);
       add_height_costs(row);
       if (i == 0) {
@@ -169,7 +166,8 @@ class Viterbi {
     }
   }
 
-  std::vector<Candidate> found_, table_;
+  std::vector<std::vector<Candidate>> found_;  ///< For each waypoint.
+  std::vector<Candidate> table_;
   std::vector<Way> ways_;
   std::vector<LaneGraph::Reached> reached_;
 };

@@ -27,6 +27,7 @@ class Connector {
       seconds += waypoint.seconds;
     }
     if (metres > fastest * seconds + 10) return false;
+    const bool is_too_sudden = 1 - dot(way.front().heading, way.back().heading) > 0.5 + seconds;
     const Leg last = legs_.back();
     const std::size_t count = legs_.size();
     const auto is_kept = [&](bool was_added) {
@@ -37,7 +38,7 @@ class Connector {
     };
     graph_.explore(last.lane, last.to, reach_of_step(metres), reached_);
     return is_kept(add_successors(to, metres)) || is_kept(add_lane_change(to, way.back().step)) ||
-           is_kept(add_curve(to, seconds));
+           (!is_too_sudden && is_kept(add_curve(to)));
   }
 
  private:
@@ -85,13 +86,12 @@ class Connector {
     return true;
   }
 
-  bool add_curve(Match to, double seconds) {
+  bool add_curve(Match to) {
     const LinePoint end = graph_[legs_.back().lane].line.at(legs_.back().to);
     const LinePoint start = graph_[to.lane].line.at(to.metres);
     const Point gap = start.position - end.position;
-    const bool is_too_sudden = 1 - dot(end.direction, start.direction) > 0.5 + seconds;
     const bool is_behind = std::min(dot(gap, end.direction), dot(gap, start.direction)) < -norm(gap) * 0.8;
-    if (norm(gap) > longest_curve || is_too_sudden || is_behind) return false;
+    if (norm(gap) > longest_curve || is_behind) return false;
     legs_.push_back({to.lane, to.metres, to.metres});
     return true;
   }

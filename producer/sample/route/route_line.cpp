@@ -53,8 +53,13 @@ void RouteLine::join(const LinePoint& end, const LinePoint& start) {
   if (is_parallel || norm(gap) < 1) {
     add(end.position + end.direction * ahead, start.z);
     const double metres = corners_.back().metres;
+    // Every corner pays for the jumps around it, so those beyond this many stay as steps.
+    constexpr std::size_t most_jumps = 16;
+    const bool is_crowded =
+        jumps_.size() >= most_jumps && jumps_[jumps_.size() - most_jumps].metres > metres - longest_glide;
     // A change of one lane takes about 20 m, whatever the recorded speed.
-    if (norm(step) > 1e-3) jumps_.push_back({metres, std::clamp(3 * norm(step), 0.5, longest_glide), step});
+    if (norm(step) > 1e-3 && !is_crowded)
+      jumps_.push_back({metres, std::clamp(3 * norm(step), 0.5, longest_glide), step});
     corners_.push_back({start.position, start.z, metres, jumps_.size(), false});
     return;
   }

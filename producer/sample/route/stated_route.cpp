@@ -8,9 +8,9 @@ namespace rasterfeed::routing {
 bool StatedRoute::find(const World& world, const Subject& subject, double metres, LaneGraph& graph) {
   static thread_local std::vector<std::pair<std::uint64_t, std::size_t>> orders;  // By key.
   orders.clear();
-  for (const StatedLane& lane : world.details().routes) {
-    if (lane.track == subject.track) orders.emplace_back(lane.key, orders.size());
-  }
+  const std::span<const StatedLane> routes = world.details().routes;
+  auto lane = std::ranges::lower_bound(routes, subject.track, {}, &StatedLane::track);
+  for (; lane != routes.end() && lane->track == subject.track; ++lane) orders.emplace_back(lane->key, orders.size());
   std::ranges::sort(orders);
   const bool is_listed = !orders.empty();
   const bool may_be_flagged = subject.track == world.scene().ego_track && world.conventions().ego_is_track;

@@ -39,7 +39,7 @@ class Feature:
     Attributes:
         speed_limit: in metres a second.
         shows: for one of Lyft's signal faces, what it means when lit.
-        on_route: whether the lane belongs to the ego's route. Only nuPlan has routes.
+        on_route: whether the map marks the lane as part of the ego's route, as ScenarioNet's nuPlan does.
         line: a lane's centre line, the points of a road line or an edge, or the one point of a stop sign.
         left, right: a lane's boundaries, or the two edges along which one of Argoverse's crosswalks is walked.
     """

@@ -1,3 +1,3 @@
 rasterfeed_tests(LABEL system
-  SOURCES dataset_test.cpp
-  USES consumer/read)
+  SOURCES dataset_test.cpp route_test.cpp
+  USES consumer/live consumer/read)
