@@ -17,6 +17,7 @@ void bind_loader(nb::module_& module);
 void bind_logs(nb::module_& module);
 void bind_options(nb::module_& module);
 void bind_perturbation(nb::module_& module);
+void bind_polylines(nb::module_& module);
 void bind_progress(nb::module_& module);
 void bind_sample_reader(nb::module_& module);
 void bind_tables(nb::module_& module);

@@ -41,4 +41,5 @@ NB_MODULE(_native, module) {
   rasterfeed::python::bind_tables(module);
   rasterfeed::python::bind_rollout(module);
   rasterfeed::python::bind_rules(module);
+  rasterfeed::python::bind_polylines(module);
 }
