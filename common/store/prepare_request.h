@@ -31,6 +31,9 @@ struct SelectionRule {
   std::uint32_t min_present_future = 0;
   std::uint32_t every_frame = 0;
   TrackRole least_role = TrackRole::scored;
+  std::uint32_t prefers_focal = 0;  ///< In a scene with a focal track, only such tracks.
+  double seen_after = 0;            ///< If not 0, only tracks that have a state at least this many seconds later.
+  double whole_future = 0;  ///< If not 0, a chop comes earlier where the scene would end within so many seconds of it.
 };
 
 struct PrepareRequest {

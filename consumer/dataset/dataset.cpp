@@ -5,6 +5,7 @@
 
 #include "common/base/limits.h"
 #include "common/base/random.h"
+#include "common/store/frame_rate.h"
 #include "consumer/dataset/agent_capacity.h"
 #include "consumer/dataset/dataset_impl.h"
 #include "consumer/dataset/dataset_internals.h"
@@ -127,7 +128,12 @@ Dataset::Impl every_row(const Source& source, bool ego) {
 }
 
 Dataset::Impl selected_agents(const Source& source, const AgentSelection& wanted, int chop_frames, bool keep_future) {
-  const SelectionRule rule = rule_of(source.config, wanted, chop_frames);
+  SelectionRule rule = rule_of(source.config, wanted, chop_frames);
+  if (const std::optional<SubjectChoice> choice = subject_choice(source.config)) {
+    rule.prefers_focal = choice->prefers_focal ? 1 : 0;
+    rule.seen_after = choice->seen_after;
+    rule.whole_future = choice->whole_future;
+  }
   const auto open = std::make_shared<const OpenSource>(source, rule, keep_future ? 0 : chop_frames);
   const auto selection = std::make_shared<const Selection>(open->folders.selection, open->rebuilder());
   Dataset::Impl dataset = over_source(open, false);
@@ -142,14 +148,21 @@ Dataset::Impl selected_agents(const Source& source, const AgentSelection& wanted
 }
 
 /// The frames of the scenes' presents, and every frame of a scene that has none. Without `needs_ego` they may lack one.
-std::vector<std::uint64_t> frames_to_sample(const OpenSource& source, int present, bool every_frame, bool needs_ego) {
+std::vector<std::uint64_t> frames_to_sample(const OpenSource& source, const SubjectChoice& choice, bool every_frame,
+                                            bool needs_ego) {
   const Scenes& scenes = source.scenes;
   std::vector<std::uint64_t> rows;
   for (std::uint64_t scene = 0; scene < scenes.scene_frames.size(); ++scene) {
     if (needs_ego) require_ego(source, scene);
     Rows frames = scenes.scene_frames[scene];
     std::uint32_t only = source.scenarios && !every_frame ? source.scenarios->scene_present[scene] : no_frame;
-    if (present >= 0) only = present;
+    if (choice.whole_future > 0) {
+      const auto frame = present_with_future(scenes, scene, only, choice.present, choice.whole_future);
+      if (!frame) continue;
+      only = *frame;
+    } else if (choice.present >= 0) {
+      only = choice.present;
+    }
     if (only != no_frame) frames = {frames.begin + only, frames.begin + only + 1};
     const bool may_lack_ego = needs_ego && scenes.conventions.ego_is_track;
     for (std::uint64_t frame = frames.begin; frame < frames.end; ++frame) {
@@ -202,7 +215,8 @@ Dataset Dataset::scenes(const Source& source, const AgentSelection& selection) {
   using enum SubjectChoice::Kind;
   const std::optional<SubjectChoice> choice = subject_choice(source.config);
   if (!choice) fail_input("the config has no section scene; add one, or take the built-in config of that name");
-  const auto [kind, present] = *choice;
+  const SubjectChoice::Kind kind = choice->kind;
+  const int present = choice->present;
   if (present >= 0 && selection.every_frame)
     fail_input("scene.time.present selects one frame; leave out every_frame or it");
   AgentSelection wanted = selection;
@@ -210,18 +224,19 @@ Dataset Dataset::scenes(const Source& source, const AgentSelection& selection) {
   if (selection.tracks != Tracks::scored && (selection.tracks != wanted.tracks || kind >= SubjectChoice::Kind::ego)) {
     fail_input("tracks (--tracks) and scene.subjects both choose the samples; leave out one of the two");
   }
-  if (kind == scored && present < 0) return Dataset(selected_agents(source, wanted, 0, true));
+  if (kind == scored && present < 0 && choice->seen_after == 0)
+    return Dataset(selected_agents(source, wanted, 0, true));
 
   Impl frames = every_row(source, true);
   const OpenSource& open = frames.source_at(0);
-  if (present >= 0) require_frame(open, present);
+  if (present >= 0 && choice->whole_future == 0) require_frame(open, present);
   if (kind >= SubjectChoice::Kind::ego) {
     if (selection.min_present_history != 0 || selection.min_present_future != 0) {
       fail_input(
           "min_frame_history and min_frame_future select agents, and scene.subjects takes frames; leave them out");
     }
     std::vector<std::uint64_t> rows =
-        frames_to_sample(open, present, selection.every_frame, !source.config.has_whole_scenes);
+        frames_to_sample(open, *choice, selection.every_frame, !source.config.has_whole_scenes);
     if (const auto allowed = allowed_ego_frames(open)) {
       std::erase_if(rows, [&](std::uint64_t row) { return !std::ranges::binary_search(*allowed, row); });
     }
@@ -232,10 +247,13 @@ Dataset Dataset::scenes(const Source& source, const AgentSelection& selection) {
     fail_input("{}: a Lyft zarr marks no focal track; write all in scene.subjects", open.request.source);
   }
   if (!open.scenarios && kind == all) wanted.tracks = Tracks::scored;  // Lyft's agents are all selected by one rule.
+  // l5kit's selection knows only unbroken runs of frames, of which Lyft's scenes have ten a second.
+  const int run = open.scenarios ? 0 : static_cast<int>(std::ceil(10 * choice->seen_after - 1e-6));
+  wanted.min_frame_future = std::max(wanted.min_frame_future, run);
   if (present < 0) return Dataset(selected_agents(source, wanted, 0, true));
   // l5kit's selection tests an agent only over a stretch of frames, so without one it would take improbable rows too.
   wanted.min_frame_history = selection.min_present_history;
-  wanted.min_frame_future = std::max(selection.min_present_future, open.scenarios ? 0 : 1);
+  wanted.min_frame_future = std::max({selection.min_present_future, open.scenarios ? 0 : 1, run});
   Impl agents = selected_agents(source, wanted, present + 1, true);
   agents.listed[0].chop = 0;  // Unlike a chop, a present ends no closed loop.
   return Dataset(std::move(agents));

@@ -45,6 +45,7 @@ Config Dataset::Impl::config(std::size_t number) const {
 SourceSpec Dataset::Impl::spec(std::size_t number) const {
   SourceSpec settled = sources[number]->spec;
   settled.config = config(number);
+  if (sources[number]->formats.needs().recorded) settled.has_nominal_rate = 1;  // So that each frame is a step.
   return settled;
 }
 

@@ -24,6 +24,8 @@ struct Needs {
   bool agent_paths = false;
   /// Whether samples have an axis over all agents of the history. The config or else the dataset sets its `max_agents`.
   bool room_for_agents = false;
+  /// The file's own values, uncorrected. No state is then extrapolated or edited, and frames count as steps.
+  bool recorded = false;
 };
 
 /// The arguments of a format's constructor. All of them outlive the format.

@@ -17,7 +17,8 @@ Needs Formats::needs() const {
   Needs all{.stores = {.details = !config_.attributes.empty()}};
   for (const auto& format : chosen_) {
     const Needs own = format->needs();
-    all = {all.stores | own.stores, all.agent_paths || own.agent_paths, all.room_for_agents || own.room_for_agents};
+    all = {all.stores | own.stores, all.agent_paths || own.agent_paths, all.room_for_agents || own.room_for_agents,
+           all.recorded || own.recorded};
   }
   return all;
 }

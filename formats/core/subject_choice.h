@@ -13,6 +13,10 @@ struct SubjectChoice {
 
   Kind kind;
   int present;  ///< The frame at which every scene has its samples, or -1 for the source's own.
+  // These three are as in SelectionRule.
+  bool prefers_focal = false;
+  double seen_after = 0;
+  double whole_future = 0;
 };
 
 /// The choice of the first of the config's formats that makes one.

@@ -54,7 +54,7 @@ template <typename Real>
 class PathWriter {
  public:
   PathWriter(const Sample& sample, const StateReader& states, const ChosenAgents& chosen, std::vector<LastState>& last)
-      : sample_(sample), frame_(sample.frame), states_(states), rows_(chosen.rows()) {
+      : sample_(sample), frame_(sample.frame), states_(states), agents_(chosen.all()), rows_(chosen.rows()) {
     last.assign(chosen.all().size(), {});
     last_ = last;
   }
@@ -106,6 +106,43 @@ class PathWriter {
         if (has_extras) write_extras(path, place, state);
       });
     }
+    if (sample_.keys.settings.is_recorded) write_recorded(steps, path);
+  }
+
+  /// Puts the file's own times and states in place of the corrected ones. States that are not valid stay so.
+  [[gnu::noinline]] void write_recorded(std::span<const Step> steps, const PathArrays<Real>& path) const {
+    const std::span<const std::int64_t> timestamps = sample_.view.world.scene().timestamps;
+    const auto now = static_cast<std::uint64_t>(timestamps[sample_.view.subject.frame]);
+    const auto is_frame = [](const Step& step) { return step.exists && step.share == 0; };
+    for (std::size_t number = 0; path.times != nullptr && number < steps.size(); ++number) {
+      if (!is_frame(steps[number])) continue;
+      const auto since = static_cast<std::int64_t>(static_cast<std::uint64_t>(timestamps[steps[number].frame]) - now);
+      path.times[number] = static_cast<float>(static_cast<double>(since) / 1e9);
+    }
+    for (std::size_t row = 0; row < agents_.size(); ++row) {
+      const std::span<const RawState> states = sample_.recorded.states_of(agents_[row].track);
+      auto state = states.begin();
+      for (std::size_t number = 0; state != states.end() && number < steps.size(); ++number) {
+        if (!is_frame(steps[number])) continue;
+        while (state != states.end() && state->frame < steps[number].frame) ++state;
+        if (state != states.end() && state->frame == steps[number].frame)
+          write_recorded(*state, path, row * path.steps + number);
+      }
+    }
+  }
+
+  void write_recorded(const RawState& state, const PathArrays<Real>& path, std::size_t place) const {
+    if (path.positions != nullptr) {
+      frame_.write_position(state.x, state.y, path.positions + 2 * place);
+      path.yaws[place] = frame_.yaw_of(state.yaw);
+    }
+    if (std::isfinite(state.velocity_x + state.velocity_y))
+      write_velocity(path, place, {state.velocity_x, state.velocity_y});
+    if (path.z != nullptr) path.z[place] = static_cast<Real>(frame_.scale * (state.z - frame_.z));
+    if (path.sizes == nullptr) return;
+    float* size = path.sizes + 3 * place;
+    for (const float side : {state.length, state.width, state.height})
+      *size++ = static_cast<float>(frame_.scale * side);
   }
 
   void write_velocity(const PathArrays<Real>& path, std::size_t place, Point velocity) const {
@@ -152,6 +189,7 @@ class PathWriter {
   const Sample& sample_;
   const SampleFrame frame_;
   const StateReader& states_;
+  std::span<const ChosenAgent> agents_;
   std::span<const std::uint32_t> rows_;
   std::span<LastState> last_;
 };
@@ -178,14 +216,14 @@ void write_descriptions(const Sample& sample, const StateReader& states, std::sp
 void write_agents(const Sample& sample) {
   const Keys& keys = sample.keys;
   Record& record = sample.record;
-  const auto groups = {&keys.agents,     &keys.futures,        &keys.heights,
-                       &keys.step_sizes, &keys.velocity_flags, &keys.attributes};
+  const auto groups = {&keys.agents,         &keys.futures,    &keys.heights,     &keys.step_sizes,
+                       &keys.velocity_flags, &keys.attributes, &keys.track_names, &keys.track_labels};
   if (std::ranges::none_of(groups, [&](const Fields::Group* group) { return record.has(*group); })) return;
 
   static thread_local ChosenAgents chosen;
   static thread_local std::vector<LastState> last;
   const StateReader states(sample.view);
-  chosen.choose(sample.view, keys.settings, sample.timeline, states);
+  chosen.choose(sample.view, keys.settings, sample.timeline, states, sample.recorded);
   const std::span<const ChosenAgent> agents = chosen.all();
   if (agents.size() > limits::vector_elements) {
     fail_input("it has {} agents, and the limit is {}; give scene.agents a count or a smaller radius", agents.size(),
@@ -193,6 +231,7 @@ void write_agents(const Sample& sample) {
   }
   const std::size_t room = keys.agent_axis.resize(record, agents.size());
   if (record.has(keys.agents)) write_descriptions(sample, states, agents, room);
+  write_track_labels(sample, chosen, room);
   for (const auto& [attribute, key] : keys.track_attributes) {
     if (!record.has(keys.attributes)) break;
     const AttributeWriter write(sample.view.world, attribute, key.in(record));

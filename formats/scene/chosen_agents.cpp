@@ -5,12 +5,16 @@
 
 namespace rasterfeed::scene {
 
-void ChosenAgents::find(const View& view, const Settings& settings, const Timeline& timeline,
-                        const StateReader& states) {
+void ChosenAgents::find(const View& view, const Settings& settings, const Timeline& timeline, const StateReader& states,
+                        const RecordedScene& recorded) {
   const SceneArrays& scene = view.world.scene();
   const bool is_whole_scene = settings.subjects == SubjectChoice::Kind::scene;
   const std::uint32_t subject = view.subject.ego ? states.ego_track() : view.subject.track;
-  const Point centre = view.subject.state.position;
+  const auto as_recorded = [&recorded](std::uint32_t track, std::uint64_t frame, Point corrected) {
+    const RawState* state = recorded.states.empty() ? nullptr : recorded.state(track, frame);
+    return state != nullptr && state->valid != 0 ? Point{state->x, state->y} : corrected;
+  };
+  const Point centre = as_recorded(subject, view.subject.frame, view.subject.state.position);
   agents_.clear();
   rows_.assign(states.tracks(), no_row);
 
@@ -21,7 +25,7 @@ void ChosenAgents::find(const View& view, const Settings& settings, const Timeli
       rows_[track] = 0;
       const bool is_stored = track < scene.track_ids.size();
       if (track != subject && view.augmentation.drops(is_stored ? track : no_track)) return;
-      const auto [x, y] = states.pose_of(state).position;
+      const auto [x, y] = as_recorded(track, step->frame, states.pose_of(state).position);
       ChosenAgent agent{.track = track,
                         .id = states.id_of(track),
                         .latest = state.from,
@@ -43,8 +47,8 @@ void ChosenAgents::find(const View& view, const Settings& settings, const Timeli
 }
 
 void ChosenAgents::choose(const View& view, const Settings& settings, const Timeline& timeline,
-                          const StateReader& states) {
-  find(view, settings, timeline, states);
+                          const StateReader& states, const RecordedScene& recorded) {
+  find(view, settings, timeline, states, recorded);
   // Ties go by id, which live frames have too.
   if (const std::size_t room = settings.agent_count; room != 0 && agents_.size() > room) {
     std::ranges::nth_element(agents_, agents_.begin() + settings.agent_count, {}, [](const ChosenAgent& agent) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/scene/states.h"
+#include "producer/sample/world/recorded_reader.h"
 
 namespace rasterfeed::scene {
 
@@ -23,14 +24,16 @@ class ChosenAgents {
  public:
   static constexpr std::uint32_t no_row = UINT32_MAX;
 
-  void choose(const View& view, const Settings& settings, const Timeline& timeline, const StateReader& states);
+  void choose(const View& view, const Settings& settings, const Timeline& timeline, const StateReader& states,
+              const RecordedScene& recorded);
 
   std::span<const ChosenAgent> all() const { return agents_; }
   /// By track.
   std::span<const std::uint32_t> rows() const { return rows_; }
 
  private:
-  void find(const View& view, const Settings& settings, const Timeline& timeline, const StateReader& states);
+  void find(const View& view, const Settings& settings, const Timeline& timeline, const StateReader& states,
+            const RecordedScene& recorded);
 
   std::vector<ChosenAgent> agents_;
   std::vector<std::uint32_t> rows_;

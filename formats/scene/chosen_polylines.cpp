@@ -61,18 +61,20 @@ void ChosenPolylines::clear(std::size_t features) {
   lengths_used_ = made_used_ = points_cut_ = metres_counted_ = pieces_counted_ = 0;
 }
 
-void ChosenPolylines::choose(const World& world, const Settings& settings, Point centre) {
+void ChosenPolylines::choose(const World& world, const Settings& settings, Point centre,
+                             const RecordedScene& recorded) {
   const FeatureMap& map = world.features();
   clear(map.size());
   world_ = &world;
   settings_ = &settings;
   centre_ = centre;
+  recorded_ = recorded;
 
   std::uint32_t kinds = 0;
   for (const FeatureKind kind : settings.kinds) kinds |= 1U << static_cast<unsigned>(kind);
   order_.clear();
   for (const std::uint32_t feature : map.near(centre, std::min(settings.map_radius, 4 * limits::metres_from_origin))) {
-    if ((kinds >> (static_cast<unsigned>(map[feature].kind) % 32) & 1) == 0) continue;
+    if ((kinds >> (static_cast<unsigned>(description_of(feature).kind) % 32) & 1) == 0) continue;
     const float distance = distance_to(map.bounds[feature], centre);
     if (distance <= settings.map_radius + distance_slack) order_.push_back(packed(distance, feature));
   }
@@ -94,6 +96,25 @@ bool ChosenPolylines::has_enough_within(float distance) {
     pieces_counted_ += pieces_by_metre_[metres_counted_++];
   }
   return pieces_counted_ >= wanted;
+}
+
+const Feature& ChosenPolylines::description_of(std::uint32_t feature) const {
+  const RecordedFeature* recorded = recorded_.features.empty() ? nullptr : recorded_.feature(feature);
+  return recorded != nullptr ? recorded->feature : world_->features()[feature];
+}
+
+Polyline ChosenPolylines::as_recorded(std::uint32_t feature, PartRole part, Polyline line) {
+  const RecordedFeature* recorded = recorded_.feature(feature);
+  if (recorded == nullptr) return line;
+  if (part == PartRole::line ? recorded->reversed != 0 : recorded->turned == part) {
+    Line& turned = spare_line();
+    turned.x.assign(line.x.rbegin(), line.x.rend());
+    turned.y.assign(line.y.rbegin(), line.y.rend());
+    turned.z.assign(line.z.rbegin(), line.z.rend());
+    line = turned.view();
+  }
+  const bool is_longer = part == PartRole::line && recorded->points > 0 && recorded->points < line.size();
+  return is_longer ? stretch_of(line, 0, recorded->points) : line;
 }
 
 Line& ChosenPolylines::spare_line() {
@@ -137,6 +158,7 @@ void ChosenPolylines::add_feature(std::uint32_t feature) {
 }
 
 void ChosenPolylines::add_line(std::uint32_t feature, PartRole part, Polyline source) {
+  if (!recorded_.features.empty()) source = as_recorded(feature, part, source);
   CutLine& line = lines_.emplace_back(CutLine{.feature = feature, .part = part, .source = source});
   if (part == PartRole::line && world_->features()[feature].kind == FeatureKind::lane)
     centre_lines_[feature] = lines_.size();
@@ -161,10 +183,15 @@ void ChosenPolylines::add_piece(const Piece& piece) {
 void ChosenPolylines::cut_source(CutLine& line) {
   const auto points = static_cast<std::uint32_t>(line.source.size());
   const std::uint32_t room = settings_->points != 0 ? settings_->points : std::max(points, 2U);
+  // Where nothing is ranked, one point within the radius shows that a line belongs. Its distance then matters only for
+  // the height of a frame's origin, and the world frame has its own.
+  const bool is_unranked =
+      settings_->polyline_count == 0 && settings_->map_order == Order::source && settings_->frame == Frame::world;
   for (std::uint32_t first = 0; first == 0 || first + 1 < points; first += room - 1) {
     const std::uint32_t count = std::min(room, points - first);
     const Polyline stretch = stretch_of(line.source, first, count);
-    const float distance = distance_to(stretch, centre_);
+    float distance = is_unranked ? distance_to(stretch_of(stretch, 0, 1), centre_) : INFINITY;
+    if (!is_unranked || distance > settings_->map_radius) distance = distance_to(stretch, centre_);
     add_piece({static_cast<std::uint32_t>(lines_.size() - 1), line.pieces++, first, count, first, first + count - 1,
                distance, distance, Piece::not_chosen, stretch});
   }

@@ -4,6 +4,7 @@
 
 #include "formats/core/lane_lines.h"
 #include "formats/scene/settings.h"
+#include "producer/sample/world/recorded_reader.h"
 
 namespace rasterfeed::scene {
 
@@ -37,7 +38,10 @@ class ChosenPolylines {
     double spacing = 0;
   };
 
-  void choose(const World& world, const Settings& settings, Point centre);
+  void choose(const World& world, const Settings& settings, Point centre, const RecordedScene& recorded);
+
+  /// What the map says of a feature, or what its file said.
+  const Feature& description_of(std::uint32_t feature) const;
 
   std::size_t size() const { return chosen_.size(); }
   const Piece& operator[](std::size_t row) const { return pieces_[chosen_[row]]; }
@@ -49,6 +53,7 @@ class ChosenPolylines {
   void clear(std::size_t features);
   void add_feature(std::uint32_t feature);
   void add_line(std::uint32_t feature, PartRole part, Polyline source);
+  Polyline as_recorded(std::uint32_t feature, PartRole part, Polyline line);
   void add_piece(const Piece& piece);
   void cut_source(CutLine& line);
   void cut_evenly(CutLine& line, double length);
@@ -62,6 +67,7 @@ class ChosenPolylines {
   const World* world_ = nullptr;
   const Settings* settings_ = nullptr;
   Point centre_{};
+  RecordedScene recorded_;
 
   std::vector<std::uint64_t> order_;  ///< Distances with indices, packed for sorting.
   std::vector<CutLine> lines_;

@@ -44,12 +44,17 @@ Keys::Keys(Settings given, const FormatContext& context)
       map(context.fields.add_group(Presence::by_default, {.heights = settings.frame != Frame::world})),
       lights(context.fields.add_group()),
       links(context.fields.add_group()),
-      route(context.fields.add_group()) {
+      route(context.fields.add_group()),
+      origins(context.fields.add_group(Presence::on_request)),
+      track_names(context.fields.add_group(Presence::on_request)),
+      track_labels(context.fields.add_group(Presence::on_request)),
+      stop_signs(context.fields.add_group(Presence::on_request)) {
   Fields& fields = context.fields;
   if (context.config.formats.size() == 1) common.withdraw_subject_paths(fields);
   common.add_identity_defaults(fields);
   fields.make_default(common.timestamp, common.centroid, common.yaw);
   add_agents(context.config);
+  add_labels();
   if (settings.has_map()) add_map();
   if (settings.route_points > 0) add_route();
   add_extra_keys(settings.extra_keys, fields);
@@ -99,6 +104,20 @@ PathKeys Keys::add_path(const Config& config, Fields::Group& group, const std::s
   return path;
 }
 
+void Keys::add_labels() {
+  using enum Role;
+  constexpr auto name_bytes = static_cast<std::int64_t>(limits::name_bytes);
+  scenario_id = origins.add<std::uint8_t>("scenario_id", identity, {name_bytes}, {.is_text = true});
+  host = origins.add<std::uint8_t>("host", identity, {static_cast<std::int64_t>(host_id_bytes)}, {.is_text = true});
+  dataset_name = origins.add<std::uint8_t>("dataset_name", identity, {word_bytes}, {.is_text = true});
+  map_origin = origins.add<double>("map_origin", identity, {3});
+  names = agent_axis.add<std::uint8_t>(track_names, "track_names", identity, {name_bytes}, {.is_text = true});
+  types = agent_axis.add<std::uint8_t>(track_labels, "track_types", input, {word_bytes}, {.is_text = true});
+  categories = agent_axis.add<std::int64_t>(track_labels, "categories", identity);
+  of_interest = agent_axis.add<bool>(track_labels, "of_interest", identity);
+  track_summaries = agent_axis.add<double>(track_labels, "track_summaries", target, {2});
+}
+
 void Keys::add_map() {
   using enum Role;
   polyline_axis = RowAxis(map, "polyline", padded_to(settings.polyline_count), limits::map_elements);
@@ -120,6 +139,7 @@ void Keys::add_map() {
   map_features = polyline_axis.add<std::int64_t>(map, "map_features", identity);
   map_speed_limits = polyline_axis.add<float>(map, "map_speed_limits", input);
   map_in_junction = polyline_axis.add<bool>(map, "map_in_junction", input);
+  map_has_stop_sign = polyline_axis.add<bool>(stop_signs, "map_has_stop_sign", input);
   map_lights = polyline_axis.add<std::uint8_t>(lights, "map_lights", input, {past.steps});
   if (!settings.has_links) return;
   link_axis = RowAxis(links, "link", padded_to(settings.link_count), limits::points_a_map);

@@ -77,6 +77,9 @@ struct PathKeys {
   std::vector<RowAttribute> attributes;
 };
 
+/// The room for a source's own word for a type or for itself. A longer one is cut.
+inline constexpr std::int64_t word_bytes = 64;
+
 /// All keys of the format. docs/scenes.md says what they mean.
 struct Keys {
   Keys(Settings given, const FormatContext& context);
@@ -86,18 +89,26 @@ struct Keys {
 
   // A group takes room and time only if a stream wants one of its keys.
   Fields::Group agents, futures, heights, step_sizes, velocity_flags, attributes, map, lights, links, route;
+  Fields::Group origins, track_names, track_labels, stop_signs;
+
+  Key<std::uint8_t> scenario_id{}, host{}, dataset_name{};
+  Key<double> map_origin{};
 
   RowAxis agent_axis;
   RowKey<std::int64_t> track_ids, roles, classes;
   RowKey<bool> agent_valid, is_ego, is_target;
   RowKey<float> sizes;
+  RowKey<std::uint8_t> names, types;
+  RowKey<std::int64_t> categories;
+  RowKey<bool> of_interest;
+  RowKey<double> track_summaries;
   PathKeys past, future;
   std::vector<RowAttribute> track_attributes;
 
   RowAxis polyline_axis, point_axis, link_axis;
   Key<double> origin_z{};
   CoordinateKey map_points, map_z;
-  RowKey<bool> map_valid, map_has_z, map_in_junction, map_on_route;
+  RowKey<bool> map_valid, map_has_z, map_in_junction, map_on_route, map_has_stop_sign;
   RowKey<std::int64_t> map_point_counts, map_kinds, map_types, map_parts, map_features, map_links, map_link_kinds;
   RowKey<float> map_speed_limits;
   RowKey<std::uint8_t> map_lights;
@@ -111,6 +122,7 @@ struct Keys {
                                 RowAxis::Shape shape) const;
   void add_agents(const Config& config);
   PathKeys add_path(const Config& config, Fields::Group& group, const std::string& prefix, Role role, int steps);
+  void add_labels();
   void add_map();
   void add_route();
 };

@@ -80,7 +80,7 @@ void write_meanings(const Sample& sample, const ChosenPolylines& polylines, std:
   std::fill(features + polylines.size(), features + room, -1);
   for (std::size_t row = 0; row < polylines.size(); ++row) {
     const ChosenPolylines::CutLine& line = polylines.line_of(polylines[row]);
-    const Feature& feature = sample.view.world.features()[line.feature];
+    const Feature& feature = polylines.description_of(line.feature);
     FeatureType type = feature.type;
     PartRole part = line.part;
     if (part == PartRole::left || part == PartRole::right) {
@@ -128,6 +128,29 @@ void write_lights(const Sample& sample, const ChosenPolylines& polylines) {
   }
 }
 
+/// Waymo's signs name their lanes, and Lyft's lanes name their signs.
+void write_stop_signs(const Sample& sample, const ChosenPolylines& polylines) {
+  const FeatureMap& map = sample.view.world.features();
+  const auto is_sign = [&map](std::uint32_t feature) {
+    return feature < map.size() && map[feature].kind == FeatureKind::stop_sign;
+  };
+  std::vector<std::uint32_t> named;
+  for (std::uint32_t feature = 0; feature < map.size(); ++feature) {
+    if (!is_sign(feature)) continue;
+    for (const Link& link : map.links_of(feature)) {
+      if (link.kind == LinkKind::controlled) named.push_back(link.target);
+    }
+  }
+  std::ranges::sort(named);
+  const auto leads_to_sign = [&](const Link& link) { return link.kind == LinkKind::control && is_sign(link.target); };
+  for (std::size_t row = 0; row < polylines.size(); ++row) {
+    const std::uint32_t lane = polylines.line_of(polylines[row]).feature;
+    sample.keys.map_has_stop_sign.in(sample.record)[row] =
+        map[lane].kind == FeatureKind::lane &&
+        (std::ranges::binary_search(named, lane) || std::ranges::any_of(map.links_of(lane), leads_to_sign));
+  }
+}
+
 }  // namespace
 
 void write_map(const Sample& sample, const ChosenPolylines& polylines) {
@@ -142,6 +165,7 @@ void write_map(const Sample& sample, const ChosenPolylines& polylines) {
     write_meanings(sample, polylines, room);
   }
   if (sample.record.has(keys.lights)) write_lights(sample, polylines);
+  if (sample.record.has(keys.stop_signs)) write_stop_signs(sample, polylines);
 }
 
 }  // namespace rasterfeed::scene

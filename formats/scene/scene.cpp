@@ -1,8 +1,11 @@
 // The scene sample. It does what must search the store or walk along thousands of points, and leaves arithmetic on
 // columns to the user.
+#include <algorithm>
+
 #include "formats/scene/sketch.h"
 #include "formats/scene/writers.h"
 #include "producer/sample/route/route.h"
+#include "producer/sample/world/store_reader.h"
 
 namespace rasterfeed {
 namespace scene {
@@ -18,10 +21,23 @@ class SceneFormat : public Format {
 
   Needs needs() const override {
     const StoreNeeds own{.features = keys_.settings.has_map(), .details = true};
-    return {.stores = keys_.settings.route_points > 0 ? own | route_needs : own, .agent_paths = true};
+    return {.stores = keys_.settings.route_points > 0 ? own | route_needs : own,
+            .agent_paths = true,
+            .recorded = keys_.settings.is_recorded};
   }
 
-  std::optional<SubjectChoice> subjects() const override { return {{keys_.settings.subjects, keys_.settings.present}}; }
+  std::optional<SubjectChoice> subjects() const override {
+    const Settings& settings = keys_.settings;
+    return {{settings.subjects, settings.present, settings.prefers_focal, settings.seen_after,
+             settings.has_whole_future ? settings.future_steps() * settings.step : 0}};
+  }
+  bool selects(bool /*ego*/) const override { return !keys_.settings.classes.empty(); }
+  void select(std::uint64_t /*scene*/, std::span<const AgentClass> subjects, std::vector<bool>& kept) const override {
+    for (std::size_t i = 0; selects(false) && i < subjects.size(); ++i) {
+      if (!std::ranges::binary_search(keys_.settings.classes, subjects[i])) kept[i] = false;
+    }
+  }
+
   std::string settings_text() const override { return text_of(keys_.settings); }
 
   void write(const View& view, Record& record) const override {
@@ -33,15 +49,18 @@ class SceneFormat : public Format {
     }
     static thread_local Timeline timeline;
     timeline.find(view, settings);
-    const Sample sample{view, keys_, frame, timeline, record};
+    Sample sample{view, keys_, frame, timeline, record};
+    const SceneArrays& scene = view.world.scene();
+    if (settings.is_recorded && scene.reader != nullptr) sample.recorded = scene.reader->recorded(scene.number);
+    write_origins(sample);
     write_agents(sample);
 
-    const auto groups = {&keys_.map, &keys_.lights, &keys_.links, &keys_.route};
+    const auto groups = {&keys_.map, &keys_.lights, &keys_.links, &keys_.route, &keys_.stop_signs};
     if (!settings.has_map() || std::ranges::none_of(groups, [&](auto* group) { return record.has(*group); })) {
       return write_route(sample, nullptr);
     }
     static thread_local ChosenPolylines polylines;
-    polylines.choose(view.world, settings, view.subject.state.position);
+    polylines.choose(view.world, settings, view.subject.state.position, sample.recorded);
     write_map(sample, polylines);
     write_links(sample, polylines);
     write_route(sample, &polylines);

@@ -23,6 +23,7 @@ constexpr Names<15> kind_names = {
     "lane",     "crosswalk",    "drivable_area",   "road_line", "road_edge",     "speed_bump",  "driveway", "stop_sign",
     "sidewalk", "parking_zone", "keep_clear_zone", "stop_line", "traffic_light", "signal_face", "other"};
 
+constexpr Names<4> select_keys = {"classes", "prefer_focal", "seen_after", "whole_future"};
 constexpr Names<4> time_keys = {"past", "future", "step", "present"};
 constexpr Names<4> agent_keys = {"seen", "radius", "order", "count"};
 constexpr Names<8> map_keys = {"kinds", "parts", "radius", "order", "resample", "points", "count", "links"};
@@ -93,6 +94,23 @@ void read_time(const YamlValue& value, Settings& settings) {
   for (const auto& [key, seconds] : {std::pair("past", settings.past), {"future", settings.future}}) {
     if (seconds == 0 || seconds / settings.step + 1e-6 >= 1) continue;
     value.refuse(fmt::format("a {} of 0, or of at least one step, which is {} seconds", key, settings.step));
+  }
+}
+
+void read_select(const YamlSection& select, Settings& settings) {
+  if (const auto classes = select.find("classes"); classes && !classes->is_null()) {
+    if (settings.subjects == SubjectChoice::Kind::scene) classes->refuse("null, since a whole scene has no subject");
+    read_choices(select, "classes", agent_class_names, settings.classes);
+  }
+  select.read("prefer_focal", settings.prefers_focal);
+  select.read("seen_after", settings.seen_after, 0, 1000);
+  select.read("whole_future", settings.has_whole_future);
+  if (settings.subjects >= SubjectChoice::Kind::ego) {
+    if (settings.prefers_focal) select.find("prefer_focal")->refuse("false, since the subjects are no agents");
+    if (settings.seen_after > 0) select.find("seen_after")->refuse("0, since the subjects are no agents");
+  }
+  if (settings.has_whole_future && settings.present < 0) {
+    select.find("whole_future")->refuse("false, or give scene.time.present, which it moves");
   }
 }
 
@@ -179,8 +197,10 @@ std::string unless_none(double number, double none) { return number == none ? "n
 
 }  // namespace
 
-constexpr std::array<ConfigKey, 8> config_keys = {{
+constexpr std::array<ConfigKey, 10> config_keys = {{
     {.section = "scene", .name = "subjects", .is_ours = has_only<subject_names>},
+    {.section = "scene", .name = "select", .is_ours = has_only<select_keys>},
+    {.section = "scene", .name = "recorded", .is_ours = is_never_ours},
     {.section = "scene", .name = "frame", .is_ours = has_only<frame_names>},
     {.section = "scene", .name = "time", .is_ours = has_only<time_keys>},
     {.section = "scene", .name = "agents", .is_ours = has_only<agent_keys>},
@@ -196,6 +216,11 @@ Settings read_settings(const ConfigFile& file, Config& config) {
   read_choice(scene, "subjects", subject_names, settings.subjects);
   read_choice(scene, "frame", frame_names, settings.frame);
   if (const auto time = scene.find("time")) read_time(*time, settings);
+  if (const auto select = scene.find("select")) read_select(section_of(*select, select_keys), settings);
+  scene.read("recorded", settings.is_recorded);
+  if (settings.is_recorded && config.formats.size() > 1) {
+    scene.find("recorded")->refuse("false, since the config's other format shows corrected values");
+  }
   if (const auto agents = scene.find("agents")) read_agents(section_of(*agents, agent_keys), settings);
   if (const auto map = scene.find("map")) read_map(*map, settings);
   if (settings.link_count == 0) settings.link_count = links_a_polyline * settings.polyline_count;
@@ -222,14 +247,18 @@ std::string text_of(const Settings& settings) {
                   unless_none(settings.resample, 0), unless_none(settings.points, 0),
                   unless_none(settings.polyline_count, 0), links);
   const std::string route = fmt::format("{{points: {}, resample: {}}}", settings.route_points, settings.route_resample);
-  return fmt::format(
-      "subjects: {}\nframe: {}\ntime: {{past: {}, future: {}, step: {}, present: {}}}\n"
-      "agents: {{seen: {}, radius: {}, order: {}, count: {}}}\nmap: {}\nroute: {}\n",
-      name_of(settings.subjects, subject_names), name_of(settings.frame, frame_names), settings.past, settings.future,
-      settings.step, unless_none(settings.present, -1), name_of(settings.seen, seen_names),
-      unless_none(settings.agent_radius, INFINITY), name_of(settings.agent_order, order_names),
-      unless_none(settings.agent_count, 0), settings.has_map() ? map : "false",
-      settings.route_points > 0 ? route : "false");
+  const std::string select =
+      fmt::format("select: {{classes: {}, prefer_focal: {}, seen_after: {}, whole_future: {}}}\nrecorded: {}\n",
+                  settings.classes.empty() ? "null" : list_of(settings.classes, agent_class_names),
+                  settings.prefers_focal, settings.seen_after, settings.has_whole_future, settings.is_recorded);
+  return select + fmt::format(
+                      "subjects: {}\nframe: {}\ntime: {{past: {}, future: {}, step: {}, present: {}}}\n"
+                      "agents: {{seen: {}, radius: {}, order: {}, count: {}}}\nmap: {}\nroute: {}\n",
+                      name_of(settings.subjects, subject_names), name_of(settings.frame, frame_names), settings.past,
+                      settings.future, settings.step, unless_none(settings.present, -1),
+                      name_of(settings.seen, seen_names), unless_none(settings.agent_radius, INFINITY),
+                      name_of(settings.agent_order, order_names), unless_none(settings.agent_count, 0),
+                      settings.has_map() ? map : "false", settings.route_points > 0 ? route : "false");
 }
 
 }  // namespace rasterfeed::scene

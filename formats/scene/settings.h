@@ -18,7 +18,13 @@ struct Settings {
   bool has_map() const { return !kinds.empty(); }
 
   SubjectChoice::Kind subjects = SubjectChoice::Kind::scored;
+  std::vector<AgentClass> classes = {};  ///< Of subjects. Empty means any.
+  bool prefers_focal = false;
+  double seen_after = 0;
+  bool has_whole_future = false;
+
   Frame frame = Frame::subject;
+  bool is_recorded = false;
 
   double past = 1;
   double future = 8;
@@ -46,7 +52,7 @@ struct Settings {
   std::vector<std::string> extra_keys = {};
 };
 
-extern const std::array<ConfigKey, 8> config_keys;
+extern const std::array<ConfigKey, 10> config_keys;
 
 Settings read_settings(const ConfigFile& file, Config& config);
 

@@ -8,15 +8,20 @@
 /// The parts that write one record. Each skips the groups of keys that the record lacks.
 namespace rasterfeed::scene {
 
+class ChosenAgents;
+
 struct Sample {
   const View& view;
   const Keys& keys;
   const SampleFrame& frame;
   const Timeline& timeline;
   Record& record;
+  RecordedScene recorded = {};  ///< Empty unless the spec asks for the file's own values.
 };
 
+void write_origins(const Sample& sample);
 void write_agents(const Sample& sample);
+void write_track_labels(const Sample& sample, const ChosenAgents& chosen, std::size_t room);
 void write_map(const Sample& sample, const ChosenPolylines& polylines);
 void write_links(const Sample& sample, const ChosenPolylines& polylines);
 /// `polylines` is null if the sample has no map.

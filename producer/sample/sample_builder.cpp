@@ -53,7 +53,13 @@ StoreReader::Result SampleBuilder::read(SampleRef sample) const {
   Focus& focus = result.focus;
   const bool is_interpolated = result.key_frame != focus.frame;
   const bool has_edits = sample.edits.bytes != 0 && !sample.perturbation.applies();
-  if (!is_interpolated && !has_edits && !sample.perturbation.applies()) return result;
+  const bool is_edited = has_edits || sample.perturbation.applies();
+  if (!is_interpolated && !is_edited) return result;
+  if (source_of(sample).formats.needs().recorded) {
+    if (is_edited)
+      fail_input("scene.recorded shows the file's own states; leave it out of a rollout or a perturbation");
+    return result;
+  }
 
   const World stored = result.world;
   const auto apply = [&](SceneEdits edits) {

@@ -11,6 +11,8 @@ class DetailsReader {
   /// Checks that the details fit the scene.
   SceneDetails read(const Scenes& scenes, std::uint64_t scene) const;
 
+  const Details& columns() const { return details_; }
+
  private:
   Details details_;
   std::vector<AttributeName> attributes_;

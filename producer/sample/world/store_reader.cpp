@@ -47,7 +47,7 @@ StoreReader::StoreReader(const SourceSpec& source, std::shared_ptr<const MapRead
       serial_(++readers_made) {
   if (with_image && draws_satellite(source.config)) satellite_.emplace(source.satellite_folder);
   if (!source.features_folder.empty()) features_.emplace(source);
-  if (!source.details_folder.empty()) details_.emplace(source.details_folder);
+  if (!source.details_folder.empty()) recorded_.emplace(details_.emplace(source.details_folder).columns());
   scenes_.conventions.has_nominal_rate = source.has_nominal_rate != 0;
   scenes_.folder.set_source(source.paths.scenes);
   if (satellite_) satellite_->folder.set_source(source.paths.satellite);
@@ -125,6 +125,28 @@ Rows StoreReader::frames_for_route(std::uint64_t frame_row) const {
 
 World StoreReader::recording(Rows frame_rows) const {
   return World(arrays_of(scenes_.place_of_frame(frame_rows.begin).scene, frame_rows));
+}
+
+/// A rollout may have added the track, and then it has no row.
+std::optional<std::uint64_t> StoreReader::named_track(std::uint64_t scene, std::uint32_t track) const {
+  const Rows tracks = scenes_.scene_tracks[scene];
+  return scenarios_ && track < tracks.size() ? std::optional(tracks.begin + track) : std::nullopt;
+}
+
+std::string_view StoreReader::track_name(std::uint64_t scene, std::uint32_t track) const {
+  const std::optional<std::uint64_t> row = named_track(scene, track);
+  return row ? scenarios_->track_name.view(*row) : std::string_view();
+}
+
+std::string_view StoreReader::track_type(std::uint64_t scene, std::uint32_t track) const {
+  const std::optional<std::uint64_t> row = named_track(scene, track);
+  return row && details_ ? details_->columns().track_type.view(*row) : std::string_view();
+}
+
+std::string_view StoreReader::word_of(std::uint64_t scene, const Attribute& attribute) const {
+  const bool is_text = attribute.kind == AttributeKind{AttributeScope::scene, AttributeType::text};
+  if (!details_ || !is_text || attribute.values.empty() || attribute.values[0] < 0) return {};
+  return details_->columns().attribute_word.view(attribute.values[0]);
 }
 
 Agents StoreReader::agents_of(Rows frame_rows) const {

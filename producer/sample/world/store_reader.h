@@ -4,6 +4,7 @@
 #include "common/protocol/stream_spec.h"
 #include "producer/sample/world/details_reader.h"
 #include "producer/sample/world/map_reader.h"
+#include "producer/sample/world/recorded_reader.h"
 #include "producer/sample/world/subject.h"
 
 namespace rasterfeed {
@@ -39,7 +40,15 @@ class StoreReader {
   FramesSeen frames_seen(std::uint64_t frame_row) const;
   const SatelliteImage* satellite() const { return satellite_ ? &*satellite_ : nullptr; }
 
+  // These four are empty where the source has none.
+  RecordedScene recorded(std::uint64_t scene) const { return recorded_ ? recorded_->read(scene) : RecordedScene{}; }
+  std::string_view track_name(std::uint64_t scene, std::uint32_t track) const;
+  std::string_view track_type(std::uint64_t scene, std::uint32_t track) const;
+  /// The text of a scene's attribute.
+  std::string_view word_of(std::uint64_t scene, const Attribute& attribute) const;
+
  private:
+  std::optional<std::uint64_t> named_track(std::uint64_t scene, std::uint32_t track) const;
   FramesSeen frames_in_seconds(Place place) const;
   std::uint64_t frames_since_key_frame(Place place) const;
   World world_at(Place place, FramesSeen seen) const;
@@ -51,6 +60,7 @@ class StoreReader {
   std::shared_ptr<const MapReader> maps_;
   std::optional<FeatureReader> features_;
   std::optional<DetailsReader> details_;
+  std::optional<RecordedReader> recorded_;
   std::optional<SatelliteImage> satellite_;
   std::uint64_t frame_limit_;
   FramesSeen ego_frames_, agent_frames_;

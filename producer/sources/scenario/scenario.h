@@ -5,6 +5,7 @@
 
 #include "common/base/limits.h"
 #include "common/base/wire.h"
+#include "common/store/recorded.h"
 #include "producer/sources/store/detail_rows.h"
 #include "producer/sources/store/feature_rows.h"
 
@@ -49,25 +50,8 @@ struct ScenarioSignal {
   Signal signal;
 };
 
-/// A feature as its file describes it.
-struct RecordedFeature {
-  std::uint32_t place;        ///< Among its map's features.
-  std::uint32_t points = 0;   ///< Of the file's line. A point that closes the gap to the next line may follow them.
-  std::uint8_t reversed = 0;  ///< Whether the stored line runs against the file's.
-  /// A lane's boundary that ran against the lane, and is stored reversed. `line` means neither.
-  PartRole turned = PartRole::line;
-  std::array<std::uint8_t, 6> unused = {};
-  Feature feature = {};
-};
-
-/// What the summary in a file of ScenarioNet says of a track's whole life.
-struct RecordedTrack {
-  std::uint64_t track;
-  double moving_distance, valid_share;  ///< NaN where the summary lacks them.
-};
-
-/// What a scenario's file holds where the importer corrects it or leaves it out. Only the tables read these values, for
-/// those who must reproduce another program's input. Some leak later frames, so no World can see them.
+/// What a scenario's file holds where the importer corrects it or leaves it out. These values are for those who must
+/// reproduce another program's input. Some leak later frames, so a sample shows them only if its spec asks for that.
 struct Recorded {
   std::vector<RawState> states = {};           ///< By track, then by frame.
   std::vector<RecordedFeature> features = {};  ///< By place.

@@ -212,9 +212,10 @@ void refuse_satellite(const ImportJob& job) {
 
 fs::path open_track_selection(const ImportJob& job, const CacheFolder& folder, const fs::path& scenes) {
   const SelectionRule& rule = job.request.rule;
-  const std::string name = fmt::format("tracks-{}-{}-{}-{}-{}-{}-{}", static_cast<int>(rule.least_role),
-                                       rule.every_frame, rule.min_frame_history, rule.min_frame_future,
-                                       rule.min_present_history, rule.min_present_future, rule.chop_frames);
+  const std::string name =
+      fmt::format("tracks-{}-{}-{}-{}-{}-{}-{}-{}-{}-{}", static_cast<int>(rule.least_role), rule.every_frame,
+                  rule.min_frame_history, rule.min_frame_future, rule.min_present_history, rule.min_present_future,
+                  rule.chop_frames, rule.prefers_focal, rule.seen_after, rule.whole_future);
   return folder.find_or_build<Selection>(name, [&](ColumnWriter& writer) {
     Scenes opened(scenes);
     opened.folder.set_source(job.source);

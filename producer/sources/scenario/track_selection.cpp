@@ -1,5 +1,8 @@
 #include "producer/sources/scenario/track_selection.h"
 
+#include <algorithm>
+
+#include "common/store/frame_rate.h"
 #include "common/store/scenario_columns.h"
 #include "producer/sources/store/in_order.h"
 
@@ -30,26 +33,51 @@ std::vector<std::uint32_t> unbroken_frames(const Scenes& scenes, std::uint64_t s
   return counts;
 }
 
+/// For each track of a scene, the agent row before which it still has a state `seconds` later or more.
+std::vector<std::uint64_t> ends_of_rows_seen_after(const Scenes& scenes, std::uint64_t scene, double seconds) {
+  const Rows frames = scenes.scene_frames[scene];
+  const std::uint64_t gap = frames_lasting(scenes, scene, seconds);
+  std::vector<std::uint64_t> ends(scenes.scene_tracks[scene].size());
+  for (std::uint64_t frame = frames.begin + gap; frame < frames.end; ++frame) {
+    const std::uint64_t end = scenes.frame_agents[frame - gap].end;
+    for (const std::uint32_t track : scenes.agent_track.rows(scenes.frame_agents[frame])) ends.at(track) = end;
+  }
+  return ends;
+}
+
 void select_in(const Scenes& scenes, const ScenarioColumns& columns, std::uint64_t scene, const SelectionRule& rule,
                std::vector<std::uint64_t>& selected) {
   const Rows frames = scenes.scene_frames[scene];
   const Rows agents = scenes.scene_agents[scene];
-  if (frames.size() < rule.chop_frames) {
+  const std::uint32_t present = columns.scene_present[scene];
+  std::uint64_t chop_frames = rule.chop_frames;
+  if (chop_frames != 0 && rule.whole_future > 0) {
+    const auto frame = present_with_future(scenes, scene, present, chop_frames - 1, rule.whole_future);
+    if (!frame) return;
+    chop_frames = *frame + 1;
+  }
+  if (frames.size() < chop_frames) {
     fail_input("{}: scenario {} has {} frames, so it cannot be chopped after {}; chop earlier", scenes.folder.source(),
                columns.scene_name[scene], frames.size(), rule.chop_frames);
   }
-  const std::uint32_t present = columns.scene_present[scene];
   const bool at_present = present != no_frame && rule.every_frame == 0 && rule.chop_frames == 0;
   Rows candidates = at_present ? scenes.frame_agents[frames.begin + present] : agents;
-  if (rule.chop_frames != 0) candidates = scenes.frame_agents[frames.begin + rule.chop_frames - 1];
+  if (chop_frames != 0) candidates = scenes.frame_agents[frames.begin + chop_frames - 1];
 
   const std::uint32_t history = at_present ? rule.min_present_history : rule.min_frame_history;
   const std::uint32_t future = at_present ? rule.min_present_future : rule.min_frame_future;
   const auto before = history > 0 ? unbroken_frames(scenes, scene, false) : std::vector<std::uint32_t>();
   const auto after = future > 0 ? unbroken_frames(scenes, scene, true) : std::vector<std::uint32_t>();
+  const auto ends =
+      rule.seen_after > 0 ? ends_of_rows_seen_after(scenes, scene, rule.seen_after) : std::vector<std::uint64_t>();
   const std::uint64_t first_track = scenes.scene_tracks[scene].begin;
+  const bool takes_focal =
+      rule.prefers_focal != 0 &&
+      std::ranges::count(columns.track_role.rows(scenes.scene_tracks[scene]), TrackRole::focal) > 0;
+  const TrackRole least_role = takes_focal ? TrackRole::focal : rule.least_role;
   for (std::uint64_t row = candidates.begin; row < candidates.end; ++row) {
-    if (columns.track_role[first_track + scenes.agent_track[row]] < rule.least_role) continue;
+    if (columns.track_role[first_track + scenes.agent_track[row]] < least_role) continue;
+    if (rule.seen_after > 0 && row >= ends.at(scenes.agent_track[row])) continue;
     if ((history == 0 || before[row - agents.begin] >= history) &&
         (future == 0 || after[row - agents.begin] >= future)) {
       selected.push_back(row);
