@@ -34,6 +34,7 @@ nav:
       - scenes.md
       - samples.md
       - training.md
+      - recipes.md
       - scoring.md
       - planning.md
       - cpp.md
@@ -47,5 +48,6 @@ nav:
   - API:
       - api/loading.md
       - api/data.md
+      - api/recipes.md
       - api/evaluation.md
       - api/planning.md

@@ -14,9 +14,23 @@ rasterfeed.simulation and rasterfeed.environment close the loop, and rasterfeed.
 another simulator.
 """
 
+import importlib
 from typing import TYPE_CHECKING
 
-from . import _native, configs, data, evaluation, geometry, kinematic, live, logs, random, tables, visualization
+from . import (
+    _native,
+    configs,
+    data,
+    evaluation,
+    geometry,
+    kinematic,
+    live,
+    logs,
+    polylines,
+    random,
+    tables,
+    visualization,
+)
 from ._data.collate import collate
 from ._data.datasets import AgentDataset, EgoDataset
 from ._formats.mtr import MtrDataset
@@ -30,8 +44,10 @@ if TYPE_CHECKING:
     from ._loading.loader import DataLoader
 else:
 
-    def __getattr__(name: str) -> type:
-        """DataLoader is imported lazily: it needs torch, whose import would cost every command seconds."""
+    def __getattr__(name: str) -> object:
+        """DataLoader needs torch, whose import would cost every command seconds. The recipes import this package."""
+        if name == "recipes":
+            return importlib.import_module("rasterfeed.recipes")
         if name != "DataLoader":
             raise AttributeError(f"module 'rasterfeed' has no attribute {name!r}")
         from ._loading.loader import DataLoader
@@ -39,7 +55,7 @@ else:
         return DataLoader
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), "DataLoader"})
+        return sorted({*globals(), "DataLoader", "recipes"})
 
 
 __version__: str = _native.version
@@ -62,7 +78,9 @@ __all__ = [
     "load_config_data",
     "logs",
     "plot",
+    "polylines",
     "random",
+    "recipes",
     "tables",
     "visualization",
 ]

@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from scenario_files import waymo_scenario, write_tfrecord
 from support import ROOT, run_python
 
 import rasterfeed
@@ -59,6 +60,15 @@ def test_the_readmes_code_gives_the_shapes_that_it_states(town, tmp_path, monkey
     names["loader"].close()
 
     assert [str(tuple(shape)) for shape in shapes] == re.findall(r"shape\)  # (\(.*?\))", code)
+
+
+def test_the_manuals_own_recipe_runs(tmp_path):
+    (code,) = (block for block in blocks("docs/recipes.md", "python") if "class Lanes" in block)
+    path = write_tfrecord(tmp_path / "a.tfrecord", waymo_scenario(0))
+    names = {"__name__": __name__}
+    exec(compile(code.replace("/data/waymo/training", str(path)), "docs/recipes.md", "exec"), names)
+    sample = names["dataset"][0]
+    assert sample["lanes"].shape == (32, 10, 34) and sample["lane_mask"].any(1).sum() == 13
 
 
 def test_the_manuals_own_log_opens_with_its_layers(tmp_path, monkeypatch):
