@@ -199,13 +199,13 @@ std::string unless_none(double number, double none) { return number == none ? "n
 
 constexpr std::array<ConfigKey, 10> config_keys = {{
     {.section = "scene", .name = "subjects", .is_ours = has_only<subject_names>},
-    {.section = "scene", .name = "select", .is_ours = has_only<select_keys>},
-    {.section = "scene", .name = "recorded", .is_ours = is_never_ours},
     {.section = "scene", .name = "frame", .is_ours = has_only<frame_names>},
     {.section = "scene", .name = "time", .is_ours = has_only<time_keys>},
     {.section = "scene", .name = "agents", .is_ours = has_only<agent_keys>},
     {.section = "scene", .name = "map", .is_ours = has_only<map_keys>},
     {.section = "scene", .name = "route", .is_ours = has_only<route_keys>},
+    {.section = "scene", .name = "select", .is_ours = has_only<select_keys>},
+    {.section = "scene", .name = "recorded", .is_ours = is_never_ours},
     {.section = "scene", .name = "attributes", .is_ours = is_never_ours},
     {.section = "scene", .name = "extra_keys", .is_ours = is_never_ours},
 }};
