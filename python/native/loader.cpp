@@ -4,6 +4,9 @@
 #include <nanobind/stl/string.h>
 
 #include <deque>
+#include <memory>
+#include <tuple>
+#include <vector>
 
 #include "call.h"
 #include "consumer/loader/internals.h"
@@ -15,16 +18,6 @@ using namespace nb::literals;
 
 using PyLoader = EndsWithoutGil<Loader>;
 using PyEpoch = EndsWithoutGil<Epoch>;
-
-std::optional<Arrays> next_arrays(PyEpoch& epoch, nb::handle next_indices) {
-  std::optional<Batch> batch;
-  {
-    const Call call({.next_indices = next_indices});
-    batch = epoch.value->next();
-  }
-  if (!batch) return std::nullopt;
-  return arrays_of(std::move(*batch));
-}
 
 PyLoader start(const Dataset& dataset, LoaderOptions options, const Column<double>& weights) {
   const Call call({});  // Its keys may need a store that is not built yet, and Ctrl-C must end that wait.
@@ -248,12 +241,9 @@ void bind_pass(nb::module_& module) {
 }  // namespace
 
 void bind_loader(nb::module_& module) {
-  nb::class_<PyEpoch>(module, "Epoch").def("next", &next_arrays, "next_indices"_a);
   nb::class_<PyLoader>(module, "Loader")
       .def_static("start", &start)
       .def_static("size_for", &Loader::size_for)
-      .def("batches", [](PyLoader& loader,
-                         std::uint64_t seed) { return PyEpoch(loader.value->batches(Call::next_indices, seed, 0, 0)); })
       .def("stats", [](const PyLoader& loader) {
         const WithoutGil released;
         return loader.value->stats();

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "bindings.h"
+#include "common/os/resources.h"
 #include "consumer/loader/python_workers.h"
 #include "gil.h"
 
@@ -35,6 +36,10 @@ void answer(StatsServer& server, const nb::dict& figures, const std::vector<pid_
 }  // namespace
 
 void bind_workers(nb::module_& module) {
+  // conda's Pythons are built for an old glibc, and so lack os.memfd_create.
+  module.def("anonymous_memory", [](const std::string& name, std::size_t bytes) {
+    return anonymous_memory(name.c_str(), bytes).release();
+  });
   module.def("timeout_seconds", &WorkerServices::timeout_s);
   module.def("memory_limit", &WorkerServices::memory_limit);
   module.def("out_of_memory_kills", &WorkerServices::out_of_memory_kills);

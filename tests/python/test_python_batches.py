@@ -5,6 +5,7 @@ import dataclasses
 import os
 import pickle
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -58,7 +59,7 @@ def odd_batch(_):
         "layouts": [cube.contiguous(memory_format=torch.channels_last), cube[:, 1, ::2], cube[0, 0].T, cube[:0]],
         "expanded": torch.tensor(3).expand(4, 2),
         "dtypes": [cube.bfloat16()[..., 1], cube > 7, cube.half(), torch.tensor(2.5, dtype=torch.bfloat16)],
-        "sparse": [cube[0, 0].to_sparse(), cube[0, 0].to_sparse_csr()],
+        "sparse": [cube[0, 0].to_sparse(), cube[0, 0].to_sparse_csr(), cube[0, 0].half().to_sparse_csc()],
         "learned": [torch.ones(2, requires_grad=True), torch.nn.Parameter(torch.ones(2))],
         "subclass": tv_tensors.Image(cube[0]),
         "numpy": [np.arange(6)[::-2], np.array(["ab", "c"]), np.array([None, {}]), np.zeros(2, "i2,f8"), np.array(1)],
@@ -77,6 +78,10 @@ def test_batches_equal_torchs(torch, options):
         assert len(got) == len(want)
         assert_alike(torch, batches := list(got), list(want))
     assert batches[0]["layouts"][0].is_contiguous(memory_format=torch.channels_last)
+    sparse = weakref.ref(batches[0]["sparse"][0])
+    assert sparse().is_coalesced()
+    del batches
+    assert sparse() is None
     assert list(DataLoader(dataset, 2, collate_fn=lambda _: None, **options)) == [None] * 3
 
 
@@ -321,7 +326,7 @@ def test_what_python_workers_cannot_do_is_refused(dataset, options, message):
 
 def test_a_script_needs_neither_a_main_guard_nor_torch(town, tmp_path):
     code = """
-        import dataclasses
+        import dataclasses, functools
         print("the script runs")
         CALLS = []
 
@@ -331,9 +336,13 @@ def test_a_script_needs_neither_a_main_guard_nor_torch(town, tmp_path):
             def note(self):
                 CALLS.append(self.frames.tolist())
 
+        @functools.cache
+        def twice(number):
+            return number and 2 + twice(number - 1)
+
         def step(sample):
             print("a worker prints")
-            return {"twice": 2 * sample["frame_index"], "order": "".join(set("abcdefghij"))}
+            return {"twice": twice(int(sample["frame_index"])), "order": "".join(set("abcdefghij"))}
 
         (batch,) = rasterfeed.DataLoader(frames(2).map(step), 2, num_workers=1)
         assert type(batch["twice"]) is np.ndarray and batch["twice"].tolist() == [0, 2]

@@ -66,6 +66,9 @@ class WorkerBatches:
             counts[board.UNPACK_NS] += elapsed
             counts[board.WAITED_NS] += elapsed
             counts[board.SAMPLES] += len(job.request.indices)
+            if not jobs:
+                del job
+                pool.publish(at_once=True)
             return batch
 
     def _job_for(self, request: Request, number: int) -> Job:

@@ -7,6 +7,8 @@ import os
 import time
 import weakref
 
+from ... import _native
+
 # The trainer's counts. Workers skip the jobs whose tickets are below OLDEST_WANTED.
 _TRAINERS = [
     "oldest_wanted",
@@ -32,9 +34,8 @@ _ROW = 16
 class Board:
     def __init__(self, workers: int, fd: int | None = None) -> None:
         size = 8 * _ROW * (workers + 1)
-        self.fd = os.memfd_create("rasterfeed-board") if fd is None else fd
-        weakref.finalize(self, os.close, self.fd)
-        os.ftruncate(self.fd, size)
+        self.fd = _native.anonymous_memory("rasterfeed-board", size) if fd is None else fd
+        weakref.finalize(self, os.close, self.fd).atexit = False
         counts = memoryview(mmap.mmap(self.fd, size)).cast("q")
         self.trainer, *self.workers = (counts[row * _ROW : (row + 1) * _ROW] for row in range(workers + 1))
 

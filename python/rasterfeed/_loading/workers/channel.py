@@ -19,7 +19,7 @@ class Channel:
         self.fd = fd
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET, fileno=fd)
         self._socket.setblocking(True)  # Whatever socket.setdefaulttimeout has been given.
-        weakref.finalize(self, self._socket.close)
+        weakref.finalize(self, self._socket.close).atexit = False  # At exit, a daemon thread may still read.
 
     @staticmethod
     def pair() -> tuple[Channel, Channel]:

@@ -27,7 +27,7 @@ class Uploader:
         self._stream = _copy_stream(torch, gpu)
         self.can_pin = True
         name = getattr(torch.cuda.get_device_properties(gpu), "uuid", None)  # An old torch does not tell it.
-        self.uuid = b"" if name is None else uuid.UUID(str(name)).bytes
+        self.uuid = b"" if name is None else uuid.UUID(str(name)[-36:]).bytes
 
     def start(self, slot: Slot, tensors: list[Any]) -> list[Any]:
         """Starts to copy these views of the slot. Each gets its own memory, so that keeping one keeps no other."""

@@ -97,8 +97,7 @@ class _Launcher:
                 gc.collect()
                 with self._ending_with_trainer():
                     self._loaded = snapshot.load(fd)
-                    task = self._loaded.task
-                    if task.has_torch and (task.worker_init_fn is not None or task.image_dtype == "bfloat16"):
+                    if self._loaded.task.probably_uses_torch:  # Otherwise each worker would import it.
                         importlib.import_module("torch")
                 os.close(fd)
         except Exception as error:

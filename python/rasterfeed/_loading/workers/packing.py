@@ -48,6 +48,28 @@ def tensor_as(tensor: Any, kind: type, requires_grad: bool, attributes: dict[str
     return tensor.requires_grad_() if requires_grad else tensor
 
 
+def sparse_tensor(layout: str, parts: list[Any], shape: Any, is_coalesced: bool, requires_grad: bool) -> Any:
+    """torch's own unpickling would add each sparse tensor to a list that only torch.load empties."""
+    torch = sys.modules["torch"]
+    if layout == "sparse_coo":
+        tensor = torch.sparse_coo_tensor(*parts, shape, check_invariants=False)._coalesced_(is_coalesced)
+    else:
+        place = {"layout": getattr(torch, layout), "device": parts[0].device, "dtype": parts[-1].dtype}
+        tensor = torch.sparse_compressed_tensor(*parts, shape, **place, check_invariants=False)
+    return tensor.requires_grad_(requires_grad)
+
+
+def _parts_of_sparse(tensor: Any) -> tuple[Any, ...]:
+    layout, plain = str(tensor.layout).removeprefix("torch."), tensor.detach()
+    if layout == "sparse_coo":
+        parts = [plain._indices(), plain._values()]
+    elif layout.endswith("r"):
+        parts = [plain.crow_indices(), plain.col_indices(), plain.values()]
+    else:
+        parts = [plain.ccol_indices(), plain.row_indices(), plain.values()]
+    return layout, parts, tuple(tensor.shape), layout == "sparse_coo" and plain.is_coalesced(), tensor.requires_grad
+
+
 class SlotFile:
     """A slot as its writer sees it. The slot grows in place, so its arrays stay valid, in their older mapping."""
 
@@ -147,7 +169,7 @@ class Packer:
             plain = tensor.as_subclass(torch.Tensor).detach()
             return tensor_as, (plain, kind, tensor.requires_grad, vars(tensor))
         if kind is torch.Tensor and str(tensor.layout).startswith("torch.sparse"):
-            return NotImplemented  # torch pickles a sparse tensor as its indices and values.
+            return sparse_tensor, _parts_of_sparse(tensor)
         return whole_tensor, (cloudpickle.dumps(tensor, 5),)
 
     def _add_array(self, values: Values, kind: int) -> Any:

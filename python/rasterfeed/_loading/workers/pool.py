@@ -150,7 +150,7 @@ class Pool:
                 self._check(awaited, watch)
             if self._unsent:
                 self._send(awaited.snapshot)
-            self._publish()
+            self.publish()
         except OSError as error:
             if error.errno not in (errno.EMFILE, errno.ENFILE, errno.ETOOMANYREFS, errno.ENOMEM, errno.EAGAIN):
                 raise
@@ -338,9 +338,9 @@ class Pool:
             return ""
         return "; the kernel has been killing processes for lack of memory, so use fewer workers or smaller batches"
 
-    def _publish(self) -> None:
+    def publish(self, at_once: bool = False) -> None:
         """The ring's figures for stats take a walk over all slots, so they are renewed only ten times a second."""
-        if (now := time.monotonic_ns()) - self._figures_ns < 100_000_000:
+        if (now := time.monotonic_ns()) - self._figures_ns < 100_000_000 and not at_once:
             return
         self._figures_ns, counts, slots = now, self.board.trainer, self.ring.all()
         ready = [job for slot in slots if (job := slot.job()) is not None and job.packed is not None]

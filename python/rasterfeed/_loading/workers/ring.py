@@ -29,8 +29,8 @@ class Slot:
 
     def __init__(self) -> None:
         self.number = next(_numbers)
-        self.fd = os.memfd_create("rasterfeed-slot")
-        weakref.finalize(self, os.close, self.fd)
+        self.fd = _native.anonymous_memory("rasterfeed-slot", 0)
+        weakref.finalize(self, os.close, self.fd).atexit = False
         self.memory: Any = b""
         self.job: Any = _nobody
         self.lent: Any = _nobody
@@ -78,8 +78,6 @@ class Ring:
 
     def take(self, worker: int, job: object) -> Slot:
         free = [slot for slot in self._slots[worker] if slot.is_free]
-        for spare in free[2:]:
-            self.discard(spare)
         if self.batch_bytes * self.count() > self._budget:
             for spare in [slot for slot in self.all() if slot.is_free and slot not in free[:1]]:
                 self.discard(spare)

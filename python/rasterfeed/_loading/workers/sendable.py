@@ -22,6 +22,7 @@ from .arrays import address_of, is_dense_on_cpu
 
 ADVICE = 'give the DataLoader multiprocessing_context="fork" or num_workers=0'
 _LOCKS = type(threading.Lock()), type(threading.RLock())
+_CACHED_FUNCTION = type(functools.lru_cache(len))
 
 
 class Unsent:
@@ -82,6 +83,10 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _global_generator, (name,)
         if kind in _LOCKS:
             return _new_lock, (kind is _LOCKS[1],)
+        if kind is threading.local:
+            return threading.local, ()
+        if kind is _CACHED_FUNCTION and value.__module__ == "__main__":  # It would be pickled as its name.
+            return _cached, (value.__wrapped__, value.cache_parameters())
         if kind is types.ModuleType:
             self._check_module(value.__name__)
         elif issubclass(kind, Dataset):
@@ -184,6 +189,10 @@ def _global_generator(name: str) -> Any:
 
 def _array_in_file(kind: Any, shape: Any, dtype: Any, file: Any, offset: int, strides: Any) -> Any:
     return np.ndarray(shape, dtype, file, offset, strides).view(kind)
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
 
 
 def _new_lock(is_reentrant: bool) -> Any:

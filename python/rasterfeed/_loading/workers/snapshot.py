@@ -15,6 +15,7 @@ import warnings
 import weakref
 from typing import Any, NamedTuple
 
+from ... import _native
 from .sendable import ADVICE, Pickler
 from .task import Task
 
@@ -22,7 +23,7 @@ _ONE_THREAD = ["OMP", "MKL", "OPENBLAS", "BLIS", "NUMEXPR", "NUMBA"]
 _BINDINGS = "OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"
 _LEAST_SHARED_BYTES = 4096
 _ALIGNMENT = 64
-_CHUNK = 1 << 20
+_CHUNK = 96 << 10  # A larger one would be allocated with mmap, and cost page faults.
 _numbers = itertools.count()
 
 
@@ -52,8 +53,8 @@ class Snapshot:
         if pickled is None:
             return
         parts, self.known = pickled
-        self.fd = os.memfd_create("rasterfeed-dataset")
-        weakref.finalize(self, os.close, self.fd)
+        self.fd = _native.anonymous_memory("rasterfeed-dataset", 0)
+        weakref.finalize(self, os.close, self.fd).atexit = False
         with open(self.fd, "wb", closefd=False) as file:
             for offset, part in _laid_out(parts):
                 file.seek(offset)
@@ -67,7 +68,7 @@ class Snapshot:
 
     def _holds(self, parts: list[Any]) -> bool:
         return self.fd is not None and all(
-            os.pread(self.fd, min(_CHUNK, len(part) - at), offset + at) == bytes(part[at : at + _CHUNK])
+            os.pread(self.fd, min(_CHUNK, len(part) - at), offset + at).startswith(memoryview(part)[at : at + _CHUNK])
             for offset, part in _laid_out(parts)
             for at in range(0, len(part), _CHUNK)
         )

@@ -59,6 +59,11 @@ class Task:
     host_keys: set[str]
     """Those of all rasterfeed samples that were read so far. A dataset with a cache may read none for a later batch."""
 
+    @property
+    def probably_uses_torch(self) -> bool:
+        has_functions = self.worker_init_fn is not None or self.collate_fn not in (None, collate)
+        return self.has_torch and (has_functions or self.image_dtype == "bfloat16")
+
     def make_batch(self, request: Request, memory: Memory, enter: Callable[[int], None]) -> Any:
         """The generators must be seeded. `enter` is told of each row and stage as it begins."""
         collator = Collator(memory, self.has_torch)
