@@ -28,7 +28,7 @@ _numbers = itertools.count()
 
 
 def worker_environment() -> dict[str, str]:
-    """Workers see no GPU, use one thread each, and go through a set of strings in the same order in every run."""
+    """Workers see no GPU, use one thread each, and hash strings alike in every run."""
     environment = {name: value for name, value in os.environ.items() if name not in _BINDINGS}
     environment.update({f"{name}_NUM_THREADS": "1" for name in _ONE_THREAD}, CUDA_VISIBLE_DEVICES="")
     if not environment.get("PYTHONHASHSEED", "").isdigit():
