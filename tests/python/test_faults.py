@@ -152,17 +152,17 @@ def test_reads_work_again_once_a_full_dev_shm_has_room(town):
         filler = Path("/dev/shm/filler")
         filler.write_bytes(bytes(32 << 20))
         batches = iter(loader)
-        for read in (lambda: dataset[3], lambda: next(batches)):
-            try:
-                read()
-            except RuntimeError as error:
-                print("/dev/shm has 0 KiB free" in str(error))
+        try:
+            next(batches)
+        except RuntimeError as error:
+            print("/dev/shm has 0 KiB free" in str(error))
+        sample = dataset[3]  # It needs no shared memory.
         filler.unlink()
-        print(dataset[3]["frame_index"], order_of(batches) == order_of(loader) == list(range(40)))
+        print(sample["frame_index"], order_of(batches) == order_of(loader) == list(range(40)))
     """
     command = [*own_shm, sys.executable, "-c", script_of(town, code, with_torch=False)]
     result = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    assert result.stdout == "True\nTrue\n3 True\n", result.stderr
+    assert result.stdout == "True\n3 True\n", result.stderr
 
 
 def test_waiting_frees_the_gil_and_ctrl_c_or_a_timeout_ends_it(town):
