@@ -238,6 +238,20 @@ def test_scene_samples_are_collated_as_the_native_loader_batches_them(scenes, la
         assert_same(collate(scenes[layout].__getitems__(chosen), numpy=True), batch)
 
 
+def test_a_mapped_ragged_dataset_gives_the_native_batches_and_its_own_key(scenes):
+    def add_speed(sample):
+        return {**sample, "agent_speed": np.linalg.norm(sample["past_velocities"][:, -1], axis=1)}
+
+    options = {"batch_sampler": [[3, 50], [20]], "seed": 1, "augment": {"rotate": 90, "drop_agents": 0.5}}
+    native, mapped = (
+        list(DataLoader(dataset, num_workers=1, numpy=True, **options))
+        for dataset in (scenes["points"], scenes["points"].map(add_speed))
+    )
+    assert len(mapped) == 2
+    for got, want in zip(mapped, native):
+        assert_same(got, add_speed(want))
+
+
 def test_collate_knows_scene_samples_in_a_process_that_opened_no_dataset(scenes, tmp_path):
     lists = [dataset.__getitems__([3, 50]) for dataset in scenes.values()]
     for samples, batch in zip(lists, collated_elsewhere(lists, tmp_path)):

@@ -62,6 +62,19 @@ def test_a_workers_samples_are_augmented_and_perturbed_as_the_native_loaders(tow
     assert dataset[0]["image"].dtype == np.float32
 
 
+@pytest.mark.parametrize("workers", [0, 1])
+def test_another_thread_reads_for_the_batch_only_in_a_worker(frames, workers):
+    plain = frames(1)
+
+    def read_on_a_thread(sample):
+        with ThreadPoolExecutor(1) as pool:
+            return {"own": sample["image"], "threads": pool.submit(plain.__getitem__, 0).result()["image"]}
+
+    (batch,) = DataLoader(plain.map(read_on_a_thread), image_dtype="uint8", num_workers=workers, numpy=True)
+    assert batch["own"].dtype == np.uint8
+    assert batch["threads"].dtype == (np.uint8 if workers else np.float32)
+
+
 def test_a_sample_stays_as_it_is_while_others_are_read(town):
     dataset = EgoDataset(small_config(raster_size=[96, 96]), ZARR, town)
     held = dataset[30]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
+import types
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -42,7 +43,14 @@ class BatchReads:
 
 
 _PLAIN = _Settings()
-_batch: BatchReads | None = None
+# Its `batch` is the one that is being read. With num_workers=0, the trainer's other threads must not take part in it.
+_current: Any = threading.local()
+
+
+def share_batches_between_threads() -> None:
+    """For a worker process, in which every thread that reads a sample does so for the batch."""
+    global _current
+    _current = types.SimpleNamespace()
 
 
 @contextlib.contextmanager
@@ -56,16 +64,16 @@ def reading_batch(
     keys: Sequence[str] = (),
     image_dtype: str = _PLAIN.image_dtype,
 ) -> Iterator[BatchReads]:
-    """For a DataLoader's worker. Meanwhile, this process's samples are made as the loader's options say.
+    """Meanwhile, this thread's samples are made as a DataLoader's options say.
 
     `keys` only adds those that a dataset offers on request, since the user's code may need any of the usual ones.
     """
-    global _batch
-    _batch = BatchReads(seed, epoch, first_position, size, _Settings(image_dtype, tuple(keys), tuple(augment)))
+    outer = getattr(_current, "batch", None)
+    _current.batch = BatchReads(seed, epoch, first_position, size, _Settings(image_dtype, tuple(keys), tuple(augment)))
     try:
-        yield _batch
+        yield _current.batch
     finally:
-        _batch = None
+        _current.batch = outer
 
 
 class Reader:
@@ -80,7 +88,7 @@ class Reader:
         remember_keys(dataset.config())
 
     def read(self, index: int, is_perturbed: bool) -> dict[str, Any]:
-        if (batch := _batch) is not None:
+        if (batch := getattr(_current, "batch", None)) is not None:
             batch.host_keys |= self._host_keys
             return self._native_for(batch.settings).sample(index, *batch.next_place(), True)
         # Outside a DataLoader there is no epoch, so NumPy's global generator decides a perturbation, as in l5kit.
