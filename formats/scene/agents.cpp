@@ -80,7 +80,7 @@ class PathWriter {
     });
   }
 
-  void write_path(std::span<const Step> steps, const PathArrays<Real>& path, bool is_past) {
+  [[gnu::flatten]] void write_path(std::span<const Step> steps, const PathArrays<Real>& path, bool is_past) {
     const bool has_extras = path.has_extras();
     for (std::size_t number = 0; number < steps.size(); ++number) {
       const Step& step = steps[number];
@@ -164,8 +164,11 @@ class PathWriter {
   }
 
   /// A perturbation moves the ego at present, and so leaves the steps that lead up to the present as they were.
-  State pose_of(std::uint32_t track, const StepState& state, bool is_past) const {
-    if (state.share == 0 || !is_past) return states_.pose_of(state);
+  [[gnu::always_inline]] State pose_of(std::uint32_t track, const StepState& state, bool is_past) const {
+    return state.share == 0 || !is_past ? states_.pose_of(state) : interpolated_past_pose_of(track, state);
+  }
+
+  [[gnu::noinline]] State interpolated_past_pose_of(std::uint32_t track, const StepState& state) const {
     const std::optional<State> before = unperturbed(track);
     const std::uint64_t now = sample_.view.subject.frame;
     const bool ends_at_present =
@@ -174,7 +177,8 @@ class PathWriter {
     return StateReader::between(states_.pose_of({state.from, {}, 0}), *before, state.share);
   }
 
-  Point velocity_since(const LastState& last, const Step& step, std::uint32_t track, const State& pose) const {
+  [[gnu::noinline]] Point velocity_since(const LastState& last, const Step& step, std::uint32_t track,
+                                         const State& pose) const {
     const double seconds = step.seconds - last.step->seconds;
     const std::optional<State> before = step.seconds == 0 ? unperturbed(track) : std::nullopt;
     const Point end = before ? before->position : pose.position;

@@ -7,7 +7,8 @@ namespace rasterfeed::scene {
 namespace {
 
 struct RowLink {
-  std::int64_t from, to, kind;
+  std::uint32_t from, to;
+  std::int64_t kind;
 };
 
 Point middle_of(const Piece& piece) {
@@ -17,67 +18,80 @@ Point middle_of(const Piece& piece) {
   return {(line.x[before] + line.x[after]) / 2, (line.y[before] + line.y[after]) / 2};
 }
 
-/// The chosen piece that lies most nearly beside this one, or null.
-const Piece* piece_beside(const Piece& piece, std::span<const Piece> others) {
-  const Point middle = middle_of(piece);
-  const Piece* nearest = nullptr;
-  double least = HUGE_VAL;
-  for (const Piece& other : others) {
-    if (other.row == Piece::not_chosen) continue;
-    const auto [x, y] = middle_of(other);
-    const double squared_distance = (x - middle.x) * (x - middle.x) + (y - middle.y) * (y - middle.y);
-    if (squared_distance >= least) continue;
-    least = squared_distance;
-    nearest = &other;
-  }
-  return nearest;
-}
-
-/// The piece that a link of the piece's lane leads to. Null if the link is not this piece's, or leaves the sample.
-const Piece* end_of(const Link& link, const Piece& piece, const ChosenPolylines& polylines) {
-  const auto is_last = [&](const Piece& one) { return one.number + 1 == polylines.line_of(one).pieces; };
-  const std::span<const Piece> others = polylines.pieces_of_lane(link.target);
-  if (others.empty()) return nullptr;
-  if (link.kind == LinkKind::successor) return is_last(piece) && others.front().number == 0 ? &others.front() : nullptr;
-  if (link.kind == LinkKind::predecessor) return piece.number == 0 && is_last(others.back()) ? &others.back() : nullptr;
-  // Waymo says along which stretch two lanes are neighbours.
-  const bool is_elsewhere =
-      link.first >= 0 && link.last >= link.first && polylines.line_of(piece).pieces > 1 &&
-      (piece.last_source < std::uint32_t(link.first) || piece.first_source > std::uint32_t(link.last));
-  return is_elsewhere ? nullptr : piece_beside(piece, others);
-}
-
-void find_links(const Sample& sample, const ChosenPolylines& polylines, std::vector<RowLink>& links) {
-  const FeatureMap& map = sample.view.world.features();
-  links.clear();
-  for (std::size_t row = 0; row < polylines.size(); ++row) {
-    const Piece& piece = polylines[row];
-    const ChosenPolylines::CutLine& line = polylines.line_of(piece);
-    if (line.part != PartRole::line || map[line.feature].kind != FeatureKind::lane) continue;
-    const auto add = [&](const Piece* end, std::int64_t kind) {
-      if (end != nullptr && end->row != Piece::not_chosen) links.push_back({piece.row, end->row, kind});
-    };
-    const std::span<const Piece> own = polylines.pieces_of_lane(line.feature);
-    if (&piece != &own.back() && (&piece)[1].number == piece.number + 1) add(&piece + 1, next_piece_link);
-    for (const Link& link : map.links_of(line.feature)) {
-      if (link.kind > LinkKind::right_neighbour) continue;
-      LinkKind kind = link.kind;
-      if (sample.frame.is_mirrored && kind >= LinkKind::left_neighbour) {
-        kind = kind == LinkKind::left_neighbour ? LinkKind::right_neighbour : LinkKind::left_neighbour;
+class LinkFinder {
+ public:
+  void find(const Sample& sample, const ChosenPolylines& polylines) {
+    polylines_ = &polylines;
+    links.clear();
+    middles_.resize(polylines.size());
+    for (std::size_t row = 0; row < polylines.size(); ++row) middles_[row] = middle_of(polylines[row]);
+    for (std::uint32_t row = 0; row < polylines.size(); ++row) {
+      const std::uint32_t lane = polylines.line_at(row).feature;
+      const std::uint32_t number = polylines.number_at(row);
+      const Rows own = polylines.cut().centre_of(lane);
+      if (number < own.begin || number >= own.end) continue;
+      const auto add = [&](std::uint32_t end, std::int64_t kind) {
+        if (end != ChosenPolylines::no_row) links.push_back({row, end, kind});
+      };
+      if (number + 1 < own.end) add(polylines.row_of(number + 1), next_piece_link);
+      for (const Link& link : polylines.cut().lane_links_of(lane)) {
+        LinkKind kind = link.kind;
+        if (sample.frame.is_mirrored && kind >= LinkKind::left_neighbour) {
+          kind = kind == LinkKind::left_neighbour ? LinkKind::right_neighbour : LinkKind::left_neighbour;
+        }
+        add(end_of(link, row, own), static_cast<std::int64_t>(kind));
       }
-      add(end_of(link, piece, polylines), static_cast<std::int64_t>(kind));
     }
   }
-}
+
+  std::vector<RowLink> links;
+
+ private:
+  /// The row that a link of this row's lane leads to. There is none if the link is another piece's, or leaves the
+  /// sample.
+  std::uint32_t end_of(const Link& link, std::uint32_t row, Rows own) const {
+    constexpr std::uint32_t none = ChosenPolylines::no_row;
+    const Rows others = polylines_->cut().centre_of(link.target);
+    const std::uint32_t number = polylines_->number_at(row);
+    if (others.size() == 0) return none;
+    if (link.kind == LinkKind::successor) return number + 1 == own.end ? polylines_->row_of(others.begin) : none;
+    if (link.kind == LinkKind::predecessor) return number == own.begin ? polylines_->row_of(others.end - 1) : none;
+    // Waymo says along which stretch two lanes are neighbours.
+    const Piece& piece = (*polylines_)[row];
+    const bool is_elsewhere =
+        link.first >= 0 && link.last >= link.first && own.size() > 1 &&
+        (piece.last_source < std::uint32_t(link.first) || piece.first_source > std::uint32_t(link.last));
+    return is_elsewhere ? none : row_beside(row, others);
+  }
+
+  /// The row of the chosen piece that lies most nearly beside this one.
+  std::uint32_t row_beside(std::uint32_t row, Rows others) const {
+    const Point middle = middles_[row];
+    std::uint32_t nearest = ChosenPolylines::no_row;
+    double least = HUGE_VAL;
+    for (std::uint64_t number = others.begin; number < others.end; ++number) {
+      const std::uint32_t other = polylines_->row_of(number);
+      if (other == ChosenPolylines::no_row) continue;
+      const auto [x, y] = middles_[other];
+      const double squared_distance = (x - middle.x) * (x - middle.x) + (y - middle.y) * (y - middle.y);
+      nearest = squared_distance < least ? other : nearest;
+      least = std::min(least, squared_distance);
+    }
+    return nearest;
+  }
+
+  const ChosenPolylines* polylines_ = nullptr;
+  std::vector<Point> middles_;  ///< By row.
+};
 
 }  // namespace
 
 void write_links(const Sample& sample, const ChosenPolylines& polylines) {
   const Keys& keys = sample.keys;
   if (!sample.record.has(keys.links)) return;
-  static thread_local std::vector<RowLink> scratch;
-  std::vector<RowLink>& links = scratch;
-  find_links(sample, polylines, links);
+  static thread_local LinkFinder finder;
+  finder.find(sample, polylines);
+  const std::span<const RowLink> links = finder.links;
 
   const std::size_t room = keys.link_axis.resize(sample.record, links.size());
   if (links.size() > room) {

@@ -16,13 +16,13 @@ bool has_z(const Polyline& line) {
 /// Where the frame's origin has no height, as Argoverse's agents have none, the nearest point that has one stands in.
 double origin_z_of(const Sample& sample, const ChosenPolylines& polylines) {
   if (!std::isnan(sample.frame.z)) return sample.frame.z;
-  const Piece* nearest = nullptr;
+  std::optional<std::size_t> nearest;
   for (std::size_t row = 0; row < polylines.size(); ++row) {
-    const Piece& piece = polylines[row];
-    if ((nearest == nullptr || piece.distance < nearest->distance) && has_z(piece.points)) nearest = &piece;
+    const bool is_nearer = !nearest || polylines.distance_at(row) < polylines.distance_at(*nearest);
+    if (is_nearer && has_z(polylines[row].points)) nearest = row;
   }
-  if (nearest == nullptr) return 0;
-  const Polyline& line = nearest->points;
+  if (!nearest) return 0;
+  const Polyline& line = polylines[*nearest].points;
   const Point centre = sample.view.subject.state.position;
   const auto squared_distance = [&](std::size_t i) {
     return (line.x[i] - centre.x) * (line.x[i] - centre.x) + (line.y[i] - centre.y) * (line.y[i] - centre.y);
@@ -79,8 +79,8 @@ void write_meanings(const Sample& sample, const ChosenPolylines& polylines, std:
   bool* const in_junction = keys.map_in_junction.in(record);
   std::fill(features + polylines.size(), features + room, -1);
   for (std::size_t row = 0; row < polylines.size(); ++row) {
-    const ChosenPolylines::CutLine& line = polylines.line_of(polylines[row]);
-    const Feature& feature = polylines.description_of(line.feature);
+    const CutLine& line = polylines.line_at(row);
+    const Feature& feature = polylines.cut().description_of(line.feature);
     FeatureType type = feature.type;
     PartRole part = line.part;
     if (part == PartRole::left || part == PartRole::right) {
@@ -97,9 +97,31 @@ void write_meanings(const Sample& sample, const ChosenPolylines& polylines, std:
   }
 }
 
-void write_lights(const Sample& sample, const ChosenPolylines& polylines) {
+/// Writes a lane's light at each past step. `active` has the lit faces of each.
+void write_lane_lights(const Sample& sample, std::uint32_t lane, std::span<const ActiveFaces> active, bool any_is_lit,
+                       std::uint8_t* lights) {
   const World& world = sample.view.world;
   const SceneDetails& details = world.details();
+  const Feature& feature = world.features()[lane];
+  // Lyft's map says which lanes have a light. A scenario says it by giving them signals, unless it is too old for
+  // those.
+  const bool lists_signals = world.conventions().ego_is_track && !details.lights.empty();
+  const bool has_light = (feature.flags & Feature::has_traffic_light) != 0;
+  const bool has_signals = lists_signals && details.light_of(feature.key) != nullptr;
+  if (!has_light && !has_signals && (lists_signals || !any_is_lit || world.features().faces_of(lane).size() == 0))
+    return;
+  const std::span<const Step> steps = sample.timeline.past();
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    if (!steps[i].exists) continue;
+    const FaceColour colour = world.feature_light(lane, active[i]);
+    if (colour != FaceColour::none || has_light || (has_signals && details.signal_of(feature.key, steps[i].frame))) {
+      lights[i] = unknown_light + static_cast<std::uint8_t>(colour);
+    }
+  }
+}
+
+void write_lights(const Sample& sample, const ChosenPolylines& polylines) {
+  const World& world = sample.view.world;
   const std::span<const Step> steps = sample.timeline.past();
   static thread_local std::vector<ActiveFaces> scratch;
   std::vector<ActiveFaces>& active = scratch;
@@ -108,22 +130,19 @@ void write_lights(const Sample& sample, const ChosenPolylines& polylines) {
     const bool is_read = step.exists && !sample.view.config.disable_traffic_light_faces;
     active.push_back(is_read ? world.active_faces(step.frame) : ActiveFaces());
   }
+  const bool any_is_lit = !std::ranges::all_of(active, &ActiveFaces::empty);
+  std::uint8_t* const lights = sample.keys.map_lights.in(sample.record);
   for (std::size_t row = 0; row < polylines.size(); ++row) {
-    const std::uint32_t lane = polylines.line_of(polylines[row]).feature;
-    const Feature& feature = world.features()[lane];
-    if (feature.kind != FeatureKind::lane) continue;
-    // Lyft's map says which lanes have a light. A scenario says it only by giving them signals.
-    const bool has_light = (feature.flags & Feature::has_traffic_light) != 0;
-    const bool has_signals = world.conventions().ego_is_track && details.light_of(feature.key) != nullptr;
-    if (!has_light && !has_signals && world.features().faces_of(lane).size() == 0) continue;
-    std::uint8_t* const lights = sample.keys.map_lights.in(sample.record) + row * steps.size();
-    for (std::size_t i = 0; i < steps.size(); ++i) {
-      if (!steps[i].exists) continue;
-      const FaceColour colour = world.feature_light(lane, active[i]);
-      const bool is_lit = colour != FaceColour::none;
-      if (is_lit || has_light || (has_signals && details.signal_of(feature.key, steps[i].frame))) {
-        lights[i] = unknown_light + static_cast<std::uint8_t>(colour);
-      }
+    const CutLine& line = polylines.line_at(row);
+    if (world.features()[line.feature].kind != FeatureKind::lane) continue;
+    // A piece has the lights of its neighbour on the same line, which is mostly nearer and so written already.
+    const std::uint32_t number = polylines.number_at(row);
+    std::uint32_t twin = number > line.pieces.begin ? polylines.row_of(number - 1) : ChosenPolylines::no_row;
+    if (number + 1 < line.pieces.end) twin = std::min(twin, polylines.row_of(number + 1));
+    if (twin < row) {
+      std::copy_n(lights + twin * steps.size(), steps.size(), lights + row * steps.size());
+    } else {
+      write_lane_lights(sample, line.feature, active, any_is_lit, lights + row * steps.size());
     }
   }
 }
@@ -144,7 +163,7 @@ void write_stop_signs(const Sample& sample, const ChosenPolylines& polylines) {
   std::ranges::sort(named);
   const auto leads_to_sign = [&](const Link& link) { return link.kind == LinkKind::control && is_sign(link.target); };
   for (std::size_t row = 0; row < polylines.size(); ++row) {
-    const std::uint32_t lane = polylines.line_of(polylines[row]).feature;
+    const std::uint32_t lane = polylines.line_at(row).feature;
     sample.keys.map_has_stop_sign.in(sample.record)[row] =
         map[lane].kind == FeatureKind::lane &&
         (std::ranges::binary_search(named, lane) || std::ranges::any_of(map.links_of(lane), leads_to_sign));

@@ -29,7 +29,7 @@ void write_route(const Sample& sample, const ChosenPolylines* polylines) {
   const RouteAhead route = route_ahead(sample.view, (settings.route_points - 1) * spacing);
   (settings.frame == Frame::world ? write_route_line<double> : write_route_line<float>)(sample, route, spacing);
   for (std::size_t row = 0; polylines != nullptr && row < polylines->size(); ++row) {
-    const std::uint32_t feature = polylines->line_of((*polylines)[row]).feature;
+    const std::uint32_t feature = polylines->line_at(row).feature;
     keys.map_on_route.in(sample.record)[row] = std::ranges::find(route.lanes, feature) != route.lanes.end();
   }
 }

@@ -60,7 +60,7 @@ class SceneFormat : public Format {
       return write_route(sample, nullptr);
     }
     static thread_local ChosenPolylines polylines;
-    polylines.choose(view.world, settings, view.subject.state.position, sample.recorded);
+    polylines.choose(view.world.features(), settings, view.subject.state.position, sample.recorded);
     write_map(sample, polylines);
     write_links(sample, polylines);
     write_route(sample, &polylines);

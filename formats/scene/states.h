@@ -55,7 +55,7 @@ class StateReader {
     });
   }
 
-  State pose_of(const StepState& state) const {
+  [[gnu::always_inline]] State pose_of(const StepState& state) const {
     const State from = checked_pose(state.from);
     return state.share == 0 ? from : between(from, checked_pose(state.to), state.share);
   }
@@ -66,7 +66,7 @@ class StateReader {
   }
 
   /// NaN where the source measured none, or where the state was edited.
-  Point measured_velocity_of(const StepState& state) const {
+  [[gnu::always_inline]] Point measured_velocity_of(const StepState& state) const {
     const Point from = measured_velocity_of(state.from);
     if (state.share == 0) return from;
     const Point to = measured_velocity_of(state.to);
@@ -98,13 +98,13 @@ class StateReader {
     }
   }
 
-  State checked_pose(StateRef state) const {
+  [[gnu::always_inline]] State checked_pose(StateRef state) const {
     const State pose = state.ego ? world_.state(state) : State{agents_.centroids[state.at], agents_.yaws[state.at]};
     if (!(std::abs(pose.position.x) + std::abs(pose.position.y) + std::abs(pose.yaw) < 1e9)) world_.refuse(state);
     return pose;
   }
 
-  Point measured_velocity_of(StateRef state) const {
+  [[gnu::always_inline]] Point measured_velocity_of(StateRef state) const {
     const std::span<const Velocity> velocities = world_.details().velocities;
     const std::uint64_t row = state.ego ? UINT64_MAX : world_.stored_row(state.at).value_or(UINT64_MAX);
     return row < velocities.size() ? Point{velocities[row].x, velocities[row].y} : Point{NAN, NAN};

@@ -149,10 +149,12 @@ def test_the_nearest_polylines_are_chosen_from_all_pieces_of_the_map(town, seed)
     )
     index = int(random.integers(len(whole)))
 
+    def distance_of(line, centre):
+        is_dense = cutting["resample"] == 0.5
+        return np.linalg.norm(line - centre, axis=1).min() if is_dense else distances_to_line(centre[None], line)[0]
+
     def distances(sample):
-        return np.array(
-            [distances_to_line(sample["centroid"][None], line[:, :2])[0] for line in polylines_of(sample).values()]
-        )
+        return np.array([distance_of(line[:, :2], sample["centroid"]) for line in polylines_of(sample).values()])
 
     wanted = np.sort(distances(whole[index]))
     np.testing.assert_allclose(distances(near[index]), wanted[wanted <= radius][:count], 0, MILLIMETRE)
@@ -547,3 +549,15 @@ def test_the_transformer_example_learns_on_the_town(town, torch, monkeypatch, ca
     runpy.run_path(str(ROOT / "examples/train_transformer.py"), run_name="__main__")
     straight_on, transformer = map(float, re.findall(r"\bmin_fde ([\d.]+)", capsys.readouterr().out))
     assert transformer < 0.8 * straight_on
+
+
+def test_a_sample_does_not_depend_on_the_samples_before_it(town, drive):
+    dataset, others = (
+        SceneDataset(ZARR, None, town),
+        [SceneDataset(ZARR, {"map": {"points": 7}}, town), SceneDataset(drive)],
+    )
+    indices = np.random.default_rng(0).integers(len(dataset), size=12).tolist()
+    forwards = [dataset[index] for index in indices]
+    for index, sample in zip(indices[::-1], forwards[::-1]):
+        others[index % 2][0]
+        assert_same(dataset[index], sample)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from numpy.typing import ArrayLike
 
@@ -106,5 +106,4 @@ class SceneDataset(Dataset):
 
 
 def _settings_of(config: _native.Config) -> dict[str, Any]:
-    settings: dict[str, Any] = _native.parse_yaml(config.settings_text("scene").encode(), "the spec")
-    return settings
+    return cast("dict[str, Any]", _native.parse_yaml(config.settings_text("scene").encode(), "the spec"))
