@@ -88,7 +88,8 @@ class Reader:
         remember_keys(dataset.config())
 
     def read(self, index: int, is_perturbed: bool) -> dict[str, Any]:
-        if (batch := getattr(_current, "batch", None)) is not None:
+        batch: BatchReads | None = getattr(_current, "batch", None)
+        if batch is not None:
             batch.host_keys |= self._host_keys
             return self._native_for(batch.settings).sample(index, *batch.next_place(), True)
         # Outside a DataLoader there is no epoch, so NumPy's global generator decides a perturbation, as in l5kit.
