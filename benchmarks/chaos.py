@@ -264,10 +264,13 @@ class TwoNodeChaos(Chaos):
         self.ask_all()
 
     def stores(self, importer: str = "*") -> list[Path]:
-        return sorted(store for kind in ("scenes", "maps") for store in self.cache.glob(f"{importer}-*/v*-{kind}"))
+        """Each is a folder, or the file of a part."""
+        kinds = "v1-*-scenes", "v1-*-maps", "v2-*-*-scenes"
+        return sorted(store for kind in kinds for store in self.cache.glob(f"{importer}-*/{kind}"))
 
     def lose_a_store(self, importer: str) -> None:
-        shutil.rmtree(self.choice.choice(self.stores(importer)))
+        store = self.choice.choice(self.stores(importer))
+        shutil.rmtree(store) if store.is_dir() else store.unlink()
         self.reopen_the_stores()
 
     def catch(self, find: Callable[[], list[int]]) -> list[int]:
@@ -309,7 +312,8 @@ class TwoNodeChaos(Chaos):
         self.lose_a_store("lyft")
 
     def damage_a_store(self) -> None:
-        files = sorted(file for file in self.choice.choice(self.stores()).rglob("*") if file.is_file())
+        store = self.choice.choice(self.stores())
+        files = sorted(file for file in store.rglob("*") if file.is_file()) or [store]
         file = self.choice.choice([file for file in files if file.stat().st_size > 0])
         content = bytearray(file.read_bytes())
         if file.name == "manifest.json" or self.choice.random() < 0.5:

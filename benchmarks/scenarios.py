@@ -7,6 +7,7 @@ the clock. It needs pyarrow, and takes its copies from the page cache, so a slow
 from __future__ import annotations
 
 import os
+import shutil
 import struct
 import subprocess
 import sys
@@ -39,13 +40,13 @@ def copy_argoverse(split: Path, folder: Path, count: int) -> None:
             (copy / archive.name).write_text(archive.read_text().replace(first_id, f"{first_id}{number}-"))
 
 
-def copy_waymo(shard: Path, folder: Path, count: int) -> None:
+def copy_waymo(shard: Path, folder: Path, count: int, records_a_shard: int = RECORDS_A_SHARD) -> None:
     with open(shard, "rb") as file:
         scenario = file.read(struct.unpack("<Q4x", file.read(12))[0])
     after_scenario = crc_after(scenario)
-    for first in range(0, count, RECORDS_A_SHARD):
+    for first in range(0, count, records_a_shard):
         with open(folder / f"{first:07}.tfrecord", "wb") as file:
-            for number in range(first, min(first + RECORDS_A_SHARD, count)):
+            for number in range(first, min(first + records_a_shard, count)):
                 line = road_line_to(number)
                 file.write(as_record(scenario + line, crc_after(line, after_scenario)))
 
@@ -104,13 +105,16 @@ def feed(flags: list[str], seconds: float) -> tuple[float, float]:
     return rate, rate / cores
 
 
+def stored_bytes(scratch: Path) -> int:
+    return sum(path.stat().st_size for path in scratch.glob("cache/**/*") if path.is_file())
+
+
 def import_details(name: str, folder: Path, count: int, scratch: Path) -> None:
     """Builds the stores that rasters do not need. That takes one more pass over the data."""
-    start = os.times()
+    start, before = os.times(), stored_bytes(scratch)
     SceneTables(folder).map(0)
     seconds = sum(os.times()[:4]) - sum(start[:4])
-    newest = max(scratch.glob("cache/*/v*-details"), key=os.path.getmtime)
-    size = sum(path.stat().st_size for path in newest.rglob("*")) / count
+    size = (stored_bytes(scratch) - before) / count
     print(f"{name}, features and details of {count} scenarios: {seconds:.2f} CPU s, {size / 1e3:.0f} kB each")
 
 
@@ -122,9 +126,9 @@ def import_at_scale(name: str, copy: Callable[[Path, int], None], config: str, m
         folder.mkdir()
         copy(folder, count)
         flags = ["--config", config, "--source", str(folder)]
-        before = set(scratch.glob("cache/*/v*/**/*"))
+        shutil.rmtree(scratch / "cache")  # The smaller copy's parts would serve this one too.
         times[count], peak = prepare(flags)
-        size = sum(path.stat().st_size for path in set(scratch.glob("cache/*/v*/**/*")) - before) / count
+        size = stored_bytes(scratch) / count
         print(f"{name}, {count} scenarios: {times[count]:.2f} CPU s, peak {peak:.0f} MB, {size / 1e3:.0f} kB each")
     each, full = (times[most] - times[most // 4]) / (most - most // 4), FULL_SIZES[name]
     print(

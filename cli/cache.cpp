@@ -24,10 +24,11 @@ std::string age_in_words(Days age) {
 
 std::string state_of(const CacheItem& item) {
   const bool is_build = item.kind == CacheItem::Kind::build;
+  if (item.kind == CacheItem::Kind::parts && item.users.empty()) return "parts that no dataset lists";
   if (item.users.empty()) return is_build ? "left by a killed build" : "unused for " + age_in_words(item.unused_for);
   const CacheItem::User& user = item.users.front();
-  return fmt::format("{} {} for {}{}", is_build ? "being built by" : "in use by", user.process.description(),
-                     age_in_words(user.since),
+  return fmt::format("{} {} for {}{}", item.kind != CacheItem::Kind::stores ? "being built by" : "in use by",
+                     user.process.description(), age_in_words(user.since),
                      item.users.size() > 1 ? fmt::format(", and by {} more", item.users.size() - 1) : "");
 }
 
@@ -47,6 +48,7 @@ void run_cache(const CacheOptions& options) {
   for (const CacheItem& item : survey_cache(cache)) {
     stop_if_interrupted();
     const bool removed = options.prune && prune(item, rule);
+    if (item.kind == CacheItem::Kind::parts && item.bytes == 0) continue;
     (removed ? freed : kept) += item.bytes;
     fmt::print("{:>9}  {}  {}\n{:11}{}{}\n", size_in_words(item.bytes), one_line(item.folder.filename().string()),
                one_line(item.source), "", removed ? "removed: " : "", state_of(item));

@@ -27,7 +27,7 @@ inline constexpr std::size_t ragged_bytes = 512 << 20;  // Of the rows that one 
 
 inline constexpr std::size_t batch_size = 65536;
 inline constexpr int workers = 1024;
-inline constexpr std::size_t sources = 1024;
+inline constexpr std::size_t sources = 8192;
 
 inline constexpr std::uint64_t agents_a_frame = 10000;
 inline constexpr std::uint64_t rows_a_scene = 4'000'000;

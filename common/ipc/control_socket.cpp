@@ -9,7 +9,7 @@
 namespace rasterfeed {
 namespace {
 
-constexpr std::int64_t most_message_bytes = 4 << 20;
+constexpr std::int64_t most_message_bytes = 32 << 20;
 
 /// ZeroMQ keeps routing ids that start with a zero byte for itself.
 std::string routing_id(std::uint64_t peer) { return "p" + wire::encode(peer); }

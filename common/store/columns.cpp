@@ -1,147 +1,116 @@
 #include "common/store/columns.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <xxhash.h>
+#include <unistd.h>
 
-#include <algorithm>
+#include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "common/base/fail.h"
-#include "common/store/damage.h"
+#include "common/store/part_list.h"
 
 namespace rasterfeed {
 namespace {
 
-std::uint64_t blocks_of(std::uint64_t bytes) { return (bytes + checksum_block_bytes - 1) / checksum_block_bytes; }
+void advise_pages(Paging paging, const std::byte* data, std::size_t bytes) {
+  static const auto page_bytes = static_cast<std::uintptr_t>(::sysconf(_SC_PAGESIZE));
+  const std::size_t before = reinterpret_cast<std::uintptr_t>(data) % page_bytes;
+  ::madvise(const_cast<std::byte*>(data - before), before + bytes,
+            paging == Paging::read_ahead ? MADV_WILLNEED : MADV_DONTNEED);
+}
 
-/// A user's own logs are not a cache: they are never rebuilt, and nothing is written into them.
-bool is_in_own_logs(const fs::path& file) { return path_exists(file.parent_path().parent_path() / logs_marker_name); }
-
-/// Does not mark the folder as damaged. Damage that shows when a store is opened will show to the builder too, and a
-/// mark could land in an intact store that another process has just put in this one's place.
-[[noreturn]] void report_damage(const fs::path& file, std::string_view why, bool will_be_seen = true) {
-  if (is_in_own_logs(file)) {
-    fail_system("{}: the logs are damaged ({}); restore their folder, or write them again", file.string(), why);
+/// `begin` and `end` count within the chunk.
+void advise_chunk(Paging paging, const Chunk& chunk, std::uint64_t begin, std::uint64_t end) {
+  // A reader verifies whole blocks, so madvise gets whole blocks. Each gets its own call, because the kernel reads only
+  // the start of a long range.
+  const std::uint64_t first_block = begin / checksum_block_bytes;
+  std::uint64_t blocks = 0;
+  for (std::uint64_t at = first_block * checksum_block_bytes; at < end; at += checksum_block_bytes, ++blocks) {
+    advise_pages(paging, chunk.data + at, std::min<std::uint64_t>(checksum_block_bytes, chunk.size - at));
   }
-  throw StoreDamaged(
-      one_line(fmt::format("{}: the store is damaged ({}); {}", file.string(), why,
-                           will_be_seen ? "start again, and it is rebuilt" : "delete its folder, and it is rebuilt")));
-}
-
-/// Runs `read`, which opens a file of a store. A cached file that is gone or unreadable is damage like any other.
-template <typename Read>
-auto read_stored(const fs::path& file, const Read& read) try {
-  return read();
-} catch (const Error& error) {
-  if (error.kind() != ErrorKind::input || is_in_own_logs(file)) throw;
-  report_damage(file, "this file is gone, or cannot be read");
-}
-
-MappedFile map_stored(const fs::path& file) {
-  return read_stored(file, [&file] { return MappedFile(file); });
-}
-
-/// Runs `read`, and after damage builds the store again and repeats it.
-template <typename Read>
-auto with_repair(const Rebuild& rebuild, const Read& read) {
-  constexpr int most_rebuilds = 3;
-  for (int rebuilds = 0; rebuild && rebuilds < most_rebuilds; ++rebuilds) {
-    try {
-      return read();
-    } catch (const StoreDamaged&) {
-      rebuild();
-    }
-  }
-  return read();
-}
-
-bool passes_checksum(const std::byte* data, std::uint64_t size, std::uint64_t block) {
-  const std::uint64_t begin = block * checksum_block_bytes;
-  std::uint64_t expected = 0;
-  std::memcpy(&expected, data + size + block * sizeof expected, sizeof expected);
-  return hash_bytes(data + begin, std::min<std::uint64_t>(checksum_block_bytes, size - begin)) == expected;
-}
-
-/// Whether the file at `path` is no longer the damaged one that this process mapped.
-bool was_replaced(const fs::path& path, std::uint64_t size, std::uint64_t block) try {
-  const MappedFile now(path);
-  return now.bytes().size() == size + blocks_of(size) * sizeof(std::uint64_t) &&
-         passes_checksum(now.bytes().data(), size, block);
-} catch (const Error& error) {
-  return error.kind() == ErrorKind::input;
+  constexpr std::size_t checksum_bytes = sizeof(std::uint64_t);
+  if (paging == Paging::let_go) return;
+  advise_pages(paging, chunk.data + chunk.size + first_block * checksum_bytes, blocks * checksum_bytes);
 }
 
 }  // namespace
 
-std::uint64_t hash_bytes(const void* data, std::size_t size) { return XXH3_64bits(data, size); }
-
-ColumnBytes::ColumnBytes(const fs::path& folder, const std::string& name, std::uint64_t bytes, Rebuild rebuild)
-    : path_(folder / name), rebuild_(std::move(rebuild)), file_(map_stored(path_)), size_(bytes) {
-  const std::size_t file_size = file_.bytes().size();
-  if (bytes > file_size || file_size != bytes + blocks_of(bytes) * sizeof(std::uint64_t)) {
-    report_damage(path_, "its size is wrong");
-  }
-  verified_ = std::make_unique<std::atomic<bool>[]>(blocks_of(bytes));
+ColumnBytes::ColumnBytes(std::uint64_t size, ChunkSet own, std::shared_ptr<const PartList> parts, std::size_t number)
+    : size_(size), parts_(std::move(parts)), number_(number), own_(std::make_shared<const ChunkSet>(std::move(own))) {
+  if (own_->chunks.size() == 1) only_chunk_ = own_->chunks.data();
 }
 
-void ColumnBytes::damaged(std::string_view why) const {
-  if (is_in_own_logs(path_)) report_damage(path_, why);
-  const Descriptor mark(::open((path_.parent_path() / damage_mark_name).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
-  report_damage(path_, why, static_cast<bool>(mark));
+const Chunk& ColumnBytes::find_chunk(std::uint64_t byte) const {
+  return parts_ ? parts_->chunk_at(number_, byte) : chunk_with(own_->chunks, byte);
+}
+
+std::span<const std::byte> ColumnBytes::some_bytes(std::uint64_t begin, std::uint64_t end) const {
+  if (begin > end || end > size_) damaged("an offset points outside it");
+  if (begin == end) return {};
+  const Chunk& chunk = chunk_at(begin);
+  end = std::min(end, chunk.first + chunk.size);
+  if (end <= begin) damaged("its parts disagree with its index");
+  return {chunk.checked(begin, end), end - begin};
+}
+
+std::span<const std::byte> ColumnBytes::joined(std::uint64_t begin, std::uint64_t end,
+                                               std::vector<std::byte>& scratch) const {
+  if (begin == end) return {checked(begin, end), 0};
+  scratch.clear();
+  for (std::uint64_t at = begin; at != end; at = begin + scratch.size()) {
+    const std::span<const std::byte> some = some_bytes(at, end);
+    const std::uint64_t base = chunk_at(at).base;
+    if (base == 0 && some.size() == end - begin) return some;
+    scratch.insert(scratch.end(), some.begin(), some.end());
+    for (std::size_t i = at - begin; base != 0 && i + sizeof base <= scratch.size(); i += sizeof base) {
+      std::uint64_t offset = 0;
+      std::memcpy(&offset, &scratch[i], sizeof offset);
+      offset += base;
+      std::memcpy(&scratch[i], &offset, sizeof offset);
+    }
+  }
+  return scratch;
 }
 
 void ColumnBytes::advise(Paging paging, std::uint64_t begin, std::uint64_t end) const {
-  // A reader verifies whole blocks, so madvise gets whole blocks. Each gets its own call, because the kernel reads only
-  // the start of a long range.
-  auto* data = const_cast<std::byte*>(file_.bytes().data());
-  for (std::uint64_t at = begin - begin % checksum_block_bytes; at < std::min(end, size_); at += checksum_block_bytes) {
-    ::madvise(data + at, std::min<std::uint64_t>(checksum_block_bytes, size_ - at),
-              paging == Paging::read_ahead ? MADV_WILLNEED : MADV_DONTNEED);
+  for (end = std::min(end, size_); begin < end;) {
+    const Chunk& chunk = chunk_at(begin);
+    const std::uint64_t stop = std::min(end, chunk.first + chunk.size);
+    if (begin < chunk.first || stop <= begin) return;
+    advise_chunk(paging, chunk, begin - chunk.first, stop - chunk.first);
+    begin = stop;
   }
 }
 
-void ColumnBytes::verify(std::uint64_t block) const {
-  const auto passes = [&] { return passes_checksum(file_.bytes().data(), size_, block); };
-  const auto map_again = [this] { return read_stored(path_, [this] { return file_.replace_with(path_); }); };
-  bool has_failed = false;
-  with_repair(rebuild_, [&] {
-    if (has_failed && !map_again()) report_damage(path_, "its size is wrong");
-    if (passes()) return;
-    has_failed = true;
-    const std::string why = fmt::format("block {} fails its checksum", block);
-    if (was_replaced(path_, size_, block)) report_damage(path_, why);
-    damaged(why);
-  });
-  verified_[block].store(true, std::memory_order_relaxed);
-}
-
-std::span<const std::uint64_t> Offsets::starts(Rows rows) const {
-  if (rows.begin > rows.end || rows.end >= starts_.size()) starts_.damaged("an offset points outside it");
-  const auto offsets = starts_.rows(rows.begin, rows.end + 1);
-  if (!std::ranges::is_sorted(offsets)) starts_.damaged("its offsets do not ascend");
+Starts Offsets::starts(Rows rows) const {
+  const Starts offsets = stored(rows);
+  if (!std::is_sorted(offsets.begin(), offsets.end())) bytes_.damaged("its offsets do not ascend");
   return offsets;
 }
 
 std::uint64_t Offsets::owner_of(std::uint64_t target, Rows candidates) const {
   while (candidates.size() > 1) {
     const std::uint64_t middle = candidates.begin + candidates.size() / 2;
-    candidates = starts_[middle] <= target ? Rows{middle, candidates.end} : Rows{candidates.begin, middle};
+    candidates = start_of(middle) <= target ? Rows{middle, candidates.end} : Rows{candidates.begin, middle};
   }
   return candidates.begin;
 }
 
-ColumnFolder::ColumnFolder(fs::path folder, std::string_view kind, Rebuild rebuild)
-    : folder_(std::move(folder)), rebuild_(std::move(rebuild)) {
-  with_repair(rebuild_, [&] { read_manifest(kind); });
+ColumnFolder::ColumnFolder(fs::path path, std::string_view kind, Rebuild rebuild)
+    : path_(std::move(path)), kind_(kind), rebuild_(std::move(rebuild)), source_(path_) {
+  with_repair(rebuild_, [this] {
+    columns_.clear();
+    const bool is_gone_from_logs = !path_exists(path_) && path_exists(path_.parent_path() / logs_marker_name);
+    is_folder(path_) || is_gone_from_logs ? read_manifest() : read_pack();
+  });
 }
 
-void ColumnFolder::read_manifest(std::string_view kind) {
-  const fs::path file = folder_ / manifest_name;
-  if (path_exists(folder_ / damage_mark_name)) report_damage(file, "a reader marked it");
+void ColumnFolder::read_manifest() {
+  const fs::path file = path_ / manifest_name;
+  if (path_exists(path_ / damage_mark_name)) report_damage(file, "a reader marked it");
   try {
-    const auto manifest = nlohmann::json::parse(read_stored(file, [&file] { return read_file(file, 1 << 20); }));
-    if (manifest.at("format") != "rasterfeed " + std::string(kind)) report_damage(file, "it is of another kind");
+    const auto manifest = nlohmann::json::parse(read_stored(file, 1 << 20));
+    if (manifest.at("format") != "rasterfeed " + kind_) report_damage(file, "it is of another kind");
     if (const int version = manifest.at("version"); version != store_version) {
       fail_input("{}: the store has format version {}, and this rasterfeed reads {}; upgrade rasterfeed", file.string(),
                  version, store_version);
@@ -156,12 +125,73 @@ void ColumnFolder::read_manifest(std::string_view kind) {
   }
 }
 
+void ColumnFolder::read_pack() {
+  pack_ = std::make_shared<const Pack>(path_, rebuild_);
+  digest_ = pack_->listed().digest;
+  const std::string prefix = kind_ + '/';
+  for (const PackEntry& entry : pack_->entries()) {
+    if (!entry.name.view().starts_with(prefix)) continue;
+    const bool is_offsets = entry.is_offsets != 0;
+    const ColumnShape empty{is_offsets ? 1U : 0U, entry.row_bytes, is_offsets};
+    ColumnShape& shape =
+        columns_.try_emplace(std::string(entry.name.view().substr(prefix.size())), empty).first->second;
+    if (entry.row_bytes != shape.row_bytes) report_damage(path_, "it misstates a column");
+    shape.rows += entry.rows - empty.rows;
+    shape.last_offset = entry.last_offset;
+  }
+  if (PartList::is_index(*pack_)) parts_ = std::make_shared<const PartList>(*pack_, kind_, rebuild_);
+  for (std::size_t number = 0; parts_ && number < parts_->columns().size(); ++number) {
+    const PartColumn& column = parts_->columns()[number];
+    const PartPlace end = parts_->end_of(number);
+    const bool is_offsets = column.is_offsets != 0;
+    columns_[std::string(column.name.view())] = {end.first_row + (is_offsets ? 1 : 0), column.row_bytes, is_offsets,
+                                                 end.base};
+  }
+  if (columns_.empty()) report_damage(path_, "it is of another kind");
+}
+
+void ColumnFolder::require_parts() const {
+  if (parts_) require_whole(parts_of(*pack_));
+}
+
 ColumnBytes ColumnFolder::open(const std::string& name, std::size_t row_bytes) const {
   const auto found = columns_.find(name);
   if (found == columns_.end() || found->second.row_bytes != row_bytes || found->second.rows > (1ULL << 48)) {
-    report_damage(folder_ / name, "the manifest misstates this column");
+    if (pack_) report_damage(path_, "it misstates the column " + name);
+    report_damage(path_ / name, "the manifest misstates this column");
   }
-  return with_repair(rebuild_, [&] { return ColumnBytes(folder_, name, found->second.rows * row_bytes, rebuild_); });
+  const std::uint64_t bytes = found->second.rows * row_bytes;
+  return pack_ ? open_packed(name, bytes) : with_repair(rebuild_, [&] { return open_file(name, bytes); });
+}
+
+ColumnBytes ColumnFolder::open_file(const std::string& name, std::uint64_t bytes) const {
+  auto file = std::make_shared<const StoredFile>(path_ / name, path_ / damage_mark_name, rebuild_, false);
+  const std::span<const std::byte> mapped = file->bytes();
+  if (bytes > mapped.size() || mapped.size() != with_checksums(bytes)) report_damage(file->path(), "its size is wrong");
+  return {bytes, ChunkSet(std::move(file), {Chunk{0, bytes, mapped.data()}})};
+}
+
+ColumnBytes ColumnFolder::open_packed(const std::string& name, std::uint64_t bytes) const {
+  for (std::size_t number = 0; parts_ && number < parts_->columns().size(); ++number) {
+    if (parts_->columns()[number].name.view() == name) return {bytes, ChunkSet(pack_->file(), {}), parts_, number};
+  }
+  std::vector<Chunk> chunks;
+  pack_->add_chunks(pack_->entries_of(kind_ + '/' + name), 0, 0, chunks);
+  return {bytes, ChunkSet(pack_->file(), std::move(chunks))};
+}
+
+fs::file_time_type last_built(const fs::path& store) {
+  std::error_code ignored;
+  if (!is_file(store)) return fs::last_write_time(store / manifest_name, ignored);
+  fs::file_time_type latest = fs::last_write_time(store, ignored);
+  try {
+    for (const auto& [part, listed] : parts_of(Pack(store))) {
+      latest = std::max(latest, fs::last_write_time(part, ignored));
+    }
+  } catch (const Error&) {
+    return fs::file_time_type::min();
+  }
+  return latest;
 }
 
 }  // namespace rasterfeed

@@ -4,9 +4,15 @@
 
 namespace rasterfeed {
 
-/// A store's files are corrupt, and rebuilding the store fixes that. Other system errors are not the store's fault.
-struct StoreDamaged : Error {
-  explicit StoreDamaged(const std::string& message) : Error(ErrorKind::system, message) {}
+/// Stored files are corrupt or gone. Other system errors are not the files' fault.
+struct Damaged : Error {
+  explicit Damaged(const std::string& message) : Error(ErrorKind::system, message) {}
+};
+
+/// The files lie in the cache, so building the store again fixes them. Own logs and prepared datasets are never
+/// rebuilt.
+struct StoreDamaged : Damaged {
+  using Damaged::Damaged;
 };
 
 }  // namespace rasterfeed

@@ -68,6 +68,11 @@ struct Details {
     if (agent_z) agent_z->advise(Paging::read_ahead, agents.begin, agents.end);
   }
 
+  /// The text that a value of one of this scene's attributes stands for.
+  std::string_view word_of(std::uint64_t scene, std::int64_t value_of_text) const {
+    return attribute_word.view((scene_first_word ? (*scene_first_word)[scene] : 0) + value_of_text);
+  }
+
   ColumnFolder folder;
   Column<Velocity> agent_velocity{folder.open<Velocity>("agent_velocity")};
   std::optional<Column<double>> agent_z = folder.open_if_present<double>("agent_z");  ///< Lyft has none.
@@ -90,6 +95,8 @@ struct Details {
   Texts attribute_name{folder, "attribute_name"};
   Column<AttributeKind> attribute_kind{folder.open<AttributeKind>("attribute_kind")};
   Texts attribute_word{folder, "attribute_word"};
+  /// In a store of several parts, each part numbers its own words. This is the row of the first one of a scene's part.
+  std::optional<Column<std::uint64_t>> scene_first_word = folder.open_if_present<std::uint64_t>("scene_first_word");
   Offsets scene_blocks{folder.open<std::uint64_t>("scene_blocks")};
   Column<std::uint32_t> block_attribute{folder.open<std::uint32_t>("block_attribute")};
   Offsets block_values{folder.open<std::uint64_t>("block_values")};

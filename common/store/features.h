@@ -98,9 +98,8 @@ struct Features {
   void read_ahead(std::uint64_t map) const {
     const Rows features = map_features[map];
     if (features.size() == 0 || features.size() >= least_items_for_grid) return;
-    const auto points = part_points.starts({feature_parts[features.begin].begin, feature_parts[features.end - 1].end});
-    for (const auto* axis : {&point_x, &point_y, &point_z})
-      axis->advise(Paging::read_ahead, points.front(), points.back());
+    const Rows points = part_points.starts(feature_parts.starts(features).rows()).rows();
+    for (const auto* axis : {&point_x, &point_y, &point_z}) axis->advise(Paging::read_ahead, points.begin, points.end);
   }
 
   ColumnFolder folder;

@@ -49,9 +49,19 @@ struct PrepareRequest {
   int timeout_s = 120;
   StoreNeeds needs = {};
   std::uint32_t wants_shapes = 0;  ///< Whether the map is drawn.
+  /// Asks for all that the source has, whatever a config needs. Lyft's map is then left out if `map` is empty, and
+  /// only Lyft reads `satellite`.
+  std::uint32_t wants_everything = 0;
+  std::string out = {};  ///< The folder of the prepared dataset that is to be written. It needs `wants_everything`.
 
   /// How long a helper may show no progress. Starting a program or one slow read can take seconds on a busy machine.
   std::chrono::seconds longest_silence() const { return std::chrono::seconds(std::max(timeout_s, 5)); }
+};
+
+/// One of l5kit's masks of agents, as a store.
+struct StoredMask {
+  double threshold = 0;
+  std::string store;
 };
 
 struct PrepareReply {
@@ -70,6 +80,8 @@ struct PrepareReply {
   std::string skipped_prefix;          ///< The path that goes in front of each line of the store's `skipped_error`.
   std::uint32_t has_nominal_rate = 0;  ///< As in Conventions.
   ShardSet shards;
+  int revision = 0;               ///< Of the importer, when it made a prepared dataset.
+  std::vector<StoredMask> masks;  ///< Only for a request with `out`.
   ErrorKind error_kind = ErrorKind::internal;
   std::string error;  ///< Empty on success.
 

@@ -200,7 +200,11 @@ void require_same_samples(const Dataset::Impl& joined) {
 
 /// The source's index among the distinct sources of a join. It is added if no equal one is there.
 std::uint32_t number_among(std::vector<SharedSource>& distinct, const SharedSource& source) {
-  const auto is_equal = [&](const SharedSource& other) { return other->spec == source->spec; };
+  // A list may have thousands of sources, and comparing whole specs is slow.
+  const auto is_equal = [&](const SharedSource& other) {
+    return other->spec.contents == source->spec.contents && other->spec.paths == source->spec.paths &&
+           other->spec == source->spec;
+  };
   const std::size_t number = std::ranges::find_if(distinct, is_equal) - distinct.begin();
   if (number == limits::sources) fail_input("at most {} sources can be joined; merge some first", limits::sources);
   if (number == distinct.size()) distinct.push_back(source);

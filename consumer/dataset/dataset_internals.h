@@ -14,6 +14,8 @@ struct RASTERFEED_API DatasetInternals {
   static Dataset with_capacity_for_any_frame(const Dataset& dataset);
   /// The same samples, from sources that have these stores open too. It builds those that are absent.
   static Dataset with_stores(const Dataset& dataset, StoreNeeds needs, const std::function<void()>& while_waiting = {});
+  /// Calls `open`, which is to open many datasets on this thread. They then open several times as fast.
+  static void open_many(const std::function<void()>& open);
   /// The config of the first source. All sources have the same keys.
   static Config config(const Dataset& dataset);
   /// Whether a scene's number alone could mean several scenes.

@@ -8,8 +8,9 @@
 #include "common/protocol/launch_options.h"
 #include "common/store/contents.h"
 #include "common/store/satellite_image.h"
-#include "consumer/dataset/run_prepare.h"
+#include "consumer/dataset/dataset_internals.h"
 #include "consumer/locate/locate.h"
+#include "consumer/locate/run_prepare.h"
 
 namespace rasterfeed {
 namespace {
@@ -61,6 +62,8 @@ void require_attributes(const OpenSource& source) {
 }
 
 }  // namespace
+
+void DatasetInternals::open_many(const std::function<void()>& open) { with_one_prepare_program(open); }
 
 PrepareRequest request_for(const Source& source, const std::optional<SelectionRule>& rule) {
   PrepareRequest request = make_request(source, rule);
@@ -119,11 +122,11 @@ void OpenSource::renew_leases() const {
 }
 
 bool OpenSource::is_valid() const try {
-  const Scenes opened(folders.scenes);
+  Scenes(folders.scenes).folder.require_parts();
   if (!folders.maps.empty()) const Maps maps(folders.maps);
   if (!folders.satellite.empty()) const SatelliteImage satellite(folders.satellite);
   if (features) const Features features_now(folders.features);
-  if (details) const Details details_now(folders.details);
+  if (details) Details(folders.details).folder.require_parts();
   return true;
 } catch (const Error&) {
   return false;

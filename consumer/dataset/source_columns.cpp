@@ -22,6 +22,7 @@ struct SourceColumns::Impl {
 
   std::shared_ptr<const OpenSource> source;
   std::map<std::pair<std::string, std::string>, ColumnBytes> columns = {};
+  std::vector<std::byte> scratch = {};
 };
 
 SourceColumns::SourceColumns(const Source& source) {
@@ -77,7 +78,7 @@ std::span<const std::byte> SourceColumns::read(const std::string& store, const s
   const ColumnBytes* bytes = impl_->find(store, column, row_bytes);
   if (bytes == nullptr) fail_system("{}: its {} lack the column {}", impl_->source->request.source, store, column);
   if (begin > end || end > bytes->size() / row_bytes) bytes->damaged("an offset points outside it");
-  return {bytes->checked(begin * row_bytes, end * row_bytes), (end - begin) * row_bytes};
+  return bytes->joined(begin * row_bytes, end * row_bytes, impl_->scratch);
 }
 
 }  // namespace rasterfeed

@@ -30,7 +30,7 @@ class RASTERFEED_API SourceColumns {
   std::uint64_t data_id() const;
   /// `store` is "scenes", "features" or "details". Returns nullopt if that store is not open, or has no such column.
   std::optional<std::uint64_t> rows(const std::string& store, const std::string& column, std::size_t row_bytes);
-  /// The bytes are checked, and valid until the next call of `add_stores`.
+  /// The bytes are checked, and valid until the next call of this or of `add_stores`. The rows may span parts.
   std::span<const std::byte> read(const std::string& store, const std::string& column, std::size_t row_bytes,
                                   std::uint64_t begin, std::uint64_t end);
 

@@ -44,10 +44,10 @@ bool StoreWatch::repair(const Error& failure, const std::function<void()>& while
 
 std::vector<fs::file_time_type> StoreWatch::build_times() const {
   std::vector<fs::file_time_type> times;
-  std::error_code ignored;
   for (const auto& source : sources_) {
-    for (const std::string& folder : source->folders.stores()) {
-      if (!folder.empty()) times.push_back(fs::last_write_time(fs::path(folder) / manifest_name, ignored));
+    const std::vector<std::string> stores = source->folders.stores();
+    for (const std::string& store : std::set(stores.begin(), stores.end())) {
+      if (!store.empty()) times.push_back(last_built(store));
     }
   }
   return times;

@@ -59,12 +59,9 @@ class SourceSurvey {
  private:
   template <typename Row, typename Test>
   bool has(const Column<Row>& column, const Test& test) {
-    constexpr std::uint64_t step = checksum_block_bytes / sizeof(Row);
-    const std::uint64_t end = std::min(column.size(), 64 * step);
-    for (std::uint64_t first = 0; first < end; first += step) {
-      if (std::ranges::any_of(column.rows(first, std::min(first + step, end)), test)) return true;
-    }
-    gave_up_ = gave_up_ || end < column.size();
+    constexpr std::uint64_t most = 64 * checksum_block_bytes / sizeof(Row);
+    if (column.any_of_first(most, test)) return true;
+    gave_up_ = gave_up_ || most < column.size();
     return false;
   }
 

@@ -16,10 +16,7 @@ namespace {
 constexpr double rate_leeway = 1.4;
 
 /// A sampler must start quickly on any dataset, so it reads only the start of a long column.
-template <typename Row>
-std::span<const Row> start_of(const Column<Row>& column) {
-  return column.rows(0, std::min<std::uint64_t>(column.size(), 1 << 18));
-}
+constexpr std::uint64_t most_surveyed_rows = 1 << 18;
 
 /// A recorded rate that is about `step_time` is taken for exactly that.
 double usual_seconds(const std::vector<double>& intervals, double step_time) {
@@ -56,15 +53,16 @@ TrainingData survey_training_data(const OpenSource& source, const World& scene) 
   if (!source.details) {
     data.has_velocities =
         source.scenarios && source.scenarios->entry_velocity &&
-        std::ranges::any_of(start_of(*source.scenarios->entry_velocity), is_measured, &EntryVelocity::velocity);
+        source.scenarios->entry_velocity->any_of_first(
+            most_surveyed_rows, [](const EntryVelocity& entry) { return is_measured(entry.velocity); });
     return data;
   }
   const Details& details = *source.details;
   data.has_velocities = std::ranges::any_of(scene.details().velocities, is_measured) ||
-                        std::ranges::any_of(start_of(details.agent_velocity), is_measured);
+                        details.agent_velocity.any_of_first(most_surveyed_rows, is_measured);
   const auto is_known = [](double z) { return !std::isnan(z); };
   data.has_z = std::ranges::any_of(scene.details().z, is_known) ||
-               (details.agent_z && std::ranges::any_of(start_of(*details.agent_z), is_known));
+               (details.agent_z && details.agent_z->any_of_first(most_surveyed_rows, is_known));
   for (const AttributeName& attribute : scene.details().attributes) data.attributes.push_back(attribute.name);
   return data;
 }

@@ -107,4 +107,25 @@ PrepareRequest make_request(const Source& source, const std::optional<SelectionR
   return request;
 }
 
+PrepareRequest request_for_everything(const Source& source, const fs::path& out) {
+  PrepareRequest request = make_request(source, std::nullopt);
+  const auto take_if_there = [&source, &request](MapType type, std::string PrepareRequest::*key) {
+    Config config = source.config;
+    config.map_type = type;
+    const fs::path root =
+        with_absolute_paths({.config = config, .data_root = source.data_root, .path = source.path}).data_root;
+    const fs::path file = root / (type == MapType::py_satellite ? config.satellite_map_key : config.semantic_map_key);
+    const fs::path meta = find_meta(root, config);
+    if (!(request.*key).empty() || root.empty() || !is_file(file) || !is_file(meta)) return;
+    request.*key = file;
+    request.meta = meta;
+  };
+  take_if_there(MapType::py_semantic, &PrepareRequest::map);
+  take_if_there(MapType::py_satellite, &PrepareRequest::satellite);
+  request.needs = {.features = true, .details = true};
+  request.wants_shapes = request.wants_everything = 1;
+  if (!out.empty()) request.out = (fs::absolute(out) / "").lexically_normal().parent_path();
+  return request;
+}
+
 }  // namespace rasterfeed

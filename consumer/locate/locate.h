@@ -25,4 +25,8 @@ fs::path cache_folder();
 
 PrepareRequest make_request(const Source& source, const std::optional<SelectionRule>& rule);
 
+/// Asks for all that the source has. That includes Lyft's map and satellite image wherever their files exist, and not
+/// only if the config needs them. With `out`, it also asks for a prepared dataset in that folder.
+PrepareRequest request_for_everything(const Source& source, const fs::path& out);
+
 }  // namespace rasterfeed

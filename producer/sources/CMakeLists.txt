@@ -6,10 +6,12 @@ add_subdirectory(scenario)
 add_subdirectory(waymo)
 add_subdirectory(argoverse)
 add_subdirectory(scenarionet)
+add_subdirectory(prepared)
 
 rasterfeed_part(COLD
   SOURCES importers.cpp
-  USES producer/sources/argoverse producer/sources/lyft producer/sources/scenarionet producer/sources/waymo)
+  USES producer/sources/argoverse producer/sources/lyft producer/sources/prepared
+       producer/sources/scenarionet producer/sources/waymo)
 
 rasterfeed_add_helper(rasterfeed-prepare main.cpp)
 rasterfeed_use(rasterfeed-prepare PRIVATE common/ipc producer/sources)

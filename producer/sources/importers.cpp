@@ -7,6 +7,8 @@
 #include "common/store/damage.h"
 #include "producer/sources/argoverse/argoverse.h"
 #include "producer/sources/lyft/lyft.h"
+#include "producer/sources/prepared/prepared.h"
+#include "producer/sources/prepared/write_prepared.h"
 #include "producer/sources/scenario/logs.h"
 #include "producer/sources/scenarionet/scenarionet.h"
 #include "producer/sources/waymo/waymo.h"
@@ -15,6 +17,7 @@ namespace rasterfeed {
 namespace {
 
 constexpr Importer importers[] = {
+    {"prepared", 1, "the folder that `rasterfeed prepare --out` wrote", is_prepared, open_prepared},
     {"logs", 1, "the folder of a rasterfeed.logs.Writer", is_logs, open_logs},
     {"lyft", 1, "a Lyft .zarr folder", is_lyft, open_lyft},
     {"argoverse", 4, "an Argoverse 2 split's folder", is_argoverse, open_argoverse},
@@ -67,11 +70,28 @@ const Importer* find_importer(const fs::path& path) {
   fail_input("{}: this file is no dataset; name {}", path.string(), choices());
 }
 
+/// A prepared dataset stays as it was made, even where its importer has since been corrected.
+void warn_if_outdated(const PrepareRequest& request, const PrepareReply& reply) {
+  const Importer* maker = std::ranges::find(importers, reply.importer, &Importer::name);
+  if (maker == std::end(importers) || maker->revision <= reply.revision) return;
+  log::warn(
+      "{}: an earlier release prepared it, and the importer has changed since; the changelog says what preparing "
+      "it again would gain",
+      one_line(request.source));
+}
+
 PrepareReply prepare_once(const PrepareRequest& request) {
   const Importer importer = recognise_source(request.source);
-  PrepareReply reply = importer.open({request, resolved(request.source), importer.name, importer.revision});
+  const ImportJob job{request, resolved(request.source), std::string(importer.name), importer.revision};
+  if (!request.out.empty()) require_room_for_dataset(job);
+  PrepareReply reply = importer.open(job);
   reply.contents = contents_of(reply.spec({}, 0));
+  if (importer.open == open_prepared) {
+    warn_if_outdated(request, reply);
+    return reply;
+  }
   reply.importer = importer.name;
+  if (!request.out.empty()) write_prepared(job, reply);
   return reply;
 }
 

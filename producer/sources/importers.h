@@ -9,7 +9,8 @@ struct Importer {
   /// The prefix of the importer's folders in the cache.
   std::string_view name;
   /// Raise this whenever the same data would give other stored bytes, also through code that importers share. Stores of
-  /// the old revision are then not used, and stay for the programs that still use them.
+  /// the old revision are then not used, and stay for the programs that still use them. Prepared datasets open as they
+  /// are.
   int revision;
   /// What the path of such a dataset names. It completes "name ..." in messages.
   std::string_view description;

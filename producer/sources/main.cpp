@@ -1,4 +1,5 @@
-// rasterfeed-prepare: finds or builds the stores of one source, for the consumer that started it.
+// rasterfeed-prepare: finds or builds the stores of sources, for the consumer that started it.
+#include <malloc.h>
 #include <poll.h>
 #include <sys/prctl.h>
 
@@ -19,7 +20,7 @@ namespace {
 [[noreturn]] void report_to(const SideSocket& parent, pid_t parent_id) {
   constexpr std::chrono::seconds time_to_clean_up(5);
   std::uint64_t reported = 0;
-  pollfd closing{.fd = parent.fd(), .events = POLLIN, .revents = 0};
+  pollfd closing{.fd = parent.fd(), .events = POLLRDHUP, .revents = 0};
   // The socket alone is not enough, because a child that the consumer forked may keep it open.
   while (::poll(&closing, 1, 100) <= 0 && ::getppid() == parent_id) {
     // A socket is writable only while it is nearly empty. So a consumer that is suspended leaves room for the reply.
@@ -34,7 +35,9 @@ namespace {
 }
 
 PrepareReply answer(const SideSocket& parent, const std::string& request) try {
-  background_thread([&parent, parent_id = ::getppid()] { report_to(parent, parent_id); }).detach();
+  static bool is_reporting = false;
+  if (!is_reporting) background_thread([&parent, parent_id = ::getppid()] { report_to(parent, parent_id); }).detach();
+  is_reporting = true;
   return prepare_store(wire::decode<PrepareRequest>(request));
 } catch (...) {
   const Error error = current_error();
@@ -46,11 +49,18 @@ PrepareReply answer(const SideSocket& parent, const std::string& request) try {
 int main() {
   // If this process is stopped when its parent dies, the signal wakes it, and it cleans up and ends.
   ::prctl(PR_SET_PDEATHSIG, SIGCONT);
+  // Each scenario and each part needs the same large buffers again, and fresh pages would cost a fault each.
+  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 128 << 20);
   SideSocket parent{Descriptor(parent_socket_fd)};
-  const SideSocket::Packet request = parent.receive_first("prepare");
+  std::optional<SideSocket::Packet> request = parent.receive_first("prepare");
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, [](int) { abandon(); });
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
-  const bool sent = parent.send(wire::encode(answer(parent, request.bytes)));
+  const pid_t parent_id = ::getppid();
+  while (!parent.peer_closed() && ::getppid() == parent_id) {
+    if (request && !parent.send(wire::encode(answer(parent, request->bytes)))) std::exit(1);
+    request = parent.receive(100);
+  }
   // The reporting thread still uses the socket, so this must not return.
-  std::exit(sent ? 0 : 1);
+  std::exit(0);
 }

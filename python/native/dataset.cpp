@@ -194,6 +194,8 @@ void bind_source(nb::module_& module) {
 void bind_dataset(nb::module_& module) {
   bind_config(module);
   bind_source(module);
+  module.def("open_many",
+             [](const nb::callable& open) { DatasetInternals::open_many([&open] { call_python(open); }); });
   module.attr("unstated_source") = Dataset::unstated_source;
   nb::class_<Dataset>(module, "Dataset")
       .def_static("ego", [](const Source& source) { return open_interruptibly(source, Dataset::ego); })

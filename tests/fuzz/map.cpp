@@ -4,6 +4,7 @@
 #include "common/store/features.h"
 #include "demo/map_writer.h"
 #include "producer/sources/lyft/lyft_map.h"
+#include "producer/sources/store/folder_writer.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/small_zarr.h"
 
@@ -34,7 +35,7 @@ void read(std::string_view input) {
   static const fs::path store = scratch("store");
   write_file(data / "meta.json", parts[0]);
   write_file(data / "map.pb", parts[1]);
-  ColumnWriter writer(store, Maps::kind, "");
+  FolderWriter writer(store, Maps::kind, "");
   convert_lyft_map(data / "map.pb", data / "meta.json", writer);
   writer.finish();
 
@@ -48,7 +49,7 @@ void read(std::string_view input) {
   items_near(maps.shape_bounds.all(), BuiltGrid(maps.shape_bounds.all()).view(), {0, 0}, 80, near);
 
   static const fs::path features_store = scratch("features");
-  ColumnWriter features_writer(features_store, Features::kind, "");
+  FolderWriter features_writer(features_store, Features::kind, "");
   convert_lyft_features(data / "map.pb", data / "meta.json", features_writer);
   features_writer.finish();
   const Features features(features_store);

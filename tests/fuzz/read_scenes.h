@@ -1,6 +1,7 @@
 #pragma once
 
 #include "producer/sources/lyft/agent_selection.h"
+#include "producer/sources/store/folder_writer.h"
 #include "tests/fuzz/harness.h"
 
 namespace rasterfeed::fuzz {
@@ -20,7 +21,7 @@ inline void read_scenes(const fs::path& folder) {
   }
   static const fs::path selection = scratch("selection");
   for (const std::uint64_t chop_frames : {0, 1}) {
-    ColumnWriter writer(selection, Selection::kind, "");
+    FolderWriter writer(selection, Selection::kind, "");
     select_agents(scenes, std::nullopt, {.chop_frames = chop_frames}, writer);
   }
 }

@@ -60,7 +60,7 @@ void read_records(std::string_view bytes) {
   static const fs::path file = scratch("records") / "a.tfrecord";
   write_file(file, bytes);
   tfrecord::recognise(file);
-  for (const std::uint64_t start : tfrecord::list(file)) tfrecord::read(file, start);
+  tfrecord::read_records(file, [](const tfrecord::Record& record) { return record.verified().data() != nullptr; });
 }
 
 /// The two imports must take the same scenarios, or their stores would not lie beside each other.

@@ -1,6 +1,7 @@
 // A store with one file replaced. The parts are its name and its bytes. After a name that ends in "+", the bytes are
 // rows, and get right checksums and a right manifest, so that the search reaches what lies behind those.
 #include "producer/sources/lyft/lyft_scenes.h"
+#include "producer/sources/store/folder_writer.h"
 #include "tests/fuzz/read_scenes.h"
 #include "tests/fuzz/small_zarr.h"
 
@@ -9,7 +10,7 @@ namespace {
 
 struct SoundStore {
   SoundStore() {
-    ColumnWriter writer(folder, Scenes::kind, "a.zarr");
+    FolderWriter writer(folder, Scenes::kind, "a.zarr");
     convert_lyft_scenes(write_small_zarr("none"), writer);
     writer.finish();
     for (const auto& entry : fs::directory_iterator(folder)) files[entry.path().filename()] = read_file(entry, 1 << 20);

@@ -4,6 +4,7 @@
 #include "producer/sample/world/map_reader.h"
 #include "producer/sources/scenario/scenario_writer.h"
 #include "producer/sources/scenario/track_selection.h"
+#include "producer/sources/store/folder_writer.h"
 #include "tests/fuzz/harness.h"
 
 namespace rasterfeed::fuzz {
@@ -11,13 +12,13 @@ namespace rasterfeed::fuzz {
 void store_scenario(const ScenarioRows& rows) {
   static const std::array folders = {scratch("scenes"), scratch("maps"), scratch("details"), scratch("features"),
                                      scratch("selection")};
-  ColumnWriter scenes(folders[0], Scenes::kind, "");
-  ColumnWriter maps(folders[1], Maps::kind, "");
-  ColumnWriter details(folders[2], Details::kind, "");
-  ColumnWriter features(folders[3], Features::kind, "");
+  FolderWriter scenes(folders[0], Scenes::kind, "");
+  FolderWriter maps(folders[1], Maps::kind, "");
+  FolderWriter details(folders[2], Details::kind, "");
+  FolderWriter features(folders[3], Features::kind, "");
   ScenarioWriter(scenes, maps, true).append(rows);
   LosslessWriter(details, features).append(rows);
-  for (ColumnWriter* writer : {&scenes, &maps, &details, &features}) writer->finish();
+  for (FolderWriter* writer : {&scenes, &maps, &details, &features}) writer->finish();
   const Scenes stored(folders[0]);
 
   // The rows were sound, so any complaint of a reader is a finding.
@@ -38,7 +39,7 @@ void store_scenario(const ScenarioRows& rows) {
   }
 
   try {
-    ColumnWriter selection(folders[4], Selection::kind, "");
+    FolderWriter selection(folders[4], Selection::kind, "");
     select_tracks(stored, {}, selection);
   } catch (const Error&) {
     return;  // A sound scene may have no track that is marked as scored.

@@ -1,5 +1,6 @@
 // A whole zarr, into a store. The parts are each table's .zarray and its one chunk.
 #include "producer/sources/lyft/lyft_scenes.h"
+#include "producer/sources/store/folder_writer.h"
 #include "tests/fuzz/read_scenes.h"
 #include "tests/fuzz/small_zarr.h"
 
@@ -27,7 +28,7 @@ void read(std::string_view input) {
   for (std::size_t i = 0; i < parts.size(); ++i) {
     write_file(zarr / lyft_tables[i / 2] / (i % 2 == 0 ? ".zarray" : "0"), parts[i]);
   }
-  ColumnWriter writer(store, Scenes::kind, "");
+  FolderWriter writer(store, Scenes::kind, "");
   convert_lyft_scenes(zarr, writer);
   writer.finish();
   try {

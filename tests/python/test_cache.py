@@ -31,9 +31,14 @@ def own_cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+def is_own(store):
+    """Whether it is a folder or an index, and not a part that several may share."""
+    return not store.parent.name.endswith("-parts")
+
+
 def stores(cache, kind="scenes"):
     """Each with its inode, which tells a store from one that was built again in its place."""
-    return {store: store.stat().st_ino for store in cache.glob(f"*/v1-*-{kind}")}
+    return {store: store.stat().st_ino for store in cache.glob(f"*/v[12]-*-{kind}") if is_own(store)}
 
 
 def cache_command(*flags, node="here"):
@@ -88,8 +93,8 @@ def test_a_known_copy_is_not_read_again(own_cache, tmp_path):
     os.truncate(path, 50 << 20)
     assert bytes_read_to_open() > 50 << 20
     assert bytes_read_to_open() < 5 << 20
-    (note,) = own_cache.glob("copies/*")
-    note.write_text(note.read_text()[:40])
+    for note in own_cache.glob("copies/*"):
+        note.write_text(note.read_text()[:40])
     before = stores(own_cache)
     assert bytes_read_to_open() > 50 << 20 and stores(own_cache) == before
 
@@ -304,9 +309,10 @@ def test_pruning_keeps_what_any_node_uses(own_cache, tmp_path, start_job):
 def test_a_damaged_store_that_another_node_has_mapped_is_only_moved(own_cache, tmp_path, start_job):
     there = start_job("there").open()
     (store,) = stores(own_cache)
-    (store / "damaged").touch()
+    mark = Path(f"{store}.damaged")
+    mark.touch()
     AgentDataset(CONFIG, tmp_path / "split")
-    assert len(list(own_cache.glob("*/replaced-*/damaged"))) == 1 and not (store / "damaged").exists()
+    assert len(list(own_cache.glob("*/replaced-*"))) == 1 and not mark.exists()
     there.end()
     AgentDataset(CONFIG, tmp_path / "split")
     assert not list(own_cache.glob("*/replaced-*"))
@@ -316,7 +322,7 @@ def test_other_revisions_and_strangers_files_stay(own_cache, tmp_path):
     path = write_tfrecord(tmp_path / "a.tfrecord", waymo_scenario(0))
     AgentDataset(CONFIG, path)
     (store,) = stores(own_cache)
-    other_revision = store.rename(store.with_name("v1-r999-scenes"))
+    other_revision = store.rename(store.with_name("v2-r999-scenes"))
     strangers = [own_cache / "notes.txt", own_cache / f"run-{'a' * 32}/weights", own_cache / f"run-{'a' * 16}/lock.txt"]
     for file in strangers:
         file.parent.mkdir(exist_ok=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scenario_files import argoverse_rows, waymo_scenario, write_argoverse, write_tfrecord
+from store_support import read_pack
 from support import ZARR, small_config
 
 from rasterfeed import AgentDataset
@@ -16,7 +17,7 @@ from rasterfeed.tables import SceneTables
 
 
 def stores_in(cache):
-    return sorted(path.name.split("-", 2)[2] for path in Path(cache).glob("*/v1-r*") if "tracks" not in path.name)
+    return sorted(path.name.rpartition("-")[2] for path in Path(cache).glob("*-parts/v2-r*"))
 
 
 def test_a_samples_agent_is_a_row_of_the_tables(source):
@@ -117,9 +118,8 @@ def test_waymo_keeps_what_is_not_drawn(tmp_path):
 
 
 def test_details_are_built_only_on_need_and_are_the_same_whenever_that_is(tmp_path, monkeypatch):
-    def digests(cache):
-        manifests = sorted(path for path in cache.glob("*/v1-r*/**/manifest.json") if "tracks" not in str(path))
-        return [json.loads(path.read_text())["digest"] for path in manifests]
+    def stored(cache):
+        return {path.name: path.read_bytes() for path in cache.glob("*/v2-r*")}
 
     broken = rich_waymo(1)
     broken.current_time_index = 99
@@ -130,12 +130,13 @@ def test_details_are_built_only_on_need_and_are_the_same_whenever_that_is(tmp_pa
     assert stores_in(tmp_path / "later") == ["scenes"]
     assert tables.map(0)[0].line[0, 0] == tables.map(2)[0].line[0, 0] != tables.map(1)[0].line[0, 0]
     assert stores_in(tmp_path / "later") == ["details", "scenes"]
-    (features,) = (tmp_path / "later").glob("*/*details/features/manifest.json")
-    assert json.loads(features.read_text())["columns"]["grid_head"]["rows"] == 2
+    (details,) = (tmp_path / "later").glob("*-parts/*-details")
+    ((row_bytes, _, heads),) = read_pack(details.read_bytes())["features/grid_head"]
+    assert len(heads) == 2 * row_bytes
 
     monkeypatch.setenv("RASTERFEED_CACHE", str(tmp_path / "at once"))
     sample = AgentDataset(small_config(layers=["lane_centre.bike"]), path, skip_broken=True)[0]
-    assert sample["image"][-1].any() and digests(tmp_path / "at once") == digests(tmp_path / "later")
+    assert sample["image"][-1].any() and stored(tmp_path / "at once") == stored(tmp_path / "later")
 
 
 def test_damaged_details_are_built_again_and_changed_data_is_refused(tmp_path, monkeypatch):
@@ -143,9 +144,10 @@ def test_damaged_details_are_built_again_and_changed_data_is_refused(tmp_path, m
     path = write_tfrecord(tmp_path / "a.tfrecord", rich_waymo(0))
     config = small_config(layers=["lane_centre.bike"])
     image, z = AgentDataset(config, path)[0]["image"], SceneTables(path).states(0)["z"]
-    for name in "agent_z", "features/feature":
-        (column,) = (tmp_path / "cache").glob(f"*/*details/{name}")
-        column.write_bytes(b"\xff" * 8 + column.read_bytes()[8:])
+    (details,) = (tmp_path / "cache").glob("*-parts/*-details")
+    for name in "details/agent_z", "features/feature":
+        ((_, _, rows),) = read_pack(details.read_bytes())[name]
+        details.write_bytes(details.read_bytes().replace(rows, b"\xff" * 8 + rows[8:]))
         assert (SceneTables(path).states(0)["z"] == z).all() and (AgentDataset(config, path)[0]["image"] == image).all()
     tables = SceneTables(path)
     os.replace(write_tfrecord(tmp_path / "b.tfrecord", rich_waymo(1)), path)

@@ -17,8 +17,7 @@ SceneDetails DetailsReader::read(const Scenes& scenes, std::uint64_t scene) cons
   for (const std::uint32_t attribute : block_attributes) {
     if (attribute >= attributes_.size()) details_.block_attribute.damaged("it names an attribute that is not there");
   }
-  return {.first_row = agents.begin,
-          .velocities = details_.agent_velocity.rows(agents),
+  return {.velocities = details_.agent_velocity.rows(agents),
           .z = details_.agent_z ? details_.agent_z->rows(agents) : std::span<const double>(),
           .tracks = details_.track_detail.rows(scenes.scene_tracks[scene]),
           .raw_states = details_.raw_state.rows(details_.scene_raw_states[scene]),

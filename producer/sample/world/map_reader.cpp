@@ -12,12 +12,14 @@ MapReader::MapReader(const SourceSpec& source, double usual_reach)
 
 MapArrays MapReader::read(std::uint64_t map) const {
   if (maps_.map_shapes.size() > 1 && maps_.map_shapes[map].size() < least_items_for_grid) return arrays_of(map);
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (const auto cached = large_.find(map); cached != large_.end()) return cached->second.arrays;
+  lock.unlock();  // A file that was shortened ends the read by a jump, which would leave the lock held.
   LargeMap large{arrays_of(map), {}};
   if (!grids_) large.grid = BuiltGrid(large.arrays.bounds, usual_reach_);
   large.arrays.grid = grids_ ? grids_->read(map, large.arrays.bounds.size()) : large.grid.view();
-  return large_.emplace(map, std::move(large)).first->second.arrays;
+  lock.lock();
+  return large_.try_emplace(map, std::move(large)).first->second.arrays;
 }
 
 MapArrays MapReader::arrays_of(std::uint64_t map) const {
@@ -39,17 +41,19 @@ FeatureMap FeatureReader::read_for(std::uint64_t scene) const {
   const std::uint64_t map = features_.map_of(scene);
   const bool is_small = features_.map_features[map].size() < least_items_for_grid;
   if (is_small && features_.map_features.size() > 1) return arrays_of(map);
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (const auto cached = large_.find(map); cached != large_.end()) return cached->second;
+  lock.unlock();
   FeatureMap arrays = arrays_of(map);
   arrays.grid = features_.grids.read(map, arrays.size());
+  lock.lock();
   return large_[map] = arrays;
 }
 
 FeatureMap FeatureReader::arrays_of(std::uint64_t map) const {
   const Rows rows = features_.map_features[map];
   const auto part_starts = features_.feature_parts.starts(rows);
-  const auto point_starts = features_.part_points.starts({part_starts.front(), part_starts.back()});
+  const auto point_starts = features_.part_points.starts(part_starts.rows());
   const auto link_starts = features_.feature_links.starts(rows);
   const auto face_starts = features_.feature_faces.starts(rows);
   return {.identity = mix(mix(features_.folder.digest()) + map),

@@ -58,7 +58,9 @@ struct SceneDetails {
     return {};
   }
 
-  std::uint64_t first_row = 0;  ///< The place of the scene's first agent row among those of all scenes.
+  /// The place of the scene's first agent row among those of its part of the store, as the scene's starts count them.
+  std::uint64_t first_row = 0;
+  std::uint64_t rows_before_part = 0;  ///< The agent rows of all earlier parts, for messages.
   std::span<const Velocity> velocities;
   std::span<const double> z;
   std::span<const TrackDetail> tracks;

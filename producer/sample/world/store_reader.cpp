@@ -8,7 +8,7 @@
 namespace rasterfeed {
 namespace {
 
-Agents agents_for(const Scenes& scenes, std::span<const std::uint64_t> agent_starts) {
+Agents agents_for(const Scenes& scenes, const Starts& agent_starts) {
   return {scenes.agent_centroid.rows_for(agent_starts), scenes.agent_extent.rows_for(agent_starts),
           scenes.agent_yaw.rows_for(agent_starts),      scenes.agent_probability.rows_for(agent_starts),
           scenes.agent_track.rows_for(agent_starts),    scenes.agent_class.rows_for(agent_starts)};
@@ -68,8 +68,8 @@ StoreReader::Result StoreReader::read(SampleRef sample) const {
   result.focus.frame = place.frame - scene.first_frame_row;
   result.key_frame = result.focus.frame - since_key_frame;
   if (!names_frame) {
-    const Rows in_frame = scenes_.frame_agents.rows_around(place.frame, sample.row);
-    result.focus.row = (in_frame.begin - scene.agent_starts[0]) + (sample.row - in_frame.begin);
+    scenes_.frame_agents.rows_around(place.frame, sample.row);  // Called only for its check.
+    result.focus.row = sample.row - scene.details.rows_before_part - scene.agent_starts[0];
   }
   return result;
 }
@@ -146,7 +146,7 @@ std::string_view StoreReader::track_type(std::uint64_t scene, std::uint32_t trac
 std::string_view StoreReader::word_of(std::uint64_t scene, const Attribute& attribute) const {
   const bool is_text = attribute.kind == AttributeKind{AttributeScope::scene, AttributeType::text};
   if (!details_ || !is_text || attribute.values.empty() || attribute.values[0] < 0) return {};
-  return details_->columns().attribute_word.view(attribute.values[0]);
+  return details_->columns().word_of(scene, attribute.values[0]);
 }
 
 Agents StoreReader::agents_of(Rows frame_rows) const {
@@ -163,6 +163,9 @@ SceneArrays StoreReader::arrays_of(std::uint64_t scene, Rows frames) const {
   const Rows tracks = scenes_.scene_tracks[scene];
   const auto agent_starts = scenes_.frame_agents.starts(frames);
   const auto face_starts = scenes_.frame_faces.starts(frames);
+  SceneDetails details = details_ ? details_->read(scenes_, scene) : SceneDetails{};
+  details.rows_before_part = agent_starts.base;
+  details.first_row = scenes_.scene_agents[scene].begin - agent_starts.base;
   return {.name = scenes_.folder.source(),
           .conventions = scenes_.conventions,
           .number = scene,
@@ -178,8 +181,7 @@ SceneArrays StoreReader::arrays_of(std::uint64_t scene, Rows frames) const {
           .agents = agents_for(scenes_, agent_starts),
           .face_starts = face_starts,
           .active_faces = scenes_.active_face.rows_for(face_starts),
-          .details =
-              details_ ? details_->read(scenes_, scene) : SceneDetails{.first_row = scenes_.scene_agents[scene].begin},
+          .details = details,
           .entry_velocities = entry_velocities_of(scene),
           .id = scenarios_ ? scenarios_->scene_name.view(scene) : std::string_view(),
           .track_roles = scenarios_ ? scenarios_->track_role.rows(tracks) : std::span<const TrackRole>(),

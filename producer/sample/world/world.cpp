@@ -23,7 +23,8 @@ std::uint64_t World::track_id(std::uint32_t track) const {
 }
 
 std::string World::describe_row(std::uint64_t row) const {
-  if (source_row(row) != SceneArrays::no_row) return fmt::format("{}: agents row {}", scene_.name, source_row(row));
+  if (source_row(row) != SceneArrays::no_row)
+    return fmt::format("{}: agents row {}", scene_.name, details().rows_before_part + source_row(row));
   return fmt::format("{}: the given state of track {}", scene_.name, track_id(scene_.agents.tracks[row]));
 }
 

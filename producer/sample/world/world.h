@@ -76,7 +76,7 @@ class World {
     const EgoPose& pose = ego_pose(ref.at);
     return {{pose.x, pose.y}, pose.yaw};
   }
-  /// The row's number in the user's data, or `no_row` if it was edited.
+  /// The row's number in its part of the store, or `no_row` if it was edited.
   std::uint64_t source_row(std::uint64_t row) const {
     if (scene_.source_rows.empty()) return scene_.agent_starts[0] + row;
     return scene_.source_rows[row] < SceneArrays::moved ? scene_.source_rows[row] : SceneArrays::no_row;

@@ -16,9 +16,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Taking over too early only does some work twice, so a waiter need not be as patient as RASTERFEED_TIMEOUT allows.
-constexpr int most_patience_s = 30;
-
 /// The file is opened and closed each time, because that is when a network disk shows a change to other nodes.
 bool write_claim(const fs::path& file, int flags) {
   const Descriptor claim(::open(file.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666));
@@ -29,15 +26,38 @@ bool write_claim(const fs::path& file, int flags) {
   return true;
 }
 
+std::optional<ProcessTag> holder_in(const std::string& line) {
+  return ProcessTag::parse(line.substr(0, line.find(' ')));
+}
+
 }  // namespace
 
-Claim::Claim(const fs::path& folder, const std::string& name, const std::string& work, int timeout_s)
+// Taking over too early only does some work twice, so a waiter need not be as patient as RASTERFEED_TIMEOUT allows.
+std::chrono::seconds patience_with_claims(int timeout_s) { return std::min(std::chrono::seconds(timeout_s), 30s); }
+
+bool is_ended_claim(const fs::path& file) {
+  if (!file.filename().string().starts_with(cache_layout::claim_prefix)) return false;
+  std::ifstream claim(file);
+  std::string line;
+  std::getline(claim, line);
+  const auto holder = holder_in(line);
+  return holder && holder->has_ended();
+}
+
+Claim::Claim(const fs::path& folder, const std::string& name, const std::string& work, int timeout_s, bool waits)
     : stem_(folder / (std::string(cache_layout::claim_prefix) + name)) {
   while (true) {
     make_cache_folder(folder);
     if (write_claim(file(number_), O_CREAT | O_EXCL)) break;
     if (errno != EEXIST) return;
-    number_ = wait_for_release(number_, work, timeout_s) ? 0 : number_ + 1;
+    if (is_given_up(number_)) {
+      ++number_;
+    } else if (waits) {
+      number_ = wait_for_release(number_, work, timeout_s) ? 0 : number_ + 1;
+    } else {
+      is_taken_ = true;
+      return;
+    }
   }
   reporter_ = background_thread([this, released = released_.get_future().share()] { report_progress(released); });
 }
@@ -52,9 +72,11 @@ Claim::~Claim() {
 
 fs::path Claim::file(int number) const { return fmt::format("{}.{}", stem_.string(), number); }
 
+bool Claim::is_given_up(int number) const { return path_exists(file(number + 1)) || is_ended_claim(file(number)); }
+
 bool Claim::wait_for_release(int number, const std::string& work, int timeout_s) const {
-  const int patience_s = std::min(timeout_s, most_patience_s);
-  Watchdog silence(std::chrono::seconds{patience_s});
+  const std::chrono::seconds patience = patience_with_claims(timeout_s);
+  Watchdog silence(patience);
   std::optional<NoticeIfSlow> notice;
   std::string last_line;
   while (true) {
@@ -64,16 +86,15 @@ bool Claim::wait_for_release(int number, const std::string& work, int timeout_s)
     if (!claim && errno == ENOENT) return true;
     std::string line;
     std::getline(claim, line);
-    const auto holder = ProcessTag::parse(line.substr(0, line.find(' ')));
-    const bool is_taken_over = ::access(file(number + 1).c_str(), F_OK) == 0;
-    if (is_taken_over || (holder && holder->has_ended())) return false;
+    if (is_given_up(number)) return false;
 
+    const auto holder = holder_in(line);
     const std::string who = holder ? holder->description() : "another process";
     if (holder && !notice) notice.emplace(fmt::format("waiting for {}, which is to {}", who, work));
     if (line != last_line) silence.reset();
     last_line = line;
     if (silence.expired()) {
-      log::warn("{}, which is to {}, has made no progress for {} s; taking over", who, work, patience_s);
+      log::warn("{}, which is to {}, has made no progress for {} s; taking over", who, work, patience.count());
       return false;
     }
   }

@@ -2,10 +2,12 @@
 
 #include <compare>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "common/os/files.h"
+#include "common/store/columns.h"
 
 namespace rasterfeed {
 
@@ -24,20 +26,51 @@ struct Hash128 {
   std::uint64_t high = 0;
 };
 
-/// All the files that a store is made from. They are grouped in *parts*, and a part is a file or a folder of files: a
-/// shard, a scenario's folder or a zarr's table.
+/// Gives the Hash128 of bytes that arrive in pieces.
+class Hasher {
+ public:
+  Hasher();
+  void add(std::string_view bytes);
+  Hash128 hash() const;
+
+ private:
+  std::shared_ptr<void> state_;
+};
+
+struct RemoteFile {
+  std::string name;  ///< Within its shard. Empty if the shard is the file.
+  std::uint64_t bytes = 0;
+  std::string version;  ///< It changes whenever the bytes do.
+};
+
+/// Files that must be downloaded before they can be read. Any thread may call these.
+struct RemoteFiles {
+  virtual ~RemoteFiles() = default;
+  /// Sorted by name. It is called often, so it must not ask the server.
+  virtual std::vector<RemoteFile> files_of(std::size_t shard) const = 0;
+  /// Puts these shards into the folder, under their names in SourceFiles::shards.
+  virtual void fetch(Rows shards, const fs::path& folder) const = 0;
+};
+
+/// All the files that a store is made from. They are grouped in *shards*, and a shard is a file or a folder of files: a
+/// TFRecord, a scenario's folder or a zarr's table.
 struct SourceFiles {
   fs::path path_of(std::size_t shard) const { return root / shards[shard]; }
 
   fs::path source;  ///< What the user named, for messages.
   fs::path root;
   std::vector<std::string> shards;  ///< Relative to `root`, in the order in which they are read.
-  /// Where the parts are folders, this chooses by name the files in them that hold data.
-  bool (*is_data)(const std::string& name) = nullptr;
-  /// If not, a renamed part is the same data. The name of an only part never counts.
+  /// Where the shards are folders, this chooses by name the files and folders in them that hold data.
+  std::function<bool(const std::string& name)> is_data = nullptr;
+  /// If not, a renamed shard is the same data. The name of an only shard does not count.
   bool names_count = true;
   /// The importer must refuse any larger file. So such a file is not read first, which could take minutes.
   std::uint64_t most_file_bytes = UINT64_MAX;
+  /// Whether the importer may store a shard's name, so that even an only shard is other data once it is renamed.
+  bool names_are_data = false;
+  /// About how many shards one part of the store holds.
+  std::size_t shards_a_part = 1000;
+  std::shared_ptr<const RemoteFiles> remote = nullptr;
 };
 
 /// The source is one file, or a folder whose files are those that `is_wanted` chooses by name.
@@ -46,15 +79,45 @@ SourceFiles files_named(const fs::path& source, bool (*is_wanted)(const std::str
 /// What the file system says of files without reading them: their paths, sizes and times. It changes whenever their
 /// bytes do, and also when they are only copied or touched.
 struct Stamp {
+  void operator+=(const Stamp& other) {
+    hash += other.hash;
+    last_change_ns = std::max(last_change_ns, other.last_change_ns);
+  }
+
   Hash128 hash;
   std::int64_t last_change_ns = 0;  ///< Since 1970.
 };
 
+struct DataFile {
+  fs::path within(const fs::path& shard_path) const { return name.empty() ? shard_path : shard_path / name; }
+
+  std::size_t shard;
+  std::string name;  ///< Within its shard. Empty if the shard is the file.
+  std::uint64_t bytes;
+  Stamp stamp;
+};
+
+std::vector<DataFile> files_in(const SourceFiles& files, std::size_t shard);
+
 /// Looks at every file, on all cores.
 Stamp stamp_of(const SourceFiles& files);
 
-/// Reads every byte, on all cores. The result does not depend on where the files lie, or on their times. A file that
-/// cannot be opened, or is too large, is hashed as such, and is left for the importer to report.
+/// A file that cannot be opened, or is too large, is hashed as such, and is left for the importer to report.
+Hash128 hash_file(const fs::path& path, std::uint64_t most_bytes);
+
+/// Sums the hashes of all of a source's files, in any order, to the hash of its data. That does not depend on where the
+/// files lie, or on their times. Resume states store it, so this arithmetic may never change.
+class ContentsHash {
+ public:
+  explicit ContentsHash(const SourceFiles& files);
+  void add(std::size_t shard, std::string_view name, const Hash128& file);
+  const Hash128& hash() const { return sum_; }
+
+ private:
+  Hash128 sum_;
+};
+
+/// Reads every byte for its ContentsHash, on all cores.
 Hash128 hash_contents(const SourceFiles& files);
 
 }  // namespace rasterfeed

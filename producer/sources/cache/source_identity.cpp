@@ -14,19 +14,23 @@ namespace {
 constexpr const char* note_format = "rasterfeed copy";
 constexpr int note_version = 1;
 
-/// File times advance in ticks, so a second edit within the tick of the first would leave the stamp as it is. Once
-/// that tick is over, any edit shows. A disk whose times are whole seconds may have ticks of two.
+}  // namespace
+
 void wait_for_next_tick(const Stamp& stamp) {
   using namespace std::chrono;
+  // A disk whose times are whole seconds may have ticks of two.
   const nanoseconds changed(stamp.last_change_ns);
   const nanoseconds tick = changed % seconds(1) == nanoseconds(0) ? milliseconds(2000) : milliseconds(20);
   const nanoseconds age = system_clock::now().time_since_epoch() - changed;
   std::this_thread::sleep_for(std::min(tick - age, tick));
 }
 
-}  // namespace
+fs::path CopyNote::file_for(const fs::path& cache, const Hash128& stamp) {
+  return cache / cache_layout::notes_folder / fmt::format("v{}-{}", note_version, stamp.hex());
+}
 
 std::optional<CopyNote> CopyNote::read(const fs::path& file) try {
+  if (!path_exists(file)) return std::nullopt;
   const auto note = nlohmann::json::parse(read_file(file, 1 << 16));
   if (note.at("format") != note_format || note.at("version") != note_version) return std::nullopt;
   return CopyNote{{note.at("contents").at(0), note.at("contents").at(1)}, note.at("root"), note.at("host")};
@@ -41,7 +45,7 @@ SourceIdentity::SourceIdentity(const PrepareRequest& request, SourceFiles files,
     : files_(std::move(files)) {
   const Stamp stamp = stamp_of(files_);
   stamp_ = stamp.hash;
-  note_ = fs::path(request.cache) / cache_layout::notes_folder / fmt::format("v{}-{}", note_version, stamp_.hex());
+  note_ = CopyNote::file_for(request.cache, stamp_);
   if (load_note()) return;
   if (check) check();
   const std::string source = files_.source.string();
@@ -52,7 +56,7 @@ SourceIdentity::SourceIdentity(const PrepareRequest& request, SourceFiles files,
   wait_for_next_tick(stamp);
   contents_ = hash_contents(files_);
   require_unchanged();
-  save_note();
+  CopyNote::write(note_, contents_, files_.root);
 }
 
 void SourceIdentity::read_unchanged(const std::function<void()>& read) const {
@@ -64,8 +68,7 @@ void SourceIdentity::read_unchanged(const std::function<void()>& read) const {
 void SourceIdentity::require_unchanged() const {
   if (stamp_of(files_).hash == stamp_) return;
   ::unlink(note_.c_str());
-  throw SourceChanged(one_line(files_.source.string()) +
-                      ": it changes while it is read; wait until its download or copy has ended");
+  throw SourceChanged(files_.source);
 }
 
 bool SourceIdentity::load_note() {
@@ -76,15 +79,15 @@ bool SourceIdentity::load_note() {
 }
 
 // A reader takes a half-written note for an absent one, and two writers write the same hashes.
-void SourceIdentity::save_note() const try {
+void CopyNote::write(const fs::path& file, const Hash128& contents, const fs::path& root) try {
   const nlohmann::json note = {{"format", note_format},
                                {"version", note_version},
-                               {"contents", {contents_.low, contents_.high}},
-                               {"root", files_.root.string()},
+                               {"contents", {contents.low, contents.high}},
+                               {"root", root.string()},
                                {"host", ProcessTag::own().host}};
-  write_file(note_, note.dump(1, ' ', false, nlohmann::json::error_handler_t::replace));
+  make_cache_folder(file.parent_path());
+  write_file(file, note.dump(1, ' ', false, nlohmann::json::error_handler_t::replace));
 } catch (const Error& error) {
-  // A cache that is read-only may still have the store.
   log::debug("{}", error.what());
 }
 

@@ -9,10 +9,17 @@ namespace rasterfeed {
 
 /// The data is no longer what it was when it was identified. Starting again finds out what it is now.
 struct SourceChanged : Error {
-  explicit SourceChanged(const std::string& message) : Error(ErrorKind::input, message) {}
+  explicit SourceChanged(const fs::path& source)
+      : Error(ErrorKind::input,
+              one_line(source.string()) + ": it changes while it is read; wait until its download or copy has ended") {}
 };
 
-/// Which data a source holds: a hash of all its bytes, by which the cache names the data's stores.
+/// Call this before reading the stamped files. File times advance in ticks, so a second edit within the tick of the
+/// first would leave the stamp as it is. Once that tick is over, any edit shows.
+void wait_for_next_tick(const Stamp& stamp);
+
+/// Which data a source holds, if its store is not in parts: a hash of all its bytes, by which the cache names the
+/// store.
 ///
 /// Each copy of the data is read for that only once. The result goes into a *note* in the cache, under the copy's
 /// stamp, and later starts need only the stamp to find it.
@@ -31,7 +38,6 @@ class SourceIdentity {
  private:
   void require_unchanged() const;
   bool load_note();
-  void save_note() const;
 
   SourceFiles files_;
   fs::path note_;
@@ -39,10 +45,14 @@ class SourceIdentity {
   Hash128 stamp_;
 };
 
-/// What the cache knows of one copy of some data.
+/// What the cache knows of one copy of some data: of a whole source, or of the shards of one part.
 struct CopyNote {
+  static fs::path file_for(const fs::path& cache, const Hash128& stamp);
   /// Returns nullopt if the file is absent, cut or of another version.
   static std::optional<CopyNote> read(const fs::path& file);
+  /// A failure is no error, because a cache that is read-only may still have the store. Pruning removes the note once
+  /// `root` is gone.
+  static void write(const fs::path& file, const Hash128& contents, const fs::path& root);
 
   Hash128 contents;
   std::string root;

@@ -7,6 +7,8 @@
 #include <set>
 
 #include "common/store/lease.h"
+#include "common/store/part_list.h"
+#include "producer/sources/cache/claim.h"
 #include "producer/sources/cache/layout.h"
 #include "producer/sources/cache/source_identity.h"
 
@@ -15,7 +17,7 @@ namespace {
 
 constexpr std::size_t hash_digits = 32;
 constexpr std::string_view pruned_prefix = "pruned-";
-/// A build writes all the time. So one on another machine that has written nothing for this long was killed.
+constexpr std::string_view capacity_prefix = "agent-room-";
 constexpr Days longest_pause_of_a_build{2};
 
 Days age_of(const fs::path& path) {
@@ -53,7 +55,7 @@ bool ends_with_hash(const std::string& name) {
          name[name.size() - hash_digits - 1] == '-';
 }
 
-bool is_store_name(const std::string& name) { return ::fnmatch("v[0-9]*-r[0-9]*-*", name.c_str(), 0) == 0; }
+bool is_store_name(const std::string& name) { return ::fnmatch(cache_layout::store_pattern, name.c_str(), 0) == 0; }
 
 std::optional<ProcessTag> builder_of(const std::string& folder_name) {
   const std::size_t at = folder_name.rfind(cache_layout::build_infix);
@@ -61,9 +63,9 @@ std::optional<ProcessTag> builder_of(const std::string& folder_name) {
   return ProcessTag::parse(folder_name.substr(at + cache_layout::build_infix.size()));
 }
 
-bool is_abandoned(const fs::path& build_folder, const ProcessTag& builder) {
+bool is_abandoned(const fs::path& build_folder, const ProcessTag& builder, Days longest_pause) {
   if (builder.is_on_this_machine()) return builder.has_ended();
-  return usage_of(build_folder).unchanged_for > longest_pause_of_a_build;
+  return usage_of(build_folder).unchanged_for > longest_pause;
 }
 
 std::vector<CacheItem::User> users_of(const fs::path& folder) {
@@ -81,10 +83,51 @@ bool is_in_use(const std::vector<CacheItem::User>& users, const PruneRule& rule)
   });
 }
 
-std::string source_in_manifest(const fs::path& store) try {
+std::string source_of_store(const fs::path& store) try {
+  if (is_file(store)) return read_file(store.parent_path() / cache_layout::source_file, 1 << 16);
   return nlohmann::json::parse(read_file(store / manifest_name, 1 << 20)).at("source");
 } catch (const std::exception&) {
   return "";  // A damaged store is listed all the same.
+}
+
+/// Parts by their paths, with their bytes.
+using PartSizes = std::map<fs::path, std::uint64_t>;
+
+/// The parts that the indexes in one folder of stores list.
+PartSizes parts_listed_in(const fs::path& folder) {
+  PartSizes parts;
+  for (const std::string& name : names_in(folder)) {
+    if (!is_store_name(name) || !is_file(folder / name)) continue;
+    try {
+      for (const auto& [part, listed] : parts_of(Pack(folder / name))) parts[part] = listed.bytes;
+    } catch (const Damaged&) {
+      continue;  // A damaged index keeps no parts.
+    }
+  }
+  return parts;
+}
+
+/// The folders of stores whose indexes may list these parts.
+std::vector<fs::path> folders_that_use(const fs::path& parts_folder) {
+  const std::string own = parts_folder.filename();
+  const std::string prefix = own.substr(0, own.size() - cache_layout::parts_suffix.size() + 1);
+  std::vector<fs::path> folders;
+  for (const std::string& name : names_in(parts_folder.parent_path())) {
+    if (name.starts_with(prefix) && ends_with_hash(name)) folders.push_back(parts_folder.parent_path() / name);
+  }
+  return folders;
+}
+
+std::vector<fs::path> unlisted_parts(const fs::path& parts_folder) {
+  PartSizes listed;
+  for (const fs::path& folder : folders_that_use(parts_folder)) listed.merge(parts_listed_in(folder));
+  std::vector<fs::path> parts;
+  for (const std::string& name : names_in(parts_folder)) {
+    // The mark of a damaged part goes with the part.
+    const fs::path part = parts_folder / name.substr(0, name.rfind(mark_of_pack("").string()));
+    if (is_store_name(name) && !listed.contains(part)) parts.push_back(parts_folder / name);
+  }
+  return parts;
 }
 
 std::optional<CacheItem> survey_item(const fs::path& folder) {
@@ -95,7 +138,12 @@ std::optional<CacheItem> survey_item(const fs::path& folder) {
   if (const auto builder = builder_of(name)) {
     item.kind = CacheItem::Kind::build;
     item.source = name.substr(0, name.rfind(cache_layout::build_infix));
-    if (!is_abandoned(folder, *builder)) item.users = {{*builder, item.unused_for}};
+    if (!is_abandoned(folder, *builder, longest_pause_of_a_build)) item.users = {{*builder, item.unused_for}};
+  } else if (name.ends_with(cache_layout::parts_suffix)) {
+    item.kind = CacheItem::Kind::parts;
+    item.users = users_of(folder);
+    for (const fs::path& part : unlisted_parts(folder)) item.bytes += usage_of(part).bytes;
+    return item;
   } else if (ends_with_hash(name)) {
     item.users = users_of(folder);
   } else {
@@ -103,43 +151,84 @@ std::optional<CacheItem> survey_item(const fs::path& folder) {
   }
   item.bytes = usage_of(folder).bytes;
   for (const std::string& store : names_in(folder)) {
-    if (item.source.empty() && is_store_name(store)) item.source = source_in_manifest(folder / store);
+    if (item.source.empty() && is_store_name(store)) item.source = source_of_store(folder / store);
   }
   return item;
 }
 
 /// A process may take a lease at any moment, and it opens the stores only afterwards. So the stores are first moved out
-/// of its reach. If there is still no lease then, nobody has them open or can open them; otherwise they go back.
-bool withdraw_stores(const fs::path& folder, const PruneRule& rule) {
-  std::vector<std::pair<fs::path, fs::path>> moves;
-  for (const std::string& name : names_in(folder)) {
-    if (!is_store_name(name)) continue;
-    moves.emplace_back(folder / name, folder / (std::string(pruned_prefix) + name));
-  }
+/// of its reach. If `is_needed` is still false then, nobody has them open or can open them; otherwise they go back.
+bool withdraw(const std::vector<fs::path>& stores, const std::function<bool()>& is_needed) {
+  const auto aside = [](const fs::path& store) {
+    return store.parent_path() / (std::string(pruned_prefix) + store.filename().string());
+  };
   std::error_code error;
-  for (const auto& [from, to] : moves) {
-    remove_quietly(to);  // An earlier pruning may have been killed.
-    fs::rename(from, to, error);
+  for (const fs::path& store : stores) {
+    remove_quietly(aside(store));  // An earlier pruning may have been killed.
+    fs::rename(store, aside(store), error);
   }
-  if (!is_in_use(users_of(folder), rule)) return true;
-  for (const auto& [from, to] : moves) fs::rename(to, from, error);
-  return false;
+  const bool go_back = is_needed();
+  for (const fs::path& store : stores) go_back ? fs::rename(aside(store), store, error) : remove_quietly(aside(store));
+  return !go_back;
+}
+
+std::vector<fs::path> paths_matching(const fs::path& folder, const char* pattern) {
+  std::vector<fs::path> paths;
+  for (const std::string& name : names_in(folder)) {
+    if (::fnmatch(pattern, name.c_str(), 0) == 0) paths.push_back(folder / name);
+  }
+  return paths;
 }
 
 bool prune_stores(const fs::path& folder, const PruneRule& rule) {
   // Leases that are taken from here on are not in this list, and stay.
   const auto old_leases = leases_on(folder);
-  if (!withdraw_stores(folder, rule)) return false;
+  const auto is_leased = [&] { return is_in_use(users_of(folder), rule); };
+  if (!withdraw(paths_matching(folder, cache_layout::store_pattern), is_leased)) return false;
   for (const auto& [holder, files] : old_leases) std::ranges::for_each(files, remove_quietly);
   bool is_empty = true;
   for (const std::string& name : names_in(folder)) {
-    for (const auto prefix : {pruned_prefix, cache_layout::replaced_prefix, cache_layout::claim_prefix}) {
+    for (const auto prefix :
+         {pruned_prefix, cache_layout::replaced_prefix, cache_layout::claim_prefix, capacity_prefix}) {
       if (name.starts_with(prefix)) remove_quietly(folder / name);
     }
+    if (name == cache_layout::source_file) remove_quietly(folder / name);
     is_empty &= !is_store_name(name);
   }
   ::rmdir(folder.c_str());
   return is_empty;
+}
+
+/// An import holds a lease on the folder of parts from before it looks for one until its index lists them.
+bool prune_parts(const fs::path& folder, const PruneRule& rule) {
+  const auto old_leases = leases_on(folder);
+  std::vector<fs::path> parts = unlisted_parts(folder);
+  const std::size_t recent = std::erase_if(parts, [&](const fs::path& part) { return age_of(part) < rule.unused_for; });
+  const auto is_needed = [&] {
+    if (is_in_use(users_of(folder), rule)) return true;
+    return std::ranges::any_of(folders_that_use(folder), [&parts](const fs::path& stores) {
+      const auto is_withdrawn = [&parts](const auto& part) { return std::ranges::binary_search(parts, part.first); };
+      return std::ranges::any_of(parts_listed_in(stores), is_withdrawn);
+    });
+  };
+  if (!withdraw(parts, is_needed)) return false;
+  for (const auto& [holder, files] : old_leases) std::ranges::for_each(files, remove_quietly);
+  for (const std::string& name : names_in(folder)) {
+    if (name.starts_with(pruned_prefix) || name.starts_with(cache_layout::claim_prefix)) remove_quietly(folder / name);
+  }
+  remove_leftovers_of_parts(folder);
+  ::rmdir(folder.c_str());
+  return recent == 0;
+}
+
+/// Removes the leases of this machine's ended processes, and says whether another machine holds one.
+bool is_leased_elsewhere(const fs::path& folder) {
+  bool is_leased = false;
+  for (const auto& [holder, files] : leases_on(folder)) {
+    is_leased |= !holder.is_on_this_machine();
+    if (holder.has_ended()) std::ranges::for_each(files, remove_quietly);
+  }
+  return is_leased;
 }
 
 }  // namespace
@@ -147,21 +236,34 @@ bool prune_stores(const fs::path& folder, const PruneRule& rule) {
 void remove_leftovers_in(const fs::path& cache_folder) {
   // These are listed before the leases, because a process that maps a store took its lease before it was replaced.
   const std::vector<std::string> names = names_in(cache_folder);
-  bool is_used_elsewhere = false;
-  for (const auto& [holder, files] : leases_on(cache_folder)) {
-    is_used_elsewhere |= !holder.is_on_this_machine();
-    if (holder.has_ended()) std::ranges::for_each(files, remove_quietly);
-  }
-  if (is_used_elsewhere) return;
+  if (is_leased_elsewhere(cache_folder)) return;
   for (const std::string& name : names) {
     if (name.starts_with(cache_layout::replaced_prefix)) remove_quietly(cache_folder / name);
   }
 }
 
-void remove_abandoned_builds(const fs::path& cache) {
-  for (const std::string& name : names_in(cache)) {
+void remove_leftovers_of_parts(const fs::path& parts_folder) {
+  std::vector<fs::path> replaced;
+  for (const std::string& name : names_in(parts_folder)) {
+    if (name.starts_with(cache_layout::replaced_prefix)) replaced.push_back(parts_folder / name);
+    if (is_ended_claim(parts_folder / name)) remove_quietly(parts_folder / name);
+  }
+  if (is_leased_elsewhere(parts_folder) || replaced.empty()) return;
+  if (std::ranges::any_of(folders_that_use(parts_folder), is_leased_elsewhere)) return;
+  std::ranges::for_each(replaced, remove_quietly);
+}
+
+void remove_stores_before_parts(const fs::path& cache_folder) {
+  std::vector<fs::path> stores = paths_matching(cache_folder, "v1-r*-scenes");
+  std::ranges::copy(paths_matching(cache_folder, "v1-r*-details"), std::back_inserter(stores));
+  const auto is_leased = [&cache_folder] { return !users_of(cache_folder).empty(); };
+  if (!stores.empty() && !is_leased()) withdraw(stores, is_leased);
+}
+
+void remove_abandoned_builds(const fs::path& parent, Days longest_pause) {
+  for (const std::string& name : names_in(parent)) {
     const auto builder = builder_of(name);
-    if (builder && is_abandoned(cache / name, *builder)) remove_quietly(cache / name);
+    if (builder && is_abandoned(parent / name, *builder, longest_pause)) remove_quietly(parent / name);
   }
 }
 
@@ -170,7 +272,13 @@ std::vector<CacheItem> survey_cache(const fs::path& cache) {
   for (const std::string& name : names_in(cache)) {
     if (const auto item = survey_item(cache / name)) items.push_back(*item);
   }
-  std::ranges::stable_sort(items, {}, &CacheItem::unused_for);
+  std::ranges::stable_sort(
+      items, {}, [](const CacheItem& item) { return std::pair(item.kind == CacheItem::Kind::parts, item.unused_for); });
+  PartSizes counted;
+  for (CacheItem& item : items) {
+    if (item.kind != CacheItem::Kind::stores) continue;
+    for (const auto& part : parts_listed_in(item.folder)) item.bytes += counted.insert(part).second ? part.second : 0;
+  }
   return items;
 }
 
@@ -180,6 +288,7 @@ bool prune(const CacheItem& item, const PruneRule& rule) {
     remove_quietly(item.folder);
     return ::access(item.folder.c_str(), F_OK) != 0;
   }
+  if (item.kind == CacheItem::Kind::parts) return prune_parts(item.folder, rule);
   return item.unused_for >= rule.unused_for && prune_stores(item.folder, rule);
 }
 
@@ -187,6 +296,11 @@ void prune_notes(const fs::path& cache) {
   std::set<std::string> stored;
   for (const std::string& name : names_in(cache)) {
     if (ends_with_hash(name)) stored.insert(name.substr(name.size() - hash_digits));
+    if (!name.ends_with(cache_layout::parts_suffix)) continue;
+    for (const std::string& part : names_in(cache / name)) {
+      const std::string stem = part.substr(0, part.rfind('-'));
+      if (ends_with_hash(stem)) stored.insert(stem.substr(stem.size() - hash_digits));
+    }
   }
   const fs::path folder = cache / cache_layout::notes_folder;
   const std::string host = ProcessTag::own().host;

@@ -6,6 +6,8 @@
 #include <bit>
 #include <boost/crc.hpp>
 #include <cstring>
+#include <optional>
+#include <utility>
 
 #include "common/base/fail.h"
 #include "common/base/limits.h"
@@ -35,11 +37,10 @@ __attribute__((target("sse4.2"))) std::uint32_t crc32c_by_instruction(std::strin
 }
 #endif
 
-/// Takes the checksum off the end of `bytes`, and returns whether it matches.
-bool take_checksum(std::string& bytes) {
+/// Whether the bytes end with the checksum of the others.
+bool ends_with_checksum(std::string_view bytes) {
   const auto stored = number_at<std::uint32_t>(&bytes[bytes.size() - checksum_bytes]);
-  bytes.resize(bytes.size() - checksum_bytes);
-  return std::rotr(crc32c(bytes), 15) + 0xa282ead8U == stored;
+  return std::rotr(crc32c(bytes.substr(0, bytes.size() - checksum_bytes)), 15) + 0xa282ead8U == stored;
 }
 
 class File {
@@ -67,8 +68,8 @@ class File {
   }
 
   std::uint64_t length_at(std::uint64_t start) const {
-    std::string head = bytes_at(start, head_bytes);
-    if (!take_checksum(head)) {
+    const std::string head = bytes_at(start, head_bytes);
+    if (!ends_with_checksum(head)) {
       fail_input("its length fails its checksum, so the file's last {} bytes cannot be read", size_ - start);
     }
     const auto length = number_at<std::uint64_t>(head.data());
@@ -93,37 +94,37 @@ std::uint32_t crc32c(std::string_view bytes) {
 
 bool recognise(const fs::path& file) {
   try {
-    std::string head = File(file).bytes_at(0, head_bytes);
-    return take_checksum(head);
+    return ends_with_checksum(File(file).bytes_at(0, head_bytes));
   } catch (const Error&) {
     return false;
   }
 }
 
-std::vector<std::uint64_t> list(const fs::path& file) {
-  std::vector<std::uint64_t> starts = {0};
-  try {
-    const File open(file);
-    while (true) {
-      const std::uint64_t next = starts.back() + framing_bytes + open.length_at(starts.back());
-      if (next >= open.size()) break;
-      starts.push_back(next);
-      note_progress();
-    }
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::input) throw;
-  }
-  return starts;
+std::string_view Record::verified() const {
+  if (!fault_.empty()) fail_input("{}", fault_);
+  const std::string_view bytes = framed().substr(head_bytes);
+  if (!ends_with_checksum(bytes)) fail_input("its bytes fail their checksum");
+  return bytes.substr(0, bytes.size() - checksum_bytes);
 }
 
-std::string read(const fs::path& file, std::uint64_t start) {
-  const File open(file);
-  const std::uint64_t length = open.length_at(start);
-  if (length > limits::scenario_bytes)
-    fail_input("it has {} bytes, and the limit is {}", length, limits::scenario_bytes);
-  std::string bytes = open.bytes_at(start + head_bytes, length + checksum_bytes);
-  if (!take_checksum(bytes)) fail_input("its bytes fail their checksum");
-  return bytes;
+void read_records(const fs::path& file, const std::function<bool(Record)>& take) {
+  std::optional<File> open;
+  std::uint64_t start = 0;
+  const auto next = [&]() -> Record {
+    const std::uint64_t own_start = std::exchange(start, UINT64_MAX);
+    try {
+      if (!open) open.emplace(file);
+      const std::uint64_t length = open->length_at(own_start);
+      start = own_start + head_bytes + length + checksum_bytes;
+      if (length > limits::scenario_bytes)
+        fail_input("it has {} bytes, and the limit is {}", length, limits::scenario_bytes);
+      return {open->bytes_at(own_start, start - own_start), ""};
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::input) throw;
+      return {"", error.what()};
+    }
+  };
+  while (take(next()) && open && start < open->size()) note_progress();
 }
 
 }  // namespace rasterfeed::tfrecord

@@ -1,25 +1,36 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
+#include <functional>
+#include <string>
 
 #include "common/os/files.h"
 
 /// TensorFlow's container: each record has a length and data, each followed by a checksum. Input errors name no file.
 namespace rasterfeed::tfrecord {
 
-/// How much more a record takes in its file than its own bytes.
-inline constexpr std::size_t framing_bytes = 16;
-
 std::uint32_t crc32c(std::string_view bytes);
 
 /// Whether the path is a regular file that starts with a length and its correct checksum.
 bool recognise(const fs::path& file);
 
-/// Where each record starts. A record whose length is cut or corrupt is the last, and read() refuses it.
-std::vector<std::uint64_t> list(const fs::path& file);
+/// A record as it was read from its file.
+class Record {
+ public:
+  Record(std::string framed, std::string fault) : framed_(std::move(framed)), fault_(std::move(fault)) {}
 
-/// A record's bytes, verified.
-std::string read(const fs::path& file, std::uint64_t start);
+  /// Its bytes in the file. There are none if it could not be read.
+  std::string_view framed() const { return framed_; }
+  /// Its own bytes. Throws if it could not be read, or fails its checksum.
+  std::string_view verified() const;
+
+ private:
+  std::string framed_;
+  std::string fault_;
+};
+
+/// Reads the file once from front to back, for as long as `take` returns true. A record whose length is cut or corrupt
+/// is the last.
+void read_records(const fs::path& file, const std::function<bool(Record)>& take);
 
 }  // namespace rasterfeed::tfrecord

@@ -17,12 +17,6 @@ constexpr double most_area_ratio = 1.1;
 constexpr double least_area = 0.01;
 constexpr std::uint64_t scenes_a_task = 8;
 
-/// For how many frames before and after a row its track passes l5kit's checks.
-struct Reach {
-  std::int64_t past = 0;
-  std::int64_t future = 0;
-};
-
 bool turns_smoothly(float yaw_before, float yaw) {
   constexpr double pi = std::numbers::pi;
   double turn = std::fmod(static_cast<double>(yaw - yaw_before) + pi, 2 * pi);
@@ -93,13 +87,26 @@ std::vector<Reach> compute_reach(const Scenes& scenes, std::uint64_t scene, floa
   return reach;
 }
 
-std::vector<Reach> read_reach(ZarrArray::Cursor& mask, const ZarrField& field, Rows rows) {
-  std::vector<Reach> reach;
-  for (std::uint64_t row = rows.begin; row < rows.end; ++row) {
-    reach.push_back({field.integer(mask[row], 0), field.integer(mask[row], 1)});
+/// A mask in its zarr.
+struct ZarrMask {
+  explicit ZarrMask(const fs::path& folder) : array(folder) {
+    if (array.rows() == ZarrArray(folder.parent_path().parent_path() / "agents").rows()) return;
+    fail_input("{}: its {} rows do not match the agents table; delete this mask, and the selection is computed",
+               folder.string(), array.rows());
   }
-  return reach;
-}
+
+  std::vector<Reach> read(ZarrArray::Cursor& cursor, Rows rows) const {
+    const auto frames = [&](std::uint64_t row, int side) {
+      return static_cast<std::int32_t>(std::clamp<std::int64_t>(field.integer(cursor[row], side), -1, INT32_MAX));
+    };
+    std::vector<Reach> reach;
+    for (std::uint64_t row = rows.begin; row < rows.end; ++row) reach.push_back({frames(row, 0), frames(row, 1)});
+    return reach;
+  }
+
+  ZarrArray array;
+  ZarrField field = array.integers("", 2);
+};
 
 Rows candidates_of(const Scenes& scenes, std::uint64_t scene, std::uint64_t chop_frames) {
   if (chop_frames == 0) return scenes.scene_agents[scene];
@@ -113,40 +120,52 @@ Rows candidates_of(const Scenes& scenes, std::uint64_t scene, std::uint64_t chop
 
 }  // namespace
 
-std::optional<fs::path> find_stored_mask(const fs::path& zarr, double threshold) {
-  std::optional<fs::path> found;
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(zarr / "agents_mask", ignored)) {
-    const std::string name = entry.path().filename();
-    double value = -1;
+std::map<double, fs::path> find_stored_masks(const fs::path& zarr) {
+  std::map<double, fs::path> masks;
+  // Python prints the shortest form, so "0.5" wins over a copy named "0.50".
+  for (const std::string& name : names_in(zarr / "agents_mask")) {
+    double value = NAN;
     const bool is_number =
         std::from_chars(name.data(), name.data() + name.size(), value).ptr == name.data() + name.size();
-    // Python prints the shortest form, so "0.5" wins over a copy named "0.50".
-    if (is_number && value == threshold && (!found || entry.path() < *found)) found = entry.path();
+    if (is_number && std::isfinite(value)) masks.try_emplace(value, zarr / "agents_mask" / name);
   }
-  return found;
+  return masks;
+}
+
+void convert_mask(const fs::path& stored_mask, ColumnWriter& writer) {
+  constexpr std::uint64_t step = 1 << 16;
+  const ZarrMask mask(stored_mask);
+  ZarrArray::Cursor cursor(mask.array);
+  for (std::uint64_t row = 0; row <= mask.array.rows(); row += step) {
+    note_progress();
+    writer.append("agent_reach", mask.read(cursor, {row, std::min(row + step, mask.array.rows())}));
+  }
 }
 
 void select_agents(const Scenes& scenes, const std::optional<fs::path>& stored_mask, const SelectionRule& rule,
                    ColumnWriter& writer) {
-  const std::optional<ZarrArray> mask(stored_mask);
-  const ZarrField field = mask ? mask->integers("", 2) : ZarrField{};
-  if (mask && mask->rows() != ZarrArray(stored_mask->parent_path().parent_path() / "agents").rows()) {
-    fail_input("{}: its {} rows do not match the agents table; delete this mask, and the selection is computed",
-               stored_mask->string(), mask->rows());
-  }
+  const bool is_packed = stored_mask && is_file(*stored_mask);
+  const std::optional<Mask> packed(is_packed ? stored_mask : std::nullopt);
+  const std::optional<ZarrMask> in_zarr(is_packed ? std::nullopt : stored_mask);
   const std::uint64_t count = scenes.scene_frames.size();
   const auto select = [&](std::size_t task) {
-    std::optional<ZarrArray::Cursor> cursor(mask);
+    std::optional<ZarrArray::Cursor> cursor;
+    if (in_zarr) cursor.emplace(in_zarr->array);
+    const auto reach_in = [&](std::uint64_t scene, Rows agents) {
+      if (in_zarr) return in_zarr->read(*cursor, agents);
+      if (!packed) return compute_reach(scenes, scene, static_cast<float>(rule.threshold));
+      const auto rows = packed->agent_reach.rows(agents);
+      return std::vector<Reach>(rows.begin(), rows.end());
+    };
     std::vector<std::uint64_t> selected;
     for (std::uint64_t scene = task * scenes_a_task; scene < std::min(count, (task + 1) * scenes_a_task); ++scene) {
       require_agreeing_columns(scenes, scene);
       const Rows agents = scenes.scene_agents[scene];
-      const std::vector<Reach> reach =
-          mask ? read_reach(*cursor, field, agents) : compute_reach(scenes, scene, static_cast<float>(rule.threshold));
+      const std::vector<Reach> reach = reach_in(scene, agents);
       const Rows candidates = candidates_of(scenes, scene, rule.chop_frames);
       for (std::uint64_t row = candidates.begin; row < candidates.end; ++row) {
-        const auto [past, future] = reach[row - agents.begin];
+        const std::int64_t past = reach[row - agents.begin].past;
+        const std::int64_t future = reach[row - agents.begin].future;
         if (past >= rule.min_frame_history && future >= rule.min_frame_future) selected.push_back(row);
       }
     }

@@ -27,16 +27,19 @@ SourceFiles files_of_arrays(const fs::path& source, const fs::path& root, std::v
 /// would also build the scenes again, which takes far longer.
 constexpr int selection_revision = 2;
 
+void refuse_tracks(const PrepareRequest& request) {
+  if (request.rule.least_role == TrackRole::scored) return;
+  fail_input("{}: a Lyft zarr marks no tracks, and l5kit's rule selects its agents; leave out tracks (--tracks)",
+             request.source);
+}
+
 void check_request(const PrepareRequest& request) {
   require_lyft_zarr(request.source);
   for (const std::string& key : {request.map, request.satellite, request.meta}) {
     if (key.empty() || fs::path(key).is_absolute()) continue;
     fail_input("{}: no data folder is named to find this in; give one, or set L5KIT_DATA_FOLDER", key);
   }
-  if (request.rule.least_role != TrackRole::scored) {
-    fail_input("{}: a Lyft zarr marks no tracks, and l5kit's rule selects its agents; leave out tracks (--tracks)",
-               request.source);
-  }
+  refuse_tracks(request);
 }
 
 /// For the map and the satellite image: each is one file, which meta.json places in the world.
@@ -56,25 +59,49 @@ fs::path open_with_meta(ImportJob job, const fs::path& path, std::uint64_t most_
   return CacheFolder(job, data.contents()).find_or_build<Kind>(std::string(Kind::kind), build);
 }
 
+SourceIdentity identify_mask(const ImportJob& job, const fs::path& folder) {
+  return {job.request, files_of_arrays(folder, folder.parent_path(), {folder.filename()})};
+}
+
+std::string name_of_selection(const SelectionRule& rule, const std::string& mask) {
+  return fmt::format("selection-r{}-{}-{}-{}-{}-{}", selection_revision, rule.threshold, rule.min_frame_history,
+                     rule.min_frame_future, rule.chop_frames, mask);
+}
+
+void write_selection(const ImportJob& job, const fs::path& store, const std::optional<fs::path>& mask,
+                     ColumnWriter& writer) {
+  Scenes scenes(store);
+  scenes.folder.set_source(job.source);
+  select_agents(scenes, mask, job.request.rule, writer);
+}
+
 fs::path open_selection(const ImportJob& job, const CacheFolder& folder, const fs::path& store) {
   const SelectionRule& rule = job.request.rule;
-  const std::optional<fs::path> mask_folder = find_stored_mask(job.source, rule.threshold);
-  std::optional<SourceIdentity> mask;
-  if (mask_folder) {
-    mask.emplace(job.request, files_of_arrays(*mask_folder, mask_folder->parent_path(), {mask_folder->filename()}));
-  }
-  const std::string name =
-      fmt::format("selection-r{}-{}-{}-{}-{}-{}", selection_revision, rule.threshold, rule.min_frame_history,
-                  rule.min_frame_future, rule.chop_frames, mask ? mask->contents().hex() : "0");
-  return folder.find_or_build<Selection>(name, [&](ColumnWriter& writer) {
-    Scenes scenes(store);
-    scenes.folder.set_source(job.source);
-    const auto select = [&] { select_agents(scenes, mask_folder, rule, writer); };
-    mask ? mask->read_unchanged(select) : select();
+  const std::map<double, fs::path> masks = find_stored_masks(job.source);
+  if (!masks.contains(rule.threshold)) return open_agent_selection(job, folder, store, {});
+  const SourceIdentity mask = identify_mask(job, masks.at(rule.threshold));
+  return folder.find_or_build<Selection>(name_of_selection(rule, mask.contents().hex()), [&](ColumnWriter& writer) {
+    mask.read_unchanged([&] { write_selection(job, store, masks.at(rule.threshold), writer); });
   });
 }
 
+StoredMask open_mask(const ImportJob& job, const CacheFolder& folder, double threshold, const fs::path& in_zarr) {
+  const SourceIdentity mask = identify_mask(job, in_zarr);
+  return {threshold, folder.find_or_build<Mask>("mask-" + mask.contents().hex(), [&](ColumnWriter& writer) {
+            mask.read_unchanged([&] { convert_mask(in_zarr, writer); });
+          })};
+}
+
 }  // namespace
+
+fs::path open_agent_selection(const ImportJob& job, const CacheFolder& folder, const fs::path& scenes,
+                              const fs::path& mask) {
+  refuse_tracks(job.request);
+  const std::string of_mask = mask.empty() ? "0" : fmt::format("{:016x}", Mask(mask).folder.digest());
+  return folder.find_or_build<Selection>(name_of_selection(job.request.rule, of_mask), [&](ColumnWriter& writer) {
+    write_selection(job, scenes, mask.empty() ? std::nullopt : std::optional(mask), writer);
+  });
+}
 
 // A zarr that is absent or lacks a part counts too, so that require_lyft_zarr can say what is missing.
 bool is_lyft(const fs::path& path) {
@@ -87,9 +114,10 @@ PrepareReply open_lyft(const ImportJob& job) {
   const PrepareRequest& request = job.request;
   check_request(request);
   PrepareReply reply{.paths = {job.source, resolved(request.map), resolved(request.satellite)}};
-  if (request.wants_shapes != 0)
+  const bool does_without_map = request.wants_everything != 0 && request.map.empty();
+  if (request.wants_shapes != 0 && !does_without_map)
     reply.maps = open_with_meta<Maps>(job, request.map, limits::map_bytes, convert_lyft_map);
-  if (request.needs.features) {
+  if (request.needs.features && !does_without_map) {
     if (request.map.empty())
       fail_input("{}: its map is needed, but the config's map_type names none; use py_semantic", request.source);
     reply.features = open_with_meta<Features>(job, request.map, limits::map_bytes, convert_lyft_features);
@@ -108,6 +136,11 @@ PrepareReply open_lyft(const ImportJob& job) {
     reply.details = folder.find_or_build<Details>("details", [&](ColumnWriter& writer) {
       data.read_unchanged([&] { convert_lyft_details(job.source, Scenes(reply.scenes), writer); });
     });
+  }
+  if (!request.out.empty()) {
+    for (const auto& [threshold, mask] : find_stored_masks(job.source)) {
+      reply.masks.push_back(open_mask(job, folder, threshold, mask));
+    }
   }
   for (const fs::path store : {reply.scenes, reply.maps.empty() ? reply.features : reply.maps, reply.satellite}) {
     if (!store.empty()) reply.cache_folders.push_back(store.parent_path());

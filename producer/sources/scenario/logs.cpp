@@ -15,7 +15,7 @@ namespace {
 constexpr int logs_version = 2;
 constexpr const char* logs_format = "rasterfeed logs";
 
-ColumnWriter writer_in(const fs::path& folder, std::string_view kind, const std::string& name) {
+FolderWriter writer_in(const fs::path& folder, std::string_view kind, const std::string& name) {
   make_folders(folder / kind);
   return {folder / kind, kind, name};
 }
@@ -89,6 +89,51 @@ void write_drawn_features(const Scenes& scenes, const Maps& maps, ColumnWriter& 
   }
 }
 
+bool has_marker(const fs::path& folder) { return path_exists(folder / logs_marker_name); }
+
+/// A manifest holds a hash of its store, so the columns' files need not be looked at.
+bool is_store_or_manifest(const std::string& name) {
+  return name == manifest_name || name == Scenes::kind || name == Maps::kind || name == Details::kind ||
+         name == Features::kind;
+}
+
+SourceFiles folders_matching(const fs::path& pattern) {
+  SourceFiles files{.source = pattern, .root = pattern, .is_data = is_store_or_manifest, .shards_a_part = 1};
+  while (is_pattern(files.root)) files.root = files.root.parent_path();
+  for (const fs::path& match : expand_pattern(pattern)) {
+    if (has_marker(match)) {
+      files.shards.push_back(match.lexically_relative(files.root));
+    } else if (is_folder(match)) {
+      fail_input("{}: it matches {}, which holds no logs; narrow the pattern", pattern.string(), match.string());
+    }
+  }
+  if (files.shards.empty()) fail_input("{}: its logs have gone; check the path", pattern.string());
+  files.root = resolved(files.root);
+  return files;
+}
+
+void pack_logs(const PartPass& pass) {
+  const fs::path folder = pass.files.path_of(pass.shards.begin);
+  if (read_logs_version(folder) < 2) {
+    fail_input("{}: logs of version 1 cannot be joined by a pattern; give a list of the folders", folder.string());
+  }
+  for (const auto& [kind, pack] : {std::pair{Scenes::kind, pass.scenes},
+                                   {Maps::kind, pass.scenes},
+                                   {Details::kind, pass.details},
+                                   {Features::kind, pass.details}}) {
+    if (pack != nullptr) pack_folder(folder / kind, kind, *pack);
+  }
+  pass.finish_shard(pass.shards.begin, std::nullopt);
+}
+
+PrepareReply open_many_logs(const ImportJob& job) {
+  const SourceFiles files = folders_matching(job.source);
+  PrepareRequest request = job.request;
+  request.needs.details = needs_details(request, ScenarioColumns(Scenes(files.path_of(0) / Scenes::kind).folder));
+  const ImportJob whole{request, job.source, job.importer, job.revision};
+  return reply_for(whole, files, open_in_parts(whole, files, pack_logs));
+}
+
 }  // namespace
 
 LogsWriter::LogsWriter(const fs::path& folder, const std::string& name)
@@ -127,7 +172,7 @@ std::uint64_t LogsWriter::salvage() {
 }
 
 void LogsWriter::finish() {
-  for (ColumnWriter* writer : {&scenes_, &maps_, &details_, &features_}) writer->finish();
+  for (FolderWriter* writer : {&scenes_, &maps_, &details_, &features_}) writer->finish();
   const std::string text = nlohmann::json{{"format", logs_format}, {"version", logs_version}}.dump() + '\n';
   OutputFile marker(folder_ / logs_marker_name);
   marker.append(text.data(), text.size());
@@ -152,10 +197,11 @@ void check_own_scenario(const Scenario& scenario) {
   }
 }
 
-bool is_logs(const fs::path& path) { return path_exists(path / logs_marker_name); }
+bool is_logs(const fs::path& path) { return std::ranges::any_of(expand_pattern(path), has_marker); }
 
 PrepareReply open_logs(const ImportJob& job) {
   refuse_satellite(job);
+  if (is_pattern(job.source)) return open_many_logs(job);
   const bool is_lossless = read_logs_version(job.source) >= 2;
   const fs::path scenes_folder = job.source / Scenes::kind;
   const fs::path maps_folder = job.source / Maps::kind;
@@ -169,8 +215,7 @@ PrepareReply open_logs(const ImportJob& job) {
                      .data_id = contents.low};
   const StoreNeeds needs = job.request.needs;
   if (is_lossless && needs.features) reply.features = job.source / Features::kind;
-  // Logs without the column of entry velocities have those velocities among their details.
-  if (is_lossless && (needs != StoreNeeds{} || !columns.entry_velocity)) reply.details = job.source / Details::kind;
+  if (is_lossless && needs_details(job.request, columns)) reply.details = job.source / Details::kind;
   const bool derives_features = !is_lossless && needs.features;
   if (job.request.wants_selection == 0 && !derives_features) return reply;
   const CacheFolder folder(job, contents);

@@ -1,213 +1,231 @@
 #include "producer/sources/scenario/scenario_import.h"
 
+#include <deque>
+#include <future>
+#include <mutex>
+
 #include "common/base/log.h"
 #include "producer/sources/scenario/scenario_writer.h"
 #include "producer/sources/scenario/track_selection.h"
-#include "producer/sources/store/in_order.h"
+#include "producer/sources/store/index_writer.h"
 
-// Every copy of the data uses the same store, so the store must not depend on where the data lies. It therefore holds
-// only the end of each message about a broken scenario, and the reply gives the path that goes in front.
 namespace rasterfeed {
 namespace {
 
-constexpr const char* maps_name = "maps";
-constexpr std::size_t scenarios_a_task = 4;
-
-/// The maps lie within the scenes' folder, so that one rename makes both appear.
-struct Imported {
-  static constexpr std::string_view kind = Scenes::kind;
-  explicit Imported(const fs::path& store) : scenes(store), maps(store / maps_name) {}
-
-  Scenes scenes;
-  Maps maps;
-  ScenarioColumns columns{scenes.folder};
-};
-
-/// Likewise the features lie within the details' folder.
-struct ImportedLossless {
-  static constexpr std::string_view kind = Details::kind;
-  explicit ImportedLossless(const fs::path& store) : details(store), features(store / Features::kind) {}
-
-  Details details;
-  Features features;
-};
-
-std::string message_start(const SourceFiles& files) {
-  return one_line(files.shards.size() == 1 ? files.path_of(0).string() : (files.root / "").string());
-}
-
-std::string message_end(const SourceFiles& files, const ScenarioPlace& place, std::string_view text) {
-  const std::string part = files.shards.size() == 1 ? "" : one_line(files.shards[place.part]);
-  return fmt::format("{}: {}{}", part, place.record ? fmt::format("record {}: ", *place.record) : "", text);
-}
-
-struct Converted {
-  std::vector<ScenarioRows> scenarios;
-  std::vector<std::string> skipped_error;
-  std::vector<std::string> turned_lanes;  ///< The end of a message for each.
-};
-
-[[noreturn]] void refuse_broken(const SourceFiles& files, const std::string& error) {
+/// `message` is the end of a message, from the shard's name on.
+[[noreturn]] void refuse_broken(const SourceFiles& files, const std::string& message) {
   fail_input("{}{}; download it again, or leave broken scenarios out with skip_broken (--skip-broken)",
-             message_start(files), error);
+             start_of_messages(files), message);
 }
 
-/// How often something happened, and the message of the first occurrence.
-struct Tally {
-  void add(const std::vector<std::string>& messages) {
-    if (count == 0 && !messages.empty()) first = messages[0];
-    count += messages.size();
+/// The lanes that had a boundary reversed, in the parts that this process has built.
+class TurnedLanes {
+ public:
+  void add(std::size_t shard, const std::string& lane) {
+    const std::lock_guard lock(mutex_);
+    ++count_;
+    if (shard < first_.first) first_ = {shard, lane};
   }
 
-  std::size_t count = 0;
-  std::string first;
+  void warn(const SourceFiles& files) const {
+    if (count_ == 0) return;
+    log::warn("lanes whose boundaries run against each other, so that one was turned round: {}. The first is {}{}{}",
+              count_, start_of_messages(files), name_in_messages(files, first_.first), first_.second);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::size_t count_ = 0;
+  std::pair<std::size_t, std::string> first_ = {SIZE_MAX, ""};
 };
 
-/// One pass over a source's scenarios.
-struct ImportPass {
-  void convert(const ScenarioPlace& place, bool lossless, Converted& converted) const {
+/// What one task has made.
+struct Converted final : ScenarioSink {
+  Converted(Conversion how, std::optional<std::size_t> record)
+      : conversion(how), place(record ? fmt::format("record {}: ", *record) : "") {}
+
+  template <typename Step>
+  void attempt(const Step& step) try {
     note_progress();
-    try {
-      const ScenarioRows& rows = converted.scenarios.emplace_back(
-          reader.read(files.path_of(place.part), place.start, lossless), Conversion{lossless, shares_maps});
-      for (const std::string& lane : rows.map->turned_lanes) {
-        converted.turned_lanes.push_back(message_end(files, place, lane));
-      }
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::input) throw;
-      const std::string message = message_end(files, place, error.what());
-      if (!skip_broken) refuse_broken(files, message);
-      converted.skipped_error.push_back(message);
-    }
+    step();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::input) throw;
+    add_broken(error.what());
   }
-
-  /// Passes the scenarios to `take` in order, a few at a time.
-  void convert_all(bool lossless, const std::function<void(const Converted&)>& take) const {
-    const std::size_t count = reader.places.size();
-    const auto make = [&](std::size_t task) {
-      Converted converted;
-      for (std::size_t i = task * scenarios_a_task; i < std::min(count, (task + 1) * scenarios_a_task); ++i) {
-        convert(reader.places[i], lossless, converted);
-      }
-      return converted;
-    };
-    make_in_order("reading scenarios", (count + scenarios_a_task - 1) / scenarios_a_task, make, take);
+  void add(Scenario scenario, std::shared_ptr<const ScenarioMap> shared_map) override {
+    attempt([&] { scenarios.emplace_back(std::move(scenario), conversion, std::move(shared_map)); });
   }
+  void add_broken(std::string_view message) override { errors.push_back(place + std::string(message)); }
 
-  /// If there is a `lossless` writer, the same pass serves it too.
-  void write_drawn(ColumnWriter& scenes, LosslessWriter* lossless) const {
-    ColumnWriter maps = scenes.nested(maps_name, Maps::kind);
-    ScenarioWriter writer(scenes, maps, shares_maps);
-    Tally skipped, turned;
-    const auto take = [&](const Converted& converted) {
-      for (const ScenarioRows& rows : converted.scenarios) {
-        writer.append(rows);
-        if (lossless != nullptr) lossless->append(rows);
-      }
-      scenes.append_texts("skipped_error", converted.skipped_error);
-      skipped.add(converted.skipped_error);
-      turned.add(converted.turned_lanes);
-    };
-    take({});
-    convert_all(lossless != nullptr, take);
-    if (skipped.count > 0 && skipped.count == reader.places.size()) {
-      fail_input("{}{}; every scenario is broken, so check the path, or download the data again", message_start(files),
-                 skipped.first);
-    }
-    if (turned.count > 0) {
-      log::warn("lanes whose boundaries run against each other, so that one was turned round: {}. The first is {}{}",
-                turned.count, message_start(files), turned.first);
-    }
-    maps.finish();
-  }
-
-  /// For scenarios that an earlier pass has stored. The rows of the two stores must lie beside each other.
-  void write_lossless(const Imported& stored, LosslessWriter& lossless) const {
-    std::uint64_t scene = 0;
-    const auto require = [this](bool is_same) {
-      if (is_same) return;
-      fail_system("{}: a second reading found other scenarios than its store has; run `rasterfeed cache --prune`",
-                  files.source.string());
-    };
-    convert_all(true, [&](const Converted& converted) {
-      for (const ScenarioRows& rows : converted.scenarios) {
-        require(scene < stored.columns.scene_name.size() && stored.columns.scene_name[scene] == rows.scene_name[0] &&
-                stored.scenes.scene_agents[scene].size() == rows.scene.scene_agents[0]);
-        lossless.append(rows);
-        ++scene;
-      }
-    });
-    require(scene == stored.columns.scene_name.size());
-  }
-
-  const SourceFiles& files;
-  ScenarioReader reader;
-  bool skip_broken;
-  bool shares_maps;
+  Conversion conversion;
+  std::string place;  ///< Within the shard, for messages.
+  std::vector<ScenarioRows> scenarios;
+  std::vector<std::string> errors;
 };
 
-void report_skipped(const Imported& store, const SourceFiles& files, bool skip_broken) {
-  const Texts& errors = store.columns.skipped_error;
-  if (errors.size() == 0) return;
-  if (!skip_broken) refuse_broken(files, errors[0]);
-  log::warn("broken scenarios left out: {}; Dataset's `skipped` and `rasterfeed prepare` list them. The first is {}{}",
-            errors.size(), message_start(files), errors[0]);
-}
+/// Reads the shards of one part, and writes its files.
+class PartImport {
+ public:
+  PartImport(const PartPass& pass, bool skip_broken, bool shares_maps, TurnedLanes& turned)
+      : pass_(pass), skip_broken_(skip_broken), conversion_{pass.details != nullptr, shares_maps}, turned_(turned) {
+    if (pass.scenes != nullptr) {
+      drawn_.emplace(pass.scenes->columns_of(Scenes::kind), pass.scenes->columns_of(Maps::kind), shares_maps);
+      pass.scenes->columns_of(shards_kind).append("skipped_shard", std::vector<std::uint32_t>());
+    }
+    if (pass.details != nullptr) {
+      lossless_.emplace(pass.details->columns_of(Details::kind), pass.details->columns_of(Features::kind));
+    }
+  }
+  PartImport(const PartImport&) = delete;
+  ~PartImport() {
+    has_ended_ = true;
+    for (const Step& step : steps_) {
+      if (step.result.valid()) step.result.wait();
+    }
+  }
+
+  void read_all(const std::function<void(ShardPass&)>& read) {
+    for (std::size_t number = pass_.shards.begin; number < pass_.shards.end; ++number) {
+      reading_ = std::make_shared<Shard>(*this, number);
+      read(*reading_);
+      steps_.push_back({reading_, {}});
+    }
+    take_steps(0);
+  }
+
+ private:
+  struct Shard final : ShardPass {
+    Shard(PartImport& part, std::size_t shard)
+        : owner(part), number(shard), file(part.pass_.root / part.pass_.files.shards[shard]) {}
+
+    const fs::path& path() const override { return file; }
+    bool lossless() const override { return owner.conversion_.lossless; }
+    void run(std::optional<std::size_t> record, Task task) override { owner.run(record, std::move(task)); }
+    void set_hash(const Hash128& whole) override { hash = whole; }
+
+    PartImport& owner;
+    std::size_t number;
+    fs::path file;
+    std::optional<Hash128> hash;
+  };
+  /// One of a shard's tasks, or without a result the shard's end.
+  struct Step {
+    std::shared_ptr<Shard> shard;
+    std::future<Converted> result;
+  };
+
+  void run(std::optional<std::size_t> record, ShardPass::Task task) {
+    pass_.stop_if_needless();
+    const auto packaged = std::make_shared<std::packaged_task<Converted()>>([this, record, task = std::move(task)] {
+      Converted converted(conversion_, record);
+      if (!has_ended_) converted.attempt([&] { task(converted); });
+      return converted;
+    });
+    const std::size_t most_tasks = pass_.most_tasks();
+    steps_.push_back({reading_, packaged->get_future()});
+    ++tasks_;
+    most_tasks == 0 ? (*packaged)() : pass_.helpers.post([packaged] { (*packaged)(); });
+    take_steps(most_tasks);
+  }
+
+  void take_steps(std::size_t tasks_to_leave) {
+    while (!steps_.empty() && (tasks_ > tasks_to_leave || !steps_.front().result.valid())) {
+      Step& step = steps_.front();
+      if (step.result.valid()) {
+        take(step.shard->number, step.result.get());
+        --tasks_;
+      } else {
+        pass_.finish_shard(step.shard->number, step.shard->hash);
+      }
+      steps_.pop_front();
+    }
+  }
+
+  void take(std::size_t shard, const Converted& converted) {
+    if (!skip_broken_ && !converted.errors.empty()) {
+      refuse_broken(pass_.files, name_in_messages(pass_.files, shard) + converted.errors[0]);
+    }
+    for (const ScenarioRows& rows : converted.scenarios) {
+      if (drawn_) {
+        drawn_->append(rows);
+        pass_.scenes->end_scene();
+        for (const std::string& lane : rows.map->turned_lanes) turned_.add(shard, converted.place + lane);
+      }
+      if (lossless_) {
+        lossless_->append(rows);
+        pass_.details->end_scene();
+      }
+    }
+    if (!drawn_ || converted.errors.empty()) return;
+    pass_.scenes->columns_of(Scenes::kind).append_texts("skipped_error", converted.errors);
+    pass_.scenes->columns_of(shards_kind)
+        .append("skipped_shard", std::vector<std::uint32_t>(converted.errors.size(), shard - pass_.shards.begin));
+  }
+
+  const PartPass& pass_;
+  bool skip_broken_;
+  Conversion conversion_;
+  TurnedLanes& turned_;
+  std::optional<ScenarioWriter> drawn_;
+  std::optional<LosslessWriter> lossless_;
+  std::shared_ptr<Shard> reading_;
+  std::deque<Step> steps_;
+  std::size_t tasks_ = 0;  ///< Among the steps.
+  std::atomic<bool> has_ended_ = false;
+};
 
 }  // namespace
 
-PrepareReply import_scenarios(const ImportJob& job, SourceFiles files, const ReadScenario& read, bool shares_maps) {
-  refuse_satellite(job);
-  const SourceIdentity data(job.request, std::move(files));
-  const auto open = [&] {
-    ScenarioReader reader{{}, [&](const fs::path& part, std::uint64_t, bool lossless) { return read(part, lossless); }};
-    for (std::size_t part = 0; part < data.files().shards.size(); ++part) reader.places.push_back({part});
-    return reader;
+PrepareReply import_scenarios(const ImportJob& job, const SourceFiles& files, const ReadScenario& read,
+                              bool shares_maps) {
+  const auto read_shard = [&read](ShardPass& shard) {
+    shard.run(std::nullopt, [&](ScenarioSink& sink) { sink.add(read(shard.path(), shard.lossless())); });
   };
-  return import_scenarios(job, data, open, shares_maps);
+  return import_shards(job, files, read_shard, shares_maps);
 }
 
-PrepareReply import_scenarios(const ImportJob& job, const SourceIdentity& data,
-                              const std::function<ScenarioReader()>& open, bool shares_maps) {
-  const bool skip_broken = job.request.skip_broken != 0;
-  const CacheFolder folder(job, data.contents());
-  const auto start_pass = [&] { return ImportPass{data.files(), open(), skip_broken, shares_maps}; };
-  bool has_built_scenes = false;
-  const auto find_scenes = [&](LosslessWriter* lossless) {
-    return folder.find_or_build<Imported>("scenes", [&](ColumnWriter& writer) {
-      data.read_unchanged([&] { start_pass().write_drawn(writer, lossless); });
-      has_built_scenes = true;
-    });
-  };
-  const auto build_details = [&](ColumnWriter& writer) {
-    ColumnWriter features = writer.nested(std::string(Features::kind), Features::kind);
-    LosslessWriter lossless(writer, features);
-    const fs::path scenes = find_scenes(&lossless);
-    if (!has_built_scenes) {
-      data.read_unchanged([&] { start_pass().write_lossless(Imported(scenes), lossless); });
-    }
-    features.finish();
-  };
-  // The details are opened with the features, since they say which lanes have signals.
-  const StoreNeeds needs = job.request.needs;
-  const fs::path details =
-      needs != StoreNeeds{} ? folder.find_or_build<ImportedLossless>("details", build_details) : fs::path();
-  const fs::path store = find_scenes(nullptr);
-  report_skipped(Imported(store), data.files(), skip_broken);
-  return {.scenes = store,
-          .maps = job.request.wants_shapes == 0 ? fs::path() : store / maps_name,
-          .selection = job.request.wants_selection != 0 ? open_track_selection(job, folder, store) : fs::path(),
-          .features = needs.features ? details / Features::kind : fs::path(),
-          .details = details,
-          .paths = {job.source, job.source},
-          .cache_folders = {folder.path()},
-          .data_id = data.contents().low,
-          .skipped_prefix = message_start(data.files())};
+PrepareReply import_shards(const ImportJob& job, const SourceFiles& files, const std::function<void(ShardPass&)>& read,
+                           bool shares_maps) {
+  refuse_satellite(job);
+  TurnedLanes turned;
+  const PartedStore store = open_in_parts(job, files, [&](const PartPass& pass) {
+    PartImport(pass, job.request.skip_broken != 0, shares_maps, turned).read_all(read);
+  });
+  turned.warn(files);
+  return reply_for(job, files, store);
+}
+
+PrepareReply reply_for(const ImportJob& job, const SourceFiles& files, const PartedStore& store) {
+  const PrepareRequest& request = job.request;
+  const ScenarioColumns columns(ColumnFolder(store.scenes, Scenes::kind));
+  if (columns.skipped_error.size() > 0 && request.skip_broken == 0) refuse_broken(files, columns.skipped_error[0]);
+  if (columns.skipped_error.size() > 0 && columns.scene_present.size() == 0) {
+    fail_input("{}{}; every scenario is broken, so check the path, or download the data again",
+               start_of_messages(files), columns.skipped_error[0]);
+  }
+  warn_of_skipped(columns, start_of_messages(files));
+  PrepareReply reply{.scenes = store.scenes,
+                     .maps = request.wants_shapes == 0 ? fs::path() : store.scenes,
+                     .features = request.needs.features ? store.details : fs::path(),
+                     .details = store.details,
+                     .paths = {job.source, job.source},
+                     .data_id = store.contents.low,
+                     .skipped_prefix = start_of_messages(files)};
+  if (!store.folder) return reply;
+  if (request.wants_selection != 0) reply.selection = open_track_selection(job, *store.folder, store.scenes);
+  reply.cache_folders = {store.folder->path()};
+  return reply;
 }
 
 void refuse_satellite(const ImportJob& job) {
-  if (job.request.satellite.empty()) return;
+  if (job.request.satellite.empty() || job.request.wants_everything != 0) return;
   fail_input("{}: only Lyft's data has a satellite image; set map_type to py_semantic", job.request.source);
+}
+
+void warn_of_skipped(const ScenarioColumns& columns, const std::string& prefix) {
+  if (columns.skipped_error.size() == 0) return;
+  log::warn("broken scenarios left out: {}; Dataset's `skipped` and `rasterfeed prepare` list them. The first is {}{}",
+            columns.skipped_error.size(), prefix, columns.skipped_error[0]);
 }
 
 fs::path open_track_selection(const ImportJob& job, const CacheFolder& folder, const fs::path& scenes) {

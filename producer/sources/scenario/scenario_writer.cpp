@@ -42,6 +42,7 @@ LosslessWriter::LosslessWriter(ColumnWriter& details, ColumnWriter& features)
     : details_(details, true), recorded_(details), features_(features) {
   FeatureRows().append_to(features_);
   features_.append("scene_map", std::vector<std::uint32_t>());
+  append_recorded({});
 }
 
 void LosslessWriter::append(const ScenarioRows& rows) {
@@ -49,15 +50,19 @@ void LosslessWriter::append(const ScenarioRows& rows) {
   if (is_new) rows.map->features.append_to(features_);
   features_.append("scene_map", std::vector{known->second});
   details_.append(rows.details);
-  const auto append_recorded = [this](const std::string& name, const auto& values) {
-    recorded_.append_runs("scene_" + name + "s", {values.size()});
+  append_recorded(rows);
+}
+
+void LosslessWriter::append_recorded(const ScenarioRows& rows) {
+  const auto append_rows = [&](const std::string& name, const auto& values) {
+    recorded_.append_runs("scene_" + name + "s", std::vector<std::uint64_t>(rows.scene_name.size(), values.size()));
     recorded_.append(name, values);
   };
-  append_recorded("route_lane", rows.route_lane);
-  append_recorded("recorded_state", rows.recorded.states);
-  append_recorded("recorded_feature", rows.recorded.features);
-  append_recorded("recorded_light", rows.recorded.lights);
-  append_recorded("recorded_track", rows.recorded.tracks);
+  append_rows("route_lane", rows.route_lane);
+  append_rows("recorded_state", rows.recorded.states);
+  append_rows("recorded_feature", rows.recorded.features);
+  append_rows("recorded_light", rows.recorded.lights);
+  append_rows("recorded_track", rows.recorded.tracks);
 }
 
 }  // namespace rasterfeed

@@ -31,6 +31,8 @@ class LosslessWriter {
   void append(const ScenarioRows& rows);
 
  private:
+  void append_recorded(const ScenarioRows& rows);
+
   DetailsWriter details_;
   ColumnWriter& recorded_;  ///< The folder of the details.
   ColumnWriter& features_;

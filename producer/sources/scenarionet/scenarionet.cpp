@@ -160,7 +160,8 @@ std::vector<std::string> list_scenarios(const ImportJob& job) {
   return files;
 }
 
-Scenario read_scenario_file(const fs::path& file, bool lossless) {
+Scenario read_scenario_file(ShardPass& shard) {
+  const fs::path& file = shard.path();
   std::string bytes;
   try {
     bytes = read_file(file, limits::scenario_bytes);
@@ -170,7 +171,8 @@ Scenario read_scenario_file(const fs::path& file, bool lossless) {
     if (!path_exists(file)) fail_input("it is listed in {} or {}, but is not there", summary_name, mapping_name);
     fail_input("it must be a readable file of at most {} bytes", limits::scenario_bytes);
   }
-  return parse_scenarionet_scenario(bytes, lossless);
+  shard.set_hash(Hash128::of(bytes));
+  return parse_scenarionet_scenario(bytes, shard.lossless());
 }
 
 }  // namespace
@@ -191,7 +193,10 @@ PrepareReply open_scenarionet(const ImportJob& job) {
   if (path_exists(job.source / summary_name) || path_exists(job.source / mapping_name))
     report_unlisted(job.source, files.shards);
   files.most_file_bytes = limits::scenario_bytes;
-  return import_scenarios(job, std::move(files), read_scenario_file, true);
+  const auto read = [](ShardPass& shard) {
+    shard.run(std::nullopt, [&shard](ScenarioSink& sink) { sink.add(read_scenario_file(shard)); });
+  };
+  return import_shards(job, files, read, true);
 }
 
 }  // namespace rasterfeed

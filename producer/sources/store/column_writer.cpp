@@ -1,109 +1,33 @@
 #include "producer/sources/store/column_writer.h"
 
-#include <algorithm>
 #include <bit>
-#include <nlohmann/json.hpp>
-
-#include "common/base/fail.h"
-#include "common/store/damage.h"
-#include "producer/sources/store/progress.h"
 
 namespace rasterfeed {
 
 static_assert(std::endian::native == std::endian::little, "the store is little-endian");
 
-void ColumnWriter::OpenColumn::append(std::span<const std::byte> data) {
-  bytes += data.size();
-  while (!data.empty()) {
-    const std::size_t taken = std::min(data.size(), checksum_block_bytes - block.size());
-    block.insert(block.end(), data.begin(), data.begin() + taken);
-    data = data.subspan(taken);
-    if (block.size() == checksum_block_bytes) flush_block();
-  }
-}
-
-void ColumnWriter::OpenColumn::flush_block() {
-  if (block.empty()) return;
-  file.append(block.data(), block.size());
-  checksums.push_back(hash_bytes(block.data(), block.size()));
-  block.clear();
-}
-
-OutputFile ColumnWriter::create(const std::string& name) const try {
-  return OutputFile(folder_ / name);
-} catch (const Error&) {
-  if (std::error_code error; fs::exists(folder_, error) || error) throw;
-  throw StoreDamaged(one_line(folder_.string()) + ": this folder was deleted while it was written; try again");
-}
-
-ColumnWriter::OpenColumn& ColumnWriter::column(const std::string& name, std::size_t row_bytes) {
-  if (const auto found = columns_.find(name); found != columns_.end()) return found->second;
-  return columns_.emplace(name, OpenColumn{create(name), row_bytes}).first->second;
-}
-
 void ColumnWriter::append_runs(const std::string& name, const std::vector<std::uint64_t>& lengths) {
-  OpenColumn& offsets = column(name, sizeof(std::uint64_t));
+  const auto [last, is_new] = last_offsets_.try_emplace(name, 0);
   std::vector<std::uint64_t> ends;
-  if (offsets.bytes == 0) ends.push_back(0);
+  ends.reserve(lengths.size() + 1);
+  if (is_new) ends.push_back(0);
   for (const std::uint64_t length : lengths) {
-    offsets.last_offset += length;
-    ends.push_back(offsets.last_offset);
+    last->second += length;
+    ends.push_back(last->second);
   }
-  append(name, ends);
+  write(name, sizeof(std::uint64_t), true, std::as_bytes(std::span(ends)));
 }
 
 void ColumnWriter::append_texts(const std::string& name, const std::vector<std::string>& texts) {
-  OpenColumn& bytes = column(name + "_text", 1);
+  std::string joined;
   std::vector<std::uint64_t> lengths;
+  lengths.reserve(texts.size());
   for (const std::string& text : texts) {
-    bytes.append(std::as_bytes(std::span(text)));
+    joined += text;
     lengths.push_back(text.size());
   }
+  write(name + "_text", 1, false, std::as_bytes(std::span(joined)));
   append_runs(name, lengths);
-}
-
-ColumnWriter ColumnWriter::nested(const std::string& name, std::string_view kind) const {
-  make_folders(folder_ / name);
-  return {folder_ / name, kind, source_};
-}
-
-ColumnWriter::Sizes ColumnWriter::sizes() const {
-  Sizes sizes;
-  for (const auto& [name, open] : columns_) sizes[name] = open.bytes;
-  return sizes;
-}
-
-void ColumnWriter::rewind(const Sizes& sizes) {
-  std::erase_if(columns_, [&sizes](const auto& column) { return !sizes.contains(column.first); });
-  for (auto& [name, open] : columns_) {
-    open.bytes = sizes.at(name);
-    const std::uint64_t blocks = open.bytes / checksum_block_bytes;
-    open.block.resize(open.bytes % checksum_block_bytes);
-    if (blocks < open.checksums.size()) {  // The last block has been written, so it is read back.
-      const MappedFile written(folder_ / name);
-      std::ranges::copy(written.bytes().subspan(blocks * checksum_block_bytes, open.block.size()), open.block.begin());
-    }
-    open.checksums.resize(blocks);
-    open.file.truncate(blocks * checksum_block_bytes);
-  }
-}
-
-void ColumnWriter::finish() {
-  nlohmann::json manifest = {{"format", "rasterfeed " + kind_}, {"version", store_version}, {"source", source_}};
-  std::string contents;
-  for (auto& [name, open] : columns_) {
-    open.flush_block();
-    contents += name + ' ' +
-                std::to_string(hash_bytes(open.checksums.data(), open.checksums.size() * sizeof(std::uint64_t))) + '\n';
-    open.file.append(open.checksums.data(), open.checksums.size() * sizeof(std::uint64_t));
-    open.file.sync(note_progress);
-    manifest["columns"][name] = {{"rows", open.bytes / open.row_bytes}, {"row_bytes", open.row_bytes}};
-  }
-  manifest["digest"] = hash_bytes(contents.data(), contents.size());
-  const std::string text = manifest.dump(1, ' ', false, nlohmann::json::error_handler_t::replace);
-  OutputFile file = create(manifest_name);
-  file.append(text.data(), text.size());
-  file.sync();
 }
 
 }  // namespace rasterfeed

@@ -1,7 +1,6 @@
 #include "producer/sources/waymo/waymo.h"
 
 #include "producer/sources/formats/tfrecord.h"
-#include "producer/sources/store/in_order.h"
 #include "producer/sources/waymo/shards.h"
 #include "producer/sources/waymo/waymo_scenario.h"
 
@@ -20,41 +19,43 @@ namespace {
 void refuse_other_products(const fs::path& shard) {
   constexpr int most_records = 3;
   std::optional<std::string_view> first_product;
-  std::error_code ignored;
-  const std::uint64_t size = fs::file_size(shard, ignored);
-  std::uint64_t start = 0;
-  for (int i = 0; i < most_records && start < size; ++i) {
-    std::string record;
+  bool has_scenario = false;
+  int records = 0;
+  tfrecord::read_records(shard, [&](const tfrecord::Record& record) {
+    std::optional<std::string_view> product;
     try {
-      record = tfrecord::read(shard, start);
+      product = other_waymo_product(record.verified());
     } catch (const Error&) {
-      break;
+      return false;
     }
-    const std::optional<std::string_view> product = other_waymo_product(record);
-    if (!product) return;
+    has_scenario = !product;
     if (!first_product) first_product = product;
-    start += record.size() + tfrecord::framing_bytes;
-  }
-  if (first_product) refuse_product(shard, *first_product);
-}
-
-Scenario read_record(const fs::path& shard, std::uint64_t start, bool lossless) {
-  return parse_waymo_scenario(tfrecord::read(shard, start), lossless);
-}
-
-ScenarioReader list_records(const SourceFiles& files) {
-  const auto list = [&files](std::size_t shard) {
-    refuse_other_products(files.path_of(shard));
-    std::vector<ScenarioPlace> places;
-    for (const std::uint64_t start : tfrecord::list(files.path_of(shard)))
-      places.push_back({shard, places.size(), start});
-    return places;
-  };
-  std::vector<ScenarioPlace> all;
-  make_in_order("listing records", files.shards.size(), list, [&all](const std::vector<ScenarioPlace>& places) {
-    all.insert(all.end(), places.begin(), places.end());
+    return !has_scenario && ++records < most_records;
   });
-  return {std::move(all), read_record};
+  if (first_product && !has_scenario) refuse_product(shard, *first_product);
+}
+
+bool is_scenario(const tfrecord::Record& record) try {
+  return !other_waymo_product(record.verified());
+} catch (const Error&) {
+  return false;
+}
+
+void read_shard(ShardPass& shard) {
+  Hasher hasher;
+  bool has_all_bytes = true;
+  std::size_t number = 0;
+  tfrecord::read_records(shard.path(), [&](tfrecord::Record read) {
+    const auto record = std::make_shared<const tfrecord::Record>(std::move(read));
+    hasher.add(record->framed());
+    has_all_bytes &= !record->framed().empty();
+    if (number == 0 && !is_scenario(*record)) refuse_other_products(shard.path());
+    shard.run(number++, [record, lossless = shard.lossless()](ScenarioSink& sink) {
+      sink.add(parse_waymo_scenario(record->verified(), lossless));
+    });
+    return true;
+  });
+  if (has_all_bytes) shard.set_hash(hasher.hash());
 }
 
 }  // namespace
@@ -69,12 +70,17 @@ PrepareReply open_waymo(const ImportJob& job) {
   if (files.source == files.path_of(0)) open_for_reading(files.source);
   files.root = resolved(files.root);
   files.source = job.source;
-  // This comes first, because splitting a folder is the wrong advice for another product's files.
-  refuse_other_products(files.path_of(0));
-  require_one_split(files);
-  ShardSet numbered = count_shards(files, job.request.skip_broken != 0);
-  const SourceIdentity data(job.request, std::move(files));
-  PrepareReply reply = import_scenarios(job, data, [&data] { return list_records(data.files()); });
+  files.shards_a_part = 1;
+  ShardSet numbered;
+  try {
+    require_one_split(files);
+    numbered = count_shards(files, job.request.skip_broken != 0);
+  } catch (const Error&) {
+    // Splitting a folder or finishing its download is the wrong advice for another product's files.
+    refuse_other_products(files.path_of(0));
+    throw;
+  }
+  PrepareReply reply = import_shards(job, files, read_shard);
   reply.has_nominal_rate = 1;
   reply.shards = std::move(numbered);
   return reply;

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -29,6 +30,9 @@ class Mask:
                 'such as numpy.load("mask.npz")["arr_0"]'
             )
         return Mask(np.packbits(mask.astype(bool, copy=False)), len(mask))
+
+    def unpacked(self) -> NDArray[np.uint8]:
+        return np.unpackbits(self.bits, count=self.rows)
 
 
 class Location(NamedTuple):
@@ -70,12 +74,12 @@ class DatasetSpec:
         python = os.environ.get("RASTERFEED_PYTHON") or sys.executable or ""
         sources = {where: _native.Source(config, *where, self.skip_broken, python) for where in self.locations}
         if self.masks:
-            parts = [
-                _native.Dataset.masked_agents(sources[where], np.unpackbits(mask.bits, count=mask.rows))
-                for where, mask in zip(self.locations, self.masks)
-            ]
+            masked = list(zip(self.locations, self.masks))
+            parts = _open_each(
+                masked, lambda where, mask: _native.Dataset.masked_agents(sources[where], mask.unpacked())
+            )
         else:  # A source that is listed several times is opened once.
-            opened = {where: self._open_source(source) for where, source in sources.items()}
+            opened = dict(zip(sources, _open_each([(source,) for source in sources.values()], self._open_source)))
             parts = [opened[where] for where in self.locations]
         dataset = (parts[0] if len(parts) == 1 else _native.Dataset.concat(parts)).every_nth_frame(self.every_nth_frame)
         return dataset if self.indices is None else dataset.subset(self.indices)
@@ -87,3 +91,17 @@ class DatasetSpec:
         if self.ego:
             return _native.Dataset.ego(source)
         return _native.Dataset.agents(source, _native.Tracks[self.tracks], self.every_frame, self.chop, *minimums)
+
+
+def _open_each(calls: Sequence[tuple[Any, ...]], open_one: Callable[..., _native.Dataset]) -> list[_native.Dataset]:
+    """Each rank starts at its own place in the list, so that ranks share the imports and do not wait for each other."""
+    rank, world_size = _native.own_ranks()
+    first = min(len(calls) * rank // world_size, len(calls))
+    opened: list[_native.Dataset] = []
+
+    def open_all() -> None:
+        for arguments in (*calls[first:], *calls[:first]):
+            opened.append(open_one(*arguments))
+
+    _native.open_many(open_all)
+    return opened[len(calls) - first :] + opened[: len(calls) - first]

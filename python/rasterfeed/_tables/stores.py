@@ -95,7 +95,10 @@ def read_attributes(stores: Stores, scene: int, scope: str) -> dict[str, np.ma.M
         values = np.where(is_unknown, 0, stored)
         if _names.ATTRIBUTE_TYPES[its_type] == "str":
             rows = np.unique(stored[~is_unknown]).tolist()
-            words = {row: stores.texts("details", "attribute_word", row, row + 1)[0] for row in rows}
+            first = 0  # In a store of several parts, each part numbers its own words.
+            if stores.count("details", "scene_first_word", np.int64) is not None:
+                first = int(stores.read("details", "scene_first_word", np.int64, scene, scene + 1)[0])
+            words = {row: stores.texts("details", "attribute_word", first + row, first + row + 1)[0] for row in rows}
             values = np.array([words.get(row, "") for row in stored.tolist()], object)
         elif _names.ATTRIBUTE_TYPES[its_type] == "float":
             values = np.where(is_unknown, np.nan, stored.view(np.float64))

@@ -1,5 +1,7 @@
-#include "consumer/dataset/run_prepare.h"
+#include "consumer/locate/run_prepare.h"
 
+#include <memory>
+#include <utility>
 #include <variant>
 
 #include "common/base/log.h"
@@ -14,6 +16,23 @@ constexpr int clean_up_ms = 2000;
 
 /// The reply, or what happened to the program: "was killed by signal 9".
 using PrepareOutcome = std::variant<PrepareReply, std::string>;
+
+/// A running rasterfeed-prepare, which answers requests until its socket is closed.
+struct PrepareProgram {
+  explicit PrepareProgram(std::pair<SideSocket, SideSocket> ends = SideSocket::pair())
+      : socket(std::move(ends.first)),
+        process(helper_program("rasterfeed-prepare"), {.parent_socket = ends.second.fd()}) {}
+  ~PrepareProgram() {
+    socket.hang_up();
+    process.end(clean_up_ms);
+  }
+
+  SideSocket socket;
+  Process process;
+};
+
+/// Where this thread keeps its program between requests, if it does.
+thread_local std::unique_ptr<PrepareProgram>* shared_program = nullptr;
 
 PrepareOutcome await_reply(const PrepareRequest& request, SideSocket& socket, Process& process,
                            const std::function<void()>& while_waiting) {
@@ -40,22 +59,26 @@ PrepareOutcome await_reply(const PrepareRequest& request, SideSocket& socket, Pr
 }
 
 PrepareOutcome try_prepare(const PrepareRequest& request, const std::function<void()>& while_waiting) {
-  auto [own_end, child_end] = SideSocket::pair();
-  if (!own_end.send(wire::encode(request))) fail_input("the data's paths are too long; shorten them");
-  Process process(helper_program("rasterfeed-prepare"), {.parent_socket = child_end.fd()});
-  child_end = {};
-  try {
-    PrepareOutcome outcome = await_reply(request, own_end, process, while_waiting);
-    process.end(clean_up_ms);
-    return outcome;
-  } catch (...) {
-    own_end.hang_up();
-    process.end(clean_up_ms);
-    throw;
-  }
+  std::unique_ptr<PrepareProgram> program = shared_program != nullptr ? std::move(*shared_program) : nullptr;
+  if (!program) program = std::make_unique<PrepareProgram>();
+  const std::string bytes = wire::encode(request);
+  if (bytes.size() > SideSocket::most_bytes) fail_input("the data's paths are too long; shorten them");
+  if (!program->socket.send(bytes)) return program->process.end(clean_up_ms);
+  PrepareOutcome outcome = await_reply(request, program->socket, program->process, while_waiting);
+  if (shared_program != nullptr && std::holds_alternative<PrepareReply>(outcome)) *shared_program = std::move(program);
+  return outcome;
 }
 
 }  // namespace
+
+void with_one_prepare_program(const std::function<void()>& open) {
+  struct Scope {
+    ~Scope() { shared_program = outer; }
+    std::unique_ptr<PrepareProgram> program;
+    std::unique_ptr<PrepareProgram>* outer = std::exchange(shared_program, &program);
+  } scope;
+  open();
+}
 
 PrepareReply run_prepare(const PrepareRequest& request, const std::function<void()>& while_waiting) {
   for (int tries = 1;; ++tries) {

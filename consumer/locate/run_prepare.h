@@ -11,4 +11,8 @@ namespace rasterfeed {
 /// error. If `while_waiting` throws, the build is abandoned.
 PrepareReply run_prepare(const PrepareRequest& request, const std::function<void()>& while_waiting);
 
+/// Calls `open`, during which one program serves all of this thread's requests. Starting a program takes several times
+/// as long as finding a store, and a list may have thousands of sources.
+void with_one_prepare_program(const std::function<void()>& open);
+
 }  // namespace rasterfeed

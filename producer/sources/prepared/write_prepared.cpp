@@ -1,0 +1,178 @@
+#include "producer/sources/prepared/write_prepared.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+
+#include <set>
+
+#include "common/store/details.h"
+#include "common/store/part_list.h"
+#include "common/store/satellite_image.h"
+#include "producer/sources/cache/claim.h"
+#include "producer/sources/cache/layout.h"
+#include "producer/sources/cache/upkeep.h"
+#include "producer/sources/lyft/agent_selection.h"
+#include "producer/sources/store/in_order.h"
+#include "producer/sources/store/pack_writer.h"
+
+namespace rasterfeed {
+namespace {
+
+fs::path parts_in(const ImportJob& job) { return fs::path(job.request.out) / dataset_parts_folder; }
+
+std::optional<Manifest> earlier_manifest(const ImportJob& job) try {
+  return read_manifest(fs::path(job.request.out) / dataset_manifest_name);
+} catch (const Damaged&) {
+  return std::nullopt;
+}
+
+[[noreturn]] void refuse_overwriting(const ImportJob& job, const Manifest& earlier, std::string_view why) {
+  fail_input("{}: it holds the dataset that was prepared from {}, {}; give --out a new folder, or delete this one",
+             job.request.out, earlier.source, why);
+}
+
+/// The name of the source as a manifest gives it back, which is valid UTF-8.
+std::string name_of_source(const ImportJob& job) { return one_line(job.source.filename().string()); }
+
+/// Whether the later dataset has every scenario that the earlier one has. Lyft's scenes have no ids to tell that by.
+bool loses_nothing(const fs::path& folder, const Manifest& earlier, const Manifest& later) {
+  const auto is_kept = [&later](const auto& store) { return later.stores.contains(store.first); };
+  if (!std::ranges::all_of(earlier.stores, is_kept)) return false;
+  if (earlier.data_id == later.data_id) return true;
+  const auto ids_in = [&folder](const Manifest& manifest) {
+    const auto columns = ScenarioColumns::of(Scenes(folder / manifest.stores.at(std::string(Scenes::kind))));
+    std::multiset<std::string> ids;
+    for (std::uint64_t scene = 0; columns && scene < columns->scene_name.size(); ++scene) {
+      note_progress();
+      ids.insert(columns->scene_name[scene]);
+    }
+    return ids;
+  };
+  const std::multiset<std::string> earlier_ids = ids_in(earlier);
+  return !earlier_ids.empty() && std::ranges::includes(ids_in(later), earlier_ids);
+}
+
+void remove_files(const fs::path& folder, const std::function<bool(const std::string&)>& is_needless) {
+  for (const std::string& name : names_in(folder)) {
+    const bool is_own =
+        ::fnmatch(cache_layout::store_pattern, name.c_str(), 0) == 0 || name.starts_with(cache_layout::replaced_prefix);
+    if (is_own && is_needless(name)) ::unlink((folder / name).c_str());
+  }
+}
+
+/// Waits until the folder's names are on the disk. Some network disks cannot do that, and need not.
+void sync_names(const fs::path& folder) {
+  const Descriptor open(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (open) ::fsync(open.get());
+}
+
+void publish_manifest(const ImportJob& job, const Manifest& manifest, BuildFolder& build_folder) {
+  const fs::path out = job.request.out;
+  const Claim claim(fs::path(job.request.cache) / cache_layout::notes_folder, Hash128::of(out.string()).hex(),
+                    "finish " + out.string(), job.request.timeout_s);
+  const std::string text = manifest.text();
+  const std::optional<Manifest> earlier = earlier_manifest(job);
+  const auto was_listed = [&earlier](const std::string& name) { return earlier && earlier->files.contains(name); };
+  if (earlier && !loses_nothing(parts_in(job), *earlier, manifest)) {
+    remove_files(parts_in(job), [&](const auto& name) { return manifest.files.contains(name) && !was_listed(name); });
+    refuse_overwriting(job, *earlier, "and has data that this source lacks");
+  }
+  if (!earlier || earlier->text() != text) {
+    build_folder.run_with_file([&](const fs::path& file) {
+      OutputFile written(file);
+      written.append(text.data(), text.size());
+      written.sync();
+      sync_names(parts_in(job));
+      std::error_code error;
+      fs::rename(file, out / dataset_manifest_name, error);
+      if (error) fail_system("{}: cannot write its manifest ({}); write elsewhere", out.string(), error.message());
+      sync_names(out);
+    });
+    // Jobs may still be reading the earlier dataset, so its files stay until the next change.
+    remove_files(parts_in(job), [&](const auto& name) { return !manifest.files.contains(name) && !was_listed(name); });
+  }
+  remove_files(parts_in(job), [](const std::string& name) { return name.starts_with(cache_layout::replaced_prefix); });
+  // Every part is there, so a builder that has been silent for this long has lost its claim.
+  remove_abandoned_builds(out, patience_with_claims(job.request.timeout_s));
+}
+
+}  // namespace
+
+void require_room_for_dataset(const ImportJob& job) {
+  const fs::path out = job.request.out;
+  std::error_code ignored;
+  const fs::path within = fs::weakly_canonical(out, ignored).lexically_relative(job.source);
+  if (!within.empty() && *within.begin() != "..") {
+    fail_input("{}: it lies within the source, which is only read; give --out another folder", out.string());
+  }
+  if (path_exists(out) && !is_folder(out)) fail_input("{}: this is a file; give --out a folder", out.string());
+  for (const std::string& name : names_in(out)) {
+    const bool is_own = name == dataset_manifest_name || name == dataset_parts_folder ||
+                        name.find(cache_layout::build_infix) != std::string::npos;
+    if (is_own || name == "lost+found" || path_exists(out / dataset_manifest_name)) continue;
+    fail_input("{}: it holds other files, such as {}; give --out a new or empty folder", out.string(), name);
+  }
+  const std::optional<Manifest> earlier = earlier_manifest(job);
+  const bool is_copy = path_exists(job.source / dataset_manifest_name);
+  if (earlier && !is_copy && (earlier->source != name_of_source(job) || earlier->importer != job.importer)) {
+    refuse_overwriting(job, *earlier, "which is another source");
+  }
+}
+
+void write_prepared(const ImportJob& job, const PrepareReply& reply) {
+  Manifest manifest{.source = name_of_source(job),
+                    .importer = job.importer,
+                    .revision = job.revision,
+                    .data_id = reply.data_id,
+                    .has_nominal_rate = reply.has_nominal_rate != 0,
+                    .shards = reply.shards,
+                    .skipped_prefix = fs::path(reply.skipped_prefix).filename(),
+                    .stores = {},
+                    .files = {}};
+  BuildFolder build_folder(job, job.request.out);
+  const auto add = [&](std::string_view key, std::string_view kind, fs::path store) {
+    if (store.empty()) return;
+    if (is_folder(store)) {
+      build_folder.run_with_file([&](const fs::path& file) {
+        PackWriter writer(file);
+        pack_folder(store, kind, writer);
+        store = parts_in(job) / name_of_pack(job, writer.finish(true), kind);
+        publish_pack(file, store);
+      });
+    }
+    const Pack pack(store);
+    manifest.stores[std::string(key)] = store.filename();
+    manifest.files[store.filename()] = pack.listed();
+    for (const auto& [part, listed] : parts_of(pack)) manifest.files[part.filename()] = listed;
+  };
+  for (const auto& [kind, store] : {std::pair{Scenes::kind, reply.scenes},
+                                    {Maps::kind, reply.maps},
+                                    {SatelliteImage::kind, reply.satellite},
+                                    {Features::kind, reply.features},
+                                    {Details::kind, reply.details}}) {
+    add(kind, kind, store);
+  }
+  for (const StoredMask& mask : reply.masks) add(name_of_mask(mask.threshold), Mask::kind, mask.store);
+  publish_manifest(job, manifest, build_folder);
+}
+
+void copy_prepared(const ImportJob& job, const Manifest& manifest, const fs::path& parts_folder) {
+  BuildFolder build_folder(job, job.request.out);
+  const std::vector<std::pair<std::string, ListedPack>> files(manifest.files.begin(), manifest.files.end());
+  const auto copy = [&](std::size_t i) {
+    const std::string& name = files[i].first;
+    if (is_whole(parts_in(job) / name, files[i].second)) return 0;
+    if (path_exists(parts_in(job) / name) && earlier_manifest(job)) {
+      report_damage(parts_in(job) / name, "it differs from the source's file of this name");
+    }
+    build_folder.run_with_file([&](const fs::path& file) {
+      copy_pack(parts_folder / name, file);
+      publish_pack(file, parts_in(job) / name);
+    });
+    return 0;
+  };
+  make_in_order("copying the files", files.size(), copy, [](int) {});
+  publish_manifest(job, manifest, build_folder);
+}
+
+}  // namespace rasterfeed
