@@ -11,15 +11,16 @@ add_subdirectory(read)
 add_subdirectory(rollout)
 add_subdirectory(live)
 add_subdirectory(rules)
+add_subdirectory(simulator)
 
 # The parts that define the public API are linked whole, because nothing within the library calls that API.
 add_library(rasterfeed SHARED
   $<TARGET_OBJECTS:rasterfeed_formats> $<TARGET_OBJECTS:rasterfeed_consumer_assemble>
   $<TARGET_OBJECTS:rasterfeed_consumer_dataset> $<TARGET_OBJECTS:rasterfeed_consumer_loader>
   $<TARGET_OBJECTS:rasterfeed_consumer_read> $<TARGET_OBJECTS:rasterfeed_consumer_rollout>
-  $<TARGET_OBJECTS:rasterfeed_consumer_live>)
+  $<TARGET_OBJECTS:rasterfeed_consumer_live> $<TARGET_OBJECTS:rasterfeed_consumer_simulator>)
 add_library(rasterfeed::rasterfeed ALIAS rasterfeed)
-rasterfeed_use(rasterfeed PRIVATE consumer/live)
+rasterfeed_use(rasterfeed PRIVATE consumer/live consumer/simulator)
 target_include_directories(rasterfeed INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/common/include>
   $<INSTALL_INTERFACE:include>)

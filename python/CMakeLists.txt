@@ -12,14 +12,15 @@ nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS
   native/arrays.cpp native/dataset.cpp native/loader.cpp native/logs.cpp native/module.cpp native/options.cpp
   native/perturbation.cpp native/progress.cpp native/rollout.cpp native/rules.cpp native/tables.cpp
   native/config.cpp native/live.cpp native/polylines.cpp native/sample_reader.cpp native/waymo_submission.cpp
-  native/workers.cpp)
+  native/episode.cpp native/simulator.cpp native/workers.cpp)
 target_link_libraries(_native PRIVATE rasterfeed)
 rasterfeed_use(_native PRIVATE consumer/locate consumer/rules formats producer/sample/edits producer/sources/scenario
                python/polylines)
 # Only the header of the dataset's internals is wanted. Their code is in the library.
 target_include_directories(_native PRIVATE $<TARGET_PROPERTY:rasterfeed_consumer_dataset,INTERFACE_INCLUDE_DIRECTORIES>)
 # The module takes only these parts' headers. Any code that it needs of them is in the shared library.
-foreach(part consumer_live consumer_loader consumer_order consumer_read consumer_rollout producer_sources_formats)
+foreach(part consumer_live consumer_loader consumer_order consumer_read consumer_rollout consumer_simulator
+             producer_sources_formats)
   target_include_directories(_native PRIVATE ${PROJECT_BINARY_DIR}/parts/rasterfeed_${part})
 endforeach()
 target_compile_definitions(_native PRIVATE RASTERFEED_VERSION="${PROJECT_VERSION}")

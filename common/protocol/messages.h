@@ -16,7 +16,7 @@
 namespace rasterfeed {
 
 /// Raise this with any change to a message, the stream spec or the formats of a slot.
-inline constexpr std::uint16_t protocol_version = 7;
+inline constexpr std::uint16_t protocol_version = 8;
 
 using StreamId = std::uint64_t;
 using Ticket = std::uint64_t;
@@ -30,11 +30,12 @@ struct SamplePerturbation {
   bool operator==(const SamplePerturbation&) const = default;
 };
 
-/// Where a rollout sample's encoded SceneEdits lie, within the ring's area for edits.
+/// Where a rollout sample's encoded EpisodeEdits lie, within the ring's area for edits.
 struct SampleEdits {
   std::uint32_t at = 0;
   std::uint32_t bytes = 0;  ///< 0 for a sample of the scene as it is stored.
-  std::uint64_t track = 0;  ///< The subject, unless that is the ego.
+  std::uint32_t track = 0;  ///< The subject, unless that is the ego.
+  std::uint32_t batch = 0;  ///< Counts the rollout's batches, each of which overwrites the area.
 
   bool operator==(const SampleEdits&) const = default;
 };

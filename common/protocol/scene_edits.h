@@ -6,8 +6,8 @@
 
 #include "rasterfeed/config.h"
 
-/// How one sample's scene differs from the stored one. A rollout writes these after its ring's slots, and a
-/// perturbation makes them in the renderer. Frames count from the stored scene's first.
+/// How one sample's scene differs from the stored one. A rollout writes EpisodeEdits after its ring's slots. The
+/// renderer makes SceneEdits of those, or of a perturbation. Frames count from the stored scene's first.
 namespace rasterfeed {
 
 struct EgoEdit {
@@ -42,6 +42,25 @@ struct SceneEdits {
   std::vector<EgoEdit> ego = {};         ///< By ascending frame. They also move an ego that is a track.
   std::vector<EditedFrame> frames = {};  ///< By ascending frame.
   std::vector<std::uint64_t> added_track_ids = {};
+};
+
+/// Only what differs from a frame's stored rows.
+struct ChangedFrame {
+  std::uint64_t frame;
+  /// At most one for each track. It takes the place of its stored row, or else follows the frame's other rows.
+  std::vector<AgentRow> rows = {};
+  std::vector<std::uint32_t> removed_tracks = {};  ///< Ascending. Their stored rows are gone.
+};
+
+/// As SceneEdits, but its size follows the number of agents that were moved, and not the size of the scene.
+struct EpisodeEdits {
+  std::uint64_t first_frame = 0;
+  std::uint64_t end_frame = 0;
+  std::vector<EgoEdit> ego = {};
+  std::vector<ChangedFrame> frames = {};
+  std::vector<std::uint64_t> added_track_ids = {};
+  /// Ascending. Unless it is empty, the stored rows of all other tracks are gone from every frame.
+  std::vector<std::uint32_t> kept_tracks = {};
 };
 
 }  // namespace rasterfeed

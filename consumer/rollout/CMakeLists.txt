@@ -1,3 +1,3 @@
 rasterfeed_part(
-  SOURCES agent_checks.cpp drawing.cpp editing.cpp episode.cpp rollout.cpp
+  SOURCES agent_checks.cpp drawing.cpp editing.cpp episode.cpp rollout.cpp source.cpp
   USES consumer/loader producer/sample/edits)

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "common/base/limits.h"
+#include "consumer/rollout/episode.h"
 
 namespace rasterfeed {
 
@@ -26,6 +27,14 @@ std::string fault_of(const Agent& agent) {
   }
   if (std::isnan(agent.probability)) return "has a probability that is not a number; give one from 0 to 1";
   return fault_of(agent.pose);
+}
+
+std::string fault_of_distance(const Episode& episode, std::uint64_t frame, const Pose& pose) {
+  const std::optional<Point> recorded = episode.recorded_place(frame);
+  const double metres = recorded ? std::hypot(pose.x - recorded->x, pose.y - recorded->y) : 0;
+  if (!(metres > limits::metres_from_recording)) return {};
+  return fmt::format("is at ({}, {}), {:.0f} m from where the frame was recorded; give world coordinates within {} m",
+                     pose.x, pose.y, metres, limits::metres_from_recording);
 }
 
 std::string name_of_track(std::int64_t track_id) {

@@ -1,7 +1,5 @@
 // Each function here checks all its arguments before it changes anything.
-#include <cmath>
 #include <map>
-#include <set>
 
 #include "common/base/limits.h"
 #include "consumer/rollout/agent_checks.h"
@@ -34,15 +32,6 @@ std::optional<AgentRow> nearest_row(const Episode& episode, std::uint64_t frame,
   return std::nullopt;
 }
 
-/// Without this check, a policy that has diverged would go on silently and see only empty pictures.
-std::string fault_of_distance(const Episode& episode, std::uint64_t frame, const Pose& pose) {
-  const std::optional<Point> recorded = episode.recorded_place(frame);
-  const double metres = recorded ? std::hypot(pose.x - recorded->x, pose.y - recorded->y) : 0;
-  if (!(metres > limits::metres_from_recording)) return {};
-  return fmt::format("is at ({}, {}), {:.0f} m from where the frame was recorded; give world coordinates within {} m",
-                     pose.x, pose.y, metres, limits::metres_from_recording);
-}
-
 /// How many rows one call adds to each frame.
 using AddedRows = std::map<std::pair<const Episode*, std::uint64_t>, std::size_t>;
 
@@ -73,7 +62,7 @@ CheckedEdit check_edit(Episode& episode, const Rollout::Edit& edit, bool is_new_
   agent.probability =
       edit.probability.value_or(present && present->agent_class == agent.agent_class ? present->probability : 1);
   refuse_if(fault_of(agent));
-  if (!present && episode.count_rows(frame) + ++added[{&episode, frame}] > limits::agents_a_frame) {
+  if (!present && episode.rows(frame, Version::edited).size() + ++added[{&episode, frame}] > limits::agents_a_frame) {
     refuse_if(fmt::format("finds the frame full; a frame may have {} agents", limits::agents_a_frame));
   }
   return {&episode, frame, edit.pose,
@@ -129,18 +118,16 @@ void Rollout::remove_agents(std::span<const Removal> removals) {
     checked.emplace_back(&episode, track, Rows{first, episode.frames().begin + end});
   }
   for (const auto& [episode, track, frames] : checked) {
-    const auto is_removed = [removed = track](std::uint32_t other) { return other == removed; };
-    for (std::uint64_t frame = frames.begin; frame < frames.end; ++frame) episode->remove_rows(frame, is_removed);
+    for (std::uint64_t frame = frames.begin; frame < frames.end; ++frame) episode->remove_track(frame, track);
   }
 }
 
 void Rollout::keep_agents(std::int64_t number, std::span<const std::int64_t> track_ids) {
   const auto lock = impl_->use();
   Episode& episode = impl_->episode_at(number);
-  std::set<std::uint32_t> kept = {episode.ego_track()};
-  for (const std::int64_t id : track_ids) kept.insert(episode.track_of(id, episode.frames().begin));
-  const auto is_removed = [&kept](std::uint32_t track) { return !kept.contains(track); };
-  for (auto [frame, end] = episode.frames(); frame < end; ++frame) episode.remove_rows(frame, is_removed);
+  std::vector<std::uint32_t> kept;
+  for (const std::int64_t id : track_ids) kept.push_back(episode.track_of(id, episode.frames().begin));
+  episode.keep_tracks(std::move(kept));
 }
 
 }  // namespace rasterfeed

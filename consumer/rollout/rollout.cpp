@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/base/limits.h"
+#include "common/os/cores.h"
 #include "consumer/dataset/dataset_internals.h"
 #include "consumer/rollout/rollout_impl.h"
 #include "consumer/rollout/rollout_internals.h"
@@ -52,7 +53,8 @@ Rollout::Start within_selection(Rollout::Impl& rollout, const Rollout::Start& st
     for (const SelectedFrames& frames : selected_in(rollout, list_index, start.scene)) {
       const std::int64_t end = start.end_frame.value_or(frames.end);
       if (frames.first <= first && first < frames.end && end <= static_cast<std::int64_t>(frames.end)) {
-        return {start.episode, start.scene, start.first_frame, end, static_cast<std::int64_t>(list_index)};
+        return {start.episode,  start.scene, start.first_frame, end, static_cast<std::int64_t>(list_index),
+                start.hide_past};
       }
       if (offered.empty() || frames.first <= first) offered = fmt::format("from {} up to {}", frames.first, frames.end);
     }
@@ -81,7 +83,11 @@ Rollout::Impl::Impl(const Dataset& samples, const LoaderOptions& given)
       options(options_for_rollout(samples, given)),
       ego_format(dataset->config(), true, options, dataset->listed.size()),
       agent_format(dataset->config(), false, options, dataset->listed.size()),
-      sources(dataset->sources.size()) {}
+      sources(dataset->sources.size()),
+      cores(options.ranks_on_host > 0 ? cores_for_one_of(options.ranks_on_host) : cores_for_this_rank()) {
+  // A user who limits the renderers wants to leave the other cores alone.
+  if (options.renderers.workers > 0) cores = std::min(cores, options.renderers.workers);
+}
 
 std::unique_lock<std::recursive_mutex> Rollout::Impl::use() {
   if (remembered_pid() != process) {
@@ -93,18 +99,20 @@ std::unique_lock<std::recursive_mutex> Rollout::Impl::use() {
 }
 
 const RolloutSource& Rollout::Impl::source_at(std::int64_t list_index) {
-  const std::uint32_t number = dataset->listed[dataset->checked_list_index(list_index)].number;
+  const std::size_t listed = dataset->checked_list_index(list_index);
+  const std::uint32_t number = dataset->listed[listed].number;
   if (!sources[number]) {
     const auto& source = dataset->sources[number];
     if (!source->is_valid()) source->rebuilder()();
-    sources[number] = std::make_unique<RolloutSource>(source, ego_format.draws());
+    sources[number] =
+        std::make_shared<RolloutSource>(source, ego_format.draws(), data_roots.empty() ? "" : data_roots[listed]);
   }
   return *sources[number];
 }
 
 Episode& Rollout::Impl::episode_at(std::int64_t number) {
   if (static_cast<std::uint64_t>(number) < episodes.size()) {
-    if (std::optional<Episode>& episode = episodes[number]) return *episode;
+    if (const std::shared_ptr<Episode>& episode = episodes[number]) return *episode;
   }
   fail(ErrorKind::index, "episode {} has not begun; give it a scene with reset()", number);
 }
@@ -112,6 +120,21 @@ Episode& Rollout::Impl::episode_at(std::int64_t number) {
 const std::vector<SelectedFrames>& Rollout::Impl::selected() {
   if (!known_selection) known_selection = selected_frames(*dataset);
   return *known_selection;
+}
+
+std::size_t Rollout::Impl::share_out(std::size_t count, std::size_t weight,
+                                     const std::function<void(std::size_t, Rows)>& body) {
+  // Waking a thread takes about this long. Several parts for each thread even out their costs.
+  constexpr std::size_t least_weight_a_part = 16;
+  constexpr std::size_t parts_a_core = 4;
+  const std::size_t parts = std::min({count, count * weight / least_weight_a_part, parts_a_core * cores, most_parts});
+  if (cores == 1 || parts <= parts_a_core) {
+    body(0, {0, count});
+    return 1;
+  }
+  if (!threads) threads = std::make_unique<ThreadPool>(cores - 1);
+  threads->for_each(parts, [&](std::size_t part) { body(part, {count * part / parts, count * (part + 1) / parts}); });
+  return parts;
 }
 
 Rollout::Rollout(const Dataset& dataset, const LoaderOptions& options)
@@ -141,14 +164,15 @@ std::vector<Rollout::Stretch> Rollout::stretches() const {
 
 void Rollout::reset(std::span<const Start> starts) {
   const auto lock = impl_->use();
-  std::vector<Episode> begun;
+  std::vector<std::shared_ptr<Episode>> begun;
   begun.reserve(starts.size());
   for (const Start& start : starts) {
     if (static_cast<std::uint64_t>(start.episode) >= limits::batch_size) {
       fail(ErrorKind::index, "there is no episode {}; number them from 0 to {}", start.episode, limits::batch_size - 1);
     }
     const Start settled = within_selection(*impl_, start);
-    begun.emplace_back(impl_->source_at(settled.source), settled, impl_->dataset->listed[settled.source].number);
+    const RolloutSource& source = impl_->source_at(settled.source);
+    begun.push_back(std::make_shared<Episode>(source, settled, impl_->dataset->listed[settled.source].number));
   }
   for (std::size_t i = 0; i < starts.size(); ++i) {
     const auto number = static_cast<std::size_t>(starts[i].episode);
@@ -176,27 +200,47 @@ std::vector<Agent> Rollout::agents(std::int64_t episode, std::int64_t frame, Ver
   return agents;
 }
 
-std::string RolloutInternals::describe(const Rollout& rollout, std::int64_t episode, std::int64_t frame) {
-  const auto lock = rollout.impl_->use();
-  const Episode& found = rollout.impl_->episode_at(episode);
-  return found.describe(found.frame_of(frame));
+void RolloutInternals::serve_loops(const Rollout& rollout, std::vector<fs::path> data_roots) {
+  Rollout::Impl& own = impl(rollout);
+  const auto lock = own.use();
+  if (data_roots.size() != own.dataset->listed.size()) fail(ErrorKind::internal, "each source needs a data folder");
+  own.data_roots = std::move(data_roots);
+  own.first_scene_ids.assign(1, 0);
+  for (std::size_t list_index = 0; list_index + 1 < own.data_roots.size(); ++list_index) {
+    const auto scenes = static_cast<std::int64_t>(own.dataset->source_at(list_index).scenes.scene_frames.size());
+    own.first_scene_ids.push_back(own.first_scene_ids.back() + scenes);
+  }
 }
 
-std::pair<const World&, std::uint64_t> RolloutInternals::recorded_world(const Rollout& rollout, std::int64_t episode,
-                                                                        std::int64_t frame) {
-  const auto lock = rollout.impl_->use();
-  Episode& found = rollout.impl_->episode_at(episode);
-  return {found.recorded_world(), found.frame_of(frame)};
+void RolloutInternals::rest(const Rollout& rollout) {
+  Rollout::Impl& own = impl(rollout);
+  if (remembered_pid() != own.process) return;  // They are the parent's.
+  const auto lock = own.use();
+  own.spares = nullptr;
+  own.loader = nullptr;
+  own.threads = nullptr;
 }
 
-std::pair<Agents, std::size_t> RolloutInternals::agents(const Rollout& rollout, std::int64_t episode,
-                                                        std::int64_t frame) {
-  static thread_local AgentColumns scratch;
-  const auto lock = rollout.impl_->use();
-  Episode& found = rollout.impl_->episode_at(episode);
-  const Agents agents = found.agents(found.frame_of(frame), scratch);
-  if (found.ego_track() == no_track) return {agents, agents.size()};
-  return {agents, std::ranges::find(agents.tracks, found.ego_track()) - agents.tracks.begin()};
+std::shared_ptr<Episode> RolloutInternals::episode(const Rollout& rollout, std::int64_t number) {
+  const auto lock = impl(rollout).use();
+  impl(rollout).episode_at(number);  // Called only to refuse the number.
+  return impl(rollout).episodes[number];
+}
+
+void RolloutInternals::set_episodes(const Rollout& rollout, std::vector<std::shared_ptr<Episode>> episodes) {
+  const auto lock = impl(rollout).use();
+  impl(rollout).episodes = std::move(episodes);
+}
+
+std::shared_ptr<Episode> RolloutInternals::restore(const Rollout& rollout, std::string_view saved) {
+  Rollout::Impl& own = impl(rollout);
+  const auto lock = own.use();
+  if (!saved.starts_with(wire::encode(Episode::Saved::present_version))) {
+    fail_input("this episode was pickled by another version of rasterfeed; load it with that version");
+  }
+  const auto decoded = wire::decode<Episode::Saved>(saved);
+  const RolloutSource& source = own.source_at(decoded.list_index);
+  return std::make_shared<Episode>(decoded, source, own.dataset->listed[decoded.list_index].number);
 }
 
 }  // namespace rasterfeed

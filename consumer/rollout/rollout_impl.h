@@ -8,6 +8,12 @@
 
 namespace rasterfeed {
 
+struct DrawnSubject {
+  const Episode* episode;
+  std::uint64_t frame;
+  std::optional<std::uint32_t> track;  ///< Empty for the ego.
+};
+
 struct Rollout::Impl {
   Impl(const Dataset& samples, const LoaderOptions& options);
 
@@ -20,6 +26,14 @@ struct Rollout::Impl {
   /// Computed on the first call.
   const std::vector<SelectedFrames>& selected();
 
+  /// Cuts `count` items into consecutive parts, and calls `body(number of the part, its items)` on all cores. An item's
+  /// `weight` is about the microseconds that it takes. Returns the number of parts, which is at most `most_parts`.
+  std::size_t share_out(std::size_t count, std::size_t weight, const std::function<void(std::size_t, Rows)>& body);
+  static constexpr std::size_t most_parts = 256;
+
+  /// The batch has an ego dataset's keys with `as_egos`, and else an agent dataset's.
+  Batch draw(std::span<const DrawnSubject> subjects, bool as_egos);
+
   pid_t process = ::getpid();
   std::recursive_mutex mutex;
   Dataset public_dataset;
@@ -28,9 +42,19 @@ struct Rollout::Impl {
   BatchFormat ego_format;
   BatchFormat agent_format;
 
-  std::vector<std::unique_ptr<RolloutSource>> sources;  ///< Each is opened when an episode first needs it.
+  std::vector<std::shared_ptr<RolloutSource>> sources;  ///< Each is opened when an episode first needs it.
   std::optional<std::vector<SelectedFrames>> known_selection;
-  std::vector<std::optional<Episode>> episodes;
+  std::vector<std::shared_ptr<Episode>> episodes;
+  // Only the Python package's loops set these two, each of which has a value for each listed source.
+  std::vector<fs::path> data_roots;
+  std::vector<std::int64_t> first_scene_ids;  ///< Added to a batch's scene_index.
+
+  int cores;
+  std::unique_ptr<ThreadPool> threads;  ///< Null until some work is worth sharing.
+  // Fresh memory for each batch's edits would take longer than encoding them.
+  std::vector<std::string> parts_of_edits{most_parts};
+  std::string spare_edits;
+  std::uint32_t batches = 0;
 
   std::unique_ptr<Loader::Impl> loader;  ///< Null until the first draw.
   std::shared_ptr<void> spares;

@@ -1,25 +1,33 @@
 #pragma once
 
-#include <utility>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
 
 #include "rasterfeed/rollout.h"
 
 namespace rasterfeed {
 
-class World;
-struct Agents;
+class Episode;
 
-/// What the library's own metrics need of a rollout. The references that it returns stay valid only while nobody
-/// changes the episode. This header is not installed.
+/// What the simulator and the Python package's loops need of a rollout. This header is not installed.
 struct RASTERFEED_API RolloutInternals {
-  /// The start of a message about that frame, with its scene.
-  static std::string describe(const Rollout& rollout, std::int64_t episode, std::int64_t frame);
-  /// Returns the episode's scene as it was recorded, with its map if the config has one, and that frame's number in it.
-  static std::pair<const World&, std::uint64_t> recorded_world(const Rollout& rollout, std::int64_t episode,
-                                                               std::int64_t frame);
-  /// Returns the frame's agents as they are now, and the ego's row among them, or the agent count if the ego has no
-  /// row. They are valid until this thread's next call.
-  static std::pair<Agents, std::size_t> agents(const Rollout& rollout, std::int64_t episode, std::int64_t frame);
+  static Rollout::Impl& impl(const Rollout& rollout) { return *rollout.impl_; }
+
+  /// From now on, a batch's scene_index counts through all sources. `data_roots` has each listed source's data folder,
+  /// in which the rules look for Lyft's map. Call this before any other function.
+  static void serve_loops(const Rollout& rollout, std::vector<std::filesystem::path> data_roots);
+  /// Ends the renderers and the threads. They start again when they are needed.
+  static void rest(const Rollout& rollout);
+
+  /// An episode outlives its number, and the rollout.
+  static std::shared_ptr<Episode> episode(const Rollout& rollout, std::int64_t number);
+  /// Makes these the rollout's only episodes, numbered from 0. They must be of the same dataset.
+  static void set_episodes(const Rollout& rollout, std::vector<std::shared_ptr<Episode>> episodes);
+  /// Takes the result of Episode::save().
+  static std::shared_ptr<Episode> restore(const Rollout& rollout, std::string_view saved);
 };
 
 }  // namespace rasterfeed

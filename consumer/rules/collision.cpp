@@ -55,17 +55,18 @@ Side most_covered_side(const Corners& own, const Corners& other) {
 
 std::optional<Collision> first_collision(const Vehicle& vehicle, std::span<const Point> centres,
                                          std::span<const float> yaws, std::span<const Extent> extents,
-                                         std::size_t own_row) {
+                                         const std::function<bool(std::size_t)>& counts) {
   const auto own_diagonal = static_cast<float>(distance_between({vehicle.length, vehicle.width}, {0, 0}));
   for (std::size_t agent = 0; agent < centres.size(); ++agent) {
     const auto [length, width, height] = extents[agent];
     // Nearly all agents are far away, and this bound on the reach needs no square root.
     const double apart =
         std::max(std::abs(centres[agent].x - vehicle.centre.x), std::abs(centres[agent].y - vehicle.centre.y));
-    if (apart > 0.51F * (own_diagonal + std::abs(length) + std::abs(width)) || agent == own_row) continue;
+    if (apart > 0.51F * (own_diagonal + std::abs(length) + std::abs(width))) continue;
     const float reach = 0.5F * (own_diagonal + std::sqrt(length * length + width * width));
     // Written so that an agent with a NaN is skipped.
     if (!(distance_between(vehicle.centre, centres[agent]) < reach && std::isfinite(yaws[agent] + reach))) continue;
+    if (counts && !counts(agent)) continue;
     const Corners own = box_as_l5kit(vehicle.centre, static_cast<float>(vehicle.yaw), vehicle.length, vehicle.width);
     const Corners other = box_as_l5kit(centres[agent], yaws[agent], length, width);
     if (has_edge_that_parts(own, other) || has_edge_that_parts(other, own)) continue;

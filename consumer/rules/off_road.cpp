@@ -1,4 +1,5 @@
 #include <cstring>
+#include <vector>
 
 #include "consumer/rules/plane.h"
 #include "consumer/rules/rules.h"
@@ -6,8 +7,7 @@
 namespace rasterfeed::rules {
 namespace {
 
-/// Any point this near a centre line counts as road. nuScenes has nothing else in its junctions, and where one of
-/// Waymo's roads passes over another, the nearest edge may be the other's.
+/// Any point this near a centre line counts as road, since nuScenes has nothing else in its junctions.
 constexpr double half_a_lane_metres = 1.5;
 
 /// Most vehicles are on the road or just beside it, and a search that reaches only this far finds few shapes.
@@ -20,9 +20,10 @@ bool has_kind(const MapArrays& map, ShapeKind kind) {
   return !map.kinds.empty() && std::memchr(map.kinds.data(), static_cast<int>(kind), map.kinds.size()) != nullptr;
 }
 
-double distance_from_bounds(Point point, const Bounds& bounds) {
-  return distance_between(point, {std::min(std::max(point.x, bounds.min_x), bounds.max_x),
-                                  std::min(std::max(point.y, bounds.min_y), bounds.max_y)});
+double squared_distance_from(const Bounds& bounds, Point point) {
+  const double x = std::max(std::max(bounds.min_x - point.x, point.x - bounds.max_x), 0.0);
+  const double y = std::max(std::max(bounds.min_y - point.y, point.y - bounds.max_y), 0.0);
+  return x * x + y * y;
 }
 
 template <typename Visit>
@@ -56,63 +57,114 @@ bool covers(const World& world, std::uint32_t polygon, Point point) {
   return true;
 }
 
-// The next three look no further than `most` metres, and return `most` if they find no road.
-
-double distance_from_areas(const World& world, std::span<const std::uint32_t> near, Point point, double most) {
-  const MapArrays& map = world.map();
-  const auto is_within = [&](std::uint32_t shape, double metres) {
-    return (is_road_area(map.kinds[shape]) || map.kinds[shape] == ShapeKind::driveway) &&
-           distance_from_bounds(point, map.bounds[shape]) <= metres;
-  };
-  for (const std::uint32_t shape : near) {
-    if (is_within(shape, 0) && covers(world, shape, point)) return 0;
-  }
-  double least = most;
-  for (const std::uint32_t shape : near) {
-    if (!is_within(shape, least)) continue;
-    for (std::uint32_t ring = shape, end = end_of_holes(map, shape); ring < end; ++ring) {
-      for_each_segment(world, ring, true,
-                       [&](Point a, Point b) { least = std::min(least, distance_from_segment(point, a, b)); });
+/// Measures from points to the shapes of the road that are near a vehicle, and on its level. The functions look no
+/// further than `most` metres, and return `most` if they find no road.
+class NearbyRoad {
+ public:
+  NearbyRoad(const World& world, const Level& level, Point centre, double reach) : world_(world), level_(level) {
+    static thread_local std::array<std::vector<Shape>, 3> lists;
+    for (std::vector<Shape>& list : lists) list.clear();
+    auto& [areas, centre_lines, edges] = lists;
+    const MapArrays& map = world.map();
+    for (const std::uint32_t shape : world.shapes_near(centre, reach)) {
+      const ShapeKind kind = map.kinds[shape];
+      const Shape found{squared_distance_from(map.bounds[shape], centre), shape};
+      if (is_road_area(kind) || kind == ShapeKind::driveway) areas.push_back(found);
+      if (kind == ShapeKind::lane_centre) centre_lines.push_back(found);
+      if (kind == ShapeKind::road_edge) edges.push_back(found);
     }
+    // With the nearest shape first, the bounds of most others show that they need not be measured.
+    for (std::vector<Shape>& list : lists) {
+      if (!list.empty()) std::iter_swap(list.begin(), std::ranges::min_element(list, {}, &Shape::squared_distance));
+    }
+    areas_ = areas;
+    centre_lines_ = centre_lines;
+    edges_ = edges;
   }
-  return least;
-}
 
-double distance_from_centre_lines(const World& world, std::span<const std::uint32_t> near, Point point, double most) {
-  const MapArrays& map = world.map();
-  double least = most + half_a_lane_metres;
-  for (const std::uint32_t shape : near) {
-    if (map.kinds[shape] != ShapeKind::lane_centre || distance_from_bounds(point, map.bounds[shape]) > least) continue;
-    for_each_segment(world, shape, false,
-                     [&](Point a, Point b) { least = std::min(least, distance_from_segment(point, a, b)); });
-    if (least <= half_a_lane_metres) return 0;
+  double from_areas(Point point, double most) {
+    for (Shape& area : areas_) {
+      if (!may_be_within(area, point, 0) || !covers(world_, area.number, point) || !level_.has_shape(area.number))
+        continue;
+      std::swap(area, areas_[0]);  // It is likely to cover the next corner too.
+      return 0;
+    }
+    double least = most * most;
+    for (const Shape& area : areas_) {
+      if (!may_be_within(area, point, least)) continue;
+      double own = least;
+      for (std::uint32_t ring = area.number, end = end_of_holes(world_.map(), ring); ring < end; ++ring) {
+        own = std::min(own, squared_distance_from_line(ring, true, point));
+      }
+      if (own < least && level_.has_shape(area.number)) least = own;
+    }
+    return std::min(std::sqrt(least), most);
   }
-  return least - half_a_lane_metres;
-}
 
-double distance_beyond_edges(const World& world, std::span<const std::uint32_t> near, Point point, double most) {
-  constexpr double tie_metres = 1e-6;
-  const MapArrays& map = world.map();
-  double least = most;
-  double to_the_left = 0;
-  for (const std::uint32_t shape : near) {
-    if (map.kinds[shape] != ShapeKind::road_edge) continue;
-    if (distance_from_bounds(point, map.bounds[shape]) > least + tie_metres) continue;
-    for_each_segment(world, shape, false, [&](Point a, Point b) {
-      const double distance = distance_from_segment(point, a, b);
-      if (a == b || distance > least + tie_metres) return;
-      // Two segments are equally near at the corner that they share. The one that faces the point tells its side.
-      const double left = leftness(point, a, b) / distance_between(a, b);
-      if (distance < least - tie_metres || std::abs(left) > std::abs(to_the_left)) to_the_left = left;
-      least = std::min(least, distance);
+  double from_centre_lines(Point point, double most) const {
+    double least = (most + half_a_lane_metres) * (most + half_a_lane_metres);
+    bool has_found = false;
+    for (const Shape& line : centre_lines_) {
+      if (!may_be_within(line, point, least)) continue;
+      const double own = squared_distance_from_line(line.number, false, point);
+      if (!(own < least) || !level_.has_shape(line.number)) continue;
+      if (own <= half_a_lane_metres * half_a_lane_metres) return 0;
+      least = own;
+      has_found = true;
+    }
+    return has_found ? std::sqrt(least) - half_a_lane_metres : most;
+  }
+
+  double beyond_edges(Point point, double most) const {
+    constexpr double tie_metres = 1e-6;
+    struct Nearest {
+      double distance, to_the_left;
+      double squared_reach() const { return (distance + tie_metres) * (distance + tie_metres); }
+      bool operator==(const Nearest&) const = default;
+    } nearest{most, 0};
+    for (const Shape& edge : edges_) {
+      if (!may_be_within(edge, point, nearest.squared_reach())) continue;
+      Nearest with_edge = nearest;
+      for_each_segment(world_, edge.number, false, [&](Point a, Point b) {
+        const double square = nearest_on_segment(point, a, b).squared_distance;
+        if (square > with_edge.squared_reach() || a == b) return;
+        // Two segments are equally near at the corner that they share. The one that faces the point tells its side.
+        const double distance = std::sqrt(square);
+        const double left = leftness(point, a, b) / distance_between(a, b);
+        if (distance < with_edge.distance - tie_metres || std::abs(left) > std::abs(with_edge.to_the_left))
+          with_edge.to_the_left = left;
+        with_edge.distance = std::min(with_edge.distance, distance);
+      });
+      if (with_edge != nearest && level_.has_shape(edge.number)) nearest = with_edge;
+    }
+    return nearest.to_the_left > 0 ? 0 : nearest.distance;
+  }
+
+ private:
+  struct Shape {
+    double squared_distance;  ///< From its bounds to the vehicle's centre.
+    std::uint32_t number;
+  };
+
+  bool may_be_within(const Shape& shape, Point point, double squared_distance) const {
+    return squared_distance_from(world_.map().bounds[shape.number], point) <= squared_distance;
+  }
+  double squared_distance_from_line(std::uint32_t shape, bool closed, Point point) const {
+    double least = INFINITY;
+    for_each_segment(world_, shape, closed, [&](Point a, Point b) {
+      least = std::min(least, nearest_on_segment(point, a, b).squared_distance);
     });
+    return least;
   }
-  return to_the_left > 0 ? 0 : least;
-}
+
+  const World& world_;
+  const Level& level_;
+  std::span<Shape> areas_, centre_lines_, edges_;
+};
 
 }  // namespace
 
-std::optional<double> distance_off_road(const World& world, const Vehicle& vehicle) {
+std::optional<double> distance_off_road(const World& world, const Vehicle& vehicle, const Level& level) {
   const MapArrays& map = world.map();
   const bool has_areas = has_kind(map, ShapeKind::lane) || has_kind(map, ShapeKind::drivable_area);
   if (!has_areas && !has_kind(map, ShapeKind::lane_centre) && !has_kind(map, ShapeKind::road_edge)) return std::nullopt;
@@ -121,12 +173,12 @@ std::optional<double> distance_off_road(const World& world, const Vehicle& vehic
       corners_of(vehicle.centre, std::cos(vehicle.yaw), std::sin(vehicle.yaw), vehicle.length, vehicle.width);
   const auto furthest_within = [&](double most) {
     const double to_corners = (std::abs(vehicle.length) + std::abs(vehicle.width)) / 2;
-    const auto near = world.shapes_near(vehicle.centre, most + half_a_lane_metres + to_corners);
+    NearbyRoad road(world, level, vehicle.centre, most + half_a_lane_metres + to_corners);
     double furthest = 0;
     for (const Point corner : corners) {
-      double distance = distance_from_areas(world, near, corner, most);
-      if (distance > 0) distance = std::min(distance, distance_from_centre_lines(world, near, corner, most));
-      if (distance > 0 && !has_areas) distance = std::min(distance, distance_beyond_edges(world, near, corner, most));
+      double distance = road.from_areas(corner, most);
+      if (distance > 0) distance = road.from_centre_lines(corner, distance);
+      if (distance > 0 && !has_areas) distance = std::min(distance, road.beyond_edges(corner, most));
       furthest = std::max(furthest, distance);
     }
     return furthest;

@@ -32,11 +32,23 @@ Real leftness(Point point, Point a, Point b) {
   return (Real{b.x} - a.x) * (Real{point.y} - a.y) - (Real{b.y} - a.y) * (Real{point.x} - a.x);
 }
 
-inline double distance_from_segment(Point point, Point a, Point b) {
+struct OnSegment {
+  double share;  ///< Of the way from the segment's start to its end.
+  double squared_distance;
+};
+
+inline OnSegment nearest_on_segment(Point point, Point a, Point b) {
   const double square = (b.x - a.x) * (b.x - a.x) + (b.y - a.y) * (b.y - a.y);
   const double along = (point.x - a.x) * (b.x - a.x) + (point.y - a.y) * (b.y - a.y);
-  const double share = square > 0 ? std::clamp(along / square, 0.0, 1.0) : 0;
-  return distance_between(point, {a.x + (b.x - a.x) * share, a.y + (b.y - a.y) * share});
+  // Most segments are nearest at one of their ends, which needs no division.
+  const double share = along <= 0 ? 0 : along >= square ? 1 : along / square;
+  const double x = point.x - (a.x + (b.x - a.x) * share);
+  const double y = point.y - (a.y + (b.y - a.y) * share);
+  return {share, x * x + y * y};
+}
+
+inline double distance_from_segment(Point point, Point a, Point b) {
+  return std::sqrt(nearest_on_segment(point, a, b).squared_distance);
 }
 
 }  // namespace rasterfeed::rules

@@ -77,6 +77,11 @@ bool is_later_piece(const World& world, std::uint32_t shape) {
   return before.is_lane() && before.end() == lane.start() && before.shares_a_light_with(lane);
 }
 
+bool flashes(const World& world, std::uint32_t shape, std::uint64_t frame) {
+  const Feature* const lane = world.features().of_shape(shape);
+  return lane != nullptr && world.details().signal_of(lane->key, frame) == SignalState::flashing_red;
+}
+
 bool leads_up_to_junction(const World& world, std::uint32_t shape) {
   const LaneShape lane(world, shape);
   return std::ranges::any_of(world.shapes_near(lane.end(), joint_metres), [&](std::uint32_t other) {
@@ -88,14 +93,15 @@ bool leads_up_to_junction(const World& world, std::uint32_t shape) {
 
 }  // namespace
 
-bool runs_red_light(const World& world, std::uint64_t frame, Point from, Point to) {
+bool runs_red_light(const World& world, std::uint64_t frame, Point from, Point to, const Level& level) {
   const ActiveFaces active = world.active_faces(frame);
   if (active.empty()) return false;
   std::vector<std::uint32_t> red_lanes;
   for (const std::uint32_t shape : world.shapes_near(to, distance_between(from, to) + half_a_stop_line_metres)) {
     const LaneShape lane(world, shape);
-    if (!lane.is_lane() || !lane.is_entered(from, to)) continue;
+    if (!lane.is_lane() || !lane.is_entered(from, to) || !level.has_shape(shape)) continue;
     const FaceColour light = lane.light(active);
+    if (light == FaceColour::red && flashes(world, shape, frame)) return false;
     if (light == FaceColour::red) red_lanes.push_back(shape);
     // Lanes fan out from a stop line, and the vehicle may yet take the one that is free to go.
     if (light == FaceColour::green || light == FaceColour::yellow || lane.faces().empty()) return false;

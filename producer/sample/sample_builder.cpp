@@ -3,11 +3,19 @@
 #include "common/base/limits.h"
 #include "common/store/contents.h"
 #include "producer/sample/edits/edited_scene.h"
+#include "producer/sample/edits/episode_edits.h"
 #include "producer/sample/edits/key_frames.h"
 #include "producer/sample/edits/perturb.h"
 #include "producer/sample/out_of_range.h"
 
 namespace rasterfeed {
+namespace {
+
+[[noreturn]] void refuse_edits_of_recorded() {
+  fail_input("scene.recorded shows the file's own states; leave it out of a rollout or a perturbation");
+}
+
+}  // namespace
 
 SampleBuilder::SampleBuilder(StreamSpec spec, ReadEdits read_edits)
     : spec_(std::move(spec)),
@@ -48,16 +56,14 @@ void SampleBuilder::build(SampleRef sample, std::byte* record, DrawList& list, s
 }
 
 StoreReader::Result SampleBuilder::read(SampleRef sample) const {
+  if (sample.edits.bytes != 0) return read_edited(sample);
   static thread_local EditedScene edited;
   StoreReader::Result result = source_of(sample).reader.read(sample);
   Focus& focus = result.focus;
   const bool is_interpolated = result.key_frame != focus.frame;
-  const bool has_edits = sample.edits.bytes != 0 && !sample.perturbation.applies();
-  const bool is_edited = has_edits || sample.perturbation.applies();
-  if (!is_interpolated && !is_edited) return result;
+  if (!is_interpolated && !sample.perturbation.applies()) return result;
   if (source_of(sample).formats.needs().recorded) {
-    if (is_edited)
-      fail_input("scene.recorded shows the file's own states; leave it out of a rollout or a perturbation");
+    if (sample.perturbation.applies()) refuse_edits_of_recorded();
     return result;
   }
 
@@ -66,16 +72,6 @@ StoreReader::Result SampleBuilder::read(SampleRef sample) const {
     extrapolate_from_key_frame(stored, result.key_frame, focus.frame, edits);
     result.world = edited.apply(stored, edits);
   };
-  if (has_edits) {
-    SceneEdits edits = edits_of(sample);
-    const std::uint64_t first_frame = edits.first_frame;
-    apply(std::move(edits));
-    focus.frame -= first_frame;
-    const Rows rows = result.world.rows_in(focus.frame);  // Throws if the edits have cut the frame off.
-    if (sample.ego == 0) focus.row = result.world.find_row(sample.edits.track, rows);
-    if (sample.ego == 0 && !focus.row) fail_input("it is not in this frame; put it there, or leave it out");
-    return result;
-  }
   // A perturbation starts from the extrapolated pose, and adds no row before the subject's.
   if (is_interpolated) apply({.end_frame = stored.frames()});
   if (sample.perturbation.applies()) {
@@ -90,12 +86,44 @@ StoreReader::Result SampleBuilder::read(SampleRef sample) const {
   return result;
 }
 
-SceneEdits SampleBuilder::edits_of(SampleRef sample) const {
-  if (!read_edits_ || sample.edits.bytes > limits::edit_bytes) fail(ErrorKind::internal, "a sample has stray edits");
-  static thread_local std::string bytes;
-  bytes.resize(sample.edits.bytes);
-  read_edits_(sample.edits.at, bytes);
-  return wire::decode<SceneEdits>(bytes);
+StoreReader::Result SampleBuilder::read_edited(SampleRef sample) const {
+  // The agents of a scene come one after another and see the same World, so a thread holds on to its latest.
+  using Key = std::tuple<std::uint64_t, std::uint64_t, std::uint32_t, std::uint32_t>;
+  static thread_local struct {
+    Key key;
+    std::optional<StoreReader::Result> result;
+    bool serves_agents;  ///< An ego's sample may need fewer frames than an agent's.
+    std::string bytes;
+    EpisodeEdits edits;
+    SceneEdits whole;
+    EditedScene scene;
+  } latest;
+  const StoreReader& reader = source_of(sample).reader;
+  const Key key{reader.serial(), sample.row, sample.edits.batch, sample.edits.at};
+  if (!latest.result || latest.key != key || (sample.ego == 0 && !latest.serves_agents)) {
+    latest.result.reset();
+    if (source_of(sample).formats.needs().recorded) refuse_edits_of_recorded();
+    if (!read_edits_ || sample.edits.bytes > limits::edit_bytes) fail(ErrorKind::internal, "a sample has stray edits");
+    latest.bytes.resize(sample.edits.bytes);
+    read_edits_(sample.edits.at, latest.bytes);
+    std::string_view rest = latest.bytes;
+    wire::take(rest, latest.edits);
+    wire::expect(rest.empty());
+
+    latest.serves_agents = sample.ego == 0 || !latest.edits.frames.empty();
+    SampleRef frame = sample;
+    frame.ego = latest.serves_agents ? 0 : 1;
+    StoreReader::Result stored = reader.read(frame);
+    expand_edits(stored.world, latest.edits, latest.whole);
+    extrapolate_from_key_frame(stored.world, stored.key_frame, stored.focus.frame, latest.whole);
+    latest.result = {latest.scene.apply(stored.world, latest.whole), {stored.focus.frame - latest.edits.first_frame}};
+    latest.key = key;
+  }
+  StoreReader::Result result = *latest.result;
+  const Rows rows = result.world.rows_in(result.focus.frame);  // Throws if the edits have cut the frame off.
+  if (sample.ego == 0) result.focus.row = result.world.find_row(sample.edits.track, rows);
+  if (sample.ego == 0 && !result.focus.row) fail_input("it is not in this frame; put it there, or leave it out");
+  return result;
 }
 
 const SampleBuilder::Source& SampleBuilder::source_of(SampleRef sample) const {

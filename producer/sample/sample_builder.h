@@ -5,7 +5,6 @@
 #include <map>
 #include <mutex>
 
-#include "common/protocol/scene_edits.h"
 #include "formats/core/formats.h"
 #include "producer/sample/layers/layers.h"
 #include "producer/sample/world/store_reader.h"
@@ -47,7 +46,7 @@ class SampleBuilder {
 
   /// The World with the sample's edits or its perturbation. It is valid until this thread's next call.
   StoreReader::Result read(SampleRef sample) const;
-  SceneEdits edits_of(SampleRef sample) const;
+  StoreReader::Result read_edited(SampleRef sample) const;
   const Source& source_of(SampleRef sample) const;
   std::shared_ptr<const MapReader> maps_of(const SourceSpec& source) const;
 

@@ -1,6 +1,7 @@
 // Python checks the arrays' shapes, and gives each call columns of equal length.
 #include "rollout.h"
 
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
@@ -8,7 +9,7 @@
 #include <array>
 #include <functional>
 
-#include "call.h"
+#include "consumer/rollout/episode.h"
 #include "consumer/rollout/rollout_internals.h"
 
 namespace rasterfeed::python {
@@ -18,22 +19,6 @@ using namespace nb::literals;
 
 using Numbers = Column<std::int64_t>;
 
-/// An array with `value_of` each row. That is a number of the dtype, or a std::array of them.
-template <typename Row, typename Projection>
-Array array_of(const char* key, DType dtype, const std::vector<Row>& rows, Projection value_of) {
-  using Value = std::remove_cvref_t<std::invoke_result_t<Projection, const Row&>>;
-  Array array{key, dtype, {}, {std::ssize(rows)}, {1}};
-  if constexpr (std::is_class_v<Value>) {
-    array.shape.push_back(std::tuple_size_v<Value>);
-    array.strides = {array.shape.back(), 1};
-  }
-  const auto values = std::make_shared<std::vector<Value>>(rows.size() + 1);  // An empty array needs an address too.
-  std::ranges::transform(rows, values->begin(), value_of);
-  array.data = values->data();
-  array.owner = values;
-  return array;
-}
-
 std::optional<std::int64_t> optional_at(const std::optional<Numbers>& column, std::size_t i) {
   return column ? std::optional((*column)(i)) : std::nullopt;
 }
@@ -41,10 +26,10 @@ std::optional<std::int64_t> optional_at(const std::optional<Numbers>& column, st
 Rollout::Version version_of(bool recorded) { return recorded ? Rollout::Version::recorded : Rollout::Version::edited; }
 
 void reset(const PyRollout& rollout, const Numbers& episodes, const Numbers& scenes, const Numbers& first_frames,
-           const Numbers& sources, const std::optional<Numbers>& end_frames) {
+           const Numbers& sources, const std::optional<Numbers>& end_frames, bool hide_past) {
   std::vector<Rollout::Start> starts(episodes.size());
   for (std::size_t i = 0; i < starts.size(); ++i) {
-    starts[i] = {episodes(i), scenes(i), first_frames(i), optional_at(end_frames, i), sources(i)};
+    starts[i] = {episodes(i), scenes(i), first_frames(i), optional_at(end_frames, i), sources(i), hide_past};
   }
   rollout.open().reset(starts);
 }
@@ -85,19 +70,11 @@ Arrays read_stretches(const PyRollout& rollout) {
   return arrays_of(std::move(table));
 }
 
-constexpr auto position_of = [](const auto& row) { return std::array<double, 2>{row.pose.x, row.pose.y}; };
-
 Arrays read_ego(const PyRollout& rollout, const Numbers& episodes, const Numbers& frames, bool recorded) {
   const Rollout open = rollout.open();
   std::vector<Rollout::Ego> rows(episodes.size());
   for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = open.ego(episodes(i), frames(i), version_of(recorded));
-  Batch table;
-  table.arrays = {array_of("position", DType::float64, rows, position_of),
-                  array_of("z", DType::float64, rows, &Rollout::Ego::z),
-                  array_of("yaw", DType::float64, rows, [](const Rollout::Ego& ego) { return ego.pose.yaw; }),
-                  array_of("extent", DType::float64, rows, &Rollout::Ego::extent),
-                  array_of("timestamp", DType::int64, rows, &Rollout::Ego::timestamp)};
-  return arrays_of(std::move(table));
+  return arrays_of(table_of(rows));
 }
 
 Arrays read_agents(const PyRollout& rollout, const Numbers& episodes, const Numbers& frames, bool recorded) {
@@ -109,6 +86,37 @@ Arrays read_agents(const PyRollout& rollout, const Numbers& episodes, const Numb
     rows.insert(rows.end(), more.begin(), more.end());
     starts.push_back(std::ssize(rows));
   }
+  return arrays_of(table_of(rows, starts));
+}
+
+Arrays draw_subjects(const PyRollout& rollout, const Numbers& episodes, const Numbers& frames, const Numbers& track_ids,
+                     nb::handle from_dlpack, nb::handle allocate, std::uintptr_t stream) {
+  std::vector<Rollout::Subject> subjects(episodes.size());
+  for (std::size_t i = 0; i < subjects.size(); ++i) subjects[i] = {episodes(i), frames(i), track_ids(i)};
+  std::optional<Rollout> open = rollout.open();
+  const auto draw = [&] {
+    // close() may drop the rollout meanwhile. This copy is then the last, and is destroyed without the GIL.
+    Rollout held = *std::exchange(open, std::nullopt);
+    return held.draw(subjects);
+  };
+  return drawn_by(draw, from_dlpack, allocate, stream);
+}
+
+constexpr auto position_of = [](const auto& row) { return std::array<double, 2>{row.pose.x, row.pose.y}; };
+
+}  // namespace
+
+Batch table_of(const std::vector<Rollout::Ego>& rows) {
+  Batch table;
+  table.arrays = {array_of("position", DType::float64, rows, position_of),
+                  array_of("z", DType::float64, rows, &Rollout::Ego::z),
+                  array_of("yaw", DType::float64, rows, [](const Rollout::Ego& ego) { return ego.pose.yaw; }),
+                  array_of("extent", DType::float64, rows, &Rollout::Ego::extent),
+                  array_of("timestamp", DType::int64, rows, &Rollout::Ego::timestamp)};
+  return table;
+}
+
+Batch table_of(const std::vector<Agent>& rows, const std::vector<std::int64_t>& starts) {
   const auto class_of = [](const Agent& agent) { return static_cast<std::int64_t>(agent.agent_class); };
   Batch table;
   table.arrays = {
@@ -119,28 +127,22 @@ Arrays read_agents(const PyRollout& rollout, const Numbers& episodes, const Numb
       array_of("extent", DType::float32, rows, &Agent::extent),
       array_of("agent_class", DType::int64, rows, class_of),
       array_of("probability", DType::float32, rows, &Agent::probability)};
-  return arrays_of(std::move(table));
+  return table;
 }
 
-Arrays draw_subjects(const PyRollout& rollout, const Numbers& episodes, const Numbers& frames, const Numbers& track_ids,
-                     nb::handle from_dlpack, nb::handle allocate, std::uintptr_t stream) {
-  std::vector<Rollout::Subject> subjects(episodes.size());
-  for (std::size_t i = 0; i < subjects.size(); ++i) subjects[i] = {episodes(i), frames(i), track_ids(i)};
+Arrays drawn_by(const std::function<Batch()>& draw, nb::handle from_dlpack, nb::handle allocate,
+                std::uintptr_t stream) {
   const nb::dict gpu_tensors;
   Batch batch;
   {
-    std::optional<Rollout> open = rollout.open();
     const Call call({.allocate = allocate, .gpu_tensors = gpu_tensors, .stream = stream});
-    // close() may drop the rollout meanwhile. This copy is then the last, and is destroyed without the GIL.
-    Rollout held = *std::exchange(open, std::nullopt);
-    batch = held.draw(subjects);
+    batch = draw();
   }
   return arrays_of(std::move(batch), from_dlpack, gpu_tensors);
 }
 
-}  // namespace
-
 void bind_rollout(nb::module_& module) {
+  bind_episode(module);
   nb::class_<PyRollout>(module, "Rollout")
       .def("__init__",
            [](PyRollout* rollout, const Dataset& dataset, LoaderOptions options) {
@@ -152,18 +154,45 @@ void bind_rollout(nb::module_& module) {
       .def("scene_lengths",
            [](const PyRollout& rollout, std::int64_t source) { return rollout.open().scene_lengths(source); })
       .def("stretches", &read_stretches)
-      .def("reset", &reset, "episodes"_a, "scenes"_a, "first_frames"_a, "sources"_a, "end_frames"_a.none())
+      .def("reset", &reset, "episodes"_a, "scenes"_a, "first_frames"_a, "sources"_a, "end_frames"_a.none(),
+           "hide_past"_a)
       .def("edit", &edit, "episodes"_a, "frames"_a, "track_ids"_a.none(), "poses"_a, "extents"_a.none(),
            "classes"_a.none(), "probabilities"_a.none())
       .def("remove_agents", &remove_agents, "episodes"_a, "track_ids"_a, "first_frames"_a, "end_frames"_a.none())
       .def("keep_agents", [](const PyRollout& rollout, std::int64_t episode,
                              const Numbers& track_ids) { rollout.open().keep_agents(episode, copy_of(track_ids)); })
-      .def("describe", [](const PyRollout& rollout, std::int64_t episode,
-                          std::int64_t frame) { return RolloutInternals::describe(rollout.open(), episode, frame); })
+      .def("describe",
+           [](const PyRollout& rollout, std::int64_t number, std::int64_t step) {
+             const std::shared_ptr<Episode> episode = RolloutInternals::episode(rollout.open(), number);
+             return episode->describe(episode->frame_of(step));
+           })
+      .def("serve_loops",
+           [](const PyRollout& rollout, std::vector<std::filesystem::path> data_roots) {
+             RolloutInternals::serve_loops(rollout.open(), std::move(data_roots));
+           })
+      .def("rest",
+           [](const PyRollout& rollout) {
+             const Rollout open = rollout.open();
+             const WithoutGil released;
+             RolloutInternals::rest(open);
+           })
+      .def("episode", [](const PyRollout& rollout,
+                         std::int64_t number) { return PyEpisode{RolloutInternals::episode(rollout.open(), number)}; })
+      .def("set_episodes",
+           [](const PyRollout& rollout, const std::vector<PyEpisode>& episodes) {
+             std::vector<std::shared_ptr<Episode>> shared;
+             for (const PyEpisode& episode : episodes) shared.push_back(episode.shared);
+             RolloutInternals::set_episodes(rollout.open(), std::move(shared));
+           })
+      .def("restore",
+           [](const PyRollout& rollout, const nb::bytes& saved) {
+             return PyEpisode{RolloutInternals::restore(rollout.open(), {saved.c_str(), saved.size()})};
+           })
       .def("ego", &read_ego)
       .def("agents", &read_agents)
       .def("draw", &draw_subjects, "episodes"_a, "frames"_a, "track_ids"_a, "from_dlpack"_a.none(), "allocate"_a.none(),
            "stream"_a);
+  bind_simulator(module);
 }
 
 }  // namespace rasterfeed::python

@@ -1,9 +1,7 @@
-// Python makes the arrays, also those for the results, and gives them one row for each frame that it asks about.
+// Collisions among boxes that are in no episode. Python makes the arrays, also those for the results.
 #include "consumer/rules/rules.h"
 
 #include "bindings.h"
-#include "consumer/rollout/rollout_internals.h"
-#include "rollout.h"
 
 namespace rasterfeed::python {
 namespace {
@@ -31,52 +29,8 @@ void find_collisions(const RowsOf<double, 5>& vehicles, const Column<std::int64_
   }
 }
 
-void find_collisions_in(const PyRollout& rollout, const Column<std::int64_t>& episodes,
-                        const Column<std::int64_t>& frames, const RowsOf<double, 5>& vehicles,
-                        const RuleResults<std::int64_t>& sides) {
-  const Rollout open = rollout.open();
-  for (std::size_t i = 0; i < sides.size(); ++i) {
-    const auto [agents, own_row] = RolloutInternals::agents(open, episodes(i), frames(i));
-    const auto hit =
-        rules::first_collision(vehicle_at(vehicles, i), agents.centroids, agents.yaws, agents.extents, own_row);
-    sides(i) = hit ? static_cast<std::int64_t>(hit->side) : -1;
-  }
-}
-
-/// These rules read only the map and the lights, which no edit changes.
-template <typename Rule>
-void apply_to_maps(const PyRollout& rollout, const Column<std::int64_t>& episodes, const Column<std::int64_t>& frames,
-                   const RuleResults<double>& results, const Rule& rule) {
-  const Rollout open = rollout.open();
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    const auto [world, frame] = RolloutInternals::recorded_world(open, episodes(i), frames(i));
-    results(i) = world.map().kinds.empty() ? NAN : rule(world, frame, i);
-  }
-}
-
-void find_distances_off_road(const PyRollout& rollout, const Column<std::int64_t>& episodes,
-                             const Column<std::int64_t>& frames, const RowsOf<double, 5>& vehicles,
-                             const RuleResults<double>& distances) {
-  apply_to_maps(rollout, episodes, frames, distances, [&](const World& world, std::uint64_t, std::size_t i) -> double {
-    return std::isnan(vehicles(i, 0)) ? NAN : rules::distance_off_road(world, vehicle_at(vehicles, i)).value_or(NAN);
-  });
-}
-
-void find_red_lights(const PyRollout& rollout, const Column<std::int64_t>& episodes, const Column<std::int64_t>& frames,
-                     const RowsOf<double, 4>& moves, const RuleResults<double>& ran) {
-  apply_to_maps(rollout, episodes, frames, ran, [&](const World& world, std::uint64_t frame, std::size_t i) -> double {
-    if (std::isnan(moves(i, 0) + moves(i, 2))) return 0;
-    return rules::runs_red_light(world, frame, {moves(i, 0), moves(i, 1)}, {moves(i, 2), moves(i, 3)}) ? 1 : 0;
-  });
-}
-
 }  // namespace
 
-void bind_rules(nb::module_& module) {
-  module.def("find_collisions", &find_collisions);
-  module.def("find_collisions_in", &find_collisions_in);
-  module.def("find_distances_off_road", &find_distances_off_road);
-  module.def("find_red_lights", &find_red_lights);
-}
+void bind_rules(nb::module_& module) { module.def("find_collisions", &find_collisions); }
 
 }  // namespace rasterfeed::python

@@ -13,7 +13,7 @@ from . import _native
 from ._arguments import as_choice, as_count, as_index, as_source
 from ._columns import as_array, as_classes, as_column, count_rows
 from ._data.wrappers import unwrap
-from ._loading.delivery import Delivery, as_device_name, as_image_dtype, as_keys, as_numpy_switch, gpu_of
+from ._loading.delivery import Delivery, as_device_name, as_image_dtype, as_keys, as_numpy_switch, gpu_of, gpus_for
 from ._loading.ranks import count_ranks_on_host
 
 _Self = TypeVar("_Self", bound="Rollout")
@@ -48,6 +48,7 @@ class Rollout:
         num_workers: int | None = None,
         launcher: str | os.PathLike[str] | None = None,
         numpy: bool = False,
+        render_gpus: Iterable[int] = (),
     ) -> None:
         self.dataset = dataset
         gpu = gpu_of(as_device_name(device))
@@ -58,12 +59,13 @@ class Rollout:
         options.keys = as_keys(keys)
         options.set_gpu(gpu)
         workers = 0 if num_workers is None else max(as_count("num_workers", num_workers), 1)
-        options.set_renderers(as_choice("renderer", renderer, _native.Renderer), workers, [])
+        gpus = [as_count("a number in render_gpus", number) for number in render_gpus]
+        options.set_renderers(as_choice("renderer", renderer, _native.Renderer), workers, gpus_for(renderer, gpus, gpu))
         options.ranks_on_host = count_ranks_on_host()
         if launcher is not None:
             options.launcher = os.path.abspath(launcher)
         self._delivery = Delivery(gpu, numpy)
-        self._native = _native.Rollout(self._samples_of(dataset), options)
+        self._native = _native.Rollout(unwrap(dataset), options)
 
     def __enter__(self: _Self) -> _Self:
         return self
@@ -101,15 +103,19 @@ class Rollout:
         first_frames: ArrayLike = 0,
         end_frames: ArrayLike | None = None,
         sources: ArrayLike | None = None,
+        *,
+        hide_past: bool = False,
     ) -> None:
-        """Resets episodes to the recording. Samples see only the frames from `first_frames` up to `end_frames`.
+        """Resets episodes to the recording. Each has the frames from `first_frames` up to `end_frames`.
 
+        Samples see no later frame. They see the recorded past before the episode, unless you set `hide_past`.
         By default an episode ends where the selected frames do. A join of different sources needs `sources`.
         """
         sources = _native.unstated_source if sources is None else sources
         given = {"episodes": episodes, "scenes": scenes, "first_frames": first_frames, "sources": sources}
         columns = _whole_columns(**given, **({} if end_frames is None else {"end_frames": end_frames}))
-        self._native.reset(columns[0], columns[1], columns[2], columns[3], None if end_frames is None else columns[4])
+        ends = None if end_frames is None else columns[4]
+        self._native.reset(columns[0], columns[1], columns[2], columns[3], ends, bool(hide_past))
 
     def set_ego(self, episodes: ArrayLike, frames: ArrayLike, positions: ArrayLike, yaws: ArrayLike) -> None:
         """Moves the ego. Each row changes one frame."""
@@ -160,7 +166,7 @@ class Rollout:
         self._native.remove_agents(columns[0], columns[1], columns[2], None if end_frames is None else columns[3])
 
     def keep_agents(self, episode: int, track_ids: ArrayLike) -> None:
-        """Removes all other agents from every frame of one episode."""
+        """Removes all other agents from every frame of one episode, and from the past that its samples see."""
         self._native.keep_agents(as_index("episode", episode), _whole_columns(track_ids=track_ids)[0])
 
     def ego(self, episodes: ArrayLike, frames: ArrayLike, recorded: bool = False) -> dict[str, NDArray[Any]]:
@@ -180,9 +186,6 @@ class Rollout:
         """A batch with a sample for each row. The track id -1 is the ego."""
         columns = _whole_columns(episodes=episodes, frames=frames, track_ids=track_ids)
         return self._native.draw(columns[0], columns[1], columns[2], *self._delivery.native_arguments())
-
-    def _samples_of(self, dataset: Any) -> _native.Dataset:
-        return unwrap(dataset)
 
     def _edit(
         self,

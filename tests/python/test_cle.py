@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,7 +9,7 @@ from support import ZARR, small_config
 from rasterfeed import EgoDataset
 from rasterfeed.data import AGENT_DTYPE
 from rasterfeed.evaluation.metrics import CollisionType, detect_collision
-from rasterfeed.logs import Shape
+from rasterfeed.logs import Shape, Signal
 
 torch = pytest.importorskip("torch")
 from rasterfeed.cle import composite_metrics, metrics, validators  # noqa: E402
@@ -47,6 +48,14 @@ def drive(tmp_path_factory):
         return loop.unroll([list(SCENES).index(scene)])[0]
 
     return run
+
+
+def replayed(path, model=None):
+    settings = SimulationConfig(use_ego_gt=model is None, use_agents_gt=True)
+    with ClosedLoopSimulator(
+        settings, dataset := EgoDataset(small_config(), path), "cpu", model, num_workers=1
+    ) as loop:
+        return loop.unroll(range(len(dataset) // FRAMES))
 
 
 def frames_of(metric, output):
@@ -124,10 +133,57 @@ def test_a_hole_in_a_drivable_area_is_off_the_road(drive):
     assert distances.tolist() == [0, 0, 0, 0, 0, 1, 2, 3, 3, 3, 2, 3, 3, 3, 2, 1, 0, 0, 0, 0]
 
 
-def test_map_metrics_refuse_a_scene_without_a_map(drive):
-    for metric in metrics.OffRoadMetric(), metrics.RedLightMetric():
-        with pytest.raises(ValueError, match="scene 5 has no map"):
-            metric.compute(drive("bare", 1))
+def test_a_rule_that_the_source_cannot_test_is_nan_and_passes_no_validator(drive, tmp_path):
+    unlit = replayed(write_streets(tmp_path / "a", {}))[0]
+    off_road, red_light = metrics.OffRoadMetric(), metrics.RedLightMetric()
+    assert not off_road.compute(unlit).any()
+    for metric, output in (off_road, drive("bare", 1)), (red_light, drive("bare", 1)), (red_light, unlit):
+        assert metric.compute(output).isnan().all()
+        plan = EvaluationPlan([metric], [validators.RangeValidator("v", type(metric), max_value=0)])
+        with pytest.raises(ValueError, match=f"{metric.metric_name} is NaN in every frame"):
+            ClosedLoopEvaluator(plan).evaluate([output])
+
+
+def test_a_flashing_red_light_is_not_run(tmp_path):
+    lanes = [lane(-50, 10.5), replace(lane(10.5, 150), id="lit")]
+    scenes = [{"lanes": lanes, "signals": [Signal("lit", [state] * FRAMES)]} for state in ("red", "flashing_red")]
+    steady, flashing = replayed(write_streets(tmp_path / "a", *scenes))
+    assert [frames_of(metrics.RedLightMetric(), output) for output in (steady, flashing)] == [[11], []]
+
+
+def at_height(one, z):
+    """A track or a lane whose points rise as the function of x says."""
+
+    def lifted(points):
+        points = np.asarray(points, float)
+        return np.column_stack([points, z(points[:, 0]) + 0 * points[:, 0]])
+
+    names = ["positions"] if hasattr(one, "positions") else ["left", "right"]
+    return replace(one, **{name: lifted(getattr(one, name)) for name in names})
+
+
+@pytest.mark.parametrize("grade, speed", [(0, 1), (0.2, 1), (0.2, 0), (-0.1, 0.2)])
+def test_the_rules_tell_a_bridge_from_a_hill(tmp_path, grade, speed):
+    """Whatever the recorded speed, the policy drives 3 m a step up the hill, through x = 45 at step 15."""
+
+    def scene(above):
+        ground, upper = (lambda x: grade * x), (lambda x: grade * x + above)
+        tracks = [at_height(track("ego", 0, speed=speed), ground), at_height(track("other", 45), upper)]
+        lit = [at_height(one, upper) for one in (lane(30, 40.5), lane(40.5, 70, "red"))]
+        return {"tracks": tracks, "lanes": [at_height(lane(-9, 50 if above else 30), ground), *lit]}
+
+    level, bridge = replayed(write_streets(tmp_path / "a", scene(0), scene(7)), Steady(3))
+    rules = metrics.CollisionFrontMetric(), metrics.RedLightMetric()
+    assert [frames_of(rule, level) for rule in rules] == [[14], [14]]
+    assert len(bridge.simulated_agents) == FRAMES and [frames_of(rule, bridge) for rule in rules] == [[], []]
+    assert frames_of(metrics.OffRoadMetric(), level) == []
+    if speed == 1 and grade == 0:  # The lower road ends at x = 50, and the bridge goes on.
+        assert frames_of(metrics.OffRoadMetric(), bridge)[:1] == [17]
+
+
+def test_a_map_whose_heights_disagree_with_the_agents_still_shows_the_road(tmp_path):
+    scene = {"tracks": [at_height(EGO, lambda x: 270)], "lanes": [at_height(lane(-50, 150), lambda x: 0)]}
+    assert not metrics.OffRoadMetric().compute(*replayed(write_streets(tmp_path / "a", scene))).any()
 
 
 @pytest.mark.parametrize(

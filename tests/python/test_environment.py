@@ -1,12 +1,16 @@
+import os
 import pickle
 import runpy
+import signal
 import sys
+import zlib
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from streets import EGO, FRAMES, lane, track, write_streets
-from support import ROOT, ZARR, assert_same, resident_mib, small_config
+from support import ROOT, ZARR, assert_same, descendants, resident_mib, small_config
 from vector_support import vector_config
 
 from rasterfeed import EgoDataset, EgoDatasetVectorized, MtrDataset, Rollout
@@ -177,6 +181,92 @@ def test_a_bad_reward_is_refused(street):
     assert [env.step(np.array([0, 2, 0]))[1] for _ in range(2)] == [2, 4]
 
 
+def test_a_reward_counts_only_agents_that_are_observed(tmp_path):
+    path, seen = write_streets(tmp_path / "a", {"tracks": [EGO, track("near", 5)]}), []
+    for threshold in 0.5, 1:
+        dataset = EgoDataset(small_config(filter_agents_threshold=threshold), path)
+        envs = on_street(dataset, 1, reward=lambda step: seen.append((*step.collision, len(step.agents["yaw"]))) or 0)
+        envs.reset()
+        envs.step([[1, 0, 0]])
+    assert seen == [(0, 1), (-1, 0)]
+    envs.reward = lambda step: -step.red_light
+    with pytest.raises(ValueError, match="cannot test red_light"):
+        envs.step([[1, 0, 0]])
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_a_step_that_fails_while_drawing_is_undone_with_its_resets(dataset, mode, monkeypatch):
+    def run(interrupts):
+        envs = L5VectorEnv(3, dataset=dataset, sim_cfg=SHORT, use_kinematic=True, autoreset_mode=mode, num_workers=1)
+        steps, actions = [envs.reset(seed=0)], np.random.default_rng(0).uniform(-1, 1, (2 * STEPS + 2, 3, 3))
+        for action in actions:
+            if interrupts:
+                with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+                    patch.setattr(envs, "_observe", lambda rows: rows.size and signal.default_int_handler(2, None))
+                    envs.step(-action)
+            steps.append(envs.step(action)[:2])
+        return [(step[0]["image"].tobytes(), str(step[1])) for step in steps]
+
+    assert run(True) == run(False)
+
+
+@pytest.mark.parametrize("renderer", ["cpu", "gl"])
+def test_a_seed_gives_the_same_episodes_with_any_workers_and_after_a_kill(dataset, renderer):
+    def reward(step):
+        return {"total": step.off_road + step.red_light, "terminated": step.collision >= 0}
+
+    def run(kill_at=(), **options):
+        others, trace = descendants(), []
+        envs = L5VectorEnv(160, dataset=dataset, sim_cfg=SHORT, reward=reward, **options)
+        observations, _ = envs.reset(seed=5)
+        for step in range(2 * STEPS + 3):
+            actions = observations["image"][:, -3:].mean(axis=(2, 3)) % 2 - 1
+            observations, rewards, *_ = envs.step(actions)
+            trace.append((zlib.crc32(observations["image"]), rewards.tolist()))
+            if step in kill_at:
+                names = {Path(f"/proc/{pid}/comm").read_text().strip(): pid for pid in descendants() - others}
+                os.kill(names[f"rasterfeed-{renderer}"], signal.SIGKILL)
+        envs.close()
+        return trace
+
+    assert run(num_workers=1, renderer="cpu") == run({2, 4}, num_workers=3, renderer=renderer)
+
+
+def test_an_environment_shows_the_past_and_takes_gymnasiums_arguments(street):
+    pytest.importorskip("matplotlib")
+    options = {"dataset": street, "train": False, "observation_keys": ["history_availabilities"], "num_workers": 1}
+    for hide_past in False, True:
+        settings = SimulationConfigGym(start_frame_index=5, num_simulation_steps=9, hide_past=hide_past)
+        extra = {"max_episode_steps": 2, "render_mode": "rgb_array", "reset_scene_id": 1, "cle": False}
+        envs = gymnasium.make_vec("L5-CLE-v0", 2, sim_cfg=settings, **options, **extra)
+        observations, info = envs.reset(options={"scene_id": [0, None]})
+        assert info["scene_id"].tolist() == [0, 1] and observations["history_availabilities"].sum() == 6 - 2 * hide_past
+    steps = [envs.step(np.ones((2, 3))) for _ in range(2)]
+    assert [step[3].all() for step in steps] == [False, True] and not steps[1][1].any()
+    assert [picture.shape for picture in envs.render()] == [(448, 448, 3)] * 2
+
+
+def test_stable_baselines_takes_the_default_observations_and_each_environments_settings(town, tmp_path):
+    baselines = pytest.importorskip("stable_baselines3")
+    from rasterfeed.environment.stable_baselines import L5VecEnv
+
+    options = {"sim_cfg": SHORT, "num_workers": 1}
+    street = EgoDataset(small_config(raster_size=[40, 40]), write_streets(tmp_path / "a", {}, {}))
+    vectors = L5VecEnv(2, dataset=EgoDatasetVectorized(vector_config(), ZARR, town), **options)
+    for envs in vectors, L5Env(dataset=street, **options), L5VecEnv(2, dataset=street, **options):
+        layers = baselines.PPO("MultiInputPolicy", envs, n_steps=8, batch_size=8, device="cpu").policy.modules()
+        assert any(isinstance(layer, torch.nn.Conv2d) for layer in layers) == (envs is not vectors)
+    envs.set_attr("reset_scene_id", 1, [0])
+    envs.set_options([{}, {"scene_id": 0}])
+    envs.reset()
+    assert envs.get_attr("scene_index") == [1, 0] and envs.get_attr("reset_scene_id") == [2, None]
+    assert envs.get_attr("action_space")[0].shape == (3,)
+    envs.set_attr("rescale_action", False)
+    assert envs.step(np.array([[1, 0, 0], [3, 0, 0]]))[1].tolist() == [0, -2]
+    with pytest.raises(AttributeError, match="sim_cfg cannot be changed"):
+        envs.set_attr("sim_cfg", SHORT)
+
+
 def test_episodes_begin_wherever_they_fit(street):
     envs = L5VectorEnv(300, dataset=street, sim_cfg=SHORT, observation_keys=["yaw"], num_workers=1)
     assert set(envs.reset(seed=0)[1]["start_frame"]) == set(range(FRAMES - 5))
@@ -239,24 +329,26 @@ def test_memory_is_flat_over_many_resets(dataset):
 def test_stable_baselines_trains_and_its_callback_scores(dataset, tmp_path):
     baselines = pytest.importorskip("stable_baselines3")
     from stable_baselines3.common.logger import configure
+    from stable_baselines3.common.vec_env import VecNormalize
 
     from rasterfeed.environment.callbacks import L5KitEvalCallback
     from rasterfeed.environment.feature_extractor import CustomFeatureExtractor
     from rasterfeed.environment.stable_baselines import L5VecEnv
 
     options = {"dataset": dataset, "sim_cfg": SHORT, "use_kinematic": True, "num_workers": 1}
+    options["observation_keys"], scaled = ["image", "curr_speed"], {"norm_obs_keys": ["curr_speed"]}
+    training = VecNormalize(L5VecEnv(2, **options), **scaled)
+    scoring = VecNormalize(L5VecEnv(2, train=False, return_info=True, **options), training=False, **scaled)
     (tmp_path / "types.csv").write_text("\ufeff2, turn\r\n0,straight\r\n\r\n")
     callback = L5KitEvalCallback(
-        L5VecEnv(2, train=False, return_info=True, **options), 8, 3,
-        enable_scene_type_aggregation=True, scene_id_to_type_path=tmp_path / "types.csv",
+        scoring, 8, 3, enable_scene_type_aggregation=True, scene_id_to_type_path=tmp_path / "types.csv",
     )  # fmt: skip
     policy = {"features_extractor_class": CustomFeatureExtractor, "normalize_images": False}
-    model = baselines.PPO(
-        "MultiInputPolicy", L5VecEnv(2, **options), n_steps=8, batch_size=16, n_epochs=1, policy_kwargs=policy
-    )
+    model = baselines.PPO("MultiInputPolicy", training, n_steps=8, batch_size=16, n_epochs=1, policy_kwargs=policy)
     model.set_logger(configure(str(tmp_path), ["csv"]))
     before = model.policy.action_net.weight.clone()
     model.learn(16, callback)
+    assert scoring.obs_rms["curr_speed"].mean == training.obs_rms["curr_speed"].mean > 0
     assert not torch.equal(model.policy.action_net.weight, before)
     scores = dict(zip(*(line.split(",") for line in (tmp_path / "progress.csv").read_text().splitlines()[:2])))
     assert float(scores["eval/total_driven_miles_replay"]) > 0 and scores["turn/collision_front"] == "0"

@@ -42,6 +42,27 @@ def test_outputs_and_metrics_have_the_recorded_times(drives):
         np.testing.assert_allclose(SimulatedVsRecordedEgoSpeedMetric().compute(output), -SPEED, rtol=1e-5)
 
 
+@pytest.mark.parametrize("use_kinematic", [False, True])
+def test_an_action_means_the_same_rates_at_any_frame_rate(drives, use_kinematic):
+    rates = []
+
+    def reward(step):
+        moves = step.poses - step.previous_poses
+        seconds = np.array([np.diff(SECONDS[scene])[frame - 1] for scene, frame in zip(step.scene_ids, step.frames)])
+        rates.append((np.hypot(moves[:, 0], moves[:, 1]) / seconds, np.degrees(moves[:, 2]) / seconds))
+        return 0
+
+    settings = SimulationConfigGym(num_simulation_steps=len(STEPS))
+    options = {"dataset": drives, "sim_cfg": settings, "use_kinematic": use_kinematic, "reward": reward}
+    envs = L5VectorEnv(len(SECONDS), num_workers=1, **options)
+    envs.reset(options={"scene_id": range(len(SECONDS))})
+    for frame in STEPS[2:]:
+        envs.step(np.tile([0.5, 0.9, 0] if use_kinematic else [0.25, 0, 0.5], (len(SECONDS), 1)))
+        elapsed = np.array([seconds[frame] - seconds[1] for seconds in SECONDS])
+        np.testing.assert_allclose(rates[-1][0], SPEED + 0.9 * 60 * elapsed if use_kinematic else 10)
+        np.testing.assert_allclose(rates[-1][1], 22.5)
+
+
 def test_a_kinematic_ego_that_keeps_its_speed_follows_the_recording(drives):
     settings = SimulationConfigGym(num_simulation_steps=len(STEPS))
     options = {"dataset": drives, "sim_cfg": settings, "use_kinematic": True, "num_workers": 1}

@@ -55,7 +55,7 @@ def test_edits_give_the_samples_of_logs_that_were_written_so(tmp_path, seed, ren
     config = small_config({"history_step_size": 1 + seed % 2})
     dataset = EgoDataset(config, write_logs(tmp_path / "recorded", scene))
     rollout = Rollout(dataset, numpy=True, num_workers=1, renderer=renderer)
-    rollout.reset(0, 0, first, end)
+    rollout.reset(0, 0, first, end, hide_past=True)
 
     columns = ("positions", "yaws", "extent", "valid")
     tracks = [replace(t, **{name: getattr(t, name)[first:end].copy() for name in columns}) for t in scene.tracks]
@@ -92,6 +92,17 @@ def test_edits_give_the_samples_of_logs_that_were_written_so(tmp_path, seed, ren
         batch = rollout.draw(0, *np.transpose(subjects))
         for row, subject in enumerate(subjects):
             assert_same_sample(row_of(batch, row), written.get_frame(0, *subject))
+
+
+def test_samples_see_the_past_before_an_episode_but_not_the_agents_that_it_lacks(ego):
+    rollout = Rollout(ego, numpy=True, num_workers=1)
+    rollout.reset([0, 1], 1, 30)
+    rollout.reset(2, 1, 30, hide_past=True)
+    rollout.keep_agents(1, [])
+    batch, stored = rollout.draw([0, 1, 2], 0), ego.get_frame(1, 30)
+    assert_same_sample(row_of(batch, 0), {**stored, "frame_index": 0})
+    assert stored["image"][:3].any(axis=(1, 2)).all() and not batch["image"][1, :3].any()
+    assert batch["history_availabilities"].sum(axis=1).tolist() == [3, 3, 1]
 
 
 def test_a_moved_agent_keeps_its_height(tmp_path):

@@ -50,6 +50,23 @@ def test_a_model_that_gives_its_targets_replays_the_recording(source):
         assert "image" not in output.ego_ins_outs[0].inputs and output.agents_ins_outs == []
 
 
+@pytest.mark.parametrize("hide_past, steps_seen", [(False, [3, 3, 3]), (True, [1, 2, 3])])
+def test_a_model_sees_the_recorded_past_unless_it_is_hidden(street, hide_past, steps_seen):
+    loop = simulator(street, Steady(1), Steady(1), start_frame_index=5, num_simulation_steps=3, hide_past=hide_past)
+    (output,) = loop.unroll([1])
+    for samples in output.ego_ins_outs, [step[0] for step in output.agents_ins_outs]:
+        assert [sample.inputs["history_availabilities"].sum() for sample in samples] == steps_seen
+        assert [sample.inputs["frame_index"] for sample in samples] == [0, 1, 2]
+
+
+def test_scene_samples_drive_if_their_step_is_a_frame(tmp_path):
+    path = write_streets(tmp_path / "a", {})
+    (output,) = simulator(rasterfeed.SceneDataset(path), Steady(2), Steady(1)).unroll([0])
+    assert output.simulated_ego_states[-1, 0] == 2 * (FRAMES - 1) and output.simulated_agents["centroid"][-1, 0] > 30
+    with pytest.raises(ValueError, match="scene.time.step is 0.5"):
+        simulator(rasterfeed.SceneDataset(path, {"time": {"step": 0.5}}), Steady(1)).unroll([0])
+
+
 def test_a_models_batch_lists_targets_only_if_they_are_asked_for(tmp_path):
     dataset = EgoDataset(small_config(layers=["lane_area", "agents.future"]), write_streets(tmp_path / "a", {}))
 
@@ -156,7 +173,7 @@ def test_mtrs_samples_drive_and_are_scored_by_the_map(source, tmp_path):
     assert by_mtr.ego_ins_outs[1].inputs["map_polylines"].shape == (768, 20, 9)
     np.testing.assert_array_equal(by_mtr.simulated_agents["centroid"], by_rasters.simulated_agents["centroid"])
     for metric in metrics.OffRoadMetric(), metrics.RedLightMetric():
-        assert torch.equal(metric.compute(by_mtr), metric.compute(by_rasters))
+        np.testing.assert_array_equal(metric.compute(by_mtr), metric.compute(by_rasters))
     pytest.importorskip("matplotlib")
     rasterfeed.visualization.save_animation(by_mtr, tmp_path / "drive.gif")
     assert (tmp_path / "drive.gif").read_bytes().startswith(b"GIF")

@@ -12,7 +12,8 @@ namespace rasterfeed {
 ///
 /// An *episode* is one scene, or a stretch of one, with its edits. Episodes are numbered from 0 to 65,535 by the
 /// caller, and several may show the same scene. Their frames count from the stretch's first, and so does a sample's
-/// frame_index. A rollout keeps no current frame: every call names the frames that it means.
+/// frame_index. Samples also see the recorded past before that frame. A rollout keeps no current frame: every call
+/// names the frames that it means.
 ///
 /// A call that refuses an argument has changed nothing. One thread may use a rollout at a time.
 class RASTERFEED_API Rollout {
@@ -39,9 +40,10 @@ class RASTERFEED_API Rollout {
   struct Start {
     std::int64_t episode = 0;
     std::int64_t scene = 0;
-    std::int64_t first_frame = 0;                    ///< Samples see nothing before it.
+    std::int64_t first_frame = 0;
     std::optional<std::int64_t> end_frame = {};      ///< By default, where the selected frames end.
     std::int64_t source = Dataset::unstated_source;  ///< Required for a join of different sources.
+    bool hide_past = false;  ///< Samples see nothing before the first frame, as in l5kit's simulator.
   };
   /// Begins these episodes anew, as they were recorded.
   void reset(std::span<const Start> starts);
@@ -70,7 +72,7 @@ class RASTERFEED_API Rollout {
     std::optional<std::int64_t> end_frame = {};  ///< By default the episode's end.
   };
   void remove_agents(std::span<const Removal> removals);
-  /// Removes all other agents from every frame.
+  /// Removes all other agents from every frame, and from the past that samples see.
   void keep_agents(std::int64_t episode, std::span<const std::int64_t> track_ids);
 
   enum class Version { edited, recorded };

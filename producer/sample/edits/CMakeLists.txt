@@ -1,1 +1,3 @@
-rasterfeed_part(SOURCES edited_scene.cpp key_frames.cpp perturb.cpp USES producer/sample/ackerman producer/sample/world)
+rasterfeed_part(
+  SOURCES edited_scene.cpp episode_edits.cpp key_frames.cpp perturb.cpp
+  USES producer/sample/ackerman producer/sample/world)

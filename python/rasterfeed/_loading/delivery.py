@@ -6,6 +6,7 @@ import functools
 import importlib
 import importlib.util
 import re
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -63,6 +64,14 @@ def gpu_of(device_name: str) -> int:
     if gpu >= cuda.device_count():
         raise ValueError(f"there is no {device_name}: CUDA sees {cuda.device_count()} GPUs, numbered from 0")
     return gpu
+
+
+def gpus_for(renderer: str, render_gpus: list[int], gpu: int) -> list[int]:
+    """The GPUs to draw on, if batches go to `gpu`. Empty means that one, or else GPU 0."""
+    torch = sys.modules.get("torch")
+    if renderer in ("gl", "cuda") and not render_gpus and gpu < 0 and torch and torch.cuda.is_initialized():
+        return [torch.cuda.current_device()]  # Otherwise every rank would draw on GPU 0.
+    return render_gpus
 
 
 class Delivery:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from typing import Any
 from .. import _native
 from .._data.wrappers import datasets_within
 from ..random import ReplayRandomGenerator
-from .delivery import find_torch
+from .delivery import find_torch, gpus_for
 from .order import Order
 from .ranks import count_ranks_on_host, find_ranks
 from .workers.batches import WorkerBatches
@@ -74,10 +73,7 @@ class Renderers:
             options.launcher = self.launcher
         options.set_augment(*self.augment)
         options.set_gpu(gpu)
-        gpus = self.render_gpus
-        torch = sys.modules.get("torch")
-        if self.renderer in ("gl", "cuda") and not gpus and gpu < 0 and torch and torch.cuda.is_initialized():
-            gpus = [torch.cuda.current_device()]  # Otherwise every rank would draw on GPU 0.
+        gpus = gpus_for(self.renderer, self.render_gpus, gpu)
         workers = 0 if isinstance(self.num_workers, AutomaticWorkers) else max(self.num_workers, 1)
         options.set_renderers(_native.Renderer[self.renderer], workers, gpus)
         if self.prefetch_factor is not None:

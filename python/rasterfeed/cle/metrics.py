@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -12,7 +11,7 @@ import torch
 from ..evaluation import error_functions
 from ..evaluation.metrics import CollisionType, distance_to_reference_trajectory
 from ..simulation import _rules
-from ..simulation._episodes import Array
+from ..simulation._arrays import Array
 from ..simulation.unroll import SimulationOutputCLE, TrajectoryStateIndices
 
 _LYFT_EGO_EXTENT = 4.87, 1.85
@@ -31,7 +30,8 @@ class SupportsMetricCompute(Protocol):
 class CollisionMetricBase(ABC):
     """1 in each frame with a collision of this type, and else 0. Only the first agent that the ego touches counts.
 
-    As in l5kit, every agent is tested, even one whose probability is too low for it to be drawn.
+    As in l5kit, every agent is tested, even one whose probability is too low for it to be drawn. In data with
+    heights, an agent on a bridge does not touch one below it.
     """
 
     @abstractmethod
@@ -39,8 +39,7 @@ class CollisionMetricBase(ABC):
         self.collision_type = collision_type
 
     def compute(self, simulation_output: SimulationOutputCLE) -> torch.Tensor:
-        sides, _ = _collisions_in(simulation_output)
-        return torch.from_numpy(sides == self.collision_type).float()
+        return torch.from_numpy(_collisions_in(simulation_output) == self.collision_type).float()
 
 
 class CollisionFrontMetric(CollisionMetricBase):
@@ -160,25 +159,27 @@ class SimulatedVsRecordedEgoSpeedMetric(SupportsMetricCompute):
 
 
 class OffRoadMetric(SupportsMetricCompute):
-    """The metres from the road to the ego's corner that is furthest from it: 0 on the road, and at most 40."""
+    """The metres from the road to the ego's corner that is furthest from it: 0 on the road, and at most 40.
+
+    It is NaN if there is no map that shows the road.
+    """
 
     metric_name = "off_road"
 
     def compute(self, simulation_output: SimulationOutputCLE) -> torch.Tensor:
-        poses = _poses_of(simulation_output)
-        extents = simulation_output.simulated_dataset._ego()["extent"][: len(poses)]
-        return _by_the_map(_rules.distances_off_road, "OffRoadMetric", simulation_output, poses, extents)
+        return torch.from_numpy(_test_rule("off_road", simulation_output)).float()
 
 
 class RedLightMetric(SupportsMetricCompute):
-    """1 in each frame in which the ego's centre crosses a stop line on red, and else 0."""
+    """1 in each frame in which the ego's centre crosses a stop line on red, and else 0.
+
+    It is NaN if there is no map, or if the source records no lights.
+    """
 
     metric_name = "red_light"
 
     def compute(self, simulation_output: SimulationOutputCLE) -> torch.Tensor:
-        poses = _poses_of(simulation_output)
-        previous_poses = np.concatenate([poses[:1], poses[:-1]])
-        return _by_the_map(_rules.red_lights, "RedLightMetric", simulation_output, poses, previous_poses)
+        return torch.from_numpy(_test_rule("red_light", simulation_output)).float()
 
 
 def _poses_of(output: SimulationOutputCLE) -> Array:
@@ -186,17 +187,11 @@ def _poses_of(output: SimulationOutputCLE) -> Array:
     return output.simulated_ego_states[:, :3].cpu().numpy()
 
 
-def _by_the_map(
-    rule: Callable[..., Array], metric: str, output: SimulationOutputCLE, poses: Array, more: Array
-) -> torch.Tensor:
-    frames = np.arange(len(poses))
-    values = rule(output._episodes.backend, np.full_like(frames, output._episode), frames, poses, more)
-    if np.isnan(values).all():
-        raise ValueError(
-            f"scene {output.scene_id} has no map that shows the road, which {metric} needs; "
-            "use a config that draws the map, or leave that metric out"
-        )
-    return torch.from_numpy(values).float()
+def _test_rule(rule: str, output: SimulationOutputCLE) -> Array:
+    poses, frames = _poses_of(output), len(output.simulated_dataset)
+    if len(poses) > frames:
+        raise ValueError(f"the output has {len(poses)} simulated states, but only {frames} frames")
+    return output.simulated_dataset._test_rule(rule, poses)["value"]
 
 
 def _states_of(output: SimulationOutputCLE) -> tuple[torch.Tensor, torch.Tensor]:
@@ -222,16 +217,22 @@ def _metres_driven(states: torch.Tensor) -> torch.Tensor:
     return error_functions.l2_error(positions, torch.cat([positions[:1], positions[:-1]]))
 
 
-def _collisions_in(output: SimulationOutputCLE) -> tuple[Array, Array]:
-    poses = _poses_of(output)
+def _has_own_agents(output: SimulationOutputCLE) -> bool:
+    """Whether the caller has left the record arrays alone. They are costly to build, so may not exist yet."""
+    if not {"simulated_agents", "simulated_ego"} & vars(output).keys():
+        return True
+    frames, agents, _ = output.simulated_dataset.dataset
+    return (output.simulated_ego.tobytes(), output.simulated_agents.tobytes()) == (frames.tobytes(), agents.tobytes())
+
+
+def _collisions_in(output: SimulationOutputCLE) -> Array:
     is_simulated = isinstance(output, SimulationOutputCLE)
+    if is_simulated and _has_own_agents(output):
+        return _test_rule("collision", output)
+    poses = _poses_of(output)
     extents = output.simulated_dataset._ego()["extent"][: len(poses)] if is_simulated else _LYFT_EGO_EXTENT
-    # Record arrays are costly to build, so use them only if they exist already. A caller may have replaced them.
-    if is_simulated and not {"simulated_agents", "simulated_ego"} & vars(output).keys():
-        agents = output.simulated_dataset._agents()
-    else:
-        runs = [output.simulated_agents[slice(*frame["agent_index_interval"])] for frame in output.simulated_ego]
-        agents = _rules.columns_of(np.concatenate(runs), np.cumsum([0, *map(len, runs)]))
-    if len(agents["starts"]) <= len(poses):
-        raise ValueError(f"the output has {len(poses)} simulated states, but only {len(agents['starts']) - 1} frames")
-    return _rules.collisions(poses, extents, {**agents, "starts": agents["starts"][: len(poses) + 1]})
+    runs = [output.simulated_agents[slice(*frame["agent_index_interval"])] for frame in output.simulated_ego]
+    if len(runs) < len(poses):
+        raise ValueError(f"the output has {len(poses)} simulated states, but only {len(runs)} frames")
+    agents = _rules.columns_of(np.concatenate(runs), np.cumsum([0, *map(len, runs[: len(poses)])]))
+    return _rules.collisions(poses, extents, agents)[0]

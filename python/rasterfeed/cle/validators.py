@@ -44,7 +44,8 @@ class DurationMode(IntEnum):
 class RangeValidator(SupportsMetricValidate):
     """Fails the frames in which a metric is below `min_value` or above `max_value`.
 
-    With `violation_duration_s`, such a frame fails only once the violations have lasted longer than that.
+    With `violation_duration_s`, such a frame fails only once the violations have lasted longer than that. A scene
+    whose metric is NaN throughout, because its source cannot test the rule, raises ValueError.
     """
 
     def __init__(
@@ -83,6 +84,12 @@ class RangeValidator(SupportsMetricValidate):
         self, metric_results: dict[str, torch.Tensor], simulation_output: SimulationOutputCLE
     ) -> ValidatorOutput:
         values = metric_results[self.metric_name]
+        if values.numel() > 0 and values.isnan().all():
+            raise ValueError(
+                f"scene {getattr(simulation_output, 'scene_id', '')}: {self.metric_name} is NaN in every frame, so the "
+                f"scene neither passes nor fails; leave out the validator {self.validator_name!r} for data that lacks "
+                "the map or the lights which it needs"
+            )
         fails = torch.zeros_like(values, dtype=torch.bool)
         if self.min_value is not None:
             fails |= values < self.min_value

@@ -1,4 +1,4 @@
-"""The code that both environments share: the dataset, the spaces, episode starts and the scaling of actions."""
+"""What l5kit's single and vectorised environments share: their arguments, and the meaning of an action."""
 
 from __future__ import annotations
 
@@ -11,30 +11,25 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import ArrayLike
 
 from .._arguments import as_count
 from .._data.datasets import EgoDataset, FilePath
-from .._data.wrappers import datasets_within
-from .._formats.raster import IMAGE, IMAGE_KEYS
+from .._formats.raster import TARGET_IMAGE
+from .._loading.delivery import as_keys
 from ..configs import load_config_data
-from ..simulation._backend import POSE_KEYS, SimBackend, name_scenes
-from ..simulation._episodes import Array, poses_of, to_numpy
-from ..simulation.dataset import SimulationConfig, SimulationDataset
-from ..simulation.unroll import SimulationOutputCLE
-from ._starts import LEAST_FRAMES, StartSampler, recorded_poses
-from .utils import (
-    KinematicActionRescaleParams,
-    NonKinematicActionRescaleParams,
-    _rescale_params_of,
-    _seen_from,
-)
+from ..simulation._arrays import Array, to_numpy
+from ..simulation._scenes import Scenes, name_scenes
+from ..simulation._simulator import Simulator
+from ..simulation.dataset import SimulationConfig
+from ._spaces import observations_of, observed_keys, rollout_options, space_of
+from .kinematic_model import STEP_SECONDS, UnicycleModel
+from .utils import KinematicActionRescaleParams, NonKinematicActionRescaleParams
 
 MAX_ACC = 6
 MAX_STEER = math.radians(45)
-RANDOM_SCENE = -1
 
-_SCENES_TO_SCALE_BY = 10
+_MOST_SPEED, _MOST_SPEED_ASIDE = 40, 4  # In m/s. They let a policy follow a car on a motorway, or in a sharp turn.
+_LEAST_FRAMES = 3  # An episode begins in frame 1, as in l5kit, and needs one more to step into.
 _GYM_PARAMS = "max_scene_id", "max_val_scene_id", "overfit", "overfit_id"
 
 
@@ -46,23 +41,22 @@ class SimulationConfigGym(SimulationConfig):
     num_simulation_steps: int | None = 33
 
 
-class EpisodeOutputGym(SimulationOutputCLE):
-    """An episode, for metrics and for an animation."""
+class L5Core:
+    """A base class of both environments. It reads its attributes at each step, so users may change them."""
 
-    @property
-    def tls_frames(self) -> Array:
-        return self.simulated_dataset.dataset.tl_faces
+    cle: bool
+    rescale_action: bool
+    use_kinematic: bool
+    kin_model: Any
+    # These two are for a step of STEP_SECONDS, and each move is scaled to the time between its frames.
+    kin_rescale = KinematicActionRescaleParams(MAX_STEER * STEP_SECONDS, MAX_ACC * STEP_SECONDS)
+    non_kin_rescale = NonKinematicActionRescaleParams(
+        0, _MOST_SPEED * STEP_SECONDS, 0, _MOST_SPEED_ASIDE * STEP_SECONDS, 0, MAX_STEER * STEP_SECONDS
+    )
 
-    @property
-    def agents_th(self) -> float:
-        return self.simulated_dataset._source_dataset._spec.parse_config().filter_agents_threshold
-
-
-class EnvCore:
-    """Takes the environments' arguments. With `only_observed`, batches have only the observation's keys."""
-
-    def __init__(
+    def _open(
         self,
+        count: int,
         config: FilePath | Mapping[str, Any] | None,
         dmg: Any,
         dataset: Any,
@@ -70,150 +64,127 @@ class EnvCore:
         train: bool,
         randomize_start: bool,
         observation_keys: Sequence[str] | None,
-        options: dict[str, Any],
-        only_observed: bool,
-    ) -> None:
+        options: Mapping[str, Any],
+        most_steps: int = 0,
+        draws_all_keys: bool = False,
+    ) -> tuple[spaces.Dict, spaces.Box]:
+        """Takes the environments' arguments. Returns one environment's observation space and action space."""
         if (config is None) == (dataset is None):
             raise ValueError("give either env_config_path or dataset=")
-        self.sim_cfg = replace(SimulationConfigGym() if sim_cfg is None else sim_cfg)
-        if self.sim_cfg.use_ego_gt or not self.sim_cfg.use_agents_gt:
+        self.sim_cfg = sim_cfg = replace(SimulationConfigGym() if sim_cfg is None else sim_cfg)
+        if sim_cfg.use_ego_gt or not sim_cfg.use_agents_gt:
             raise ValueError("an environment moves only the ego; set use_ego_gt=False and use_agents_gt=True")
-        self.dataset = _open_dataset(config, dmg, train) if dataset is None else dataset
-        self.randomize_start = bool(randomize_start and train)
-        options = {"numpy": options.get("device") is None, **options}
-        self.backend = SimBackend(self.dataset, draws_future=False, **options)
-        self._spare_backend = SimBackend(self.dataset, numpy=True)  # For lookups only: no renderer starts.
-        self.step_time = float(self.backend.step_times[0])
+        sim_cfg._check_distances()
+        self.dataset, self.train = _open_dataset(config, dmg, train) if dataset is None else dataset, train
+        scenes, is_random, steps = Scenes(self.dataset), randomize_start and train, sim_cfg.num_simulation_steps
+        self.step_time = scenes.configs[0].step_time
 
-        params = _gym_params(datasets_within(self.dataset)[0].cfg)
-        limit = "max_scene_id" if train else "max_val_scene_id"
-        count = len(self.backend.lengths)
-        self.max_scene_id = min(as_count(f"gym_params.{limit}", params.get(limit, count), 1), count)
-        self._configured_ids = np.arange(self.max_scene_id)
+        params, limit = _gym_params(scenes.by_source[0].cfg), "max_scene_id" if train else "max_val_scene_id"
+        total = len(scenes.lengths)
+        self.max_scene_id = min(as_count(f"gym_params.{limit}", params.get(limit, total), 1), total)
+        allowed = np.arange(self.max_scene_id)
         if params.get("overfit"):
-            self._configured_ids = self.backend.ids_of([as_count("gym_params.overfit_id", params.get("overfit_id", 0))])
-        steps = self.sim_cfg.num_simulation_steps
-        self._start = 0 if self.randomize_start else as_count("start_frame_index", self.sim_cfg.start_frame_index)
-        self._least = LEAST_FRAMES if steps is None else as_count("num_simulation_steps", steps, LEAST_FRAMES)
-        fitting = self._spare_backend.stretches.fitting(self._start, self._least)
-        self._starts = StartSampler(self._spare_backend, fitting, self.randomize_start, steps)
-        self.scene_ids = self._configured_ids[self._starts.is_long_enough[self._configured_ids]]
+            limit = "overfit_id"
+            allowed = scenes.ids_of([as_count("gym_params.overfit_id", params.get("overfit_id", 0))])
+        start = 0 if is_random else as_count("start_frame_index", sim_cfg.start_frame_index)
+        least = _LEAST_FRAMES if steps is None else as_count("num_simulation_steps", steps, _LEAST_FRAMES)
+        self.scene_ids = np.intersect1d(allowed, scenes.stretches.fitting(start, least).scene_ids)
         if len(self.scene_ids) == 0:
-            raise self._no_scene_error("overfit_id" if params.get("overfit") else limit)
+            raise _no_scene_error(scenes, allowed, limit, start + least)
 
-        sample = self._draw_a_sample()
-        self.frames_a_second = max(round(1 / self.backend.seconds_before(np.arange(1), np.array([1]))[0]), 1)
-        self.keys = _observed_keys(observation_keys, sample, self.backend.ego_roles)
-        drawn = self.keys if only_observed else list(dict.fromkeys([*sample, *POSE_KEYS, *self.keys]))
-        if drawn != list(sample):
-            self.backend.close()
-            self.backend = SimBackend(self.dataset, (), **{**options, "keys": drawn})
-            sample = self._draw_a_sample()
-        self.observation_space = spaces.Dict({key: _space_of(key, to_numpy(sample[key])[0]) for key in self.keys})
-        self.action_space = spaces.Box(-1, 1, (3,), np.float32)
+        options = rollout_options(options)
+        offered = as_keys(options.pop("keys", None)) or [key for key in scenes.usual_keys if key != TARGET_IMAGE]
+        self._keys = observed_keys(scenes, observation_keys, offered)
+        drawn = [*offered, *scenes.pose_keys] if draws_all_keys else []
+        self._simulator = simulator = Simulator(
+            scenes,
+            scenes.rollout([*drawn, *self._keys.values()], **options),
+            count,
+            self.scene_ids,
+            start_at="random" if is_random else "first",
+            start_frame=start,
+            frames=0 if steps is None else least,
+            lead_in=1,
+            most_steps=most_steps,
+            hide_past=bool(sim_cfg.hide_past),
+            only_cars_within=float(sim_cfg.distance_th_close) if sim_cfg.disable_new_agents else None,
+        )
+        self._speeds = self._next_speeds = np.zeros(count)
+        simulator.reset(simulator.envs[:1])
+        sample = observations_of(simulator.draw(simulator.envs[:1]), self._keys)
+        self._frames_a_second = max(round(1 / simulator["seconds"][0]), 1)
+        simulator.native.undo()
+        boxes = {name: space_of(key, to_numpy(sample[name])[0]) for name, key in self._keys.items()}
+        return spaces.Dict(boxes), spaces.Box(-1, 1, (3,), np.float32)
 
-    def begin(self, random: np.random.Generator, envs: Array, wanted: Array) -> tuple[Array, Array, Array]:
-        """Resets these episodes to the wanted scenes, or to random ones. Returns scene ids, first and end frames."""
-        at_random = self._starts.scenes(random, self.scene_ids, len(envs))
-        scene_ids = self.backend.ids_of(np.where(wanted == RANDOM_SCENE, at_random, wanted))
-        if len(unfit := scene_ids[~self._starts.is_long_enough[scene_ids]]):
-            self._spare_backend.refuse_scene(unfit[0], self._start, self._least)
-        firsts, ends = self._starts.frames(random, scene_ids)
-        self.backend.begin(envs, scene_ids, firsts, ends)
-        return scene_ids, firsts, ends
+    def _checked(self, actions: Any, shape: tuple[int, ...]) -> Array:
+        """The actions, with a row for each environment. That of one which is about to be reset may hold anything."""
+        given, simulator = to_numpy(actions), self._simulator
+        if given.shape != shape or given.dtype.kind not in "iuf":
+            env, fault = 0, f"the action is {given.dtype} of shape {given.shape}; give numbers of shape {shape}"
+        else:
+            rows: Array = given.reshape(-1, 3)
+            if (
+                np.isfinite(rows).all()
+                or not (is_bad := ~np.isfinite(rows).all(axis=1) & ~simulator["has_ended"]).any()
+            ):
+                return rows
+            env = int(is_bad.argmax())
+            fault = f"the action of environment {env} is {rows[env]}; give finite numbers"
+        raise ValueError(f"scene {simulator['scene_ids'][env]}, step {simulator['frames'][env] + 1}: {fault}")
 
-    def next_scenes(self, least_ids: ArrayLike) -> Array:
-        """For each id, the first of `scene_ids` that is not below it, or else the last."""
-        return np.asarray(self.scene_ids[np.searchsorted(self.scene_ids[:-1], least_ids)])
+    def _move(self, actions: Array) -> Array:
+        """Steps the simulator. Returns each ego's x, y and yaw in its frame before the step."""
+        simulator, moves = self._simulator, actions.astype(float)
+        lengths = simulator["seconds"] / STEP_SECONDS
+        with np.errstate(all="ignore"):  # The simulator refuses what is not finite, and says where.
+            if self.use_kinematic:
+                moves = self._steer(moves * (*self.kin_rescale, 1) if self.rescale_action else moves, lengths)
+            elif self.rescale_action:
+                moves = (self.non_kin_rescale[::2] + moves * self.non_kin_rescale[1::2]) * lengths[:, np.newaxis]
+        simulator.step(moves if self.cle else moves[:0], "displacement" if self.cle else "replay")
+        return moves
 
-    def simulation(self, scene_id: int, first: int, end: int, backend: SimBackend) -> SimulationDataset:
-        sim_cfg = replace(self.sim_cfg, start_frame_index=first, num_simulation_steps=end - first)
-        frames = np.array([first]), end - first
-        return SimulationDataset({scene_id: self.dataset}, sim_cfg, _backend=backend, _frames=frames)
-
-    def output(self, env: int, scene_id: int, first: int, frames: int, steps: list[Any]) -> EpisodeOutputGym:
-        """A copy of an episode that has ended after this many frames, which no reset can change."""
-        copy = self.simulation(scene_id, first, first + frames, self._spare_backend)
-        driven = np.arange(2, frames)
-        ego = self.backend.rollout.ego(env, driven)
-        copy._episodes.edit("set_ego", 0, driven, ego["position"], ego["yaw"])
-        output = EpisodeOutputGym(scene_id, copy, {scene_id: steps}, {scene_id: []})
-        copy._episodes.release()
-        return output
-
-    def observations(self, batch: Mapping[str, Any]) -> dict[str, Any]:
-        return {key: batch[key] if batch[key].ndim > 1 else batch[key][:, None] for key in self.keys}
-
-    def step_lengths(self, envs: Array, scene_ids: Array, frames: Array) -> Array:
-        """The duration of the steps into these frames, in units of `step_time`, as kinematic models count time."""
+    def _steer(self, actions: Array, lengths: Array) -> Array:
+        """A model's step lasts STEP_SECONDS. Over a step that is `lengths` times as long, its rates hold."""
+        model, simulator, is_usual = self.kin_model, self._simulator, bool((lengths == 1).all())
+        if steps_many(model):
+            speeds = np.where(simulator["has_stepped"], self._speeds, simulator["speeds"][:, 0] * STEP_SECONDS)
+            if not is_usual:
+                speeds = speeds + (model.advance(speeds, actions)[1] - speeds) * (lengths - 1)
+            moves, self._next_speeds = model.advance(speeds, actions)
+        else:
+            move = model.update(actions[0, :2] * (1, lengths[0]))
+            moves = np.append(move["positions"][0, 0], move["yaws"][0, 0])[np.newaxis]
+        if is_usual:
+            return np.asarray(moves)
+        (ahead, aside, turns), further = moves.T, moves[:, 2] * (lengths - 1)
+        cos, sin = np.cos(further), np.sin(further)
         return np.asarray(
-            self.backend.seconds_before(envs, frames) / self.backend.step_times[self.backend.locate(scene_ids)[0]]
-        )
-
-    def first_speeds(self, envs: Array, scene_ids: Array) -> Array:
-        """The ego's first speeds in metres per `step_time`, rounded like l5kit's `step_time * curr_speed`."""
-        before, now = (poses_of(self.backend.rollout.ego(envs, frame)) for frame in (0, 1))
-        x, y = _seen_from(now, before)[:, :2].T / np.float32(self.step_time)
-        metres = np.sqrt(x * x + y * y).astype(float) * self.step_time
-        return np.asarray(metres / self.step_lengths(envs, scene_ids, np.ones_like(envs)))
-
-    def kin_rescale(self) -> KinematicActionRescaleParams:
-        if len(set(self.backend.step_times.tolist())) > 1:
-            raise ValueError("the sources' step_time differs, and a kinematic model counts in steps; use one of them")
-        return KinematicActionRescaleParams(MAX_STEER * self.step_time, MAX_ACC * self.step_time)
-
-    def non_kin_rescale(self) -> NonKinematicActionRescaleParams:
-        """Ignores the selection, so that an action means the same in a source's training and validation parts."""
-        first, lengths = as_count("start_frame_index", self.sim_cfg.start_frame_index), self.backend.lengths
-        scene_ids = self._configured_ids[lengths[self._configured_ids] >= first + self._least][:_SCENES_TO_SCALE_BY]
-        if len(scene_ids) == 0:
-            raise ValueError(f"no scene has {first + self._least} frames to scale actions by; lower start_frame_index")
-        end = lengths[scene_ids].min() if self.sim_cfg.num_simulation_steps is None else first + self._least
-        poses = recorded_poses(self._spare_backend, scene_ids, first, np.full(len(scene_ids), end))
-        return _rescale_params_of(poses.reshape(len(scene_ids), -1, 3).swapaxes(0, 1))
-
-    def _draw_a_sample(self) -> dict[str, Any]:
-        self.begin(np.random.default_rng(0), np.arange(1), np.array([RANDOM_SCENE]))
-        return self.backend.rollout.draw(0, 1)
-
-    def _no_scene_error(self, limit: str) -> ValueError:
-        selected = np.unique(self._spare_backend.stretches.scene_ids)
-        if len(selected) == 0:
-            return ValueError("the dataset has no samples, so it selects no scene to drive in; widen its selection")
-        if not np.isin(selected, self._configured_ids).any():
-            return ValueError(
-                f"the dataset selects {name_scenes(selected)}, and gym_params.{limit} allows none; change it"
-            )
-        return ValueError(
-            f"no scene has the {self._start + self._least} frames that an episode needs among those that the dataset "
-            f"selects; change start_frame_index or num_simulation_steps, or gym_params.{limit}"
+            np.column_stack([ahead * cos - aside * sin, ahead * sin + aside * cos, turns]) * lengths[:, None]
         )
 
 
-def rescaled(actions: Array, params: KinematicActionRescaleParams | NonKinematicActionRescaleParams | None) -> Array:
-    """As in l5kit, float32 actions stay float32."""
-    if params is None:
-        return actions
-    is_kinematic = isinstance(params, KinematicActionRescaleParams)
-    means, scales = ((0, 0, 0), (*params, 1)) if is_kinematic else (params[::2], params[1::2])
-    with np.errstate(over="ignore"):  # The Rollout refuses such a pose, and says where.
-        return np.asarray(np.array(means) + np.array(scales) * actions, np.result_type(actions, np.float32))
+def overrides_only(given: Any, single: str, batched: str) -> bool:
+    """Whether a class defines l5kit's method for one environment later than the one for many, or alone."""
+    defined = (name for kind in type(given).__mro__ for name in (batched, single) if name in vars(kind))
+    return next(defined, single) == single
 
 
-def checked_actions(actions: Any, shape: tuple[int, ...], scene_ids: Array, frames: Array, used: Array) -> Array:
-    """The rows of actions that are `used`. `scene_ids` and `frames` belong to those rows, and are for messages."""
-    given = to_numpy(actions)
-    if given.shape != shape or given.dtype.kind not in "iuf":
-        where = f"scene {scene_ids[0]}, step {frames[0]}: " if len(used) else ""
-        raise ValueError(f"{where}the action is {given.dtype} of shape {given.shape}; give numbers of shape {shape}")
-    rows: Array = given.reshape(-1, 3)[used]
-    if not (is_finite := np.isfinite(rows).all(axis=1)).all():
-        row = is_finite.argmin()
-        raise ValueError(
-            f"scene {scene_ids[row]}, step {frames[row]}: the action of environment {used[row]} is {rows[row]}; "
-            "give finite numbers"
-        )
-    return rows
+def steps_many(model: Any) -> bool:
+    return isinstance(model, UnicycleModel) and not overrides_only(model, "update", "advance")
+
+
+def _no_scene_error(scenes: Scenes, allowed: Array, limit: str, frames: int) -> ValueError:
+    selected = np.unique(scenes.stretches.scene_ids)
+    if len(selected) == 0:
+        return ValueError("the dataset has no samples, so it selects no scene to drive in; widen its selection")
+    if not np.isin(selected, allowed).any():
+        return ValueError(f"the dataset selects {name_scenes(selected)}, and gym_params.{limit} allows none; change it")
+    return ValueError(
+        f"no scene has the {frames} frames that an episode needs among those that the dataset selects; change "
+        f"start_frame_index or num_simulation_steps, or gym_params.{limit}"
+    )
 
 
 def _open_dataset(config: Any, dmg: Any, train: bool) -> EgoDataset:
@@ -236,30 +207,3 @@ def _gym_params(cfg: Mapping[str, Any]) -> Mapping[str, Any]:
     if params.get("overfit") not in (None, False, True):
         raise ValueError(f"gym_params.overfit is {params['overfit']!r}; write true or false")
     return params
-
-
-def check_reset_options(options: Mapping[str, Any], *known: str) -> None:
-    if unknown := set(options) - set(known):
-        raise ValueError(f"reset() has no option {unknown.pop()!r}; it takes {' and '.join(known)}")
-
-
-def _observed_keys(asked: Sequence[str] | None, sample: Mapping[str, Any], roles: Mapping[str, str]) -> list[str]:
-    if asked is None:
-        # A Gymnasium space cannot hold text. As in l5kit, a policy that has an image sees no other input.
-        numbers = [key for key, values in sample.items() if to_numpy(values).dtype.kind not in "SU"]
-        inputs = [IMAGE] if IMAGE in sample else [key for key in numbers if roles[key] == "input"]
-        return [*inputs, *(key for key in numbers if roles[key] == "goal")]
-    keys = [asked] if isinstance(asked, str) else list(asked)
-    if not keys:
-        raise ValueError(f"observation_keys is empty; choose from {', '.join(sample)}")
-    return keys
-
-
-def _space_of(key: str, value: Array) -> spaces.Box:
-    low, high = -math.inf, math.inf
-    if value.dtype.kind in "iu":
-        low, high = np.iinfo(value.dtype).min, np.iinfo(value.dtype).max
-    elif key in IMAGE_KEYS or value.dtype.kind == "b":
-        low, high = 0, 1
-    # Stable-Baselines3 cannot batch a Box of no dimensions.
-    return spaces.Box(low, high, value.shape or (1,), value.dtype)

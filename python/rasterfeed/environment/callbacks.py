@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from stable_baselines3.common.callbacks import EvalCallback
+from stable_baselines3.common.vec_env import sync_envs_normalization, unwrap_vec_normalize
 
 from .._data.datasets import FilePath
 from ..cle.composite_metrics import CompositeMetricAggregator
@@ -88,6 +89,10 @@ class L5KitEvalCallback(EvalCallback):
     def _on_step(self) -> bool:
         if self.eval_freq <= 0 or self.n_calls % self.eval_freq != 0:
             return True
+        if self.model.get_vec_normalize_env() is not None:
+            if unwrap_vec_normalize(self.eval_env) is None:
+                raise ValueError("the training environment is within a VecNormalize; wrap eval_env in the same way")
+            sync_envs_normalization(self.training_env, self.eval_env)
         self.evaluate_scenes()
         evaluator = self.metric_set.evaluator
         scores = ValidationCountingAggregator().aggregate(evaluator.validation_results())

@@ -7,22 +7,23 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from ..simulation._episodes import Array
+from ..simulation._arrays import Array
 from ..simulation.unroll import TrajectoryStateIndices
 
 __all__ = ["KinematicModel", "UnicycleModel"]
 
-_MOST_STEER = math.radians(45) * 0.1
+STEP_SECONDS = 0.1  # l5kit's.
+_MOST_STEER = math.radians(45) * STEP_SECONDS
 
 
 class KinematicModel(ABC):
-    """A model's step lasts the config's `step_time`. Environments scale each move to the frames' real interval."""
+    """A model's step lasts 0.1 s, on any data. Environments keep up its rates for the real time between two frames."""
 
     model_prefix: str
 
     @abstractmethod
     def reset(self, init_state: Array) -> None:
-        """Begins an episode. The state is x, y and yaw, which are 0, and the speed in metres per `step_time`."""
+        """Begins an episode. The state is x, y and yaw, which are 0, and the speed in metres per step."""
 
     @abstractmethod
     def update(self, input_action: Array) -> dict[str, Array]:
@@ -32,8 +33,7 @@ class KinematicModel(ABC):
 class UnicycleModel(KinematicModel):
     """Turns, changes its speed, and then moves straight ahead.
 
-    All values are per step. At ten steps a second, l5kit's default limits are 45 degrees a second, and a change of
-    speed of 6 m/s in one step, which is 60 m/s².
+    All values are per step of 0.1 s. So the default limits, which are l5kit's, are 45 degrees a second and 60 m/s².
     """
 
     def __init__(

@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..cle.metric_set import L5MetricSet
-from ..simulation import _rules
-from ..simulation._backend import SimBackend, name_scenes
-from ..simulation._episodes import Array, as_scored, poses_of, to_numpy
+from ..simulation._arrays import Array, as_scored, to_numpy
+from ..simulation._simulator import Simulator
 from ..simulation.unroll import SimulationOutputCLE
 from .gym_metric_set import L2DisplacementYawMetricSet
 
@@ -26,62 +25,45 @@ class Transition:
 
     `envs` are their numbers, `scene_ids` their scenes, and `frames` the frames that they have just reached. `actions`
     are as the policy gave them. Poses are x, y and yaw in the world. All else is computed when it is first read.
+    A rule is NaN where the source cannot test it, because it has no map or records no lights.
     """
 
-    def __init__(self, backend: SimBackend, envs: Array, scene_ids: Array, frames: Array, actions: Array) -> None:
-        self.envs = envs
-        self.scene_ids = scene_ids
-        self.frames = frames
-        self.actions = actions
-        self._backend, self._rollout = backend, backend.rollout
+    def __init__(self, simulator: Simulator, envs: Array, actions: Array) -> None:
+        self.envs, self.actions = envs.copy(), actions[envs]
+        self.scene_ids, self.frames = simulator["scene_ids"][envs], simulator["frames"][envs]
+        self._simulator, self._rows = simulator, slice(None) if len(envs) == len(actions) else envs
 
     @cached_property
     def poses(self) -> Array:
-        return poses_of(self._ego)
+        return self._simulator["poses"][self._rows, 0]
 
     @cached_property
     def previous_poses(self) -> Array:
-        return poses_of(self._rollout.ego(self.envs, self.frames - 1))
+        return self._simulator["previous_poses"][self._rows, 0]
 
     @cached_property
     def recorded_poses(self) -> Array:
-        return poses_of(self._rollout.ego(self.envs, self.frames, recorded=True))
+        return self._simulator["recorded_poses"][self._rows, 0]
 
     @cached_property
     def agents(self) -> dict[str, Array]:
-        """The other agents, as Rollout.agents returns them."""
-        return self._rollout.agents(self.envs, self.frames)
+        """The other agents that samples show, in the form in which Rollout.agents returns them."""
+        return self._simulator.native.observed_agents(self.envs)
 
     @cached_property
     def collision(self) -> Array:
-        """The CollisionType, or -1 for none."""
-        return _rules.collisions_in(self._backend, self.envs, self.frames, self._scored_poses, self._ego["extent"])
+        """The CollisionType, or -1 for none. Only the agents that samples show can be hit."""
+        return self._simulator.term("collision")[self._rows, 0].astype(np.int64)
 
     @cached_property
     def off_road(self) -> Array:
         """The ego's distance from the road in metres, as in OffRoadMetric."""
-        return self._by_the_map(_rules.distances_off_road, self._ego["extent"])
+        return self._simulator.term("off_road")[self._rows, 0]
 
     @cached_property
     def red_light(self) -> Array:
-        """Whether this step ran a red light, as in RedLightMetric."""
-        return self._by_the_map(_rules.red_lights, as_scored(self.previous_poses, self.recorded_poses)) > 0
-
-    @cached_property
-    def _ego(self) -> dict[str, Array]:
-        return self._rollout.ego(self.envs, self.frames)
-
-    @cached_property
-    def _scored_poses(self) -> Array:
-        """The poses, rounded like the metrics' states, so that a reward and a metric give the same values."""
-        return as_scored(self.poses, self.recorded_poses)
-
-    def _by_the_map(self, rule: Callable[..., Array], more: Array) -> Array:
-        values = rule(self._backend, self.envs, self.frames, self._scored_poses, more)
-        if np.isnan(values).any():
-            scenes = name_scenes(self.scene_ids[np.isnan(values)])
-            raise ValueError(f"{scenes}: there is no map that shows the road; use a config that draws the map")
-        return values
+        """1 where this step ran a red light and else 0, as in RedLightMetric."""
+        return self._simulator.term("red_light")[self._rows, 0]
 
 
 RewardFunction = Callable[[Transition], Union[ArrayLike, Mapping[str, ArrayLike]]]
@@ -130,7 +112,8 @@ class L2DisplacementYawReward(Reward):
         self.yaw_weight = yaw_weight
 
     def __call__(self, step: Transition) -> dict[str, Array]:
-        x, y, yaw = (step._scored_poses - as_scored(step.recorded_poses, step.recorded_poses)).astype(np.float32).T
+        recorded = step.recorded_poses
+        x, y, yaw = (as_scored(step.poses, recorded) - as_scored(recorded, recorded)).astype(np.float32).T
         angles = np.abs(np.fmod(yaw, np.float32(math.tau)))
         return self._of_errors(np.sqrt(x * x + y * y), np.minimum(angles, np.float32(math.tau) - angles))
 
@@ -158,10 +141,10 @@ class L2DisplacementYawReward(Reward):
         return {"total": distance + yaw, "distance": distance, "yaw": yaw}
 
 
-def _parse_reward(answer: Any, scene_ids: Array, frames: Array) -> tuple[Array, Array, dict[str, Array]]:
+def _parse_reward(answer: Any, step: Transition) -> tuple[Array, Array, dict[str, Array]]:
     """Splits a reward's return value into the totals, the terminated flags and the entries of `info`."""
-    where = f"{name_scenes(scene_ids[:1])}, step {frames[0]}"
-    parts = {}
+    scene_ids, frames, parts = step.scene_ids, step.frames, {}
+    where = f"scene {scene_ids[0]}, step {frames[0]}"
     for name, values in (answer if isinstance(answer, Mapping) else {"total": answer}).items():
         parts[name] = to_numpy(values)
         if parts[name].shape not in ((), frames.shape) or parts[name].dtype.kind not in "biuf":
@@ -174,7 +157,9 @@ def _parse_reward(answer: Any, scene_ids: Array, frames: Array) -> tuple[Array, 
         raise ValueError(f'{where}: the reward gave a dict without "total"; add it')
     if not (is_finite := np.isfinite(parts["total"])).all():
         row = is_finite.argmin()
-        raise ValueError(f"scene {scene_ids[row]}, step {frames[row]}: the reward is {parts['total'][row]}; mend it")
+        unknown = [rule for rule in ("off_road", "red_light") if rule in vars(step) and np.isnan(vars(step)[rule][row])]
+        fix = f"this source cannot test {unknown[0]}, so leave it out or use np.nan_to_num" if unknown else "mend it"
+        raise ValueError(f"scene {scene_ids[row]}, step {frames[row]}: the reward is {parts['total'][row]}; {fix}")
     terminated = parts.pop("terminated", np.zeros(len(frames))).astype(bool)
     short_names = {"total": "tot", "distance": "dist"}
     info = {f"reward_{short_names.get(name, name)}": values.astype(float) for name, values in parts.items()}

@@ -8,21 +8,34 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env import VecEnv
 
-from ..simulation._episodes import Array, to_numpy
+from ..simulation._arrays import Array, to_numpy
 from .envs.l5_vector_env import L5VectorEnv
 
 __all__ = ["L5VecEnv"]
 
+_SETTABLE = (
+    "cle",
+    "kin_model",
+    "kin_rescale",
+    "non_kin_rescale",
+    "rescale_action",
+    "return_info",
+    "reward",
+    "use_kinematic",
+)
+_OF_EACH = {"scene_index": "scene_ids", "frame_index": "frames", "reset_scene_id": "next_scene_ids"}
+
 
 class L5VecEnv(VecEnv):
-    """Takes L5VectorEnv's arguments. Observations are always NumPy arrays, which Stable-Baselines3 needs."""
+    """Takes L5VectorEnv's arguments. Observations are always NumPy arrays, and their images by default uint8."""
 
     def __init__(self, num_envs: int, *arguments: Any, **options: Any) -> None:
+        options = {**options, "image_dtype": options.get("image_dtype") or "uint8"}
         self.env = L5VectorEnv(num_envs, *arguments, autoreset_mode=AutoresetMode.SAME_STEP, **options)
         super().__init__(num_envs, self.env.single_observation_space, self.env.single_action_space)
 
     def reset(self) -> Any:
-        options = {key: [of_env[key] for of_env in self._options] for key in self._options[0]}
+        options = {key: [of_env.get(key) for of_env in self._options] for key in set().union(*self._options)}
         observations, info = self.env.reset(seed=self._seeds[0], options=options)
         self._reset_seeds()
         self._reset_options()
@@ -46,10 +59,21 @@ class L5VecEnv(VecEnv):
     def close(self) -> None:
         self.env.close()
 
+    def get_images(self) -> list[Any]:
+        return list(self.env.render() or [None] * self.num_envs)
+
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        return [getattr(self.env, attr_name) for _ in self._get_indices(indices)]
+        if attr_name in _OF_EACH:
+            values = self.env._simulator[_OF_EACH[attr_name]].tolist()
+            return [None if values[env] < 0 else values[env] for env in self._get_indices(indices)]
+        name = f"single_{attr_name}" if attr_name in ("observation_space", "action_space") else attr_name
+        return [getattr(self.env, name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        if attr_name == "reset_scene_id":
+            return self.env.set_reset_id(value, list(self._get_indices(indices)))
+        if attr_name not in _SETTABLE:
+            raise AttributeError(f"{attr_name} cannot be changed; only reset_scene_id, {', '.join(_SETTABLE)} can")
         if len(set(self._get_indices(indices))) != self.num_envs:
             raise ValueError(f"the environments share {attr_name}; set it for all of them")
         setattr(self.env, attr_name, value)

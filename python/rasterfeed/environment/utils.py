@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry import angular_distance
-from ..simulation._episodes import Array, poses_of
+from ..simulation._arrays import Array, poses_of
 from ..simulation.dataset import SimulationDataset
+from .kinematic_model import STEP_SECONDS
 
 __all__ = ["KinematicActionRescaleParams", "NonKinematicActionRescaleParams", "calculate_non_kinematic_rescale_params"]
 
 
 class NonKinematicActionRescaleParams(NamedTuple):
-    """Each of x, y and yaw is `mu + scale * action`."""
+    """Each of x, y and yaw is `mu + scale * action` in 0.1 s."""
 
     x_mu: float
     x_scale: float
@@ -32,15 +33,15 @@ class KinematicActionRescaleParams(NamedTuple):
 
 
 def calculate_non_kinematic_rescale_params(sim_dataset: SimulationDataset) -> NonKinematicActionRescaleParams:
-    """The mean of the ego's moves from frame 1 on, and ten times their standard deviation."""
+    """The mean of the ego's moves from frame 1 on, and ten times their standard deviation.
+
+    This is how l5kit scales actions. For a policy that learnt so, make the result an environment's `non_kin_rescale`.
+    """
     scenes = sim_dataset.scene_dataset_batch.values()
-    return _rescale_params_of(np.stack([poses_of(scene._ego()) for scene in scenes], axis=1))
-
-
-def _rescale_params_of(poses: Array) -> NonKinematicActionRescaleParams:
-    """The poses have the shape (frames, scenes, 3)."""
+    poses = np.stack([poses_of(scene._ego()) for scene in scenes], axis=1)
     moves = _seen_from(poses[1:-1].reshape(-1, 3), poses[2:].reshape(-1, 3))
-    moves = moves[np.isfinite(moves).all(axis=1)]  # A recording may lack its ego in some frames.
+    seconds = np.stack([scene._episode.seconds()[1:] for scene in scenes], axis=1)
+    moves *= STEP_SECONDS / seconds.reshape(-1, 1)
     if len(moves) == 0:
         raise ValueError("the scenes have no move of the ego to scale actions by; simulate at least 3 frames")
     return NonKinematicActionRescaleParams(

@@ -10,9 +10,7 @@ import numpy as np
 
 from .._arguments import as_count
 from .._plotting.road import Road
-from ._episodes import Array, Episodes, as_scored, poses_of
-from ._rules import collisions
-from ._scene import SceneDataset
+from ._arrays import Array, as_scored, poses_of
 
 if TYPE_CHECKING:
     from ._outputs import SimulationOutputCLE
@@ -41,11 +39,8 @@ def save_animation(
         raise ValueError(f"{os.fspath(path)}: name a file that ends in .gif, .png or .webp")
     if not 0.001 <= pixel_size <= 100:
         raise ValueError(f"pixel_size is {pixel_size!r}; give 0.001 to 100 metres")
-    episodes = output._episodes
-    frames = pictures_of(
-        episodes, output._episode, range(episodes.frames), as_count("size", size, 64, 4096), pixel_size
-    )
-    pictures = list(frames)
+    frames = range(len(output.simulated_dataset))
+    pictures = list(pictures_of(output, frames, as_count("size", size, 64, 4096), pixel_size))
 
     from PIL import Image  # It comes with matplotlib, whose absence the drawing has reported by now.
 
@@ -55,38 +50,40 @@ def save_animation(
 
 
 def pictures_of(
-    episodes: Episodes, episode: int, frames: Sequence[int], size: int = _SIZE, pixel_size: float = _PIXEL_SIZE
+    output: SimulationOutputCLE, frames: Sequence[int], size: int = _SIZE, pixel_size: float = _PIXEL_SIZE
 ) -> Iterator[Array]:
     """Yields these frames of an episode, as RGB bytes of (size, size, 3)."""
     from .._plotting.drawing import COLLISION, SIMULATED, SUBJECT, Drawing, look_of, picture_axes
 
-    scene, scene_id = SceneDataset(episodes, episode, recorded=False), int(episodes.scene_ids[episode])
+    scene, scene_id, episode = output.simulated_dataset, output.scene_id, output.simulated_dataset._episode
     ego, agents = scene._ego(), scene._agents()
-    poses, extents = poses_of(ego), ego["extent"]
-    recorded = poses_of(SceneDataset(episodes, episode, recorded=True)._ego())
-    sides, touched = collisions(as_scored(poses, recorded), extents, agents)
+    poses, extents, recorded = poses_of(ego), ego["extent"], poses_of(output.recorded_dataset._ego())
+    hits = scene._test_rule("collision", as_scored(poses, recorded))
+    sides, counts = hits["value"].astype(int), np.diff(agents["starts"])
     began = np.diff(sides >= 0, prepend=False) & (sides >= 0)
-    is_shown = agents["probability"] > np.float32(scene._source_dataset._spec.parse_config().filter_agents_threshold)
-    is_shown[touched[touched >= 0]] = True
-    agent_poses, are_moved = poses_of(agents), scene._are_moved(agents)
+    is_touched = (sides >= 0).repeat(counts) & (agents["track_id"] == hits["track_id"].repeat(counts))
+    is_shown = is_touched | (agents["probability"] > np.float32(scene._threshold))
+    agent_poses, are_moved = poses_of(agents), agents["is_moved"]
 
-    def look(row: int, frame: int) -> tuple[str, str]:
-        if row == touched[frame]:
+    def look(row: int) -> tuple[str, str]:
+        if is_touched[row]:
             return "collision", COLLISION
         return ("simulated", SIMULATED) if are_moved[row] else look_of(agents["agent_class"][row])
 
     half, centres = size * pixel_size / 2, poses[frames, :2]
-    road = Road(*episodes.backend._place_in_tables(scene_id), centres.min(axis=0) - half, centres.max(axis=0) + half)
+    road = Road(
+        scene._scenes.tables(episode.source), episode.scene, centres.min(axis=0) - half, centres.max(axis=0) + half
+    )
     drawing = Drawing(picture_axes(size))
     drawing.shapes(road.shapes())
     drawing.keep()
     for frame, centre in zip(frames, centres):
         drawing.show(centre - half, centre + half)
-        drawing.shapes(road.lights(int(episodes.first_frames[episode]) + frame))
+        drawing.shapes(road.lights(episode.first_frame + frame))
         drawing.boxes(poses[[frame]], extents[[frame]], [("ego", SUBJECT)])
         drawing.outline(recorded[frame], extents[frame], "recorded ego")
         rows = [row for row in range(*agents["starts"][frame : frame + 2]) if is_shown[row]]
-        drawing.boxes(agent_poses[rows], agents["extent"][rows], [look(row, frame) for row in rows])
+        drawing.boxes(agent_poses[rows], agents["extent"][rows], [look(row) for row in rows])
         drawing.past(poses[: frame + 1, :2], None)
         drawing.truth(recorded[:, :2], None)
         drawing.crosses(poses[np.flatnonzero(began[: frame + 1]), :2])

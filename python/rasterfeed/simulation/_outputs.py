@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ._backend import seconds_between
-from ._episodes import Array, as_scored, poses_of
+from ._arrays import Array, as_scored, poses_of
 from .dataset import SimulationDataset
 
 
@@ -92,14 +91,13 @@ class SimulationOutputCLE:
         self.scene_id = scene_id
         self.simulated_dataset = sim_dataset.scene_dataset_batch[scene_id]
         self.recorded_dataset = sim_dataset.recorded_scene_dataset_batch[scene_id]
-        self._episodes, self._episode = sim_dataset._episodes, self.simulated_dataset._episode
-        self.source = int(self._episodes.sources[self._episode])
-        self.scene_index = int(self._episodes.scenes[self._episode])
-        ego = self.recorded_dataset._ego()
-        counts_steps, step_time = self._episodes.follows_l5kit[self._episode], self._episodes.step_times[self._episode]
-        self._seconds = seconds_between(ego["timestamp"], step_time, counts_steps)
-        self.step_time = float(np.median(self._seconds) if len(self._seconds) and not counts_steps else step_time)
-        simulated, recorded = poses_of(self.simulated_dataset._ego()), poses_of(ego)
+        episode, scenes = self.simulated_dataset._episode, self.simulated_dataset._scenes
+        self.source, self.scene_index = episode.source, episode.scene
+        self._seconds = np.array(episode.seconds(), float)
+        self.step_time = float(
+            np.median(self._seconds) if episode.frames > 1 else scenes.configs[self.source].step_time
+        )
+        simulated, recorded = poses_of(self.simulated_dataset._ego()), poses_of(self.recorded_dataset._ego())
         self.simulated_ego_states = _states(as_scored(simulated, recorded), self._seconds)
         self.recorded_ego_states = _states(as_scored(recorded, recorded), self._seconds)
         self._ins_outs = ego_ins_outs, agents_ins_outs
@@ -143,7 +141,8 @@ class SimulationOutputCLE:
         rotations = frames["ego_rotation"]
         yaws = np.arctan2(rotations[:, 1, 0], rotations[:, 0, 0])
         poses = np.column_stack([frames["ego_translation"][:, :2], yaws])
-        seconds = seconds_between(frames["timestamp"], 0.1, False)
+        nanoseconds = np.diff(frames["timestamp"])
+        seconds = np.where(nanoseconds > 0, nanoseconds / 1e9, 0.1)
         if np.allclose(seconds, 0.1, rtol=0.2, atol=0) and np.isclose(seconds.sum(), 0.1 * len(seconds), rtol=0.02):
             seconds[:] = 0.1
         return _states(as_scored(poses, poses), seconds)
@@ -151,6 +150,18 @@ class SimulationOutputCLE:
 
 class SimulationOutput(SimulationOutputCLE):
     """What ClosedLoopSimulator.unroll returns for each scene."""
+
+
+class EpisodeOutputGym(SimulationOutputCLE):
+    """An environment's episode, for metrics and for an animation."""
+
+    @property
+    def tls_frames(self) -> Array:
+        return self.simulated_dataset.dataset.tl_faces
+
+    @property
+    def agents_th(self) -> float:
+        return self.simulated_dataset._threshold
 
 
 def _states(poses: Array, seconds: Array) -> torch.Tensor:

@@ -1,19 +1,12 @@
-"""Collisions, leaving the road and red lights, for many frames in one call. The rules are in consumer/rules."""
+"""Collisions among l5kit's agent records, which belong to no episode. The rule is in consumer/rules."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
-
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .. import _native
-
-if TYPE_CHECKING:
-    from ._backend import SimBackend
-
-Array = NDArray[Any]
+from ._arrays import Array
 
 
 def collisions(poses: ArrayLike, extents: ArrayLike, agents: dict[str, Array]) -> tuple[Array, Array]:
@@ -21,7 +14,8 @@ def collisions(poses: ArrayLike, extents: ArrayLike, agents: dict[str, Array]) -
 
     `agents` is as Rollout.agents returns it, with one run of rows for each pose.
     """
-    vehicles = _vehicles(np.asarray(poses), extents)
+    vehicles = np.empty((len(np.asarray(poses)), 5))
+    vehicles[:, :3], vehicles[:, 3:] = poses, np.asarray(extents)[..., :2]
     sides, rows = np.empty(len(vehicles), np.int64), np.empty(len(vehicles), np.int64)
     columns = {"starts": np.int64, "position": np.float64, "yaw": np.float32, "extent": np.float32}
     starts, positions, yaws, sizes = (np.ascontiguousarray(agents[key], columns[key]) for key in columns)
@@ -31,45 +25,5 @@ def collisions(poses: ArrayLike, extents: ArrayLike, agents: dict[str, Array]) -
 
 def columns_of(records: Array, starts: ArrayLike) -> dict[str, Array]:
     """l5kit's agent records in the form that collisions() takes."""
-    return {
-        "starts": np.asarray(starts),
-        "position": records["centroid"],
-        "yaw": records["yaw"],
-        "extent": records["extent"],
-    }
-
-
-def collisions_in(backend: SimBackend, episodes: Array, frames: Array, poses: Array, extents: Array) -> Array:
-    """The CollisionType or -1 of each pose, against the agents that the backend has in these frames."""
-    sides = np.empty(len(frames), np.int64)
-    _native.find_collisions_in(backend.rollout._native, episodes, frames, _vehicles(poses, extents), sides)
-    return sides
-
-
-def distances_off_road(backend: SimBackend, episodes: Array, frames: Array, poses: Array, extents: Array) -> Array:
-    """How far each box's furthest corner is from the road. It is NaN where the map does not say where the road is."""
-    return _on_the_map(_native.find_distances_off_road, backend, episodes, frames, _vehicles(poses, extents))
-
-
-def red_lights(backend: SimBackend, episodes: Array, frames: Array, poses: Array, previous_poses: Array) -> Array:
-    """1 where the move into a frame ran a red light, and else 0. It is NaN where there is no map."""
-    moves = np.hstack([previous_poses[:, :2], poses[:, :2]]).astype(float)
-    return _on_the_map(_native.find_red_lights, backend, episodes, frames, moves)
-
-
-def _on_the_map(rule: Callable[..., None], backend: SimBackend, episodes: Array, frames: Array, egos: Array) -> Array:
-    results = np.empty(len(frames))
-    rule(backend.rollout._native, episodes, frames, egos, results)
-    rows = np.flatnonzero(np.isnan(results))
-    if len(rows):  # A config that draws no map, as for vectors, has not loaded the map's shapes.
-        view, in_view = backend.recorded_in_view(np.unique(episodes[rows])), np.empty(len(rows))
-        rule(view._native, episodes[rows], frames[rows], egos[rows], in_view)
-        results[rows] = in_view
-    return results
-
-
-def _vehicles(poses: Array, extents: ArrayLike) -> Array:
-    vehicles = np.empty((len(poses), 5))
-    vehicles[:, :3] = poses
-    vehicles[:, 3:] = np.asarray(extents)[..., :2]
-    return vehicles
+    columns = {"position": records["centroid"], "yaw": records["yaw"], "extent": records["extent"]}
+    return {"starts": np.asarray(starts), **columns}

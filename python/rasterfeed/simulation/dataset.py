@@ -4,19 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import _native
 from .._arguments import as_count
 from .._data.datasets import Dataset
-from ._backend import SimBackend, name_scenes
-from ._episodes import Array, Episodes, to_numpy, wrapped
-from ._recording import CAR
-from ._scene import SceneDataset
+from .._rollout import Rollout
+from ..data import PERCEPTION_LABEL_TO_INDEX
+from ._arrays import Array, to_numpy
+from ._episode import SceneDataset
+from ._scenes import Scenes, name_scenes
 
 __all__ = ["SimulationConfig", "SimulationDataset"]
+
+CAR = PERCEPTION_LABEL_TO_INDEX["PERCEPTION_LABEL_CAR"]
 
 
 @dataclass
@@ -29,10 +34,10 @@ class SimulationConfig:
         disable_new_agents: removes all agents but the cars within `distance_th_close` in the first frame.
         distance_th_far: the agents' model stops controlling a car at this many metres from the ego.
         distance_th_close: the agents' model takes over a car that is nearer than this many metres.
-        start_frame_index: the first frame. Samples see nothing before it. With 0, each scene begins at the first frame
-            that the dataset selects.
+        start_frame_index: the first frame. With 0, each scene begins at the first frame that the dataset selects.
         num_simulation_steps: the number of frames. By default, until the shortest scene's selected frames end.
         show_info: shows the progress of an unroll.
+        hide_past: samples see nothing before the first frame, as in l5kit. By default they see the recorded past.
     """
 
     use_ego_gt: bool = False
@@ -43,6 +48,12 @@ class SimulationConfig:
     start_frame_index: int = 0
     num_simulation_steps: int | None = None
     show_info: bool = False
+    hide_past: bool = False
+
+    def _check_distances(self) -> None:
+        for name in "distance_th_far", "distance_th_close":
+            if not getattr(self, name) >= 0:
+                raise ValueError(f"{name} is {getattr(self, name)}; give 0 or more metres")
 
 
 class SimulationDataset:
@@ -52,51 +63,29 @@ class SimulationDataset:
     must select those scenes. In a dataset that joins sources, these indices count through all of them.
     """
 
-    def __init__(
-        self,
-        scene_dataset_batch: Mapping[int, Dataset],
-        sim_cfg: SimulationConfig,
-        *,
-        _backend: SimBackend | None = None,
-        _frames: tuple[Array, int] | None = None,
-    ) -> None:
+    def __init__(self, scene_dataset_batch: Mapping[int, Dataset], sim_cfg: SimulationConfig) -> None:
         datasets = {id(dataset): dataset for dataset in scene_dataset_batch.values()}
         if len(datasets) != 1:
             raise ValueError("give at least one scene, and take all scenes from one dataset")
-        backend = _backend or SimBackend(next(iter(datasets.values())), numpy=True)
-        scene_ids = backend.ids_of(list(scene_dataset_batch))
-        self.sim_cfg = sim_cfg
-        self._episodes = episodes = Episodes(backend, scene_ids, *(_frames or _frames_of(sim_cfg, scene_ids, backend)))
-        self._episode_of = {scene: episode for episode, scene in enumerate(scene_ids.tolist())}
-        self._agents_tracked: set[tuple[int, int]] = set()
-        self.scene_dataset_batch, self.recorded_scene_dataset_batch = (
-            {scene: SceneDataset(episodes, episode, recorded) for scene, episode in self._episode_of.items()}
-            for recorded in (False, True)
-        )
-        for name in "distance_th_far", "distance_th_close":
-            if not getattr(sim_cfg, name) >= 0:
-                raise ValueError(f"{name} is {getattr(sim_cfg, name)}; give 0 or more metres")
-        ego = backend.rollout.ego(episodes.numbers.repeat(len(self)), np.tile(np.arange(len(self)), len(scene_ids)))
-        if len(gaps := np.argwhere(np.isnan(ego["yaw"]).reshape(len(scene_ids), -1))):
-            episode, step = gaps[0]
-            raise ValueError(
-                f"scene {scene_ids[episode]}, step {step}: the recording has no ego; simulate other frames"
-            )
-        if sim_cfg.disable_new_agents:
-            episodes.keep_only_cars_within(sim_cfg.distance_th_close)
+        scenes = Scenes(*datasets.values())
+        self._hold(scenes, _begin_episodes(scenes, list(scene_dataset_batch), sim_cfg), sim_cfg)
 
     @staticmethod
     def from_dataset_indices(
         dataset: Dataset, scene_indices: Sequence[int], sim_cfg: SimulationConfig, *, source: int | None = None
     ) -> SimulationDataset:
         """With `source`, the indices are that source's own."""
-        return _start_simulation(SimBackend(dataset, numpy=True), scene_indices, sim_cfg, source)
+        scenes = Scenes(dataset)
+        return SimulationDataset._of(scenes, _begin_episodes(scenes, scene_indices, sim_cfg, source), sim_cfg)
 
     def get_min_len(self) -> int:
-        return self._episodes.frames
+        return len(self)
 
     def __len__(self) -> int:
-        return self._episodes.frames
+        return self._episodes[0].frames
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_episodes", "_renderer")}
 
     def rasterise_frame_batch(self, state_index: int) -> list[dict[str, Any]]:
         """The ego's sample in each scene."""
@@ -111,18 +100,20 @@ class SimulationDataset:
     def set_ego(self, state_index: int, output_index: int, ego_translations: ArrayLike, ego_yaws: ArrayLike) -> None:
         """Puts each scene's ego at step `output_index` of its world positions (N, T, 2) and yaws (N, T)."""
         positions, yaws = to_numpy(ego_translations), to_numpy(ego_yaws)
-        episodes = self._episodes
-        count = len(episodes.numbers)
-        where = f"{name_scenes(episodes.scene_ids)}, step {state_index}"
+        count = len(self._scene_ids)
         if positions.shape[::2] != (count, 2) or positions.ndim != 3 or yaws.shape[:1] != (count,) or yaws.ndim != 2:
             raise ValueError(
-                f"{where}: ego_translations has shape {positions.shape} and ego_yaws {yaws.shape}; "
-                f"give ({count}, T, 2) and ({count}, T)"
+                f"{name_scenes(self._scene_ids)}, step {state_index}: ego_translations has shape {positions.shape} and "
+                f"ego_yaws {yaws.shape}; give ({count}, T, 2) and ({count}, T)"
             )
         if not 0 <= state_index < len(self):
-            raise ValueError(f"{where}: the simulation has {len(self)} steps, numbered from 0")
+            raise ValueError(
+                f"{name_scenes(self._scene_ids)}, step {state_index}: there are {len(self)} steps from 0 on"
+            )
         positions, yaws = positions[:, output_index].astype(float), yaws[:, output_index].astype(float)
-        episodes.edit("set_ego", episodes.numbers, state_index, positions, wrapped(yaws))
+        with np.errstate(invalid="ignore"):  # The Rollout refuses what is not finite, and says where.
+            yaws = np.arctan2(np.sin(yaws), np.cos(yaws))  # l5kit keeps the ego's yaw as a rotation matrix.
+        self._rollout().set_ego(np.arange(count), state_index, positions, yaws)
 
     def set_agents(self, state_index: int, agents_infos: Mapping[tuple[int, int], Array]) -> None:
         """Puts agents into a frame, or moves them there. Each is one record of AGENT_DTYPE, by scene and track id."""
@@ -144,59 +135,87 @@ class SimulationDataset:
             labels[:, CAR:-1].sum(axis=1),
         )
 
-    def _set_agents(self, frame: int, scene_ids: Array, *columns: ArrayLike) -> None:
+    @staticmethod
+    def _of(
+        scenes: Scenes, episodes: list[_native.Episode], sim_cfg: SimulationConfig, track_id: int = -1
+    ) -> SimulationDataset:
+        made = object.__new__(SimulationDataset)
+        made._hold(scenes, episodes, sim_cfg, track_id)
+        return made
+
+    def _hold(
+        self, scenes: Scenes, episodes: list[_native.Episode], sim_cfg: SimulationConfig, track_id: int = -1
+    ) -> None:
+        self.sim_cfg, self._scenes = sim_cfg, scenes
+        ids = [scenes.id_of(episode) for episode in episodes]
+        self._scene_ids, self._order = np.array(ids), np.argsort(ids)
+        self._driven = {"episode": np.empty(0, np.int64), "track_id": np.empty(0, np.int64)}
+        self.scene_dataset_batch, self.recorded_scene_dataset_batch = (
+            {scene: SceneDataset(scenes, episode, track_id) for scene, episode in zip(ids, versions)}
+            for versions in (episodes, [episode.without_moves() for episode in episodes])
+        )
+
+    @cached_property
+    def _episodes(self) -> list[_native.Episode]:
+        return [scene._episode for scene in self.scene_dataset_batch.values()]
+
+    @cached_property
+    def _renderer(self) -> Rollout:
+        """A simulator puts its own here, whose renderers run already."""
+        return self._scenes.rollout([*self._scenes.usual_keys, *self._scenes.pose_keys], numpy=True)
+
+    def _rollout(self) -> Rollout:
+        """The Rollout, in which scene i of this dataset is episode i."""
+        self._renderer._native.set_episodes(self._episodes)
+        return self._renderer
+
+    def _set_agents(self, frame: int, scene_ids: Array, *columns: Any) -> None:
         """The columns are those of Rollout.set_agents, from the track ids on."""
-        try:
-            episodes = np.array([self._episode_of[scene] for scene in scene_ids.tolist()])
-        except KeyError as error:
-            raise ValueError(f"scene {error.args[0]}, step {frame}: that scene is not being simulated") from None
-        self._episodes.set_agents(episodes, frame, *(np.array(column) for column in columns))
+        episodes = self._order[self._scene_ids[self._order[:-1]].searchsorted(scene_ids)]
+        if len(unknown := scene_ids[self._scene_ids[episodes] != scene_ids]):
+            raise ValueError(f"scene {unknown[0]}, step {frame}: that scene is not being simulated")
+        self._rollout().set_agents(episodes, frame, *columns)
 
     def _draw_ego(self, frame: int) -> dict[str, Any]:
-        return self._draw(self._episodes.numbers, frame, -1)
+        return self._rollout().draw(np.arange(len(self._scene_ids)), frame)
 
     def _draw_agents(self, frame: int) -> dict[str, Any] | None:
-        far, close = self.sim_cfg.distance_th_far, self.sim_cfg.distance_th_close
-        moved = self._episodes.moved.get(frame, ())
-        near = self._episodes.backend.cars_near_ego(self._episodes.numbers, frame, max(far, close), moved)
-        # The two distances keep a car at the boundary from being taken over and let go again and again.
-        chosen = {
-            (episode, track): None
-            for episode, track, distance in near
-            if distance < (far if (episode, track) in self._agents_tracked else close)
-        }
-        batch = None
-        if chosen:
-            episodes, tracks = np.array(list(chosen)).T
-            batch = self._draw(episodes, frame, tracks)
-        self._agents_tracked = set(chosen)
-        return batch
-
-    def _draw(self, episodes: Array, frame: int, tracks: ArrayLike) -> dict[str, Any]:
-        batch = self._episodes.rollout.draw(episodes, frame, tracks)
-        to_numpy(batch["scene_index"])[:] = self._episodes.scene_ids[episodes]
+        close, far = self.sim_cfg.distance_th_close, self.sim_cfg.distance_th_far
+        cars = _native.cars_to_drive(self._episodes, frame, close, far, *self._driven.values())
+        batch = self._rollout().draw(cars["episode"], frame, cars["track_id"]) if len(cars["episode"]) else None
+        self._driven = cars
         return batch
 
 
-def _start_simulation(
-    backend: SimBackend, scene_indices: ArrayLike, sim_cfg: SimulationConfig, source: int | None = None
-) -> SimulationDataset:
-    scene_ids = backend.ids_of(scene_indices, source)
+def _begin_episodes(
+    scenes: Scenes, scene_indices: ArrayLike, sim_cfg: SimulationConfig, source: int | None = None
+) -> list[_native.Episode]:
+    scene_ids = scenes.ids_of(scene_indices, source)
     distinct, counts = np.unique(scene_ids, return_counts=True)
+    if len(scene_ids) == 0:
+        raise ValueError("scene_indices is empty; give at least one scene")
     if (counts > 1).any():
         raise ValueError(f"scene_indices repeats {name_scenes(distinct[counts > 1])}; give each scene once")
-    return SimulationDataset(dict.fromkeys(scene_ids.tolist(), backend.dataset), sim_cfg, _backend=backend)
-
-
-def _frames_of(sim_cfg: SimulationConfig, scene_ids: Array, backend: SimBackend) -> tuple[Array, int]:
-    """Each scene's first frame, and the number of frames of all."""
+    sim_cfg._check_distances()
     start, steps = as_count("start_frame_index", sim_cfg.start_frame_index), sim_cfg.num_simulation_steps
     least = 1 if steps is None else as_count("num_simulation_steps", steps, 1)
-    fitting = backend.stretches.fitting(start, least)
+    fitting = scenes.stretches.fitting(start, least)
     if len(unfit := scene_ids[~np.isin(scene_ids, fitting.scene_ids)]):
-        backend.refuse_scene(unfit[0], start, least)
+        scenes.refuse_scene(unfit[0], start, least)
     _, firsts, ends = fitting.take(np.searchsorted(fitting.scene_ids, scene_ids))
-    return firsts, int((ends - firsts).min()) if steps is None else least
+    frames = int((ends - firsts).min()) if steps is None else least
+
+    numbers, (sources, own_numbers), viewer = np.arange(len(scene_ids)), scenes.locate(scene_ids), scenes.viewer
+    viewer._native.set_episodes([])
+    viewer.reset(numbers, own_numbers, firsts, firsts + frames, sources, hide_past=sim_cfg.hide_past)
+    yaws = viewer.ego(numbers.repeat(frames), np.tile(np.arange(frames), len(numbers)))["yaw"]
+    if len(gaps := np.flatnonzero(np.isnan(yaws))):
+        episode, step = divmod(gaps[0], frames)
+        raise ValueError(f"scene {scene_ids[episode]}, step {step}: the recording has no ego; simulate other frames")
+    episodes = [viewer._native.episode(number) for number in numbers.tolist()]
+    for episode in episodes if sim_cfg.disable_new_agents else ():
+        episode.keep_cars_within(sim_cfg.distance_th_close)
+    return episodes
 
 
 def _samples_of(batch: Mapping[str, Any]) -> list[dict[str, Any]]:

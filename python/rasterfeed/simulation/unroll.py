@@ -11,10 +11,11 @@ import numpy as np
 import torch
 
 from .._data.datasets import Dataset
-from .._formats.raster import IMAGE, IMAGE_KEYS
+from .._formats.raster import IMAGE, IMAGE_KEYS, TARGET_IMAGE
+from .._loading.delivery import as_keys
+from .._rollout import Rollout
 from ..geometry import transform_points
-from ._backend import SimBackend, name_scenes
-from ._episodes import Array, to_numpy
+from ._arrays import Array, to_numpy
 from ._outputs import (
     InsOuts,
     ModelCall,
@@ -23,8 +24,8 @@ from ._outputs import (
     TrajectoryStateIndices,
     UnrollInputOutput,
 )
-from ._recording import CAR
-from .dataset import SimulationConfig, SimulationDataset, _start_simulation
+from ._scenes import Scenes, name_scenes
+from .dataset import CAR, SimulationConfig, SimulationDataset, _begin_episodes
 
 __all__ = [
     "ClosedLoopSimulator",
@@ -102,10 +103,10 @@ class ClosedLoopSimulator:
         )
         self.keys_to_exclude = {keys_to_exclude} if isinstance(keys_to_exclude, str) else set(keys_to_exclude)
         self._options = options
-        self._backend: SimBackend | None = None
+        self._open: tuple[Scenes, Rollout] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_backend": None}
+        return {**self.__dict__, "_open": None}
 
     def __enter__(self) -> ClosedLoopSimulator:
         return self
@@ -115,38 +116,36 @@ class ClosedLoopSimulator:
 
     def close(self) -> None:
         """Ends the renderers. The next unroll starts new ones."""
-        backend, self._backend = self._backend, None
-        if backend is not None:
-            backend.close()
+        opened, self._open = self._open, None
+        if opened is not None:
+            opened[1].close()
 
     def unroll(self, scene_indices: Sequence[int], *, source: int | None = None) -> list[SimulationOutput]:
         """Simulates these scenes side by side. In a join they count through all sources, unless `source` names one."""
-        if self._backend is None or self._backend.dataset is not self.dataset:
-            device = torch.device(self.device)
-            drawn_on = device if device.type == "cuda" else "cpu"
-            self._backend = SimBackend(self.dataset, draws_future=False, device=drawn_on, **self._options)
-        scenes = _start_simulation(self._backend, scene_indices, self.sim_cfg, source)
-        strides = self._backend.future_step_sizes[scenes._episodes.sources]
-        if strides.max() > 1 and not (self.sim_cfg.use_ego_gt and self.sim_cfg.use_agents_gt):
-            raise ValueError(
-                f"future_step_size is {strides.max()}, and the simulator takes a model's first step as the next frame, "
-                f"so it would drive {strides.max()} times too fast; give the simulator a dataset with 1 there, and a "
-                "model whose first step is one frame ahead"
-            )
+        if self._open is None or self._open[0].dataset is not self.dataset:
+            self._open = self._open_dataset()
+        episodes = _begin_episodes(self._open[0], scene_indices, self.sim_cfg, source)
+        scenes = SimulationDataset._of(self._open[0], episodes, self.sim_cfg)
+        scenes._renderer = self._open[1]
+        if not (self.sim_cfg.use_ego_gt and self.sim_cfg.use_agents_gt):
+            _require_steps_of_one_frame(scenes)
         ego, agents = InsOuts(of_ego=True), InsOuts(of_ego=False)
-        try:
-            for step in range(len(scenes)):
-                if not self.sim_cfg.use_agents_gt and (batch := scenes._draw_agents(step)) is not None:
-                    agents.calls.append(self._drive(self.model_agents, self.update_agents, scenes, step, batch))
-                batch = None  # The next batch can then take its memory, which is still in the cache.
-                if not self.sim_cfg.use_ego_gt:
-                    ego.calls.append(self._drive(self.model_ego, self.update_ego, scenes, step, scenes._draw_ego(step)))
-                if self.sim_cfg.show_info:
-                    end = "\n" if step + 1 == len(scenes) else ""
-                    print(f"\rstep {step + 1} of {len(scenes)}", end=end, file=sys.stderr, flush=True)
-            return [SimulationOutput(scene, scenes, ego, agents) for scene in scenes.scene_dataset_batch]
-        finally:
-            scenes._episodes.release()
+        for step in range(len(scenes)):
+            if not self.sim_cfg.use_agents_gt and (batch := scenes._draw_agents(step)) is not None:
+                agents.calls.append(self._drive(self.model_agents, self.update_agents, scenes, step, batch))
+            batch = None  # The next batch can then take its memory, which is still in the cache.
+            if not self.sim_cfg.use_ego_gt:
+                ego.calls.append(self._drive(self.model_ego, self.update_ego, scenes, step, scenes._draw_ego(step)))
+            if self.sim_cfg.show_info:
+                end = "\n" if step + 1 == len(scenes) else ""
+                print(f"\rstep {step + 1} of {len(scenes)}", end=end, file=sys.stderr, flush=True)
+        return [SimulationOutput(scene, scenes, ego, agents) for scene in scenes.scene_dataset_batch]
+
+    def _open_dataset(self) -> tuple[Scenes, Rollout]:
+        scenes, options, device = Scenes(self.dataset), dict(self._options), torch.device(self.device)
+        keys = as_keys(options.pop("keys", None)) or [key for key in scenes.usual_keys if key != TARGET_IMAGE]
+        drawn_on = device if device.type == "cuda" else "cpu"
+        return scenes, scenes.rollout([*keys, *scenes.pose_keys], device=drawn_on, **options)
 
     def _drive(
         self, model: Model | None, update: Callable[..., None], scenes: SimulationDataset, step: int, batch: Batch
@@ -160,8 +159,7 @@ class ClosedLoopSimulator:
                 inputs[key] = [image.copy() for image in to_numpy(batch[key])]
         if model is None:
             raise ValueError("sim_cfg asks for a model that this simulator was not given")
-        backend = scenes._episodes.backend
-        roles = backend.ego_roles if inputs["track_id"][0] == -1 else backend.agent_roles
+        roles = scenes._scenes.ego_roles if inputs["track_id"][0] == -1 else scenes._scenes.agent_roles
         targets = [key for key in batch if roles[key] == "target"] if self._options.get("keys") is None else []
         answer = model(_ModelBatch(batch, targets, self.device))
         if not isinstance(answer, Mapping):
@@ -178,7 +176,7 @@ class ClosedLoopSimulator:
     @staticmethod
     def update_ego(dataset: SimulationDataset, frame_idx: int, input_dict: Batch, output_dict: Batch) -> None:
         """Moves each scene's ego, in frame `frame_idx`, to the first step of the model's output."""
-        positions, yaws = _next_poses(dataset._episodes.scene_ids, frame_idx, input_dict, output_dict)
+        positions, yaws = _next_poses(dataset._scene_ids, frame_idx, input_dict, output_dict)
         dataset.set_ego(frame_idx, 0, positions[:, None], yaws[:, None])
 
     @staticmethod
@@ -186,7 +184,8 @@ class ClosedLoopSimulator:
         """Like `update_ego`, for the agents of a batch. They become cars, and keep their size."""
         scene_ids = np.asarray(input_dict["scene_index"])
         positions, yaws = _next_poses(scene_ids, frame_idx, input_dict, output_dict)
-        dataset._set_agents(frame_idx, scene_ids, input_dict["track_id"], positions, yaws, input_dict["extent"], CAR, 1)
+        extents = input_dict.get("extent")
+        dataset._set_agents(frame_idx, scene_ids, input_dict["track_id"], positions, yaws, extents, CAR, 1)
 
     @staticmethod
     def get_agents_in_out(
@@ -206,6 +205,21 @@ class ClosedLoopSimulator:
         if repeated := [scene for scene, samples in by_scene.items() if len(samples) > 1]:
             raise ValueError(f"the batch has more than one ego in {name_scenes(repeated)}")
         return {scene: samples[0] for scene, samples in by_scene.items()}
+
+
+def _require_steps_of_one_frame(scenes: SimulationDataset) -> None:
+    for episode in {episode.source: episode for episode in scenes._episodes}.values():
+        setting, stride = "future_step_size", float(scenes._scenes.configs[episode.source].future_step_size)
+        value, spec = stride, getattr(scenes._scenes.by_source[episode.source], "spec", None)
+        if spec is not None and episode.frames > 1:
+            setting, value = "scene.time.step", spec["time"]["step"]
+            stride = value / float(np.median(episode.seconds()))
+        if not 0.8 < stride < 1.25:
+            raise ValueError(
+                f"{setting} is {value:g}, and the simulator takes a model's first step as the next frame, so it would "
+                f"drive at {stride:.2g} times its speed; give the simulator a dataset with {value / stride:.2g} there, "
+                "and a model whose first step is one frame ahead"
+            )
 
 
 def _moved(values: Any, device: torch.device | str) -> Any:
