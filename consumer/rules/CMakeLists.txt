@@ -1,3 +1,3 @@
 rasterfeed_part(
-  SOURCES collision.cpp level.cpp off_road.cpp red_light.cpp
+  SOURCES collision.cpp level.cpp off_road.cpp red_light.cpp wrong_way.cpp
   USES producer/sample/world)

@@ -43,4 +43,8 @@ std::optional<double> distance_off_road(const World& world, const Vehicle& vehic
 /// red light is a stop sign, and does not count.
 bool runs_red_light(const World& world, std::uint64_t frame, Point from, Point to, const Level& level = {});
 
+/// Whether a vehicle is in a lane that leads against this unit vector, and neither in nor just beside one that leads
+/// with it.
+bool goes_wrong_way(const World& world, Point position, Point direction, const Level& level = {});
+
 }  // namespace rasterfeed::rules

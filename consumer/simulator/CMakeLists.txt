@@ -1,3 +1,4 @@
 rasterfeed_part(
-  SOURCES control.cpp dynamics.cpp frame_rules.cpp nearby_cars.cpp simulator.cpp starts.cpp step.cpp
-  USES consumer/rollout consumer/rules)
+  SOURCES bicycle.cpp control.cpp dynamics.cpp expert.cpp frame_rules.cpp journey.cpp nearby_cars.cpp path.cpp
+          simulator.cpp starts.cpp step.cpp traffic.cpp
+  USES consumer/rollout consumer/rules producer/sample/route)

@@ -5,14 +5,38 @@
 
 #include "consumer/rollout/episode.h"
 #include "consumer/simulator/dynamics.h"
+#include "consumer/simulator/geometry.h"
+#include "consumer/simulator/path.h"
 
 namespace rasterfeed::sim {
 namespace {
 
-bool is_wanted(const Episode& episode, std::uint32_t track, AgentClass agent_class, Control control) {
-  if (control == Control::scored) return episode.role_of(track) != TrackRole::context;
-  const bool is_vehicle = agent_class >= AgentClass::car && agent_class <= AgentClass::other_vehicle;
-  return track == episode.ego_track() || (control == Control::vehicles && is_vehicle);
+/// Whether a vehicle makes a fair task. One that is parked would be at its goal from the start. One that has only just
+/// appeared has no speed yet, and one that faces against its own motion has been detected the wrong way round.
+/// A tiny box is only a piece of a car.
+bool goes_somewhere(const EpisodeState& state, const AgentRow& row) {
+  constexpr double least_metres = 5;
+  constexpr double least_length = 1.5;
+  if (row.extent[0] < least_length) return false;
+  const Path* const path = state.paths->find(row.track);
+  if (path == nullptr || norm(position_of(path->goal().pose) - Point{row.x, row.y}) < least_metres) return false;
+  if (state.frame > 0 && std::isnan(recorded_pose(*state.episode, row.track, state.frame - 1).x)) return false;
+  return dot(direction_of(row.yaw), position_of(path->pose_at(least_metres)) - Point{row.x, row.y}) > 0;
+}
+
+/// `row` is null for the ego.
+bool is_wanted(const EpisodeState& state, const AgentRow* row, const Settings& settings) {
+  const Episode& episode = *state.episode;
+  const OpenSource& source = *episode.source().open;
+  const std::uint32_t track = row != nullptr ? row->track : episode.ego_track();
+  if (settings.control == Control::mask) {
+    return track != no_track &&
+           settings.masks[episode.list_index()].at(source.scenes.scene_tracks[episode.scene()].begin + track);
+  }
+  // Lyft marks no tracks, and its benchmark scores all that it can but the ego.
+  if (settings.control == Control::scored && source.scenarios) return episode.role_of(track) != TrackRole::context;
+  if (row == nullptr) return settings.control != Control::scored;
+  return is_motor_vehicle(row->agent_class) && (!state.paths || goes_somewhere(state, *row));
 }
 
 /// Without the frame before, the speed is the one that the source measured, or else 0. A later frame would leak.
@@ -36,11 +60,13 @@ Pose recorded_pose(const Episode& episode, std::uint32_t track, std::uint64_t fr
   return row ? Pose{row->x, row->y, row->yaw} : Pose{NAN, NAN, NAN};
 }
 
-std::vector<ControlledAgent> choose_agents(const Episode& episode, std::uint64_t frame, const Settings& settings) {
+std::vector<ControlledAgent> choose_agents(const EpisodeState& state, const Settings& settings) {
+  const Episode& episode = *state.episode;
+  const std::uint64_t frame = state.frame;
   std::vector<ControlledAgent> agents;
   const Rollout::Ego ego = episode.ego(frame, Episode::Version::recorded);
   const bool has_ego = std::isfinite(ego.pose.x);
-  if (has_ego && is_wanted(episode, episode.ego_track(), AgentClass::car, settings.control)) {
+  if (has_ego && is_wanted(state, nullptr, settings)) {
     const auto [length, width, height] = ego.extent;
     agents.push_back({.track = episode.ego_track(),
                       .track_id = ego_track_id,
@@ -52,8 +78,7 @@ std::vector<ControlledAgent> choose_agents(const Episode& episode, std::uint64_t
     const auto first_other = std::ssize(agents);
     for (const AgentRow& row : episode.rows(frame, Episode::Version::edited)) {
       if (row.track == episode.ego_track() || !episode.is_observed(row.probability)) continue;
-      if (!is_wanted(episode, row.track, row.agent_class, settings.control)) continue;
-      if (!std::isfinite(row.x + row.y + row.yaw)) continue;
+      if (!std::isfinite(row.x + row.y + row.yaw) || !is_wanted(state, &row, settings)) continue;
       if (std::ranges::count(agents, row.track, &ControlledAgent::track) > 0) continue;
       agents.push_back({.track = row.track,
                         .track_id = episode.id_of(row.track),
@@ -67,7 +92,10 @@ std::vector<ControlledAgent> choose_agents(const Episode& episode, std::uint64_t
     if (has_ego) std::ranges::stable_sort(agents.begin() + first_other, agents.end(), {}, distance);
     if (std::ssize(agents) > settings.agents) agents.erase(agents.begin() + settings.agents, agents.end());
   }
-  for (ControlledAgent& agent : agents) take_recorded_motion(episode, frame, agent);
+  for (ControlledAgent& agent : agents) {
+    take_recorded_motion(episode, frame, agent);
+    if (state.paths) agent.path = state.paths->find(agent.track);
+  }
   return agents;
 }
 

@@ -1,12 +1,12 @@
 #include "consumer/simulator/dynamics.h"
 
 #include <cmath>
-#include <numbers>
+
+#include "consumer/simulator/bicycle.h"
+#include "consumer/simulator/geometry.h"
 
 namespace rasterfeed::sim {
 namespace {
-
-double wrapped(double yaw) { return std::remainder(yaw, 2 * std::numbers::pi); }
 
 Pose displaced(const Pose& pose, double ahead, double aside, double turn) {
   const double cosine = std::cos(pose.yaw);
@@ -30,6 +30,7 @@ Motion after_action(Dynamics dynamics, const ControlledAgent& agent, std::span<c
     case Dynamics::replay: to = std::isnan(agent.recorded.x) ? from : agent.recorded; break;
     case Dynamics::displacement: to = displaced(from, action[0], action[1], action[2]); break;
     case Dynamics::pose: to = {action[0], action[1], wrapped(action[2])}; break;
+    case Dynamics::bicycle: return bicycle::drive(agent.now, agent.extent[0], action[0], action[1], seconds);
   }
   return motion_between(from, to, seconds);
 }

@@ -11,9 +11,12 @@ enum class Dynamics : std::uint8_t {
   replay,        ///< No values. The agent follows its recording, and stands where that has ended.
   displacement,  ///< Metres ahead, metres to the left and radians, in the agent's own frame.
   pose,          ///< The next x, y and yaw, in the world frame.
+  bicycle,       ///< Acceleration and steering, each from -1 to 1.
 };
 
-constexpr std::size_t action_size(Dynamics dynamics) { return dynamics == Dynamics::replay ? 0 : 3; }
+constexpr std::size_t action_size(Dynamics dynamics) {
+  return dynamics == Dynamics::replay ? 0 : dynamics == Dynamics::bicycle ? 2 : 3;
+}
 
 /// The motion of an agent that has gone from one pose to another in this time.
 Motion motion_between(const Pose& from, const Pose& to, double seconds);

@@ -1,6 +1,9 @@
 #include "consumer/simulator/frame_rules.h"
 
+#include <algorithm>
 #include <cmath>
+
+#include "consumer/simulator/geometry.h"
 
 namespace rasterfeed::sim {
 namespace {
@@ -19,7 +22,8 @@ rules::Level FrameRules::level_of(std::uint32_t track, Point position) const {
   return {episode_.recorded_world(), track, frame_, position};
 }
 
-std::optional<FrameRules::Collision> FrameRules::collision(std::uint32_t track, const rules::Vehicle& vehicle) {
+std::optional<FrameRules::Collision> FrameRules::collision(std::uint32_t track, const rules::Vehicle& vehicle,
+                                                           std::span<const std::uint32_t> ignored) {
   static thread_local AgentColumns scratch;
   const bool needs_ego_row = track != episode_.ego_track();
   if (!agents_ || (needs_ego_row && !has_ego_row_)) {
@@ -28,7 +32,7 @@ std::optional<FrameRules::Collision> FrameRules::collision(std::uint32_t track, 
   }
   const Agents& agents = *agents_;
   const auto counts = [&](std::size_t row) {
-    if (agents.tracks[row] == track) return false;
+    if (agents.tracks[row] == track || std::ranges::count(ignored, agents.tracks[row]) > 0) return false;
     if (obstacles_ == Obstacles::observed && !episode_.is_observed(agents.probabilities[row])) return false;
     return !agents_may_have_heights(episode_.source()) ||
            level_of(track, vehicle.centre).is_shared_with(level_of(agents.tracks[row], agents.centroids[row]));
@@ -46,6 +50,15 @@ double FrameRules::red_light(std::uint32_t track, Point from, Point to) const {
   const World& world = episode_.recorded_world();
   if (world.map().kinds.empty() || !episode_.source().road().has_lights) return NAN;
   return std::isfinite(from.x + to.x) && rules::runs_red_light(world, frame_, from, to, level_of(track, to)) ? 1 : 0;
+}
+
+double FrameRules::wrong_way(std::uint32_t track, Point from, const rules::Vehicle& vehicle) const {
+  const World& world = episode_.recorded_world();
+  if (world.map().kinds.empty()) return NAN;
+  const Point heading = direction_of(vehicle.yaw);
+  const double metres = dot(vehicle.centre - from, heading);
+  return metres > 0 && rules::goes_wrong_way(world, vehicle.centre, heading, level_of(track, vehicle.centre)) ? metres
+                                                                                                              : 0;
 }
 
 }  // namespace rasterfeed::sim

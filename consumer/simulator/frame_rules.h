@@ -28,12 +28,16 @@ class RASTERFEED_API FrameRules {
     rules::Side side;
     std::uint32_t track;
   };
-  /// `track` says whose box the vehicle is.
-  std::optional<Collision> collision(std::uint32_t track, const rules::Vehicle& vehicle);
+  /// `track` says whose box the vehicle is. The `ignored` tracks cannot be hit.
+  std::optional<Collision> collision(std::uint32_t track, const rules::Vehicle& vehicle,
+                                     std::span<const std::uint32_t> ignored = {});
   /// NaN if the map does not say where the road is.
   double off_road(std::uint32_t track, const rules::Vehicle& vehicle) const;
   /// 1 or 0 for a move that ends in this frame. NaN if there is no map, or if the source records no lights.
   double red_light(std::uint32_t track, Point from, Point to) const;
+  /// The length of a move that ends with this vehicle, if both the move and the vehicle point against the lanes. So
+  /// backing up along a lane is allowed. NaN if there is no map.
+  double wrong_way(std::uint32_t track, Point from, const rules::Vehicle& vehicle) const;
 
  private:
   rules::Level level_of(std::uint32_t track, Point position) const;

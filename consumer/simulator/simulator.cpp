@@ -1,11 +1,13 @@
 #include "consumer/simulator/simulator.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "common/base/limits.h"
 #include "common/base/random.h"
 #include "consumer/rollout/rollout_internals.h"
+#include "consumer/simulator/expert.h"
 #include "consumer/simulator/frame_rules.h"
 #include "consumer/simulator/step.h"
 
@@ -21,6 +23,14 @@ void check(const Settings& settings, const Dataset::Impl& dataset) {
       std::cmp_greater(settings.episodes, limits::batch_size / settings.agents)) {
     fail_input("{} environments with {} agents each are too many for one batch; give 1 to {} agents in all",
                settings.episodes, settings.agents, limits::batch_size);
+  }
+  if (settings.others == Others::idm && !settings.has_paths) fail(ErrorKind::internal, "IDM needs the paths");
+  if (settings.control == Control::mask) {
+    require_size("masks of tracks, one for each source", settings.masks.size(), dataset.listed.size());
+    for (std::size_t source = 0; source < settings.masks.size(); ++source) {
+      require_size("flags in a mask of tracks", settings.masks[source].size(),
+                   dataset.source_at(source).scenes.track_id.size());
+    }
   }
   const Starts& starts = settings.starts;
   const auto is_stored = [&dataset](const Stretch& stretch) {
@@ -45,6 +55,7 @@ Simulator::Simulator(Rollout rollout, Settings settings)
   for (std::int64_t list_index = 0; list_index < rollout_.sources(); ++list_index) {
     const RolloutSource& source = impl.source_at(list_index);
     open_stores_for(source, settings_.terms, impl.options.hooks.while_waiting);
+    if (settings_.has_paths) source.road(impl.options.hooks.while_waiting);
     if (settings_.only_cars_within) source.open_labels(impl.options.hooks.while_waiting);
   }
   states_.resize(settings_.episodes);
@@ -118,10 +129,8 @@ void Simulator::retire(std::span<const bool> agents) {
     const std::span<const bool> retires = agents.subspan(number * settings_.agents, states_[number].agents.size());
     if (std::ranges::count(retires, true) == 0) continue;
     EpisodeState& state = to_change(number);
-    bool goes_on = false;
-    for (std::size_t i = 0; i < retires.size(); ++i) goes_on |= state.agents[i].is_active && !retires[i];
-    for (std::size_t i = 0; i < retires.size() && goes_on; ++i) state.agents[i].is_active &= !retires[i];
-    state.has_ended |= !goes_on;
+    for (std::size_t i = 0; i < retires.size(); ++i) state.agents[i].has_finished |= retires[i];
+    state.has_ended |= std::ranges::all_of(state.agents, &ControlledAgent::has_finished);
   }
 }
 
@@ -140,7 +149,7 @@ void Simulator::undo() {
   }
 }
 
-Batch Simulator::draw(std::span<const std::int64_t> episodes) try {
+Batch Simulator::draw(std::span<const std::int64_t> episodes, bool padded) try {
   const auto lock = use();
   std::vector<DrawnSubject> subjects;
   subjects.reserve(episodes.size());
@@ -152,10 +161,62 @@ Batch Simulator::draw(std::span<const std::int64_t> episodes) try {
       subjects.push_back({state.episode.get(), state.frame, is_ego ? std::nullopt : std::optional(agent.track)});
     }
   }
-  return RolloutInternals::impl(rollout_).draw(subjects, settings_.control == Control::ego);
+  Batch batch = RolloutInternals::impl(rollout_).draw(subjects, settings_.control == Control::ego);
+  if (padded && subjects.size() < episodes.size() * settings_.agents) pad(batch, episodes);
+  return batch;
 } catch (...) {
   undo();
   throw;
+}
+
+void Simulator::pad(Batch& batch, std::span<const std::int64_t> episodes) {
+  Rollout::Impl& impl = RolloutInternals::impl(rollout_);
+  std::vector<std::int64_t> sources(episodes.size() * settings_.agents, -1);  // For each place, its row or -1.
+  for (std::int64_t row = 0, i = 0; i < std::ssize(episodes); ++i) {
+    const std::vector<ControlledAgent>& agents = states_[episodes[i]].agents;
+    for (std::size_t place = 0; place < agents.size(); ++place) {
+      if (agents[place].is_active) sources[i * settings_.agents + place] = row++;
+    }
+  }
+  struct Copy {
+    Array flat;
+    std::byte* to;
+    std::size_t row_bytes;
+  };
+  std::vector<Copy> copies;
+  ImagePool& pool = *impl.loader->pool;
+  pool.require_room(impl.loader->host_sample_bytes * sources.size(), 3);
+  for (Array& array : batch.arrays) {
+    if (array.device.is_cuda()) continue;
+    Copy& copy = copies.emplace_back(Copy{array, nullptr, array.bytes() / batch.size});
+    array.shape[0] = std::ssize(sources);
+    array.owner = pool.take(std::max<std::size_t>(array.bytes(), 1));
+    copy.to = static_cast<std::byte*>(array.data = array.owner.get());
+  }
+  impl.share_out(sources.size(), 1, [&](std::size_t, Rows part) {
+    for (const auto& [flat, to, bytes] : copies) {
+      for (std::size_t place = part.begin; place < part.end; ++place) {
+        if (sources[place] < 0) {
+          std::memset(to + place * bytes, 0, bytes);
+        } else {
+          std::memcpy(to + place * bytes, static_cast<const std::byte*>(flat.data) + sources[place] * bytes, bytes);
+        }
+      }
+    }
+  });
+}
+
+void Simulator::expert_actions(Dynamics dynamics, std::span<float> actions) {
+  const auto lock = use();
+  require_begun();
+  const std::size_t size = settings_.agents * action_size(dynamics);
+  require_size("values in the actions", actions.size(), states_.size() * size);
+  std::ranges::fill(actions, 0);
+  RolloutInternals::impl(rollout_).share_out(states_.size(), settings_.agents, [&](std::size_t, Rows part) {
+    for (std::size_t number = part.begin; number < part.end; ++number) {
+      write_expert_actions(states_[number], dynamics, actions.subspan(number * size, size));
+    }
+  });
 }
 
 void Simulator::change_each(std::size_t count, const std::function<std::size_t(std::size_t)>& number_of,

@@ -41,15 +41,19 @@ class RASTERFEED_API Simulator {
   void measure(TermSet terms);
   /// Ends the episodes whose flag is set.
   void end(std::span<const bool> episodes);
-  /// The agents whose flag is set take no more actions, have no more samples, and are absent from later frames. An
-  /// episode ends when its last agent retires, but those last agents stay for its final observation.
+  /// The agents whose flag is set take no more actions. They still have a sample in this frame, and are absent from
+  /// later ones. An episode ends when its last agent retires.
   void retire(std::span<const bool> agents);
 
   void commit();
   void undo();
 
-  /// A sample for each active agent of these episodes, in their order.
-  Batch draw(std::span<const std::int64_t> episodes);
+  /// A sample for each active agent of these episodes, in their order. With `padded`, the arrays on the CPU have
+  /// `settings().agents` rows for each episode, and the rows of other agents are zeros.
+  Batch draw(std::span<const std::int64_t> episodes, bool padded = false);
+
+  /// Fills an array of agents with the actions that follow the recording. The settings must ask for paths.
+  void expert_actions(Dynamics dynamics, std::span<float> actions);
 
  private:
   /// Calls `change(state, i)` on all cores, for the episode `number_of(i)` and each i below `count`.
@@ -59,6 +63,7 @@ class RASTERFEED_API Simulator {
   EpisodeState& to_change(std::size_t number);
   void check_numbers(std::span<const std::int64_t> episodes) const;
   void require_begun() const;
+  void pad(Batch& batch, std::span<const std::int64_t> episodes);
 
   Rollout rollout_;
   Settings settings_;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "consumer/simulator/terms.h"
+#include "consumer/simulator/traffic.h"
 #include "rasterfeed/agent.h"
 
 /// The simulator's state is made of plain values, because a step is undone by going back to a copy. Whatever is large
@@ -15,7 +16,14 @@ class Episode;
 
 namespace rasterfeed::sim {
 
+class Paths;
+
 inline constexpr std::int64_t random_scene = -1;
+
+constexpr bool is_motor_vehicle(AgentClass kind) {
+  using enum AgentClass;
+  return (kind >= car && kind <= other_vehicle) || kind == motorcycle || kind == motorcyclist;
+}
 
 struct Motion {
   Pose pose;
@@ -28,8 +36,12 @@ struct ControlledAgent {
   std::int64_t track_id;  ///< -1 for the ego.
   std::array<float, 3> extent;
   AgentClass agent_class;
+  const Path* path = nullptr;  ///< One of the episode's paths, if it has them.
 
-  bool is_active = true;  ///< False once it has retired.
+  bool has_finished = false;  ///< It takes no more actions, but still has a sample in this frame.
+  bool is_active = true;      ///< False from the step after it has finished.
+  bool has_reached_goal = false;
+  double metres = 0;  ///< Along its path.
   Motion now = {};
   Motion before = {};  ///< One frame earlier. In an episode's first frame it is as recorded, or else as `now`.
   Pose recorded = {};  ///< Where the recording has it in this frame, or NaN.
@@ -42,6 +54,8 @@ struct EpisodeState {
   std::uint64_t frame = 0;  ///< This and the next count from the stored scene's first frame.
   std::uint64_t last_frame = 0;
   std::vector<ControlledAgent> agents;
+  std::shared_ptr<const Paths> paths;  ///< Null unless the settings ask for them.
+  Traffic traffic;
 
   bool has_stepped = false;  ///< False until the episode's first step.
   bool has_ended = false;

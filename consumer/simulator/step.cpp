@@ -9,7 +9,9 @@
 #include "consumer/rollout/agent_checks.h"
 #include "consumer/simulator/control.h"
 #include "consumer/simulator/frame_rules.h"
+#include "consumer/simulator/journey.h"
 #include "consumer/simulator/nearby_cars.h"
+#include "consumer/simulator/path.h"
 #include "consumer/simulator/starts.h"
 
 namespace rasterfeed::sim {
@@ -42,7 +44,15 @@ bool try_to_begin(EpisodeState& state, std::int64_t number, std::int64_t scene_i
   state.frame = frames->begin + settings.starts.lead_in;
   state.last_frame = frames->end - 1;
   if (settings.most_steps > 0) state.last_frame = std::min(state.last_frame, state.frame + settings.most_steps);
-  state.agents = choose_agents(*state.episode, state.frame, settings);
+  if (settings.has_paths) {
+    using enum Paths::Of;
+    const Paths::Of tracks = settings.others == Others::idm     ? all
+                             : settings.control == Control::ego ? ego
+                                                                : first_frame;
+    state.paths = std::make_shared<const Paths>(*state.episode, Rows{state.frame, state.last_frame + 1}, tracks);
+  }
+  state.agents = choose_agents(state, settings);
+  if (settings.others == Others::idm) state.traffic = Traffic(state);
   state.has_stepped = state.has_ended = false;
   state.measured = {};
   return !state.agents.empty();
@@ -54,6 +64,7 @@ bool try_to_begin(EpisodeState& state, std::int64_t number, std::int64_t scene_i
     fail_input("{} an agent to control where an episode would begin; choose other scenes, or control other agents",
                who_has);
   }
+  if (starts.seconds > 0) fail_input("{} an ego; choose other scenes, or control other agents", who_has);
   fail_input("{} the ego in {}{}; change where episodes start, or how long they last", who_has,
              starts.frames == 0 ? "all frames" : fmt::format("{} frames in a row", starts.frames),
              starts.at == StartAt::first ? " from the start on" : "");
@@ -102,11 +113,13 @@ void advance(EpisodeState& state, Dynamics dynamics, std::span<const double> act
   const std::uint64_t frame = ++state.frame;
   const double seconds = episode.seconds_before(frame);
   const std::size_t size = action_size(dynamics);
+  state.traffic.advance(state);
   for (std::size_t i = 0; i < state.agents.size(); ++i) {
     ControlledAgent& agent = state.agents[i];
     agent.before = agent.now;
     agent.recorded = recorded_pose(episode, agent.track, frame);
     agent.terms = {};
+    agent.is_active = !agent.has_finished;
     if (agent.is_active) {
       const std::span<const double> action = actions.subspan(i * size, size);
       if (!std::ranges::all_of(action, [](double value) { return std::isfinite(value); })) {
@@ -115,6 +128,7 @@ void advance(EpisodeState& state, Dynamics dynamics, std::span<const double> act
       }
       agent.now = after_action(dynamics, agent, action, seconds);
       place(episode, frame, agent);
+      if (agent.path != nullptr) follow_path(agent, frame);
     } else if (agent.track == episode.ego_track()) {
       agent.now.speed = 0;  // A scene cannot lose its ego, so it stands.
       place(episode, frame, agent);
@@ -131,19 +145,34 @@ void measure(EpisodeState& state, TermSet terms) {
   terms &= ~state.measured;
   if (!state.has_stepped || terms.none()) return;
   const auto wants = [terms](Term term) { return terms[index_of(term)]; };
-  FrameRules rules(*state.episode, state.frame, FrameRules::Obstacles::observed);
+  const Episode& episode = *state.episode;
+  const double seconds = episode.seconds_before(state.frame);
+  FrameRules rules(episode, state.frame, FrameRules::Obstacles::observed);
   for (ControlledAgent& agent : state.agents) {
     if (!agent.is_active) continue;
     const auto [x, y, yaw] = agent.now.pose;
     const rules::Vehicle vehicle{{x, y}, yaw, agent.extent[0], agent.extent[1]};
     if (wants(Term::collision)) {
-      const auto hit = rules.collision(agent.track, vehicle);
+      auto hit = rules.collision(agent.track, vehicle);
+      for (std::vector<std::uint32_t> halves; hit && agent.path && is_seen_twice(episode, agent, hit->track);) {
+        halves.push_back(hit->track);
+        hit = rules.collision(agent.track, vehicle, halves);
+      }
       agent.terms[Term::collision] = hit ? static_cast<int>(hit->side) : -1;
     }
-    if (wants(Term::off_road)) agent.terms[Term::off_road] = rules.off_road(agent.track, vehicle);
-    if (wants(Term::red_light)) {
-      agent.terms[Term::red_light] = rules.red_light(agent.track, {agent.before.pose.x, agent.before.pose.y}, {x, y});
+    if (wants(Term::comfort)) agent.terms[Term::comfort] = discomfort(agent, seconds);
+    if (!is_motor_vehicle(agent.agent_class)) continue;  // Others may use the pavement, and have lights of their own.
+    const Point from{agent.before.pose.x, agent.before.pose.y};
+    if (wants(Term::off_road)) {
+      double& metres = agent.terms[Term::off_road] = rules.off_road(agent.track, vehicle);
+      if (metres > 0 && agent.path != nullptr) metres = std::min(metres, beyond_recorded_ground(agent));
     }
+    if (wants(Term::red_light)) {
+      double& runs = agent.terms[Term::red_light] = rules.red_light(agent.track, from, {x, y});
+      const double middle = agent.metres - agent.terms[Term::progress] / 2;
+      if (runs > 0 && agent.path && turns_right_on_red(episode.recorded_world(), *agent.path, middle)) runs = 0;
+    }
+    if (wants(Term::wrong_way)) agent.terms[Term::wrong_way] = rules.wrong_way(agent.track, from, vehicle);
   }
   state.measured |= terms;
 }

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "consumer/rollout/episode.h"
+#include "consumer/simulator/path.h"
 #include "rollout.h"
 
 namespace rasterfeed::python {
@@ -74,6 +75,15 @@ Array read(const Simulator& simulator, std::string_view name) {
   if (name == "extents") return of_agents(simulator, float32, std::array<float, 3>{}, &ControlledAgent::extent);
   if (name == "track_ids") return of_agents(simulator, int64, std::int64_t{-2}, &ControlledAgent::track_id);
   if (name == "active") return of_agents(simulator, boolean, false, &ControlledAgent::is_active);
+  if (name == "has_finished") return of_agents(simulator, boolean, false, &ControlledAgent::has_finished);
+  if (name == "goals") {  // In the agent's own frame.
+    return of_agents(simulator, float64, std::array<double, 2>{}, [](Agent agent) {
+      const Pose& from = agent.now.pose;
+      const Pose& to = agent.path != nullptr ? agent.path->goal().pose : from;
+      const double x = to.x - from.x, y = to.y - from.y, cosine = std::cos(from.yaw), sine = std::sin(from.yaw);
+      return std::array{x * cosine + y * sine, y * cosine - x * sine};
+    });
+  }
 
   if (name == "scene_ids") return of_episodes(simulator, int64, &EpisodeState::scene_id);
   if (name == "next_scene_ids") return of_episodes(simulator, int64, &EpisodeState::next_scene_id);
@@ -89,6 +99,10 @@ Array read(const Simulator& simulator, std::string_view name) {
     return of_episodes(simulator, float64, [](State state) {
       return state.episode ? state.episode->seconds_before(std::min(state.frame + 1, state.last_frame)) : NAN;
     });
+  }
+  if (name == "last_seconds") {
+    return of_episodes(simulator, float64,
+                       [](State state) { return state.has_stepped ? state.episode->seconds_before(state.frame) : 0; });
   }
   throw nb::key_error(std::string(name).c_str());
 }
@@ -124,25 +138,34 @@ void bind_settings(nb::module_& module) {
   nb::enum_<sim::Control>(module, "Control")
       .value("ego", sim::Control::ego)
       .value("scored", sim::Control::scored)
-      .value("vehicles", sim::Control::vehicles);
+      .value("vehicles", sim::Control::vehicles)
+      .value("mask", sim::Control::mask);
+  nb::enum_<sim::Others>(module, "Others").value("replay", sim::Others::replay).value("idm", sim::Others::idm);
   nb::enum_<sim::Dynamics>(module, "Dynamics")
       .value("replay", sim::Dynamics::replay)
       .value("displacement", sim::Dynamics::displacement)
-      .value("pose", sim::Dynamics::pose);
+      .value("pose", sim::Dynamics::pose)
+      .value("bicycle", sim::Dynamics::bicycle);
   using sim::Settings;
   nb::class_<Settings>(module, "SimulatorSettings")
       .def(nb::init<>())
       .def_rw("episodes", &Settings::episodes)
       .def_rw("agents", &Settings::agents)
       .def_rw("control", &Settings::control)
+      .def_rw("has_paths", &Settings::has_paths)
+      .def_rw("others", &Settings::others)
+      .def("add_mask",
+           [](Settings& settings, const Column<bool>& mask) {
+             settings.masks.emplace_back(mask.data(), mask.data() + mask.size());
+           })
       .def_rw("most_steps", &Settings::most_steps)
       .def_rw("hide_past", &Settings::hide_past)
       .def_rw("only_cars_within", &Settings::only_cars_within)
       .def("set_terms",
            [](Settings& settings, const std::vector<std::string_view>& names) { settings.terms = terms_named(names); })
       .def("set_starts", [](Settings& settings, const RowsOf<std::int64_t, 5>& stretches, const Numbers& scene_ids,
-                            sim::StartAt at, std::int64_t frames, std::int64_t lead_in) {
-        settings.starts = {{}, copy_of(scene_ids), at, frames, lead_in};
+                            sim::StartAt at, std::int64_t frames, std::int64_t lead_in, double seconds) {
+        settings.starts = {{}, copy_of(scene_ids), at, frames, lead_in, seconds};
         for (std::size_t i = 0; i < stretches.shape(0); ++i) {
           settings.starts.stretches.push_back(
               {stretches(i, 0), stretches(i, 1), stretches(i, 2), stretches(i, 3), stretches(i, 4)});
@@ -180,6 +203,17 @@ void bind_simulator(nb::module_& module) {
            })
       .def("end", [](PySimulator& simulator, const Column<bool>& flags) { simulator.value->end(span_of(flags)); })
       .def("retire", [](PySimulator& simulator, const Column<bool>& flags) { simulator.value->retire(span_of(flags)); })
+      .def("expert_actions",
+           [](PySimulator& simulator, sim::Dynamics dynamics) {
+             const sim::Settings& settings = simulator.value->settings();
+             const std::int64_t count = settings.episodes * settings.agents * std::int64_t(sim::action_size(dynamics));
+             const std::shared_ptr<float[]> values(new float[count]);
+             {
+               const Call call({});
+               simulator.value->expert_actions(dynamics, {values.get(), static_cast<std::size_t>(count)});
+             }
+             return to_numpy({"", DType::float32, {}, {count}, {1}, values.get(), values});
+           })
       .def("commit", [](PySimulator& simulator) { simulator.value->commit(); })
       .def("undo", [](PySimulator& simulator) { simulator.value->undo(); })
       .def("read",
@@ -213,11 +247,12 @@ void bind_simulator(nb::module_& module) {
            })
       .def(
           "draw",
-          [](PySimulator& simulator, const Numbers& episodes, nb::handle from_dlpack, nb::handle allocate,
+          [](PySimulator& simulator, const Numbers& episodes, bool padded, nb::handle from_dlpack, nb::handle allocate,
              std::uintptr_t stream) {
-            return drawn_by([&] { return simulator.value->draw(span_of(episodes)); }, from_dlpack, allocate, stream);
+            return drawn_by([&] { return simulator.value->draw(span_of(episodes), padded); }, from_dlpack, allocate,
+                            stream);
           },
-          "episodes"_a, "from_dlpack"_a.none(), "allocate"_a.none(), "stream"_a);
+          "episodes"_a, "padded"_a, "from_dlpack"_a.none(), "allocate"_a.none(), "stream"_a);
 }
 
 }  // namespace rasterfeed::python

@@ -22,9 +22,9 @@ RANDOM_SCENE = -1
 class Simulator:
     """Episodes that step side by side. `simulator[name]` copies one of their arrays.
 
-    Of (episodes, agents, ...) are poses, previous_poses, recorded_poses, speeds, extents, track_ids and active. Of
-    (episodes,) are scene_ids, next_scene_ids, start_frames, frames, seconds, has_begun, has_stepped, has_ended and
-    is_truncated.
+    Of (episodes, agents, ...) are poses, previous_poses, recorded_poses, speeds, extents, track_ids, goals, active and
+    has_finished. Of (episodes,) are scene_ids, next_scene_ids, start_frames, frames, seconds, last_seconds, has_begun,
+    has_stepped, has_ended and is_truncated.
 
     Args:
         scene_ids: the scenes that are chosen from, ascending. Each must have a stretch that fits.
@@ -44,6 +44,8 @@ class Simulator:
         start_frame: int = 0,
         frames: int = 0,
         lead_in: int = 0,
+        seconds: float = 0,
+        masks: Sequence[Array] = (),
         terms: Sequence[str] = (),
         **settings: Any,
     ) -> None:
@@ -55,7 +57,9 @@ class Simulator:
         for name, value in {"episodes": episodes, "control": _native.Control[control], **settings}.items():
             setattr(native, name, value)
         rows = np.column_stack([stretches.scene_ids, *scenes.locate(stretches.scene_ids), *stretches[1:]])
-        native.set_starts(rows, scene_ids, _native.StartAt[start_at], frames, lead_in)
+        native.set_starts(rows, scene_ids, _native.StartAt[start_at], frames, lead_in, seconds)
+        for mask in masks:
+            native.add_mask(mask)
         native.set_terms(terms)
         self.native = _native.Simulator(rollout._native, native)
 
@@ -94,9 +98,9 @@ class Simulator:
     def retire(self, agents: Array) -> None:
         self.native.retire(np.ascontiguousarray(agents, bool).reshape(-1))
 
-    def draw(self, envs: Array) -> dict[str, Any]:
-        """A batch with a row for each active agent of these episodes."""
-        return self.native.draw(envs, *self.rollout._delivery.native_arguments())
+    def draw(self, envs: Array, padded: bool = False) -> dict[str, Any]:
+        """A batch with a row for each active agent of these episodes. `padded` affects only arrays on the CPU."""
+        return self.native.draw(envs, padded, *self.rollout._delivery.native_arguments())
 
     def close(self) -> None:
         self.rollout._native.rest()
