@@ -2,8 +2,11 @@
 
 import collections
 import dataclasses
+import importlib
+import multiprocessing
 import os
 import pickle
+import textwrap
 import threading
 import weakref
 
@@ -268,6 +271,62 @@ def test_workers_stay_between_epochs_until_the_dataset_changes():
     assert plain(next(running))[1] == [1]
     dataset.scale, dataset.length = 3, 3
     assert len(loader) == 3 and epoch(loader)[1] == [6, 6, 6]
+
+
+def test_workers_see_what_the_trainer_writes_to_shared_memory(torch):
+    tensor, value, values = (
+        torch.zeros(1).share_memory_(),
+        multiprocessing.RawValue("i"),
+        multiprocessing.RawArray("d", 3),
+    )
+    view = np.frombuffer(multiprocessing.RawArray("d", 2000))
+    dataset = Made(lambda _: [tensor.item(), value.value, values[2], float(view[-1])], 1)
+    with DataLoader(dataset, None, num_workers=1, persistent_workers=True) as loader:
+        for epoch in 1, 2:
+            tensor[0] = value.value = values[2] = view[-1] = epoch
+            assert list(loader) == [[epoch] * 4]
+
+
+def test_workers_follow_a_mapped_file_that_is_written_anew(tmp_path):
+    arrays = {}
+    with DataLoader(Made(lambda _: float(arrays["a"][0]), 1), None, num_workers=1) as loader:
+        for epoch in 1, 2:
+            np.save(tmp_path / "new.npy", np.full(2000, epoch))
+            arrays["a"] = np.load((tmp_path / "new.npy").replace(tmp_path / "a.npy"), mmap_mode="r")
+            assert list(loader) == [epoch]
+
+
+def test_workers_get_the_values_that_were_set_in_the_users_modules(tmp_path, monkeypatch):
+    modules = {
+        "own_config": """
+            import argparse
+            cfg, MISSING, SIZE = argparse.Namespace(scale=1), object(), 1
+            class Options:
+                flip = False
+            """,
+        "own_dataset": """
+            import os, own_config
+            from own_config import MISSING, cfg
+            is_open, file = False, None
+            def read(index, default=MISSING):
+                global is_open, file
+                if not is_open:
+                    is_open, file = True, open(os.devnull)
+                file.read()
+                return [os.getpid(), cfg.scale, own_config.SIZE, own_config.Options.flip, default is MISSING]
+            """,
+    }
+    for name, code in modules.items():
+        (tmp_path / f"{name}.py").write_text(textwrap.dedent(code))
+    monkeypatch.syspath_prepend(tmp_path)
+    config, code = map(importlib.import_module, modules)
+    code.read(0)
+    config.cfg.scale, config.SIZE, config.Options.flip = 2, 3, True
+    with code.file, DataLoader(Made(code.read, 1), None, num_workers=1) as loader:
+        (first,) = loader
+        assert first[1:] == [2, 3, True, True] and list(loader) == [first]
+        config.cfg.scale = 1
+        assert next(iter(loader))[1:] == [1, 3, True, True]
 
 
 def test_a_mapped_file_is_not_copied_for_the_workers(tmp_path):

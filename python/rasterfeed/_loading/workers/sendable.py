@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import bisect
 import contextlib
+import ctypes
 import functools
 import importlib
+import operator
 import os
+import re
 import sys
 import threading
 import types
@@ -23,6 +26,8 @@ from .arrays import address_of, is_dense_on_cpu
 ADVICE = 'give the DataLoader multiprocessing_context="fork" or num_workers=0'
 _LOCKS = type(threading.Lock()), type(threading.RLock())
 _CACHED_FUNCTION = type(functools.lru_cache(len))
+# The files behind torch's `share_memory_()` and multiprocessing's RawValue and RawArray. They are deleted, but open.
+_SHARED_MEMORY = re.compile(r".*/(torch_\d|pym-\d)[^/]* \(deleted\)")
 
 
 class Unsent:
@@ -71,6 +76,10 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)
+        if issubclass(kind, type) and value.__base__ is ctypes.Array:  # No module has such a class by its name.
+            return operator.mul, (value._type_, value._length_)
+        if issubclass(kind, (ctypes._SimpleCData, ctypes.Array, ctypes.Structure)) and hasattr(value, "_wrapper"):
+            return _ctypes_over, (kind, np.frombuffer(value, np.uint8))  # multiprocessing has made it.
         if issubclass(kind, (type, types.FunctionType)):
             self._check_module(getattr(value, "__module__", None))
             reduced = super().reducer_override(value)
@@ -127,7 +136,10 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return _tensor_over, (raw, tensor.dtype, tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
 
     def _reduce_array(self, array: Any) -> Any:
-        """An array in a mapped file is sent as its place there, since the file may be larger than the memory."""
+        """An array in a mapped file is sent as its place there.
+
+        The file may be larger than the memory, or the trainer may write to it while the workers run.
+        """
         if array.flags.owndata or array.size == 0 or array.dtype.hasobject:
             return NotImplemented
         address = address_of(array)
@@ -145,18 +157,37 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         with open("/proc/self/maps", "rb") as lines:
             for line in lines:
                 span, mode, offset, *rest = os.fsdecode(line).rstrip("\n").split(maxsplit=5)
-                if mode[3] == "s" and len(rest) == 3 and os.path.isfile(rest[2]):
+                if mode[3] != "s" or len(rest) < 3:
+                    continue
+                path = self._open_files.get(rest[2], "") if _SHARED_MEMORY.fullmatch(rest[2]) else rest[2]
+                if os.path.isfile(path):
                     start, end = (int(number, 16) for number in span.split("-"))
-                    mappings.append((start, end, int(offset, 16), rest[2], mode[1] == "w"))
+                    mappings.append((start, end, int(offset, 16), path, mode[1] == "w"))
         return mappings
+
+    @functools.cached_property
+    def _open_files(self) -> dict[str, str]:
+        """For each file that this process has open, a path by which another process can open it too."""
+        paths: dict[str, str] = {}
+        for entry in os.scandir(f"/proc/{os.getpid()}/fd"):
+            with contextlib.suppress(OSError):  # Another thread has closed it.
+                paths.setdefault(os.readlink(entry.path), entry.path)
+        return paths
 
 
 class _MappedFile:
     def __init__(self, path: str, is_writable: bool) -> None:
-        self._arguments = path, np.uint8, "r+" if is_writable else "r"
+        # With the inode, another file at the same path counts as a change of the dataset.
+        self._arguments = path, "r+" if is_writable else "r", os.stat(path).st_ino
 
     def __reduce__(self) -> Any:
-        return np.memmap, self._arguments
+        return _map_file, self._arguments
+
+
+def _map_file(path: str, mode: Any, inode: int) -> Any:
+    if os.stat(path).st_ino != inode:
+        raise RuntimeError(f"{path} is no longer the file that the dataset has mapped; close the loader, and go on")
+    return np.memmap(path, np.uint8, mode)
 
 
 class _StorageBytes:
@@ -189,6 +220,10 @@ def _global_generator(name: str) -> Any:
 
 def _array_in_file(kind: Any, shape: Any, dtype: Any, file: Any, offset: int, strides: Any) -> Any:
     return np.ndarray(shape, dtype, file, offset, strides).view(kind)
+
+
+def _ctypes_over(kind: Any, raw: Any) -> Any:
+    return kind.from_buffer(raw)
 
 
 def _cached(function: Any, parameters: dict[str, Any]) -> Any:

@@ -16,6 +16,7 @@ import weakref
 from typing import Any, NamedTuple
 
 from ... import _native
+from .module_values import module_values, restore_module_values
 from .sendable import ADVICE, Pickler
 from .task import Task
 
@@ -43,7 +44,7 @@ class Loaded(NamedTuple):
 
 
 class Snapshot:
-    """The file holds a header, the pickle, and the large arrays, which all workers then share."""
+    """The file holds a header, the modules' values, the pickle, and the large arrays, which all workers share."""
 
     def __init__(self, task: Task, pickled: tuple[list[Any], list[Any]] | None) -> None:
         """Without `pickled`, the launcher must be a fork of this process, which has the task already."""
@@ -78,7 +79,9 @@ def load(fd: int) -> Loaded:
     memory = memoryview(mmap.mmap(fd, 0, access=mmap.ACCESS_COPY))
     (count,) = struct.unpack_from("Q", memory)
     places = struct.unpack_from(f"{2 * count}Q", memory, 8)
-    header, body, *buffers = (memory[offset : offset + size] for offset, size in zip(places[::2], places[1::2]))
+    header, modules, body, *buffers = (
+        memory[offset : offset + size] for offset, size in zip(places[::2], places[1::2])
+    )
     sys.path[:], sys.argv[:], folder, environment, key, filters, default_dtype = pickle.loads(header)
     if folder is not None:
         os.chdir(folder)
@@ -91,6 +94,7 @@ def load(fd: int) -> Loaded:
         )
     unpickler = pickle.Unpickler(io.BytesIO(body), buffers=buffers)
     (task, collators), known, datasets = unpickler.load(), unpickler.load(), unpickler.load()
+    restore_module_values(pickle.loads(modules))
     if collators:
         sys.modules["torch.utils.data._utils.collate"].default_collate_fn_map.update(collators[1])
     for dataset in datasets:
@@ -113,7 +117,7 @@ def _pickled(task: Task) -> tuple[list[Any], list[Any]]:
         pickler.dump_with_classes((task, _users_collators()))
     except (pickle.PicklingError, TypeError, AttributeError) as error:
         raise TypeError(f"the dataset or collate_fn cannot be sent to the workers ({error}); {ADVICE}") from error
-    return [pickle.dumps(_surroundings()), body.getvalue(), *buffers], pickler.by_value
+    return [pickle.dumps(_surroundings()), pickle.dumps(module_values()), body.getvalue(), *buffers], pickler.by_value
 
 
 def _surroundings() -> tuple[Any, ...]:
