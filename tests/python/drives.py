@@ -13,6 +13,8 @@ from rasterfeed.logs import Lane, Scene, Signal, Track, Writer
 from rasterfeed.tables import SceneTables
 
 COLOURS = ["none", "green", "yellow", "red"]
+PRESENT = 8  # It lies between two of nuScenes' key frames.
+TRACKS, FRAMES = 8, 21
 
 
 @dataclass
@@ -31,6 +33,25 @@ class Drive:
     @property
     def nanoseconds(self):
         return np.rint(self.seconds * 1e9).astype(np.int64)
+
+
+def random_drive(seed, origin):
+    """The first two tracks are in every frame. The last track, and the last lane's light, appear only in the future."""
+    random = np.random.default_rng(seed)
+    valid = random.uniform(size=(TRACKS, FRAMES)) < 0.8
+    valid[:2], valid[-1, : PRESENT + 1] = True, False
+    lights = random.integers(4, size=(3, FRAMES))
+    lights[-1, : PRESENT + 1] = 0
+    return Drive(
+        seconds=np.arange(FRAMES) / 10,
+        positions=origin + random.uniform(-8, 8, (TRACKS, 1, 2)) + random.uniform(0, 1, (TRACKS, FRAMES, 2)).cumsum(1),
+        yaws=random.uniform(-1, 1, (TRACKS, FRAMES)),
+        extents=random.uniform(1, 5, (TRACKS, FRAMES, 3)),
+        valid=valid,
+        velocities=random.uniform(-9, 9, (TRACKS, FRAMES, 2)),
+        lights=lights,
+        present=PRESENT,
+    )
 
 
 def origin_of(town):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from drives import COLOURS, WRITERS, Drive, origin_of, write_drive
+from drives import COLOURS, FRAMES, PRESENT, TRACKS, WRITERS, Drive, origin_of, random_drive, write_drive
 from layer_support import AUGMENT, RICH_LAYERS
 from support import ZARR, as_numpy, small_config
 from vector_support import config_of_both, vector_config
@@ -12,28 +12,21 @@ from rasterfeed.kinematic import AckermanPerturbation
 from rasterfeed.live import EGO, Frame, LiveSampler
 from rasterfeed.random import UniformRandomGenerator
 
-PRESENT = 8  # It lies between two of nuScenes' key frames.
-TRACKS, FRAMES = 8, 21
 AGENT_ID = 2
-
-
-def random_drive(seed, origin):
-    """The first two tracks are in every frame. The last track, and the last lane's light, appear only in the future."""
-    random = np.random.default_rng(seed)
-    valid = random.uniform(size=(TRACKS, FRAMES)) < 0.8
-    valid[:2], valid[-1, : PRESENT + 1] = True, False
-    lights = random.integers(4, size=(3, FRAMES))
-    lights[-1, : PRESENT + 1] = 0
-    return Drive(
-        seconds=np.arange(FRAMES) / 10,
-        positions=origin + random.uniform(-8, 8, (TRACKS, 1, 2)) + random.uniform(0, 1, (TRACKS, FRAMES, 2)).cumsum(1),
-        yaws=random.uniform(-1, 1, (TRACKS, FRAMES)),
-        extents=random.uniform(1, 5, (TRACKS, FRAMES, 3)),
-        valid=valid,
-        velocities=random.uniform(-9, 9, (TRACKS, FRAMES, 2)),
-        lights=lights,
-        present=PRESENT,
-    )
+SCENE_SPECS = {
+    "scene": {"time": {"past": 0.6, "future": 0.5}, "agents": {"count": 5}, "map": {"count": 8}},
+    "scene between frames": {
+        "frame": "ego",
+        "time": {"past": 0.35, "future": 0.35, "step": 0.07},
+        "agents": {"count": 9, "order": "source"},
+        "map": {"count": 16, "resample": None, "radius": 30},
+    },
+}
+TARGETS = {
+    "raster and vectors": {"target_positions", "target_image"},
+    "mtr": {"center_gt_trajs"},
+    **dict.fromkeys(SCENE_SPECS, {"future_positions"}),
+}
 
 
 def with_other_future(drive, other):
@@ -66,6 +59,10 @@ def config_of(form, has_attributes=False):
     if form == "mtr":
         sizes = {"HISTORY_NUM_FRAMES": 6, "FUTURE_NUM_FRAMES": 5, "NUM_OF_SRC_POLYLINES": 8, "MAX_OBJECTS": TRACKS}
         return {"DATA_CONFIG": sizes}
+    if form in SCENE_SPECS:
+        attributes = {"state": {"risk": "float32"}} if has_attributes else {}
+        extra_keys = ["past_z", "past_sizes", "past_has_velocity", "map_has_stop_sign"]
+        return {"scene": {**SCENE_SPECS[form], "route": True, "attributes": attributes, "extra_keys": extra_keys}}
     config = {**config_of_both(), "sample_params": {"inputs": ["raster", "vectors"]}}
     config["raster_params"]["layers"] = [
         *(layer for layer in RICH_LAYERS if has_attributes or "attribute" not in str(layer)),
@@ -136,17 +133,17 @@ def assert_same_inputs(first, second):
     return differing
 
 
-@pytest.mark.parametrize("form", ["raster and vectors", "mtr"])
+@pytest.mark.parametrize("form", TARGETS)
 @pytest.mark.parametrize("samples_from", [from_dataset, from_loader, from_rollout, from_environment])
 def test_another_future_changes_no_input(pair, form, samples_from):
     kind, drive, sources = pair
     config = config_of(form, has_attributes=kind == "logs")
     differing = assert_same_inputs(*([*samples_from(config, source, drive)] for source in sources))
     if samples_from is not from_environment:
-        assert differing >= ({"center_gt_trajs"} if form == "mtr" else {"target_positions", "target_image"})
+        assert differing >= TARGETS[form]
 
 
-@pytest.mark.parametrize("form", ["raster and vectors", "mtr"])
+@pytest.mark.parametrize("form", TARGETS)
 def test_a_live_sample_knows_nothing_of_the_future_of_the_scene_whose_map_it_takes(pair, form):
     kind, drive, sources = pair
 

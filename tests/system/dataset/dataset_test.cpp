@@ -87,5 +87,20 @@ TEST_F(Datasets, AreReadOnTheCallingThreadWithTheLoadersBytes) {
   EXPECT_TRUE(refuses([&] { SampleReader(joined).read(8); }, "outside the dataset", ErrorKind::index));
 }
 
+TEST_F(Datasets, GiveTheSceneSamplesThatTheSpecChooses) {
+  Source scenes = source;
+  EXPECT_TRUE(refuses([&] { Dataset::scenes(scenes); }, "no section scene"));
+  scenes.config = parse_config(
+      "scene: {subjects: ego, frame: world, time: {past: 0, future: 0, present: 2}, agents: {count: 3}, map: false}");
+  const Dataset dataset = Dataset::scenes(scenes);
+  ASSERT_EQ(dataset.size(), 1);
+  EXPECT_EQ(dataset.info(0).frame_index, 2);
+  const Batch sample = SampleReader(dataset).read(0);
+  EXPECT_EQ(values_of<std::int64_t>(sample["track_ids"]), (std::vector<std::int64_t>{-1, 1, -2}));
+  EXPECT_EQ(values_of<double>(sample["past_positions"]).at(2), 5);
+  EXPECT_TRUE(refuses([&] { Dataset::scenes(scenes, {.every_frame = true}); }, "selects one frame"));
+  EXPECT_TRUE(refuses([&] { Dataset::ego(scenes); }, "chooses the samples"));
+}
+
 }  // namespace
 }  // namespace rasterfeed::test
