@@ -112,7 +112,8 @@ YamlSection ConfigFile::section(const std::string& key) const {
 }
 
 YamlSection ConfigFile::required_section(const std::string& key) const {
-  if (root.find(key) == nullptr) fail_input("{}: the section {} is missing; give an l5kit config", name, key);
+  if (root.find(key) == nullptr)
+    fail_input("{}: the section {} is missing; give an l5kit config, or a scene spec under `scene:`", name, key);
   return YamlSection({*root.find(key), name, key});
 }
 

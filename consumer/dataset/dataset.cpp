@@ -184,8 +184,10 @@ void require_frame(const OpenSource& source, int present) {
 void refuse_subject_choice(const Config& config, SubjectChoice::Kind own) {
   const std::optional<SubjectChoice> choice = subject_choice(config);
   if (!choice || (choice->present < 0 && (choice->kind == SubjectChoice::Kind::scored || choice->kind == own))) return;
-  fail_input("the config's scene.{} chooses the samples, and so does this kind of dataset; open it as a SceneDataset",
-             choice->present >= 0 ? "time.present" : "subjects");
+  fail_input(
+      "the config's scene.{} chooses the samples, and so does this kind of dataset; open it as a SceneDataset, or "
+      "leave out --dataset",
+      choice->present >= 0 ? "time.present" : "subjects");
 }
 
 void require_same_samples(const Dataset::Impl& joined) {

@@ -26,7 +26,8 @@ std::string scene_name(const OpenSource& source, std::uint64_t scene) {
 
 void require_ego(const OpenSource& source, std::uint64_t scene) {
   if (!source.scenes.conventions.ego_is_track || source.scenes.ego_track_of(scene) != no_track) return;
-  fail_input("{}: scenario {} names no ego; use an agent dataset", source.request.source, scene_name(source, scene));
+  fail_input("{}: scenario {} names no ego; use an agent dataset, or a scene spec with other subjects",
+             source.request.source, scene_name(source, scene));
 }
 
 std::int64_t Dataset::Impl::normalised(std::int64_t index) const {

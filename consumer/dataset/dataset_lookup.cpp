@@ -101,7 +101,7 @@ std::int64_t Dataset::find(std::int64_t scene, std::int64_t frame_index, std::in
   const Scenes& scenes = scope.source.scenes;
   require_within(scene, scenes.scene_frames.size(), "scene");
   require_within(frame_index, impl_->frames_in(scope.list_index, scene), "frame");
-  if (impl_->ego) require_ego(scope.source, scene);
+  if (impl_->ego && !scope.source.spec.config.has_whole_scenes) require_ego(scope.source, scene);
   for (const std::int64_t index : indices_of_frame(*impl_, scope, scenes.scene_frames[scene].begin + frame_index)) {
     if (info(index).track_id == track_id) return index;
   }

@@ -39,14 +39,13 @@ void require_attributes(const OpenSource& source) {
     const auto found = std::ranges::find(names, key.name);
     if (found == names.end()) {
       names.resize(std::min<std::size_t>(names.size(), 20));
-      fail_input("{}: it has no attribute '{}'; take that out of sample_params.attributes{}{}", path, key.name,
+      fail_input("{}: it has no attribute '{}'; take that out of the config's attributes{}{}", path, key.name,
                  names.empty() ? "" : ", or choose from ", fmt::join(names, ", "));
     }
     const AttributeKind kind = source.details->attribute_kind[found - names.begin()];
     if (const std::string_view owner = owners.at(static_cast<std::size_t>(kind.scope));
         owner != owners[static_cast<std::size_t>(key.owner)]) {
-      fail_input("{}: the attribute {} belongs to each {}; list it under sample_params.attributes.{}", path, key.name,
-                 owner, owner);
+      fail_input("{}: the attribute {} belongs to each {}; list it under attributes.{}", path, key.name, owner, owner);
     }
     if (kind.type == AttributeType::text) {
       fail_input(

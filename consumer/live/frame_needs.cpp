@@ -14,6 +14,8 @@ namespace rasterfeed {
 namespace {
 
 constexpr double rate_leeway = 1.4;
+/// For formats that count in seconds. These allow wavering clocks of 100 Hz and of 1 Hz.
+constexpr double shortest_frame_seconds = 0.008, longest_frame_seconds = 1.1;
 
 /// A sampler must start quickly on any dataset, so it reads only the start of a long column.
 constexpr std::uint64_t most_surveyed_rows = 1 << 18;
@@ -30,14 +32,19 @@ Need need_of(bool is_read, bool training_has_it) {
   return is_read ? Need::required : Need::optional;
 }
 
-void require_rate(std::span<const std::int64_t> timestamps, double wanted) {
+void require_rate(std::span<const std::int64_t> timestamps, const FrameNeeds& needs) {
+  const double wanted = needs.frame_seconds;
   const std::vector<double> intervals = sorted_intervals(timestamps);
   if (intervals.empty()) return;
   // Dropped frames make some intervals longer, and do so in training too. One interval alone may be such a gap.
   const double leeway = intervals.size() > 1 ? rate_leeway : 3.5;
   const double usual = intervals[intervals.size() / 2];
   if (intervals.front() <= wanted * leeway && usual >= wanted / leeway) return;
+  if (needs.takes_any_rate && usual >= shortest_frame_seconds && intervals.front() <= longest_frame_seconds) return;
   if (const std::string fault = fault_of_time_unit(timestamps, {}); !fault.empty()) fail_input("{}", fault);
+  if (needs.takes_any_rate) {
+    fail_input("the frames' timestamps are {:.3g} s apart; give 1 to 100 frames a second, in nanoseconds", usual);
+  }
   fail_input(
       "the frames' timestamps are {:.3g} s apart, and training's were {:.3g} s; give frames at that rate, in "
       "nanoseconds. On your own map, the config's step_time is taken for it",
@@ -68,7 +75,11 @@ TrainingData survey_training_data(const OpenSource& source, const World& scene) 
 }
 
 FrameNeeds::FrameNeeds(const Config& config, const BatchFormat& format, const std::optional<TrainingData>& training)
-    : frames(1 + lookback_frames(config)), frame_seconds(config.step_time) {
+    : frames(1 + lookback_frames(config)),
+      frame_seconds(config.step_time),
+      past_seconds(config.seconds_seen.past),
+      takes_any_rate(past_seconds > 0 && config.formats.size() == 1),
+      timestamps(takes_any_rate && !training) {
   const auto add_attribute = [&](const std::string& name, bool is_whole) {
     if (training && std::ranges::count(training->attributes, name) == 0) return;
     if (std::ranges::count(attributes, name, &AttributeName::name) == 0) {
@@ -104,7 +115,7 @@ FrameNeeds::FrameNeeds(const Config& config, const BatchFormat& format, const st
   }
   if (training) frame_seconds = usual_seconds(training->frame_intervals, config.step_time);
   // With room for frames that come as much faster as require_rate() allows.
-  frames = std::max(frames, 2 + static_cast<std::size_t>(rate_leeway * config.seconds_seen.past / frame_seconds));
+  frames = std::max(frames, 2 + static_cast<std::size_t>(rate_leeway * past_seconds / frame_seconds));
   if (!training) return;
 
   velocities = need_of(reads_velocities, training->has_velocities);
@@ -112,10 +123,34 @@ FrameNeeds::FrameNeeds(const Config& config, const BatchFormat& format, const st
   ego_z = training->has_ego_z && (reads_z || (has_image && draws_satellite(config)));
 }
 
+std::size_t FrameNeeds::seen_among(std::span<const LiveFrame* const> given) const {
+  std::size_t count = std::min(frames, given.size());
+  const auto seconds_of = [&](std::size_t from_end) {
+    return static_cast<double>(given[given.size() - from_end]->timestamp.value_or(0)) / 1e9;
+  };
+  const std::size_t most = given.back()->timestamp ? std::min(most_frames(), given.size()) : count;
+  // The millisecond covers the rounding of large timestamps.
+  while (count < most && seconds_of(1) - seconds_of(count) < past_seconds + 1e-3) ++count;
+  return count;
+}
+
+std::size_t FrameNeeds::most_frames() const {
+  return std::max(frames, takes_any_rate ? 2 + static_cast<std::size_t>(past_seconds / shortest_frame_seconds) : 0);
+}
+
+bool keeps_usual_rate(std::span<const std::int64_t> timestamps, const FrameNeeds& needs) {
+  return std::ranges::all_of(sorted_intervals(timestamps), [&needs](double seconds) {
+    return std::abs(seconds - needs.frame_seconds) <= 0.05 * needs.frame_seconds;
+  });
+}
+
 std::vector<std::int64_t> timestamps_of(std::span<const LiveFrame* const> frames, std::size_t first_number,
                                         const FrameNeeds& needs) {
   std::vector<std::int64_t> timestamps;
   const bool are_given = frames.back()->timestamp.has_value();
+  if (needs.timestamps && !are_given) {
+    fail_input("the last frame has no timestamp, and a scene sample on your own map needs it; give every frame one");
+  }
   for (std::size_t i = 0; i < frames.size(); ++i) {
     if (frames[i]->timestamp.has_value() != are_given) {
       fail_input("frame {} has {} timestamp, and the last has {}; give every frame one, or none", first_number + i,
@@ -129,7 +164,7 @@ std::vector<std::int64_t> timestamps_of(std::span<const LiveFrame* const> frames
           first_number + i, timestamps[i], timestamps[i - 1]);
     }
   }
-  require_rate(timestamps, needs.frame_seconds);
+  require_rate(timestamps, needs);
   return timestamps;
 }
 

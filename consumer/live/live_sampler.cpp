@@ -59,7 +59,7 @@ LiveSampler LiveInternals::on_encoded_map(const Config& config, std::string_view
                                                                wire::decode<std::vector<MapFeature>>(features)));
 }
 
-std::int64_t LiveSampler::frames_needed() const { return static_cast<std::int64_t>(impl_->needs.frames); }
+std::int64_t LiveSampler::frames_needed() const { return static_cast<std::int64_t>(impl_->needs.most_frames()); }
 
 Batch LiveSampler::sample(std::span<const LiveFrame> frames, std::span<const std::int64_t> track_ids) const {
   std::vector<const LiveFrame*> places(frames.size());

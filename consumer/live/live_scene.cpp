@@ -28,7 +28,7 @@ World LiveScene::read(const LiveMap& map, const FrameNeeds& needs, std::span<con
   tracks_may_repeat_ = tracks_may_repeat;
   SceneArrays scene = map.scene();
   conventions_ = scene.conventions;
-  const std::size_t first = frames.size() - std::min(needs.frames, frames.size());
+  const std::size_t first = frames.size() - needs.seen_among(frames);
   frames = frames.subspan(first);
   if (needs.order_of_tracks) number_tracks(frames);
   for (std::size_t i = 0; i < frames.size(); ++i) {
@@ -36,6 +36,10 @@ World LiveScene::read(const LiveMap& map, const FrameNeeds& needs, std::span<con
     add_lights(map, *frames[i]);
   }
   timestamps_ = timestamps_of(frames, first, needs);
+  // Waymo's own frames count as 0.1 s apart, but that would misplace frames that are late or come at another rate.
+  if (conventions_.has_nominal_rate && needs.past_seconds > 0) {
+    conventions_.has_nominal_rate = keeps_usual_rate(timestamps_, needs);
+  }
   add_attributes(needs, frames, first);
   needs_routes_ = needs.routes;
   if (needs_routes_) add_routes(map, *frames.back());

@@ -85,7 +85,8 @@ Batch Rollout::draw(std::span<const Subject> subjects) {
     const Episode& episode = impl_->episode_at(subject.episode);
     const std::uint64_t frame = episode.frame_of(subject.frame);
     const bool is_ego = subject.track_id == ego_track_id;
-    if (is_ego) require_ego(*episode.source().open, episode.scene());
+    const OpenSource& source = *episode.source().open;
+    if (is_ego && !source.spec.config.has_whole_scenes) require_ego(source, episode.scene());
     found.push_back(
         {&episode, frame, is_ego ? std::nullopt : std::optional(episode.track_of(subject.track_id, frame))});
   }

@@ -15,6 +15,7 @@ from ._columns import as_array, as_classes, as_column
 from ._data.collate import collate, remember_keys
 from ._data.datasets import MappedDataset
 from ._data.wrappers import unwrap
+from ._formats.scene import SceneDataset
 from ._loading.delivery import as_image_dtype, as_keys
 from ._logs.maps import encode_map, route_of
 from ._logs.scene import Lane, Shape
@@ -50,7 +51,8 @@ class Frame:
         probabilities: an agent is drawn only if this is above filter_agents_threshold.
         velocities: (N, 2), as measured. Only some layers and keys read them.
         lights: a state for each lane id, as a `Signal` of own logs has them. For Lyft's map, list the lit faces' ids.
-        timestamp: whole nanoseconds. Frames without one are taken to come at the rate that training saw.
+        timestamp: whole nanoseconds. Frames without one are taken to come at the rate that training saw. Scene
+            samples on your own map need it.
         ego_z: the ego's z in the world frame. On Lyft's map, the satellite image and MTR's samples need it.
         attributes: for each attribute that the config names, (N,) numbers or bools, or one for all.
         routes: for a track id, the ids of the lanes that it is to use, as a `Track` of own logs has them. If samples
@@ -214,8 +216,14 @@ class LiveSampler:
         channels_last: bool = False,
         keys: Iterable[str] | None = None,
     ) -> LiveSampler:
-        """A sampler on your own map, in the form of `rasterfeed.logs` but without `lights`. Samples match own logs'."""
-        config = _native.parse_config(config_json(cfg if isinstance(cfg, Mapping) else load_config_data(cfg)), "config")
+        """A sampler on your own map, in the form of `rasterfeed.logs` but without `lights`. Samples match own logs'.
+
+        `cfg` is a config or a scene spec, such as `dataset.spec`.
+        """
+        sections = cfg if isinstance(cfg, Mapping) else load_config_data(cfg)
+        if not any(_native.is_config_section(str(name)) for name in sections):
+            sections = SceneDataset._amended(sections)
+        config = _native.parse_config(config_json(sections), "config")
         encoded = encode_map(lanes, shapes)
         if encoded.lights:
             raise ValueError("a lane of the map has lights; leave them out, and give each Frame its own")

@@ -6,6 +6,7 @@ import runpy
 
 import numpy as np
 import pytest
+from drives import origin_of, random_drive, write_drive
 from scene_support import (
     LINKS,
     MILLIMETRE,
@@ -25,7 +26,7 @@ from scene_support import (
 from sources import random_scene, write_logs
 from support import ROOT, ZARR, assert_same, run_python, small_config
 
-from rasterfeed import AgentDataset, DataLoader, EgoDataset, Rollout, SceneDataset
+from rasterfeed import AgentDataset, DataLoader, EgoDataset, Rollout, SceneDataset, collate
 from rasterfeed.kinematic import AckermanPerturbation
 from rasterfeed.live import EGO, Frame, LiveSampler
 from rasterfeed.logs import Lane, Scene, Shape, Signal, Track
@@ -270,6 +271,10 @@ def test_a_scene_needs_no_map_no_ego_and_no_agent(tmp_path, layout):
     assert not dataset[0]["agent_valid"].any() and not batch["route_valid"].any()
     assert dataset[2]["centroid"].tolist() == [9, 9]
     assert_agents_equal_tables(dataset[2], SceneTables(path))
+    assert_same(dataset.get_frame(0, 2), dataset[2])
+    with Rollout(dataset, num_workers=1, numpy=True) as rollout:
+        rollout.reset(0, 0)
+        assert rollout.draw(0, 2)["centroid"].tolist() == [[9, 9]]
     with pytest.raises(ValueError, match="names no ego"):
         SceneDataset(path, {"subjects": "ego"})
 
@@ -436,6 +441,49 @@ def test_a_live_sample_has_the_inputs_of_a_stored_one(tmp_path, hertz):
         assert_same({key: batch[key][row] for key in inputs}, inputs)
 
 
+@pytest.mark.parametrize("kind", ["logs", "waymo", "own map"])
+def test_live_frames_may_come_at_any_rate(town, tmp_path, kind):
+    def frames_at(seconds):
+        return [
+            Frame([EGO], [(5 * at, 0, 0)], 0, (4, 2, 1.5), velocities=(5, 0), timestamp=round(at * 1e9))
+            for at in seconds
+        ]
+
+    spec = {"time": {"past": 2}}
+    if kind == "own map":
+        sampler = LiveSampler.on_map(spec)
+        with pytest.raises(ValueError, match="no timestamp"):
+            sampler.sample([Frame([EGO], [(0, 0)], 0, (4, 2, 1.5))])
+    else:
+        source = write_drive(kind, random_drive(0, origin_of(town)), tmp_path / "drive", town)
+        sampler = LiveSampler(open_scenes(source, spec))
+    with_a_drop = np.delete(np.arange(40) / 10, -4)
+    for seconds in with_a_drop, *(np.arange(4 * hertz) / hertz for hertz in (2, 12, 25, 100)):
+        sample = sampler.sample(frames_at(seconds)[-sampler.frames_needed :])
+        assert sample["past_valid"][0].all()
+        np.testing.assert_allclose(sample["past_times"], np.linspace(-2, 0, 21), 0, 0.0101)
+        np.testing.assert_allclose(sample["past_positions"][0, :, 0], 5 * sample["past_times"], 0, MILLIMETRE)
+    with pytest.raises(ValueError, match="nanoseconds"):
+        sampler.sample(frames_at(np.arange(9) / 10_000))
+
+
+def test_a_concat_dataset_numbers_its_sources_alike_with_and_without_python(torch, tmp_path):
+    data = torch.utils.data
+    paths = [write_logs(tmp_path / str(hertz), straight_drive(hertz)) for hertz in (2, 10)]
+    parts = SceneDataset(paths[0]), SceneDataset(paths), SceneDataset(paths[1])
+
+    def batch_of(first, second, third, **options):
+        joined = data.ConcatDataset([first, data.Subset(data.ConcatDataset([second, third]), [4, 2, 0])])
+        return next(iter(DataLoader(joined, 8, num_workers=0, numpy=True, **options)))
+
+    native = batch_of(*parts)
+    assert native["source"].tolist() == [0, 0, 3, 2, 1]
+    for batch in batch_of(*(part.map(dict) for part in parts)), batch_of(*parts, collate_fn=collate):
+        assert_same({key: batch[key] for key in native}, native)
+    labelled = (part.map(lambda sample: {**sample, "source": 7}) for part in parts)
+    assert batch_of(*labelled)["source"].tolist() == [7] * 5
+
+
 def test_the_spec_chooses_the_samples(town, tmp_path):
     path = write_logs(tmp_path / "logs", straight_drive(10), random_scene(0))
 
@@ -503,6 +551,20 @@ def test_the_built_in_config_and_the_filled_in_spec_give_the_defaults(drive):
 def test_a_bad_spec_is_refused_with_the_key_and_the_fix(drive, spec, message):
     with pytest.raises(ValueError, match=message):
         SceneDataset(drive, spec)
+
+
+def test_the_filled_in_spec_is_a_plain_copy(drive):
+    given = {"extra_keys": ("past_z",), "attributes": {}}
+    dataset = SceneDataset(drive, given)
+    dataset.spec["extra_keys"].clear()
+    given["extra_keys"] = ()
+    assert dataset.spec["extra_keys"] == ["past_z"]
+
+
+@pytest.mark.parametrize("misplaced", [{"recorded": True}, {"extra_keys": ["past_z"]}])
+def test_a_key_beside_the_section_scene_is_refused(drive, misplaced):
+    with pytest.raises(ValueError, match="top level.*move it to scene"):
+        SceneDataset(drive, {"scene": {}, **misplaced})
 
 
 def test_links_that_do_not_fit_are_an_error_and_never_lost(drive):

@@ -91,8 +91,8 @@ void require_role(const Scenes& scenes, const ScenarioColumns& columns, TrackRol
     if (columns.track_role[track] >= least) return;
   }
   const bool focal = least == TrackRole::focal;
-  fail_input("{}: no track is marked as {}; set tracks (--tracks) to {}", scenes.folder.source(),
-             focal ? "focal" : "scored", focal ? "scored or all" : "all");
+  fail_input("{}: no track is marked as {}; set tracks (--tracks) to {}, or write `subjects: all` in a scene spec",
+             scenes.folder.source(), focal ? "focal" : "scored", focal ? "scored or all" : "all");
 }
 
 }  // namespace

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 import sys
+from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from .. import _native
 from .._arguments import as_indices
@@ -57,6 +62,51 @@ def datasets_within(dataset: Any) -> list[Dataset]:
     if isinstance(dataset, Dataset):
         return [dataset]
     return [found for part in _parts_of(dataset) for found in datasets_within(part)]
+
+
+def source_numbering(dataset: Any) -> Callable[[Any, Any], Any] | None:
+    """A function of an index and its sample, which numbers `source` through a ConcatDataset as the native loader does.
+
+    Each part numbers only its own sources. The result is None where no datasets of ours are joined.
+    """
+    if len(datasets_within(dataset)) < 2 or not _has_only_ours(dataset):
+        return None
+    sources_at = _sources_by_index(dataset)
+
+    def numbered(index: Any, sample: Any) -> Any:
+        if type(sample) is not dict or not ("source" in sample or "scene_index" in sample):
+            return sample
+        sources, scene = sources_at(int(index)), sample.get("scene_index")
+        own = sample.get("source", scene * 0 if hasattr(scene, "dtype") else np.int64(0))
+        # The user's code may have made a tensor of our number, or have given the name a meaning of its own.
+        is_ours = str(getattr(own, "dtype", "")).endswith("int64") and own.ndim == 0 and own < len(sources)
+        return {**sample, "source": own + sources.start} if is_ours else sample
+
+    return numbered
+
+
+def _sources_by_index(dataset: Any, first: int = 0) -> Callable[[int], range]:
+    """For an index, the numbers of the sources of the rasterfeed dataset that has its sample."""
+    parts = _parts_of(dataset)
+    if not parts:
+        return lambda _: range(first, first + len(dataset._spec.locations))
+    counts = (sum(len(found._spec.locations) for found in datasets_within(part)) for part in parts)
+    inner = list(map(_sources_by_index, parts, itertools.accumulate(counts, initial=first)))
+    if _acts_as(dataset, "Subset"):
+        return lambda index: inner[0](int(dataset.indices[index]))
+    starts = [0, *dataset.cumulative_sizes]
+
+    def sources_at(index: int) -> range:
+        index %= starts[-1]
+        part = bisect.bisect_right(starts, index) - 1
+        return inner[part](index - starts[part])
+
+    return sources_at
+
+
+def _has_only_ours(dataset: Any) -> bool:
+    parts = _parts_of(dataset)
+    return all(map(_has_only_ours, parts)) if parts else isinstance(dataset, Dataset)
 
 
 def _parts_of(dataset: Any) -> list[Any]:

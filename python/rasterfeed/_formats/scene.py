@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -84,13 +85,16 @@ class SceneDataset(Dataset):
     @property
     def spec(self) -> dict[str, Any]:
         """A copy of the spec, with every default filled in."""
-        return {**(self.cfg["scene"] or {}), **_settings_of(self._spec.parse_config())}
+        return {**(json.loads(self._spec.config)["scene"] or {}), **_settings_of(self._spec.parse_config())}
 
     @staticmethod
     def _amended(cfg: Mapping[str, Any]) -> Mapping[str, Any]:
         """Makes a whole config of a spec, and names its formats."""
         if not any(section in cfg for section in _SECTIONS):
             cfg = {"scene": cfg}
+        for key in "recorded", "extra_keys":  # The config's reader knows the other keys by their values.
+            if isinstance(cfg.get(key), (bool, Sequence)):
+                raise ValueError(f"{key} stands at the config's top level, where it has no effect; move it to scene")
         own = cfg.get("sample_params") or {}
         if not isinstance(own, Mapping):
             return cfg

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 import reprlib
 import sys
@@ -15,6 +16,7 @@ import numpy as np
 from ..._data.collate import collate, collate_arrays
 from ..._data.datasets import Dataset
 from ..._data.reader import reading_batch
+from ..._data.wrappers import source_numbering
 from .arrays import Memory, empty_with_axes, fits_torch, values_of
 from .collating import Collator, is_graph
 from .seeding import seed_generators
@@ -64,6 +66,10 @@ class Task:
         has_functions = self.worker_init_fn is not None or self.collate_fn not in (None, collate)
         return self.has_torch and (has_functions or self.image_dtype == "bfloat16")
 
+    @functools.cached_property
+    def _numbered(self) -> Callable[[Any, Any], Any]:
+        return source_numbering(self.dataset) or (lambda _, sample: sample)
+
     def make_batch(self, request: Request, memory: Memory, enter: Callable[[int], None]) -> Any:
         """The generators must be seeded. `enter` is told of each row and stage as it begins."""
         collator = Collator(memory, self.has_torch)
@@ -77,7 +83,7 @@ class Task:
                 samples = []
                 for row, index in enumerate(indices):
                     enter(row)
-                    samples.append(dataset[index])
+                    samples.append(self._numbered(request.indices[row], dataset[index]))
                     if is_default and not self._has_our_samples(reads):
                         samples[row] = collator.take_large_arrays(samples[row], row, len(indices))
             enter(COLLATING)
