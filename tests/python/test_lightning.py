@@ -90,6 +90,11 @@ def test_predict_gives_every_sample_with_the_loaders_options(frames, order):
     assert order_of(batches) == list(range(10)) and list(batches[0]) == ["frame_index"]
 
 
+def test_a_loader_that_forks_its_python_workers_may_name_that_by_a_string(frames):
+    loader = DataLoader(frames(4).map(dict), 4, num_workers=1, multiprocessing_context="fork")
+    assert order_of(trainer_of().predict(Recorder(), loader)) == [0, 1, 2, 3]
+
+
 def test_fabric_numbers_epochs_and_leaves_a_loaded_state_alone(frames):
     loader, resumed = (DataLoader(frames(12), 4, shuffle=True, keys=["frame_index"]) for _ in range(2))
     fabric = lightning.Fabric(accelerator="cpu")

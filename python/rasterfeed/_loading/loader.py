@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import multiprocessing
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -203,6 +204,8 @@ class DataLoader(_TorchLoader):
             augment=None if augment is None else FrozenAugment(augment),
             numpy=renderers.numpy,
         )
+        if isinstance(multiprocessing_context, str):  # Lightning expects the object, which torch's loader would hold.
+            multiprocessing_context = multiprocessing.get_context(multiprocessing_context)
         vars(self).update(fixed, multiprocessing_context=multiprocessing_context)
         self._order, self._fixed_names, self._renderers = order, frozenset(fixed), renderers
         self.timeout, self.transform, self.worker_init_fn = timeout, transform, worker_init_fn
