@@ -9,6 +9,10 @@ namespace {
 
 RowAxis::Shape padded_to(int count) { return count > 0 ? RowAxis::Shape{count} : RowAxis::Shape{}; }
 
+Presence usual_presence(const Settings& settings) {
+  return settings.has_usual_keys ? Presence::by_default : Presence::on_request;
+}
+
 GroupReads reads_of_agents(const Settings& settings) {
   return {.velocities = true, .order_of_tracks = settings.agent_order == Order::source};
 }
@@ -35,16 +39,16 @@ void add_extra_keys(const std::vector<std::string>& names, Fields& fields) {
 Keys::Keys(Settings given, const FormatContext& context)
     : settings(std::move(given)),
       common(context.common),
-      agents(context.fields.add_group(Presence::by_default, reads_of_agents(settings))),
-      futures(context.fields.add_group()),
+      agents(context.fields.add_group(usual_presence(settings), reads_of_agents(settings))),
+      futures(context.fields.add_group(usual_presence(settings))),
       heights(context.fields.add_group(Presence::on_request, {.heights = true})),
       step_sizes(context.fields.add_group(Presence::on_request)),
       velocity_flags(context.fields.add_group(Presence::on_request, reads_of_agents(settings))),
-      attributes(context.fields.add_group()),
-      map(context.fields.add_group(Presence::by_default, {.heights = settings.frame != Frame::world})),
-      lights(context.fields.add_group()),
-      links(context.fields.add_group()),
-      route(context.fields.add_group()),
+      attributes(context.fields.add_group(usual_presence(settings))),
+      map(context.fields.add_group(usual_presence(settings), {.heights = settings.frame != Frame::world})),
+      lights(context.fields.add_group(usual_presence(settings))),
+      links(context.fields.add_group(usual_presence(settings))),
+      route(context.fields.add_group(usual_presence(settings))),
       origins(context.fields.add_group(Presence::on_request)),
       track_names(context.fields.add_group(Presence::on_request)),
       track_labels(context.fields.add_group(Presence::on_request)),
@@ -128,8 +132,9 @@ void Keys::add_map() {
     map_valid = polyline_axis.add<bool>(map, "map_valid", input, {settings.points});
   } else {
     point_axis = RowAxis(map, "point", {}, limits::points_a_map);
-    map_points = add_coordinates(point_axis, map, "map_points", input, {2});
-    map_z = add_coordinates(point_axis, map, "map_z", input, {});
+    const KeyOptions whole{.is_written_whole = true, .is_for_device = true};
+    map_points = {point_axis.add(map, "map_points", input, coordinate_type(), {2}, whole)};
+    map_z = {point_axis.add(map, "map_z", input, coordinate_type(), {}, whole)};
     map_point_counts = polyline_axis.add<std::int64_t>(map, "map_point_counts", input);
   }
   map_has_z = polyline_axis.add<bool>(map, "map_has_z", input);

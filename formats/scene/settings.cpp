@@ -197,7 +197,7 @@ std::string unless_none(double number, double none) { return number == none ? "n
 
 }  // namespace
 
-constexpr std::array<ConfigKey, 10> config_keys = {{
+constexpr std::array<ConfigKey, 11> config_keys = {{
     {.section = "scene", .name = "subjects", .is_ours = has_only<subject_names>},
     {.section = "scene", .name = "frame", .is_ours = has_only<frame_names>},
     {.section = "scene", .name = "time", .is_ours = has_only<time_keys>},
@@ -208,6 +208,7 @@ constexpr std::array<ConfigKey, 10> config_keys = {{
     {.section = "scene", .name = "recorded", .is_ours = is_never_ours},
     {.section = "scene", .name = "attributes", .is_ours = is_never_ours},
     {.section = "scene", .name = "extra_keys", .is_ours = is_never_ours},
+    {.section = "scene", .name = "usual_keys", .is_ours = is_never_ours},
 }};
 
 Settings read_settings(const ConfigFile& file, Config& config) {
@@ -232,6 +233,7 @@ Settings read_settings(const ConfigFile& file, Config& config) {
   if (const auto extra = scene.find("extra_keys"); extra && !extra->is_empty()) {
     for (const YamlValue& key : extra->one_or_list()) settings.extra_keys.push_back(key.text());
   }
+  scene.read("usual_keys", settings.has_usual_keys);
   settle_config(file, settings, config);
   return settings;
 }

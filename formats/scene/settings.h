@@ -50,9 +50,10 @@ struct Settings {
   double route_resample = 2;
 
   std::vector<std::string> extra_keys = {};
+  bool has_usual_keys = true;
 };
 
-extern const std::array<ConfigKey, 10> config_keys;
+extern const std::array<ConfigKey, 11> config_keys;
 
 Settings read_settings(const ConfigFile& file, Config& config);
 

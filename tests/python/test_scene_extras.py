@@ -83,6 +83,13 @@ def test_labels_equal_the_tables(source):
     ]
 
 
+def test_a_spec_may_ask_for_only_some_keys(source):
+    whole = open_scenes(source)[0]
+    few = open_scenes(source, {"usual_keys": False, "extra_keys": ["future_valid", "map_lights"]})
+    assert {key for key in few[0] if few.roles[key] != "identity"} == {"future_valid", "map_lights"}
+    np.testing.assert_equal(few[0], {key: whole[key] for key in {*few[0], "future_valid", "map_lights", "track_id"}})
+
+
 def test_scenarionets_labels(tmp_path):
     summary = {"b": {"moving_distance": 2.5, "valid_length": 4, "track_length": 10}}
     one = scenario(0, dataset="é" * 40, map_center=[1, 2], tracks_to_predict=None, object_summary=summary)
