@@ -1,6 +1,7 @@
 #include "python/polylines/polylines.h"
 
 #include <nanobind/stl/array.h>
+#include <nanobind/stl/vector.h>
 
 #include <type_traits>
 
@@ -24,88 +25,86 @@ auto span_of(const Array& array) {
   return std::span(reinterpret_cast<Item*>(array.data()), array.size() * sizeof(Scalar) / sizeof(Item));
 }
 
-/// Keeps the arrays alive for as long as `lines` points into them.
-struct HeldLines {
-  RowsOf<double, 2> points;
-  Column<double> z;
-  Column<std::int64_t> starts, counts;
-  Lines lines{span_of<const Place>(points), span_of(z), span_of(starts), span_of(counts)};
-};
+/// Shares the array's memory. nanobind takes the GIL to let go of an array.
+template <typename Value, typename Array>
+polylines::Shared<Value> shared_from(const Array& array) {
+  return {span_of<const Value>(array), std::make_shared<const Array>(array)};
+}
 
-nb::bytearray bytes_of_pieces(const std::vector<polylines::Piece>& pieces) {
-  return nb::bytearray(pieces.data(), std::span(pieces).size_bytes());
+auto points_of(const Lines& lines) {
+  const auto& [values, owner] = lines.points();
+  return nb::ndarray<nb::numpy, const double, nb::shape<-1, 2>>(reinterpret_cast<const double*>(values.data()),
+                                                                {values.size(), 2},
+                                                                keeper_of(std::const_pointer_cast<void>(owner)));
 }
 
 }  // namespace
 
 void bind_polylines(nb::module_& module) {
   using namespace nb::literals;
-  nb::enum_<polylines::Rounding>(module, "Rounding")
-      .value("none", polylines::Rounding::none)
-      .value("steps", polylines::Rounding::steps)
-      .value("sums", polylines::Rounding::sums);
-  module.def(
-      "transform_points",
-      [](const RowsOf<double, 2>& points, const std::array<double, 6>& matrix, bool rounds,
-         const Filled<double>& moved) {
-        polylines::transform(span_of<const Place>(points), matrix, rounds, span_of<Place>(moved));
-      },
-      "points"_a, "matrix"_a, "rounds"_a, "moved"_a.noconvert());
-  nb::class_<HeldLines>(module, "Lines")
+  using Numbers = const Column<std::int64_t>&;
+  using polylines::Rounding;
+  nb::enum_<Rounding>(module, "Rounding")
+      .value("none", Rounding::none)
+      .value("steps", Rounding::steps)
+      .value("sums", Rounding::sums);
+  nb::class_<Lines>(module, "Lines")
       .def("__init__",
-           [](HeldLines* held, const RowsOf<double, 2>& points, const Column<double>& z,
-              const Column<std::int64_t>& starts, const Column<std::int64_t>& counts) {
-             new (held) HeldLines{points, z, starts, counts};
+           [](Lines* lines, const RowsOf<double, 2>& points, const Column<double>& z, Numbers counts) {
+             new (lines) Lines(shared_from<Place>(points), shared_from<double>(z), span_of(counts));
            })
-      .def_prop_ro("total", [](const HeldLines& held) { return held.lines.total; })
+      .def_static("concatenate", [](const std::vector<const Lines*>& parts) { return Lines::concatenate(parts); })
+      .def("__len__", [](const Lines& lines) { return lines.runs().size(); })
+      .def("runs", [](const Lines& lines) { return nb::bytes(lines.runs().data(), lines.runs().size_bytes()); })
+      .def("points", &points_of)
+      .def("point_rows", [](const Lines& lines) { return lines.points().values.size(); })
+      .def("total", &Lines::total)
       .def(
-          "list_rows",
-          [](const HeldLines& held, const Filled<std::int64_t>& rows) { list_rows(held.lines, span_of(rows)); },
+          "write_z", [](const Lines& lines, const Filled<double>& z) { lines.write_z(span_of(z)); }, "z"_a.noconvert())
+      .def(
+          "write_rows", [](const Lines& lines, const Filled<std::int64_t>& rows) { lines.write_rows(span_of(rows)); },
           "rows"_a.noconvert())
       .def(
-          "measure",
-          [](const HeldLines& held, bool with_z, polylines::Rounding rounding, const Filled<double>& along,
-             const Filled<double>& lengths) {
-            measure(held.lines, with_z, rounding, span_of(along), span_of(lengths));
+          "write_lengths",
+          [](const Lines& lines, bool with_z, const Filled<double>& lengths) {
+            lines.write_lengths(with_z, span_of(lengths));
           },
-          "with_z"_a, "rounding"_a, "along"_a.noconvert(), "lengths"_a.noconvert())
+          "with_z"_a, "lengths"_a.noconvert())
       .def(
-          "resample",
-          [](const HeldLines& held, const Column<double>& along, const Column<double>& steps,
-             const Column<std::int64_t>& counts, bool with_end, const Filled<double>& points, const Filled<double>& z) {
-            resample(held.lines, span_of(along), span_of(steps), span_of(counts), with_end, span_of<Place>(points),
-                     span_of(z));
-          },
-          "along"_a, "steps"_a, "counts"_a, "with_end"_a, "points"_a.noconvert(), "z"_a.noconvert())
-      .def(
-          "level",
-          [](const HeldLines& held, double height, const Filled<double>& z) { level(held.lines, height, span_of(z)); },
-          "height"_a, "z"_a.noconvert())
-      .def("crop",
-           [](const HeldLines& held, Place low, Place high) { return bytes_of_pieces(crop(held.lines, low, high)); })
-      .def("split", [](const HeldLines& held, double step) { return bytes_of_pieces(split(held.lines, step)); })
-      .def(
-          "mean_distances",
-          [](const HeldLines& held, Place from, std::int64_t most, const Filled<double>& distances) {
-            mean_distances(held.lines, from, most, span_of(distances));
+          "write_mean_distances",
+          [](const Lines& lines, Place from, std::int64_t most, const Filled<double>& distances) {
+            lines.write_mean_distances(from, most, span_of(distances));
           },
           "point"_a, "most"_a, "distances"_a.noconvert())
       .def(
-          "distances_to",
-          [](const HeldLines& held, const RowsOf<double, 2>& places, const Filled<double>& distances) {
-            distances_to(held.lines, span_of<const Place>(places), span_of(distances));
+          "write_distances_to",
+          [](const Lines& lines, const RowsOf<double, 2>& places, const Filled<double>& distances) {
+            lines.write_distances_to(span_of<const Place>(places), span_of(distances));
           },
           "places"_a, "distances"_a.noconvert())
       .def(
           "write_vectors",
-          [](const HeldLines& held, const Column<std::int64_t>& offsets, const Column<std::int64_t>& labels,
-             std::int64_t points, std::int64_t classes, const Filled<float>& table, const Filled<bool>& mask,
-             const Filled<float>& centres) {
-            write_vectors(held.lines, span_of(offsets), span_of(labels),
-                          {points, classes, span_of(table), span_of(mask), span_of<std::array<float, 3>>(centres)});
+          [](const Lines& lines, Numbers labels, std::int64_t points, std::int64_t classes, const Filled<float>& table,
+             const Filled<bool>& mask, const Filled<float>& centres) {
+            lines.write_vectors(span_of(labels), {points, classes, span_of(table), span_of(mask),
+                                                  span_of<std::array<float, 3>>(centres)});
           },
-          "offsets"_a, "labels"_a, "points"_a, "classes"_a, "table"_a.noconvert(), "mask"_a.noconvert(),
-          "centres"_a.noconvert());
+          "labels"_a, "points"_a, "classes"_a, "table"_a.noconvert(), "mask"_a.noconvert(), "centres"_a.noconvert())
+      .def("take", [](const Lines& lines, Numbers chosen) { return lines.take(span_of(chosen)); })
+      .def("with_origins", [](const Lines& lines, Numbers origins) { return lines.with_origins(span_of(origins)); })
+      .def("with_z", [](const Lines& lines, const Column<double>& z,
+                        Numbers chosen) { return lines.with_z(span_of(z), span_of(chosen)); })
+      .def("resample",
+           [](const Lines& lines, const Column<double>& values, bool are_counts, bool with_end, bool with_z,
+              Rounding rounding) {
+             return lines.resample({span_of(values), are_counts, with_end, with_z, rounding});
+           })
+      .def("reverse", [](const Lines& lines, Numbers chosen) { return lines.reverse(span_of(chosen)); })
+      .def("transform", &Lines::transform)
+      .def("crop", &Lines::crop)
+      .def("split", &Lines::split)
+      .def("cut", &Lines::cut)
+      .def("trim", &Lines::trim);
 }
 
 }  // namespace rasterfeed::python

@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 #include <string_view>
+#include <utility>
 
 #include "common/base/fail.h"
 
@@ -63,114 +64,238 @@ void for_each_spread(std::int64_t count, std::int64_t most, const Visit& visit) 
     visit(i, i > 0 && i == taken - 1 ? count - 1 : static_cast<std::int64_t>(static_cast<double>(i) * step));
 }
 
-/// `table` starts as zeros. Returns the mean of the points that were taken.
-std::array<float, 3> write_line(const Lines& lines, std::size_t line, bool has_point_before, std::int64_t label,
-                                const Vectors& vectors, float* table) {
-  constexpr double shortest_step = 1e-6;
-  const std::int64_t columns = Vectors::columns_before_labels + vectors.classes;
-  const Place* const points = lines.points.data() + lines.starts[line];
-  const double* const z = lines.z.data() + lines.starts[line];
-  std::array<double, 3> sum = {};
-  std::array<float, 3> previous = {};
-  for_each_spread(lines.counts[line], vectors.points, [&](std::int64_t i, std::int64_t place) {
-    const std::int64_t before = place > 0 || has_point_before ? place - 1 : place;
-    const std::array point = {points[place][0], points[place][1], z[place]};
-    const std::array step = {point[0] - points[before][0], point[1] - points[before][1], point[2] - z[before]};
-    const double length = std::sqrt(step[0] * step[0] + step[1] * step[1] + step[2] * step[2]);
-    const double scale = 1 / std::max(length, shortest_step);
-    float* const row = table + i * columns;
-    for (int axis = 0; axis < 3; ++axis) {
-      const auto rounded = static_cast<float>(point[axis]);
-      row[axis] = rounded;
-      row[3 + axis] = static_cast<float>(step[axis] * scale);
-      row[6 + axis] = i > 0 ? previous[axis] : rounded;
-      previous[axis] = rounded;
-      sum[axis] += point[axis];
-    }
-    if (vectors.classes > 0) row[Vectors::columns_before_labels + label] = 1;
-  });
-  const auto taken = static_cast<double>(std::clamp<std::int64_t>(lines.counts[line], 1, vectors.points));
-  return {static_cast<float>(sum[0] / taken), static_cast<float>(sum[1] / taken), static_cast<float>(sum[2] / taken)};
+template <typename Value>
+std::pair<Value*, Shared<Value>> allocate(std::size_t count) {
+  if (count > Lines::most_points)
+    fail_input("that would make {} points, and the limit is {}; ask for fewer", count, Lines::most_points);
+  std::shared_ptr<Value[]> values = std::make_unique_for_overwrite<Value[]>(count);
+  Value* const first = values.get();
+  return {first, {{first, count}, std::move(values)}};
+}
+
+Run piece_of(const Run& run, std::int64_t first, std::int64_t count) {
+  return {run.start + first, count, run.origin, run.offset + first};
 }
 
 }  // namespace
 
-Lines::Lines(std::span<const Place> points, std::span<const double> z, std::span<const std::int64_t> starts,
-             std::span<const std::int64_t> counts)
-    : points(points), z(z), starts(starts), counts(counts) {
-  require_size("z", z.size(), points.size());
-  require_size("counts", counts.size(), starts.size());
-  for (std::size_t line = 0; line < size(); ++line) {
-    if (starts[line] < 0 || counts[line] < 0 || counts[line] > std::ssize(points) - starts[line]) {
-      fail_input("line {} has {} points from row {}, but there are {} rows", line, counts[line], starts[line],
-                 points.size());
+/// Collects lines that lie end to end in new memory.
+class Lines::Builder {
+ public:
+  Builder(std::size_t room, double rise) {
+    made_.rise_ = rise;
+    grow(room);
+  }
+
+  /// Returns where the line's points and heights are to be written.
+  std::pair<Place*, double*> add(std::int64_t count, std::int64_t origin) {
+    if (const std::int64_t needed = used_ + count; needed > std::ssize(made_.z_.values))
+      grow(std::max(needed, std::min(2 * needed, most_points)));
+    made_.runs_.push_back({used_, count, origin, 0});
+    used_ += count;
+    return {points_ + used_ - count, z_ + used_ - count};
+  }
+
+  Lines finish() && {
+    made_.points_.values = made_.points_.values.first(used_);
+    made_.z_.values = made_.z_.values.first(used_);
+    return std::move(made_);
+  }
+
+ private:
+  void grow(std::size_t room) {
+    auto [points, shared_points] = allocate<Place>(room);
+    auto [z, shared_z] = allocate<double>(room);
+    std::copy_n(points_, used_, points);
+    std::copy_n(z_, used_, z);
+    points_ = points;
+    z_ = z;
+    made_.points_ = std::move(shared_points);
+    made_.z_ = std::move(shared_z);
+  }
+
+  Lines made_;
+  Place* points_ = nullptr;
+  double* z_ = nullptr;
+  std::int64_t used_ = 0;
+};
+
+Lines::Lines(Shared<Place> points, Shared<double> z, std::span<const std::int64_t> counts)
+    : points_(std::move(points)), z_(std::move(z)) {
+  const std::int64_t rows = std::ssize(points_.values);
+  require_size("z", z_.values.size(), rows);
+  runs_.reserve(counts.size());
+  std::int64_t start = 0;
+  for (const std::int64_t count : counts) {
+    if (count < 0 || count > rows - start)
+      fail_input("line {} has {} points from row {}, but there are {} rows", runs_.size(), count, start, rows);
+    runs_.push_back({start, count, std::ssize(runs_), 0});
+    start += count;
+  }
+  if (start != rows) fail_input("counts adds up to {}, but there are {} points", start, rows);
+}
+
+Lines Lines::concatenate(std::span<const Lines* const> parts) {
+  std::size_t room = 0;
+  for (const Lines* part : parts) room += part->total() + part->runs_.size();
+  Builder builder(room, 0);
+  std::vector<Run> runs;
+  std::int64_t used = 0;
+  for (const Lines* part : parts) {
+    for (const Run& run : part->runs_) {
+      const std::int64_t before = run.offset > 0 ? 1 : 0;  // The point before a piece gives its first direction.
+      const auto [points, z] = builder.add(before + run.count, 0);
+      std::copy_n(part->points_of(run) - before, before + run.count, points);
+      std::transform(part->z_of(run) - before, part->z_of(run) + run.count, z,
+                     [part](double old) { return old + part->rise_; });
+      runs.push_back({used + before, run.count, run.origin, run.offset});
+      used += before + run.count;
     }
-    total += counts[line];
+  }
+  return std::move(builder).finish().with_runs(std::move(runs));
+}
+
+Lines Lines::with_runs(std::vector<Run> runs) const {
+  Lines lines;
+  lines.points_ = points_;
+  lines.z_ = z_;
+  lines.rise_ = rise_;
+  lines.runs_ = std::move(runs);
+  return lines;
+}
+
+const Run& Lines::run_at(std::int64_t line) const {
+  if (line < 0 || line >= std::ssize(runs_)) fail(ErrorKind::index, "there is no line {} among {}", line, runs_.size());
+  return runs_[line];
+}
+
+std::size_t Lines::total() const {
+  std::size_t sum = 0;
+  for (const Run& run : runs_) sum += run.count;
+  return sum;
+}
+
+void Lines::write_z(std::span<double> z) const {
+  require_size("z", z.size(), z_.values.size());
+  std::ranges::transform(z_.values, z.begin(), [rise = rise_](double old) { return old + rise; });
+}
+
+void Lines::write_rows(std::span<std::int64_t> rows) const {
+  require_size("rows", rows.size(), total());
+  std::int64_t* next = rows.data();
+  for (const Run& run : runs_) {
+    std::iota(next, next + run.count, run.start);
+    next += run.count;
   }
 }
 
-void list_rows(const Lines& lines, std::span<std::int64_t> rows) {
-  require_size("rows", rows.size(), lines.total);
-  std::int64_t* next = rows.data();
-  for (std::size_t line = 0; line < lines.size(); next += lines.counts[line++])
-    std::iota(next, next + lines.counts[line], lines.starts[line]);
-}
-
-void measure(const Lines& lines, bool with_z, Rounding rounding, std::span<double> along, std::span<double> lengths) {
-  require_size("along", along.size(), lines.total);
-  require_size("lengths", lengths.size(), lines.size());
+double Lines::measure(std::size_t line, bool with_z, Rounding rounding, std::vector<double>& along) const {
+  const Run& run = runs_[line];
+  if (run.count == 0) return 0;
+  if (std::ssize(along) < run.count) along.resize(run.count);
   const auto precise = with_z ? measure_steps<double, true> : measure_steps<double, false>;
   const auto rounded = with_z ? measure_steps<float, true> : measure_steps<float, false>;
-  const auto steps = rounding == Rounding::none ? precise : rounded;
-  const auto sums = rounding == Rounding::sums ? add_up<float> : add_up<double>;
-  double* next = along.data();
-  for (std::size_t line = 0; line < lines.size(); next += lines.counts[line++]) {
-    const std::int64_t count = lines.counts[line];
-    lengths[line] = 0;
-    if (count == 0) continue;
-    steps(lines.points.data() + lines.starts[line], lines.z.data() + lines.starts[line], count, next);
-    sums(next, count);
-    lengths[line] = next[count - 1];
-    if (!std::isfinite(lengths[line])) fail_input("line {} has a point that is not finite; leave that line out", line);
-  }
+  (rounding == Rounding::none ? precise : rounded)(points_of(run), z_of(run), run.count, along.data());
+  (rounding == Rounding::sums ? add_up<float> : add_up<double>)(along.data(), run.count);
+  const double length = along[run.count - 1];
+  if (!std::isfinite(length)) fail_input("line {} has a point that is not finite; leave that line out", line);
+  return length;
 }
 
-void resample(const Lines& lines, std::span<const double> along, std::span<const double> steps,
-              std::span<const std::int64_t> counts, bool with_end, std::span<Place> points, std::span<double> z) {
-  require_size("along", along.size(), lines.total);
-  require_size("steps", steps.size(), lines.size());
-  require_size("counts", counts.size(), lines.size());
-  require_size("z", z.size(), points.size());
-  std::int64_t read = 0;
-  std::int64_t written = 0;
-  for (std::size_t line = 0; line < lines.size(); ++line) {
-    const std::int64_t had = lines.counts[line];
-    const std::int64_t count = counts[line];
-    const bool copies = steps[line] < 0 || had == 0;
-    if (count < 0 || count > std::ssize(points) - written || (copies && count != had))
-      fail_input("line {} has {} points, and cannot be given {}", line, had, count);
-    const Place* const old_points = lines.points.data() + lines.starts[line];
-    const double* const old_z = lines.z.data() + lines.starts[line];
-    if (copies) {
-      std::copy_n(old_points, count, points.data() + written);
-      std::copy_n(old_z, count, z.data() + written);
+void Lines::write_lengths(bool with_z, std::span<double> lengths) const {
+  require_size("lengths", lengths.size(), runs_.size());
+  std::vector<double> along;
+  for (std::size_t line = 0; line < runs_.size(); ++line) lengths[line] = measure(line, with_z, Rounding::none, along);
+}
+
+Lines Lines::take(std::span<const std::int64_t> lines) const {
+  std::vector<Run> runs(lines.size());
+  std::ranges::transform(lines, runs.begin(), [this](std::int64_t line) { return run_at(line); });
+  return with_runs(std::move(runs));
+}
+
+Lines Lines::with_origins(std::span<const std::int64_t> origins) const {
+  require_size("origins", origins.size(), runs_.size());
+  Lines lines = *this;
+  for (std::size_t line = 0; line < runs_.size(); ++line) lines.runs_[line].origin = origins[line];
+  return lines;
+}
+
+Lines Lines::with_z(std::span<const double> heights, std::span<const std::int64_t> lines) const {
+  const Lines chosen = take(lines);
+  if (heights.size() != 1) require_size("z", heights.size(), chosen.total());
+  Lines changed = *this;
+  if (lines.empty()) return changed;
+  auto [z, shared] = allocate<double>(z_.values.size());
+  write_z({z, z_.values.size()});
+  const double* next = heights.data();
+  for (const Run& run : chosen.runs_) {
+    if (heights.size() == 1) {
+      std::fill_n(z + run.start, run.count, heights[0]);
     } else {
-      walk(old_points, old_z, along.data() + read, had - 1, steps[line], count, points.data() + written,
-           z.data() + written);
+      std::copy_n(std::exchange(next, next + run.count), run.count, z + run.start);
     }
-    read += had;
-    written += count;
-    if (!with_end || count == 0) continue;
-    points[written - 1] = old_points[had - 1];
-    z[written - 1] = old_z[had - 1];
   }
-  require_size("points", points.size(), written);
+  changed.z_ = std::move(shared);
+  changed.rise_ = 0;
+  return changed;
 }
 
-void transform(std::span<const Place> points, const std::array<double, 6>& matrix, bool rounds,
-               std::span<Place> moved) {
-  require_size("moved", moved.size(), points.size());
-  const auto move_as = [points, moved, m = matrix]<typename Real>(Real) {
+Lines Lines::resample(const Spacing& spacing) const {
+  const char* const name = spacing.are_counts ? "count" : "step";
+  if (spacing.values.size() != 1) require_size(name, spacing.values.size(), runs_.size());
+  for (const double value : spacing.values) {
+    if (!(value >= 0 && std::isfinite(value))) fail_input("{} must be finite and not negative, but is {}", name, value);
+    if (spacing.are_counts && (value == 1 || value != std::floor(value)))
+      fail_input("count is {}, and includes both ends of a line; give a whole number of 2 or more", value);
+  }
+  Builder builder(std::min<std::size_t>(total() * 5 / 4 + 64 * runs_.size(), most_points), rise_);
+  std::vector<double> along;
+  for (std::size_t line = 0; line < runs_.size(); ++line) {
+    const Run& run = runs_[line];
+    const double value = spacing.values[spacing.values.size() == 1 ? 0 : line];
+    if (value == 0 || run.count == 0) {
+      const auto [points, z] = builder.add(run.count, run.origin);
+      std::copy_n(points_of(run), run.count, points);
+      std::copy_n(z_of(run), run.count, z);
+      continue;
+    }
+    const double length = measure(line, spacing.with_z, spacing.rounding, along);
+    const double wanted = spacing.are_counts ? value : std::ceil(length / value) + (spacing.with_end ? 1 : 0);
+    if (wanted > most_points)
+      fail_input("line {} would get {:g} points, and the limit is {}", line, wanted, most_points);
+    const auto count = static_cast<std::int64_t>(wanted);
+    const auto [points, z] = builder.add(count, run.origin);
+    const std::int64_t last = run.count - 1;
+    walk(points_of(run), z_of(run), along.data(), last, spacing.are_counts ? length / (value - 1) : value, count,
+         points, z);
+    if (!spacing.with_end) continue;
+    points[count - 1] = points_of(run)[last];
+    z[count - 1] = z_of(run)[last];
+  }
+  return std::move(builder).finish();
+}
+
+Lines Lines::reverse(std::span<const std::int64_t> lines) const {
+  std::vector<bool> turns(runs_.size());
+  for (const std::int64_t line : lines) turns[&run_at(line) - runs_.data()] = true;
+  Builder builder(total(), rise_);
+  for (std::size_t line = 0; line < runs_.size(); ++line) {
+    const Run& run = runs_[line];
+    const auto [points, z] = builder.add(run.count, run.origin);
+    std::copy_n(points_of(run), run.count, points);
+    std::copy_n(z_of(run), run.count, z);
+    if (!turns[line]) continue;
+    std::reverse(points, points + run.count);
+    std::reverse(z, z + run.count);
+  }
+  return std::move(builder).finish();
+}
+
+Lines Lines::transform(const std::array<double, 6>& matrix, double rise, bool rounds) const {
+  Lines lines = *this;
+  auto allocated = allocate<Place>(points_.values.size());
+  const auto move_as = [points = points_.values, moved = allocated.first, m = matrix]<typename Real>(Real) {
     for (std::size_t i = 0; i < points.size(); ++i) {
       const double x = static_cast<Real>(points[i][0]);
       const double y = static_cast<Real>(points[i][1]);
@@ -178,70 +303,89 @@ void transform(std::span<const Place> points, const std::array<double, 6>& matri
     }
   };
   rounds ? move_as(0.0F) : move_as(0.0);
+  lines.points_ = std::move(allocated.second);
+  lines.rise_ += rise;
+  return lines;
 }
 
-void level(const Lines& lines, double height, std::span<double> z) {
-  require_size("z", z.size(), lines.z.size());
-  for (std::size_t line = 0; line < lines.size(); ++line)
-    std::fill_n(z.data() + lines.starts[line], lines.counts[line], height);
-}
-
-std::vector<Piece> crop(const Lines& lines, Place low, Place high) {
+Lines Lines::crop(Place low, Place high) const {
+  if (std::isnan(low[0]) || std::isnan(low[1]) || std::isnan(high[0]) || std::isnan(high[1]))
+    fail_input("a corner of the box is not a number");
   const auto is_inside = [low, high](const Place& point) {
     return point[0] > low[0] && point[0] < high[0] && point[1] > low[1] && point[1] < high[1];
   };
-  std::vector<Piece> pieces;
-  pieces.reserve(lines.size());
-  for (std::int64_t line = 0; line < std::ssize(lines.starts); ++line) {
-    const Place* const begin = lines.points.data() + lines.starts[line];
-    const Place* const end = begin + lines.counts[line];
+  std::vector<Run> pieces;
+  pieces.reserve(runs_.size());
+  for (const Run& run : runs_) {
+    const Place* const begin = points_of(run);
+    const Place* const end = begin + run.count;
     for (const Place* first = std::find_if(begin, end, is_inside); first != end;) {
       const Place* const beyond = std::find_if_not(first, end, is_inside);
-      pieces.push_back({line, first - begin, beyond - first});
+      pieces.push_back(piece_of(run, first - begin, beyond - first));
       first = std::find_if(beyond, end, is_inside);
     }
   }
-  return pieces;
+  return with_runs(std::move(pieces));
 }
 
-std::vector<Piece> split(const Lines& lines, double longest_step) {
-  std::vector<Piece> pieces;
-  pieces.reserve(lines.size());
-  for (std::int64_t line = 0; line < std::ssize(lines.starts); ++line) {
-    const Place* const points = lines.points.data() + lines.starts[line];
+Lines Lines::split(double longest_step) const {
+  if (!(longest_step >= 0)) fail_input("gap is {}; give a length of 0 or more", longest_step);
+  std::vector<Run> pieces;
+  pieces.reserve(runs_.size());
+  for (const Run& run : runs_) {
+    const Place* const points = points_of(run);
     std::int64_t first = 0;
-    for (std::int64_t i = 1; i < lines.counts[line]; ++i) {
+    for (std::int64_t i = 1; i < run.count; ++i) {
       const double x = points[i][0] - points[i - 1][0];
       const double y = points[i][1] - points[i - 1][1];
       if (!(x * x + y * y > longest_step * longest_step)) continue;
-      pieces.push_back({line, first, i - first});
+      pieces.push_back(piece_of(run, first, i - first));
       first = i;
     }
-    pieces.push_back({line, first, lines.counts[line] - first});
+    pieces.push_back(piece_of(run, first, run.count - first));
   }
-  return pieces;
+  return with_runs(std::move(pieces));
 }
 
-void mean_distances(const Lines& lines, Place from, std::int64_t most, std::span<double> distances) {
-  require_size("distances", distances.size(), lines.size());
-  for (std::size_t line = 0; line < lines.size(); ++line) {
-    const Place* const points = lines.points.data() + lines.starts[line];
+Lines Lines::cut(std::int64_t points, std::int64_t overlap) const {
+  if (points < 1 || points > most_points) fail_input("points is {}; give 1 to {}", points, most_points);
+  if (overlap < 0 || overlap >= points) fail_input("overlap is {}; give 0 to {}", overlap, points - 1);
+  std::vector<Run> pieces;
+  for (const Run& run : runs_) {
+    for (std::int64_t first = 0; first == 0 || first + overlap < run.count; first += points - overlap)
+      pieces.push_back(piece_of(run, first, std::min(points, run.count - first)));
+  }
+  return with_runs(std::move(pieces));
+}
+
+Lines Lines::trim(std::int64_t points) const {
+  if (points < 0) fail_input("points is {}; give 0 or more", points);
+  Lines lines = *this;
+  for (Run& run : lines.runs_) run.count = std::max<std::int64_t>(run.count - points, 0);
+  return lines;
+}
+
+void Lines::write_mean_distances(Place from, std::int64_t most, std::span<double> distances) const {
+  require_size("distances", distances.size(), runs_.size());
+  if (most < 1) fail_input("most is {}; give 1 or more", most);
+  for (std::size_t line = 0; line < runs_.size(); ++line) {
+    const Place* const points = points_of(runs_[line]);
     double sum = 0;
-    for_each_spread(lines.counts[line], most, [&](std::int64_t, std::int64_t place) {
+    for_each_spread(runs_[line].count, most, [&](std::int64_t, std::int64_t place) {
       const double x = points[place][0] - from[0];
       const double y = points[place][1] - from[1];
       sum += std::sqrt(x * x + y * y);
     });
-    const std::int64_t taken = std::min(lines.counts[line], most);
+    const std::int64_t taken = std::min(runs_[line].count, most);
     distances[line] = taken > 0 ? sum / static_cast<double>(taken) : std::numeric_limits<double>::infinity();
   }
 }
 
-void distances_to(const Lines& lines, std::span<const Place> places, std::span<double> distances) {
+void Lines::write_distances_to(std::span<const Place> places, std::span<double> distances) const {
   require_size("distances", distances.size(), places.size());
   std::ranges::fill(distances, std::numeric_limits<double>::infinity());
-  for (std::size_t line = 0; line < lines.size(); ++line) {
-    for (const Place point : lines.points.subspan(lines.starts[line], lines.counts[line])) {
+  for (const Run& run : runs_) {
+    for (const Place point : points_.values.subspan(run.start, run.count)) {
       // With the places innermost, each has its own minimum, so the compiler can take several at once.
       for (std::size_t i = 0; i < places.size(); ++i) {
         const double x = places[i][0] - point[0];
@@ -253,14 +397,46 @@ void distances_to(const Lines& lines, std::span<const Place> places, std::span<d
   for (double& distance : distances) distance = std::sqrt(distance);
 }
 
-void write_vectors(const Lines& lines, std::span<const std::int64_t> offsets, std::span<const std::int64_t> labels,
-                   const Vectors& vectors) {
+/// `table` starts as zeros. Returns the mean of the points that were taken.
+std::array<float, 3> Lines::write_line(const Run& run, std::int64_t label, const Vectors& vectors, float* table) const {
+  constexpr float shortest_step = 1e-6F;
+  const std::int64_t columns = Vectors::columns_before_labels + vectors.classes;
+  const Place* const points = points_of(run);
+  const double* const z = z_of(run);
+  const double rise = rise_;
+  const bool has_point_before = run.offset > 0;
+  const bool has_label = vectors.classes > 0;
+  std::array<double, 3> sum = {};
+  std::array<float, 3> previous = {};
+  for_each_spread(run.count, vectors.points, [&](std::int64_t i, std::int64_t place) {
+    const std::int64_t before = place > 0 || has_point_before ? place - 1 : place;
+    const std::array point = {points[place][0], points[place][1], z[place] + rise};
+    const std::array step = {static_cast<float>(point[0] - points[before][0]),
+                             static_cast<float>(point[1] - points[before][1]),
+                             static_cast<float>(z[place] - z[before])};
+    const float scale =
+        1 / std::max(std::sqrt(step[0] * step[0] + step[1] * step[1] + step[2] * step[2]), shortest_step);
+    float* const row = table + i * columns;
+    for (int axis = 0; axis < 3; ++axis) {
+      const auto rounded = static_cast<float>(point[axis]);
+      row[axis] = rounded;
+      row[3 + axis] = step[axis] * scale;
+      row[6 + axis] = i > 0 ? previous[axis] : rounded;
+      previous[axis] = rounded;
+      sum[axis] += point[axis];
+    }
+    if (has_label) row[Vectors::columns_before_labels + label] = 1;
+  });
+  const auto taken = static_cast<double>(std::clamp<std::int64_t>(run.count, 1, vectors.points));
+  return {static_cast<float>(sum[0] / taken), static_cast<float>(sum[1] / taken), static_cast<float>(sum[2] / taken)};
+}
+
+void Lines::write_vectors(std::span<const std::int64_t> labels, const Vectors& vectors) const {
   const std::size_t count = vectors.centres.size();
-  if (lines.size() > count) fail_input("there are {} lines, and room for {}; choose some first", lines.size(), count);
+  if (runs_.size() > count) fail_input("there are {} lines, and room for {}; choose some first", runs_.size(), count);
   if (vectors.points < 1 || vectors.classes < 0) fail_input("a line needs room for a point");
   const std::int64_t line_values = vectors.points * (Vectors::columns_before_labels + vectors.classes);
-  require_size("offsets", offsets.size(), lines.size());
-  require_size("labels", labels.size(), lines.size());
+  require_size("labels", labels.size(), runs_.size());
   require_size("the mask", vectors.mask.size(), count * vectors.points);
   require_size("the table", vectors.table.size(), count * line_values);
   std::ranges::fill(vectors.mask, false);
@@ -269,12 +445,11 @@ void write_vectors(const Lines& lines, std::span<const std::int64_t> offsets, st
     float* const table = vectors.table.data() + line * line_values;
     std::fill_n(table, line_values, 0.0F);
     vectors.centres[line] = {};
-    if (line >= lines.size()) continue;
+    if (line >= runs_.size()) continue;
     if (vectors.classes > 0 && (labels[line] < 0 || labels[line] >= vectors.classes))
       fail_input("line {} has the label {}; give 0 to {}", line, labels[line], vectors.classes - 1);
-    const bool has_point_before = offsets[line] > 0 && lines.starts[line] > 0;
-    vectors.centres[line] = write_line(lines, line, has_point_before, labels[line], vectors, table);
-    std::fill_n(vectors.mask.data() + line * vectors.points, std::min(lines.counts[line], vectors.points), true);
+    vectors.centres[line] = write_line(runs_[line], labels[line], vectors, table);
+    std::fill_n(vectors.mask.data() + line * vectors.points, std::min(runs_[line].count, vectors.points), true);
   }
 }
 

@@ -3,62 +3,31 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
-/// The loops over points behind rasterfeed.polylines, whose docstrings say what each one means. Python does the
-/// arithmetic that has one value a line, and makes the arrays for the results. Each function checks every size that it
-/// relies on.
+/// The work behind rasterfeed.polylines, whose docstrings say what each operation means. It is all here, the arithmetic
+/// on whole lines too, because a sample has time for only a few dozen calls of NumPy.
 namespace rasterfeed::polylines {
 
 using Place = std::array<double, 2>;
 
-/// Line i is `counts[i]` rows of `points` and `z`, from row `starts[i]`. Lines may share rows.
-struct Lines {
-  /// Refuses a line that lies outside the points.
-  Lines(std::span<const Place> points, std::span<const double> z, std::span<const std::int64_t> starts,
-        std::span<const std::int64_t> counts);
-
-  std::size_t size() const { return starts.size(); }
-
-  std::span<const Place> points;
-  std::span<const double> z;
-  std::span<const std::int64_t> starts, counts;
-  std::size_t total = 0;  ///< The sum of `counts`.
+/// One line: `count` rows of the points, from the row `start`.
+struct Run {
+  std::int64_t start, count, origin;
+  std::int64_t offset;  ///< How many points of the uncut line lie in the rows before it.
 };
 
 /// What is rounded to float32 while a line is measured. `sums` rounds the steps too.
 enum class Rounding : std::uint8_t { none, steps, sums };
 
-/// A run of one line's points.
-struct Piece {
-  std::int64_t line, first, count;
+struct Spacing {
+  std::span<const double> values;  ///< One for all lines, or one for each.
+  bool are_counts;                 ///< Otherwise they are steps.
+  bool with_end, with_z;
+  Rounding rounding;
 };
-
-/// Writes the row of each line's each point, line by line.
-void list_rows(const Lines& lines, std::span<std::int64_t> rows);
-
-/// Writes each point's distance along its line, line by line, and each line's length.
-void measure(const Lines& lines, bool with_z, Rounding rounding, std::span<double> along, std::span<double> lengths);
-
-/// Line i becomes `counts[i]` points that are `steps[i]` apart, or is copied if that step is negative.
-void resample(const Lines& lines, std::span<const double> along, std::span<const double> steps,
-              std::span<const std::int64_t> counts, bool with_end, std::span<Place> points, std::span<double> z);
-
-/// `matrix` holds the first two rows of an affine transform. With `rounds`, each point is rounded to float32 first.
-void transform(std::span<const Place> points, const std::array<double, 6>& matrix, bool rounds, std::span<Place> moved);
-
-/// Sets the lines' rows of `z` to `height`.
-void level(const Lines& lines, double height, std::span<double> z);
-
-std::vector<Piece> crop(const Lines& lines, Place low, Place high);
-std::vector<Piece> split(const Lines& lines, double longest_step);
-
-/// Of a line with over `most` points, this and `write_vectors` take `most` that are evenly spread over its rows.
-void mean_distances(const Lines& lines, Place from, std::int64_t most, std::span<double> distances);
-
-/// For each of `places`, the distance to the nearest point of any line.
-void distances_to(const Lines& lines, std::span<const Place> places, std::span<double> distances);
 
 /// Padded arrays with `centres.size()` lines of `points` points.
 struct Vectors {
@@ -70,8 +39,63 @@ struct Vectors {
   std::span<std::array<float, 3>> centres;
 };
 
-/// `offsets` says how many points of the uncut line lie in the rows before each line.
-void write_vectors(const Lines& lines, std::span<const std::int64_t> offsets, std::span<const std::int64_t> labels,
-                   const Vectors& vectors);
+/// Values that never change, with whatever keeps them alive.
+template <typename Value>
+struct Shared {
+  std::span<const Value> values;
+  std::shared_ptr<const void> owner;
+};
+
+/// Immutable. Every run lies within the points, so only an operation's own arguments need checks. Lines that are made
+/// from others share their points where they can. A span that an operation fills must have the size of its result.
+class Lines {
+ public:
+  static constexpr std::int64_t most_points = 100'000'000;
+
+  /// The lines lie end to end.
+  Lines(Shared<Place> points, Shared<double> z, std::span<const std::int64_t> counts);
+  static Lines concatenate(std::span<const Lines* const> parts);
+
+  std::span<const Run> runs() const { return runs_; }
+  const Shared<Place>& points() const { return points_; }
+  std::size_t total() const;
+  void write_z(std::span<double> z) const;
+  void write_rows(std::span<std::int64_t> rows) const;
+  void write_lengths(bool with_z, std::span<double> lengths) const;
+  /// Of a line with over `most` points, this and `write_vectors` take `most` that are evenly spread over its rows.
+  void write_mean_distances(Place from, std::int64_t most, std::span<double> distances) const;
+  void write_distances_to(std::span<const Place> places, std::span<double> distances) const;
+  void write_vectors(std::span<const std::int64_t> labels, const Vectors& vectors) const;
+
+  Lines take(std::span<const std::int64_t> lines) const;
+  Lines with_origins(std::span<const std::int64_t> origins) const;
+  /// `heights` has one value, or one for each point of these lines.
+  Lines with_z(std::span<const double> heights, std::span<const std::int64_t> lines) const;
+  Lines resample(const Spacing& spacing) const;
+  Lines reverse(std::span<const std::int64_t> lines) const;
+  /// `matrix` holds the first two rows of an affine transform. With `rounds`, each point is rounded to float32 first.
+  Lines transform(const std::array<double, 6>& matrix, double rise, bool rounds) const;
+  Lines crop(Place low, Place high) const;
+  Lines split(double longest_step) const;
+  Lines cut(std::int64_t points, std::int64_t overlap) const;
+  Lines trim(std::int64_t points) const;
+
+ private:
+  class Builder;
+
+  Lines() = default;
+  Lines with_runs(std::vector<Run> runs) const;
+  const Run& run_at(std::int64_t line) const;
+  const Place* points_of(const Run& run) const { return points_.values.data() + run.start; }
+  const double* z_of(const Run& run) const { return z_.values.data() + run.start; }
+  /// Writes each point's distance along the line, and returns the length.
+  double measure(std::size_t line, bool with_z, Rounding rounding, std::vector<double>& along) const;
+  std::array<float, 3> write_line(const Run& run, std::int64_t label, const Vectors& vectors, float* table) const;
+
+  Shared<Place> points_;
+  Shared<double> z_;
+  double rise_ = 0;  ///< Is added to `z_` on the way out, so that a transform need not copy the heights.
+  std::vector<Run> runs_;
+};
 
 }  // namespace rasterfeed::polylines

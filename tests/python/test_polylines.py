@@ -86,10 +86,17 @@ def test_lines_are_moved_turned_levelled_and_joined_and_the_old_ones_stay(seed):
     assert_lines(moved, [line[:, [1, 0, 2]] * (-1, 1, 1) + (3, 4, -2) for line in plain])
     assert (lines.transform(np.eye(3), rounded=True).points == lines.points.astype(np.float32)).all()
     assert_lines(lines.reverse(chosen), [line[::-1] if turns else line for line, turns in zip(plain, chosen)])
-    assert_lines(lines.level(7, chosen), [np.where([0, 0, flat], 7, line) for line, flat in zip(plain, chosen)])
+    assert_lines(lines.with_z(7, chosen), [np.where([0, 0, flat], 7, line) for line, flat in zip(plain, chosen)])
     joined = Polylines.concatenate([lines[::-2], lines.reverse()])
     assert_lines(joined, [*plain[::-2], *(line[::-1] for line in plain)])
     assert joined.origins.tolist() == [*lines.origins[::-2], *lines.origins]
+    raised = moved.with_z(np.arange(lines.counts[chosen].sum()), chosen)
+    assert raised.z[raised[chosen].rows()].tolist() == [*range(lines.counts[chosen].sum())]
+    assert (raised.z[raised[~chosen].rows()] == lines.z[lines[~chosen].rows()] - 2).all()
+    assert_lines(
+        Polylines.concatenate([moved.resample(step=0)]),
+        np.split(np.c_[moved.points, moved.z][moved.rows()], moved.counts.cumsum()[:-1]),
+    )
     assert_lines(lines, plain)
 
 
@@ -106,7 +113,7 @@ def test_the_nearest_lines_and_points(seed):
 @seeds
 def test_vectors_thin_long_lines_and_keep_the_directions_of_the_uncut_line(seed):
     lines, plain = random_lines(seed)
-    originals, pieces = dict(zip(lines.origins, plain)), lines.cut(23)
+    originals, pieces = dict(zip(lines.origins, plain)), Polylines.concatenate([lines.cut(23)])
     table, mask, centres = pieces.vectors(len(pieces) + 2, 8, pieces.origins % 4, 4)
     assert not table[~mask].any() and not mask[-2:].any() and not centres[~mask[:, 0]].any()
     for i in np.flatnonzero(pieces.counts):
@@ -122,18 +129,12 @@ def test_vectors_thin_long_lines_and_keep_the_directions_of_the_uncut_line(seed)
 
 
 def test_every_operation_takes_no_lines():
-    lines = Polylines.concatenate([]).resample(step=1).resample(count=[]).reverse().transform(np.eye(3)).level(1)
+    lines = Polylines.concatenate([]).resample(step=1).resample(count=[]).reverse().transform(np.eye(3)).with_z(1)
     lines = lines.crop((0, 0), (1, 1)).split(1).cut(3).trim(1).nearest((0, 0), 3)
     assert len(lines) == 0 and not lines.vectors(2, 3).table.any() and lines.distances_to([(0, 0)]) == np.inf
 
 
 LINE = Polylines([(0, 0), (3, 4)], [2])
-
-
-def with_start(start):
-    lines = LINE[[0]]
-    lines.starts[0] = start
-    return lines
 
 
 @pytest.mark.parametrize(
@@ -142,15 +143,17 @@ def with_start(start):
         ("points has the shape", lambda: Polylines([(0, 0, 0)], [1])),
         ("counts adds up to 1", lambda: Polylines([(0, 0), (1, 1)], [1])),
         ("line 0 has 3 points from row 0", lambda: Polylines([(0, 0), (1, 1)], [3, -1])),
-        ("z has the shape", lambda: Polylines([(0, 0)], [1], [1, 2])),
-        ("from row 1, but there are 2 rows", lambda: with_start(1).lengths()),
-        ("from row -1", lambda: with_start(-1).rows()),
+        ("z has 2 values", lambda: Polylines([(0, 0)], [1], [1, 2])),
+        ("z has 3 values, and must have 2", lambda: LINE.with_z([1, 2, 3])),
+        ("origins has 2 values", lambda: LINE.with_origins([1, 2])),
+        ("read-only", lambda: LINE.starts.fill(1)),
+        ("give its x and y", lambda: LINE.crop(0, 1)),
         ("line 0 has a point that is not finite", lambda: Polylines([(0, 0), (np.nan, 1)], [2]).resample(count=3)),
-        ("either step or count", lambda: LINE.resample()),
+        ("give either step", lambda: LINE.resample()),
         ("step must be finite", lambda: LINE.resample(step=np.nan)),
         ("not negative", lambda: LINE.resample(count=-2)),
         ("give a whole number", lambda: LINE.resample(count=2.5)),
-        ("give 2 or more", lambda: LINE.resample(count=1)),
+        ("of 2 or more", lambda: LINE.resample(count=1)),
         ("the limit is", lambda: LINE.resample(step=1e-200)),
         ("overlap is 3", lambda: LINE.cut(3, 3)),
         ("room for 0", lambda: LINE.vectors(0, 2)),

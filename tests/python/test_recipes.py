@@ -119,7 +119,7 @@ def inputs_at_present(name, source, exact):
 def test_no_default_input_depends_on_the_future(pair, name):  # noqa: F811
     kind, _, sources = pair
     np.testing.assert_equal(*(inputs_at_present(name, source, False) for source in sources))
-    if name in ("smart", "forecast_mae") or (name.startswith("unitraj") and kind == "nuscenes"):
+    if kind == "nuscenes" and name != "qcnet":
         with pytest.raises(AssertionError):  # The references do leak, so this test can see a leak.
             np.testing.assert_equal(*(inputs_at_present(name, source, True) for source in sources))
 

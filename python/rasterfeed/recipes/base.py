@@ -6,7 +6,7 @@ import abc
 import dataclasses
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -76,7 +76,7 @@ class Recipe(abc.ABC):
 
     def dataset(self, path: Any, **options: Any) -> Any:
         """`options` are SceneDataset's."""
-        dataset = self.scenes(path, **options).map(self)
+        dataset: Any = self.scenes(path, **options).map(self)
         dataset.collate_fn = self.collate
         return dataset
 
@@ -105,9 +105,26 @@ def numbering(names: Sequence[str], theirs: Mapping[str, int], other: int, dtype
     return table
 
 
+def only_keys(*names: str, steps: Iterable[str]) -> dict[str, Any]:
+    """The part of a spec that asks for these keys, for the past and future of `steps`, and for whole lines' points."""
+    paths = [f"{when}_{name}" for when in ("past", "future") for name in steps]
+    return {"usual_keys": False, "extra_keys": [*names, *paths, "map_points", "map_z", "map_point_counts"]}
+
+
 def over_time(scene: Sample, name: str) -> Array:
     """The past and then the future of one of the agents' columns."""
     return np.concatenate([scene[f"past_{name}"], scene[f"future_{name}"]], 1)
+
+
+def heights(scene: Sample) -> Array:
+    """The agents' z over time, with 0 where it is unknown."""
+    z = over_time(scene, "z")
+    z[np.isnan(z)] = 0
+    return z
+
+
+def map_points(scene: Sample, offset: Array) -> Any:
+    return scene["map_points"] - offset if offset.any() else scene["map_points"]
 
 
 def as_complex(points: Array) -> Array:
@@ -118,6 +135,14 @@ def as_complex(points: Array) -> Array:
 def as_points(places: Array) -> Array:
     """Complex numbers as (..., 2) float32."""
     return places.astype(np.complex64, order="C")[..., None].view(np.float32)
+
+
+def columns(first: Array, *others: Any) -> Array:
+    """Stacks them on a last axis, as float32."""
+    table = np.empty((*first.shape, 1 + len(others)), np.float32)
+    for i, column in enumerate((first, *others)):
+        table[..., i] = column
+    return table
 
 
 def wrapped(angles: Array) -> Array:
@@ -165,8 +190,16 @@ def long_sides(outlines: Polylines) -> Polylines:
     corners = outlines.starts[:, None] + outlines.counts[:, None] * np.arange(4) // 4
     a, b, c = as_complex(outlines.points)[corners[:, :3]].T
     rows = np.where((abs(b - a) > abs(c - b))[:, None], corners, corners[:, [0, 3, 2, 1]]).ravel()
-    return Polylines(outlines.points[rows], np.full(2 * len(outlines), 2), outlines.z[rows], outlines.origins.repeat(2))
+    return Polylines(outlines.points[rows], np.full(2 * len(outlines), 2), outlines.z[rows]).with_origins(
+        outlines.origins.repeat(2)
+    )
 
+
+ARGOVERSE_KEYS = (
+    *("scenario_id", "host", "track_names", "track_types", "categories", "classes", "roles"),
+    *("map_kinds", "map_parts", "map_types", "map_features", "map_in_junction"),
+)
+"""The keys that stand for Argoverse's own labels."""
 
 _ARGOVERSE_TYPES = numbering(
     CLASSES,
@@ -189,7 +222,7 @@ def argoverse_labels(scene: Sample) -> tuple[Array, Array]:
 def collate_graphs(samples: Sequence[Sample]) -> Any:
     """A batch of PyTorch Geometric's HeteroData. Each dict in a sample is a type of node or of edge."""
     import torch
-    from torch_geometric.data import Batch, HeteroData
+    from torch_geometric.data import Batch, HeteroData  # type: ignore[import-untyped]
 
     def tensors(value: Any) -> Any:
         if isinstance(value, dict):

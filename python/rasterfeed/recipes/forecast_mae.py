@@ -14,6 +14,7 @@ from rasterfeed.recipes import base
 from rasterfeed.recipes.base import TYPES, Array, Sample, as_complex, as_points, numbering, over_time
 
 PRESENT, POINTS = 49, 20
+STEP_BEFORE = np.r_[0, :PRESENT]
 LANE_TYPES = numbering(TYPES, {"bike": 1, "bus": 2}, other=0)
 COARSE_TYPES = np.array([0, 1, 2, 2, 0, 3, 3, 3, 3, 3], np.uint8)
 
@@ -41,7 +42,7 @@ class ForecastMae(base.Recipe):
             "agents": {"seen": "present", "radius": self.radius, "order": "source", "count": None},
             "map": {"kinds": ["lane"], "parts": ["left", "right", "centre"], **base.WHOLE_LINES}
             | {"radius": corner, "links": False},
-            "extra_keys": ["scenario_id", "host", "track_names", "track_types", "categories"],
+            **base.only_keys(*base.ARGOVERSE_KEYS, steps=("positions", "yaws", "velocities", "valid")),
         }
 
     def __call__(self, scene: Sample) -> Sample:
@@ -61,18 +62,18 @@ class ForecastMae(base.Recipe):
         angles = base.wrapped(yaws - theta).astype(np.float32) * valid
         if not self.exact:  # The reference leaves the future in these two inputs.
             speeds[:, PRESENT + 1 :] = angles[:, PRESENT + 1 :] = 0
-        valid[np.isin(types, self.ignore_type), PRESENT + 1 :] = False
-        past, future = np.split(places * valid, [PRESENT + 1], 1)
-        moved = valid[:, : PRESENT + 1] & valid[:, np.r_[0, :PRESENT]]
+        valid[np.array([one in self.ignore_type for one in types.tolist()]), PRESENT + 1 :] = False
+        past, future = places[:, : PRESENT + 1] * valid[:, : PRESENT + 1], places[:, PRESENT + 1 :]
+        moved = valid[:, : PRESENT + 1] & valid.take(STEP_BEFORE, 1)
         return {
-            "x": as_points(changes(past) * moved),
+            "x": as_points((past - past.take(STEP_BEFORE, 1)) * moved),
             "y": None if self.split == "test" else as_points((future - past[:, -1:]) * valid[:, PRESENT + 1 :]),
             "x_attr": np.column_stack([types, categories, COARSE_TYPES[types]]),
             "x_positions": as_points(past),
             "x_centers": as_points(past[:, -1]),
             "x_angles": angles,
             "x_velocity": speeds,
-            "x_velocity_diff": changes(speeds[:, : PRESENT + 1]) * moved,
+            "x_velocity_diff": (speeds[:, : PRESENT + 1] - speeds.take(STEP_BEFORE, 1)) * moved,
             "x_padding_mask": ~valid,
             **lanes,
             "origin": as_points(origin),
@@ -106,7 +107,7 @@ class ForecastMae(base.Recipe):
             "lane_positions": as_points(centres * ~padding),
             "lane_centers": as_points((centres[:, 9] + centres[:, 10]) / 2),
             "lane_angles": np.angle(centres[:, 10] - centres[:, 9]).astype(np.float32),
-            "lane_attr": np.column_stack([lane_types, widths[shown], in_junction]).astype(np.float32),
+            "lane_attr": base.columns(lane_types, widths[shown], in_junction),
             "lane_padding_mask": padding,
             "is_intersections": in_junction,
         }
@@ -126,11 +127,6 @@ class ForecastMae(base.Recipe):
             batch[f"{name}_key_padding_mask"] = batch[f"{name}_padding_mask"].all(-1)
             batch[count] = (~batch[f"{name}_key_padding_mask"]).sum(-1)
         return batch
-
-
-def changes(values: Array) -> Array:
-    """From the step before. The first is 0."""
-    return np.diff(values, axis=1, prepend=values[:, :1])
 
 
 def padded(arrays: Sequence[Array], filler: bool) -> list[Array]:

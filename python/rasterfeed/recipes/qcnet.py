@@ -10,7 +10,7 @@ import numpy as np
 
 from rasterfeed.polylines import Polylines
 from rasterfeed.recipes import base
-from rasterfeed.recipes.base import LINKS, TYPES, Array, Sample, as_complex, numbering, over_time
+from rasterfeed.recipes.base import LINKS, TYPES, Array, Sample, as_complex, columns, numbering, over_time
 
 LANE_TYPES = numbering(TYPES, {"bike": 1, "bus": 2}, other=0)
 MARKING_NAMES = (
@@ -45,7 +45,10 @@ class QCNet(base.Recipe):
             "time": {"past": (self.num_historical_steps - 1) * base.STEP, "future": self.num_future_steps * base.STEP},
             "agents": {"seen": "past", "radius": None, "order": "source", "count": None},
             "map": {"kinds": ["lane", "crosswalk"], "parts": ["left", "right", "centre"], **base.WHOLE_LINES},
-            "extra_keys": ["scenario_id", "host", "track_names", "track_types", "categories", "past_z", "future_z"],
+            **base.only_keys(
+                *(*base.ARGOVERSE_KEYS, "track_ids", "is_ego", "map_has_z", "map_links", "map_link_kinds"),
+                steps=("positions", "z", "yaws", "velocities", "valid"),
+            ),
         }
 
     def __call__(self, scene: Sample) -> Sample:
@@ -59,7 +62,7 @@ class QCNet(base.Recipe):
     def agents(self, scene: Sample, offset: Array) -> Sample:
         now, has_state = self.num_historical_steps - 1, over_time(scene, "valid")
         places = ((as_complex(over_time(scene, "positions")) - complex(*offset)) * has_state).astype(np.complex64)
-        z = np.nan_to_num(over_time(scene, "z")).astype(np.float32) * has_state
+        z = base.heights(scene).astype(np.float32) * has_state
         heading = over_time(scene, "yaws").astype(np.float32) * has_state
         velocity = as_complex(over_time(scene, "velocities")) * has_state
         types, categories = base.argoverse_labels(scene)
@@ -91,7 +94,7 @@ class QCNet(base.Recipe):
         return agents
 
     def graph(self, scene: Sample, offset: Array) -> Sample:
-        points, z = (scene["map_points"] - offset).astype(np.float32), scene["map_z"].astype(np.float32)
+        points, z = base.map_points(scene, offset).astype(np.float32), scene["map_z"].astype(np.float32)
         given, lanes = Polylines(points, scene["map_point_counts"], z), base.rows_of(scene, "lane", "line")
         sides = base.sides_of(scene, lanes)
         lines = Polylines.concatenate([*self.lanes(scene, given, lanes, sides), *crosswalks(scene, given, len(lanes))])
@@ -109,7 +112,7 @@ class QCNet(base.Recipe):
         labels[: len(lanes), 4] = ~scene["map_in_junction"][lanes]
 
         rows, link_types = steps.rows(), LINK_TYPES[scene["map_link_kinds"]]
-        links = lanes.searchsorted(scene["map_links"])
+        links: Any = lanes.searchsorted(scene["map_links"])
         order = np.lexsort((link_types, links[0]))
         return {
             "map_polygon": {
@@ -137,7 +140,7 @@ class QCNet(base.Recipe):
         if not self.exact:  # Argoverse gives its centre lines no heights, and QCNet takes that for a height of 0.
             lacks_z = has_sides & ~scene["map_has_z"][lanes] & (centres.counts > 1)
             left, right = (given[side[lacks_z]] for side in sides)
-            centres.z[centres[lacks_z].rows()] = middle(left, right, centres.counts[lacks_z]).z
+            centres = centres.with_z(middle(left, right, centres.counts[lacks_z]).z, lacks_z)
         polygons = np.arange(len(lanes))
         boundaries = [placed(given[sides[side, has_sides]], polygons[has_sides], side) for side in (LEFT, RIGHT)]
         return [*boundaries, placed(centres, polygons, CENTRE)]
@@ -159,7 +162,7 @@ def crosswalks(scene: Sample, given: Polylines, first_polygon: int) -> list[Poly
     sides = base.sides_of(scene, outlines)
     if (lacks_edges := sides[0] == outlines).any():
         edges = base.long_sides(given[outlines[lacks_edges]])
-        edges = edges.reverse(np.arange(len(edges)) % 2)
+        edges = edges.reverse(np.s_[1::2])
         a, b, c, d = as_complex(edges.points).reshape(-1, 4).T
         first_is_left = (np.conj(b + d - a - c) * (a + b - c - d)).imag > 0
         sides[:, lacks_edges] = len(given) + 2 * np.arange(len(a)) + [~first_is_left, first_is_left]
@@ -172,9 +175,8 @@ def crosswalks(scene: Sample, given: Polylines, first_polygon: int) -> list[Poly
 
 
 def placed(lines: Polylines, polygons: Array, side: Any) -> Polylines:
-    """Sets each line's `origins` to a number by which it sorts into its place."""
-    lines.origins = (3 * polygons + side).ravel()
-    return lines
+    """Gives each line, as its origin, a number by which it sorts into its place."""
+    return lines.with_origins((3 * polygons + side).ravel())
 
 
 def middle(left: Polylines, right: Polylines, counts: Array) -> Polylines:
@@ -184,11 +186,3 @@ def middle(left: Polylines, right: Polylines, counts: Array) -> Polylines:
 
 def count_for(lines: Polylines) -> Array:
     return np.maximum(np.ceil(lines.lengths(with_z=True) / SPACING).astype(np.int64) + 1, 2)
-
-
-def columns(first: Array, *others: Any) -> Array:
-    """Stacks them on a last axis, as float32."""
-    table = np.empty((*first.shape, 1 + len(others)), np.float32)
-    for i, column in enumerate((first, *others)):
-        table[..., i] = column
-    return table

@@ -45,10 +45,11 @@ class Smart(base.Recipe):
             "time": {"past": PRESENT * base.STEP, "future": 8},
             "agents": {"seen": "present", "radius": None, "order": "source", "count": None},
             "map": {"kinds": list(GROUP_OF_KIND), "parts": ["centre"], **base.WHOLE_LINES, "links": False},
-            "extra_keys": [
-                *("scenario_id", "of_interest", "map_has_stop_sign"),
-                *("past_z", "future_z", "past_sizes", "future_sizes"),
-            ],
+            **base.only_keys(
+                *("scenario_id", "track_ids", "classes", "roles", "is_ego", "of_interest"),
+                *("map_kinds", "map_parts", "map_types", "map_lights", "map_has_stop_sign"),
+                steps=("positions", "z", "yaws", "velocities", "valid", "sizes"),
+            ),
         }
 
     def __call__(self, scene: Sample) -> Sample:
@@ -63,7 +64,7 @@ class Smart(base.Recipe):
 
     def agents(self, scene: Sample, offset: Array) -> Sample:
         has_state, places = over_time(scene, "valid"), as_complex(over_time(scene, "positions")) - complex(*offset)
-        velocities, z = as_complex(over_time(scene, "velocities")), np.nan_to_num(over_time(scene, "z"))
+        velocities, z = as_complex(over_time(scene, "velocities")), base.heights(scene)
         states = np.stack([places.real, places.imag, z, velocities.real, velocities.imag, over_time(scene, "yaws")])
         states, valid = fill_gaps(states, has_state)
         # The reference averages an agent's size over its future too.
@@ -78,9 +79,9 @@ class Smart(base.Recipe):
             "role": np.column_stack([scene["is_ego"], scene["of_interest"], scene["roles"] > 0]),
             "id": scene["track_ids"],
             "type": AGENT_TYPES[scene["classes"]],
-            "position": np.stack(list(states[:3]), 2),
+            "position": base.columns(*states[:3]),
             "heading": states[5],
-            "velocity": np.stack(list(states[3:5]), 2),
+            "velocity": base.columns(*states[3:5]),
             "shape": (shares[:, None] @ sizes)[:, 0].astype(np.float32),
             **base.identity(scene, base.poses(np.full(count, complex(*offset)), np.zeros(count))),
         }
@@ -106,14 +107,13 @@ class Smart(base.Recipe):
         if not self.exact:  # The reference gives an unknown road edge the number of a bike lane.
             types[(groups == EDGE) & (types == 3)] = 4
 
-        given = Polylines(scene["map_points"], scene["map_point_counts"], scene["map_z"])
+        given = Polylines(base.map_points(scene, offset), scene["map_point_counts"], scene["map_z"])
         outlines = given[(groups == POLYGON) & (scene["map_parts"] == PARTS.index("outline"))]
         sides = base.long_sides(outlines).resample(step=1, with_z=True)
-        tours = sides[np.arange(len(sides)).repeat(2)].reverse(np.arange(2 * len(sides)) % 2)
-        polygons = Polylines(tours.points, tours.counts.reshape(-1, 4).sum(1), origins=tours.origins[::4])
+        tours = sides[np.arange(len(sides)).repeat(2)].reverse(np.s_[1::2])
+        polygons = Polylines(tours.points, tours.counts.reshape(-1, 4).sum(1)).with_origins(tours.origins[::4])
         lines = given[groups.argsort(kind="stable")[: (groups != POLYGON).sum()]]
-        moved = [[1, 0, -offset[0]], [0, 1, -offset[1]], [0, 0, 1]]
-        lines = Polylines.concatenate([lines, polygons]).transform(moved).transform(np.eye(3), rounded=True).trim(1)
+        lines = Polylines.concatenate([lines, polygons]).transform(np.eye(3), rounded=True).trim(1)
         parts = lines[lines.counts >= 3].split(3)
         pieces = parts[parts.counts > 1].resample(step=0.5, rounding="steps").cut(11, overlap=1)
         pieces = pieces[pieces.counts >= np.where(pieces.offsets > 0, 4, 3)]

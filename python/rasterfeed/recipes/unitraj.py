@@ -19,8 +19,14 @@ from rasterfeed.tables import SceneTables
 
 CLASSES_OF = {"VEHICLE": base.VEHICLES, "PEDESTRIAN": ("pedestrian",), "CYCLIST": base.CYCLISTS}
 AGENT_TYPES = numbering(CLASSES, {name: n for n, names in enumerate(CLASSES_OF.values(), 1) for name in names}, other=0)
-TYPE_FLAGS = AGENT_TYPES[:, None] == [1, 2, 3]
-STATE_COLUMNS = {"positions": np.s_[:2], "z": 2, "sizes": np.s_[3:6], "yaws": 6, "velocities": np.s_[7:9], "valid": 9}
+STATE_COLUMNS: dict[str, Any] = {
+    "positions": np.s_[:2],
+    "z": 2,
+    "sizes": np.s_[3:6],
+    "yaws": 6,
+    "velocities": np.s_[7:9],
+    "valid": 9,
+}
 MARKINGS = (
     *("broken_white", "solid_white", "double_solid_white", "broken_yellow", "double_broken_yellow", "solid_yellow"),
     *("double_solid_yellow", "passing_yellow"),
@@ -31,7 +37,7 @@ NUMBERS_OF |= {"stop_sign": range(17, 18), "crosswalk": range(18, 19), "speed_bu
 # UniTraj files edges under lines, and speed bumps under crosswalks.
 FILED_NUMBERS_OF = NUMBERS_OF | {"road_line": range(6, 17), "crosswalk": range(18, 20)}
 FILED_NUMBERS_OF |= {"road_edge": range(0), "speed_bump": range(0)}
-COLUMNS_OF = {"z_axis": np.s_[2:3], "size": np.s_[3:6], "heading": np.s_[-6:-4]}
+COLUMNS_OF: dict[str, Any] = {"z_axis": np.s_[2:3], "size": np.s_[3:6], "heading": np.s_[-6:-4]}
 COLUMNS_OF |= {"velocity": np.s_[-4:-2], "acceleration": np.s_[-2:]}
 # UniTraj masks the columns that these three have in a past of 11 steps, whatever the past's length.
 FIXED_COLUMNS_OF = COLUMNS_OF | {"heading": np.s_[23:25], "velocity": np.s_[25:27], "acceleration": np.s_[27:29]}
@@ -91,11 +97,12 @@ class Wayformer(base.Recipe):
                 "radius": corner,
                 "links": False,
             },
-            "extra_keys": [
-                *("scenario_id", "dataset_name", "map_origin", "track_names"),
-                *("past_z", "future_z", "past_sizes", "future_sizes"),
-                "track_summaries" if self.exact else "past_has_velocity",
-            ],
+            **base.only_keys(
+                *("scenario_id", "dataset_name", "map_origin", "track_names", "classes", "is_ego"),
+                *("map_kinds", "map_parts", "map_types", "map_has_z", "past_times"),
+                *(("future_times", "track_summaries") if self.exact else ("past_has_velocity",)),
+                steps=STATE_COLUMNS,
+            ),
         }
 
     @functools.cached_property
@@ -104,7 +111,7 @@ class Wayformer(base.Recipe):
         # UniTraj drops what is of unknown type, which for some sources is most of the map.
         lane, line, edge = (0, 0, 0) if self.exact else (2, 14, 15)
         markings = numbering(TYPES, {"unmarked": 0, **{name: n for n, name in enumerate(MARKINGS, 6)}}, other=line)
-        by_kind = {
+        by_kind: dict[str, Any] = {
             "lane": numbering(TYPES, {"freeway": 1, "street": 2, "bus": 2, "bike": 3}, other=lane),
             "road_edge": numbering(TYPES, {"boundary": 15, "median": 16}, other=edge),
             **{"road_line": markings, "sidewalk": 7, "drivable_area": 15},
@@ -120,28 +127,24 @@ class Wayformer(base.Recipe):
         return table * np.isin(table, [number for name in self.line_type for number in numbers[name]])
 
     def scenes(self, path: Any, **options: Any) -> SceneDataset:
-        indices = options.pop("indices", None)
+        indices, sources = options.pop("indices", None), base.tables_of(path, options)
         scenes = super().scenes(path, **options)
-        if self.split != "test" and not self.only_train_on_ego:
-            ids, keep = subjects_of(scenes, base.tables_of(path, options))
-            if (
-                self.exact and self.starting_frame is not None
-            ):  # UniTraj drops a whole scenario if one of its subjects has no future.
+        keep = np.ones(len(scenes), bool)
+        if self.split != "test" and not self.only_train_on_ego and "scenarionet" in {one.kind for one in sources}:
+            ids, keep = subjects_of(scenes, sources)
+            # UniTraj drops a whole scenario if one of its subjects has no future.
+            if self.exact and self.starting_frame is not None:
                 spec = scenes.spec
                 spec["select"]["seen_after"] = 0
-                all_ids, are_subjects = subjects_of(SceneDataset(path, spec, **options), base.tables_of(path, options))
+                all_ids, are_subjects = subjects_of(SceneDataset(path, spec, **options), sources)
                 keep &= ~np.isin(ids.real, all_ids[are_subjects & ~np.isin(all_ids, ids)].real)
-            if not keep.all():
-                kept = np.flatnonzero(keep)
-                scenes, indices = (
-                    super().scenes(path, indices=kept if indices is None else kept[indices], **options),
-                    None,
-                )
-        if len(scenes) == 0:
+        if not keep.any():
             raise ValueError(
                 f"{path}: no sample has a subject of {self.object_type} with a future of {self.future_len} steps; give "
                 'starting_frame=None for short scenes, or split="test" for those without a future'
             )
+        if not keep.all():
+            indices = np.flatnonzero(keep)[slice(None) if indices is None else indices]
         return scenes if indices is None else super().scenes(path, indices=indices, **options)
 
     def __call__(self, scene: Sample) -> Sample:
@@ -180,28 +183,21 @@ class Wayformer(base.Recipe):
 
     def agents(self, scene: Sample, origin: complex, turn: complex) -> Sample:
         steps, valid, future_valid = self.past_len, scene["past_valid"], scene["future_valid"]
-        places, positions = (
-            (as_complex(scene["past_positions"]) - origin) * turn * valid,
-            np.empty((*valid.shape, 3), np.float32),
-        )
-        positions[..., 0], positions[..., 1] = places.real, places.imag
+        places = (as_complex(scene["past_positions"]) - origin) * (valid * turn)
         rise = scene["past_z"] - scene["past_z"][0, -1]
-        positions[..., 2] = np.where(valid & ~np.isnan(rise), rise, 0)
-
+        positions = base.columns(places.real, places.imag, np.where(valid & ~np.isnan(rise), rise, 0))
         yaws, velocities = scene["past_yaws"] - scene["past_yaws"][0, -1], as_complex(scene["past_velocities"]) * turn
-        changes = np.zeros_like(velocities)
-        changes[:, 1:] = (velocities[:, 1:] - velocities[:, :-1]) / base.STEP
-        if (
-            not self.exact
-        ):  # UniTraj takes an absent agent for one that stands still, so each track begins with a spike.
-            changes[:, 1:] *= scene["past_has_velocity"][:, :-1]
+        before = np.maximum(np.arange(-1, steps - 1), 0)
+        changes = (velocities - velocities.take(before, 1)) * (1 / base.STEP)
+        if not self.exact:
+            # UniTraj takes an absent agent for one that stands still, so each track begins with a spike.
+            changes *= scene["past_has_velocity"].take(before, 1)
         changes[:, 0] = changes[:, min(1, steps - 1)]
-        flags = np.zeros((len(valid), 1, 5), np.float32)
-        flags[:, 0, :3], flags[0, 0, 3], flags[:, 0, 4] = TYPE_FLAGS[scene["classes"]], 1, scene["is_ego"]
 
-        table = np.empty((*valid.shape, steps + 18), np.float32)
-        table[:] = self.step_columns(scene)
-        table[..., :3], table[..., 3:6], table[..., 6:11] = positions, scene["past_sizes"], flags
+        constants = self.constant_columns.take(scene["classes"], 0)
+        constants[0, 9], constants[:, 10] = 1, scene["is_ego"]
+        table = constants[:, None] + self.step_columns
+        table[..., :3], table[..., 3:6], table[..., -7] = positions, scene["past_sizes"], self.times(scene)
         table[..., -6], table[..., -5] = np.sin(yaws), np.cos(yaws)
         table[..., -4], table[..., -3] = velocities.real, velocities.imag
         table[..., -2], table[..., -1] = changes.real, changes.imag
@@ -209,9 +205,9 @@ class Wayformer(base.Recipe):
         for name in self.masked_attributes:
             table[..., (FIXED_COLUMNS_OF if self.exact else COLUMNS_OF)[name]] = 0
 
-        future = np.empty((*future_valid.shape, 2), np.complex64)
-        future[..., 0] = (as_complex(scene["future_positions"]) - origin) * turn * future_valid
-        future[..., 1] = as_complex(scene["future_velocities"]) * turn * future_valid
+        future, turns = np.empty((*future_valid.shape, 2), np.complex64), future_valid * turn
+        future[..., 0] = (as_complex(scene["future_positions"]) - origin) * turns
+        future[..., 1] = as_complex(scene["future_velocities"]) * turns
         future_states, future_mask = future.view(np.float32), future_valid.astype(np.float32)
         return {
             "obj_trajs": table,
@@ -224,34 +220,40 @@ class Wayformer(base.Recipe):
             "center_gt_trajs_mask": future_mask[0],
         }
 
-    def step_columns(self, scene: Sample) -> Array:
-        """One agent's rows of `obj_trajs`, with only the step's one-hot and its time."""
-        rows, times = np.eye(self.past_len, self.past_len + 18, 11, np.float32), scene["past_times"]
-        rows[:, -7] = times - times[0]
-        padding = self.past_len - 1 - int(scene["frame_index"])
-        if (
-            self.exact and scene["dataset_name"] and padding >= 0
-        ):  # UniTraj's are the file's first times, even if it pads.
-            times = np.concatenate([times, scene["future_times"]])[padding:][: self.past_len]
-            rows[: len(times), -7] = times.astype(np.float64) + scene["timestamp"] / 1e9
-        return rows
+    @functools.cached_property
+    def constant_columns(self) -> Array:
+        """For each class, a row of `obj_trajs` that has only the class's flag."""
+        return np.eye(4, self.past_len + 18, 5, np.float32)[AGENT_TYPES] * (AGENT_TYPES > 0)[:, None]
+
+    @functools.cached_property
+    def step_columns(self) -> Array:
+        """For each step, a row of `obj_trajs` that has only the step's one-hot."""
+        return np.eye(self.past_len, self.past_len + 18, 11, np.float32)
+
+    def times(self, scene: Sample) -> Any:
+        times, padding = scene["past_times"], self.past_len - 1 - int(scene["frame_index"])
+        if not self.exact or not scene["dataset_name"] or not 0 <= padding <= self.future_len:
+            return times - times[0]
+        # UniTraj's are the file's first times, even if it pads the past.
+        first = np.concatenate([times, scene["future_times"]])[padding:][: self.past_len]
+        return first.astype(np.float64) + int(scene["timestamp"]) / 1e9
 
     def polylines(self, scene: Sample, origin: complex, turn: complex) -> Sample:
         types = self.line_types[scene["map_kinds"], scene["map_parts"], scene["map_types"]]
         points, counts, height = scene["map_points"], scene["map_point_counts"], float(scene["past_z"][0, -1])
         lines = Polylines(points, counts, scene["map_z"])[types > 0]
         is_resampled = (types[lines.origins] < 17) & (lines.counts > 1)
-        file_has_float32 = (points[:20] == points[:20].astype(np.float32)).all()
+        file_has_float32 = points[:9].tolist() == points[:9].astype(np.float32).tolist()
         lines = lines.resample(step=0.5 * is_resampled, end=False, rounding="sums" if file_has_float32 else "none")
         shift = -origin * turn
-        matrix = [[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag], [0, 0, 1]]
+        matrix: Any = [[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag], [0, 0, 1]]
         rise = 0 if math.isnan(height) else -height
         # UniTraj holds the map in float32, whose rounding decides which points lie in range.
         lines = lines.transform(matrix, rise, rounded=not self.offset(scene).any())
         if self.exact:  # UniTraj puts what it resamples, and what has no height, at a height of 0 in the world.
-            lines = lines.level(rise, is_resampled)
+            lines = lines.with_z(rise, is_resampled)
         else:
-            lines = lines.level(0, ~scene["map_has_z"][lines.origins] | math.isnan(height))
+            lines = lines.with_z(0, ~scene["map_has_z"][lines.origins] | math.isnan(height))
 
         (x, y), reach, most = self.center_offset_of_map, self.map_range, self.max_points_per_lane
         runs = lines.crop((x - reach, y - reach), (x + reach, y + reach))
@@ -267,9 +269,8 @@ class Wayformer(base.Recipe):
     def labels(self, agents: Sample) -> Sample:
         """The labels by which UniTraj breaks its scores down. They are -1 for a subject without a future."""
         seen = agents["obj_trajs_mask"][0].tolist()
-        past = as_complex(agents["obj_trajs_pos"][0, :, :2].copy()).tolist()[::-1][: [*seen[::-1], False].index(False)][
-            ::-1
-        ]
+        unbroken = [*seen[::-1], False].index(False)
+        past = as_complex(agents["obj_trajs_pos"][0, -unbroken:, :2].copy()).tolist()
         future, speeds = agents["center_gt_trajs"].view(np.complex64).T.tolist()
         known = agents["center_gt_trajs_mask"].nonzero()[0].tolist()
         last = known[-1] if known else 0
@@ -337,23 +338,17 @@ def is_worth_predicting(classes: Array, moving_distances: Array, valid_shares: A
 def subjects_of(scenes: SceneDataset, sources: Sequence[SceneTables]) -> tuple[Array, Array]:
     """An id for each sample, whose real part names its scenario, and whether UniTraj would take the sample.
 
-    It takes all, except in files that name no tracks to predict.
+    It takes all, except in files that name no tracks to predict. Only those have summaries.
     """
     info = scenes.sample_info()
-    ids = info["scene_index"] * len(sources) + info["source"] + 1j * info["track_id"]
-    keep = np.ones(len(ids), bool)
+    scenarios = info["source"] * 2**32 + info["scene_index"]
+    ids, summaries = scenarios + 1j * info["track_id"], np.full((2, len(scenarios)), np.inf)
     for source, tables in enumerate(sources):
         for start in range(0, len(tables), 10_000):
-            summaries = tables.track_summaries(start, min(start + 10_000, len(tables)))
-            their_ids = summaries["scene"] * len(sources) + source + 1j * summaries["track_id"]
-            if len(their_ids) == 0:
-                continue
-            order, ours = (
-                their_ids.argsort(),
-                np.flatnonzero((info["source"] == source) & (info["scene_index"] // 10_000 == start // 10_000)),
-            )
-            theirs = order[their_ids[order].searchsorted(ids[ours]).clip(max=len(order) - 1)]
-            ours, theirs = ours[their_ids[theirs] == ids[ours]], theirs[their_ids[theirs] == ids[ours]]
-            columns = summaries["moving_distance"][theirs], summaries["valid_share"][theirs]
-            keep[ours] = is_worth_predicting(info["agent_class"][ours], *columns)
-    return ids, keep
+            found = tables.track_summaries(start, stop := min(start + 10_000, len(tables)))
+            first, end = scenarios.searchsorted(source * 2**32 + np.array([start, stop]))
+            their_ids = source * 2**32 + found["scene"] + 1j * found["track_id"]
+            ours, order = first + np.flatnonzero(np.isin(ids[first:end], their_ids)), their_ids.argsort()
+            theirs = order[their_ids[order].searchsorted(ids[ours])]
+            summaries[:, ours] = found["moving_distance"][theirs], found["valid_share"][theirs]
+    return ids, is_worth_predicting(info["agent_class"], *summaries)
