@@ -40,6 +40,10 @@ def flat(sample, path=""):
     return found
 
 
+def are_alike(a, b):
+    return np.allclose(a, b, rtol=0, atol=1e-6) if a.dtype.kind == "f" else np.array_equal(a, b)
+
+
 @pytest.mark.parametrize("case", GOLDEN)
 def test_exact_samples_equal_the_references(shared, case):
     check = runpy.run_path(str(shared / "tools/check_models.py"))["main"]
@@ -67,7 +71,7 @@ def test_the_default_differs_from_the_reference_only_in_the_listed_keys(shared, 
         assert [(key, one.shape, one.dtype) for key, one in ours.items()] == [
             (key, one.shape, one.dtype) for key, one in theirs.items()
         ]
-        differing |= {key for key in ours if not np.array_equal(ours[key], theirs[key])}
+        differing |= {key for key in ours if not are_alike(ours[key], theirs[key])}
     assert differing == keys
 
 

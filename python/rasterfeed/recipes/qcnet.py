@@ -150,7 +150,7 @@ class QCNet(base.Recipe):
         first, moves = places[starts], places[ends] - places[starts]
         return {
             "position": columns(*(first.real, first.imag, z[starts])[: self.dim]),
-            "orientation": np.angle(moves),
+            "orientation": angles_as_in_torch(moves) if self.exact else np.angle(moves),
             "magnitude": np.abs(moves),
             **({"height": z[ends] - z[starts]} if self.dim == 3 else {}),
         }
@@ -182,6 +182,16 @@ def placed(lines: Polylines, polygons: Array, side: Any) -> Polylines:
 def middle(left: Polylines, right: Polylines, counts: Array) -> Polylines:
     left, right = left.resample(count=counts, with_z=True), right.resample(count=counts, with_z=True)
     return Polylines((left.points + right.points) / 2, counts, (left.z + right.z) / 2)
+
+
+def angles_as_in_torch(moves: Array) -> Array:
+    """The last bit matters: a crosswalk and its reversed copy are half a turn apart, which QCNet wraps either way.
+
+    torch takes these angles from the C library. So does NumPy's complex logarithm, while its arctan2 may not.
+    """
+    with np.errstate(divide="ignore"):
+        angles: Array = np.log(moves).imag.copy()
+    return angles
 
 
 def count_for(lines: Polylines) -> Array:
