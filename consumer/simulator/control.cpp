@@ -40,6 +40,7 @@ bool is_wanted(const EpisodeState& state, const AgentRow* row, const Settings& s
 }
 
 /// Without the frame before, the speed is the one that the source measured, or else 0. A later frame would leak.
+/// An agent with a goal is told of its future anyway, and could not reach that goal if it began at a standstill.
 void take_recorded_motion(const Episode& episode, std::uint64_t frame, ControlledAgent& agent) {
   const Pose now = agent.recorded;
   if (const Pose before = frame > 0 ? recorded_pose(episode, agent.track, frame - 1) : Pose{NAN};
@@ -49,7 +50,12 @@ void take_recorded_motion(const Episode& episode, std::uint64_t frame, Controlle
     return;
   }
   const auto [x, y] = episode.entry_velocity(frame, agent.track);
-  agent.before = agent.now = {now, std::isfinite(x + y) ? x * std::cos(now.yaw) + y * std::sin(now.yaw) : 0};
+  Point velocity = std::isfinite(x + y) ? Point{x, y} : Point{};
+  if (agent.path != nullptr && velocity == Point{}) {
+    const Path::Corner& start = agent.path->corner_before(0);
+    velocity = start.direction * start.speed;
+  }
+  agent.before = agent.now = {now, dot(velocity, direction_of(now.yaw))};
 }
 
 }  // namespace
@@ -93,8 +99,8 @@ std::vector<ControlledAgent> choose_agents(const EpisodeState& state, const Sett
     if (std::ssize(agents) > settings.agents) agents.erase(agents.begin() + settings.agents, agents.end());
   }
   for (ControlledAgent& agent : agents) {
-    take_recorded_motion(episode, frame, agent);
     if (state.paths) agent.path = state.paths->find(agent.track);
+    take_recorded_motion(episode, frame, agent);
   }
   return agents;
 }

@@ -1,7 +1,9 @@
 #include "consumer/simulator/expert.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <optional>
 
 #include "consumer/simulator/bicycle.h"
 #include "consumer/simulator/geometry.h"
@@ -9,6 +11,33 @@
 
 namespace rasterfeed::sim {
 namespace {
+
+/// The rear axle's circle has the curvature `y / lever_to({x, y})`, if the middle of the box is to pass through that
+/// point of the agent's frame.
+double lever_to(Point point, double wheelbase) { return (dot(point, point) + point.x * wheelbase) / 2; }
+
+/// An agent that is far from its recording keeps to the path, and gently makes up or gives back the metres. Aiming at
+/// the recording itself would cut corners, overshoot, or back up. Returns nothing for a path that leads backwards.
+std::optional<std::array<double, 2>> rejoin(const ControlledAgent& agent, const EpisodeState& state,
+                                            std::span<const Path::Sighting> coming) {
+  constexpr double gentle_acceleration = 1.5;
+  const Paths& paths = *state.paths;
+  const auto [pose, speed] = agent.now;
+  const double seconds = paths.seconds_at(coming[0].frame) - paths.seconds_at(state.frame);
+  const double sight = 2 + std::abs(speed) * std::max(seconds, 0.7);
+  const Point aim = seen_from(pose, position_of(agent.path->pose_at(agent.metres + sight)));
+  if (aim.x <= 0.5) return std::nullopt;
+
+  const Path::Sighting& later = coming[std::min<std::size_t>(3, coming.size() - 1)];
+  const double between = paths.seconds_at(later.frame) - paths.seconds_at(coming[0].frame);
+  const double recorded_speed = between > 0 ? (later.metres - coming[0].metres) / between : speed;
+  const double lag = coming[0].metres - agent.metres - speed * seconds;
+  const double wanted =
+      std::max(recorded_speed + std::copysign(std::sqrt(2 * gentle_acceleration * std::abs(lag)), lag), 0.0);
+  const double wheelbase = bicycle::wheelbase_of(agent.extent[0]);
+  return {{std::min((wanted - speed) / std::max(seconds, 0.5), 2 * gentle_acceleration),
+           std::atan(wheelbase * aim.y / lever_to(aim, wheelbase))}};
+}
 
 /// Fits one acceleration and one curve to the recording's next moments, by least squares. Aiming at the next pose alone
 /// would turn the recording's noise into jerks, and the speed would swing from step to step.
@@ -19,6 +48,11 @@ std::array<double, 2> steer_along(const ControlledAgent& agent, const EpisodeSta
   const double now = paths.seconds_at(state.frame);
   const std::span<const Path::Sighting> coming = agent.path->sightings_from(state.frame + 1);
   if (coming.empty()) return {-speed / (paths.seconds_at(state.frame + 1) - now), 0};
+
+  constexpr double far_metres = 1.5;
+  if (norm(position_of(pose) - position_of(agent.recorded)) > far_metres) {
+    if (const auto action = rejoin(agent, state, coming)) return *action;
+  }
 
   const Point heading = direction_of(pose.yaw);
   const double wheelbase = bicycle::wheelbase_of(agent.extent[0]);
@@ -33,8 +67,7 @@ std::array<double, 2> steer_along(const ControlledAgent& agent, const EpisodeSta
     acceleration += (metres - speed * seconds) / 2;
     acceleration_weight += seconds * seconds / 4;
 
-    // The rear axle's circle has the curvature y / lever, if the middle of the box is to pass through the point.
-    double lever = (x * x + y * y + x * wheelbase) / 2;
+    double lever = lever_to({x, y}, wheelbase);
     if (x < 0) {
       // In reverse, steering the middle is unstable. So the rear axle aims at a point behind the recorded box.
       const Point behind = position_of(coming[i].pose) - direction_of(coming[i].pose.yaw) * wheelbase;

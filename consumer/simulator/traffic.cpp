@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "consumer/simulator/geometry.h"
 #include "consumer/simulator/journey.h"
@@ -203,7 +204,7 @@ class Surroundings {
     return {};
   }
 
-  /// A vehicle that would appear on top of a simulated one, or too near it to stop, waits out of sight.
+  /// An agent that would appear on top of a simulated one, or too near it to stop, waits out of sight.
   bool has_room_for(const Driver& driver) const {
     const Path& path = *driver.path;
     const Path::Corner& start = path.corner_before(0);
@@ -262,9 +263,13 @@ void drive_late(Driver& driver, double most_acceleration, const std::optional<Sc
 /// Returns whether the driver is in the frame that the step enters.
 bool move(Driver& driver, const Surroundings& surroundings, const std::optional<Schedule>& schedule, double seconds) {
   if (driver.phase == Phase::coming) {
-    if (schedule && schedule->metres == 0) driver.speed = schedule->speed;
+    if (!schedule) {
+      driver.phase = Phase::gone;
+      return false;
+    }
+    if (schedule->metres == 0) driver.speed = schedule->speed;
     if (!surroundings.has_room_for(driver)) return false;
-    driver.phase = schedule && schedule->metres == 0 ? Phase::on_time : Phase::late;
+    driver.phase = schedule->metres == 0 || !driver.reacts ? Phase::on_time : Phase::late;
     return true;
   }
   const Leader leader = surroundings.leader_of(driver);
@@ -286,10 +291,12 @@ bool move(Driver& driver, const Surroundings& surroundings, const std::optional<
 Traffic::Traffic(const EpisodeState& state) {
   for (const Path& path : state.paths->all()) {
     const bool is_on_wheels = path.agent_class >= AgentClass::car && path.agent_class <= AgentClass::motorcyclist;
-    if (!is_on_wheels || path.length() < least_path_metres) continue;
+    const bool reacts = is_on_wheels && path.length() >= least_path_metres;
+    const bool appears_later = path.sightings()[0].frame > state.frame;
+    if (!reacts && !appears_later) continue;
     if (std::ranges::count(state.agents, path.track, &ControlledAgent::track) > 0) continue;
-    Driver& driver = drivers_.emplace_back(Driver{&path, {}});
-    if (path.sightings()[0].frame > state.frame) continue;
+    Driver& driver = drivers_.emplace_back(Driver{&path, {}, reacts});
+    if (appears_later) continue;
     driver.phase = Phase::on_time;
     driver.speed = schedule_at(path, *state.paths, state.frame).value().speed;
   }
@@ -298,7 +305,7 @@ Traffic::Traffic(const EpisodeState& state) {
   const std::vector<Point> lit_lanes = find_lit_lanes(world, drivers_);
   const auto lines = std::make_shared<std::vector<std::vector<StopLine>>>(drivers_.size());
   for (std::size_t i = 0; i < drivers_.size(); ++i) {
-    drivers_[i].stop_lines = (*lines)[i] = find_stop_lines(world, *drivers_[i].path, lit_lanes);
+    if (drivers_[i].reacts) drivers_[i].stop_lines = (*lines)[i] = find_stop_lines(world, *drivers_[i].path, lit_lanes);
   }
   stop_lines_ = lines;
 }
@@ -312,6 +319,7 @@ void Traffic::advance(const EpisodeState& state) {
     const Path& path = *driver.path;
     if (driver.phase == Phase::gone || state.frame < path.sightings()[0].frame) continue;
     const bool is_ego = path.track == episode.ego_track();
+    if (!driver.reacts && driver.phase == Phase::on_time) continue;
     if (!move(driver, surroundings, schedule_at(path, *state.paths, state.frame), seconds)) {
       if (!is_ego) episode.remove_track(state.frame, path.track);
     } else if (driver.phase == Phase::late) {

@@ -34,6 +34,7 @@ class Traffic {
   struct Driver {
     const Path* path;
     std::span<const StopLine> stop_lines;
+    bool reacts;  ///< One that does not is replayed, once there is room for it to appear.
     double metres = 0;
     double speed = 0;
     Phase phase = Phase::coming;

@@ -1,13 +1,16 @@
 """DrivingEnv and its views. The road is straight along x, and its lanes are 4 m wide."""
 
+import functools
 import os
+import runpy
 import signal
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from sources import write_logs
-from support import ZARR, assert_same, descendants, small_config
+from support import ROOT, ZARR, assert_same, descendants, small_config
 
 gymnasium = pytest.importorskip("gymnasium")
 torch = pytest.importorskip("torch")
@@ -174,6 +177,21 @@ def test_the_expert_retraces_real_recordings(shared, path, control):
     assert np.nanmean(errors) < 0.2
 
 
+@pytest.mark.parametrize("action", [(-0.5, 0.03), (0.5, -0.03)])
+def test_the_expert_brings_a_strayed_agent_back(tmp_path, action):
+    envs = DrivingEnv(road(tmp_path, [steady(0)], seconds=14), ends_on=(), seconds=None, **BLIND)
+    wrong = iter([[action]] * 15)
+    steps = play(envs, lambda _: next(wrong, envs.expert_actions()))
+    errors = np.linalg.norm((steps["poses"] - steps["recorded_poses"])[:, :2], axis=1)
+    assert errors.max() > 5 and errors[-20:].max() < 0.05 and steps["speeds"].min() > 0
+
+
+def test_an_agent_that_has_just_appeared_begins_at_its_speed(tmp_path):
+    dataset = road(tmp_path, [steady(0), lambda time: steady(20, 7)(time) if time >= 1 else (np.nan, np.nan)])
+    _, info = DrivingEnv(dataset, control=[False, True], **BLIND).reset(seed=0)
+    assert info["speeds"][0, 0] == pytest.approx(7)
+
+
 def test_the_terms_of_a_clean_drive(tmp_path):
     envs = DrivingEnv(road(tmp_path, [steady(0)], lights=lambda _: "green"), **BLIND)
     observations, _ = envs.reset(seed=0)
@@ -243,7 +261,10 @@ def test_replayed_followers_hit_an_ego_that_stops_and_idms_do_not(tmp_path, hert
     def latecomer(time):
         return steady(-48)(time) if time > 6 else (np.nan, np.nan)
 
-    dataset = road(tmp_path, [steady(0), steady(-16), steady(-32), latecomer], hertz)
+    def phantom(time):
+        return (17, 0) if time == 7 else (np.nan, np.nan)
+
+    dataset = road(tmp_path, [steady(0), steady(-16), steady(-32), latecomer, phantom], hertz)
     replayed = play(DrivingEnv(dataset, **BLIND), brake(hertz))
     assert replayed["collision"][-1] and replayed["collision_side"][-1] in (1, 2)
     steps = play(DrivingEnv(dataset, others="idm", return_info=True, **BLIND), brake(hertz))
@@ -348,6 +369,20 @@ def test_observations_on_the_gpu_are_those_on_the_cpu(town, options, renderer):
         envs.close()
     assert all(values.is_cuda for values in results[0].values())
     assert_same({key: values.cpu() for key, values in results[0].items()}, results[1])
+
+
+def test_the_example_trains_the_same_policy_twice_and_animates_it(town, tmp_path, monkeypatch, capsys):
+    pytest.importorskip("matplotlib")
+    main, threads = runpy.run_path(str(ROOT / "examples/train_traffic.py"))["main"], torch.get_num_threads()
+    main.__globals__["DrivingEnv"] = functools.partial(DrivingEnv, seconds=0.3)
+    for out in "ab":
+        flags = ["--steps", 30, "--envs", 2, "--horizon", 5, "--episodes", 1, "--threads", 1, "--out", tmp_path / out]
+        monkeypatch.setattr(sys, "argv", ["", *map(str, [town / ZARR, *flags])])
+        main()
+    torch.set_num_threads(threads)
+    first, second = (torch.load(tmp_path / out / "traffic.pt") for out in "ab")
+    assert all(torch.equal(first[key], second[key]) for key in first) and (first["log_spread"] != -0.5).all()
+    assert "after training for" in capsys.readouterr().out and (tmp_path / "a/traffic.gif").exists()
 
 
 def history_of(streets, disturb=lambda envs, step, actions: None, **options):
