@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import time
+from collections.abc import Callable
 
 import torch
 
@@ -18,29 +19,33 @@ def with_rules(step: Transition) -> object:
     return imitation(step)["total"] - (step.collision >= 0) - step.off_road - step.red_light
 
 
-def measure(envs: L5VectorEnv, seconds: float) -> tuple[float, float]:
-    """The steps a second, without those that only reset, and the share of the time that drawing takes."""
-    rollout = envs._core.backend.rollout
-    draw, drawing = rollout.draw, 0.0
+def measure(envs: L5VectorEnv, seconds: float) -> tuple[float, dict[str, float]]:
+    """The steps a second, without those that only reset, and the shares of the time that the parts of a step take."""
+    simulator, spent = envs._simulator, {"draw": 0.0, "step": 0.0}
 
-    def timed_draw(*arguments: object) -> object:
-        nonlocal drawing
-        start = time.perf_counter()
-        batch = draw(*arguments)
-        drawing += time.perf_counter() - start
-        return batch
+    def timed(name: str) -> Callable[..., object]:
+        method = getattr(simulator, name)
 
-    rollout.draw = timed_draw
+        def call(*arguments: object) -> object:
+            start = time.perf_counter()
+            result = method(*arguments)
+            spent[name] += time.perf_counter() - start
+            return result
+
+        return call
+
+    simulator.draw, simulator.step = timed("draw"), timed("step")
     observations, _ = envs.reset(seed=0)
     for duration in seconds / 3, seconds:  # The first pass warms up.
-        start, steps, drawing = time.perf_counter(), 0, 0.0
+        start, steps = time.perf_counter(), 0
+        spent.update(draw=0, step=0)
         while time.perf_counter() - start < duration:
             # The actions depend on the images, so no step can begin before the last one's are drawn.
             actions = observations["image"][:, -3:, 56, 56].float() / 5000
             observations, _, _, _, info = envs.step(actions)
             steps += int(info["_reward_tot"].sum()) if "reward_tot" in info else 0
         elapsed = time.perf_counter() - start
-    return steps / elapsed, drawing / elapsed
+    return steps / elapsed, {name: part / elapsed for name, part in spent.items()}
 
 
 def main() -> None:
@@ -66,9 +71,10 @@ def main() -> None:
                 count, dataset=dataset, use_kinematic=True, reward=with_rules if args.rules else None,
                 device=args.device, renderer=renderer, num_workers=args.workers, image_dtype=args.image_dtype,
             )  # fmt: skip
-            speed, share = measure(envs, args.seconds)
+            speed, shares = measure(envs, args.seconds)
             shape = " x ".join(map(str, envs.observation_space["image"].shape))
-            print(f"{renderer}, {shape} on {args.device}: {speed:,.0f} steps/s, {share:.0%} of the time in draw()")
+            parts = f"{shares['draw']:.0%} of the time drawing, {shares['step']:.0%} in the core's step"
+            print(f"{renderer}, {shape} on {args.device}: {speed:,.0f} steps/s, {parts}")
             envs.close()
 
 

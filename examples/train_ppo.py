@@ -40,7 +40,8 @@ def parse_arguments() -> argparse.Namespace:
 def reward(step: Transition) -> np.ndarray:
     moves, yaws = step.poses - step.previous_poses, step.poses[:, 2]
     ahead = moves[:, 0] * np.cos(yaws) + moves[:, 1] * np.sin(yaws)
-    costs = np.abs(ahead - CRUISE) + np.minimum(step.off_road, 1) + (step.collision >= 0) + 5 * step.red_light
+    red_light = np.nan_to_num(step.red_light)  # Some datasets record no lights.
+    costs = np.abs(ahead - CRUISE) + np.minimum(step.off_road, 1) + (step.collision >= 0) + 5 * red_light
     return (1 - costs) / 10
 
 
@@ -67,8 +68,7 @@ def main() -> None:
     config["model_params"].update(history_num_frames=1, future_num_frames=1)
     config["raster_params"].update(raster_size=[args.size] * 2, pixel_size=[24 / args.size] * 2, ego_center=[0.25, 0.5])
     dataset = rasterfeed.EgoDataset(config, args.scenes, args.data)
-    seen = {"observation_keys": ["image", "curr_speed"], "image_dtype": "uint8"}
-    options = {"dataset": dataset, "use_kinematic": True, "reward": reward, **seen}
+    options = {"dataset": dataset, "use_kinematic": True, "reward": reward, "observation_keys": ["image", "curr_speed"]}
 
     envs = VecMonitor(L5VecEnv(args.envs, **options))
     policy = {"features_extractor_kwargs": {"cnn_output_dim": 32}, "log_std_init": -1}

@@ -13,7 +13,7 @@ namespace rasterfeed {
 struct PendingBatch {
   std::vector<std::int64_t> indices;
   std::vector<SampleRef> samples;
-  std::string edits;  ///< The edits that a rollout's samples refer to. A stream has one such batch in flight at a time.
+  std::string edits;  ///< The edits that a rollout's samples refer to. All batches in flight have the same.
   /// Has the same image and records as the assembler's format. Only the keys may differ, as between agents and the ego.
   const BatchFormat* format = nullptr;
   Batch batch;

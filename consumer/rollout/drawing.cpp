@@ -1,10 +1,12 @@
 // A rollout's batch takes the same path as a loader's. Its edits travel with it, so renderers need no state from step
 // to step, and the feed can ask a new renderer or a new launcher for the same samples.
 #include <set>
+#include <utility>
 
 #include "common/base/limits.h"
 #include "consumer/rollout/agent_checks.h"
 #include "consumer/rollout/rollout_impl.h"
+#include "consumer/rollout/rollout_internals.h"
 
 namespace rasterfeed {
 namespace {
@@ -75,14 +77,52 @@ void write_places(const Rollout::Impl& rollout, std::span<const DrawnSubject> su
   }
 }
 
+void submit(Rollout::Impl& rollout, const std::shared_ptr<PendingBatch>& pending, const BatchFormat& format) {
+  ImagePool& pool = *rollout.loader->pool;
+  pending->format = &format;
+  pending->batch =
+      format.make_batch(std::ssize(pending->samples), [&pool](std::size_t bytes) { return pool.take(bytes); });
+  rollout.loader->feed.value().submit(pending);
+}
+
+Batch await(Rollout::Impl& rollout, const std::shared_ptr<PendingBatch>& pending,
+            std::span<const DrawnSubject> subjects) {
+  Feed& feed = rollout.loader->feed.value();
+  try {
+    feed.wait(pending, rollout.loader->while_waiting);
+    require_unchanged_sources(rollout, subjects);
+  } catch (...) {
+    feed.cancel(pending);
+    rollout.cancel_ahead();
+    throw;
+  }
+  rollout.spare_edits = std::move(pending->edits);
+  if (const std::optional<Error>& error = pending->error) {
+    const auto& [episode, frame, track] = subjects[pending->error_row];
+    const std::string who = name_of_track(track ? episode->id_of(*track) : ego_track_id);
+    throw Error(error->kind(), fmt::format("{}: {}: {}", episode->describe(frame), who, error->what()));
+  }
+  Batch batch = feed.finish(*pending);
+  write_places(rollout, subjects, batch);
+  return batch;
+}
+
+bool are_egos(std::span<const DrawnSubject> subjects) {
+  return std::ranges::none_of(subjects, [](const DrawnSubject& subject) { return subject.track.has_value(); });
+}
+
+/// Whether a sample can show other agents in frames after its own.
+bool sees_others_future(const OpenSource& source) {
+  return source.spec.reads_agent_paths != 0 || frames_in_image(source.spec.config).after > 0;
+}
+
 }  // namespace
 
-Batch Rollout::draw(std::span<const Subject> subjects) {
-  const auto lock = impl_->use();
+std::vector<DrawnSubject> Rollout::Impl::find(std::span<const Subject> subjects) {
   std::vector<DrawnSubject> found;
   found.reserve(subjects.size());
   for (const Subject& subject : subjects) {
-    const Episode& episode = impl_->episode_at(subject.episode);
+    const Episode& episode = episode_at(subject.episode);
     const std::uint64_t frame = episode.frame_of(subject.frame);
     const bool is_ego = subject.track_id == ego_track_id;
     const OpenSource& source = *episode.source().open;
@@ -90,46 +130,75 @@ Batch Rollout::draw(std::span<const Subject> subjects) {
     found.push_back(
         {&episode, frame, is_ego ? std::nullopt : std::optional(episode.track_of(subject.track_id, frame))});
   }
-  return impl_->draw(found, std::ranges::none_of(found, [](const DrawnSubject& one) { return one.track.has_value(); }));
+  return found;
 }
 
-Batch Rollout::Impl::draw(std::span<const DrawnSubject> subjects, bool as_egos) {
+Batch Rollout::draw(std::span<const Subject> subjects) {
+  const auto lock = impl_->use();
+  const std::vector<DrawnSubject> found = impl_->find(subjects);
+  return impl_->draw(found, are_egos(found));
+}
+
+Batch RolloutInternals::draw_before_egos(const Rollout& rollout, std::span<const Rollout::Subject> subjects) {
+  Rollout::Impl& own = impl(rollout);
+  const auto lock = own.use();
+  const std::vector<DrawnSubject> found = own.find(subjects);
+  std::vector<Rollout::Subject> egos;
+  const auto sees_future = [](const auto& source) { return sees_others_future(*source); };
+  if (!subjects.empty() && std::ranges::none_of(own.dataset->sources, sees_future)) {
+    for (std::int64_t number = 0; number < std::ssize(own.episodes); ++number)
+      egos.push_back({number, subjects[0].frame});
+  }
+  return own.draw(found, are_egos(found), own.find(egos));
+}
+
+void Rollout::Impl::cancel_ahead() {
+  if (ahead) loader->feed.value().cancel(ahead->pending);
+  ahead.reset();
+}
+
+Batch Rollout::Impl::draw(std::span<const DrawnSubject> subjects, bool as_egos,
+                          std::span<const DrawnSubject> next_egos) {
   if (subjects.empty() || subjects.size() > limits::batch_size) {
     fail_input("a batch has {} subjects; give 1 to {}", subjects.size(), limits::batch_size);
   }
+  if (ahead && as_egos && std::ranges::equal(subjects, ahead->subjects)) {
+    return await(*this, std::exchange(ahead, std::nullopt).value().pending, subjects);
+  }
+  cancel_ahead();
+  std::vector<DrawnSubject> both;
+  if (!next_egos.empty()) {
+    both.assign(subjects.begin(), subjects.end());
+    both.insert(both.end(), next_egos.begin(), next_egos.end());
+  }
   const auto pending = std::make_shared<PendingBatch>();
-  look_up_subjects(*this, subjects, *pending);
+  look_up_subjects(*this, both.empty() ? subjects : both, *pending);
 
   if (!loader) {
     loader = std::make_unique<Loader::Impl>(public_dataset, options, Loader::Impl::Edits::taken);
     spares = loader->pool->keep_spares();
   }
-  ImagePool& pool = *loader->pool;
   // A loop still holds one batch while it draws the next.
-  pool.require_room(loader->host_sample_bytes * subjects.size(), 2);
-  pending->format = as_egos ? &ego_format : &agent_format;
-  pending->batch =
-      pending->format->make_batch(std::ssize(subjects), [&pool](std::size_t bytes) { return pool.take(bytes); });
-
-  Feed& feed = loader->feed.value();
-  feed.submit(pending);
-  try {
-    feed.wait(pending, loader->while_waiting);
-    require_unchanged_sources(*this, subjects);
-  } catch (...) {
-    feed.cancel(pending);
-    throw;
+  loader->pool->require_room(loader->host_sample_bytes * subjects.size(), 2);
+  // The ring has one area for edits, so each of two batches that are under way together carries the edits of both.
+  const auto next = std::make_shared<PendingBatch>();
+  if (!next_egos.empty()) {
+    next->samples.assign(pending->samples.begin() + std::ssize(subjects), pending->samples.end());
+    next->edits = pending->edits;
+    pending->samples.resize(subjects.size());
   }
-  spare_edits = std::move(pending->edits);
-  if (const std::optional<Error>& error = pending->error) {
-    const auto& [episode, frame, track] = subjects[pending->error_row];
-    throw Error(error->kind(),
-                fmt::format("{}: {}: {}", episode->describe(frame),
-                            name_of_track(track ? episode->id_of(*track) : ego_track_id), error->what()));
+  submit(*this, pending, as_egos ? ego_format : agent_format);
+  if (!next_egos.empty()) {
+    try {
+      submit(*this, next, ego_format);
+    } catch (...) {
+      loader->feed.value().cancel(pending);
+      throw;
+    }
+    const DrawnSubject& first = next_egos.front();
+    ahead = {next, {next_egos.begin(), next_egos.end()}, episodes, first.frame - first.episode->frames().begin};
   }
-  Batch batch = feed.finish(*pending);
-  write_places(*this, subjects, batch);
-  return batch;
+  return await(*this, pending, subjects);
 }
 
 }  // namespace rasterfeed

@@ -85,12 +85,14 @@ std::vector<CheckedEdit> check_edits(Rollout::Impl& rollout, std::span<const Rol
 void Rollout::set_poses(std::span<const Edit> edits) {
   const auto lock = impl_->use();
   for (const auto& [episode, frame, pose, row] : check_edits(*impl_, edits, false)) {
+    if (impl_->ahead && (!row || frame <= episode->frames().begin + impl_->ahead->step)) impl_->cancel_ahead();
     row ? episode->set_row(frame, *row) : episode->set_ego(frame, pose);
   }
 }
 
 std::vector<std::int64_t> Rollout::add_agents(std::span<const Edit> edits) {
   const auto lock = impl_->use();
+  impl_->cancel_ahead();
   std::vector<std::int64_t> ids;
   for (const CheckedEdit& edit : check_edits(*impl_, edits, true)) {
     AgentRow row = edit.row.value();
@@ -103,6 +105,7 @@ std::vector<std::int64_t> Rollout::add_agents(std::span<const Edit> edits) {
 
 void Rollout::remove_agents(std::span<const Removal> removals) {
   const auto lock = impl_->use();
+  impl_->cancel_ahead();
   std::vector<std::tuple<Episode*, std::uint32_t, Rows>> checked;
   for (const Removal& removal : removals) {
     Episode& episode = impl_->episode_at(removal.episode);
@@ -127,6 +130,7 @@ void Rollout::keep_agents(std::int64_t number, std::span<const std::int64_t> tra
   Episode& episode = impl_->episode_at(number);
   std::vector<std::uint32_t> kept;
   for (const std::int64_t id : track_ids) kept.push_back(episode.track_of(id, episode.frames().begin));
+  impl_->cancel_ahead();
   episode.keep_tracks(std::move(kept));
 }
 

@@ -216,6 +216,7 @@ void RolloutInternals::rest(const Rollout& rollout) {
   Rollout::Impl& own = impl(rollout);
   if (remembered_pid() != own.process) return;  // They are the parent's.
   const auto lock = own.use();
+  own.cancel_ahead();
   own.spares = nullptr;
   own.loader = nullptr;
   own.threads = nullptr;

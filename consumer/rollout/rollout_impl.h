@@ -12,6 +12,8 @@ struct DrawnSubject {
   const Episode* episode;
   std::uint64_t frame;
   std::optional<std::uint32_t> track;  ///< Empty for the ego.
+
+  bool operator==(const DrawnSubject&) const = default;
 };
 
 struct Rollout::Impl {
@@ -32,7 +34,12 @@ struct Rollout::Impl {
   static constexpr std::size_t most_parts = 256;
 
   /// The batch has an ego dataset's keys with `as_egos`, and else an agent dataset's.
-  Batch draw(std::span<const DrawnSubject> subjects, bool as_egos);
+  /// The renderers then go on to `next_egos`, so that a later call for just those finds them under way.
+  Batch draw(std::span<const DrawnSubject> subjects, bool as_egos, std::span<const DrawnSubject> next_egos = {});
+  /// Throws unless each subject exists.
+  std::vector<DrawnSubject> find(std::span<const Subject> subjects);
+  /// Call this before any edit that the samples which are drawn ahead could see.
+  void cancel_ahead();
 
   pid_t process = ::getpid();
   std::recursive_mutex mutex;
@@ -58,6 +65,13 @@ struct Rollout::Impl {
 
   std::unique_ptr<Loader::Impl> loader;  ///< Null until the first draw.
   std::shared_ptr<void> spares;
+  struct Ahead {
+    std::shared_ptr<PendingBatch> pending;
+    std::vector<DrawnSubject> subjects;
+    std::vector<std::shared_ptr<Episode>> episodes;  ///< Held so that no other episode gets one of their addresses.
+    std::uint64_t step;                              ///< The same for all subjects.
+  };
+  std::optional<Ahead> ahead;
 };
 
 }  // namespace rasterfeed

@@ -22,6 +22,10 @@ struct RASTERFEED_API RolloutInternals {
   /// Ends the renderers and the threads. They start again when they are needed.
   static void rest(const Rollout& rollout);
 
+  /// As Rollout::draw(), for subjects of one step. The renderers then go on to every episode's ego in that step, if its
+  /// sample cannot show where those subjects move next. So they have work while the caller's model runs.
+  static Batch draw_before_egos(const Rollout& rollout, std::span<const Rollout::Subject> subjects);
+
   /// An episode outlives its number, and the rollout.
   static std::shared_ptr<Episode> episode(const Rollout& rollout, std::int64_t number);
   /// Makes these the rollout's only episodes, numbered from 0. They must be of the same dataset.

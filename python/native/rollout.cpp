@@ -90,14 +90,14 @@ Arrays read_agents(const PyRollout& rollout, const Numbers& episodes, const Numb
 }
 
 Arrays draw_subjects(const PyRollout& rollout, const Numbers& episodes, const Numbers& frames, const Numbers& track_ids,
-                     nb::handle from_dlpack, nb::handle allocate, std::uintptr_t stream) {
+                     nb::handle from_dlpack, nb::handle allocate, std::uintptr_t stream, bool before_egos) {
   std::vector<Rollout::Subject> subjects(episodes.size());
   for (std::size_t i = 0; i < subjects.size(); ++i) subjects[i] = {episodes(i), frames(i), track_ids(i)};
   std::optional<Rollout> open = rollout.open();
   const auto draw = [&] {
     // close() may drop the rollout meanwhile. This copy is then the last, and is destroyed without the GIL.
     Rollout held = *std::exchange(open, std::nullopt);
-    return held.draw(subjects);
+    return before_egos ? RolloutInternals::draw_before_egos(held, subjects) : held.draw(subjects);
   };
   return drawn_by(draw, from_dlpack, allocate, stream);
 }
@@ -191,7 +191,7 @@ void bind_rollout(nb::module_& module) {
       .def("ego", &read_ego)
       .def("agents", &read_agents)
       .def("draw", &draw_subjects, "episodes"_a, "frames"_a, "track_ids"_a, "from_dlpack"_a.none(), "allocate"_a.none(),
-           "stream"_a);
+           "stream"_a, "before_egos"_a = false);
   bind_simulator(module);
 }
 

@@ -50,6 +50,31 @@ def test_rollouts_equal_the_cpus(source, renderer):
 
 
 @pytest.mark.parametrize("renderer", RENDERERS)
+def test_environments_and_simulators_equal_the_cpus(town, renderer):
+    pytest.importorskip("gymnasium")
+    from rasterfeed.environment.envs.l5_vector_env import L5VectorEnv
+    from rasterfeed.simulation.unroll import ClosedLoopSimulator, SimulationConfig
+
+    def model(batch):
+        moves = (batch["image"][:, -3:].sum((2, 3)).cpu() % 64 / 256)[:, None]
+        return {"positions": moves[..., :2], "yaws": moves[..., 2:]}
+
+    def run(device, **options):
+        dataset, options, trace = EgoDataset(CONFIG, ZARR, town), {"image_dtype": "uint8", **options}, []
+        envs = L5VectorEnv(300, dataset=dataset, device=device, max_episode_steps=3, **options)
+        observations, _ = envs.reset(seed=0)
+        for _ in range(9):
+            observations, rewards, *_ = envs.step(observations["image"][:, -3:].sum((2, 3)) % 64 / 64)
+            trace.append(rewards.tolist())
+        envs.close()
+        settings = SimulationConfig(num_simulation_steps=9, distance_th_close=30)
+        with ClosedLoopSimulator(settings, dataset, device, model, model, **options) as simulator:
+            return trace, [output.simulated_ego_states.tolist() for output in simulator.unroll(range(4))]
+
+    assert run("cuda", renderer=renderer) == run("cpu", num_workers=1)
+
+
+@pytest.mark.parametrize("renderer", RENDERERS)
 def test_perturbed_batches_equal_the_cpus(town, renderer):
     perturbation = AckermanPerturbation(GaussianRandomGenerator(0, [1, 1, 0.3]), 0.7)
     dataset = EgoDataset(CONFIG, ZARR, town, every_nth_frame=4, perturbation=perturbation)

@@ -59,6 +59,21 @@ def test_a_model_sees_the_recorded_past_unless_it_is_hidden(street, hide_past, s
         assert [sample.inputs["frame_index"] for sample in samples] == [0, 1, 2]
 
 
+def test_the_egos_sample_that_is_drawn_ahead_shows_every_edit_of_its_frame(street):
+    class Meddling(ClosedLoopSimulator):
+        @staticmethod
+        def update_agents(dataset, frame_idx, inputs, outputs):
+            for frame in frame_idx - 1, frame_idx:
+                ClosedLoopSimulator.update_agents(dataset, frame, inputs, outputs)
+
+    for kind, last_step in (ClosedLoopSimulator, 5), (Meddling, 4):
+        loop = kind(SimulationConfig(num_simulation_steps=6), street, "cpu", Steady(1), Steady(2, 1), (), num_workers=1)
+        (output,) = loop.unroll([1])
+        seen = output.ego_ins_outs[last_step].inputs["image"]
+        np.testing.assert_array_equal(seen, output.simulated_dataset[last_step]["image"])
+        assert (seen != output.recorded_dataset[last_step]["image"]).any()
+
+
 def test_scene_samples_drive_if_their_step_is_a_frame(tmp_path):
     path = write_streets(tmp_path / "a", {})
     (output,) = simulator(rasterfeed.SceneDataset(path), Steady(2), Steady(1)).unroll([0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,12 @@ _FLOAT32_METRES = 2**16  # Up to here, float32 is right to 2 mm. In UTM's coordi
 
 def to_numpy(value: Any) -> Array:
     """A tensor from any device, or an array. The result may share its memory."""
+    if type(value) is np.ndarray:
+        return value
     if hasattr(value, "detach"):
-        value = value.detach().cpu()
-        value = (value.float() if str(value.dtype) == "torch.bfloat16" else value).numpy()
+        if value.requires_grad or not value.is_cpu:
+            value = value.detach().cpu()
+        value = (value.float() if value.dtype is sys.modules["torch"].bfloat16 else value).numpy()
     return np.asarray(value)
 
 

@@ -40,7 +40,8 @@ class SceneDataset:
 
     @cached_property
     def _episode(self) -> _native.Episode:
-        return self._scenes.viewer._native.restore(self._saved)
+        with self._scenes.viewer_lock:
+            return self._scenes.viewer._native.restore(self._saved)
 
     def __len__(self) -> int:
         return self._episode.frames
@@ -72,8 +73,9 @@ class SceneDataset:
         """The sample of the ego or of an agent. This dataset's only scene is number 0."""
         if scene_index != 0:
             raise IndexError(f"there is no scene {scene_index}: a simulated scene is a dataset of its own, so give 0")
-        self._scenes.viewer._native.set_episodes([self._episode])
-        batch = self._scenes.viewer.draw([0], state_index, self._track_id if track_id is None else track_id)
+        with self._scenes.viewer_lock:
+            self._scenes.viewer._native.set_episodes([self._episode])
+            batch = self._scenes.viewer.draw([0], state_index, self._track_id if track_id is None else track_id)
         return {key: values[0] for key, values in batch.items()}
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
@@ -59,6 +60,7 @@ class Scenes:
         # A pose in the world is made of these and a model's output. Not every format has an extent.
         pose_keys = "scene_index", "track_id", "world_from_agent", "yaw", "extent"
         self.pose_keys = [key for key in pose_keys if key in self.ego_roles]
+        self.viewer_lock = threading.RLock()  # Its episodes are set before each use.
         self._tables: dict[int, SceneTables] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _native
-from .._arguments import as_count
+from .._arguments import as_count, as_index
 from .._data.datasets import Dataset
 from .._rollout import Rollout
 from ..data import PERCEPTION_LABEL_TO_INDEX
@@ -113,7 +113,7 @@ class SimulationDataset:
         positions, yaws = positions[:, output_index].astype(float), yaws[:, output_index].astype(float)
         with np.errstate(invalid="ignore"):  # The Rollout refuses what is not finite, and says where.
             yaws = np.arctan2(np.sin(yaws), np.cos(yaws))  # l5kit keeps the ego's yaw as a rotation matrix.
-        self._rollout().set_ego(np.arange(count), state_index, positions, yaws)
+        self._edit(np.arange(count), state_index, -1, positions, yaws)
 
     def set_agents(self, state_index: int, agents_infos: Mapping[tuple[int, int], Array]) -> None:
         """Puts agents into a frame, or moves them there. Each is one record of AGENT_DTYPE, by scene and track id."""
@@ -174,17 +174,37 @@ class SimulationDataset:
         episodes = self._order[self._scene_ids[self._order[:-1]].searchsorted(scene_ids)]
         if len(unknown := scene_ids[self._scene_ids[episodes] != scene_ids]):
             raise ValueError(f"scene {unknown[0]}, step {frame}: that scene is not being simulated")
-        self._rollout().set_agents(episodes, frame, *columns)
+        self._edit(episodes, frame, *columns)
+
+    def _edit(self, episodes: Array, frame: int, track_ids: Any, positions: Array, yaws: Array, *looks: Any) -> None:
+        """As Rollout.set_agents, whose checks of each argument would take a tenth of a step."""
+        count, (extents, classes, probabilities) = len(episodes), looks or (None, None, None)
+        poses = np.empty((count, 3))
+        poses[:, :2], poses[:, 2] = positions, yaws
+        self._rollout()._native.edit(
+            episodes,
+            np.full(count, as_index("state_index", frame)),
+            np.full(count, track_ids, np.int64),
+            poses,
+            None if extents is None else np.full((count, 3), extents, np.float32),
+            None if classes is None else np.full(count, classes, np.int64),
+            None if probabilities is None else np.full(count, probabilities, np.float32),
+        )
 
     def _draw_ego(self, frame: int) -> dict[str, Any]:
-        return self._rollout().draw(np.arange(len(self._scene_ids)), frame)
+        count = len(self._scene_ids)
+        return self._draw(np.arange(count), frame, np.full(count, -1))
 
-    def _draw_agents(self, frame: int) -> dict[str, Any] | None:
+    def _draw_agents(self, frame: int, before_egos: bool = False) -> dict[str, Any] | None:
         close, far = self.sim_cfg.distance_th_close, self.sim_cfg.distance_th_far
         cars = _native.cars_to_drive(self._episodes, frame, close, far, *self._driven.values())
-        batch = self._rollout().draw(cars["episode"], frame, cars["track_id"]) if len(cars["episode"]) else None
+        batch = self._draw(cars["episode"], frame, cars["track_id"], before_egos) if len(cars["episode"]) else None
         self._driven = cars
         return batch
+
+    def _draw(self, episodes: Array, frame: int, track_ids: Array, before_egos: bool = False) -> dict[str, Any]:
+        rollout, frames = self._rollout(), np.full(len(episodes), as_index("state_index", frame))
+        return rollout._native.draw(episodes, frames, track_ids, *rollout._delivery.native_arguments(), before_egos)
 
 
 def _begin_episodes(
@@ -206,13 +226,13 @@ def _begin_episodes(
     frames = int((ends - firsts).min()) if steps is None else least
 
     numbers, (sources, own_numbers), viewer = np.arange(len(scene_ids)), scenes.locate(scene_ids), scenes.viewer
-    viewer._native.set_episodes([])
-    viewer.reset(numbers, own_numbers, firsts, firsts + frames, sources, hide_past=sim_cfg.hide_past)
-    yaws = viewer.ego(numbers.repeat(frames), np.tile(np.arange(frames), len(numbers)))["yaw"]
+    with scenes.viewer_lock:
+        viewer.reset(numbers, own_numbers, firsts, firsts + frames, sources, hide_past=sim_cfg.hide_past)
+        yaws = viewer.ego(numbers.repeat(frames), np.tile(np.arange(frames), len(numbers)))["yaw"]
+        episodes = [viewer._native.episode(number) for number in numbers.tolist()]
     if len(gaps := np.flatnonzero(np.isnan(yaws))):
-        episode, step = divmod(gaps[0], frames)
-        raise ValueError(f"scene {scene_ids[episode]}, step {step}: the recording has no ego; simulate other frames")
-    episodes = [viewer._native.episode(number) for number in numbers.tolist()]
+        number, step = divmod(gaps[0], frames)
+        raise ValueError(f"scene {scene_ids[number]}, step {step}: the recording has no ego; simulate other frames")
     for episode in episodes if sim_cfg.disable_new_agents else ():
         episode.keep_cars_within(sim_cfg.distance_th_close)
     return episodes

@@ -12,7 +12,7 @@ import torch
 
 from .._data.datasets import Dataset
 from .._formats.raster import IMAGE, IMAGE_KEYS, TARGET_IMAGE
-from .._loading.delivery import as_keys
+from .._loading.delivery import as_image_dtype, as_keys
 from .._rollout import Rollout
 from ..geometry import transform_points
 from ._arrays import Array, to_numpy
@@ -39,6 +39,7 @@ __all__ = [
 Model = Callable[[dict[str, torch.Tensor]], Mapping[str, Any]]
 Batch = Mapping[str, Any]
 _ARRAYS = torch.Tensor, np.ndarray
+_CPU = torch.device("cpu")
 
 
 class ClosedLoopSimulatorModes(IntEnum):
@@ -54,7 +55,7 @@ class _ModelBatch(dict[str, Any]):
     l5kit's own models read the shape of a target even while they drive, so indexing by a target's name still works.
     """
 
-    def __init__(self, batch: Batch, targets: Collection[str], device: torch.device | str) -> None:
+    def __init__(self, batch: Batch, targets: Collection[str], device: torch.device | None) -> None:
         super().__init__({key: _moved(values, device) for key, values in batch.items() if key not in targets})
         self._targets, self._device = {key: batch[key] for key in targets}, device
 
@@ -131,9 +132,10 @@ class ClosedLoopSimulator:
             _require_steps_of_one_frame(scenes)
         ego, agents = InsOuts(of_ego=True), InsOuts(of_ego=False)
         for step in range(len(scenes)):
-            if not self.sim_cfg.use_agents_gt and (batch := scenes._draw_agents(step)) is not None:
+            batch = None if self.sim_cfg.use_agents_gt else scenes._draw_agents(step, not self.sim_cfg.use_ego_gt)
+            if batch is not None:
                 agents.calls.append(self._drive(self.model_agents, self.update_agents, scenes, step, batch))
-            batch = None  # The next batch can then take its memory, which is still in the cache.
+            batch = None  # The next batch can then take its memory.
             if not self.sim_cfg.use_ego_gt:
                 ego.calls.append(self._drive(self.model_ego, self.update_ego, scenes, step, scenes._draw_ego(step)))
             if self.sim_cfg.show_info:
@@ -145,6 +147,9 @@ class ClosedLoopSimulator:
         scenes, options, device = Scenes(self.dataset), dict(self._options), torch.device(self.device)
         keys = as_keys(options.pop("keys", None)) or [key for key in scenes.usual_keys if key != TARGET_IMAGE]
         drawn_on = device if device.type == "cuda" else "cpu"
+        # Each step copies its batch to NumPy's arrays, and it is quicker to make tensors of those than the reverse.
+        is_plain = drawn_on == "cpu" and as_image_dtype(options.get("image_dtype")).name != "bfloat16"
+        options["numpy"] = options.get("numpy") or is_plain
         return scenes, scenes.rollout([*keys, *scenes.pose_keys], device=drawn_on, **options)
 
     def _drive(
@@ -161,7 +166,7 @@ class ClosedLoopSimulator:
             raise ValueError("sim_cfg asks for a model that this simulator was not given")
         roles = scenes._scenes.ego_roles if inputs["track_id"][0] == -1 else scenes._scenes.agent_roles
         targets = [key for key in batch if roles[key] == "target"] if self._options.get("keys") is None else []
-        answer = model(_ModelBatch(batch, targets, self.device))
+        answer = model(_ModelBatch(batch, targets, None if self._options.get("numpy") else torch.device(self.device)))
         if not isinstance(answer, Mapping):
             raise TypeError(
                 f"{name_scenes(inputs['scene_index'])}, step {step}: the model gave a {type(answer).__name__}; "
@@ -222,8 +227,12 @@ def _require_steps_of_one_frame(scenes: SimulationDataset) -> None:
             )
 
 
-def _moved(values: Any, device: torch.device | str) -> Any:
-    return values.to(device) if isinstance(values, torch.Tensor) else values
+def _moved(values: Any, device: torch.device | None) -> Any:
+    """Without a device, and for text, the values stay as they are."""
+    if device is None or (isinstance(values, np.ndarray) and values.dtype.kind in "SU"):
+        return values
+    tensor = torch.from_numpy(values) if isinstance(values, np.ndarray) else values
+    return tensor if device == _CPU else tensor.to(device)
 
 
 def _next_poses(scene_ids: Array, step: int, inputs: Batch, outputs: Batch) -> tuple[Array, Array]:
