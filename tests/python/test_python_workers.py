@@ -213,6 +213,23 @@ def test_a_worker_or_launcher_that_is_killed_stopped_or_hung_changes_no_batch(tm
     assert "gave no answer for 2 s" in warnings and "in hanging" in warnings
 
 
+def test_a_worker_that_is_replaced_while_it_writes_does_not_crash(capfd):
+    def slow(index):
+        time.sleep(0.01)
+        return os.getppid(), np.full(10_000, index)
+
+    dataset = Made(slow, 90)
+    with DataLoader(dataset, 30, num_workers=1) as loader:
+        running = iter(loader)
+        launcher = int(next(running)[0][0])
+        time.sleep(0.05)
+        os.kill(launcher, signal.SIGSTOP)  # So the outdated worker goes on for a while.
+        threading.Timer(0.3, os.kill, (launcher, signal.SIGCONT)).start()
+        dataset.has_changed = True
+        assert next(iter(loader))[1][:, 0].tolist() == list(range(30))
+    assert "Bus error" not in capfd.readouterr().err
+
+
 def test_a_sample_that_crashes_every_worker_fails_only_its_batch():
     batches = iter(DataLoader(Made(lambda index: crash() if index == 3 else index, 6), 2, num_workers=1))
     assert next(batches).tolist() == [0, 1]

@@ -76,7 +76,7 @@ def source_numbering(dataset: Any) -> Callable[[Any, Any], Any] | None:
     def numbered(index: Any, sample: Any) -> Any:
         if type(sample) is not dict or not ("source" in sample or "scene_index" in sample):
             return sample
-        sources, scene = sources_at(int(index)), sample.get("scene_index")
+        sources, scene = sources_at(int(index)), sample.get("scene_index", 0)
         own = sample.get("source", scene * 0 if hasattr(scene, "dtype") else np.int64(0))
         # The user's code may have made a tensor of our number, or have given the name a meaning of its own.
         is_ours = str(getattr(own, "dtype", "")).endswith("int64") and own.ndim == 0 and own < len(sources)

@@ -52,11 +52,13 @@ class Slot:
             self.copied.synchronize()
             self.copied = None
 
-    def discard(self) -> None:
-        """Frees the pages at once, though a worker may have them mapped. Nothing may be lent from the slot."""
+    def unmap(self) -> None:
         self.finish_copy()
         self._end_pinning()
         self.memory = b""
+
+    def truncate(self) -> None:
+        """Frees the pages at once, though a worker may have them mapped. Touching them would then be a bus error."""
         with contextlib.suppress(OSError):
             os.ftruncate(self.fd, 0)
 
@@ -81,6 +83,7 @@ class Ring:
         if self.batch_bytes * self.count() > self._budget:
             for spare in [slot for slot in self.all() if slot.is_free and slot not in free[:1]]:
                 self.discard(spare)
+                spare.truncate()
         slot = free[0] if free else Slot()
         slot.finish_copy()
         slot.job = weakref.ref(job)
@@ -89,10 +92,11 @@ class Ring:
         return slot
 
     def discard(self, slot: Slot) -> None:
+        """The pages stay for as long as a worker has them, since one that is being ended may still write."""
         for slots in self._slots:
             if slot in slots:
                 slots.remove(slot)
-        slot.discard()
+        slot.unmap()
 
     def lend(self, slot: Slot, borrower: object) -> bool:
         """Keeps the slot while `borrower` lives. Refuses if the user holds many slots, as `list(loader)` would."""
