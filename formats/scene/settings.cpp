@@ -92,7 +92,7 @@ void read_time(const YamlValue& value, Settings& settings) {
                              settings.future_steps()));
   }
   for (const auto& [key, seconds] : {std::pair("past", settings.past), {"future", settings.future}}) {
-    if (seconds == 0 || seconds / settings.step + 1e-6 >= 1) continue;
+    if (seconds == 0 || settings.steps_in(seconds) > 0) continue;
     value.refuse(fmt::format("a {} of 0, or of at least one step, which is {} seconds", key, settings.step));
   }
 }

@@ -13,8 +13,10 @@ enum class Order : std::uint8_t { nearest, source };
 
 /// The config's section `scene`, which docs/scenes.md describes. A count of 0 means a ragged axis.
 struct Settings {
-  int past_steps() const { return static_cast<int>(past / step + 1e-6); }  ///< Without the present.
-  int future_steps() const { return static_cast<int>(future / step + 1e-6); }
+  /// A step that is a little too long, as 0.1 is in float32 and 0.0667 is at 15 Hz, does not cost the last step.
+  int steps_in(double seconds) const { return static_cast<int>(seconds / step + 0.1); }
+  int past_steps() const { return steps_in(past); }  ///< Without the present.
+  int future_steps() const { return steps_in(future); }
   bool has_map() const { return !kinds.empty(); }
 
   SubjectChoice::Kind subjects = SubjectChoice::Kind::scored;

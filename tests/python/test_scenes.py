@@ -553,6 +553,12 @@ def test_a_bad_spec_is_refused_with_the_key_and_the_fix(drive, spec, message):
         SceneDataset(drive, spec)
 
 
+@pytest.mark.parametrize(("step", "shape"), [(np.float32(0.1), (11, 80)), (0.0667, (16, 120)), (0.3, (4, 26))])
+def test_a_rounded_step_does_not_cost_the_last_step(drive, step, shape):
+    sample = SceneDataset(drive, {"time": {"step": step}})[0]
+    assert (len(sample["past_times"]), len(sample["future_times"])) == shape
+
+
 def test_the_filled_in_spec_is_a_plain_copy(drive):
     given = {"extra_keys": ("past_z",), "attributes": {}}
     dataset = SceneDataset(drive, given)
