@@ -39,10 +39,11 @@ enum class LaneTurn : std::uint8_t { unknown, through, left, sharp_left, right, 
 struct Feature {
   /// Bits of `flags`.
   static constexpr std::uint8_t in_junction = 1;
-  static constexpr std::uint8_t interpolating = 2;      ///< Waymo's: the lane lies between two others.
-  static constexpr std::uint8_t has_traffic_light = 4;  ///< Whether a `control` link leads to a light.
-  static constexpr std::uint8_t sampled = 8;            ///< Waymo's: its lines have a point every half metre.
-  static constexpr std::uint8_t on_route = 16;          ///< nuPlan's: the lane belongs to the ego's route.
+  static constexpr std::uint8_t interpolating = 2;          ///< Waymo's: the lane lies between two others.
+  static constexpr std::uint8_t has_traffic_light = 4;      ///< Whether a `control` link leads to a light.
+  static constexpr std::uint8_t sampled = 8;                ///< Waymo's: its lines have a point every half metre.
+  static constexpr std::uint8_t on_route = 16;              ///< nuPlan's: the lane belongs to the ego's route.
+  static constexpr std::uint8_t has_half_metre_steps = 32;  ///< Its `line` has no longer step, and few much shorter.
 
   std::uint64_t key = 0;     ///< The hash of its id, by which a scene's lights name it.
   double speed_limit = NAN;  ///< In metres per second.

@@ -10,6 +10,9 @@ namespace {
 
 /// A lane that has only boundaries gets a centre line with points about this far apart.
 constexpr double centre_line_spacing = 1;
+constexpr double half_metre = 0.5;
+/// Steps that count as half a metre may be longer by this factor.
+constexpr float step_excess = 1.004F;
 constexpr std::size_t first_block_bytes = 1 << 20;
 constexpr std::size_t most_cached_bytes = 64 << 20;
 
@@ -26,6 +29,36 @@ struct CutKey {
 Polyline stretch_of(const Polyline& line, std::size_t first, std::size_t count) {
   return {line.x.subspan(first, count), line.y.subspan(first, count), line.z.subspan(first, count)};
 }
+
+/// Finds places ever further along a line.
+class LineWalk {
+ public:
+  LineWalk(const CutLine& line, std::uint32_t first_segment)
+      : segment(first_segment),
+        lengths_(line.lengths),
+        last_segment_(static_cast<std::uint32_t>(line.source.size() - 2)) {}
+
+  void go_to(double metres) {
+    if (lengths_ == nullptr) {
+      segment = std::min(static_cast<std::uint32_t>(metres / half_metre), last_segment_);
+      share_ = metres / half_metre - segment;
+      return;
+    }
+    while (segment < last_segment_ && lengths_[segment + 1] <= metres) ++segment;
+    share_ = (metres - lengths_[segment]) / std::max(lengths_[segment + 1] - lengths_[segment], 1e-12);
+  }
+
+  double value_among(std::span<const double> axis) const {
+    return axis[segment] + share_ * (axis[segment + 1] - axis[segment]);
+  }
+
+  std::uint32_t segment;
+
+ private:
+  const double* lengths_;
+  std::uint32_t last_segment_;
+  double share_ = 0;
+};
 
 /// The processor's own prefetching takes over on a longer run.
 template <typename Value>
@@ -88,7 +121,6 @@ void CutMap::prefetch(std::uint32_t feature) const {
 }
 
 void CutMap::prefetch_heights(const Piece& piece) const {
-  if (!piece.points.empty()) return;
   const std::span<const double> z = lines_[piece.line].source.z.subspan(piece.first_source);
   prefetch_start_of(z.first(std::min<std::size_t>(z.size(), piece.count + 8)));
 }
@@ -147,11 +179,17 @@ Rows CutMap::add_line(std::uint32_t feature, PartRole part, Polyline source) {
   if (!recorded_.features.empty()) source = as_recorded(feature, part, source);
   CutLine& line = lines_.emplace_back(CutLine{.feature = feature, .part = part, .source = source});
   line.pieces.begin = pieces_.size();
-  const double length = settings_->resample != 0 ? measure(line) : 0;
+  // Most of Waymo's lines are of this kind. They need not be measured, and at their own spacing not be resampled.
+  const bool has_half_metre_steps =
+      part == PartRole::line && ((*map_)[feature].flags & Feature::has_half_metre_steps) != 0;
+  const bool keeps_points = settings_->resample == 0 || (has_half_metre_steps && settings_->resample == half_metre);
+  const double length = keeps_points           ? 0
+                        : has_half_metre_steps ? half_metre * static_cast<double>(source.size() - 1)
+                                               : measure(line);
   if (length > 0) {
     cut_evenly(line, length);
   } else {
-    cut_source(line);
+    cut_source(line, has_half_metre_steps && settings_->resample != 0);
   }
   line.pieces.end = pieces_.size();
   return line.pieces;
@@ -168,29 +206,25 @@ double CutMap::measure(CutLine& line) {
     const auto y = static_cast<float>(ys[i] - ys[i - 1]);
     lengths[i] = std::sqrt(x * x + y * y);
   }
-  // Two steps at a time, so that only every second addition waits for an earlier one.
   double sum = lengths[0] = 0;
-  std::size_t i = 1;
-  for (; i + 1 < points; i += 2) {
-    const double both = lengths[i] + lengths[i + 1];
-    lengths[i] += sum;
-    lengths[i + 1] = sum += both;
-  }
-  if (i < points) lengths[i] = sum += lengths[i];
+  for (std::size_t i = 1; i < points; ++i) lengths[i] = sum += lengths[i];
   line.lengths = lengths;
   return sum;
 }
 
-void CutMap::cut_source(const CutLine& line) {
+void CutMap::cut_source(const CutLine& line, bool has_half_metre_steps) {
   const auto points = static_cast<std::uint32_t>(line.source.size());
   const std::uint32_t room = settings_->points != 0 ? settings_->points : std::max(points, 2U);
   for (std::uint32_t first = 0; first == 0 || first + 1 < points; first += room - 1) {
     const std::uint32_t count = std::min(room, points - first);
+    const std::uint32_t to_middle = count / 2;
     pieces_.push_back({.line = static_cast<std::uint32_t>(lines_.size() - 1),
                        .first = first,
                        .count = count,
                        .first_source = first,
                        .last_source = first + count - 1,
+                       .reach = has_half_metre_steps ? static_cast<float>(to_middle * half_metre) * step_excess : 0,
+                       .middle = {line.source.x[first + to_middle], line.source.y[first + to_middle]},
                        .points = stretch_of(line.source, first, count)});
   }
 }
@@ -204,65 +238,42 @@ void CutMap::cut_evenly(CutLine& line, double length) {
   line.steps = static_cast<std::uint32_t>(steps);
   line.spacing = length / steps;
 
-  const double* const lengths = line.lengths;
-  const Polyline& source = line.source;
-  const auto last_segment = static_cast<std::uint32_t>(source.size() - 2);
-  const double segments_a_metre = (last_segment + 1) / length;
-  std::uint32_t segment = 0;
-  // Most sources' points are about evenly spaced, which lets the walk skip ahead.
-  const auto walk_to = [&](double metres) {
-    const std::uint32_t guess =
-        std::min(static_cast<std::uint32_t>(std::max(metres * segments_a_metre - 1, 0.0)), last_segment);
-    if (guess > segment && lengths[guess] <= metres) segment = guess;
-    while (segment < last_segment && lengths[segment + 1] <= metres) ++segment;
-    return segment;
-  };
+  LineWalk walk(line, 0);
   const std::uint32_t room = settings_->points != 0 ? settings_->points - 1 : line.steps;
   for (std::uint32_t first = 0; first < line.steps; first += room) {
     const std::uint32_t own_steps = std::min(room, line.steps - first);
-    const std::uint32_t first_source = walk_to(first * line.spacing);
     const std::uint32_t to_middle = own_steps / 2;
-    const double middle = (first + to_middle) * line.spacing;
-    const std::uint32_t at = walk_to(middle);
-    const double share = (middle - lengths[at]) / std::max(lengths[at + 1] - lengths[at], 1e-12);
+    walk.go_to(first * line.spacing);
+    const std::uint32_t first_source = walk.segment;
+    walk.go_to((first + to_middle) * line.spacing);
     pieces_.push_back({.line = static_cast<std::uint32_t>(lines_.size() - 1),
                        .first = first,
                        .count = own_steps + 1,
                        .first_source = first_source,
                        .last_source = 0,
-                       .reach = static_cast<float>((own_steps - to_middle) * line.spacing),
-                       .middle = {source.x[at] + share * (source.x[at + 1] - source.x[at]),
-                                  source.y[at] + share * (source.y[at + 1] - source.y[at])}});
+                       .reach = static_cast<float>((own_steps - to_middle) * line.spacing) * step_excess,
+                       .middle = {walk.value_among(line.source.x), walk.value_among(line.source.y)}});
   }
 }
 
 void CutMap::resample(std::uint32_t number) {
   Piece& piece = pieces_[number];
-  const CutLine& line = lines_[piece.line];
+  const CutLine line = lines_[piece.line];
   const std::size_t count = piece.count;
-  const double* const lengths = line.lengths;
-  const double* const xs = line.source.x.data();
-  const double* const ys = line.source.y.data();
-  const double* const zs = line.source.z.data();
   auto* const x = allocate<double>(3 * count);
   double* const y = x + count;
   double* const z = y + count;
-  const std::size_t last_segment = line.source.size() - 2;
-  const double spacing = line.spacing;
-  std::size_t at = piece.first_source;
-  double step = piece.first;
-  for (std::size_t i = 0; i < count; ++i, ++step) {
-    const double metres = step * spacing;
-    while (at < last_segment && lengths[at + 1] <= metres) ++at;
-    const double share = (metres - lengths[at]) / std::max(lengths[at + 1] - lengths[at], 1e-12);
-    const std::array point = {xs[at] + share * (xs[at + 1] - xs[at]), ys[at] + share * (ys[at + 1] - ys[at]),
-                              zs[at] + share * (zs[at + 1] - zs[at])};
-    std::tie(x[i], y[i], z[i]) = std::tuple_cat(point);
+  LineWalk walk(line, piece.first_source);
+  for (std::uint32_t i = 0, step = piece.first; i < count; ++i, ++step) {
+    walk.go_to(step * line.spacing);
+    x[i] = walk.value_among(line.source.x);
+    y[i] = walk.value_among(line.source.y);
+    z[i] = walk.value_among(line.source.z);
   }
   if (const std::size_t last = count - 1; piece.first + last == line.steps) {
     std::tie(x[last], y[last], z[last]) = std::tuple(line.source.x.back(), line.source.y.back(), line.source.z.back());
   }
-  piece.last_source = at + 1;
+  piece.last_source = walk.segment + 1;
   piece.points = {{x, count}, {y, count}, {z, count}};
 }
 

@@ -14,7 +14,8 @@ struct Piece {
   std::uint32_t line;                       ///< Among the lines that were cut.
   std::uint32_t first, count;               ///< Its points among those of the whole line, as resampled.
   std::uint32_t first_source, last_source;  ///< The source's points that enclose it.
-  // These two locate a piece that is yet to be resampled. `middle` is one of its points, and all lie within `reach`.
+  // These two locate a piece without a look at all its points. `middle` is one of them, and all lie within `reach` of
+  // it. With a reach of 0, that is not known.
   float reach = 0;
   Point middle = {};
   Polyline points = {};
@@ -25,8 +26,9 @@ struct CutLine {
   PartRole part;
   Polyline source;
   Rows pieces = {};
-  // The rest is unset for a line that keeps the source's points.
-  const double* lengths = nullptr;  ///< For each of the source's points, how far along the line it lies.
+  /// For each of the source's points, how far along the line it lies. Null if its steps count as half a metre each.
+  const double* lengths = nullptr;
+  // These two are 0 unless the spec resamples.
   std::uint32_t steps = 0;
   double spacing = 0;
 };
@@ -76,7 +78,7 @@ class CutMap {
   Polyline as_recorded(std::uint32_t feature, PartRole part, Polyline line);
   Rows add_line(std::uint32_t feature, PartRole part, Polyline source);
   double measure(CutLine& line);
-  void cut_source(const CutLine& line);
+  void cut_source(const CutLine& line, bool has_half_metre_steps);
   void cut_evenly(CutLine& line, double length);
 
   const FeatureMap* map_ = nullptr;

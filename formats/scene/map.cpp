@@ -54,11 +54,8 @@ void write_points(const Sample& sample, const ChosenPolylines& polylines) {
     const Polyline line = polylines[row].points;
     const std::size_t count = line.size();
     for (std::size_t i = 0; i < count; ++i) frame.write_position(line.x[i], line.y[i], points + 2 * i);
-    unsigned unknown = 0;
-    for (std::size_t i = 0; i < count; ++i) {
-      z[i] = static_cast<Real>(frame.scale * (line.z[i] - origin_z));
-      unknown |= std::isnan(z[i]) ? 1U : 0U;
-    }
+    for (std::size_t i = 0; i < count; ++i) z[i] = static_cast<Real>(frame.scale * (line.z[i] - origin_z));
+    const auto unknown = std::ranges::count_if(z, z + count, [](Real value) { return std::isnan(value); });
     if (unknown != 0) std::fill_n(z, count, Real{0});
     keys.map_has_z.in(record)[row] = unknown == 0;
     if (room == 0) keys.map_point_counts.in(record)[row] = static_cast<std::int64_t>(count);

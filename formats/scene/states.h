@@ -20,7 +20,10 @@ class StateReader {
       : world_(view.world),
         agents_(world_.scene().agents),
         threshold_(static_cast<float>(view.config.filter_agents_threshold)),
-        stored_tracks_(world_.scene().track_ids.size()) {}
+        stored_tracks_(world_.scene().track_ids.size()),
+        velocities_(world_.details().velocities),
+        is_edited_(!world_.scene().source_rows.empty()),
+        first_stored_row_(is_edited_ ? 0 : world_.stored_row(0).value_or(0)) {}
 
   std::size_t tracks() const { return stored_tracks_ + 1; }
   /// `no_track` if the scene has no ego.
@@ -91,10 +94,12 @@ class StateReader {
  private:
   template <typename Wants, typename Visit>
   void visit_rows(std::uint64_t frame, const Wants& wants, const Visit& visit) const {
+    const float threshold = threshold_;
     for (auto [row, end] = world_.rows_in(frame); row < end; ++row) {
       const std::uint32_t track = agents_.tracks[row];
-      if (track >= stored_tracks_) world_.track_id(track);  // Called only to report the damage.
-      if (wants(track) && agents_.probabilities[row] > threshold_) visit(track, row);
+      if (track >= stored_tracks_) [[unlikely]]
+        world_.track_id(track);  // Called only to report the damage.
+      if (wants(track) && agents_.probabilities[row] > threshold) visit(track, row);
     }
   }
 
@@ -105,15 +110,18 @@ class StateReader {
   }
 
   [[gnu::always_inline]] Point measured_velocity_of(StateRef state) const {
-    const std::span<const Velocity> velocities = world_.details().velocities;
-    const std::uint64_t row = state.ego ? UINT64_MAX : world_.stored_row(state.at).value_or(UINT64_MAX);
-    return row < velocities.size() ? Point{velocities[row].x, velocities[row].y} : Point{NAN, NAN};
+    std::uint64_t row = state.ego ? UINT64_MAX : state.at + first_stored_row_;
+    if (is_edited_ && !state.ego) row = world_.stored_row(state.at).value_or(UINT64_MAX);
+    return row < velocities_.size() ? Point{velocities_[row].x, velocities_[row].y} : Point{NAN, NAN};
   }
 
   const World& world_;
   Agents agents_;
   float threshold_;
   std::uint32_t stored_tracks_;
+  std::span<const Velocity> velocities_;
+  bool is_edited_;
+  std::uint64_t first_stored_row_;
   mutable std::vector<std::uint64_t> next_rows_;  ///< By track, its row in the frame after an interpolated step.
 };
 

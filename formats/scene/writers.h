@@ -9,6 +9,7 @@
 namespace rasterfeed::scene {
 
 class ChosenAgents;
+class StateReader;
 
 struct Sample {
   const View& view;
@@ -21,6 +22,7 @@ struct Sample {
 
 void write_origins(const Sample& sample);
 void write_agents(const Sample& sample);
+void write_paths(const Sample& sample, const StateReader& states, const ChosenAgents& chosen);
 void write_track_labels(const Sample& sample, const ChosenAgents& chosen, std::size_t room);
 void write_map(const Sample& sample, const ChosenPolylines& polylines);
 void write_links(const Sample& sample, const ChosenPolylines& polylines);

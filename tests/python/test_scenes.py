@@ -191,6 +191,27 @@ def test_lanes_are_cut_into_pieces_that_share_points_and_are_linked(drive):
     assert lights == ["green"] * 6 + ["red"] * 5 and not sample["map_lights"][[0, 1, 7, 8]].any()
 
 
+@pytest.mark.parametrize("resample", [0.3, 0.5, 2.0])
+@pytest.mark.parametrize("steps", [(0.42, 0.5), (0.1, 0.2), (0.4, 3)])
+def test_no_step_is_longer_than_the_spec_allows_and_a_line_with_such_steps_keeps_them(tmp_path, resample, steps):
+    along = np.random.default_rng(0).uniform(*steps, 150).cumsum()
+    line = np.c_[50 * np.sin(along / 50), 50 * (1 - np.cos(along / 50)), along / 20]
+    car = Track(1, "car", [(30, 0)], [0], (4, 2, 1.5))
+    path = write_logs(tmp_path / "logs", Scene("s", np.array([0]), [car], shapes=[Shape("road_edge", line)], ego=1))
+    spec = {"subjects": "ego", "frame": "world", "map": {"resample": resample, "order": "source", "radius": None}}
+    pieces = list(polylines_of(SceneDataset(path, spec)[0]).values())
+    points = np.concatenate([line[:1], *(piece[1:] for piece in pieces)])
+    gaps = np.linalg.norm(np.diff(points[:, :2], axis=0), axis=1)
+    assert 0.8 * resample < gaps.min() and gaps.max() < 1.001 * resample and (points[-1] == line[-1]).all()
+    assert distances_to_line(points, line).max() < MILLIMETRE
+    assert np.array_equal(points, line) == (resample == 0.5 and steps == (0.42, 0.5))
+
+    nearest = polylines_of(SceneDataset(path, {**spec, "map": {"resample": resample, "count": 1}})[0])[0]
+    np.testing.assert_array_equal(
+        nearest, min(pieces, key=lambda piece: distances_to_line(np.array([[30, 0]]), piece[:, :2])[0])
+    )
+
+
 def test_one_spec_serves_a_join_of_any_frame_rates(tmp_path):
     rates = 2, 10, 12, 20
     paths = [write_logs(tmp_path / str(hertz), straight_drive(hertz)) for hertz in rates]

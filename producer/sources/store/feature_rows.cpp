@@ -5,6 +5,20 @@
 #include "producer/sources/store/store_rows.h"
 
 namespace rasterfeed {
+namespace {
+
+bool has_half_metre_steps(std::span<const Point> points) {
+  double squares = 0;
+  for (std::size_t i = 1; i < points.size(); ++i) {
+    const double x = points[i].x - points[i - 1].x;
+    const double y = points[i].y - points[i - 1].y;
+    if (!(x * x + y * y <= 0.501 * 0.501)) return false;
+    squares += x * x + y * y;
+  }
+  return points.size() > 1 && squares >= 0.4 * 0.4 * static_cast<double>(points.size() - 1);
+}
+
+}  // namespace
 
 const FeaturePart* MapFeature::part(PartRole role) const {
   const auto found = std::ranges::find(parts, role, &FeaturePart::role);
@@ -29,6 +43,8 @@ FeatureRows::FeatureRows(std::span<const MapFeature> features) {
   for (const MapFeature& source : features) {
     Feature& row = feature.emplace_back(source.feature);
     row.key = face_number(source.id);
+    const FeaturePart* line = source.part(PartRole::line);
+    if (line != nullptr && has_half_metre_steps(line->points)) row.flags |= Feature::has_half_metre_steps;
     add_parts(source);
     feature_links.push_back(source.links.size());
     for (const auto& [target, given] : source.links) {
