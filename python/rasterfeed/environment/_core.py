@@ -114,7 +114,7 @@ class L5Core:
         sample = observations_of(simulator.draw(simulator.envs[:1]), self._keys)
         self._frames_a_second = max(round(1 / simulator["seconds"][0]), 1)
         simulator.native.undo()
-        boxes = {name: space_of(key, to_numpy(sample[name])[0]) for name, key in self._keys.items()}
+        boxes: dict[str, Any] = {name: space_of(key, to_numpy(sample[name])[0]) for name, key in self._keys.items()}
         return spaces.Dict(boxes), spaces.Box(-1, 1, (3,), np.float32)
 
     def _checked(self, actions: Any, shape: tuple[int, ...]) -> Array:
