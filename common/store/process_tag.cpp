@@ -26,18 +26,26 @@ std::string host_name() {
   return name.empty() ? "unnamed" : name;
 }
 
-std::uint64_t this_machine() {
+std::uint64_t machine_named(const std::string& host) {
   std::error_code ignored;
   std::string boot;
   std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
   const std::string facts =
-      fmt::format("{} {} {}", host_name(), boot, fs::read_symlink("/proc/self/ns/pid", ignored).string());
+      fmt::format("{} {} {}", host, boot, fs::read_symlink("/proc/self/ns/pid", ignored).string());
   return hash_bytes(facts.data(), facts.size());
 }
 
 }  // namespace
 
-ProcessTag ProcessTag::own() { return {this_machine(), ::getpid(), status_of(::getpid()).start_ticks, host_name()}; }
+ProcessTag ProcessTag::own() {
+  // Each lease and claim asks for this, and an import or a list has thousands of them.
+  static thread_local ProcessTag known;
+  const pid_t id = ::getpid();
+  if (std::string host = host_name(); known.id != id || known.host != host) {
+    known = {machine_named(host), id, status_of(id).start_ticks, std::move(host)};
+  }
+  return known;
+}
 
 std::optional<ProcessTag> ProcessTag::parse(const std::string& text) {
   ProcessTag tag;
@@ -51,7 +59,7 @@ std::string ProcessTag::text() const { return fmt::format("{:016x}-{}-{}-{}", ma
 
 std::string ProcessTag::description() const { return fmt::format("process {} on {}", id, one_line(host)); }
 
-bool ProcessTag::is_on_this_machine() const { return machine == this_machine(); }
+bool ProcessTag::is_on_this_machine() const { return machine == own().machine; }
 
 bool ProcessTag::has_ended() const {
   if (!is_on_this_machine()) return false;

@@ -250,7 +250,7 @@ def test_a_rank_takes_the_parts_that_are_free_and_then_those_of_a_dead_node(own_
         for process in family:
             os.kill(process, signal.SIGSTOP)
         time.sleep(0.01)
-        if any(own_cache.glob("*.build-*/unfinished/*/scenes")):
+        if any(own_cache.glob("*.build-*/unfinished/*-scenes")):
             break
         for process in family:
             os.kill(process, signal.SIGCONT)

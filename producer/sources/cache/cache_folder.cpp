@@ -139,7 +139,8 @@ fs::path CacheFolder::find_or_build(const std::string& name, std::string_view ki
   BuildFolder(job_, job_.request.cache).run([&](const fs::path& unfinished) {
     FolderWriter writer(unfinished, kind, source);
     build(writer);
-    writer.finish();
+    // A list of paths has thousands of selections, and one that a power cut damages is soon built again.
+    writer.finish(kind != Selection::kind);
     if (!opens([&] { open(unfinished); })) report_deleted(folder_);
     publish(unfinished, store, open);
   });

@@ -3,6 +3,9 @@
 #include <fcntl.h>
 
 #include <fstream>
+#include <mutex>
+#include <set>
+#include <thread>
 
 #include "common/base/log.h"
 #include "common/os/thread_pool.h"
@@ -26,6 +29,38 @@ bool write_claim(const fs::path& file, int flags) {
   return true;
 }
 
+/// Rewrites all of this process's claims, on one thread. A thread for each would slow an import of small shards.
+class Reporter {
+ public:
+  static Reporter& own() {
+    static auto* const reporter = new Reporter;  // Its thread outlives main().
+    return *reporter;
+  }
+
+  void add(const fs::path& claim) {
+    const std::lock_guard lock(mutex_);
+    claims_.insert(claim);
+  }
+  void remove(const fs::path& claim) {
+    const std::lock_guard lock(mutex_);
+    claims_.erase(claim);
+  }
+
+ private:
+  Reporter() {
+    background_thread([this] {
+      while (true) {
+        std::this_thread::sleep_for(200ms);
+        const std::lock_guard lock(mutex_);
+        for (const fs::path& claim : claims_) write_claim(claim, 0);
+      }
+    }).detach();
+  }
+
+  std::mutex mutex_;
+  std::set<fs::path> claims_;
+};
+
 std::optional<ProcessTag> holder_in(const std::string& line) {
   return ProcessTag::parse(line.substr(0, line.find(' ')));
 }
@@ -46,6 +81,7 @@ bool is_ended_claim(const fs::path& file) {
 
 Claim::Claim(const fs::path& folder, const std::string& name, const std::string& work, int timeout_s, bool waits)
     : stem_(folder / (std::string(cache_layout::claim_prefix) + name)) {
+  Reporter& reporter = Reporter::own();
   while (true) {
     make_cache_folder(folder);
     if (write_claim(file(number_), O_CREAT | O_EXCL)) break;
@@ -59,13 +95,13 @@ Claim::Claim(const fs::path& folder, const std::string& name, const std::string&
       return;
     }
   }
-  reporter_ = background_thread([this, released = released_.get_future().share()] { report_progress(released); });
+  reporter.add(file(number_));
+  is_held_ = true;
 }
 
 Claim::~Claim() {
-  if (!reporter_.joinable()) return;
-  released_.set_value();
-  reporter_.join();
+  if (!is_held_) return;
+  Reporter::own().remove(file(number_));
   // The stale files go first, so that no waiter is sent back to a holder that has already been given up.
   for (int number = 0; number <= number_; ++number) ::unlink(file(number).c_str());
 }
@@ -98,10 +134,6 @@ bool Claim::wait_for_release(int number, const std::string& work, int timeout_s)
       return false;
     }
   }
-}
-
-void Claim::report_progress(const std::shared_future<void>& released) const {
-  while (released.wait_for(200ms) == std::future_status::timeout) write_claim(file(number_), 0);
 }
 
 void make_cache_folder(const fs::path& folder) {

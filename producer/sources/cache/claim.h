@@ -1,7 +1,7 @@
 #pragma once
 
-#include <future>
-#include <thread>
+#include <chrono>
+#include <string>
 
 #include "common/os/files.h"
 
@@ -29,13 +29,11 @@ class Claim {
   bool is_given_up(int number) const;
   /// Returns true once that file's holder has released it, and false if the holder has ended or stalled.
   bool wait_for_release(int number, const std::string& work, int timeout_s) const;
-  void report_progress(const std::shared_future<void>& released) const;
 
   fs::path stem_;
   int number_ = 0;
   bool is_taken_ = false;
-  std::promise<void> released_;
-  std::thread reporter_;
+  bool is_held_ = false;
 };
 
 /// How long a holder may show no progress before it counts as stalled.

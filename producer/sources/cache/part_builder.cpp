@@ -255,9 +255,11 @@ Hash128 PartBuilder::identify(const Shards& shards) {
 Hash128 PartBuilder::build(std::size_t number, const Shards& shards, const std::optional<Hash128>& known) {
   const std::shared_ptr<void> counted((++importing_, nullptr), [this](void*) { --importing_; });
   Hash128 contents;
-  build_folder_.run_with_file([&](const fs::path& folder) {
-    make_folders(folder);
-    const fs::path root = files_.remote ? folder / "download" : files_.root;
+  build_folder_.run_with_file([&](const fs::path& download) {
+    if (files_.remote) make_folders(download);
+    const fs::path root = files_.remote ? download : files_.root;
+    const auto unfinished = [&](std::string_view kind) { return fmt::format("{}-{}", download.string(), kind); };
+    const RemovedAtEnd scenes_file{unfinished(Scenes::kind)}, details_file{unfinished(Details::kind)};
     files_.remote ? files_.remote->fetch(shards.numbers, root) : wait_for_next_tick(shards.stamp);
     std::map<std::string_view, PackWriter> packs;
     for (const std::string_view kind : kinds_) {
@@ -265,7 +267,7 @@ Hash128 PartBuilder::build(std::size_t number, const Shards& shards, const std::
       if (known && path_exists(file_of(*known, kind))) {
         log::warn("{} is damaged, and is built again", file_of(*known, kind).string());
       }
-      packs.try_emplace(kind, folder / kind);
+      packs.try_emplace(kind, unfinished(kind));
     }
     const auto pack_of = [&packs](std::string_view kind) { return packs.contains(kind) ? &packs.at(kind) : nullptr; };
     std::vector<Hash128> hashes;
@@ -296,7 +298,7 @@ Hash128 PartBuilder::build(std::size_t number, const Shards& shards, const std::
     if (PackWriter* scenes = pack_of(Scenes::kind)) shards.describe(hashes, scenes->columns_of(shards_kind));
     for (auto& [kind, pack] : packs) {
       pack.finish(is_durable_);
-      if (!has(contents, kind)) publish_pack(folder / kind, file_of(contents, kind));
+      if (!has(contents, kind)) publish_pack(unfinished(kind), file_of(contents, kind));
     }
   });
   return contents;

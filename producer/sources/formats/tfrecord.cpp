@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <bit>
 #include <boost/crc.hpp>
 #include <cstring>
@@ -27,8 +28,35 @@ Number number_at(const char* bytes) {
 }
 
 #ifdef __x86_64__
+constexpr std::size_t lane_bytes = 2048;
+
+/// What `lane_bytes` zeros make of a CRC's state. That is linear, so a table for each of the state's bytes gives it.
+__attribute__((target("sse4.2"))) std::array<std::array<std::uint32_t, 256>, 4> tables_of_zeros() {
+  std::array<std::array<std::uint32_t, 256>, 4> tables{};
+  for (std::size_t bit = 0; bit < 32; ++bit) {
+    std::uint64_t crc = 1ULL << bit;
+    for (std::size_t i = 0; i < lane_bytes; i += 8) crc = __builtin_ia32_crc32di(crc, 0);
+    for (std::size_t byte = 0; byte < 256; ++byte) tables[bit / 8][byte] ^= (byte >> bit % 8 & 1) != 0 ? crc : 0;
+  }
+  return tables;
+}
+
 __attribute__((target("sse4.2"))) std::uint32_t crc32c_by_instruction(std::string_view bytes) {
+  static const auto zeros = tables_of_zeros();
+  const auto after_lane = [](std::uint64_t crc) {
+    return zeros[0][crc & 255] ^ zeros[1][crc >> 8 & 255] ^ zeros[2][crc >> 16 & 255] ^ zeros[3][crc >> 24 & 255];
+  };
   std::uint64_t crc = 0xffffffff;
+  // The instruction takes three cycles, and one can start in each. So three lanes of bytes run side by side.
+  for (; bytes.size() >= 3 * lane_bytes; bytes.remove_prefix(3 * lane_bytes)) {
+    std::uint64_t second = 0, third = 0;
+    for (const char* at = bytes.data(); at < bytes.data() + lane_bytes; at += 8) {
+      crc = __builtin_ia32_crc32di(crc, number_at<std::uint64_t>(at));
+      second = __builtin_ia32_crc32di(second, number_at<std::uint64_t>(at + lane_bytes));
+      third = __builtin_ia32_crc32di(third, number_at<std::uint64_t>(at + 2 * lane_bytes));
+    }
+    crc = after_lane(after_lane(crc) ^ second) ^ third;
+  }
   for (; bytes.size() >= 8; bytes.remove_prefix(8)) {
     crc = __builtin_ia32_crc32di(crc, number_at<std::uint64_t>(bytes.data()));
   }

@@ -22,7 +22,15 @@ double distance_to_segment(Point point, Point a, Point b) {
 void thin(std::span<const Point> line, Outline& kept) {
   std::size_t furthest = 0;
   double most = thinning_tolerance;
+  const Point along{line.back().x - line.front().x, line.back().y - line.front().y};
+  const double squared_length = along.x * along.x + along.y * along.y;
   for (std::size_t i = 1; i + 1 < line.size(); ++i) {
+    // Most points are plainly nearer than `most`, which shows without a division or a root. The margin covers rounding.
+    const Point from{line[i].x - line.front().x, line[i].y - line.front().y};
+    const double ahead = from.x * along.x + from.y * along.y;
+    const double aside = from.x * along.y - from.y * along.x;
+    const double safe = most - 1e-5;
+    if (ahead > 0 && ahead < squared_length && aside * aside < safe * safe * squared_length) continue;
     if (const double off = distance_to_segment(line[i], line.front(), line.back()); off > most) {
       most = off;
       furthest = i;

@@ -60,7 +60,7 @@ void FolderWriter::rewind(const Sizes& sizes) {
   }
 }
 
-void FolderWriter::finish() {
+void FolderWriter::finish(bool is_durable) {
   nlohmann::json manifest = {{"format", "rasterfeed " + kind_}, {"version", store_version}, {"source", source_}};
   std::string contents;
   for (auto& [name, open] : columns_) {
@@ -68,14 +68,14 @@ void FolderWriter::finish() {
     contents += name + ' ' +
                 std::to_string(hash_bytes(open.checksums.data(), open.checksums.size() * sizeof(std::uint64_t))) + '\n';
     open.file.append(open.checksums.data(), open.checksums.size() * sizeof(std::uint64_t));
-    open.file.sync(note_progress);
+    if (is_durable) open.file.sync(note_progress);
     manifest["columns"][name] = {{"rows", open.bytes / open.row_bytes}, {"row_bytes", open.row_bytes}};
   }
   manifest["digest"] = hash_bytes(contents.data(), contents.size());
   const std::string text = manifest.dump(1, ' ', false, nlohmann::json::error_handler_t::replace);
   OutputFile file = create(manifest_name);
   file.append(text.data(), text.size());
-  file.sync();
+  if (is_durable) file.sync();
 }
 
 }  // namespace rasterfeed

@@ -10,7 +10,8 @@ class FolderWriter final : public ColumnWriter {
   FolderWriter(fs::path folder, std::string_view kind, std::string source)
       : folder_(std::move(folder)), kind_(kind), source_(std::move(source)) {}
 
-  void finish();
+  /// If `is_durable`, it waits until the store is on the disk.
+  void finish(bool is_durable = true);
 
   /// Each column's bytes so far.
   using Sizes = std::map<std::string, std::uint64_t>;
