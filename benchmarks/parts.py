@@ -4,7 +4,8 @@ import   the bytes read and the time, also beside the program of an earlier rele
 ranks    two ranks against one, each on its own cores
 open     the time to open the shards as a folder, a pattern, a list and a prepared dataset
 feed     the shards' parts against the same scenarios in one part
-memory   shuffle_window from a store of three times the memory that the feed may use; it needs to make a cgroup
+memory   shuffle_window from a store of three times the memory that the feed may use. It makes a cgroup, and the
+         batches count against that too, so give a store of several GB or a config with a small image.
 kills    kills at seeded random moments, by one rank and by two, must end in the same bytes
 
 The source comes from the page cache, so a slow disk adds its own time.
