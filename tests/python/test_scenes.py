@@ -27,6 +27,7 @@ from sources import random_scene, write_logs
 from support import ROOT, ZARR, assert_same, run_python, small_config
 
 from rasterfeed import AgentDataset, DataLoader, EgoDataset, Rollout, SceneDataset, collate
+from rasterfeed.evaluation import Predictions
 from rasterfeed.kinematic import AckermanPerturbation
 from rasterfeed.live import EGO, Frame, LiveSampler
 from rasterfeed.logs import Lane, Scene, Shape, Signal, Track
@@ -576,8 +577,11 @@ def test_a_bad_spec_is_refused_with_the_key_and_the_fix(drive, spec, message):
 
 @pytest.mark.parametrize(("step", "shape"), [(np.float32(0.1), (11, 80)), (0.0667, (16, 120)), (0.3, (4, 26))])
 def test_a_rounded_step_does_not_cost_the_last_step(drive, step, shape):
-    sample = SceneDataset(drive, {"time": {"step": step}})[0]
-    assert (len(sample["past_times"]), len(sample["future_times"])) == shape
+    dataset = SceneDataset(drive, {"time": {"step": step}})
+    batch, predictions = one_batch(dataset), Predictions(dataset)
+    assert (batch["past_times"].shape[1], batch["future_times"].shape[1]) == shape
+    predictions.add(batch, batch["future_positions"][:, 0])
+    assert predictions.score()["min_ade"] < MILLIMETRE
 
 
 def test_the_filled_in_spec_is_a_plain_copy(drive):

@@ -19,7 +19,8 @@ class Future(NamedTuple):
 def future_of(dataset: Dataset) -> Future:
     if isinstance(dataset, SceneDataset):
         time = dataset.spec["time"]
-        return Future(round(time["future"] / time["step"]), time["step"], counts_frames=False)
+        steps = int(time["future"] / time["step"] + 0.1)  # As Settings::steps_in counts them.
+        return Future(steps, time["step"], counts_frames=False)
     config = dataset._spec.parse_config()
     return Future(config.future_num_frames, config.future_step_size)
 
