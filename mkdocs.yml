@@ -37,6 +37,7 @@ nav:
       - recipes.md
       - scoring.md
       - planning.md
+      - driving.md
       - cpp.md
   - Running:
       - operations.md

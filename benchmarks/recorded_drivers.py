@@ -65,7 +65,7 @@ def draw_cases(dataset: Any, first: dict[str, Any], steps: dict[str, np.ndarray]
         x, y = steps["x"][charged[len(charged) // 2], env, agent], steps["y"][charged[len(charged) // 2], env, agent]
         ax.plot(x, y, "rx")
         ax.set(xlim=(x - 18, x + 18), ylim=(y - 18, y + 18))
-        ax.set_title(f"{rule} in {len(charged)} steps: scene {scene}, frame {frame}, track {track}", loc="left")
+        ax.set_title(f"{rule} in {len(charged)} steps:\nscene {scene}, frame {frame}, track {track}", loc="left")
     figure.savefig(path, dpi=90)
 
 

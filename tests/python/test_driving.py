@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import runpy
 import signal
 import sys
@@ -383,6 +384,19 @@ def test_the_example_trains_the_same_policy_twice_and_animates_it(town, tmp_path
     first, second = (torch.load(tmp_path / out / "traffic.pt") for out in "ab")
     assert all(torch.equal(first[key], second[key]) for key in first) and (first["log_spread"] != -0.5).all()
     assert "after training for" in capsys.readouterr().out and (tmp_path / "a/traffic.gif").exists()
+
+
+def test_the_manuals_code_runs_and_a_scene_is_rendered(town, monkeypatch):
+    pytest.importorskip("matplotlib")
+    monkeypatch.chdir(town)
+    code, names = "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/driving.md").read_text(), re.DOTALL)), {}
+    exec(code.replace("town/scenes", "scenes").replace(", 64,", ", 2,"), names)
+    names["envs"].close()
+    envs = DrivingEnv(
+        names["envs"].dataset, reward=names["reward"], control="vehicles", render_mode="rgb_array", **BLIND
+    )
+    envs.reset(seed=0)
+    assert envs.step(envs.expert_actions())[1] > 0 and envs.render()[0].shape == (448, 448, 3)
 
 
 def history_of(streets, disturb=lambda envs, step, actions: None, **options):

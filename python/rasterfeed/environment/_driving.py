@@ -129,7 +129,7 @@ class DrivingEnv(SimulatorEnv):
         sample = {name: to_numpy(values[0]) for name, values in self._rows_of(simulator.envs[:1], False).items()}
         self.metadata["render_fps"] = max(round(1 / simulator["seconds"][0]), 1)
         simulator.native.undo()
-        boxes = {name: space_of(keys[name], value) for name, value in sample.items()}
+        boxes: dict[str, Any] = {name: space_of(keys[name], value) for name, value in sample.items()}
         self.agent_observation_space, self.agent_action_space = spaces.Dict(boxes), spaces.Box(-bounds, bounds)
         self.single_observation_space = spaces.Dict({name: self._per_scene(box) for name, box in boxes.items()})
         self.single_action_space = self._per_scene(self.agent_action_space)
@@ -189,7 +189,8 @@ class DrivingEnv(SimulatorEnv):
             truncated = goes_on & simulator["is_truncated"][:, None]
             step |= {"rewards": rewards, "terminated": terminated, "truncated": truncated}
             rewards = rewards.sum(axis=1)
-        return rewards, by_scene.any(axis=1) & ~goes_on.any(axis=1), self._for_all({**step, **self._presence()})
+        all_have_ended = np.asarray(by_scene.any(axis=1) & ~goes_on.any(axis=1))
+        return rewards, all_have_ended, self._for_all({**step, **self._presence()})
 
     def _observe(self, envs: Array) -> dict[str, Any]:
         return self._rows_of(envs, self._padded and len(self._shape) > 1)

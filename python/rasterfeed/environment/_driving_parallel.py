@@ -9,7 +9,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from pettingzoo import ParallelEnv
+from pettingzoo import ParallelEnv  # type: ignore[import-untyped]
 
 from ..simulation._arrays import Array, to_numpy
 from ._driving_single import first_of, open_one_scene
@@ -18,7 +18,7 @@ _ByAgent = dict[str, Any]
 _OF_THE_SCENE = "scene_id", "start_frame"
 
 
-class ParallelDrivingEnv(ParallelEnv):  # type: ignore[misc, type-arg, unused-ignore]
+class ParallelDrivingEnv(ParallelEnv):  # type: ignore[misc]
     """A DrivingEnv of one scene, with PettingZoo's dicts of agents. It needs PettingZoo.
 
     It takes DrivingEnv's arguments, but `control` is "vehicles" by default. The agents are called "agent_0", "agent_1"
