@@ -33,10 +33,8 @@ void add_input_flags(Command command, Input& input, bool required) {
   const Flag config =
       command.path("--config", input.config, "FILE", "A YAML config, or argoverse, lyft, scene or waymo");
   command.path("--data", input.data, "DIR", "The dataset's folder (default: $L5KIT_DATA_FOLDER)");
-  const Flag source =
-      command.path("--source", input.source, "PATH",
-                   "A Lyft zarr, an Argoverse 2 split, Waymo TFRecords, a ScenarioNet folder or your own "
-                   "logs; it may be in --data");
+  const Flag source = command.path("--source", input.source, "PATH",
+                                   "The dataset: a folder, file, pattern or URL; it may be in --data");
   if (required) {
     config.required();
     source.required();

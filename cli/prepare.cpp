@@ -48,7 +48,8 @@ void add_prepare(Command program) {
                   "config needs, and "
                   "without it everything. The data is only read. Any number of processes that share the cache also "
                   "share the work.");
-  command.path("--out", out, "DIR", "Write a dataset here that needs neither the source nor the cache");
+  command.path("--out", out, "DIR",
+               "Write a dataset to this folder or URL that needs neither the source nor the cache");
   add_input_flags(command, input, false);
   command.on_run([] {
     if (input.source.empty()) fail_input("--source is required; name the dataset");

@@ -8,7 +8,10 @@ scripts/install-dependencies.sh --tests
 # The build needs only nanobind, so the other packages arrive while it runs.
 install=(.venv/bin/pip install --quiet --no-compile)
 "${install[@]}" "$(grep '^nanobind' tests/python/requirements.txt)"
-"${install[@]}" --requirement tests/python/requirements.txt &
+{
+  "${install[@]}" --requirement tests/python/requirements.txt
+  "${install[@]}" --no-deps --requirement tests/python/requirements-alone.txt
+} &
 installing=$!
 
 [[ -f build/CMakeCache.txt ]] || export CMAKE_GENERATOR=Ninja

@@ -4,6 +4,7 @@
 #include "cli/input.h"
 #include "common/base/fail.h"
 #include "common/os/archive.h"
+#include "common/os/urls.h"
 #include "consumer/locate/locate.h"
 #include "formats/core/formats.h"
 #include "producer/sources/importers.h"
@@ -88,17 +89,18 @@ Verdicts judge_data(const Input& input) {
       const Source source =
           with_absolute_paths({.config = config.value_or(Config{}), .data_root = input.data, .path = input.source});
       root = source.data_root;
-      is_lyft = recognise_source(source.path).name == "lyft";
+      is_lyft = !is_url(source.path) && recognise_source(make_request(source, std::nullopt)).name == "lyft";
+      if (is_url(source.path)) return source.path.string() + " is a URL, which was not tried";
       return is_lyft ? describe_zarr(source.path) : source.path.string() + " holds scenarios";
     }));
-  } else if (!root.empty()) {
+  } else if (!root.empty() && !is_url(root)) {
     verdicts.push_back(judge("data folder", [&] { return check_folder(root); }));
     if (verdicts.back().health == Health::wrong) return verdicts;
     for (const fs::path& zarr : find_zarrs(root)) {
       verdicts.push_back(judge("data", [&] { return describe_zarr(zarr); }));
     }
   }
-  if (is_lyft && !root.empty() && (!config || Formats(*config).needs_map())) {
+  if (is_lyft && !root.empty() && !is_url(root) && (!config || Formats(*config).needs_map())) {
     Verdict& map = verdicts.emplace_back(judge("map", [&] { return check_map(root, config.value_or(Config{})); }));
     // The user's config may name another map, or draw none.
     if (!config && map.health == Health::wrong) map.health = Health::note;

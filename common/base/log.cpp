@@ -7,7 +7,7 @@
 #include <mutex>
 #include <set>
 
-#include "common/base/fail.h"
+#include "common/base/aliases.h"
 
 namespace rasterfeed::log {
 namespace {
@@ -37,7 +37,7 @@ spdlog::level::level_enum to_spdlog(Level level) {
 bool shows(Level level) { return logger().should_log(to_spdlog(level)); }
 
 void write(Level level, std::string_view message) {
-  const std::string line = (level == Level::warning ? "warning: " : "") + one_line(message);
+  const std::string line = (level == Level::warning ? "warning: " : "") + with_aliases(message);
   logger().log(to_spdlog(level), spdlog::string_view_t(line.data(), line.size()));
 }
 

@@ -14,6 +14,9 @@
 /// What a consumer and the program rasterfeed-prepare, which builds stores, tell each other.
 namespace rasterfeed {
 
+/// A request that is too large for a packet comes in a file, whose descriptor travels with this packet.
+inline constexpr std::string_view request_in_file_packet = "file";
+
 /// The program sends this whenever its work has advanced, and then one PrepareReply.
 inline constexpr std::string_view prepare_progress_packet = ".";
 
@@ -53,6 +56,7 @@ struct PrepareRequest {
   /// only Lyft reads `satellite`.
   std::uint32_t wants_everything = 0;
   std::string out = {};  ///< The folder of the prepared dataset that is to be written. It needs `wants_everything`.
+  std::string importers = {};  ///< As Source::importers.
 
   /// How long a helper may show no progress. Starting a program or one slow read can take seconds on a busy machine.
   std::chrono::seconds longest_silence() const { return std::chrono::seconds(std::max(timeout_s, 5)); }

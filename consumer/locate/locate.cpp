@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "common/os/urls.h"
 #include "formats/core/formats.h"
 
 namespace rasterfeed {
@@ -20,6 +21,8 @@ bool names_something(const fs::path& path) {
 fs::path find_data(const Source& source, const fs::path& root) {
   const fs::path& key = source.path;
   if (key.empty()) fail_input("no dataset is named; give its path, such as scenes/train.zarr");
+  if (is_url(key)) return checked_url(key);
+  if (is_url(root) && key.is_relative()) return checked_url(root / key);
   const bool in_working_folder = source.data_root.empty() && !names_something(root / key) && names_something(key);
   const fs::path path = fs::absolute(in_working_folder ? key : root / key);
   return path.has_filename() ? path : path.parent_path();
@@ -55,13 +58,14 @@ fs::path lyft_root_above(const fs::path& zarr, const Config& config) {
 
 fs::path data_folder(const fs::path& given) {
   const fs::path folder = given.empty() ? from_environment("L5KIT_DATA_FOLDER") : given;
+  if (is_url(folder)) return checked_url(folder);
   return folder.empty() ? folder : fs::absolute(folder);
 }
 
 Source with_absolute_paths(Source source) {
   const fs::path root = data_folder(source.data_root);
   source.path = find_data(source, root);
-  source.data_root = root.empty() ? lyft_root_above(source.path, source.config) : root;
+  source.data_root = root.empty() && !is_url(source.path) ? lyft_root_above(source.path, source.config) : root;
   return source;
 }
 
@@ -83,7 +87,14 @@ MapFiles map_files(const fs::path& data_root, const Config& config) {
 }
 
 fs::path cache_folder() {
-  if (const fs::path own = from_environment("RASTERFEED_CACHE"); !own.empty()) return fs::absolute(own);
+  const fs::path own = from_environment("RASTERFEED_CACHE");
+  if (is_url(own)) {
+    fail_input(
+        "RASTERFEED_CACHE is a URL, but stores are mapped into memory; name a folder on a disk, and put a dataset into "
+        "a "
+        "bucket with `rasterfeed prepare --out URL`");
+  }
+  if (!own.empty()) return fs::absolute(own);
   if (const fs::path xdg = from_environment("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg / "rasterfeed";
   if (const fs::path home = from_environment("HOME"); home.is_absolute()) return home / ".cache/rasterfeed";
   fail_input("there is no folder for the store, since HOME is not set; set RASTERFEED_CACHE");
@@ -102,6 +113,7 @@ PrepareRequest make_request(const Source& source, const std::optional<SelectionR
   request.wants_selection = rule.has_value();
   request.rule = rule.value_or(SelectionRule{});
   request.skip_broken = source.skip_broken;
+  request.importers = source.importers;
   request.python = source.python.empty() ? from_environment("RASTERFEED_PYTHON") : source.python;
   if (request.python.empty()) request.python = "python3";
   return request;
@@ -116,7 +128,10 @@ PrepareRequest request_for_everything(const Source& source, const fs::path& out)
         with_absolute_paths({.config = config, .data_root = source.data_root, .path = source.path}).data_root;
     const fs::path file = root / (type == MapType::py_satellite ? config.satellite_map_key : config.semantic_map_key);
     const fs::path meta = find_meta(root, config);
-    if (!(request.*key).empty() || root.empty() || !is_file(file) || !is_file(meta)) return;
+    // In a bucket, only rasterfeed-prepare can look for them.
+    const bool may_be_there =
+        is_url(root.empty() ? fs::path(request.source) : root) || (!root.empty() && is_file(file) && is_file(meta));
+    if (!(request.*key).empty() || !may_be_there) return;
     request.*key = file;
     request.meta = meta;
   };
@@ -124,7 +139,8 @@ PrepareRequest request_for_everything(const Source& source, const fs::path& out)
   take_if_there(MapType::py_satellite, &PrepareRequest::satellite);
   request.needs = {.features = true, .details = true};
   request.wants_shapes = request.wants_everything = 1;
-  if (!out.empty()) request.out = (fs::absolute(out) / "").lexically_normal().parent_path();
+  if (is_url(out)) request.out = checked_url(out);
+  if (!out.empty() && !is_url(out)) request.out = (fs::absolute(out) / "").lexically_normal().parent_path();
   return request;
 }
 

@@ -1,10 +1,13 @@
 #include "consumer/locate/run_prepare.h"
 
+#include <sys/mman.h>
 #include <memory>
 #include <utility>
+
 #include <variant>
 
 #include "common/base/log.h"
+#include "common/base/shortage.h"
 #include "common/ipc/side_socket.h"
 #include "common/os/process.h"
 #include "common/os/watchdog.h"
@@ -58,12 +61,25 @@ PrepareOutcome await_reply(const PrepareRequest& request, SideSocket& socket, Pr
   }
 }
 
+/// A user's importer brings along the values that it uses, which may be of any size.
+bool send_request(const PrepareRequest& request, const SideSocket& socket) {
+  const std::string bytes = wire::encode(request);
+  if (bytes.size() <= SideSocket::most_bytes) return socket.send(bytes);
+  const Descriptor file(::memfd_create("rasterfeed-request", MFD_CLOEXEC));
+  if (!file) fail_to_make("a file in memory");
+  for (std::string_view rest = bytes; !rest.empty();) {
+    const ssize_t written = ::write(file.get(), rest.data(), rest.size());
+    if (written < 0 && errno != EINTR)
+      fail_system("{}: cannot pass on its importer ({})", request.source, errno_text());
+    rest.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+  return socket.send(request_in_file_packet, {file.get()});
+}
+
 PrepareOutcome try_prepare(const PrepareRequest& request, const std::function<void()>& while_waiting) {
   std::unique_ptr<PrepareProgram> program = shared_program != nullptr ? std::move(*shared_program) : nullptr;
   if (!program) program = std::make_unique<PrepareProgram>();
-  const std::string bytes = wire::encode(request);
-  if (bytes.size() > SideSocket::most_bytes) fail_input("the data's paths are too long; shorten them");
-  if (!program->socket.send(bytes)) return program->process.end(clean_up_ms);
+  if (!send_request(request, program->socket)) return program->process.end(clean_up_ms);
   PrepareOutcome outcome = await_reply(request, program->socket, program->process, while_waiting);
   if (shared_program != nullptr && std::holds_alternative<PrepareReply>(outcome)) *shared_program = std::move(program);
   return outcome;

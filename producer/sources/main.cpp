@@ -6,6 +6,7 @@
 #include <csignal>
 #include <thread>
 
+#include "common/base/aliases.h"
 #include "common/ipc/side_socket.h"
 #include "common/os/process.h"
 #include "common/os/thread_pool.h"
@@ -34,14 +35,26 @@ namespace {
   ::_exit(1);
 }
 
-PrepareReply answer(const SideSocket& parent, const std::string& request) try {
+PrepareRequest request_in(const SideSocket::Packet& packet) {
+  if (packet.bytes != request_in_file_packet) return wire::decode<PrepareRequest>(packet.bytes);
+  std::string bytes(::lseek(packet.descriptors.at(0).get(), 0, SEEK_END), '\0');
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t got =
+        ::pread(packet.descriptors[0].get(), &bytes[done], bytes.size() - done, static_cast<off_t>(done));
+    wire::expect(got > 0);
+    done += got;
+  }
+  return wire::decode<PrepareRequest>(bytes);
+}
+
+PrepareReply answer(const SideSocket& parent, const SideSocket::Packet& request) try {
   static bool is_reporting = false;
   if (!is_reporting) background_thread([&parent, parent_id = ::getppid()] { report_to(parent, parent_id); }).detach();
   is_reporting = true;
-  return prepare_store(wire::decode<PrepareRequest>(request));
+  return prepare_store(request_in(request));
 } catch (...) {
   const Error error = current_error();
-  return {.error_kind = error.kind(), .error = error.what()};
+  return {.error_kind = error.kind(), .error = with_aliases(error.what())};
 }
 
 }  // namespace
@@ -58,7 +71,7 @@ int main() {
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
   const pid_t parent_id = ::getppid();
   while (!parent.peer_closed() && ::getppid() == parent_id) {
-    if (request && !parent.send(wire::encode(answer(parent, request->bytes)))) std::exit(1);
+    if (request && !parent.send(wire::encode(answer(parent, *request)))) std::exit(1);
     request = parent.receive(100);
   }
   // The reporting thread still uses the socket, so this must not return.

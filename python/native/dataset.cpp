@@ -3,6 +3,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
@@ -176,13 +177,20 @@ void bind_source(nb::module_& module) {
   using Path = const std::filesystem::path&;
   nb::class_<Source>(module, "Source")
       .def("__init__",
-           [](Source* source, const Config& config, Path root, Path path, bool skip_broken, Path python) {
-             new (source) Source{
-                 .config = config, .data_root = root, .path = path, .skip_broken = skip_broken, .python = python};
+           [](Source* source, const Config& config, Path root, Path path, bool skip_broken, Path python,
+              const nb::bytes& importers) {
+             new (source) Source{.config = config,
+                                 .data_root = root,
+                                 .path = path,
+                                 .skip_broken = skip_broken,
+                                 .python = python,
+                                 .importers = {importers.c_str(), importers.size()}};
            })
-      .def_ro("data_root", &Source::data_root)
-      .def_ro("path", &Source::path)
-      .def("with_absolute_paths", &with_absolute_paths);
+      // They are bytes, because pathlib would drop a slash of a URL.
+      .def("absolute_paths", [](const Source& given) {
+        const Source found = with_absolute_paths(given);
+        return std::pair(nb::bytes(found.data_root.c_str()), nb::bytes(found.path.c_str()));
+      });
   nb::enum_<Tracks>(module, "Tracks")
       .value("scored", Tracks::scored)
       .value("focal", Tracks::focal)

@@ -19,13 +19,15 @@ void bind_tables(nb::module_& module) {
       .def(nb::init<const Dataset&, std::int64_t>())
       .def_static("open",
                   [](const std::filesystem::path& data_root, const std::filesystem::path& path, bool skip_broken,
-                     const std::filesystem::path& python) {
+                     const std::filesystem::path& python, const nb::bytes& importers) {
+                    const std::string code(importers.c_str(), importers.size());
                     WithoutGil released;
                     return SourceColumns({.data_root = data_root,
                                           .path = path,
                                           .while_waiting = [&released] { released.check_signals(); },
                                           .skip_broken = skip_broken,
-                                          .python = python});
+                                          .python = python,
+                                          .importers = code});
                   })
       .def("add_stores",
            [](SourceColumns& columns, bool features, bool details, const std::filesystem::path& data_root) {

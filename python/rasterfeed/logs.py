@@ -11,7 +11,7 @@ from . import _native
 from ._logs.attributes import Attributes, Kinds
 from ._logs.fields import name_of
 from ._logs.folder import UnfinishedFolder
-from ._logs.maps import EncodedMap, encode_map
+from ._logs.maps import EncodedMap, MapEncoder
 from ._logs.scene import Lane, Map, Scene, Shape, Signal, Track
 from ._logs.scenes import encode_scene
 
@@ -33,7 +33,8 @@ class Writer:
         self._ids: set[str] = set()
         self._has_turned_lanes = False
         self._attribute_kinds: Kinds = {}
-        self._maps: weakref.WeakKeyDictionary[Map, tuple[EncodedMap, _native.MapRows]] = weakref.WeakKeyDictionary()
+        self._map_encoder = MapEncoder()
+        self._shared_maps: weakref.WeakKeyDictionary[Map, _native.MapRows] = weakref.WeakKeyDictionary()
         self._last_own_map: tuple[bytes, _native.MapRows] | None = None
 
     def add(self, scene: Scene) -> None:
@@ -76,16 +77,11 @@ class Writer:
             self._folder.set_aside()
 
     def _map_of(self, scene: Scene) -> tuple[EncodedMap, _native.MapRows]:
+        encoded = self._map_encoder.encode(scene)
         if scene.map is None:
-            encoded = encode_map(scene.lanes, scene.shapes)
             if self._last_own_map is None or self._last_own_map[0] != encoded.features:
                 self._last_own_map = encoded.features, _native.MapRows(encoded.features)
             return encoded, self._last_own_map[1]
-        if not isinstance(scene.map, Map) or scene.lanes or scene.shapes:
-            raise ValueError("map must be a Map, and then takes the place of lanes and shapes")
-        if scene.map not in self._maps:
-            encoded = encode_map(scene.map.lanes, scene.map.shapes)
-            if encoded.lights:
-                raise ValueError(f"the map's {encoded.lights[0][0]} has lights, which belong in each scene's signals")
-            self._maps[scene.map] = encoded, _native.MapRows(encoded.features)
-        return self._maps[scene.map]
+        if scene.map not in self._shared_maps:
+            self._shared_maps[scene.map] = _native.MapRows(encoded.features)
+        return encoded, self._shared_maps[scene.map]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import sys
 from typing import Any, Literal
 
@@ -16,6 +17,7 @@ from ._data.datasets import Dataset
 from ._tables.features import Feature, Link, as_recorded, read_features
 from ._tables.stores import Stores, named, owners_of, places_in, read_attributes
 from .importers import _names, _rows
+from .importers._registry import encode_importers
 
 __all__ = ["Feature", "Link", "SceneTables"]
 
@@ -41,8 +43,8 @@ class SceneTables:
             raise TypeError(f"path is a {type(path).__name__}; give one source's path, or call SceneTables.of(dataset)")
         python = os.environ.get("RASTERFEED_PYTHON") or sys.executable or ""
         root = os.path.expanduser(data_root or "")
-        columns = _native.SourceColumns.open(root, os.path.expanduser(path), skip_broken, python)
-        self._start(Stores(columns, root and os.path.abspath(root)))
+        columns = _native.SourceColumns.open(root, os.path.expanduser(path), skip_broken, python, encode_importers())
+        self._start(Stores(columns, root if not root or re.match(r"\w+:/", root) else os.path.abspath(root)))
 
     @classmethod
     def of(cls, dataset: Dataset, source: int | None = None) -> SceneTables:
@@ -74,7 +76,7 @@ class SceneTables:
 
     @property
     def kind(self) -> str:
-        """One of "lyft", "waymo", "argoverse", "scenarionet" and "logs"."""
+        """One of "lyft", "waymo", "argoverse", "scenarionet", "py123d" and "logs", or the name of your importer."""
         return self._stores.importer
 
     @functools.cached_property

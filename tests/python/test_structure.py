@@ -36,13 +36,15 @@ def test_no_modules_import_each_other_in_a_circle():
 
 def test_each_package_without_which_a_test_would_skip_is_among_the_requirements():
     tests = ROOT / "tests/python"
-    required = set(re.findall(r"^[\w-]+", (tests / "requirements.txt").read_text(), re.MULTILINE))
+    listed = "".join(path.read_text() for path in tests.glob("requirements*.txt"))
+    required = set(re.findall(r"^[\w-]+", listed, re.MULTILINE))
     own = {"rasterfeed", *(path.stem for path in tests.glob("*.py"))}
     packages = {
         "PIL": "Pillow",
         "cv2": "opencv-python-headless",
         "google": "protobuf",
         "stable_baselines3": "stable-baselines3",
+        "yaml": "PyYAML",
     }
     text = "".join(path.read_text(encoding="utf-8") for path in tests.glob("*.py"))
     needed = set(re.findall(r'(?:importorskip|find_spec)\("(\w+)', text)) - own

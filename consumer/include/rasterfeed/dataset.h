@@ -14,18 +14,19 @@
 
 namespace rasterfeed {
 
-/// A Lyft zarr, an Argoverse 2 split, Waymo Open Motion records, a ScenarioNet folder or your own logs.
-/// docs/datasets.md tells them apart.
+/// A dataset of any kind that docs/datasets.md lists, on a disk or in a bucket.
 struct Source {
   Config config = {};
   std::filesystem::path data_root = {};  ///< Empty: the folder in L5KIT_DATA_FOLDER.
-  /// Absolute, or within `data_root`. If `data_root` is empty, it may also be within the working folder.
+  /// Absolute, a URL, or within `data_root`. If `data_root` is empty, it may also be within the working folder.
   std::filesystem::path path = {};
   /// Called about ten times a second while a store is built. If it throws, the build is abandoned.
   std::function<void()> while_waiting = {};
   bool skip_broken = false;  ///< Leaves broken scenarios out, and lists them in Dataset::skipped.
-  /// The Python that imports Argoverse 2. Empty: the one in RASTERFEED_PYTHON, else python3.
+  /// The Python that runs importers and reaches buckets. Empty: the one in RASTERFEED_PYTHON, else python3.
   std::filesystem::path python = {};
+  /// The importers that a Python program has registered. C++ programs name theirs in RASTERFEED_IMPORTERS instead.
+  std::string importers = {};
 };
 
 /// Which of a scenario's tracks are samples.

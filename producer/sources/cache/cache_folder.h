@@ -22,6 +22,7 @@ struct ImportJob {
   int revision;
   /// Whatever else the stored bytes depend on, besides the shards and the revision.
   std::string variant = {};
+  RemoteSource* remote = nullptr;
 };
 
 /// Whether `open` runs without finding damage. A lack of memory or descriptors is thrown.

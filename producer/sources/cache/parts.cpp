@@ -115,7 +115,7 @@ class Indexer {
   }
 
   void name_source_in(const fs::path& folder) const try {
-    write_file(folder / cache_layout::source_file, job_.source.string());
+    write_file(folder / cache_layout::source_file, files_.remote ? files_.source.string() : job_.source.string());
   } catch (const Error& error) {
     log::debug("{}", error.what());  // Only `rasterfeed cache` reads the file, and another user may own it.
   }

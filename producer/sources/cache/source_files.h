@@ -73,6 +73,18 @@ struct SourceFiles {
   std::shared_ptr<const RemoteFiles> remote = nullptr;
 };
 
+/// A source in a bucket. Its importer sees a folder of empty files with the objects' names.
+class RemoteSource {
+ public:
+  /// Makes files that were listed in that folder stand for the objects.
+  virtual void attach_to(SourceFiles& files) = 0;
+  /// Gives the files that match their bytes, for the few that are no shards. They may lie outside the source.
+  virtual void fetch_matching(const fs::path& pattern) = 0;
+
+ protected:
+  ~RemoteSource() = default;
+};
+
 /// The source is one file, or a folder whose files are those that `is_wanted` chooses by name.
 SourceFiles files_named(const fs::path& source, bool (*is_wanted)(const std::string& name));
 

@@ -26,31 +26,8 @@ std::optional<Manifest> earlier_manifest(const ImportJob& job) try {
   return std::nullopt;
 }
 
-[[noreturn]] void refuse_overwriting(const ImportJob& job, const Manifest& earlier, std::string_view why) {
-  fail_input("{}: it holds the dataset that was prepared from {}, {}; give --out a new folder, or delete this one",
-             job.request.out, earlier.source, why);
-}
-
 /// The name of the source as a manifest gives it back, which is valid UTF-8.
 std::string name_of_source(const ImportJob& job) { return one_line(job.source.filename().string()); }
-
-/// Whether the later dataset has every scenario that the earlier one has. Lyft's scenes have no ids to tell that by.
-bool loses_nothing(const fs::path& folder, const Manifest& earlier, const Manifest& later) {
-  const auto is_kept = [&later](const auto& store) { return later.stores.contains(store.first); };
-  if (!std::ranges::all_of(earlier.stores, is_kept)) return false;
-  if (earlier.data_id == later.data_id) return true;
-  const auto ids_in = [&folder](const Manifest& manifest) {
-    const auto columns = ScenarioColumns::of(Scenes(folder / manifest.stores.at(std::string(Scenes::kind))));
-    std::multiset<std::string> ids;
-    for (std::uint64_t scene = 0; columns && scene < columns->scene_name.size(); ++scene) {
-      note_progress();
-      ids.insert(columns->scene_name[scene]);
-    }
-    return ids;
-  };
-  const std::multiset<std::string> earlier_ids = ids_in(earlier);
-  return !earlier_ids.empty() && std::ranges::includes(ids_in(later), earlier_ids);
-}
 
 void remove_files(const fs::path& folder, const std::function<bool(const std::string&)>& is_needless) {
   for (const std::string& name : names_in(folder)) {
@@ -73,9 +50,9 @@ void publish_manifest(const ImportJob& job, const Manifest& manifest, BuildFolde
   const std::string text = manifest.text();
   const std::optional<Manifest> earlier = earlier_manifest(job);
   const auto was_listed = [&earlier](const std::string& name) { return earlier && earlier->files.contains(name); };
-  if (earlier && !loses_nothing(parts_in(job), *earlier, manifest)) {
+  if (earlier && !loses_nothing(parts_in(job), *earlier, parts_in(job), manifest)) {
     remove_files(parts_in(job), [&](const auto& name) { return manifest.files.contains(name) && !was_listed(name); });
-    refuse_overwriting(job, *earlier, "and has data that this source lacks");
+    refuse_overwriting(job.request.out, *earlier, "and has data that this source lacks");
   }
   if (!earlier || earlier->text() != text) {
     build_folder.run_with_file([&](const fs::path& file) {
@@ -112,11 +89,38 @@ void require_room_for_dataset(const ImportJob& job) {
     if (is_own || name == "lost+found" || path_exists(out / dataset_manifest_name)) continue;
     fail_input("{}: it holds other files, such as {}; give --out a new or empty folder", out.string(), name);
   }
-  const std::optional<Manifest> earlier = earlier_manifest(job);
+  if (const std::optional<Manifest> earlier = earlier_manifest(job)) require_same_source(job, *earlier);
+}
+
+void require_same_source(const ImportJob& job, const Manifest& earlier) {
   const bool is_copy = path_exists(job.source / dataset_manifest_name);
-  if (earlier && !is_copy && (earlier->source != name_of_source(job) || earlier->importer != job.importer)) {
-    refuse_overwriting(job, *earlier, "which is another source");
+  if (!is_copy && (earlier.source != name_of_source(job) || earlier.importer != job.importer)) {
+    refuse_overwriting(job.request.out, earlier, "which is another source");
   }
+}
+
+// Lyft's scenes have no ids to tell that by.
+bool loses_nothing(const fs::path& earlier_folder, const Manifest& earlier, const fs::path& later_folder,
+                   const Manifest& later) {
+  const auto is_kept = [&later](const auto& store) { return later.stores.contains(store.first); };
+  if (!std::ranges::all_of(earlier.stores, is_kept)) return false;
+  if (earlier.data_id == later.data_id) return true;
+  const auto ids_in = [](const fs::path& folder, const Manifest& manifest) {
+    const auto columns = ScenarioColumns::of(Scenes(folder / manifest.stores.at(std::string(Scenes::kind))));
+    std::multiset<std::string> ids;
+    for (std::uint64_t scene = 0; columns && scene < columns->scene_name.size(); ++scene) {
+      note_progress();
+      ids.insert(columns->scene_name[scene]);
+    }
+    return ids;
+  };
+  const std::multiset<std::string> earlier_ids = ids_in(earlier_folder, earlier);
+  return !earlier_ids.empty() && std::ranges::includes(ids_in(later_folder, later), earlier_ids);
+}
+
+[[noreturn]] void refuse_overwriting(const std::string& out, const Manifest& earlier, std::string_view why) {
+  fail_input("{}: it holds the dataset that was prepared from {}, {}; give --out a new folder, or delete this one", out,
+             earlier.source, why);
 }
 
 void write_prepared(const ImportJob& job, const PrepareReply& reply) {

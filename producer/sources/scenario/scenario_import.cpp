@@ -96,15 +96,16 @@ class PartImport {
  private:
   struct Shard final : ShardPass {
     Shard(PartImport& part, std::size_t shard)
-        : owner(part), number(shard), file(part.pass_.root / part.pass_.files.shards[shard]) {}
+        : owner(part), place(shard), file(part.pass_.root / part.pass_.files.shards[shard]) {}
 
+    std::size_t number() const override { return place; }
     const fs::path& path() const override { return file; }
     bool lossless() const override { return owner.conversion_.lossless; }
     void run(std::optional<std::size_t> record, Task task) override { owner.run(record, std::move(task)); }
     void set_hash(const Hash128& whole) override { hash = whole; }
 
     PartImport& owner;
-    std::size_t number;
+    std::size_t place;
     fs::path file;
     std::optional<Hash128> hash;
   };
@@ -132,10 +133,10 @@ class PartImport {
     while (!steps_.empty() && (tasks_ > tasks_to_leave || !steps_.front().result.valid())) {
       Step& step = steps_.front();
       if (step.result.valid()) {
-        take(step.shard->number, step.result.get());
+        take(step.shard->place, step.result.get());
         --tasks_;
       } else {
-        pass_.finish_shard(step.shard->number, step.shard->hash);
+        pass_.finish_shard(step.shard->place, step.shard->hash);
       }
       steps_.pop_front();
     }
@@ -184,9 +185,10 @@ PrepareReply import_scenarios(const ImportJob& job, const SourceFiles& files, co
   return import_shards(job, files, read_shard, shares_maps);
 }
 
-PrepareReply import_shards(const ImportJob& job, const SourceFiles& files, const std::function<void(ShardPass&)>& read,
+PrepareReply import_shards(const ImportJob& job, SourceFiles files, const std::function<void(ShardPass&)>& read,
                            bool shares_maps) {
   refuse_satellite(job);
+  if (job.remote != nullptr) job.remote->attach_to(files);
   TurnedLanes turned;
   const PartedStore store = open_in_parts(job, files, [&](const PartPass& pass) {
     PartImport(pass, job.request.skip_broken != 0, shares_maps, turned).read_all(read);

@@ -36,6 +36,7 @@ class ShardPass {
  public:
   using Task = std::function<void(ScenarioSink&)>;
 
+  virtual std::size_t number() const = 0;
   virtual const fs::path& path() const = 0;
   /// As for ReadScenario.
   virtual bool lossless() const = 0;
@@ -50,7 +51,7 @@ class ShardPass {
 };
 
 /// For any source. `read` is called for each shard that must be imported, on any thread. Its errors end the import.
-PrepareReply import_shards(const ImportJob& job, const SourceFiles& files, const std::function<void(ShardPass&)>& read,
+PrepareReply import_shards(const ImportJob& job, SourceFiles files, const std::function<void(ShardPass&)>& read,
                            bool shares_maps = false);
 
 /// The answer to the job's request from a store of scenarios, with the selection that the request asks for.

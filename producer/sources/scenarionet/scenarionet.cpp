@@ -140,6 +140,9 @@ void report_unlisted(const fs::path& source, const std::vector<std::string>& lis
 std::vector<std::string> list_scenarios(const ImportJob& job) {
   const fs::path summary = job.source / summary_name;
   const fs::path mapping = job.source / mapping_name;
+  for (const fs::path& listing : {summary, mapping}) {
+    if (job.remote != nullptr && path_exists(listing)) job.remote->fetch_matching(listing);
+  }
   std::vector<std::string> files;
   if (!path_exists(mapping)) files = scenario_files_in(job.source);
   if (path_exists(mapping)) {
@@ -153,7 +156,7 @@ std::vector<std::string> list_scenarios(const ImportJob& job) {
   if (!path_exists(summary)) return files;
   std::unordered_map<std::string, std::string> by_name;
   for (std::string& file : files) by_name[fs::path(file).filename()] = file;
-  files = names_in_summary(job, summary);
+  files = names_in_summary(job, job.remote != nullptr ? resolved(summary) : summary);
   for (std::string& file : files) {
     if (const auto found = by_name.find(file); found != by_name.end()) file = found->second;
   }

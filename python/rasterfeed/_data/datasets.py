@@ -16,6 +16,7 @@ from .._arguments import as_choice, as_count, as_index, as_indices, as_source
 from .._formats.raster.rasterizer import Rasterizer
 from .._plain_config import config_json
 from ..configs import load_config_data
+from ..importers._registry import encode_importers
 from ..kinematic import AckermanPerturbation
 from .ground_truth import write_ground_truth
 from .perturbing import SharedPerturbation, checked_perturbation
@@ -211,6 +212,7 @@ class Dataset:
             every_nth_frame=as_count("every_nth_frame", every_nth_frame, 1),
             indices=None if indices is None else as_indices("indices", indices).copy(),
             skip_broken=bool(skip_broken),
+            importers=encode_importers(),
         )
 
     @staticmethod

@@ -36,17 +36,15 @@ class Mask:
 
 
 class Location(NamedTuple):
-    """The location of one source. The paths are absolute, because a copy may be opened in another working folder."""
+    """The location of one source. Its paths are absolute or URLs, since a copy may have another working folder."""
 
     data_root: str
     path: str
 
     @staticmethod
     def of(config: _native.Config, data_root: str, path: str) -> Location:
-        given = _native.Source(config, os.path.expanduser(data_root), os.path.expanduser(path), False, "")
-        found = given.with_absolute_paths()
-        # pathlib spells an empty path as ".", and an empty data_root means that there is none.
-        return Location(str(found.data_root) if found.data_root.is_absolute() else "", str(found.path))
+        given = _native.Source(config, os.path.expanduser(data_root), os.path.expanduser(path), False, "", b"")
+        return Location(*map(os.fsdecode, given.absolute_paths()))
 
 
 @dataclass(frozen=True)
@@ -65,6 +63,7 @@ class DatasetSpec:
     every_frame: bool = False
     skip_broken: bool = False
     by_scene_spec: bool = False  # The config's section `scene` chooses the samples.
+    importers: bytes = b""  # The user's, as they were when the dataset was made.
 
     def parse_config(self) -> _native.Config:
         return _native.parse_config(self.config, self.config_name)
@@ -72,7 +71,8 @@ class DatasetSpec:
     def open(self) -> _native.Dataset:
         config = self.parse_config()
         python = os.environ.get("RASTERFEED_PYTHON") or sys.executable or ""
-        sources = {where: _native.Source(config, *where, self.skip_broken, python) for where in self.locations}
+        options = self.skip_broken, python, self.importers
+        sources = {where: _native.Source(config, *where, *options) for where in self.locations}
         if self.masks:
             masked = list(zip(self.locations, self.masks))
             parts = _open_each(

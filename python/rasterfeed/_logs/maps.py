@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import weakref
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from .._missing import is_missing
 from ..importers import _names, _wire
 from .fields import array_and_missing, choice_of, members_of, name_of, require_measured
-from .scene import Lane, Shape
+from .scene import Lane, Map, Scene, Shape
 
 _LINES = ("lane_centre", "road_line", "road_edge", "stop_line")
 _DRAWN_POLYGONS = ("crosswalk", "drivable_area", "speed_bump", "driveway", "stop_sign")
@@ -29,6 +30,25 @@ class EncodedMap(NamedTuple):
     lane_ids: frozenset[str]
     lights: list[tuple[str, str, Sequence[str]]]
     """The field, the id and the lights of each lane that has some."""
+
+
+class MapEncoder:
+    """Encodes the maps of scenes. A Map that scenes share is encoded only once."""
+
+    def __init__(self) -> None:
+        self._shared: weakref.WeakKeyDictionary[Map, EncodedMap] = weakref.WeakKeyDictionary()
+
+    def encode(self, scene: Scene) -> EncodedMap:
+        if scene.map is None:
+            return encode_map(scene.lanes, scene.shapes)
+        if not isinstance(scene.map, Map) or scene.lanes or scene.shapes:
+            raise ValueError("map must be a Map, and then takes the place of lanes and shapes")
+        if scene.map not in self._shared:
+            encoded = encode_map(scene.map.lanes, scene.map.shapes)
+            if encoded.lights:
+                raise ValueError(f"the map's {encoded.lights[0][0]} has lights, which belong in each scene's signals")
+            self._shared[scene.map] = encoded
+        return self._shared[scene.map]
 
 
 def encode_map(lanes: Sequence[Lane], shapes: Sequence[Shape]) -> EncodedMap:
@@ -61,7 +81,7 @@ def route_of(field: str, lanes: Any) -> list[str]:
 
 def _lane(field: str, name: str, lane: Lane) -> bytes:
     parts = [_part(f"{field}.left", "left", lane.left), _part(f"{field}.right", "right", lane.right)]
-    if min(len(lane.left), len(lane.right)) == 1:
+    if min(len(_points(field, side)) for side in (lane.left, lane.right)) == 1:
         raise ValueError(f"{field} has 1 points in a boundary, and needs 2")
     if lane.centre is not None:
         parts.append(_part(f"{field}.centre", "line", lane.centre, least_undrawn=2))

@@ -1,1 +1,5 @@
-"""Importers that run in Python. They use no compiled module, so they also serve a build without the package."""
+"""Adds importers for your own kinds of files, which datasets, tables and the commands then open by their path."""
+
+from ._registry import register
+
+__all__ = ["register"]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from . import _wire
 
 _LANE_TYPES = {"VEHICLE": "street", "BIKE": "bike", "BUS": "bus"}
-_MARKINGS = {
+MARKINGS = {
     "NONE": "unmarked",
     "SOLID_BLUE": "solid_blue",
     **{
@@ -104,7 +104,7 @@ def _whole_lane(key: str, name: str, lane: dict[str, Any], parts: list[bytes]) -
     for field, kind in _LINKS.items():
         ids = lane[field] if isinstance(lane.get(field), list) else [lane.get(field)]
         links += [_wire.link(kind, str(one)) for one in ids if type(one) is int]
-    left, right = (_MARKINGS.get(str(lane.get(f"{side}_lane_mark_type")), "unknown") for side in ("left", "right"))
+    left, right = (MARKINGS.get(str(lane.get(f"{side}_lane_mark_type")), "unknown") for side in ("left", "right"))
     lane_type = _LANE_TYPES.get(str(lane.get("lane_type")), "unknown")
     in_junction = lane.get("is_intersection") is True
     return _wire.feature(key, name, "lane", parts, links, lane_type, (left, right), in_junction=in_junction)

@@ -1,6 +1,6 @@
 """Serialises the structs of producer/sources/scenario/scenario.h. The C++ side checks the values.
 
-This module imports nothing from outside this folder, since the Argoverse importer runs without the compiled module.
+This module imports nothing from outside this folder, since our own importers run without the compiled module.
 """
 
 from __future__ import annotations
@@ -71,8 +71,10 @@ def feature(
     speed_limit: float = math.nan,
     turn: str = "unknown",
     in_junction: bool = False,
+    is_drawn: bool = True,
+    is_derived: bool = False,
 ) -> bytes:
-    """`name` is the feature's name in error messages."""
+    """`name` is the feature's name in error messages. Derived features are only drawn, and come last in a map."""
     row = _row(
         _rows.FEATURE,
         speed_limit=float(speed_limit),
@@ -83,8 +85,7 @@ def feature(
         turn=_TURNS[turn],
         flags=_rows.IN_JUNCTION if in_junction else 0,
     )
-    is_drawn, is_derived = b"\1", b"\0"
-    return b"".join((text(id), text(name), row, is_drawn, listed(parts), listed(links), is_derived))
+    return b"".join((text(id), text(name), row, bytes([is_drawn]), listed(parts), listed(links), bytes([is_derived])))
 
 
 def track(
@@ -114,6 +115,18 @@ def track(
     )
 
 
+def raw_states(
+    track: int, frames: NDArray[Any], states: NDArray[Any], z: NDArray[Any] | None, velocities: NDArray[Any] | None
+) -> NDArray[Any]:
+    """A track's states as its file has them, for a scenario's `recorded_states`. The arrays are as for `track`."""
+    table = np.zeros(len(frames), _rows.RAW_STATE)
+    table["track"], table["frame"], table["valid"] = track, frames, 1
+    table["position"], table["yaw"], table["extent"] = states[:, :2], states[:, 2], states[:, 3:]
+    table["z"] = np.nan if z is None else z
+    table["velocity"] = np.nan if velocities is None else velocities
+    return table
+
+
 def light(lane: str, stop_point: Sequence[float]) -> bytes:
     return text(lane) + np.array(stop_point, "<f8").tobytes()
 
@@ -141,9 +154,11 @@ def scenario(
     lights: Sequence[bytes] = (),
     signals: bytes = NOTHING,
     attributes: Sequence[bytes] = (),
+    recorded_states: Sequence[NDArray[Any]] = (),
 ) -> bytes:
-    """A scenario without its features, which the caller appends. All frames are key frames, and uncorrected."""
+    """A scenario without its features, which the caller appends. All frames are key frames."""
     places = np.array([ABSENT if place is None else place for place in (present, ego_track)], "<u4")
     key_frame_step = b"\1"
     head = text(name), text(host), rows(timestamps, "<i8"), places.tobytes(), key_frame_step
-    return b"".join((*head, listed(tracks), listed(lights), signals, listed(attributes), NOTHING * 4))
+    recorded = sum(map(len, recorded_states)).to_bytes(8, "little"), *(one.tobytes() for one in recorded_states)
+    return b"".join((*head, listed(tracks), listed(lights), signals, listed(attributes), *recorded, NOTHING * 3))
