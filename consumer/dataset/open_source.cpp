@@ -27,35 +27,40 @@ std::vector<std::shared_ptr<const Lease>> lease_all(const std::vector<std::strin
   return leases;
 }
 
+void require_fit(const std::string& path, const AttributeKey& key, AttributeKind kind) {
+  constexpr std::array<std::string_view, 3> owners = {"scene", "track", "state"};
+  if (const std::string_view owner = owners.at(static_cast<std::size_t>(kind.scope));
+      owner != owners[static_cast<std::size_t>(key.owner)]) {
+    fail_input("{}: the attribute {} belongs to each {}; list it under attributes.{}", path, key.name, owner, owner);
+  }
+  if (kind.type == AttributeType::text) {
+    fail_input(
+        "{}: the attribute {} is text, and a key holds numbers; store it as a number, or read it from the scene's "
+        "tables",
+        path, key.name);
+  }
+  if (kind.type == AttributeType::real && key.dtype != DType::float32 && key.dtype != DType::float64) {
+    fail_input("{}: the attribute {} has fractions; ask for float32 or float64 in sample_params.attributes", path,
+               key.name);
+  }
+}
+
 /// Refuses a config whose attributes the source lacks, or has with another owner or a type that the key cannot hold.
 void require_attributes(const OpenSource& source) {
-  constexpr std::array<std::string_view, 3> owners = {"scene", "track", "state"};
   const std::string& path = source.request.source;
   for (const AttributeKey& key : source.spec.config.attributes) {
     std::vector<std::string> names;
     for (std::uint64_t i = 0; source.details && i < source.details->attribute_name.size(); ++i) {
       names.push_back(source.details->attribute_name[i]);
     }
-    const auto found = std::ranges::find(names, key.name);
-    if (found == names.end()) {
+    if (std::ranges::find(names, key.name) == names.end()) {
       names.resize(std::min<std::size_t>(names.size(), 20));
       fail_input("{}: it has no attribute '{}'; take that out of the config's attributes{}{}", path, key.name,
                  names.empty() ? "" : ", or choose from ", fmt::join(names, ", "));
     }
-    const AttributeKind kind = source.details->attribute_kind[found - names.begin()];
-    if (const std::string_view owner = owners.at(static_cast<std::size_t>(kind.scope));
-        owner != owners[static_cast<std::size_t>(key.owner)]) {
-      fail_input("{}: the attribute {} belongs to each {}; list it under attributes.{}", path, key.name, owner, owner);
-    }
-    if (kind.type == AttributeType::text) {
-      fail_input(
-          "{}: the attribute {} is text, and a key holds numbers; store it as a number, or read it from the scene's "
-          "tables",
-          path, key.name);
-    }
-    if (kind.type == AttributeType::real && key.dtype != DType::float32 && key.dtype != DType::float64) {
-      fail_input("{}: the attribute {} has fractions; ask for float32 or float64 in sample_params.attributes", path,
-                 key.name);
+    // An importer's shards are read apart, so they may give one name several kinds.
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      if (names[i] == key.name) require_fit(path, key, source.details->attribute_kind[i]);
     }
   }
 }

@@ -171,6 +171,18 @@ def test_broken_scenes_and_shards_are_checked_as_a_writers_and_can_be_skipped(fo
         AgentDataset(CONFIG, folder / "a.npy")
 
 
+def test_an_attribute_with_fractions_in_a_later_shard_is_not_cut_to_a_whole_number(folder):
+    define(IMPORTER.replace('ego="car",', 'ego="car", attributes={"rain": 1 if path.stem == "a" else 0.5},'))
+
+    def dataset_with(dtype):
+        return AgentDataset({**CONFIG, "sample_params": {"attributes": {"scene": {"rain": dtype}}}}, folder)
+
+    with pytest.raises(ValueError, match="rain has fractions"):
+        dataset_with("int32")
+    dataset = dataset_with("float32")
+    assert [dataset[index]["scene_rain"] for index in (0, 5)] == [1, 0.5]
+
+
 def test_a_mistake_in_the_code_is_no_broken_shard(folder, capfd):
     define(IMPORTER.replace("(LENGTH,", "(LENTGH,"))
     with pytest.raises(RuntimeError, match="a.npy: NameError: .*LENTGH"):

@@ -5,6 +5,7 @@ import os
 import pickle
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import threading
@@ -15,6 +16,7 @@ import pytest
 import yaml
 from s3_server import KEY, SECRET, Relay, S3Server, environment_for
 from scenario_files import waymo_scenario, write_argoverse, write_tfrecord
+from sources import random_scene, write_logs
 from support import ZARR, assert_same, small_config
 from test_own_importers import IMPORTER, define, drives
 
@@ -168,6 +170,13 @@ def test_wrong_credentials_and_endpoints_are_reported_without_secrets(server):
     assert "s3://data/waymo: PermissionError" in output and "check the credentials" in output
     assert "hunter22" not in output and KEY not in output
 
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # It does not listen.
+        variables = environment_for(f"http://user:hunter22@127.0.0.1:{closed.getsockname()[1]}")
+        variables.update(RASTERFEED_TIMEOUT="1", RASTERFEED_LOG="debug", AWS_MAX_ATTEMPTS="1")
+        output = prepare("--source", "s3://data/waymo", status=1, **variables)
+    assert "check the endpoint" in output and "hunter22" not in output
+
 
 @pytest.mark.parametrize(
     "url",
@@ -207,6 +216,18 @@ def test_a_url_as_the_cache_is_refused(shards, tmp_path, monkeypatch):
 
 def test_every_kind_of_source_opens_by_its_url(source):
     assert_same_samples(AgentDataset(CONFIG, f"file://{Path(*source[::-1])}"), AgentDataset(CONFIG, *source))
+
+
+def test_scenarionets_summary_is_fetched_for_its_list_of_scenarios(shared):
+    (summary,) = (shared / "data/scenarionet").rglob("dataset_summary.pkl")
+    assert SceneTables(f"file://{summary.parent}").ids == SceneTables(summary.parent).ids
+
+
+def test_a_pattern_of_own_logs_downloads_each_folder_once(tmp_path, own_cache):
+    for seed in range(2):
+        write_logs(tmp_path / f"logs-{seed}", random_scene(seed))
+        assert SceneTables(f"file://{tmp_path}/logs-*").ids == ["0", "1"][: seed + 1]
+    assert len(list(own_cache.glob("download-*/*-files/logs-*"))) == 2
 
 
 def test_lyft_finds_its_map_in_a_data_root_that_is_a_url(town, agents):

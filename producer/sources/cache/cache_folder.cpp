@@ -1,5 +1,6 @@
 #include "producer/sources/cache/cache_folder.h"
 
+#include "common/base/aliases.h"
 #include "common/base/log.h"
 #include "common/os/clock.h"
 #include "producer/sources/cache/claim.h"
@@ -130,7 +131,7 @@ fs::path CacheFolder::find_or_build(const std::string& name, std::string_view ki
   fs::path store = folder_ / job_.store_name(store_version, name);
   const auto is_there = [&] { return path_exists(store) && opens([&] { open(store); }); };
   if (is_there()) return store;
-  const std::string source = job_.source.string();
+  const std::string source = with_aliases(job_.source.string());
   const Claim claim(folder_, store.filename(), "build the store of " + source, job_.request.timeout_s);
   if (is_there()) return store;
 

@@ -84,7 +84,8 @@ bool is_in_use(const std::vector<CacheItem::User>& users, const PruneRule& rule)
 }
 
 std::string source_of_store(const fs::path& store) try {
-  if (is_file(store)) return read_file(store.parent_path() / cache_layout::source_file, 1 << 16);
+  if (const fs::path file = store.parent_path() / cache_layout::source_file; is_file(file))
+    return read_file(file, 1 << 16);
   return nlohmann::json::parse(read_file(store / manifest_name, 1 << 20)).at("source");
 } catch (const std::exception&) {
   return "";  // A damaged store is listed all the same.

@@ -28,7 +28,7 @@ std::vector<std::span<const Download>> batches_of(std::span<const Download> want
   return batches;
 }
 
-std::uint64_t bytes_of(std::span<const Download> downloads) {
+std::uint64_t size_of(std::span<const Download> downloads) {
   const auto add = [](std::uint64_t sum, const Download& one) { return sum + one.object.bytes; };
   return std::accumulate(downloads.begin(), downloads.end(), std::uint64_t{0}, add);
 }
@@ -71,7 +71,7 @@ void Downloads::fetch(const fs::path& folder, const std::vector<Download>& wante
   std::uint64_t total = 0;
   for (const auto batch : batches_of(wanted)) {
     const std::vector<Download> missing = missing_of(batch);
-    if (!missing.empty()) total += batches.emplace_back(batch, bytes_of(missing)).second;
+    if (!missing.empty()) total += batches.emplace_back(batch, size_of(missing)).second;
   }
   if (batches.empty()) return;
 
@@ -90,7 +90,7 @@ void Downloads::fetch(const fs::path& folder, const std::vector<Download>& wante
                       request_.timeout_s, waits);
     if (claim.is_taken()) return false;
     const std::vector<Download> missing = missing_of(batch);
-    advance(bytes - std::min(bytes, bytes_of(missing)));
+    advance(bytes - std::min(bytes, size_of(missing)));
     build_folder.run_with_file([&](const fs::path& scratch) {
       std::vector<Download> downloads = missing;
       for (std::size_t i = 0; i < downloads.size(); ++i) downloads[i].file = scratch / std::to_string(i);

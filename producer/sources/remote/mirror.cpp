@@ -93,7 +93,21 @@ std::vector<RemoteObject> Mirror::objects_at(const std::string& url) const {
   return found;
 }
 
+fs::path Mirror::copy_of_matches() {
+  // Each match has a copy of its own, so that a new one costs only its download. Links to them make one folder.
+  const fs::path links = resolved(downloads_.folder_for(url_, wire::encode(objects_))) / "v1-r1-links";
+  for (const fs::path& match : expand_pattern(source())) {
+    const fs::path link = links / match.lexically_relative(root_);
+    make_folders(link.parent_path());
+    std::error_code is_there;
+    fs::create_symlink(downloads_.copy_of(url_of(match), objects_at(url_of(match))), link, is_there);
+  }
+  add_alias(links / "", prefix_);
+  return links / source().lexically_relative(root_);
+}
+
 fs::path Mirror::whole_copy() {
+  if (is_pattern(source())) return copy_of_matches();
   std::vector<RemoteObject> objects = objects_;
   std::erase_if(objects, [this](const RemoteObject& one) { return !one.url.starts_with(url_ + '/'); });
   fs::path copy = downloads_.copy_of(url_, objects);

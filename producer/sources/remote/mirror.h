@@ -30,6 +30,7 @@ class Mirror final : public RemoteSource {
  private:
   class Shards;
 
+  fs::path copy_of_matches();
   fs::path path_of(const std::string& url) const;
   std::string url_of(const fs::path& path) const;
   /// The object with this URL, and those below it.
