@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from layer_support import layers_config
 from sources import write_logs
 from streets import EGO, FRAMES, lane, track, write_streets
 from support import ROOT, ZARR, run_python, small_config
@@ -133,6 +134,18 @@ def test_the_map_and_its_lights_have_their_meaning(tmp_path):
     assert red.get_xlim() == pytest.approx((-21, 29), abs=1) and red.get_aspect() == 1
     (scale,) = (artist for artist in red.artists if artist.get_gid() == "scale")
     assert scale.txt_label.get_text() == "10 m" and scale.size_bar.get_children()[0].get_width() == 10
+
+
+def test_the_route_is_drawn_if_the_samples_have_one(tmp_path):
+    path, layers = write_streets(tmp_path / "logs", {"tracks": [track("ego", 0, 1, speed=1)]}), ["route", "lane"]
+    for dataset in (
+        rasterfeed.SceneDataset(path, {"subjects": "ego", "route": True}),
+        EgoDataset(layers_config(layers), path),
+    ):
+        (route,) = lines_of(plot(dataset, 5), "route")
+        np.testing.assert_allclose(route, np.c_[5 + 2 * np.arange(50), np.zeros(50)], atol=0.01)
+    for dataset in rasterfeed.SceneDataset(path, {"subjects": "ego"}), EgoDataset(layers_config(layers[1:]), path):
+        assert not lines_of(plot(dataset, 5), "route")
 
 
 def test_lyfts_lights_are_those_of_its_rasters(town):

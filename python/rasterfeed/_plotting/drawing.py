@@ -29,7 +29,7 @@ Style = dict[str, Any]
 
 GROUND, INK = "#f5f4f0", "#22272e"
 SUBJECT, EGO, SIMULATED, COLLISION = "#1565d8", "#39424e", "#7fb0f5", "#e5281e"
-VEHICLE = "#98a3b3"
+VEHICLE, ROUTE = "#98a3b3", "#8fc2f7"
 CONFIDENCE = colors.LinearSegmentedColormap.from_list("confidence", ["#ef9fd3", "#d6219c", "#86086b"])
 
 # The map is pale, so that agents and paths stand out. Later styles lie on top.
@@ -66,7 +66,7 @@ _LOOKS = {  # The legend's name and the colour of each class.
     "pedestrian": ("pedestrian", "#f08c1d"),
 }
 _LEGEND_ORDER = (
-    *("subject", "target", "past", "truth", "prediction", "ego", "recorded ego", "simulated"),
+    *("subject", "target", "route", "past", "truth", "prediction", "ego", "recorded ego", "simulated"),
     *("vehicle", "cyclist", "pedestrian", "other", "collision"),
 )
 _NOSE = np.array([[0.12, 0.3], [0.36, 0], [0.12, -0.3]])
@@ -164,6 +164,9 @@ class Drawing:
         """Where the agents that are only context have been."""
         style: Style = {"linewidth": 1.1 * self._scale, "alpha": 0.6, "capstyle": "round"}
         self._add(LineCollection(paths, colors=colours, zorder=_TRAILS, **style), "trails")
+
+    def route(self, path: Points) -> None:
+        self._line(path, "route", color=ROUTE, linewidth=7 * self._scale, alpha=0.45, zorder=_TRAILS - 0.1)
 
     def past(self, path: Points, name: str | None = "past") -> None:
         self._line(path, name, color=SUBJECT, linewidth=2.4 * self._scale, alpha=0.55, zorder=_TRAILS + 0.5)

@@ -40,7 +40,8 @@ def plot(
     """Draws a sample's scene as it was recorded, and returns the matplotlib Axes.
 
     It shows the map, the lights and the agents at the sample's frame, and the past, true future and predicted modes of
-    the subject, or of a whole scene's targets. The Axes' coordinates are metres in the world frame.
+    the subject, or of a whole scene's targets. A sample that has a route shows it too. The Axes' coordinates are metres
+    in the world frame.
 
     Args:
         dataset: any of rasterfeed's datasets or recipes, also after `map` or within torch's Subset and ConcatDataset.
@@ -75,6 +76,8 @@ def plot(
     road = Road(tables, sample.scene, least - (most - least) / 2, most + (most - least) / 2)
     drawing.shapes(road.shapes())
     drawing.shapes(road.lights(sample.frame))
+    if track_id in (None, sample.track_id) and len(route := sample.route()) > 1:
+        drawing.route(route)
     _draw_agents(drawing, tracks, sample, targets, least, most)
     paths = [np.empty((0, 2))]
     for row, own in targets.items():

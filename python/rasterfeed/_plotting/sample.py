@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import bisect
+import json
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,9 @@ from numpy.typing import NDArray
 from .._arguments import as_index
 from .._columns import as_array
 from .._data.datasets import Dataset, MappedDataset
+from .._data.ground_truth import recorded_reader
+from .._formats.scene import SceneDataset
+from .._plain_config import config_json
 from ..evaluation import Predictions
 from ..evaluation._batches import identity_keys
 from ..evaluation._checks import as_finite_array, require_shape
@@ -34,6 +39,21 @@ class Sample(NamedTuple):
 
     def targets(self) -> list[int]:
         return list(targets_in(self.dataset._samples, np.array([self.place]))[1].tolist())
+
+    def route(self) -> NDArray[Any]:
+        """The points of the subject's route in the world frame. There are none unless the sample has a route."""
+        samples, spec, roles = self.dataset._samples, self.dataset._spec, self.dataset.roles
+        if "route_points" not in roles:
+            if "goal_image" not in roles:
+                return np.empty((0, 2))
+            # A raster has only the route's pixels, so the same samples are opened with its points too.
+            config = dict(SceneDataset._amended(json.loads(spec.config)))
+            config["scene"] = {**(config["scene"] or {}), "route": True}
+            samples = replace(spec, config=config_json(config)).open()
+        reader = recorded_reader(samples, ["route_points", "route_valid", "world_from_agent"])
+        found = reader.batch(np.array([self.place]))
+        points: NDArray[Any] = transform_points(found["route_points"], found["world_from_agent"])[found["route_valid"]]
+        return points
 
     def frames_shown(self, tables: SceneTables, past: float) -> tuple[int, int]:
         """The first frame of the past, and the last of the future."""
