@@ -59,8 +59,8 @@ def test_lyfts_file_holds_offsets_along_the_worlds_axes(torch, agents, town, tmp
     assert max(score_submission(tmp_path / "pred.csv", tmp_path / "gt.csv").values()) < 1e-4
     with pytest.raises(ValueError, match="a sample that this dataset lacks"):
         predictions.add(next(iter(DataLoader(agents, 2, keys=KEYS))), np.zeros((2, 5, 2)))
-    with pytest.raises(TypeError, match="dataset is a Subset; give its .dataset"):
-        Predictions(torch.utils.data.Subset(dataset, [0]))
+    with pytest.raises(TypeError, match="dataset is a DataLoader; give its .dataset"):
+        Predictions(torch.utils.data.DataLoader(dataset))
 
 
 def test_own_logs_are_scored_and_given_as_arrays(tmp_path):

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import bisect
+import copy
 import itertools
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .. import _native
 from .._arguments import as_indices
-from .datasets import Dataset
+from .datasets import Dataset, MappedDataset
+from .reader import Reader
+from .spec import DatasetSpec
 
 
 def is_plain(dataset: Any) -> bool:
@@ -58,6 +62,52 @@ def samples_behind(dataset: Any) -> _native.Dataset | None:
     return samples.subset(as_indices("indices", range(len(dataset)))) if is_plain(dataset) else None
 
 
+def flattened(dataset: Any) -> Dataset | None:
+    """The rasterfeed dataset that `indices` and a list of paths would give in place of the wrappers, without `map`.
+
+    The result is None if anything within is not rasterfeed's.
+    """
+    while isinstance(dataset, MappedDataset):
+        dataset = dataset.dataset
+    if isinstance(dataset, Dataset):
+        return dataset
+    if not _has_only_ours(dataset):
+        return None
+    parts: list[Any] = list(map(flattened, _parts_of(dataset)))
+    if _acts_as(dataset, "Subset"):
+        indices, spec = as_indices("a Subset's indices", dataset.indices).copy(), parts[0]._spec
+        samples = parts[0]._samples.subset(indices)
+        indices[indices < 0] += len(parts[0])
+        spec = replace(spec, indices=indices if spec.indices is None else spec.indices[indices])
+    else:
+        # torch's own loader would number each join's sources from 0, and nothing in its batches would reveal that.
+        if len(parts) > 1 and any(len(found._spec.locations) > 1 for found in datasets_within(dataset)):
+            raise ValueError("a part of the ConcatDataset is a join; give one dataset the list of all paths")
+        spec = _joined([part._spec for part in parts])
+        samples = _native.Dataset.concat([part._samples for part in parts])
+    whole: Dataset = copy.copy(parts[0])
+    whole._spec, whole._length, whole._data_version = spec, len(samples), samples.data_version()
+    whole._readers = {"selected": Reader(samples)}
+    return whole
+
+
+def _joined(specs: list[DatasetSpec]) -> DatasetSpec:
+    settings = {(replace(one, config_name="", locations=(), masks=(), indices=None), not one.masks) for one in specs}
+    if len(settings) > 1:
+        raise ValueError("the ConcatDataset's parts differ in their settings; make them alike, or score each alone")
+    indices, start = [], 0
+    if any(one.indices is not None for one in specs):
+        for one in specs:
+            own = np.arange(start, start := start + len(replace(one, indices=None).open()))
+            indices.append(own if one.indices is None else own[one.indices])
+    return replace(
+        specs[0],
+        locations=tuple(location for one in specs for location in one.locations),
+        masks=tuple(mask for one in specs for mask in one.masks),
+        indices=np.concatenate(indices) if indices else None,
+    )
+
+
 def datasets_within(dataset: Any) -> list[Dataset]:
     if isinstance(dataset, Dataset):
         return [dataset]
@@ -74,12 +124,18 @@ def source_numbering(dataset: Any) -> Callable[[Any, Any], Any] | None:
     sources_at = _sources_by_index(dataset)
 
     def numbered(index: Any, sample: Any) -> Any:
-        if type(sample) is not dict or not ("source" in sample or "scene_index" in sample):
+        if type(sample) is not dict:
             return sample
+        if "source" not in sample and "scene_index" not in sample:  # A model's own layout has them in an inner dict.
+            return {
+                key: numbered(index, inner) if type(inner) is dict and "scene_index" in inner else inner
+                for key, inner in sample.items()
+            }
         sources, scene = sources_at(int(index)), sample.get("scene_index", 0)
         own = sample.get("source", scene * 0 if hasattr(scene, "dtype") else np.int64(0))
         # The user's code may have made a tensor of our number, or have given the name a meaning of its own.
-        is_ours = str(getattr(own, "dtype", "")).endswith("int64") and own.ndim == 0 and own < len(sources)
+        is_ours = str(getattr(own, "dtype", "")).endswith("int64") and own.ndim == getattr(scene, "ndim", 0)
+        is_ours = is_ours and (own < len(sources)).all()
         return {**sample, "source": own + sources.start} if is_ours else sample
 
     return numbered

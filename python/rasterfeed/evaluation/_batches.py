@@ -137,6 +137,7 @@ def key_of(batch: Mapping[str, Any], key: str) -> Any:
 
 
 def _lacks(key: str) -> ValueError:
-    return ValueError(
-        f'the batch lacks "{key}"; name it among the keys of the DataLoader, and pass it on in any function of your own'
-    )
+    fix = "name it among the keys of the DataLoader, and pass it on in any function of your own"
+    if key == "source":
+        fix += ", and for torch's own loader, join sources by a list of paths and not by a ConcatDataset"
+    return ValueError(f'the batch lacks "{key}"; {fix}')

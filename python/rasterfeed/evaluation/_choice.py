@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._data.datasets import Dataset, MappedDataset
+from .._data.datasets import Dataset
+from .._data.wrappers import flattened
 from ..tables import SceneTables
 from ._argoverse import Argoverse
 from ._benchmark import Benchmark
@@ -16,15 +17,13 @@ from ._waymo import Waymo
 
 def as_dataset(name: str, value: Any, wanted: str) -> Dataset:
     """Without the user's functions, which change no sample's identity, and which pickle may refuse."""
-    while isinstance(value, MappedDataset):
-        value = value.dataset
-    if not isinstance(value, Dataset):
+    if (dataset := flattened(value)) is None:
         if hasattr(value, "datasets"):
             wanted += ", and to join sources, give one dataset a list of paths"
         elif hasattr(value, "dataset"):
             wanted = "its .dataset, and if it has only some of those samples, score with partial=True"
         raise TypeError(f"{name} is a {type(value).__name__}; give {wanted}")
-    return value
+    return dataset
 
 
 def kind_of(data: TruthSources) -> str:

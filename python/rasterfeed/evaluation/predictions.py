@@ -44,7 +44,8 @@ class Predictions:
         predictions.write("submission.parquet")
 
     Args:
-        dataset: the dataset that the loader has. Its kind decides the benchmark, and a join may have several.
+        dataset: the dataset that the loader has. Its kind decides the benchmark, and a join may have several. It may be
+            within torch's Subset and ConcatDataset.
         joint: whether mode k of all the tracks of a scenario is one future. That is Argoverse's multi-agent challenge,
             and Waymo's interaction task. That future's confidence is the mean of those of its tracks.
         official: whether a source that has a benchmark is scored by its rules. With False, all sources get the usual
