@@ -52,7 +52,7 @@ class Polylines:
     __slots__ = ("_lines", "_runs")
 
     def __init__(self, points: ArrayLike, counts: ArrayLike, z: ArrayLike | None = None) -> None:
-        _keep_freed_memory()
+        _reuse_freed_memory()
         points = _as_points("points", points)
         z = np.zeros(len(points)) if z is None else _as_floats("z", z)
         self._lines = _native.Lines(points, z, as_indices("counts", counts))
@@ -225,11 +225,13 @@ def _of(lines: _native.Lines) -> Polylines:
 
 
 @functools.cache
-def _keep_freed_memory() -> None:
-    """glibc gives freed memory back to the kernel once it exceeds twice the largest block that was ever freed.
+def _reuse_freed_memory() -> None:
+    """Makes malloc reuse the memory of one sample's arrays for the next sample.
 
-    A sample's arrays would then be mapped anew each time, which costs more than filling them. This block is never
-    touched, so it takes no memory.
+    At first, glibc returns large freed blocks to the kernel. Each sample then pays a page fault for every page of its
+    arrays, which takes longer than making the sample. Once a program has freed a block of up to 32 MiB, glibc reuses
+    all smaller ones (see M_MMAP_THRESHOLD in `man mallopt`), so this frees one. It is never written, and so takes no
+    memory. Calling mallopt would instead override the limits of a program that has chosen its own.
     """
     np.empty(30 << 20, np.uint8)
 

@@ -4,17 +4,21 @@ import dataclasses
 import json
 import pickle
 import runpy
+import shutil
+import sys
 
 import numpy as np
 import pytest
 from drives import Drive, as_scenarionet, as_waymo, write_drive
 from scenario_files import argoverse_rows, waymo_scenario, write_argoverse, write_tfrecord
+from streets import write_streets
 from support import ZARR
 from test_no_future import AGENT_ID, PRESENT, pair  # noqa: F401
 from test_python_batches import import_geometric
 
 from rasterfeed import DataLoader, recipes
 from rasterfeed.evaluation import Predictions
+from rasterfeed.logs import Shape
 
 GOLDEN = {
     "qcnet": "av2",
@@ -158,6 +162,41 @@ def test_batches_of_a_join_are_scored_to_the_millimetre_far_from_the_origin(torc
     assert set(table["source"]) == {0, 1, 2} and table["min_ade"].max() < 1e-3
 
 
+@pytest.mark.parametrize("name", ["qcnet", "forecast_mae", "unitraj_autobot"])
+def test_torchs_wrappers_are_scored_as_joins_and_selections_are(torch, town, tmp_path, name):
+    import_geometric()
+    data, drives = torch.utils.data, [straight_drive(91, origin=(x, 0)) for x in (100, 900)]
+    paths = [write_drive("logs", drive, tmp_path / str(n), town)[0] for n, drive in enumerate(drives)]
+    joined = data.ConcatDataset([load(name, paths[:1]), data.Subset(load(name, paths[1:]), [-1])])
+    dataset = data.Subset(joined, [len(joined) - 1, 0])
+    predictions = Predictions(dataset)
+    (batch,) = DataLoader(dataset, 2, num_workers=0)
+    predictions.add(batch, futures_of(name, batch))
+    for table in predictions.table(), pickle.loads(pickle.dumps(predictions)).table():
+        assert set(zip(table["index"], table["source"])) == {(0, 1), (1, 0)} and table["min_ade"].max() < 1e-3
+    assert predictions.score()["min_fde"] < 1e-3
+
+    (batch,) = data.DataLoader(dataset, 2, collate_fn=joined.datasets[0].collate_fn)
+    with pytest.raises(ValueError, match='lacks "source".*a list of paths'):
+        Predictions(dataset).add(batch, futures_of(name, batch))
+    with pytest.raises(ValueError, match="is a join; give one dataset the list"):
+        Predictions(load(name, [paths]) + load(name, paths[:1]))
+    with pytest.raises(ValueError, match="differ in their settings"):
+        Predictions(load(name, paths[:1], exact=True) + load(name, paths[1:]))
+
+
+def test_graph_batches_say_how_to_get_pytorch_geometric(torch, tmp_path, monkeypatch):
+    for name in [name for name in sys.modules if name.startswith("torch_geometric")]:
+        monkeypatch.delitem(sys.modules, name)
+    (tmp_path / "torch_geometric.py").write_text("raise AttributeError('no jit.script')")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(ImportError, match="need PyTorch Geometric.*no jit.script.*releases of the two"):
+        recipes.QCNet().collate([])
+    monkeypatch.setattr(sys, "path", [])
+    with pytest.raises(ImportError, match="pip install torch_geometric"):
+        recipes.Smart().collate([])
+
+
 def test_the_loader_collates_as_the_model_expects_and_the_submission_is_written(torch, town, tmp_path):
     source = write_drive("argoverse", straight_drive(110, present=49), tmp_path / "data", town)
     dataset = load("forecast_mae", source)
@@ -219,6 +258,12 @@ def test_smart_fills_gaps_and_has_one_far_piece_without_a_map(tmp_path):
     assert (exact_edged["pt_token"]["type"][-1], default_edged["pt_token"]["type"][-1]) == (3, 4)
 
 
+def test_smart_keeps_a_line_whose_points_are_far_apart(tmp_path):
+    edge = Shape("road_edge", [(0, 5), (1, 5), (50.5, 5)])
+    pieces = recipes.load("smart", write_streets(tmp_path / "logs", {"lanes": [], "shapes": [edge]}))[0]["map_save"]
+    np.testing.assert_allclose(pieces["traj_pos"][..., 0], np.add.outer(range(0, 50, 5), [0, 2.5, 5]))
+
+
 def test_smart_trains_on_the_agents_with_a_role_and_draws_the_rest(tmp_path):
     scenario = waymo_scenario(0)
     for number in range(20):
@@ -277,6 +322,38 @@ def test_unitraj_predicts_a_test_split_from_its_own_present(town, tmp_path):
     assert len(dataset) == 3 and dataset[0]["frame_index"] == 10 and dataset[0]["trajectory_type"] == -1
 
 
+def test_unitraj_has_a_whole_past_at_a_higher_frame_rate(town, tmp_path):
+    drive = dataclasses.replace(straight_drive(170), seconds=np.arange(170) / 20)
+    (path,) = write_drive("logs", drive, tmp_path / "data", town)
+    (sample,) = recipes.load("unitraj_autobot", path, indices=(1,), line_type=[])
+    assert sample["frame_index"] == 40 and sample["obj_trajs_mask"][0].all() and sample["center_gt_trajs_mask"].all()
+    assert not sample["map_polylines_mask"].any()
+
+
+def test_a_copied_recipe_may_have_any_settings_and_any_map(tmp_path, monkeypatch):
+    file = shutil.copy(recipes.smart.__file__, tmp_path / "my_recipe.py")
+    file.write_text(file.read_text().replace("    train_max_num: int", "    seed: int = 0\n    train_max_num: int"))
+    monkeypatch.syspath_prepend(tmp_path)
+    path, mine = write_streets(tmp_path / "logs", {}), __import__("my_recipe").Smart
+    np.testing.assert_equal(mine(seed=-1).dataset(path)[3], recipes.load("smart", path)[3])
+
+    @dataclasses.dataclass(frozen=True)
+    class Speeds(recipes.Recipe):
+        scale: float = 0.0
+        more: dict = dataclasses.field(default_factory=dict)
+
+        def spec(self):
+            return self.more
+
+        def __call__(self, scene):
+            return {"speed": self.scale * scene["past_velocities"][0, -1, 0]}
+
+    for more in {}, {"map": False}, {"map": {"count": 4}}:
+        assert Speeds(scale=2, more={"subjects": "ego", **more}).dataset(path)[3]["speed"] == pytest.approx(20)
+    with pytest.raises(TypeError, match="scale is '2'; give a number"):
+        Speeds(scale="2")
+
+
 def test_a_city_is_cut_around_the_ego_and_a_recipe_can_be_subclassed(town):
     @dataclasses.dataclass(frozen=True)
     class Near(recipes.QCNet):
@@ -295,12 +372,16 @@ def test_a_city_is_cut_around_the_ego_and_a_recipe_can_be_subclassed(town):
         ("QCNet", {}, "no recipe 'QCNet'; choose from qcnet"),
         ("qcnet", {"radius": 3}, "no setting 'radius'; choose from exact, split, dim"),
         ("qcnet", {"dim": 4}, "dim is 4"),
+        ("qcnet", {"dim": 2.0}, "dim is 2.0"),
+        ("smart", {"train_max_num": 0}, "train_max_num is 0"),
         ("smart", {"split": "validation"}, "choose from train, val, test"),
         ("smart", {"exact": "no"}, "give True or False"),
         ("forecast_mae", {"radius": float("nan")}, "radius is nan"),
         ("forecast_mae", {"ignore_type": ["static"]}, "ignore_type is"),
         ("unitraj_autobot", {"past_len": 2.5}, "past_len is 2.5"),
         ("unitraj_autobot", {"object_type": "VEHICLE"}, "give a list of some of VEHICLE"),
+        ("unitraj_autobot", {"object_type": []}, "object_type is empty"),
+        ("unitraj_autobot", {"center_offset_of_map": ("a", "b")}, "center_offset_of_map is"),
         ("unitraj_autobot", {"starting_frame": [0]}, "starting_frame is"),
         ("unitraj_autobot", {"center_offset_of_map": 30}, "center_offset_of_map is"),
     ],

@@ -22,6 +22,9 @@ Array = NDArray[Any]
 STEP = 0.1
 """All the references take a step to last this many seconds."""
 
+MOST_FLOAT32_METRES = 65536
+"""Further from the origin, as in UTM, float32 rounds a position by centimetres or decimetres."""
+
 WHOLE_LINES = {"radius": None, "order": "source", "resample": None, "points": None, "count": None}
 """The part of a spec's `map` that gives every line with the source's own points."""
 
@@ -30,6 +33,12 @@ CLASSES, KINDS, TYPES, PARTS, LINKS = (
 )
 VEHICLES = ("car", "van", "tram", "bus", "truck", "emergency_vehicle", "other_vehicle")
 CYCLISTS = ("bicycle", "motorcycle", "cyclist", "motorcyclist")
+
+_SETTING_TYPES: dict[str, tuple[Any, str]] = {
+    "bool": ((bool, np.bool_), "True or False"),
+    "int": (numbers.Integral, "a whole number"),
+    "float": (numbers.Real, "a number"),
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,13 +57,16 @@ class Recipe(abc.ABC):
         if self.split not in ("train", "val", "test"):
             raise ValueError(f"split is {self.split!r}; choose from train, val, test")
         for field in dataclasses.fields(self):
-            value = getattr(self, field.name)
-            if field.type == "bool" and not isinstance(value, (bool, np.bool_)):
-                raise TypeError(f"{field.name} is {value!r}; give True or False")
-            if field.type == "int" and not (isinstance(value, (int, np.integer)) and value >= 1):
-                raise ValueError(f"{field.name} is {value!r}; give a whole number of 1 or more")
-            if field.type == "float" and not (isinstance(value, numbers.Real) and 0 < float(value) < math.inf):
-                raise ValueError(f"{field.name} is {value!r}; give a number above 0")
+            value, annotation = getattr(self, field.name), getattr(field.type, "__name__", field.type)
+            types, wanted = _SETTING_TYPES.get(str(annotation), (object, ""))
+            if value is not field.default and not isinstance(value, types):
+                raise TypeError(f"{field.name} is {value!r}; give {wanted}")
+
+    def require_positive(self, *settings: str) -> None:
+        """For `__post_init__`. Raises ValueError unless these settings are finite and above 0."""
+        for name in settings:
+            if not 0 < (value := getattr(self, name)) < math.inf:
+                raise ValueError(f"{name} is {value!r}; give a number above 0")
 
     @abc.abstractmethod
     def spec(self) -> dict[str, Any]:
@@ -70,7 +82,8 @@ class Recipe(abc.ABC):
     def scenes(self, path: Any, **options: Any) -> SceneDataset:
         """The scene samples. A map that covers a whole city is cut to 200 m, unless the spec has a radius."""
         spec = {"recorded": self.exact, **self.spec()}
-        if spec["map"]["radius"] is None and {one.kind for one in tables_of(path, options)} - _OWN_MAPS:
+        is_unlimited = isinstance(spec.get("map"), Mapping) and spec["map"].get("radius", 0) is None
+        if is_unlimited and {one.kind for one in tables_of(path, options)} - _OWN_MAPS:
             spec["map"] = {**spec["map"], "radius": 200}
         return SceneDataset(path, spec, **options)
 
@@ -83,10 +96,11 @@ class Recipe(abc.ABC):
     def offset(self, scene: Sample) -> Array:
         """What to subtract from world coordinates before they become float32.
 
-        It is zero within 65 km of the origin, and with `exact`. Further out, as in UTM, float32 would lose decimetres.
+        It is zero within `MOST_FLOAT32_METRES` of the origin, and with `exact`.
         """
         first = scene["past_positions"][0, scene["past_valid"][0].argmax()] if len(scene["past_valid"]) else np.zeros(2)
-        return np.zeros(2) if self.exact or max(map(abs, first.tolist())) < 65536 else (first / 1024).round() * 1024
+        is_near = max(map(abs, first.tolist())) < MOST_FLOAT32_METRES
+        return np.zeros(2) if self.exact or is_near else (first / 1024).round() * 1024
 
 
 _OWN_MAPS = {"argoverse", "waymo", "scenarionet"}  # Each of their scenarios brings only the map around it.
@@ -162,7 +176,7 @@ def poses(positions: Array, yaws: Array) -> Array:
 
 def identity(scene: Sample, world_from_agent: Array) -> Sample:
     """The keys by which `Predictions` knows a prediction. Give one matrix for the subject, or one for each agent."""
-    keys = {key: scene.get(key, np.int64(0)) for key in ("source", "scene_index", "frame_index")}
+    keys = {key: scene[key] for key in ("source", "scene_index", "frame_index") if key in scene}
     if world_from_agent.ndim == 2:
         return {**keys, "track_id": scene["track_id"], "world_from_agent": world_from_agent}
     rows = {key: np.full(len(world_from_agent), value, np.int64) for key, value in keys.items()}
@@ -222,7 +236,16 @@ def argoverse_labels(scene: Sample) -> tuple[Array, Array]:
 def collate_graphs(samples: Sequence[Sample]) -> Any:
     """A batch of PyTorch Geometric's HeteroData. Each dict in a sample is a type of node or of edge."""
     import torch
-    from torch_geometric.data import Batch, HeteroData  # type: ignore[import-untyped]
+
+    try:
+        from torch_geometric.data import Batch, HeteroData  # type: ignore[import-untyped]
+    except Exception as error:  # With a torch that it does not suit, it raises errors of other kinds too.
+        is_absent = isinstance(error, ModuleNotFoundError) and error.name == "torch_geometric"
+        fix = "run `pip install torch_geometric`" if is_absent else "install releases of the two that suit each other"
+        raise ImportError(
+            f"this recipe's batches need PyTorch Geometric, which cannot be imported beside torch {torch.__version__} "
+            f"({type(error).__name__}: {error}); {fix}, or give the loader a collate_fn of your own"
+        ) from error
 
     def tensors(value: Any) -> Any:
         if isinstance(value, dict):

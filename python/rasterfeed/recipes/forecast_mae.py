@@ -29,6 +29,7 @@ class ForecastMae(base.Recipe):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.require_positive("radius")
         if not isinstance(self.ignore_type, Sequence) or not set(self.ignore_type) <= set(range(10)):
             raise ValueError(f"ignore_type is {self.ignore_type!r}; give a list of Argoverse's types, from 0 to 9")
 

@@ -35,7 +35,8 @@ class QCNet(base.Recipe):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.dim not in (2, 3):
+        self.require_positive("num_historical_steps", "num_future_steps")
+        if self.dim not in (2, 3) or isinstance(self.dim, float):
             raise ValueError(f"dim is {self.dim!r}; give 2 or 3")
 
     def spec(self) -> dict[str, Any]:

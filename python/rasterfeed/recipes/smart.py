@@ -38,6 +38,10 @@ class Smart(base.Recipe):
 
     train_max_num: int = 32
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_positive("train_max_num")
+
     def spec(self) -> dict[str, Any]:
         return {
             "subjects": "scene",
@@ -113,6 +117,9 @@ class Smart(base.Recipe):
         tours = sides[np.arange(len(sides)).repeat(2)].reverse(np.s_[1::2])
         polygons = Polylines(tours.points, tours.counts.reshape(-1, 4).sum(1)).with_origins(tours.origins[::4])
         lines = given[groups.argsort(kind="stable")[: (groups != POLYGON).sum()]]
+        # The reference expects Waymo's points, which are 0.5 m apart. It takes a step of over 3 m for a gap.
+        if not self.exact and not 0.45 < lines.lengths().sum() / max(lines.counts.sum() - len(lines), 1) < 0.55:
+            lines = lines.resample(step=0.5)
         lines = Polylines.concatenate([lines, polygons]).transform(np.eye(3), rounded=True).trim(1)
         parts = lines[lines.counts >= 3].split(3)
         pieces = parts[parts.counts > 1].resample(step=0.5, rounding="steps").cut(11, overlap=1)

@@ -37,10 +37,10 @@ NUMBERS_OF |= {"stop_sign": range(17, 18), "crosswalk": range(18, 19), "speed_bu
 # UniTraj files edges under lines, and speed bumps under crosswalks.
 FILED_NUMBERS_OF = NUMBERS_OF | {"road_line": range(6, 17), "crosswalk": range(18, 20)}
 FILED_NUMBERS_OF |= {"road_edge": range(0), "speed_bump": range(0)}
-COLUMNS_OF: dict[str, Any] = {"z_axis": np.s_[2:3], "size": np.s_[3:6], "heading": np.s_[-6:-4]}
-COLUMNS_OF |= {"velocity": np.s_[-4:-2], "acceleration": np.s_[-2:]}
+COLUMNS_OF: dict[str, Any] = {"heading": np.s_[-6:-4], "velocity": np.s_[-4:-2], "acceleration": np.s_[-2:]}
 # UniTraj masks the columns that these three have in a past of 11 steps, whatever the past's length.
-FIXED_COLUMNS_OF = COLUMNS_OF | {"heading": np.s_[23:25], "velocity": np.s_[25:27], "acceleration": np.s_[27:29]}
+FIXED_COLUMNS_OF = {"heading": np.s_[23:25], "velocity": np.s_[25:27], "acceleration": np.s_[27:29]}
+ATTRIBUTES = ("z_axis", "size", *COLUMNS_OF)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,12 +66,17 @@ class Wayformer(base.Recipe):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name, known in ("object_type", CLASSES_OF), ("line_type", NUMBERS_OF), ("masked_attributes", COLUMNS_OF):
+        self.require_positive("max_num_agents", "max_num_roads", "max_points_per_lane", "map_range")
+        self.require_positive("past_len", "future_len", "trajectory_sample_interval")
+        for name, known in ("object_type", CLASSES_OF), ("line_type", NUMBERS_OF), ("masked_attributes", ATTRIBUTES):
             if not isinstance(given := getattr(self, name), Sequence) or not set(given) <= set(known):
                 raise ValueError(f"{name} is {given!r}; give a list of some of {', '.join(known)}")
-        if self.starting_frame is not None and not (isinstance(self.starting_frame, int) and self.starting_frame >= 0):
-            raise ValueError(f"starting_frame is {self.starting_frame!r}; give one frame's number, or None")
-        if np.shape(self.center_offset_of_map) != (2,):
+        if not self.object_type:
+            raise ValueError(f"object_type is empty; give a list of some of {', '.join(CLASSES_OF)}")
+        if (first := self.starting_frame) is not None and not (isinstance(first, (int, np.integer)) and first >= 0):
+            raise ValueError(f"starting_frame is {first!r}; give one frame's number, or None")
+        centre = np.asarray(self.center_offset_of_map)
+        if centre.shape != (2,) or centre.dtype.kind not in "iuf" or not np.isfinite(centre).all():
             raise ValueError(f"center_offset_of_map is {self.center_offset_of_map!r}; give its x and y")
 
     def spec(self) -> dict[str, Any]:
@@ -83,7 +88,7 @@ class Wayformer(base.Recipe):
         if self.split != "test" and not self.only_train_on_ego:
             select |= {"seen_after": min(2, self.future_len) * base.STEP}
         corner = math.hypot(*(abs(offset) + self.map_range for offset in self.center_offset_of_map)) + 2
-        kinds = [kind for kind, types in zip(KINDS, self.line_types) if types.any()]
+        kinds = [kind for kind, types in zip(KINDS, self.line_types) if types.any()] or ["lane"]
         return {
             "subjects": "ego" if self.only_train_on_ego else "scored",
             "select": select,
@@ -128,7 +133,11 @@ class Wayformer(base.Recipe):
 
     def scenes(self, path: Any, **options: Any) -> SceneDataset:
         indices, sources = options.pop("indices", None), base.tables_of(path, options)
-        scenes = super().scenes(path, **options)
+        recipe = self
+        if not self.exact and self.starting_frame is not None:  # Above 10 Hz, the past has more frames than steps.
+            frames = min(frames_in(one, (self.past_len - 1) * base.STEP) for one in sources)
+            recipe = dataclasses.replace(self, starting_frame=self.starting_frame + max(frames - self.past_len + 1, 0))
+        scenes = base.Recipe.scenes(recipe, path, **options)
         keep = np.ones(len(scenes), bool)
         if self.split != "test" and not self.only_train_on_ego and "scenarionet" in {one.kind for one in sources}:
             ids, keep = subjects_of(scenes, sources)
@@ -144,8 +153,8 @@ class Wayformer(base.Recipe):
                 'starting_frame=None for short scenes, or split="test" for those without a future'
             )
         if not keep.all():
-            indices = np.flatnonzero(keep)[slice(None) if indices is None else indices]
-        return scenes if indices is None else super().scenes(path, indices=indices, **options)
+            indices = np.flatnonzero(keep)[slice(None) if indices is None else list(indices)]
+        return scenes if indices is None else base.Recipe.scenes(recipe, path, indices=indices, **options)
 
     def __call__(self, scene: Sample) -> Sample:
         now = self.past_len - 1
@@ -185,7 +194,8 @@ class Wayformer(base.Recipe):
         steps, valid, future_valid = self.past_len, scene["past_valid"], scene["future_valid"]
         places = (as_complex(scene["past_positions"]) - origin) * (valid * turn)
         rise = scene["past_z"] - scene["past_z"][0, -1]
-        positions = base.columns(places.real, places.imag, np.where(valid & ~np.isnan(rise), rise, 0))
+        rise[np.isnan(rise) | ~valid] = 0
+        positions = base.columns(places.real, places.imag, rise)
         yaws, velocities = scene["past_yaws"] - scene["past_yaws"][0, -1], as_complex(scene["past_velocities"]) * turn
         before = np.maximum(np.arange(-1, steps - 1), 0)
         changes = (velocities - velocities.take(before, 1)) * (1 / base.STEP)
@@ -194,16 +204,19 @@ class Wayformer(base.Recipe):
             changes *= scene["past_has_velocity"].take(before, 1)
         changes[:, 0] = changes[:, min(1, steps - 1)]
 
-        constants = self.constant_columns.take(scene["classes"], 0)
-        constants[0, 9], constants[:, 10] = 1, scene["is_ego"]
-        table = constants[:, None] + self.step_columns
-        table[..., :3], table[..., 3:6], table[..., -7] = positions, scene["past_sizes"], self.times(scene)
+        table = self.one_hots.take(scene["classes"], 0)
+        table[0, :, 9], table[scene["is_ego"], :, 10] = 1, 1
+        table[..., 0], table[..., 1], table[..., -7] = places.real, places.imag, self.times(scene)
         table[..., -6], table[..., -5] = np.sin(yaws), np.cos(yaws)
         table[..., -4], table[..., -3] = velocities.real, velocities.imag
         table[..., -2], table[..., -1] = changes.real, changes.imag
-        table[~valid] = 0
-        for name in self.masked_attributes:
+        if "z_axis" not in self.masked_attributes:
+            table[..., 2] = rise
+        if "size" not in self.masked_attributes:
+            table[..., 3:6] = scene["past_sizes"]
+        for name in COLUMNS_OF.keys() & self.masked_attributes:
             table[..., (FIXED_COLUMNS_OF if self.exact else COLUMNS_OF)[name]] = 0
+        table[~valid] = 0
 
         future, turns = np.empty((*future_valid.shape, 2), np.complex64), future_valid * turn
         future[..., 0] = (as_complex(scene["future_positions"]) - origin) * turns
@@ -221,14 +234,11 @@ class Wayformer(base.Recipe):
         }
 
     @functools.cached_property
-    def constant_columns(self) -> Array:
-        """For each class, a row of `obj_trajs` that has only the class's flag."""
-        return np.eye(4, self.past_len + 18, 5, np.float32)[AGENT_TYPES] * (AGENT_TYPES > 0)[:, None]
-
-    @functools.cached_property
-    def step_columns(self) -> Array:
-        """For each step, a row of `obj_trajs` that has only the step's one-hot."""
-        return np.eye(self.past_len, self.past_len + 18, 11, np.float32)
+    def one_hots(self) -> Array:
+        """For each class, an agent's part of `obj_trajs` that has only the class's flag and the steps' one-hots."""
+        flags = np.eye(4, self.past_len + 18, 5, np.float32)[AGENT_TYPES] * (AGENT_TYPES > 0)[:, None]
+        table: Array = flags[:, None] + np.eye(self.past_len, self.past_len + 18, 11, np.float32)
+        return table
 
     def times(self, scene: Sample) -> Any:
         times, padding = scene["past_times"], self.past_len - 1 - int(scene["frame_index"])
@@ -241,19 +251,21 @@ class Wayformer(base.Recipe):
     def polylines(self, scene: Sample, origin: complex, turn: complex) -> Sample:
         types = self.line_types[scene["map_kinds"], scene["map_parts"], scene["map_types"]]
         points, counts, height = scene["map_points"], scene["map_point_counts"], float(scene["past_z"][0, -1])
-        lines = Polylines(points, counts, scene["map_z"])[types > 0]
-        is_resampled = (types[lines.origins] < 17) & (lines.counts > 1)
-        file_has_float32 = points[:9].tolist() == points[:9].astype(np.float32).tolist()
-        lines = lines.resample(step=0.5 * is_resampled, end=False, rounding="sums" if file_has_float32 else "none")
+        taken = types.nonzero()[0]
+        is_resampled = ((types < 17) & (counts > 1))[taken]
+        # UniTraj holds the map in float32, whose rounding decides how many points a line gets, and which lie in range.
+        rounds = self.exact or max(abs(origin.real), abs(origin.imag)) < base.MOST_FLOAT32_METRES
+        sums_round = rounds and points[:9].tolist() == points[:9].astype(np.float32).tolist()  # The file has float32.
+        lines = Polylines(points, counts, scene["map_z"])[taken]
+        lines = lines.resample(step=0.5 * is_resampled, end=False, rounding="sums" if sums_round else "none")
         shift = -origin * turn
         matrix: Any = [[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag], [0, 0, 1]]
         rise = 0 if math.isnan(height) else -height
-        # UniTraj holds the map in float32, whose rounding decides which points lie in range.
-        lines = lines.transform(matrix, rise, rounded=not self.offset(scene).any())
+        lines = lines.transform(matrix, rise, rounded=rounds)
         if self.exact:  # UniTraj puts what it resamples, and what has no height, at a height of 0 in the world.
             lines = lines.with_z(rise, is_resampled)
-        else:
-            lines = lines.with_z(0, ~scene["map_has_z"][lines.origins] | math.isnan(height))
+        elif math.isnan(height) or not scene["map_has_z"].all():
+            lines = lines.with_z(0, ~scene["map_has_z"][taken] | math.isnan(height))
 
         (x, y), reach, most = self.center_offset_of_map, self.map_range, self.max_points_per_lane
         runs = lines.crop((x - reach, y - reach), (x + reach, y + reach))
@@ -263,7 +275,7 @@ class Wayformer(base.Recipe):
         runs = runs[distances.argsort(kind="stable")[: self.max_num_roads]]
         table, mask, centres = runs.vectors(self.max_num_roads, most, types[runs.origins], 20)
         if "z_axis" in self.masked_attributes:
-            table[..., 2] = 0
+            table[: len(runs), :, 2] = 0
         return {"map_polylines": table, "map_polylines_mask": mask, "map_polylines_center": centres}
 
     def labels(self, agents: Sample) -> Sample:
@@ -303,6 +315,12 @@ class AutoBot(Wayformer):
     max_num_agents: int = 15
     max_num_roads: int = 256
     max_points_per_lane: int = 20
+
+
+def frames_in(tables: SceneTables, seconds: float) -> int:
+    """How many frames last so long, at the first scene's rate in whole Hz."""
+    steps = np.diff(tables.frames(0)["timestamp"]) if len(tables) else []
+    return round(seconds * round(1e9 / max(float(np.median(steps)), 1))) if len(steps) else 0
 
 
 def kalman_filter(past: list[complex]) -> tuple[complex, complex]:
