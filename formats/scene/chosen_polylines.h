@@ -19,6 +19,7 @@ class ChosenPolylines {
   const CutLine& line_at(std::size_t row) const { return cut_->line_of((*this)[row]); }
   float distance_at(std::size_t row) const { return chosen_[row].distance; }
   std::uint32_t row_of(std::size_t piece) const { return rows_[piece]; }
+  std::span<const std::uint32_t> rows_of(Rows pieces) const { return {&rows_[pieces.begin], pieces.size()}; }
   CutMap& cut() const { return *cut_; }
 
  private:

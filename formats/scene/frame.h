@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+#include <cstring>
 #include <numbers>
 
 #include "formats/scene/settings.h"
@@ -39,25 +41,49 @@ class SampleFrame {
       matrix_[1][2] += origin_.y;
     }
     yaw_sign_ = is_mirrored ? -1 : 1;
-    yaw_offset_ = augmentation.turn - yaw_sign_ * origin.yaw;
-    wraps_yaws_ = frame != Frame::world || augmentation.moves;
+    yaw_offset_ = static_cast<float>(augmentation.turn - yaw_sign_ * origin.yaw);
+    turns_a_radian_ = frame != Frame::world || augmentation.moves ? std::numbers::inv_pi_v<float> / 2 : 0;
+    const auto at = [this](int row, int column) { return static_cast<float>(matrix_[row][column]); };
+    own_axis_ = FourFloats{at(0, 0), at(1, 1), at(0, 0), at(1, 1)};
+    other_axis_ = FourFloats{at(0, 1), at(1, 0), at(0, 1), at(1, 0)};
+    shift_ = FourFloats{at(0, 2), at(1, 2), 0, 0};
   }
 
-  template <typename Real>
-  void write_position(double x, double y, Real* to) const {
-    to[0] = static_cast<Real>(apply(matrix_, 0, x - origin_.x, y - origin_.y));
-    to[1] = static_cast<Real>(apply(matrix_, 1, x - origin_.x, y - origin_.y));
+  void write_position(double x, double y, double* to) const {
+    to[0] = apply(matrix_, 0, x - origin_.x, y - origin_.y);
+    to[1] = apply(matrix_, 1, x - origin_.x, y - origin_.y);
   }
 
-  void write_velocity(Point velocity, float* to) const {
-    to[0] = static_cast<float>(matrix_[0][0] * velocity.x + matrix_[0][1] * velocity.y);
-    to[1] = static_cast<float>(matrix_[1][0] * velocity.x + matrix_[1][1] * velocity.y);
+  /// Once the origin is subtracted, float32 is as precise as the result can be, and twice as quick.
+  void write_position(double x, double y, float* to) const {
+    const auto ahead = static_cast<float>(x - origin_.x);
+    const auto aside = static_cast<float>(y - origin_.y);
+    to[0] = ahead * own_axis_[0] + aside * other_axis_[0] + shift_[0];
+    to[1] = aside * own_axis_[1] + ahead * other_axis_[1] + shift_[1];
+  }
+
+  /// A position and a velocity turn alike, so one vector holds both.
+  void write_motion(Point position, Velocity velocity, float* position_to, float* velocity_to) const {
+    const FourFloats motion = {static_cast<float>(position.x - origin_.x), static_cast<float>(position.y - origin_.y),
+                               velocity.x, velocity.y};
+    const FourFloats turned =
+        motion * own_axis_ + __builtin_shufflevector(motion, motion, 1, 0, 3, 2) * other_axis_ + shift_;
+    const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(turned);
+    std::memcpy(position_to, halves.data(), sizeof halves[0]);
+    std::memcpy(velocity_to, &halves[1], sizeof halves[1]);
+  }
+
+  void write_motion(Point position, Velocity velocity, double* position_to, float* velocity_to) const {
+    write_position(position.x, position.y, position_to);
+    velocity_to[0] = static_cast<float>(matrix_[0][0] * velocity.x + matrix_[0][1] * velocity.y);
+    velocity_to[1] = static_cast<float>(matrix_[1][0] * velocity.x + matrix_[1][1] * velocity.y);
   }
 
   float yaw_of(double world_yaw) const {
-    constexpr double turn = 2 * std::numbers::pi;
-    const double yaw = yaw_sign_ * world_yaw + yaw_offset_;
-    return static_cast<float>(wraps_yaws_ ? yaw - turn * static_cast<double>(std::lrint(yaw * (1 / turn))) : yaw);
+    // Adding and subtracting this rounds to a whole number, which the oldest x86-64 has no instruction for.
+    constexpr float rounder = 0x1.8p23F;
+    const float yaw = static_cast<float>(world_yaw) * yaw_sign_ + yaw_offset_;
+    return yaw - 2 * std::numbers::pi_v<float> * (yaw * turns_a_radian_ + rounder - rounder);
   }
 
   Matrix<3> from_world() const { return product(matrix_, {{{1, 0, -origin_.x}, {0, 1, -origin_.y}, {0, 0, 1}}}); }
@@ -67,10 +93,13 @@ class SampleFrame {
   double z = NAN;  ///< The height of the frame's origin in the world, if it is known.
 
  private:
+  using FourFloats = float __attribute__((vector_size(16)));
+
   Point origin_{};
   Matrix<3> matrix_{};
-  double yaw_sign_, yaw_offset_;
-  bool wraps_yaws_;
+  FourFloats own_axis_, other_axis_, shift_;  ///< The matrix again: its diagonal, the other two factors, and the shift.
+  float yaw_sign_, yaw_offset_;
+  float turns_a_radian_;  ///< With 0, yaws are not wrapped.
 };
 
 }  // namespace rasterfeed::scene

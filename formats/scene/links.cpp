@@ -66,11 +66,11 @@ class LinkFinder {
 
   /// The row of the chosen piece that lies most nearly beside this one.
   std::uint32_t row_beside(std::uint32_t row, Rows others) const {
+    if (others.size() == 1) return polylines_->row_of(others.begin);
     const Point middle = middles_[row];
     std::uint32_t nearest = ChosenPolylines::no_row;
     double least = HUGE_VAL;
-    for (std::uint64_t number = others.begin; number < others.end; ++number) {
-      const std::uint32_t other = polylines_->row_of(number);
+    for (const std::uint32_t other : polylines_->rows_of(others)) {
       if (other == ChosenPolylines::no_row) continue;
       const auto [x, y] = middles_[other];
       const double squared_distance = (x - middle.x) * (x - middle.x) + (y - middle.y) * (y - middle.y);
@@ -89,7 +89,9 @@ class LinkFinder {
 void write_links(const Sample& sample, const ChosenPolylines& polylines) {
   const Keys& keys = sample.keys;
   if (!sample.record.has(keys.links)) return;
-  static thread_local LinkFinder finder;
+  // A local, because each use of a thread_local in a shared library is a call.
+  static thread_local LinkFinder spare;
+  LinkFinder finder = std::move(spare);
   finder.find(sample, polylines);
   const std::span<const RowLink> links = finder.links;
 
@@ -108,6 +110,7 @@ void write_links(const Sample& sample, const ChosenPolylines& polylines) {
   }
   std::fill(from + links.size(), from + room, -1);
   std::fill(to + links.size(), to + room, -1);
+  spare = std::move(finder);
 }
 
 }  // namespace rasterfeed::scene

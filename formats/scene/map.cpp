@@ -32,6 +32,20 @@ double origin_z_of(const Sample& sample, const ChosenPolylines& polylines) {
   return line.z[best];
 }
 
+/// Returns whether every point has a height.
+template <typename Real>
+bool write_polyline(const SampleFrame& frame, const Polyline& line, double origin_z, Real* __restrict points,
+                    Real* __restrict z) {
+  const auto scale = static_cast<Real>(frame.scale);
+  std::int32_t lacks_z = 0;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    frame.write_position(line.x[i], line.y[i], points + 2 * i);
+    z[i] = static_cast<Real>(line.z[i] - origin_z) * scale;
+    lacks_z |= std::isnan(z[i]) ? -1 : 0;
+  }
+  return lacks_z == 0;
+}
+
 template <typename Real>
 void write_points(const Sample& sample, const ChosenPolylines& polylines) {
   const Keys& keys = sample.keys;
@@ -50,16 +64,16 @@ void write_points(const Sample& sample, const ChosenPolylines& polylines) {
   const double origin_z = *record.values(keys.origin_z) = origin_z_of(sample, polylines);
   Real* points = keys.map_points.as<Real>().in(record);
   Real* z = keys.map_z.as<Real>().in(record);
+  bool* const has_z = keys.map_has_z.in(record);
+  bool* const valid = room != 0 ? keys.map_valid.in(record) : nullptr;
+  std::int64_t* const point_counts = room == 0 ? keys.map_point_counts.in(record) : nullptr;
   for (std::size_t row = 0; row < polylines.size(); ++row) {
     const Polyline line = polylines[row].points;
     const std::size_t count = line.size();
-    for (std::size_t i = 0; i < count; ++i) frame.write_position(line.x[i], line.y[i], points + 2 * i);
-    for (std::size_t i = 0; i < count; ++i) z[i] = static_cast<Real>(frame.scale * (line.z[i] - origin_z));
-    const auto unknown = std::ranges::count_if(z, z + count, [](Real value) { return std::isnan(value); });
-    if (unknown != 0) std::fill_n(z, count, Real{0});
-    keys.map_has_z.in(record)[row] = unknown == 0;
-    if (room == 0) keys.map_point_counts.in(record)[row] = static_cast<std::int64_t>(count);
-    if (room != 0) std::fill_n(keys.map_valid.in(record) + row * room, count, true);
+    const bool is_known = has_z[row] = write_polyline(frame, line, origin_z, points, z);
+    if (!is_known) std::fill_n(z, count, Real{0});
+    if (room == 0) point_counts[row] = static_cast<std::int64_t>(count);
+    if (room != 0) std::fill_n(valid + row * room, count, true);
     points += 2 * (room != 0 ? room : count);
     z += room != 0 ? room : count;
   }

@@ -1,5 +1,6 @@
 // Writes the agents' pasts and futures. The store holds states frame by frame, so they are read in that order.
 #include <algorithm>
+#include <utility>
 
 #include "formats/scene/chosen_agents.h"
 #include "formats/scene/writers.h"
@@ -80,37 +81,90 @@ class PathWriter {
 
  private:
   /// Returns whether every velocity was measured. The others are left NaN.
-  [[gnu::flatten]] bool write_states(const Path<Real>& path) const {
-    // Copies, which the compiler knows that the writing below cannot change.
-    const SampleFrame frame = frame_;
-    const std::uint32_t* const rows = rows_.data();
+  bool write_states(const Path<Real>& path) const {
     const std::size_t steps = path.steps.size();
-    const bool has_extras = path.has_extras();
-    Real* const positions = path.positions;
-    float* const yaws = path.yaws;
-    float* const velocities = path.velocities;
-    bool* const valid = path.valid;
-    double velocity_sum = 0;
-
-    const auto is_chosen = [rows](std::uint32_t track) { return rows[track] != ChosenAgents::no_row; };
+    const auto is_chosen = [this](std::uint32_t track) { return rows_[track] != ChosenAgents::no_row; };
+    float velocity_sum = 0;
     for (std::size_t number = 0; number < steps; ++number) {
       const Step& step = path.steps[number];
       if (path.times != nullptr) path.times[number] = static_cast<float>(step.seconds);
-      states_.visit(step, is_chosen, [&](std::uint32_t track, const StepState& state) {
-        const std::size_t place = rows[track] * steps + number;
-        if (valid[place]) return;  // Of a track's states in one frame, the first counts.
-        valid[place] = true;
+      const auto write_state = [&](std::uint32_t track, const StepState& state) {
+        const std::size_t place = rows_[track] * steps + number;
+        if (std::exchange(path.valid[place], true)) return;  // Of a track's states in one frame, the first counts.
         const State pose = state.share == 0 ? states_.pose_of(state) : interpolated_pose_of(track, state);
-        const Point velocity = states_.measured_velocity_of(state);
-        frame.write_position(pose.position.x, pose.position.y, positions + 2 * place);
-        frame.write_velocity(velocity, velocities + 2 * place);
-        yaws[place] = frame.yaw_of(pose.yaw);
+        const Velocity velocity = states_.measured_velocity_of(state);
+        frame_.write_motion(pose.position, velocity, path.positions + 2 * place, path.velocities + 2 * place);
+        path.yaws[place] = frame_.yaw_of(pose.yaw);
         velocity_sum += velocity.x + velocity.y;
-        if (has_extras) write_extras(path, place, state);
-      });
+        write_extras(path, place, state);
+      };
+      if (step.exists && step.share == 0) {
+        states_.visit_trackless_ego(step, is_chosen, write_state);
+        velocity_sum += write_frame(path, number);
+      } else {
+        states_.visit(step, is_chosen, write_state);
+      }
     }
-    if (path.has_velocity != nullptr) std::copy_n(valid, agents_.size() * steps, path.has_velocity);
+    if (path.has_velocity != nullptr) std::copy_n(path.valid, agents_.size() * steps, path.has_velocity);
     return std::isfinite(velocity_sum);
+  }
+
+  /// The same for the agent rows of a step that is a frame, which is where a sample's time goes. It returns the sum of
+  /// their velocities.
+  [[gnu::noinline]] float write_frame(const Path<Real>& path, std::size_t number) const {
+    const World& world = sample_.view.world;
+    const Rows rows = world.rows_in(path.steps[number].frame);
+    const Agents agents = world.scene().agents.part(rows.begin, rows.size());
+    const std::span<const Velocity> measured = velocities_in(rows);
+    // Copies, which the compiler knows that the writing below cannot change.
+    const SampleFrame frame = frame_;
+    const std::span<const std::uint32_t> agent_rows = rows_.first(world.scene().track_ids.size());
+    const auto threshold = static_cast<float>(sample_.view.config.filter_agents_threshold);
+    const std::size_t steps = path.steps.size();
+    const bool has_extras = path.has_extras();
+    Real* const positions = path.positions + 2 * number;
+    float* const velocities = path.velocities + 2 * number;
+    float* const yaws = path.yaws + number;
+    bool* const valid = path.valid + number;
+
+    float velocity_sum = 0;
+    for (std::size_t i = 0; i < agents.size(); ++i) {
+      if (agents.tracks[i] >= agent_rows.size()) [[unlikely]]
+        world.track_id(agents.tracks[i]);  // It reports the damage.
+      const std::uint32_t agent = agent_rows[agents.tracks[i]];
+      const std::size_t place = agent * steps;
+      if (agent == ChosenAgents::no_row || !(agents.probabilities[i] > threshold) || valid[place]) continue;
+      const Point position = agents.centroids[i];
+      const Velocity velocity = measured[i];
+      const float yaw = agents.yaws[i];
+      if (!(std::abs(position.x + position.y + yaw) < 1e9)) [[unlikely]]
+        world.refuse({false, rows.begin + i});
+      valid[place] = true;
+      frame.write_motion(position, velocity, positions + 2 * place, velocities + 2 * place);
+      yaws[place] = frame.yaw_of(yaw);
+      velocity_sum += velocity.x + velocity.y;
+      if (has_extras) [[unlikely]]
+        write_extras(path, place + number, {{false, rows.begin + i}, {}, 0});
+    }
+    return velocity_sum;
+  }
+
+  /// The measured velocities of consecutive agent rows, until the next call.
+  std::span<const Velocity> velocities_in(Rows rows) const {
+    const World& world = sample_.view.world;
+    const std::span<const Velocity> stored = world.details().velocities;
+    if (world.scene().source_rows.empty()) {
+      const std::uint64_t first = world.stored_row(rows.begin).value_or(0);
+      if (first + rows.size() <= stored.size()) return stored.subspan(first, rows.size());
+    }
+    static thread_local std::vector<Velocity> scratch;
+    scratch.resize(rows.size());
+    const std::span<Velocity> gathered = scratch;
+    for (std::size_t i = 0; i < gathered.size(); ++i) {
+      const std::uint64_t row = world.stored_row(rows.begin + i).value_or(UINT64_MAX);
+      gathered[i] = row < stored.size() ? stored[row] : Velocity{};
+    }
+    return gathered;
   }
 
   [[gnu::noinline]] void write_extras(const Path<Real>& path, std::size_t place, StepState state) const {
@@ -127,7 +181,7 @@ class PathWriter {
   }
 
   /// A perturbation moves the ego at present, and so leaves the steps that lead up to the present as they were.
-  [[gnu::noinline]] State interpolated_pose_of(std::uint32_t track, StepState state) const {
+  State interpolated_pose_of(std::uint32_t track, StepState state) const {
     const std::optional<State> before = unperturbed(track);
     const std::uint64_t now = sample_.view.subject.frame;
     const Rows present = state.to.ego ? Rows{now, now + 1} : sample_.view.world.rows_in(now);
@@ -203,10 +257,12 @@ class PathWriter {
   }
 
   void write_recorded(const RawState& state, const Path<Real>& path, std::size_t place) const {
-    frame_.write_position(state.x, state.y, path.positions + 2 * place);
+    std::array<float, 2> velocity{};
+    frame_.write_motion({state.x, state.y}, {state.velocity_x, state.velocity_y}, path.positions + 2 * place,
+                        velocity.data());
     path.yaws[place] = frame_.yaw_of(state.yaw);
     if (std::isfinite(state.velocity_x + state.velocity_y)) {
-      frame_.write_velocity({state.velocity_x, state.velocity_y}, path.velocities + 2 * place);
+      std::ranges::copy(velocity, path.velocities + 2 * place);
       if (path.has_velocity != nullptr) path.has_velocity[place] = true;
     }
     if (path.z != nullptr) path.z[place] = static_cast<Real>(frame_.scale * (state.z - frame_.z));

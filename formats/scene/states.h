@@ -20,10 +20,7 @@ class StateReader {
       : world_(view.world),
         agents_(world_.scene().agents),
         threshold_(static_cast<float>(view.config.filter_agents_threshold)),
-        stored_tracks_(world_.scene().track_ids.size()),
-        velocities_(world_.details().velocities),
-        is_edited_(!world_.scene().source_rows.empty()),
-        first_stored_row_(is_edited_ ? 0 : world_.stored_row(0).value_or(0)) {}
+        stored_tracks_(world_.scene().track_ids.size()) {}
 
   std::size_t tracks() const { return stored_tracks_ + 1; }
   /// `no_track` if the scene has no ego.
@@ -38,9 +35,7 @@ class StateReader {
   template <typename Wants, typename Visit>
   void visit(const Step& step, const Wants& wants, const Visit& visit) const {
     if (!step.exists) return;
-    if (!world_.conventions().ego_is_track && wants(stored_tracks_)) {
-      visit(stored_tracks_, StepState{{true, step.frame}, {true, step.frame + 1}, step.share});
-    }
+    visit_trackless_ego(step, wants, visit);
     if (step.share == 0) {
       return visit_rows(step.frame, wants, [&](std::uint32_t track, std::uint64_t row) {
         visit(track, StepState{{false, row}, {}, 0});
@@ -58,7 +53,13 @@ class StateReader {
     });
   }
 
-  [[gnu::always_inline]] State pose_of(const StepState& state) const {
+  template <typename Wants, typename Visit>
+  void visit_trackless_ego(const Step& step, const Wants& wants, const Visit& visit) const {
+    if (world_.conventions().ego_is_track || !wants(stored_tracks_)) return;
+    visit(stored_tracks_, StepState{{true, step.frame}, {true, step.frame + 1}, step.share});
+  }
+
+  State pose_of(const StepState& state) const {
     const State from = checked_pose(state.from);
     return state.share == 0 ? from : between(from, checked_pose(state.to), state.share);
   }
@@ -69,11 +70,12 @@ class StateReader {
   }
 
   /// NaN where the source measured none, or where the state was edited.
-  [[gnu::always_inline]] Point measured_velocity_of(const StepState& state) const {
-    const Point from = measured_velocity_of(state.from);
+  Velocity measured_velocity_of(const StepState& state) const {
+    const Velocity from = world_.velocity_of(state.from);
     if (state.share == 0) return from;
-    const Point to = measured_velocity_of(state.to);
-    return {std::lerp(from.x, to.x, state.share), std::lerp(from.y, to.y, state.share)};
+    const Velocity to = world_.velocity_of(state.to);
+    const auto share = static_cast<float>(state.share);
+    return {std::lerp(from.x, to.x, share), std::lerp(from.y, to.y, share)};
   }
 
   double z_of(const StepState& state) const {
@@ -103,25 +105,16 @@ class StateReader {
     }
   }
 
-  [[gnu::always_inline]] State checked_pose(StateRef state) const {
+  State checked_pose(StateRef state) const {
     const State pose = state.ego ? world_.state(state) : State{agents_.centroids[state.at], agents_.yaws[state.at]};
     if (!(std::abs(pose.position.x) + std::abs(pose.position.y) + std::abs(pose.yaw) < 1e9)) world_.refuse(state);
     return pose;
-  }
-
-  [[gnu::always_inline]] Point measured_velocity_of(StateRef state) const {
-    std::uint64_t row = state.ego ? UINT64_MAX : state.at + first_stored_row_;
-    if (is_edited_ && !state.ego) row = world_.stored_row(state.at).value_or(UINT64_MAX);
-    return row < velocities_.size() ? Point{velocities_[row].x, velocities_[row].y} : Point{NAN, NAN};
   }
 
   const World& world_;
   Agents agents_;
   float threshold_;
   std::uint32_t stored_tracks_;
-  std::span<const Velocity> velocities_;
-  bool is_edited_;
-  std::uint64_t first_stored_row_;
   mutable std::vector<std::uint64_t> next_rows_;  ///< By track, its row in the frame after an interpolated step.
 };
 
