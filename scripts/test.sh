@@ -20,6 +20,7 @@ cmake --build build --parallel "$(nproc)"
 wait "$installing"
 
 export PATH="$PWD/.venv/bin:$PATH"
+unset PYTHONDONTWRITEBYTECODE # Otherwise every process that a test starts compiles torch again.
 # Both suites often wait for other processes, so they run side by side.
 # A background job starts with SIGINT ignored, which `env` undoes, because some tests send it.
 status=0

@@ -53,7 +53,7 @@ def test_the_tutorial_reaches_a_model_that_beats_going_straight_on(town, one_thr
 def test_the_readmes_code_gives_the_shapes_that_it_states(town, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("town").symlink_to(town)
-    (code,) = blocks("README.md", "python")
+    code = "".join(blocks("README.md", "python"))
     shapes = []
     names = {"print": shapes.append}
     exec(compile(code, "README.md", "exec"), names)
