@@ -43,7 +43,7 @@ class Experiment {
     std::size_t bytes = 0;
     std::size_t for_kernels = 0;
     for (std::size_t first = 0; first < samples; first += job_samples) {
-      const DrawResult drawn = fill_shapes(builder, std::span(refs).subspan(first, job_samples), job_samples, slot);
+      const DrawResult drawn = fill_shapes(builder, {builder, std::span(refs).subspan(first, job_samples), slot}, slot);
       if (drawn.count < job_samples) fail_system("a job of {} samples was cut short; try again", job_samples);
       copies_.push_back(cuda::upload(std::span(slot).first(drawn.bytes)));
       const auto directory = static_cast<std::uint32_t>(layout.directory_at(job_samples, 0));

@@ -39,7 +39,7 @@ double microseconds_of_shapes(const SourceSpec& source, std::span<const SampleRe
   const auto pack_all = [&] {
     for (auto rest = samples; !rest.empty();) {
       const std::size_t planned = std::min(rest.size(), job_samples);
-      rest = rest.subspan(fill_shapes(builder, rest.first(planned), planned, slot).count);
+      rest = rest.subspan(fill_shapes(builder, {builder, rest.first(planned), slot}, slot).count);
     }
   };
   pack_all();  // The first reading of a block also checks it.
