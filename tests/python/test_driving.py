@@ -1,5 +1,6 @@
 """DrivingEnv and its views. The road is straight along x, and its lanes are 4 m wide."""
 
+import contextlib
 import functools
 import os
 import re
@@ -356,11 +357,21 @@ def test_observations_may_be_a_raster_or_both(town):
     assert all(isinstance(values, torch.Tensor) and values.shape[:2] == (2, 32) for values in observations.values())
     assert (observations["image"].flatten(2).any(2).numpy() == info["observed"]).all()
     envs.close()
+    with contextlib.closing(DrivingEnv(envs.dataset, device="cpu")) as egos:
+        assert egos.agent_observation_space == envs.agent_observation_space
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 @pytest.mark.parametrize("renderer", ["cpu", "auto"])
-@pytest.mark.parametrize("options", [{}, {"control": "vehicles"}, {"control": "vehicles", "padded": False}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"control": "vehicles"},
+        {"control": "vehicles", "padded": False},
+        {"control": "vehicles", "observation_keys": ["image", "centroid", "track_id", "own_speed"]},
+    ],
+)
 def test_observations_on_the_gpu_are_those_on_the_cpu(town, options, renderer):
     dataset, results = SceneDataset(ZARR, {**small_config(), "scene": SPEC}, town), []
     for where in {"device": "cuda", "renderer": renderer}, {"device": "cpu"}:
@@ -368,7 +379,7 @@ def test_observations_on_the_gpu_are_those_on_the_cpu(town, options, renderer):
         envs.reset(seed=0)
         results.append(envs.step(torch.as_tensor(envs.expert_actions(), device=where["device"]))[0])
         envs.close()
-    assert all(values.is_cuda for values in results[0].values())
+    assert [key for key, values in results[0].items() if not values.is_cuda] == []
     assert_same({key: values.cpu() for key, values in results[0].items()}, results[1])
 
 

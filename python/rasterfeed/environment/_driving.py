@@ -200,6 +200,9 @@ class DrivingEnv(SimulatorEnv):
         simulator, gpu = self._simulator, self._simulator.rollout._delivery.gpu
         observed = simulator["active"][envs].reshape(-1)
         rows = observations_of(simulator.draw(envs, padded), self._keys) if self._keys else {}
+        if "extent" in rows:  # As in l5kit, the ego's is float64. One policy must fit every `control`.
+            extent = rows["extent"]
+            rows["extent"] = extent.float() if isinstance(extent, torch.Tensor) else extent.astype(np.float32)
         if padded and gpu >= 0:  # The simulator has padded only the arrays that stay on the CPU.
             places = torch.from_numpy(np.flatnonzero(observed)).to(f"cuda:{gpu}")
             rows |= {name: _padded(values, places, len(observed)) for name, values in rows.items() if values.is_cuda}
@@ -207,7 +210,9 @@ class DrivingEnv(SimulatorEnv):
             values = simulator[_OWN_KEYS[name]][envs].astype(np.float32).reshape(len(observed), -1)
             rows[name] = values = np.where(observed[:, None], values, np.float32(0)) if padded else values[observed]
             if simulator.rollout._delivery._from_dlpack is not None:
-                rows[name] = torch.from_numpy(values).to("cpu" if gpu < 0 else f"cuda:{gpu}")
+                rows[name] = torch.from_numpy(values)
+        if gpu >= 0:  # A batch leaves ids and most float64 on the CPU, but a policy reads all that it observes.
+            rows = {name: values.to(f"cuda:{gpu}") for name, values in rows.items()}
         if not padded:
             return rows
         return {name: values.reshape(len(envs), self.max_agents, *values.shape[1:]) for name, values in rows.items()}
