@@ -7,8 +7,8 @@ namespace {
 
 /// One of the index's own columns, checked. It is valid for as long as the index's file is open.
 template <typename Row>
-std::span<const Row> read_listing(const Pack& index, const std::string& name) {
-  const auto entries = index.entries_of("parts/" + name);
+std::span<const Row> read_listing(const Pack& index, std::string_view name) {
+  const auto entries = index.entries_of(std::string("parts/").append(name));
   if (entries.size() != 1 || entries[0].row_bytes != sizeof(Row)) {
     report_damage(index.file()->path(), "it misstates its parts");
   }
@@ -31,9 +31,8 @@ std::vector<std::pair<fs::path, ListedPack>> parts_of(const Pack& index) {
   std::vector<std::pair<fs::path, ListedPack>> parts;
   if (!PartList::is_index(index)) return parts;
   const fs::path folder = folder_of_parts(index);
-  for (const PartFile& file : read_listing<PartFile>(index, "file")) {
-    parts.emplace_back(folder / file.name.view(), file.listed);
-  }
+  const std::span<const PartFile> files = read_listing<PartFile>(index, "file");
+  for (const PartFile& file : files) parts.emplace_back(folder / file.name.view(), file.listed);
   return parts;
 }
 
@@ -103,7 +102,8 @@ std::unique_ptr<PartList::OpenPart> PartList::read_part(std::size_t part) const 
   std::vector<std::uint32_t> starts = {0};
   for (std::size_t column = 0; column < columns_.size(); ++column) {
     const auto entries = pack.entries_of(fmt::format("{}/{}", kind_, columns_[column].name.view()));
-    if (entries.empty()) report_damage(path, "it lacks a column");
+    const auto fits = [&](const PackEntry& entry) { return entry.row_bytes == columns_[column].row_bytes; };
+    if (entries.empty() || !std::ranges::all_of(entries, fits)) report_damage(path, "it lacks a column");
     const PartPlace at = place(part, column);
     pack.add_chunks(entries, at.first_row * columns_[column].row_bytes, at.base, chunks);
     starts.push_back(chunks.size());

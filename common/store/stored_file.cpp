@@ -130,6 +130,8 @@ void StoredFile::verify(const Chunk& chunk, std::uint64_t block) const {
 }
 
 void Chunk::refuse_range() const {
+  // We write the cache ourselves, so there this can only be a reader's mistake.
+  report_if_users_data(file->path(), "the rows of one scene do not lie together");
   fail(ErrorKind::internal, "{}: rows of several scenes were read at once, and they do not lie together",
        file->path().string());
 }
