@@ -1,5 +1,6 @@
 """Sources and prepared datasets in buckets. What does not depend on the server uses file://, which starts sooner."""
 
+import contextlib
 import json
 import os
 import pickle
@@ -9,6 +10,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +25,7 @@ from test_own_importers import IMPORTER, define, drives
 import rasterfeed
 from rasterfeed import AgentDataset, DataLoader
 from rasterfeed.importers import _registry
-from rasterfeed.importers._transfer import _cleaned
+from rasterfeed.importers._transfer import Failure, _cleaned, _Server
 from rasterfeed.tables import SceneTables
 
 pytest.importorskip("fsspec")
@@ -204,6 +206,29 @@ def test_a_librarys_message_loses_its_secrets(monkeypatch):
     monkeypatch.setenv("AWS_SESSION_TOKEN", "session-token")
     message = 'Bad session-token at "http://user:pass/word@127.0.0.1:9/data/a?X-Amz-Signature=abc" today'
     assert _cleaned(message) == 'Bad ... at "http://127.0.0.1:9/data/a today'
+
+
+@pytest.mark.parametrize("recovers", [True, False])
+def test_an_upload_that_failed_once_may_take_longer_than_the_time_out(recovers):
+    class SlowFiles:
+        protocol, tries, has_ended = "s3", 0, False
+
+        def put_file(self, local, path, callback):
+            self.tries += 1
+            callback.set_size(4)
+            if self.tries == 1 or not (recovers or self.has_ended):
+                raise ConnectionResetError
+            for _ in range(4):
+                callback.relative_update(1)
+                time.sleep(0.25)
+
+    server = _Server()
+    server._files, server._timeout = SlowFiles(), 0.5
+    try:
+        with contextlib.nullcontext() if recovers else pytest.raises(Failure, match="no transfer has succeeded"):
+            list(server.upload("file", "data/file"))
+    finally:
+        server._files.has_ended = True
 
 
 def test_a_url_as_the_cache_is_refused(shards, tmp_path, monkeypatch):

@@ -67,8 +67,10 @@ class CachedDataset {
 
  private:
   [[noreturn]] static void refuse(const std::string& url, std::string_view fault) {
-    fail_system("{}: the dataset is damaged or half copied ({}); upload this file again, or prepare the dataset again",
-                url, fault);
+    fail_system(
+        "{}: the dataset is damaged or half-copied ({}); upload this file again, or delete it and repeat `rasterfeed "
+        "prepare --out`",
+        url, fault);
   }
 
   void fetch_files(const std::set<std::string>& names) const {

@@ -123,11 +123,14 @@ class _Server:
     def upload(self, local: str, path: str) -> Iterator[Message]:
         import fsspec
 
+        def note_progress(size: int, sent: int, **_: Any) -> None:
+            if sent:
+                self._events.put(0)
+
         def put() -> None:
             if "file" in self._files.protocol:  # Only there must a folder exist before its files.
                 self._files.makedirs(os.path.dirname(path), exist_ok=True)
-            progress = fsspec.Callback(hooks={"moved": lambda *_, **__: self._events.put(0)})
-            self._files.put_file(local, path, callback=progress)
+            self._files.put_file(local, path, callback=fsspec.Callback(hooks={"moved": note_progress}))
 
         yield from self._run([put], 1, self._timeout, may_be_silent=True)
         yield Kind.DONE, b""
@@ -159,7 +162,8 @@ class _Server:
                         yield said(Kind.WARNING, f"a transfer has failed, and is tried again ({_described(event)})")
                 else:
                     left, moved = left - (event < 0), moved + max(event, 0)
-                    failure, waited = (None, 0.0) if event else (failure, waited)
+                    # An upload starts again after a failure, so its progress only stops the clock.
+                    failure, waited = None, 0.0 if event else waited
             if waited > patience:
                 cause = _described(failure) if failure else "the server gives no answer"
                 raise Failure(
@@ -172,7 +176,7 @@ class _Server:
         pool.shutdown()
 
     def _retry(self, task: Callable[[], None]) -> None:
-        """Its events are a failure, the number of bytes that have arrived, and -1 for the task's end."""
+        """Its events are a failure, the bytes that have arrived, 0 for an upload's progress, and -1 for the end."""
         pause = 0.1
         while True:
             try:
