@@ -2,7 +2,7 @@
 
 #include "cli/doctor/checks.h"
 #include "cli/input.h"
-#include "common/protocol/launch_options.h"
+#include "common/protocol/timeout.h"
 
 namespace rasterfeed::cli {
 namespace {
@@ -23,9 +23,7 @@ int print(const Verdicts& verdicts) {
 
 void run_doctor(const Input& input) {
   constexpr int usual_limit_s = 30;
-  const int limit_s = std::getenv("RASTERFEED_TIMEOUT") != nullptr
-                          ? static_cast<int>(make_launch_options({}, -1).job_timeout_s)
-                          : usual_limit_s;
+  const int limit_s = std::getenv("RASTERFEED_TIMEOUT") != nullptr ? timeout_seconds() : usual_limit_s;
   int wrong = print(judge_host(survey_host()));
   wrong += print(judge_gpus(survey_gpus(limit_s)));
   wrong += print(judge_data(input));

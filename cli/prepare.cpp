@@ -1,6 +1,6 @@
 #include "cli/input.h"
 #include "common/base/fail.h"
-#include "common/protocol/launch_options.h"
+#include "common/protocol/timeout.h"
 #include "consumer/locate/locate.h"
 #include "consumer/locate/run_prepare.h"
 
@@ -24,7 +24,7 @@ void prepare_everything(const Input& input, const fs::path& out) {
                       .path = input.source,
                       .skip_broken = input.skip_broken};
   PrepareRequest request = request_for_everything(source, out);
-  request.timeout_s = make_launch_options({}, -1).job_timeout_s;
+  request.timeout_s = timeout_seconds();
   const PrepareReply reply = run_prepare(request, stop_if_interrupted);
   const Scenes scenes(reply.scenes);
   fmt::print("{}: the {} is ready, with {} scenes\n", one_line((out.empty() ? input.source : out).string()),

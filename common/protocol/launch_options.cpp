@@ -4,8 +4,8 @@
 
 #include "common/base/limits.h"
 #include "common/os/cores.h"
-#include "common/os/ranks.h"
 #include "common/protocol/renderer_traits.h"
+#include "common/protocol/timeout.h"
 
 namespace rasterfeed {
 
@@ -26,10 +26,7 @@ LaunchOptions make_launch_options(const RendererOptions& renderers, int trainer_
     fail_input("the {} renderer uses no GPU; leave out the render GPUs, or choose gl", traits_of(renderers.kind).name);
   }
   LaunchOptions options{renderers, cores_for_this_rank(), trainer_gpu};
-  if (const auto timeout = own_variable("RASTERFEED_TIMEOUT")) {
-    options.job_timeout_s = number_in(own_variable, "RASTERFEED_TIMEOUT").value_or(0);
-    if (options.job_timeout_s < 1) fail_input("RASTERFEED_TIMEOUT is '{}'; give whole seconds, from 1", *timeout);
-  }
+  options.job_timeout_s = timeout_seconds();
   return options;
 }
 

@@ -1,5 +1,7 @@
 #include "common/store/contents.h"
 
+#include <map>
+
 #include "common/base/random.h"
 #include "common/store/details.h"
 #include "common/store/satellite_image.h"
@@ -8,12 +10,15 @@ namespace rasterfeed {
 
 std::uint64_t contents_of(const SourceSpec& source) {
   std::uint64_t contents = 0;
+  std::map<std::string, std::uint64_t> digests;  // One file may hold several kinds.
   for (const auto& [folder, kind] : {std::pair{source.scenes_folder, Scenes::kind},
                                      {source.maps_folder, Maps::kind},
                                      {source.satellite_folder, SatelliteImage::kind},
                                      {source.features_folder, Features::kind},
                                      {source.details_folder, Details::kind}}) {
-    if (!folder.empty()) contents = mix(contents ^ ColumnFolder(folder, kind).digest());
+    if (folder.empty()) continue;
+    if (!digests.contains(folder)) digests[folder] = ColumnFolder(folder, kind).digest();
+    contents = mix(contents ^ digests[folder]);
   }
   return contents;
 }

@@ -62,7 +62,7 @@ std::string ProcessTag::description() const { return fmt::format("process {} on 
 bool ProcessTag::is_on_this_machine() const { return machine == own().machine; }
 
 bool ProcessTag::has_ended() const {
-  if (!is_on_this_machine()) return false;
+  if (!is_on_this_machine() || *this == own()) return false;
   if (::kill(id, 0) != 0 && errno == ESRCH) return true;
   const ProcessStatus status = status_of(id);
   return status.id != 0 && (status.is_zombie || (start != 0 && status.start_ticks != start));

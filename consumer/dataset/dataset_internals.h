@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "common/config/store_needs.h"
 #include "rasterfeed/dataset.h"
 
@@ -14,8 +16,11 @@ struct RASTERFEED_API DatasetInternals {
   static Dataset with_capacity_for_any_frame(const Dataset& dataset);
   /// The same samples, from sources that have these stores open too. It builds those that are absent.
   static Dataset with_stores(const Dataset& dataset, StoreNeeds needs, const std::function<void()>& while_waiting = {});
-  /// Calls `open`, which is to open many datasets on this thread. They then open several times as fast.
-  static void open_many(const std::function<void()>& open);
+  /// Calls `open`, which is to open many datasets on this thread. They then open several times as fast. It returns
+  /// the stores that it found. Another process that gives those as `known` gets the same data, even if a source
+  /// changed.
+  using FoundStores = std::map<std::uint64_t, std::string>;
+  static FoundStores open_many(const std::function<void()>& open, FoundStores known);
   /// The config of the first source. All sources have the same keys.
   static Config config(const Dataset& dataset);
   /// Whether a scene's number alone could mean several scenes.

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "common/protocol/launch_options.h"
+#include "common/protocol/timeout.h"
 #include "common/store/contents.h"
 #include "common/store/satellite_image.h"
 #include "consumer/dataset/dataset_internals.h"
@@ -67,11 +67,13 @@ void require_attributes(const OpenSource& source) {
 
 }  // namespace
 
-void DatasetInternals::open_many(const std::function<void()>& open) { with_one_prepare_program(open); }
+DatasetInternals::FoundStores DatasetInternals::open_many(const std::function<void()>& open, FoundStores known) {
+  return with_one_prepare_program(open, std::move(known));
+}
 
 PrepareRequest request_for(const Source& source, const std::optional<SelectionRule>& rule) {
   PrepareRequest request = make_request(source, rule);
-  request.timeout_s = make_launch_options({}, -1).job_timeout_s;
+  request.timeout_s = timeout_seconds();
   return request;
 }
 

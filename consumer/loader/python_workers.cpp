@@ -14,8 +14,8 @@
 #include "common/ipc/side_socket.h"
 #include "common/os/clock.h"
 #include "common/os/cores.h"
-#include "common/protocol/launch_options.h"
 #include "common/protocol/messages.h"
+#include "common/protocol/timeout.h"
 #include "consumer/stats/meter.h"
 
 namespace rasterfeed {
@@ -25,7 +25,7 @@ constexpr StreamId only_stream = 1;
 
 }  // namespace
 
-int WorkerServices::timeout_s() { return make_launch_options({}, -1).job_timeout_s; }
+int WorkerServices::timeout_s() { return timeout_seconds(); }
 std::uint64_t WorkerServices::memory_limit() { return rasterfeed::memory_limit().bytes; }
 std::uint64_t WorkerServices::out_of_memory_kills() { return rasterfeed::out_of_memory_kills(); }
 void WorkerServices::warn(const std::string& text) { log::write(log::Level::warning, text); }

@@ -41,10 +41,12 @@ fs::path find_meta(const fs::path& root, const Config& config) {
 /// so that the error names the file which is missing there. Empty if no folder has either.
 fs::path lyft_root_above(const fs::path& zarr, const Config& config) {
   constexpr int most_levels = 4;  // As in scenes/validate/validate_chopped_100/validate.zarr.
+  if (is_file(zarr)) return {};   // It is a shard, and a list may have thousands.
   fs::path incomplete;
   fs::path folder = zarr;
   for (int level = 0; level < most_levels; ++level) {
     folder = folder.parent_path();
+    if (!path_exists(find_meta(folder, config))) continue;
     const MapFiles files = map_files(folder, config);
     if (!path_exists(files.meta)) continue;
     if ((files.map.empty() || path_exists(files.map)) && (files.satellite.empty() || path_exists(files.satellite)))

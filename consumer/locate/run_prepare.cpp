@@ -1,9 +1,11 @@
 #include "consumer/locate/run_prepare.h"
 
 #include <sys/mman.h>
-#include <memory>
-#include <utility>
 
+#include <boost/pfr/core.hpp>
+#include <memory>
+#include <type_traits>
+#include <utility>
 #include <variant>
 
 #include "common/base/log.h"
@@ -11,6 +13,8 @@
 #include "common/ipc/side_socket.h"
 #include "common/os/process.h"
 #include "common/os/watchdog.h"
+#include "common/store/contents.h"
+#include "common/store/stored_file.h"
 
 namespace rasterfeed {
 namespace {
@@ -34,8 +38,42 @@ struct PrepareProgram {
   Process process;
 };
 
-/// Where this thread keeps its program between requests, if it does.
-thread_local std::unique_ptr<PrepareProgram>* shared_program = nullptr;
+/// What a thread keeps between its requests.
+struct Session {
+  explicit Session(PrepareReplies replies) : known(std::move(replies)) {}
+  Session(const Session&) = delete;
+  ~Session() { own = outer; }
+
+  static inline thread_local Session* own = nullptr;
+
+  PrepareReplies known, given;
+  std::unique_ptr<PrepareProgram> program;
+  Session* outer = std::exchange(own, this);
+};
+
+/// It is the same in every process. A struct of plain values is encoded with its padding, so the rule is taken apart.
+std::uint64_t hash_of(const PrepareRequest& request) {
+  std::string bytes;
+  const auto add = [&bytes](const auto& value) { wire::append(bytes, value); };
+  boost::pfr::for_each_field(request, [&add](const auto& member) {
+    if constexpr (std::is_same_v<decltype(member), const SelectionRule&>) {
+      boost::pfr::for_each_field(member, add);
+    } else {
+      add(member);
+    }
+  });
+  return hash_bytes(bytes.data(), bytes.size());
+}
+
+/// Each is used only once, because a second request for the same stores may mean that they are damaged.
+std::optional<PrepareReply> take_reply(PrepareReplies& known, std::uint64_t key) try {
+  const auto taken = known.extract(key);
+  if (!taken) return std::nullopt;
+  const auto reply = wire::decode<PrepareReply>(taken.mapped());
+  return contents_of(reply.spec({}, 0)) == reply.contents ? std::optional(reply) : std::nullopt;
+} catch (const Error&) {
+  return std::nullopt;
+}
 
 PrepareOutcome await_reply(const PrepareRequest& request, SideSocket& socket, Process& process,
                            const std::function<void()>& while_waiting) {
@@ -77,26 +115,17 @@ bool send_request(const PrepareRequest& request, const SideSocket& socket) {
 }
 
 PrepareOutcome try_prepare(const PrepareRequest& request, const std::function<void()>& while_waiting) {
-  std::unique_ptr<PrepareProgram> program = shared_program != nullptr ? std::move(*shared_program) : nullptr;
+  std::unique_ptr<PrepareProgram> program = Session::own != nullptr ? std::move(Session::own->program) : nullptr;
   if (!program) program = std::make_unique<PrepareProgram>();
   if (!send_request(request, program->socket)) return program->process.end(clean_up_ms);
   PrepareOutcome outcome = await_reply(request, program->socket, program->process, while_waiting);
-  if (shared_program != nullptr && std::holds_alternative<PrepareReply>(outcome)) *shared_program = std::move(program);
+  if (Session::own != nullptr && std::holds_alternative<PrepareReply>(outcome)) {
+    Session::own->program = std::move(program);
+  }
   return outcome;
 }
 
-}  // namespace
-
-void with_one_prepare_program(const std::function<void()>& open) {
-  struct Scope {
-    ~Scope() { shared_program = outer; }
-    std::unique_ptr<PrepareProgram> program;
-    std::unique_ptr<PrepareProgram>* outer = std::exchange(shared_program, &program);
-  } scope;
-  open();
-}
-
-PrepareReply run_prepare(const PrepareRequest& request, const std::function<void()>& while_waiting) {
+PrepareReply ask_program(const PrepareRequest& request, const std::function<void()>& while_waiting) {
   for (int tries = 1;; ++tries) {
     const PrepareOutcome outcome = try_prepare(request, while_waiting);
     if (const auto* reply = std::get_if<PrepareReply>(&outcome)) {
@@ -112,6 +141,23 @@ PrepareReply run_prepare(const PrepareRequest& request, const std::function<void
     }
     log::warn("{}: the process that builds its store {}; starting another", request.source, ending);
   }
+}
+
+}  // namespace
+
+PrepareReplies with_one_prepare_program(const std::function<void()>& open, PrepareReplies known) {
+  Session session(std::move(known));
+  open();
+  return std::move(session.given);
+}
+
+PrepareReply run_prepare(const PrepareRequest& request, const std::function<void()>& while_waiting) {
+  if (Session::own == nullptr) return ask_program(request, while_waiting);
+  const std::uint64_t key = hash_of(request);
+  std::optional<PrepareReply> reply = take_reply(Session::own->known, key);
+  if (!reply) reply = ask_program(request, while_waiting);
+  Session::own->given[key] = wire::encode(*reply);
+  return *reply;
 }
 
 }  // namespace rasterfeed

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "common/store/prepare_request.h"
 
@@ -11,8 +12,14 @@ namespace rasterfeed {
 /// error. If `while_waiting` throws, the build is abandoned.
 PrepareReply run_prepare(const PrepareRequest& request, const std::function<void()>& while_waiting);
 
+/// Encoded replies, each under a hash of its request.
+using PrepareReplies = std::map<std::uint64_t, std::string>;
+
 /// Calls `open`, during which one program serves all of this thread's requests. Starting a program takes several times
 /// as long as finding a store, and a list may have thousands of sources.
-void with_one_prepare_program(const std::function<void()>& open);
+///
+/// It returns the replies. One that is `known` is used without asking the program, as long as its stores are unchanged,
+/// and whatever has happened to its source.
+PrepareReplies with_one_prepare_program(const std::function<void()>& open, PrepareReplies known);
 
 }  // namespace rasterfeed

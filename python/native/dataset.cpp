@@ -66,6 +66,17 @@ Dataset open_scenes(const Source& source, bool every_frame, std::optional<int> h
   return open_interruptibly(source, Dataset::scenes, selection_of(Tracks::scored, every_frame, history, future));
 }
 
+std::map<std::uint64_t, nb::bytes> open_many(const nb::callable& open,
+                                             const std::map<std::uint64_t, nb::bytes>& known) {
+  DatasetInternals::FoundStores stores;
+  for (const auto& [key, bytes] : known) stores.try_emplace(key, bytes.c_str(), bytes.size());
+  std::map<std::uint64_t, nb::bytes> found;
+  for (const auto& [key, text] : DatasetInternals::open_many([&open] { call_python(open); }, std::move(stores))) {
+    found.try_emplace(key, text.data(), text.size());
+  }
+  return found;
+}
+
 std::string settings_text(const Config& config, std::string_view format) {
   const Formats formats(config);
   const auto named = std::ranges::find(config.formats, format, &FormatChoice::name);
@@ -202,8 +213,7 @@ void bind_source(nb::module_& module) {
 void bind_dataset(nb::module_& module) {
   bind_config(module);
   bind_source(module);
-  module.def("open_many",
-             [](const nb::callable& open) { DatasetInternals::open_many([&open] { call_python(open); }); });
+  module.def("open_many", &open_many);
   module.attr("unstated_source") = Dataset::unstated_source;
   nb::class_<Dataset>(module, "Dataset")
       .def_static("ego", [](const Source& source) { return open_interruptibly(source, Dataset::ego); })

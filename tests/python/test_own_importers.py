@@ -317,3 +317,10 @@ def test_the_manuals_importer_opens_its_files(tmp_path, monkeypatch):
     (code,) = (block for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "register(" in block)
     dataset = define(code)["dataset"]
     assert len(dataset) == 4 and dataset.scenario_id(0) == "first"
+
+
+def test_a_list_loads_the_importers_of_the_variable_once(folder, tmp_path, monkeypatch):
+    (tmp_path / "mine.py").write_text(f"open({str(tmp_path / 'loads')!r}, 'a').write('+')\n{IMPORTER}")
+    monkeypatch.setenv("RASTERFEED_IMPORTERS", str(tmp_path / "mine.py"))
+    assert len(AgentDataset(CONFIG, sorted(folder.iterdir()))) == 6
+    assert (tmp_path / "loads").read_text() == "+"

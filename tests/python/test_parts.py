@@ -223,6 +223,29 @@ def test_pruning_removes_the_parts_that_no_dataset_in_use_lists(own_cache, tmp_p
     assert [path.name for path in own_cache.rglob("*")] == ["copies"]
 
 
+def test_a_long_list_keeps_its_order_and_names_its_first_fault(tmp_path):
+    shards = write_shards(tmp_path / "data", range(3))
+    numbers = random.Random(0).choices(range(3), k=130)
+    paths = [tmp_path / f"{place}.tfrecord" for place in range(len(numbers))]
+    for path, number in zip(paths, numbers):
+        path.symlink_to(shards[number])
+    dataset = EgoDataset(small_config(), paths)
+    assert np.bincount(dataset.sample_info()["source"]).tolist() == [12 * (number + 1) for number in numbers]
+    for path in paths[70:]:
+        path.unlink()
+    with pytest.raises(ValueError, match="/70.tfrecord: there is no such"):
+        EgoDataset(small_config(), paths)
+
+
+def test_a_pattern_of_scenarionets_files_is_one_source(tmp_path):
+    for name in "train/sd_a1", "train/sd_a2", "train/sd_b", "train/dataset_summary", "val/sd_c":
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / f"{name}.pkl").write_bytes(pickle.dumps({**pickled_scenario(0), "id": name}))
+    assert SceneTables(tmp_path / "train/*a*.pkl").ids == ["train/sd_a1", "train/sd_a2"]
+    with pytest.raises(ValueError, match="may be different splits"):
+        SceneTables(tmp_path / "*/*.pkl")
+
+
 def test_a_pattern_of_own_logs_is_one_source(tmp_path):
     scenes = [replace(random_scene(seed), attributes={"town": f"town {seed // 2}"}) for seed in range(5)]
     for number, some in enumerate([scenes[:2], scenes[2:3], scenes[3:]]):

@@ -95,8 +95,8 @@ std::string name_of_pack(const ImportJob& job, ListedPack pack, std::string_view
 }
 
 void publish_pack(const fs::path& built, const fs::path& place) {
-  const ListedPack listed = Pack(built).listed();
   if (path_exists(place)) {
+    const ListedPack listed = Pack(built).listed();
     bool is_same = false;
     if (opens([&] { is_same = Pack(place).listed() == listed; }) && is_same) return;
     move_aside(place);

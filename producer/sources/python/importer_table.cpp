@@ -1,6 +1,7 @@
 #include "producer/sources/python/importer_table.h"
 
 #include <cstdlib>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "producer/sources/python/python_pool.h"
@@ -31,7 +32,7 @@ void add_encoded(std::string_view encoded, std::vector<PythonImporter>& importer
 
 std::vector<PythonImporter> built_in_python_importers() {
   std::vector<PythonImporter> importers;
-  const auto table = nlohmann::ordered_json::parse(table_text);
+  static const auto table = nlohmann::ordered_json::parse(table_text);
   for (const auto& [name, row] : table.items()) {
     importers.push_back({.name = name,
                          .revision = row.at("revision"),
@@ -52,8 +53,13 @@ std::vector<PythonImporter> users_importers(const PrepareRequest& request) {
   std::vector<PythonImporter> importers;
   add_encoded(request.importers, importers);
   if (const char* modules = std::getenv("RASTERFEED_IMPORTERS"); modules != nullptr && *modules != '\0') {
-    PythonPool python(request, {"_serve", "loads your importers", 1, {"find", modules}});
-    add_encoded(python.first_answer(fmt::format("RASTERFEED_IMPORTERS={}", modules)), importers);
+    // One process opens all sources of a list, and starting Python for each would take minutes.
+    static std::map<std::string, std::string> found_by;
+    if (!found_by.contains(request.python)) {
+      PythonPool python(request, {"_serve", "loads your importers", 1, {"find", modules}});
+      found_by.emplace(request.python, python.first_answer(fmt::format("RASTERFEED_IMPORTERS={}", modules)));
+    }
+    add_encoded(found_by.at(request.python), importers);
   }
   return importers;
 }

@@ -163,6 +163,16 @@ std::vector<std::string> list_scenarios(const ImportJob& job) {
   return files;
 }
 
+SourceFiles files_matching(const fs::path& pattern) {
+  SourceFiles files{.source = pattern, .root = pattern};
+  while (is_pattern(files.root)) files.root = files.root.parent_path();
+  for (const fs::path& file : expand_pattern(pattern)) {
+    if (is_scenario_name(file.filename())) files.shards.push_back(file.lexically_relative(files.root));
+  }
+  files.root = resolved(files.root);
+  return files;
+}
+
 Scenario read_scenario_file(ShardPass& shard) {
   const fs::path& file = shard.path();
   std::string bytes;
@@ -181,6 +191,7 @@ Scenario read_scenario_file(ShardPass& shard) {
 }  // namespace
 
 bool is_scenarionet(const fs::path& path) {
+  if (is_pattern(path)) return !files_matching(path).shards.empty();
   if (!is_folder(path)) return path.extension() == ".pkl" && path_exists(path);
   return path_exists(path / summary_name) || path_exists(path / mapping_name) || !scenario_files_in(path).empty();
 }
@@ -191,6 +202,11 @@ PrepareReply open_scenarionet(const ImportJob& job) {
     fail_input("{}: this file only lists scenarios; name its folder", job.request.source);
   }
   if (is_folder(job.source)) files = {job.source, job.source, list_scenarios(job)};
+  if (is_pattern(job.source)) {
+    files = files_matching(job.source);
+    refuse_several_splits(job.source, files.shards);
+    drop_copies(job.source, files.shards);
+  }
   if (files.shards.empty())
     fail_input("{}: its summary or mapping lists no scenarios; name another folder", job.request.source);
   if (path_exists(job.source / summary_name) || path_exists(job.source / mapping_name))

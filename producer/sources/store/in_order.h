@@ -15,7 +15,8 @@ namespace rasterfeed {
 template <typename Make, typename Take>
 void make_in_order(const std::string& title, std::size_t count, const Make& make, const Take& take) {
   constexpr int most_threads = 64;
-  const int threads = static_cast<int>(std::clamp<std::size_t>(count, 1, std::min(usable_cores(), most_threads)));
+  const int threads =
+      count <= 1 ? 1 : static_cast<int>(std::min<std::size_t>(count, std::min(usable_cores(), most_threads)));
   const std::size_t wave = 2 * threads;
   ThreadPool pool(threads - 1);
   ProgressBar progress(title, count);

@@ -26,6 +26,13 @@ from .spec import DatasetSpec, Location, Mask
 FilePath = Union[str, "os.PathLike[str]"]
 _Self = TypeVar("_Self", bound="Dataset")
 _Rows = Literal["selected", "frames", "agents"]
+_shares_trainers_stores = False
+
+
+def share_trainers_stores() -> None:
+    """A worker must have the data that its trainer has open, even if the source has grown since."""
+    global _shares_trainers_stores
+    _shares_trainers_stores = True
 
 
 class Dataset:
@@ -41,7 +48,8 @@ class Dataset:
         self.perturbation = perturbation
         self.cfg = cfg
         self._spec = spec
-        samples = spec.open()
+        self._stores: dict[int, bytes] = {}
+        samples = spec.open(self._stores)
         self._length = len(samples)
         self._data_version = samples.data_version()
         self._readers: dict[_Rows, Reader] = {"selected": Reader(self._shared_perturbation.apply(samples))}
@@ -72,7 +80,9 @@ class Dataset:
         return ConcatDataset(parts)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_readers": {}, "_shared": None}
+        # Only an open dataset holds leases on its stores.
+        stores = dict(sorted(self._stores.items())) if self._readers else {}
+        return {**self.__dict__, "_readers": {}, "_shared": None, "_stores": stores}
 
     def __repr__(self) -> str:
         paths = [location.path for location in self._spec.locations]
@@ -179,9 +189,11 @@ class Dataset:
         return readers[rows]
 
     def _open_again(self) -> _native.Dataset:
+        stores = dict(vars(self).get("_stores", {})) if _shares_trainers_stores else {}
         with contextlib.suppress(IndexError):  # The indices were all in range the first time.
-            samples = self._spec.open()
+            samples = self._spec.open(stores)
             if samples.data_version() == self._data_version:
+                self._stores = stores
                 return samples
         paths = ", ".join(location.path for location in self._spec.locations)
         raise ValueError(f"{paths}: the data has changed since this dataset was made; make the dataset again")

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import collections
+import contextlib
 import os
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,6 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
+
+_SOURCES_A_THREAD, _MOST_THREADS = 64, 4
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,9 @@ class DatasetSpec:
     def parse_config(self) -> _native.Config:
         return _native.parse_config(self.config, self.config_name)
 
-    def open(self) -> _native.Dataset:
+    def open(self, stores: dict[int, bytes] | None = None) -> _native.Dataset:
+        """`stores` is filled with what was found. What it held is opened again, even if its source has changed."""
+        stores = {} if stores is None else stores
         config = self.parse_config()
         python = os.environ.get("RASTERFEED_PYTHON") or sys.executable or ""
         options = self.skip_broken, python, self.importers
@@ -76,10 +83,11 @@ class DatasetSpec:
         if self.masks:
             masked = list(zip(self.locations, self.masks))
             parts = _open_each(
-                masked, lambda where, mask: _native.Dataset.masked_agents(sources[where], mask.unpacked())
+                masked, lambda where, mask: _native.Dataset.masked_agents(sources[where], mask.unpacked()), stores
             )
         else:  # A source that is listed several times is opened once.
-            opened = dict(zip(sources, _open_each([(source,) for source in sources.values()], self._open_source)))
+            calls = [(source,) for source in sources.values()]
+            opened = dict(zip(sources, _open_each(calls, self._open_source, stores)))
             parts = [opened[where] for where in self.locations]
         dataset = (parts[0] if len(parts) == 1 else _native.Dataset.concat(parts)).every_nth_frame(self.every_nth_frame)
         return dataset if self.indices is None else dataset.subset(self.indices)
@@ -93,15 +101,47 @@ class DatasetSpec:
         return _native.Dataset.agents(source, _native.Tracks[self.tracks], self.every_frame, self.chop, *minimums)
 
 
-def _open_each(calls: Sequence[tuple[Any, ...]], open_one: Callable[..., _native.Dataset]) -> list[_native.Dataset]:
+def _open_each(
+    calls: Sequence[tuple[Any, ...]], open_one: Callable[..., _native.Dataset], stores: dict[int, bytes]
+) -> list[_native.Dataset]:
     """Each rank starts at its own place in the list, so that ranks share the imports and do not wait for each other."""
     rank, world_size = _native.own_ranks()
     first = min(len(calls) * rank // world_size, len(calls))
-    opened: list[_native.Dataset] = []
+    waiting = collections.deque([*range(first, len(calls)), *range(first)])
+    opened: dict[int, _native.Dataset] = {}
+    failures: dict[int, Exception] = {}
 
-    def open_all() -> None:
-        for arguments in (*calls[first:], *calls[:first]):
-            opened.append(open_one(*arguments))
+    def take() -> int | None:
+        try:
+            return waiting.popleft()
+        except IndexError:
+            return None
 
-    _native.open_many(open_all)
-    return opened[len(calls) - first :] + opened[: len(calls) - first]
+    def open_some() -> None:
+        for number in iter(take, None):
+            try:
+                opened[number] = open_one(*calls[number])
+            except Exception as error:
+                failures[number] = error
+                waiting.clear()
+
+    def take_part() -> None:
+        stores.update(_native.open_many(open_some, known))
+
+    known = dict(stores)
+    # Opening a stored source is mostly waiting for the file system, so a long list is worth some more threads.
+    helpers = [
+        threading.Thread(target=take_part) for _ in range(min(len(calls) // _SOURCES_A_THREAD, _MOST_THREADS) - 1)
+    ]
+    try:
+        for helper in helpers:
+            with contextlib.suppress(RuntimeError):  # Fewer threads do the same work.
+                helper.start()
+        take_part()
+    finally:
+        waiting.clear()
+        for helper in filter(threading.Thread.is_alive, helpers):
+            helper.join()
+    if failures:
+        raise failures.pop(min(failures))
+    return [opened[number] for number in range(len(calls))]

@@ -12,6 +12,7 @@ import sys
 import time
 from typing import Any
 
+from ..._data.datasets import share_trainers_stores
 from ..._data.reader import share_batches_between_threads
 from . import board
 from .board import Board
@@ -32,6 +33,7 @@ class _Unwanted(BaseException):
 class Worker:
     def __init__(self, loaded: Loaded, number: int, channel: Channel, counts: Board) -> None:
         share_batches_between_threads()
+        share_trainers_stores()
         self._loaded, self._task, self._number, self._channel = loaded, loaded.task, number, channel
         self._workers, self._trainers_counts, self._counts = len(counts.workers), counts.trainer, counts.workers[number]
         self._slots: dict[int, SlotFile] = {}
