@@ -1,17 +1,20 @@
 """`rasterfeed prepare --out` writes a dataset that stands alone, and that every later release opens."""
 
 import json
+import os
 import pickle
 import shutil
 import struct
+import time
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from random_scenarios import waymo_case
 from scenario_files import write_tfrecord
-from sources import KINDS, make_source
+from sources import KINDS, make_source, random_scene, write_logs
 from store_support import all_of, bytes_read_by, files_in, prepare, read_pack, write_shards
 from support import ZARR, assert_same, small_config
 from test_parts import write_heavy_shards
@@ -196,14 +199,67 @@ def test_it_is_the_same_from_any_copy_and_takes_what_the_cache_has(tmp_path, own
     assert files_in(tmp_path / "first") == files_in(tmp_path / "second")
 
 
+def age_files(prepared):
+    for part in (prepared / "parts").iterdir():
+        os.utime(part, (time.time() - 31 * 86400,) * 2)
+
+
 def test_it_grows_by_a_shard_while_a_job_reads_it(prepared, tmp_path):
     running = EgoDataset(small_config(), prepared)
-    times = {part: part.stat().st_mtime_ns for part in (prepared / "parts").iterdir()}
-    write_shards(tmp_path / "data", [3])
-    assert "7 scenes" in prepare("--source", tmp_path / "data", "--out", prepared)
-    assert times == {part: part.stat().st_mtime_ns for part in times}
-    assert sum(len(batch["yaw"]) for batch in loader_of(running)) == 6 * 12
+    inodes = {part: part.stat().st_ino for part in (prepared / "parts").iterdir()}
+    age_files(prepared)
+    for shard, scenes in (3, 7), (6, 8):
+        write_shards(tmp_path / "data", [shard])
+        assert f"{scenes} scenes" in prepare("--source", tmp_path / "data", "--out", prepared)
     assert all_of(prepared) == all_of(tmp_path / "data")
+    for shard in 3, 6:  # A refusal must not take the first version's files for its own.
+        (tmp_path / f"data/0000{shard}.tfrecord").unlink()
+    prepare("--source", tmp_path / "data", "--out", prepared, fails=True)
+    assert inodes == {part: part.stat().st_ino for part in inodes}
+    assert sum(len(batch["yaw"]) for batch in loader_of(running)) == 6 * 12
+
+    age_files(prepared)
+    write_shards(tmp_path / "data", [3, 6, 9])
+    prepare("--source", tmp_path / "data", "--out", prepared)
+    # Only the two indexes of the previous version stay.
+    assert len(os.listdir(prepared / "parts")) == len(json.loads((prepared / MANIFEST).read_text())["files"]) + 2
+
+
+@pytest.mark.parametrize("name", ["data", "out"])
+def test_python_workers_get_the_version_that_their_trainer_has_open(prepared, tmp_path, name):
+    running = EgoDataset(small_config(), tmp_path / name).map(dict)
+    saved = pickle.dumps(running)
+    write_shards(tmp_path / "data", [3])
+    prepare("--source", tmp_path / "data", "--out", prepared)
+    assert_same(first_batch(running), first_batch(running.dataset))
+    for use in (lambda dataset: dataset[0]), first_batch:
+        with pytest.raises(ValueError, match="the data has changed"):
+            use(pickle.loads(saved))
+
+
+def test_other_scenes_with_the_same_ids_replace_nothing(tmp_path):
+    def logs(folder, *seeds):
+        (tmp_path / folder).mkdir()
+        return write_logs(
+            tmp_path / folder / "logs", *(replace(random_scene(s), id=str(i)) for i, s in enumerate(seeds))
+        )
+
+    prepare("--source", logs("val", 1), "--out", tmp_path / "out")
+    before = files_in(tmp_path / "out")
+    prepare("--source", logs("train", 2, 3), "--out", tmp_path / "other")
+    for source in tmp_path / "train/logs", tmp_path / "other":
+        assert "has data that this source lacks" in prepare("--source", source, "--out", tmp_path / "out", fails=True)
+        assert files_in(tmp_path / "out") == before
+    assert "2 scenes" in prepare("--source", logs("grown", 1, 4), "--out", tmp_path / "out")
+
+
+def test_a_damaged_manifest_does_not_cost_the_parts(prepared, tmp_path):
+    manifest, wanted = (prepared / MANIFEST).read_text(), all_of(prepared)
+    (prepared / MANIFEST).write_text(manifest[:99])
+    write_shards(tmp_path / "other", [7])
+    prepare("--source", tmp_path / "other", "--out", prepared)
+    (prepared / MANIFEST).write_text(manifest)
+    assert all_of(prepared) == wanted
 
 
 def test_nothing_is_overwritten(prepared, tmp_path):
@@ -215,6 +271,10 @@ def test_nothing_is_overwritten(prepared, tmp_path):
     assert "has data that this source lacks" in prepare("--source", data, "--out", prepared, fails=True)
     assert files_in(prepared) == before
     assert "holds other files" in prepare("--source", data, "--out", tmp_path / "other", fails=True)
+    shards = write_shards(tmp_path / "download/parts", [0])
+    assert "such as parts/00000" in prepare("--source", shards[0].parent, "--out", tmp_path / "download", fails=True)
+    new = tmp_path / "new"
+    assert "this is the cache" in prepare("--source", data, "--out", new, fails=True, RASTERFEED_CACHE=f"{new}/")
     assert "this is a file" in prepare("--source", data, "--out", prepared / MANIFEST, fails=True)
     for source, out in (data, data / "new"), (prepared, prepared):
         assert "lies within the source" in prepare("--source", source, "--out", out, fails=True)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <utime.h>
 
 #include <set>
 
@@ -29,12 +30,55 @@ std::optional<Manifest> earlier_manifest(const ImportJob& job) try {
 /// The name of the source as a manifest gives it back, which is valid UTF-8.
 std::string name_of_source(const ImportJob& job) { return one_line(job.source.filename().string()); }
 
+bool is_own_file(const std::string& name) {
+  return ::fnmatch(cache_layout::store_pattern, name.c_str(), 0) == 0 ||
+         name.starts_with(cache_layout::replaced_prefix);
+}
+
 void remove_files(const fs::path& folder, const std::function<bool(const std::string&)>& is_needless) {
   for (const std::string& name : names_in(folder)) {
-    const bool is_own =
-        ::fnmatch(cache_layout::store_pattern, name.c_str(), 0) == 0 || name.starts_with(cache_layout::replaced_prefix);
-    if (is_own && is_needless(name)) ::unlink((folder / name).c_str());
+    if (is_own_file(name) && is_needless(name)) ::unlink((folder / name).c_str());
   }
+}
+
+fs::file_time_type time_of(const fs::path& file) {
+  std::error_code ignored;
+  return fs::last_write_time(file, ignored);
+}
+
+/// The files that hold a dataset's scenes, sorted.
+std::vector<std::string> files_of_scenes(const fs::path& folder, const Manifest& manifest) {
+  const std::string& store = manifest.stores.at(std::string(Scenes::kind));
+  std::vector<std::string> names;
+  for (const auto& [part, listed] : parts_of(Pack(folder / store))) names.push_back(part.filename());
+  if (names.empty()) names = {store};
+  std::ranges::sort(names);
+  return names;
+}
+
+/// What identifies each scenario in those of the files that are not among the `others`. Two datasets may both have the
+/// ids 0, 1 and so on, so `with_start` adds each one's first timestamp and position.
+std::multiset<std::string> scenarios_in(const fs::path& folder, const std::vector<std::string>& files,
+                                        const std::vector<std::string>& others, bool with_start) {
+  std::vector<std::string> own;
+  std::ranges::set_difference(files, others, std::back_inserter(own));
+  std::multiset<std::string> scenarios;
+  for (const std::string& name : own) {
+    const Scenes scenes(folder / name);
+    const ScenarioColumns columns(scenes.folder);
+    for (std::uint64_t scene = 0; scene < columns.scene_name.size(); ++scene) {
+      note_progress();
+      std::string key = columns.scene_name[scene];
+      const Rows frames = scenes.scene_frames[scene], agents = scenes.scene_agents[scene];
+      if (with_start && frames.size() > 0) key += fmt::format(" {}", scenes.frame_timestamp[frames.begin]);
+      if (with_start && agents.size() > 0) {
+        const Point first = scenes.agent_centroid[agents.begin];
+        key += fmt::format(" {} {}", first.x, first.y);
+      }
+      scenarios.insert(std::move(key));
+    }
+  }
+  return scenarios;
 }
 
 /// Waits until the folder's names are on the disk. Some network disks cannot do that, and need not.
@@ -43,32 +87,54 @@ void sync_names(const fs::path& folder) {
   if (open) ::fsync(open.get());
 }
 
-void publish_manifest(const ImportJob& job, const Manifest& manifest, BuildFolder& build_folder) {
+void replace_manifest(const ImportJob& job, const std::string& text, BuildFolder& build_folder) {
   const fs::path out = job.request.out;
+  build_folder.run_with_file([&](const fs::path& file) {
+    OutputFile written(file);
+    written.append(text.data(), text.size());
+    written.sync();
+    sync_names(parts_in(job));
+    std::error_code error;
+    fs::rename(file, out / dataset_manifest_name, error);
+    if (error) fail_system("{}: cannot write its manifest ({}); write elsewhere", out.string(), error.message());
+    sync_names(out);
+  });
+}
+
+void publish_manifest(const ImportJob& job, const Manifest& manifest, BuildFolder& build_folder) {
+  const fs::path out = job.request.out, parts = parts_in(job), file = out / dataset_manifest_name;
   const Claim claim(fs::path(job.request.cache) / cache_layout::notes_folder, Hash128::of(out.string()).hex(),
                     "finish " + out.string(), job.request.timeout_s);
+  for (const auto& [name, listed] : manifest.files) {
+    note_progress();
+    if (is_whole(parts / name, listed)) continue;
+    throw StoreDamaged(one_line((parts / name).string()) + ": another process has removed this file; try again");
+  }
   const std::string text = manifest.text();
   const std::optional<Manifest> earlier = earlier_manifest(job);
-  const auto was_listed = [&earlier](const std::string& name) { return earlier && earlier->files.contains(name); };
-  if (earlier && !loses_nothing(parts_in(job), *earlier, parts_in(job), manifest)) {
-    remove_files(parts_in(job), [&](const auto& name) { return manifest.files.contains(name) && !was_listed(name); });
+  const bool is_first = !path_exists(file);
+  // A manifest that is damaged may have listed any file.
+  const auto was_listed = [&](const std::string& name) { return earlier ? earlier->files.contains(name) : !is_first; };
+  if (earlier && !loses_nothing(parts, *earlier, parts, manifest)) {
+    remove_files(parts, [&](const auto& name) {
+      return manifest.files.contains(name) && !was_listed(name) && time_of(parts / name) > time_of(file);
+    });
     refuse_overwriting(job.request.out, *earlier, "and has data that this source lacks");
   }
   if (!earlier || earlier->text() != text) {
-    build_folder.run_with_file([&](const fs::path& file) {
-      OutputFile written(file);
-      written.append(text.data(), text.size());
-      written.sync();
-      sync_names(parts_in(job));
-      std::error_code error;
-      fs::rename(file, out / dataset_manifest_name, error);
-      if (error) fail_system("{}: cannot write its manifest ({}); write elsewhere", out.string(), error.message());
-      sync_names(out);
+    // Jobs may still be reading earlier versions, and hold no lease here. So a file's time says when it was last part
+    // of the dataset, and the file stays for longer than a job runs.
+    constexpr std::chrono::days longest_job(30);
+    for (const std::string& name : names_in(parts)) {
+      if (was_listed(name) && !manifest.files.contains(name)) ::utime((parts / name).c_str(), nullptr);
+    }
+    replace_manifest(job, text, build_folder);
+    remove_files(parts, [&](const auto& name) {
+      if (manifest.files.contains(name) || was_listed(name)) return false;
+      return is_first || time_of(parts / name) < time_of(file) - longest_job;
     });
-    // Jobs may still be reading the earlier dataset, so its files stay until the next change.
-    remove_files(parts_in(job), [&](const auto& name) { return !manifest.files.contains(name) && !was_listed(name); });
   }
-  remove_files(parts_in(job), [](const std::string& name) { return name.starts_with(cache_layout::replaced_prefix); });
+  remove_files(parts, [](const std::string& name) { return name.starts_with(cache_layout::replaced_prefix); });
   // Every part is there, so a builder that has been silent for this long has lost its claim.
   remove_abandoned_builds(out, patience_with_claims(job.request.timeout_s));
 }
@@ -83,11 +149,21 @@ void require_room_for_dataset(const ImportJob& job) {
     fail_input("{}: it lies within the source, which is only read; give --out another folder", out.string());
   }
   if (path_exists(out) && !is_folder(out)) fail_input("{}: this is a file; give --out a folder", out.string());
+  if (fs::weakly_canonical(out, ignored) / "" == fs::weakly_canonical(job.request.cache, ignored) / "") {
+    fail_input("{}: this is the cache, which may be deleted; give --out another folder", out.string());
+  }
+  const auto refuse_other = [&out](const fs::path& name) {
+    if (path_exists(out / dataset_manifest_name)) return;
+    fail_input("{}: it holds other files, such as {}; give --out a new or empty folder", out.string(), name.string());
+  };
   for (const std::string& name : names_in(out)) {
     const bool is_own = name == dataset_manifest_name || name == dataset_parts_folder ||
                         name.find(cache_layout::build_infix) != std::string::npos;
-    if (is_own || name == "lost+found" || path_exists(out / dataset_manifest_name)) continue;
-    fail_input("{}: it holds other files, such as {}; give --out a new or empty folder", out.string(), name);
+    if (!is_own && name != "lost+found") refuse_other(name);
+  }
+  for (const std::string& name : names_in(parts_in(job))) {
+    // NFS and rsync leave hidden files.
+    if (!is_own_file(name) && !name.starts_with('.')) refuse_other(fs::path(dataset_parts_folder) / name);
   }
   if (const std::optional<Manifest> earlier = earlier_manifest(job)) require_same_source(job, *earlier);
 }
@@ -99,23 +175,22 @@ void require_same_source(const ImportJob& job, const Manifest& earlier) {
   }
 }
 
-// Lyft's scenes have no ids to tell that by.
 bool loses_nothing(const fs::path& earlier_folder, const Manifest& earlier, const fs::path& later_folder,
                    const Manifest& later) {
   const auto is_kept = [&later](const auto& store) { return later.stores.contains(store.first); };
   if (!std::ranges::all_of(earlier.stores, is_kept)) return false;
-  if (earlier.data_id == later.data_id) return true;
-  const auto ids_in = [](const fs::path& folder, const Manifest& manifest) {
-    const auto columns = ScenarioColumns::of(Scenes(folder / manifest.stores.at(std::string(Scenes::kind))));
-    std::multiset<std::string> ids;
-    for (std::uint64_t scene = 0; columns && scene < columns->scene_name.size(); ++scene) {
-      note_progress();
-      ids.insert(columns->scene_name[scene]);
-    }
-    return ids;
+  const std::string kind(Scenes::kind);
+  if (earlier.stores.at(kind) == later.stores.at(kind)) return true;
+  const bool is_same_source = earlier.data_id == later.data_id;
+  const auto has_ids = [&kind](const fs::path& folder, const Manifest& manifest) {
+    return ScenarioColumns::of(Scenes(folder / manifest.stores.at(kind))).has_value();
   };
-  const std::multiset<std::string> earlier_ids = ids_in(earlier_folder, earlier);
-  return !earlier_ids.empty() && std::ranges::includes(ids_in(later_folder, later), earlier_ids);
+  if (!has_ids(earlier_folder, earlier) || !has_ids(later_folder, later)) return is_same_source;
+  // A corrected importer may give other positions for the same bytes.
+  const auto before = files_of_scenes(earlier_folder, earlier), after = files_of_scenes(later_folder, later);
+  const std::multiset<std::string> replaced = scenarios_in(earlier_folder, before, after, !is_same_source);
+  return replaced.empty() ||
+         std::ranges::includes(scenarios_in(later_folder, after, before, !is_same_source), replaced);
 }
 
 [[noreturn]] void refuse_overwriting(const std::string& out, const Manifest& earlier, std::string_view why) {
