@@ -4,7 +4,7 @@
     python train_planner.py --data town
     python train_planner.py --data lyft --scenes scenes/train.zarr --size 224 --width 64 --steps 50000
 
-It needs torch, and matplotlib for the animations. The last third of the scenes, at most 100, are held out for the scores.
+It needs torch, and matplotlib for the animations. The last third of the scenes, at most 100, are held out.
 """
 
 from __future__ import annotations

@@ -5,6 +5,8 @@
 
 namespace rasterfeed {
 
+using SharedSource = std::shared_ptr<const OpenSource>;
+
 /// A dataset is a function from an index to a row of one of the sources that the user listed. That list may name the
 /// same data many times, as a join of many subsets does. Renderers are told only of the distinct sources, so a source
 /// has two numbers: users see its index in `listed`, and a SampleRef holds its index in `sources`.
@@ -26,7 +28,7 @@ struct Dataset::Impl {
     std::uint32_t list_index = 0;
   };
 
-  std::vector<std::shared_ptr<const OpenSource>> sources;
+  std::vector<SharedSource> sources;
   std::vector<ListedSource> listed;
   bool ego = false;
   std::int64_t size = 0;
@@ -36,6 +38,8 @@ struct Dataset::Impl {
   int agent_capacity = 0;                    ///< The `max_agents` for sources whose config has none.
 
   const OpenSource& source_at(std::size_t list_index) const { return *sources[listed[list_index].number]; }
+
+  bool needs_agent_capacity() const { return sources[0]->formats.needs().room_for_agents; }
 
   /// The config of one of `sources` in this dataset. Unlike the source's own, it has `max_agents` filled in.
   Config config(std::size_t number = 0) const;

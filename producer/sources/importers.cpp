@@ -86,7 +86,7 @@ const Importer* find_importer(const Importers& importers, const fs::path& path) 
   fail_input("{}: this file is no dataset; name {}", path.string(), choices(importers));
 }
 
-const Importer& importer_of(const Importers& importers, const fs::path& path) {
+const Importer& importer_of(const Importers& importers, const std::string& path) {
   const Importer* importer = find_importer(importers, path);
   if (importer == nullptr) refuse_source(importers, path);
   return *importer;

@@ -191,7 +191,10 @@ def test_every_command_with_a_config_takes_a_built_in_ones_name(town, tmp_path, 
         # The doctor's status also tells of the machine's faults.
         assert "were drawn" in result.stdout if command == "doctor" else result.returncode == 0, result
     assert np.load(tmp_path / "out/target_positions.npy").shape == (1, future, 2)
-    assert "one of argoverse, lyft, scene, waymo" in run("prepare", "--config", name.upper(), "--source", town / ZARR).stderr
+    assert (
+        "one of argoverse, lyft, scene, waymo"
+        in run("prepare", "--config", name.upper(), "--source", town / ZARR).stderr
+    )
 
 
 def test_a_file_hides_the_built_in_config_of_its_name_and_a_folder_does_not(town, tmp_path, monkeypatch):

@@ -59,7 +59,8 @@ class CudaAssembler : public Assembler {
 
   std::size_t depth(std::size_t batch_size, std::size_t samples) const override {
     constexpr std::size_t most_dense_bytes = 4ULL << 30;  // The staged tiles take about a tenth of this.
-    const std::size_t affordable = most_dense_bytes / (format_.layout.picture.values() + 10 * record_size_.bytes(layout_));
+    const std::size_t affordable =
+        most_dense_bytes / (format_.layout.picture.values() + 10 * record_size_.bytes(layout_));
     return std::min(2 * samples, affordable) / batch_size + 3;
   }
 
