@@ -79,7 +79,7 @@ class DatasetSpec:
         config = self.parse_config()
         python = os.environ.get("RASTERFEED_PYTHON") or sys.executable or ""
         options = self.skip_broken, python, self.importers
-        sources = {where: _native.Source(config, *where, *options) for where in self.locations}
+        sources = {where: _native.Source(config, where.data_root, where.path, *options) for where in self.locations}
         if self.masks:
             masked = list(zip(self.locations, self.masks))
             parts = _open_each(
