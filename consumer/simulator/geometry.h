@@ -23,6 +23,11 @@ inline double wrapped(double yaw) {
 
 inline Point position_of(const Pose& pose) { return {pose.x, pose.y}; }
 
+inline Pose pose_between(const Pose& from, const Pose& to, double share) {
+  return {std::lerp(from.x, to.x, share), std::lerp(from.y, to.y, share),
+          from.yaw + share * wrapped(to.yaw - from.yaw)};
+}
+
 /// How far a point lies ahead of `origin`, and how far to its left. `heading` is a unit vector.
 inline Point seen_from(Point origin, Point heading, Point point) {
   return {dot(heading, point - origin), cross(heading, point - origin)};

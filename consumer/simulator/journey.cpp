@@ -9,6 +9,13 @@
 #include "consumer/simulator/path.h"
 
 namespace rasterfeed::sim {
+namespace {
+
+// A turn is measured from this far before its stop line to this far beyond it.
+constexpr double before_turn_metres = 5;
+constexpr double turn_metres = 20;
+
+}  // namespace
 
 void follow_path(ControlledAgent& agent, std::uint64_t frame) {
   constexpr double goal_metres = 2;
@@ -30,24 +37,12 @@ void follow_path(ControlledAgent& agent, std::uint64_t frame) {
   agent.terms[Term::goal] = 1;
 }
 
-double beyond_recorded_ground(const ControlledAgent& agent) {
+double beyond_recorded_ground(const Path& path, double metres, const Pose& pose, double length) {
   constexpr double margin = 0.5;
-  const Pose recorded = agent.path->pose_at(agent.metres);
-  const double turn = std::abs(wrapped(2 * (agent.now.pose.yaw - recorded.yaw))) / 2;  // A box has no front.
-  const double corners = norm(position_of(agent.now.pose) - position_of(recorded)) + turn * agent.extent[0] / 2;
+  const Pose recorded = path.pose_at(metres);
+  const double turn = std::abs(wrapped(2 * (pose.yaw - recorded.yaw))) / 2;  // A box has no front.
+  const double corners = norm(position_of(pose) - position_of(recorded)) + turn * length / 2;
   return std::max(corners - margin, 0.0);
-}
-
-bool is_seen_twice(const Episode& episode, const ControlledAgent& agent, std::uint32_t other_track) {
-  if (agent.track == episode.ego_track() || other_track == episode.ego_track()) return false;
-  const World& world = episode.recorded_world();
-  return std::ranges::any_of(agent.path->sightings(), [&](const Path::Sighting& own) {
-    const std::optional<std::uint64_t> row = world.find_row(other_track, world.rows_in(own.frame));
-    if (!row) return false;
-    const Agents other = world.scene().agents.part(*row, 1);
-    const rules::Vehicle vehicle{position_of(own.pose), own.pose.yaw, agent.extent[0], agent.extent[1]};
-    return rules::first_collision(vehicle, other.centroids, other.yaws, other.extents).has_value();
-  });
 }
 
 bool is_red(const World& world, const Path& path, double metres, std::uint64_t frame) {
@@ -62,7 +57,28 @@ bool was_red(const World& world, const Path& path, double metres) {
 }
 
 bool turns_right_on_red(const World& world, const Path& path, double metres) {
-  return wrapped(path.pose_at(metres + 20).yaw - path.pose_at(metres - 5).yaw) < -0.5 && was_red(world, path, metres);
+  return wrapped(path.pose_at(metres + turn_metres).yaw - path.pose_at(metres - before_turn_metres).yaw) < -0.5 &&
+         was_red(world, path, metres);
+}
+
+bool owes_red_light(const World& world, ControlledAgent& agent, bool has_crossed) {
+  constexpr double same_lane_metres = 2.5;
+  constexpr double same_road_metres = 4;
+  constexpr double turned_radians = 1;
+  if (!has_crossed && !agent.red_line) return false;
+  const Path& path = *agent.path;
+  const double aside = norm(position_of(agent.now.pose) - position_of(path.pose_at(agent.metres)));
+  if (has_crossed) {
+    const double middle = agent.metres - agent.terms[Term::progress] / 2;
+    const bool may_turn = aside <= same_lane_metres && turns_right_on_red(world, path, middle);
+    agent.red_line = may_turn ? std::optional(middle) : std::nullopt;
+    return !may_turn;
+  }
+  const double line = agent.red_line.value();
+  const bool has_turned = wrapped(agent.now.pose.yaw - path.pose_at(line - before_turn_metres).yaw) < -turned_radians;
+  const bool has_strayed = !has_turned && aside > same_road_metres;
+  if (has_turned || has_strayed || agent.has_reached_goal || agent.metres > line + turn_metres) agent.red_line.reset();
+  return has_strayed;
 }
 
 double discomfort(const ControlledAgent& agent, double seconds) {
@@ -72,7 +88,8 @@ double discomfort(const ControlledAgent& agent, double seconds) {
   constexpr double most_aside = 4;
   const double gain = std::abs(agent.now.speed) - std::abs(agent.before.speed);
   const double ahead = std::abs(agent.now.speed - agent.before.speed);
-  const double aside = std::abs(wrapped(agent.now.pose.yaw - agent.before.pose.yaw) * agent.now.speed);
+  const double turn = wrapped(agent.now.pose.yaw - agent.before.pose.yaw);
+  const double aside = std::abs(turn * agent.now.speed + agent.slide - agent.slide_before);
   return std::max(ahead - (gain > 0 ? most_speeding_up : most_braking) * seconds, 0.0) +
          std::max(aside - most_aside * seconds, 0.0);
 }

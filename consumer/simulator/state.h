@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "consumer/simulator/terms.h"
@@ -42,6 +43,10 @@ struct ControlledAgent {
   bool is_active = true;      ///< False from the step after it has finished.
   bool has_reached_goal = false;
   double metres = 0;  ///< Along its path.
+  /// The place on its path at which it crossed a stop line on red, while it still has to turn right.
+  std::optional<double> red_line = {};
+  /// How fast it slid to its left in the latest step and in the one before, in m/s. A bicycle does not slide.
+  double slide = 0, slide_before = 0;
   Motion now = {};
   Motion before = {};  ///< One frame earlier. In an episode's first frame it is as recorded, or else as `now`.
   Pose recorded = {};  ///< Where the recording has it in this frame, or NaN.

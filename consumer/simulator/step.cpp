@@ -7,8 +7,10 @@
 
 #include "common/base/random.h"
 #include "consumer/rollout/agent_checks.h"
+#include "consumer/simulator/contact.h"
 #include "consumer/simulator/control.h"
 #include "consumer/simulator/frame_rules.h"
+#include "consumer/simulator/geometry.h"
 #include "consumer/simulator/journey.h"
 #include "consumer/simulator/nearby_cars.h"
 #include "consumer/simulator/path.h"
@@ -70,6 +72,31 @@ bool try_to_begin(EpisodeState& state, std::int64_t number, std::int64_t scene_i
              starts.at == StartAt::first ? " from the start on" : "");
 }
 
+/// How far a step went to the left of the arc that its yaws describe.
+double metres_aside(const Pose& from, const Pose& to) {
+  return cross(direction_of(from.yaw + wrapped(to.yaw - from.yaw) / 2), position_of(to) - position_of(from));
+}
+
+/// The furthest that an agent with a path was off the road. A long step is also tested on its way, or it could cut
+/// across a block.
+double off_road_on_the_way(ControlledAgent& agent, const FrameRules& rules) {
+  constexpr double stride_metres = 5;
+  constexpr double most_parts = 64;
+  const auto off_road_at = [&](const Pose& pose, double along) {
+    const double metres = rules.off_road(agent.track, {position_of(pose), pose.yaw, agent.extent[0], agent.extent[1]});
+    return metres > 0 ? std::min(metres, beyond_recorded_ground(*agent.path, along, pose, agent.extent[0])) : metres;
+  };
+  const double length = norm(position_of(agent.now.pose) - position_of(agent.before.pose));
+  const int parts = static_cast<int>(std::min(std::ceil(length / stride_metres), most_parts));
+  double furthest = off_road_at(agent.now.pose, agent.metres);
+  for (int part = 1; part < parts; ++part) {
+    const double share = static_cast<double>(part) / parts;
+    const double along = agent.metres - (1 - share) * agent.terms[Term::progress];
+    furthest = std::max(furthest, off_road_at(pose_between(agent.before.pose, agent.now.pose, share), along));
+  }
+  return furthest;
+}
+
 void place(Episode& episode, std::uint64_t frame, const ControlledAgent& agent) {
   const Pose& pose = agent.now.pose;
   std::string fault = fault_of(pose);
@@ -128,7 +155,10 @@ void advance(EpisodeState& state, Dynamics dynamics, std::span<const double> act
       }
       agent.now = after_action(dynamics, agent, action, seconds);
       place(episode, frame, agent);
-      if (agent.path != nullptr) follow_path(agent, frame);
+      if (agent.path == nullptr) continue;
+      follow_path(agent, frame);
+      agent.slide_before = agent.slide;
+      agent.slide = dynamics == Dynamics::bicycle ? 0 : metres_aside(agent.before.pose, agent.now.pose) / seconds;
     } else if (agent.track == episode.ego_track()) {
       agent.now.speed = 0;  // A scene cannot lose its ego, so it stands.
       place(episode, frame, agent);
@@ -152,25 +182,24 @@ void measure(EpisodeState& state, TermSet terms) {
     if (!agent.is_active) continue;
     const auto [x, y, yaw] = agent.now.pose;
     const rules::Vehicle vehicle{{x, y}, yaw, agent.extent[0], agent.extent[1]};
-    if (wants(Term::collision)) {
-      auto hit = rules.collision(agent.track, vehicle);
-      for (std::vector<std::uint32_t> halves; hit && agent.path && is_seen_twice(episode, agent, hit->track);) {
-        halves.push_back(hit->track);
-        hit = rules.collision(agent.track, vehicle, halves);
-      }
+    if (wants(Term::collision) && agent.path != nullptr) {
+      const std::optional<rules::Side> side = contact_of(state, agent, rules);
+      agent.terms[Term::collision] = side ? static_cast<int>(*side) : -1;
+    } else if (wants(Term::collision)) {
+      const auto hit = rules.collision(agent.track, vehicle);
       agent.terms[Term::collision] = hit ? static_cast<int>(hit->side) : -1;
     }
     if (wants(Term::comfort)) agent.terms[Term::comfort] = discomfort(agent, seconds);
     if (!is_motor_vehicle(agent.agent_class)) continue;  // Others may use the pavement, and have lights of their own.
     const Point from{agent.before.pose.x, agent.before.pose.y};
     if (wants(Term::off_road)) {
-      double& metres = agent.terms[Term::off_road] = rules.off_road(agent.track, vehicle);
-      if (metres > 0 && agent.path != nullptr) metres = std::min(metres, beyond_recorded_ground(agent));
+      agent.terms[Term::off_road] =
+          agent.path != nullptr ? off_road_on_the_way(agent, rules) : rules.off_road(agent.track, vehicle);
     }
     if (wants(Term::red_light)) {
       double& runs = agent.terms[Term::red_light] = rules.red_light(agent.track, from, {x, y});
-      const double middle = agent.metres - agent.terms[Term::progress] / 2;
-      if (runs > 0 && agent.path && turns_right_on_red(episode.recorded_world(), *agent.path, middle)) runs = 0;
+      if (agent.path != nullptr && !std::isnan(runs))
+        runs = owes_red_light(episode.recorded_world(), agent, runs > 0) ? 1 : 0;
     }
     if (wants(Term::wrong_way)) agent.terms[Term::wrong_way] = rules.wrong_way(agent.track, from, vehicle);
   }
