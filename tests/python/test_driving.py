@@ -22,6 +22,7 @@ from gymnasium.utils.env_checker import check_env, data_equivalence  # noqa: E40
 from rasterfeed import EgoDataset, SceneDataset  # noqa: E402
 from rasterfeed.environment import DrivingEnv  # noqa: E402
 from rasterfeed.logs import Lane, Scene, Track  # noqa: E402
+from rasterfeed.simulation._animation import pictures_of  # noqa: E402
 from rasterfeed.tables import SceneTables  # noqa: E402
 
 SPEC = {
@@ -225,24 +226,66 @@ def test_ground_that_the_recording_drove_over_is_road(tmp_path):
     assert np.allclose(steps["off_road"], [0, 0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.1])
 
 
-def test_a_car_cannot_hit_its_own_second_box(tmp_path):
-    def piece(time):
-        return steady(23 if time < 3 else 25)(time)
-
-    envs = DrivingEnv(road(tmp_path, [steady(-50), steady(20), piece, steady(38)]), control=[False, True, False, False])
-    steps = play(envs, lambda _: np.full((1, 32, 2), (0.2, 0)))
-    assert steps["collision"][-1, 0] and steps["progress"][:, 0].sum() - len(steps["ends"]) > 13
+ABSENT = np.nan, np.nan
 
 
-@pytest.mark.parametrize(("side", "charges"), [(-1, 0), (1, 1)])
-def test_a_right_turn_on_red_is_allowed_where_the_recording_made_one(tmp_path, side, charges):
+@pytest.mark.parametrize(
+    ("other", "moves", "collides"),
+    [
+        (lambda time: steady(23 if time < 3 else 25)(time), (1.2, 0, 0), False),  # A second box that stays with it.
+        (lambda time: (40, 0.5) if 1.4 < time < 2.4 else ABSENT, (1, 0, 0), False),  # A fragment that is soon gone.
+        (steady(50, 0, -1.8), (0.8, 0, 0), False),  # A parked car, grazed as in the recording, but later.
+        (steady(50, 0, -1.8), (1, -0.04, 0), True),  # The same car, rammed.
+        (steady(21, 10, -1.8), (1, -0.04, 0), True),  # A neighbour that the recording grazes throughout.
+        (lambda time: steady(23 if time < 1.2 else 40)(time), (1.5, 0, 0), True),  # A leader with one bad box.
+    ],
+)
+def test_only_a_detectors_overlaps_are_forgiven(tmp_path, other, moves, collides):
+    dataset = road(tmp_path, [steady(-50), steady(20), other])
+    envs = DrivingEnv(dataset, control=[False, True, False], max_agents=1, actions="pose", ends_on=(), **BLIND)
+    assert play(envs, lambda _: [[moves]])["collision"].any() == collides
+
+
+@pytest.mark.parametrize(
+    ("other", "collides"),
+    [
+        (steady(45, 0), True),
+        (steady(45, 0, -2.1), False),
+        (lambda _: (45, 0, 7), False),
+        (lambda time: (45, 20 * (time - 2.25)), True),
+        (lambda time: (45, 20 * (time - 2.75)), False),
+        (steady(6, 20), False),
+    ],
+)
+def test_a_collision_between_two_frames_counts(tmp_path, other, collides):
+    dataset = road(tmp_path, [lambda time: (20 * time, 0, 0), lambda time: (*other(time), 0)[:3]], hertz=2)
+    assert play(DrivingEnv(dataset, **BLIND), lambda _: [[0, 0]])["collision"].any() == collides
+
+
+def test_a_pose_cannot_jump_over_a_car_or_aside_for_free(tmp_path):
+    envs = DrivingEnv(road(tmp_path, [steady(0), steady(25, 0)]), actions="pose", seconds=0.3, **BLIND)
+    assert play(envs, lambda _: [[30, 0, 0]])["collision"].tolist() == [True]
+    moves = iter([(0.8, 0.6, 0), (0.8, 0.6, 0), (0.8, -0.6, 0)])
+    assert np.allclose(play(envs, lambda _: [next(moves)])["comfort"], [6 - 0.4, 0, 12 - 0.4])
+
+
+def test_a_jump_across_a_corner_leaves_the_road(tmp_path):
+    dataset = road(tmp_path, [lambda time: (min(10 * time, 50), min(50 - 10 * time, 0))])
+    steps = play(DrivingEnv(dataset, actions="pose", **BLIND), lambda _: [[40, -40, 0]])
+    assert steps["goal"].tolist() == [True] and steps["off_road"][0] > 10
+
+
+@pytest.mark.parametrize("hertz", [10, 25])
+@pytest.mark.parametrize(("side", "follows", "charges"), [(-1, True, 0), (-1, False, 1), (1, True, 1)])
+def test_a_right_turn_on_red_is_allowed_where_the_recording_made_one(tmp_path, hertz, side, follows, charges):
     def turning(time):
         angle = np.clip(time - 6.2, 0, 1.5)
         return min(10 * time, 62) + 10 * np.sin(angle), side * 10 * (1 - np.cos(angle))
 
-    dataset = road(tmp_path, [turning], lights=lambda _: "red", yaws=lambda time: side * np.clip(time - 6.2, 0, 1.5))
+    dataset = road(tmp_path, [turning], hertz, lambda _: "red", yaws=lambda time: side * np.clip(time - 6.2, 0, 1.5))
     envs = DrivingEnv(dataset, actions="pose", **BLIND)
-    assert play(envs, expert(envs))["red_light"].sum() == charges
+    steps = play(envs, expert(envs) if follows else lambda _: [[10 / hertz, 0, 0]])
+    assert steps["red_light"].sum() == charges
 
 
 def test_a_rule_that_cannot_be_tested_is_nan_and_costs_nothing(tmp_path):
@@ -331,6 +374,30 @@ def test_an_agent_sees_its_own_end_and_then_leaves_the_scene(tmp_path):
     end = [step[2][1] for step in seen].index(True)
     assert seen[end] == [[True, True, False], [True, False, False], [False, True, False]]
     assert seen[end + 1] == [[True, False, False], [True, False, False], [False, False, False]]
+
+
+def test_outputs_end_with_their_agents_and_pictures_follow_those_that_drive(tmp_path):
+    pytest.importorskip("matplotlib")
+    dataset = road(tmp_path, [steady(0), steady(20), steady(40)])
+    for control in "vehicles", [False, True, True]:
+        options = {"control": control, "max_agents": 2, "seconds": 0.6, "return_info": True, **BLIND}
+        envs = DrivingEnv(dataset, render_mode="rgb_array", reward=end_the_first, ends_on=(), **options)
+        outputs = play(envs, expert(envs))["last"]["sim_outs"][0]
+        assert [len(output.simulated_ego_states) for output in outputs] == [2, 7]
+        assert all(torch.allclose(one.simulated_ego_states, one.recorded_ego_states, atol=1e-3) for one in outputs)
+        assert np.array_equal(envs.render()[0], next(pictures_of(outputs[1], [6])))
+
+
+def end_the_first(step):
+    return {"total": 0, "terminated": np.array([[True, False]])}
+
+
+def test_no_key_is_dropped_in_silence(town):
+    spec = {**SPEC, "usual_keys": False, "extra_keys": ["past_sizes"]}
+    with contextlib.closing(DrivingEnv(SceneDataset(ZARR, {**small_config(), "scene": spec}, town))) as envs:
+        assert {"image", "past_sizes"} <= set(envs.single_observation_space)
+    with pytest.raises(TypeError, match="name them in observation_keys"):
+        DrivingEnv(envs.dataset, keys=["future_positions"])
 
 
 def test_a_function_gives_rewards_and_ends(tmp_path):

@@ -17,7 +17,6 @@ from numpy.typing import ArrayLike
 from .. import _native
 from .._arguments import as_choice, as_count
 from .._formats.raster import IMAGE
-from .._loading.delivery import as_keys
 from ..simulation._arrays import Array, to_numpy
 from ..simulation._scenes import MOST_EPISODES, Scenes
 from ..simulation._simulator import Simulator
@@ -52,7 +51,7 @@ class DrivingEnv(SimulatorEnv):
         actions: "bicycle" for acceleration and steering, or "pose" for the next x, y and yaw in the agent's own frame.
         reward: the weights that are to differ from the defaults, or a function of a step's arrays.
         ends_on: the terms that end an agent's episode.
-        seconds: the longest episode. With None, episodes last until their scenes end.
+        seconds: the longest episode. With None, an episode is a whole scene from its first second on.
         start: episodes begin at a "random" frame, at the "first" with a second of past, or at a scenario's "present".
         observation_keys: by default all inputs and goals of a sample, "own_speed" and "goal_position".
         padded: with False, an observation has one row for each true value of `info["observed"]`, which saves a copy.
@@ -83,6 +82,8 @@ class DrivingEnv(SimulatorEnv):
         **options: Any,
     ) -> None:
         count, render_mode = as_count("num_envs", num_envs, 1, MOST_EPISODES), as_render_mode(render_mode)
+        if "keys" in options:
+            raise TypeError("DrivingEnv takes no keys; name them in observation_keys")
         if actions not in _ACTIONS:
             raise ValueError(f"actions is {actions!r}; choose from {', '.join(_ACTIONS)}")
         if not (reward is None or isinstance(reward, Mapping) or callable(reward)):
@@ -101,12 +102,13 @@ class DrivingEnv(SimulatorEnv):
         self._reward = reward if callable(reward) else as_weights(reward or {})
         self._dynamics, bounds = _ACTIONS[actions]
         self._shape = (count,) if is_ego else (count, self.max_agents)
+        self._last_frames = np.zeros((count, self.max_agents), np.int64)  # Those that the agents last drove into.
 
         scenes, options = Scenes(dataset), rollout_options(options)
         scene_ids = np.unique(scenes.stretches.fitting(0, 2).scene_ids)
         if len(scene_ids) == 0:
             raise ValueError("the dataset selects no scene with two frames in a row to drive in; widen its selection")
-        keys = _keys_of(scenes, observation_keys, as_keys(options.pop("keys", None)))
+        keys = _keys_of(scenes, observation_keys)
         self._own_keys = [name for name in keys if name in _OWN_KEYS]
         self._keys = {name: key for name, key in keys.items() if name not in _OWN_KEYS}
         simulator = Simulator(
@@ -184,6 +186,7 @@ class DrivingEnv(SimulatorEnv):
 
         simulator.retire(terminated)
         by_scene = acted.reshape(self.num_envs, -1)
+        np.copyto(self._last_frames, simulator["frames"][:, None], where=by_scene)
         goes_on = by_scene & ~terminated.reshape(by_scene.shape)
         if len(self._shape) > 1:
             truncated = goes_on & simulator["is_truncated"][:, None]
@@ -222,9 +225,8 @@ class DrivingEnv(SimulatorEnv):
         return [dict(zip(last, values)) for values in zip(*last.values())]
 
     def _outputs_of(self, env: int) -> list[Any]:
-        return [
-            self._simulator.output(env, track) for track in self._simulator["track_ids"][env].tolist() if track != -2
-        ]
+        agents = zip(self._simulator["track_ids"][env].tolist(), self._last_frames[env].tolist())
+        return [self._simulator.output(env, track, last_frame=frame) for track, frame in agents if track != -2]
 
     def _read(self, name: str) -> Array:
         values = self._simulator[name]
@@ -251,15 +253,14 @@ class DrivingEnv(SimulatorEnv):
         return box if len(self._shape) == 1 else repeated(box, self.max_agents)
 
 
-def _keys_of(scenes: Scenes, asked: Sequence[str] | None, drawn: Sequence[str]) -> dict[str, str]:
+def _keys_of(scenes: Scenes, asked: Sequence[str] | None) -> dict[str, str]:
     if asked is not None:
         return observed_keys(scenes, asked, [*scenes.usual_keys, *_OWN_KEYS])
-    offered = drawn or scenes.usual_keys
-    keys = observed_keys(scenes, None, offered)
+    keys = observed_keys(scenes, None, scenes.usual_keys)
     if (
-        drawn or "past_positions" in offered
+        "past_positions" in scenes.ego_roles
     ):  # Beside an image, l5kit's other inputs are left out, but a scene's are not.
-        keys |= observed_keys(scenes, None, [key for key in offered if key != IMAGE])
+        keys |= observed_keys(scenes, None, [key for key in scenes.usual_keys if key != IMAGE])
     return keys | {name: name for name in _OWN_KEYS}
 
 

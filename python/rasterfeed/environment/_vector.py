@@ -93,14 +93,15 @@ class SimulatorEnv(gymnasium.vector.VectorEnv[dict[str, Any], Any, Array]):
             return self._observe(simulator.envs), rewards, terminated, truncated, info
 
     def render(self) -> Any:
-        """Each environment's present frame, as an animation shows it."""
+        """Each environment's present frame, as an animation shows it, around the first agent that is still driving."""
         if self.render_mode is None:
             return None
         if not self._simulator["has_begun"].all():
             raise gymnasium.error.ResetNeeded("there has been no episode; call reset()")
-        places = zip(self._simulator["track_ids"][:, 0].tolist(), self._simulator["frames"].tolist())
-        outputs = ((self._simulator.output(env, track, whole=True), frame) for env, (track, frame) in enumerate(places))
-        return tuple(next(pictures_of(one, [min(frame, len(one.simulated_dataset) - 1)])) for one, frame in outputs)
+        simulator = self._simulator
+        tracks = simulator["track_ids"][simulator.envs, simulator["active"].argmax(axis=1)]
+        places = enumerate(zip(tracks.tolist(), simulator["frames"].tolist()))
+        return tuple(next(pictures_of(simulator.output(env, track, whole=True), [at])) for env, (track, at) in places)
 
     def close_extras(self, **options: Any) -> None:
         if hasattr(self, "_simulator"):

@@ -105,11 +105,18 @@ class Simulator:
     def close(self) -> None:
         self.rollout._native.rest()
 
-    def output(self, env: int, track_id: int = -1, steps: Sequence[Any] = (), whole: bool = False) -> EpisodeOutputGym:
-        """A copy of an episode as one agent drove it, up to the present frame or else `whole`, for metrics."""
+    def output(
+        self,
+        env: int,
+        track_id: int = -1,
+        steps: Sequence[Any] = (),
+        whole: bool = False,
+        last_frame: int | None = None,
+    ) -> EpisodeOutputGym:
+        """A copy of an episode as one agent drove it. It is `whole`, or ends at `last_frame` or else now."""
         episode = self.native.episode(env)
-        frames = episode.frames if whole else self.native.step_of(env) + 1
-        if track_id != -1:  # An agent that has retired is absent from the later frames.
+        frames = episode.frames if whole else (self.native.step_of(env) if last_frame is None else last_frame) + 1
+        if whole and track_id != -1:  # An agent's recording may end before the episode does.
             frames = int(np.flatnonzero(np.isfinite(episode.states(track_id)["yaw"][:frames])).max(initial=0)) + 1
         scenes = SimulationDataset._of(self.scenes, [episode.copy(frames)], SimulationConfig(), track_id)
         (scene_id,) = scenes.scene_dataset_batch
