@@ -69,10 +69,15 @@ bool owes_red_light(const World& world, ControlledAgent& agent, bool has_crossed
   const Path& path = *agent.path;
   const double aside = norm(position_of(agent.now.pose) - position_of(path.pose_at(agent.metres)));
   if (has_crossed) {
-    const double middle = agent.metres - agent.terms[Term::progress] / 2;
-    const bool may_turn = aside <= same_lane_metres && turns_right_on_red(world, path, middle);
-    agent.red_line = may_turn ? std::optional(middle) : std::nullopt;
-    return !may_turn;
+    // The line may lie anywhere along a long step, and is_red() looks 2 m each way.
+    const double progress = agent.terms[Term::progress];
+    const int parts = std::max(static_cast<int>(std::ceil(progress / 2)), 1);
+    agent.red_line.reset();
+    for (int part = 0; part < parts && aside <= same_lane_metres && !agent.red_line; ++part) {
+      const double place = agent.metres - progress * (part + 0.5) / parts;
+      if (turns_right_on_red(world, path, place)) agent.red_line = place;
+    }
+    return !agent.red_line;
   }
   const double line = agent.red_line.value();
   const bool has_turned = wrapped(agent.now.pose.yaw - path.pose_at(line - before_turn_metres).yaw) < -turned_radians;

@@ -275,7 +275,7 @@ def test_a_jump_across_a_corner_leaves_the_road(tmp_path):
     assert steps["goal"].tolist() == [True] and steps["off_road"][0] > 10
 
 
-@pytest.mark.parametrize("hertz", [10, 25])
+@pytest.mark.parametrize("hertz", [2, 10, 25])
 @pytest.mark.parametrize(("side", "follows", "charges"), [(-1, True, 0), (-1, False, 1), (1, True, 1)])
 def test_a_right_turn_on_red_is_allowed_where_the_recording_made_one(tmp_path, hertz, side, follows, charges):
     def turning(time):
