@@ -181,6 +181,7 @@ void bind_rollout(nb::module_& module) {
       .def("set_episodes",
            [](const PyRollout& rollout, const std::vector<PyEpisode>& episodes) {
              std::vector<std::shared_ptr<Episode>> shared;
+             shared.reserve(episodes.size());
              for (const PyEpisode& episode : episodes) shared.push_back(episode.shared);
              RolloutInternals::set_episodes(rollout.open(), std::move(shared));
            })

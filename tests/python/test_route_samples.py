@@ -122,7 +122,7 @@ def test_a_policy_observes_the_route(logs):
     observation, _ = env.reset(seed=0)
     env.close()
     assert set(observation) == {"image", "goal_image"} and observation["goal_image"].any()
-    assert env.observation_space.contains(observation) and env.observation_space["goal_image"].high.max() == 1
+    assert env.observation_space.contains(observation) and env.observation_space["goal_image"].high.max() == 255
 
     pytest.importorskip("stable_baselines3")
     import torch

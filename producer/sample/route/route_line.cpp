@@ -94,10 +94,11 @@ void RouteLine::spread_jumps() {
     for (const Jump& jump : near) {
       if (jump.metres - longest_glide > to.metres) break;
       between = std::max({between, std::floor(from.metres) + 1, std::floor(jump.metres - jump.reach)});
-      for (; between < std::min(to.metres, jump.metres + jump.reach + 1); ++between) {
+      while (between < std::min(to.metres, jump.metres + jump.reach + 1)) {
         const double share = (between - from.metres) / (to.metres - from.metres);
         append(from.position + (to.position - from.position) * share, from.z + (to.z - from.z) * share, between,
                to.jumps_before);
+        ++between;
       }
       between = std::min(between, std::ceil(to.metres));
     }

@@ -43,6 +43,7 @@ class PreparedStores {
 
 void verify_every_byte(const Manifest& manifest, const fs::path& folder) {
   std::vector<fs::path> files;
+  files.reserve(manifest.files.size());
   for (const auto& [name, listed] : manifest.files) files.push_back(folder / name);
   const auto verify = [&files](std::size_t file) {
     verify_pack(Pack(files[file]));
@@ -65,6 +66,7 @@ PrepareReply open_prepared(const ImportJob& job) {
   const Manifest manifest = read_manifest(job.source / dataset_manifest_name);
   const fs::path folder = job.source / dataset_parts_folder;
   std::vector<std::pair<fs::path, ListedPack>> files;
+  files.reserve(manifest.files.size());
   for (const auto& [name, listed] : manifest.files) files.emplace_back(folder / name, listed);
   require_whole(files);
   return open_prepared_in(job, manifest, folder);

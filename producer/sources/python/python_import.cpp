@@ -107,7 +107,11 @@ void read_shard(const PythonImporter& importer, const fs::path& path, const std:
   SharedMaps::Map map;
   python.ask(subject, {"read", path, lossless ? "1" : ""}, [&](PythonMessage kind, std::string body) {
     if (kind == PythonMessage::broken) sink.add_broken(one_line(body));
-    if (kind == PythonMessage::map) std::tie(encoded_map, map) = std::pair(std::move(body), nullptr);
+    if (kind == PythonMessage::map) {
+      encoded_map = std::move(body);
+      map = nullptr;
+      return;
+    }
     if (kind != PythonMessage::scenario) return;
     Scenario scenario = wire::decode<Scenario>(body);
     try {
