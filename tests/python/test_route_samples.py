@@ -130,7 +130,7 @@ def test_a_policy_observes_the_route(logs):
     from rasterfeed.environment.feature_extractor import CustomFeatureExtractor
 
     extract = CustomFeatureExtractor(env.observation_space)
-    seen = {key: torch.tensor(values[None]) for key, values in observation.items()}
+    seen = {key: torch.tensor(values[None]) / 255 for key, values in observation.items()}
     assert not torch.equal(extract(seen), extract({**seen, "goal_image": seen["goal_image"] * 0}))
 
 
