@@ -51,7 +51,7 @@ def test_vehicles_begin_at_the_present_collide_and_retire(street):
         simulator.step(actions, "displacement")
     assert simulator.term("collision").max() == -1
     assert simulator.draw(simulator.envs)["past_valid"][:, :, -1].sum(axis=1).tolist() == [3, 3]
-    output = pickle.loads(pickle.dumps(simulator.output(0, simulator["track_ids"][0, 1])))
+    output = pickle.loads(pickle.dumps(simulator.output(0, simulator["track_ids"][0, 1], last_frame=1)))
     assert output.simulated_ego_states[:, 0].tolist() == [12, 7] and output.recorded_ego_states[1, 0] == 12
     assert metrics.CollisionRearMetric().compute(output).tolist() == [0, 1]
     assert len(output.simulated_agents) == 6 and output.simulated_dataset[1]["world_from_agent"][0, 2] == 7

@@ -107,7 +107,7 @@ def _open_each(
     """Each rank starts at its own place in the list, so that ranks share the imports and do not wait for each other."""
     rank, world_size = _native.own_ranks()
     first = min(len(calls) * rank // world_size, len(calls))
-    waiting = collections.deque([*range(first, len(calls)), *range(first)])
+    waiting: collections.deque[int] = collections.deque([*range(first, len(calls)), *range(first)])
     opened: dict[int, _native.Dataset] = {}
     failures: dict[int, Exception] = {}
 

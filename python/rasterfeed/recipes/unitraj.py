@@ -319,7 +319,7 @@ class AutoBot(Wayformer):
 
 def frames_in(tables: SceneTables, seconds: float) -> int:
     """How many frames last so long, at the first scene's rate in whole Hz."""
-    steps = np.diff(tables.frames(0)["timestamp"]) if len(tables) else []
+    steps = np.diff(tables.frames(0)["timestamp"]) if len(tables) else np.empty(0)
     return round(seconds * round(1e9 / max(float(np.median(steps)), 1))) if len(steps) else 0
 
 
