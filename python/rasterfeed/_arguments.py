@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import enum
 import operator
+import os
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -56,6 +58,13 @@ def as_offset(name: str, values: Any) -> list[float]:
             f"{name} is {values!r}; give three finite numbers: lateral and longitudinal metres, and radians"
         )
     return [float(value) for value in np.broadcast_to(array, 3)]
+
+
+def check_path_is_first(path: Any, dataset: str, settings: str) -> None:
+    """Some datasets take their config before their path, so users mix the two up."""
+    is_config_file = isinstance(path, (str, os.PathLike)) and os.fspath(path).endswith((".yaml", ".yml"))
+    if isinstance(path, Mapping) or is_config_file:
+        raise TypeError(f"{dataset} takes the data's path first; write {dataset}(path, {settings})")
 
 
 def as_source(source: int | None) -> int:

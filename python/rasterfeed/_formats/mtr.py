@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._arguments import check_path_is_first
 from .._data.datasets import AgentDataset, FilePath
 from .._plain_config import plain_config
 from ..configs import load_config_data
@@ -47,9 +48,7 @@ class MtrDataset(AgentDataset):
         future_num_frames: int | None = None,
         **selection: Any,
     ) -> None:
-        is_config_file = isinstance(path, (str, os.PathLike)) and os.fspath(path).endswith((".yaml", ".yml"))
-        if isinstance(path, Mapping) or is_config_file:
-            raise TypeError("MtrDataset takes the data's path first; write MtrDataset(path, dataset_cfg)")
+        check_path_is_first(path, "MtrDataset", "dataset_cfg")
         cfg = _sections_of(dataset_cfg)
         settings = cfg["DATA_CONFIG"]
         arguments = {

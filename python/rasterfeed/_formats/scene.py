@@ -12,7 +12,7 @@ from typing import Any, ClassVar, cast
 from numpy.typing import ArrayLike
 
 from .. import _native
-from .._arguments import as_count
+from .._arguments import as_count, check_path_is_first
 from .._data.datasets import Dataset, FilePath
 from ..importers import _names
 from ..kinematic import AckermanPerturbation
@@ -64,9 +64,7 @@ class SceneDataset(Dataset):
         skip_broken: bool = False,
         perturbation: AckermanPerturbation | None = None,
     ) -> None:
-        is_spec_file = isinstance(path, (str, os.PathLike)) and os.fspath(path).endswith((".yaml", ".yml"))
-        if isinstance(path, Mapping) or is_spec_file:
-            raise TypeError("SceneDataset takes the data's path first; write SceneDataset(path, spec)")
+        check_path_is_first(path, "SceneDataset", "spec")
         if spec is not None and not isinstance(spec, (Mapping, str, os.PathLike)):
             raise TypeError(f"spec is a {type(spec).__name__}; give a dict, such as {{'subjects': 'all'}}, or a path")
         cfg, opening = self._ego_spec(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import io
 import json
 import os
@@ -12,6 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, Union
 
+from .._cached_functions import CACHED_FUNCTION, reduce_cached
 from .._loading.workers.module_values import module_values
 from .._logs.scene import Scene
 from ._channel import encode_texts
@@ -19,7 +19,6 @@ from ._channel import encode_texts
 _Read = TypeVar("_Read", bound=Callable[[Path], Union[Scene, Iterable[Scene]]])
 
 _IMPORTERS_IN_CPP = ("logs", "lyft", "prepared", "scenarionet", "waymo")
-_CACHED_FUNCTION = type(functools.lru_cache(len))
 
 
 class _Importer(NamedTuple):
@@ -85,8 +84,8 @@ def _code_of(name: str, read: Callable[[Path], Any]) -> bytes:
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, value: Any) -> Any:
             # pickle stores a cached function by its name, which another process cannot find in a script.
-            if isinstance(value, _CACHED_FUNCTION) and value.__module__ in ("__main__", module_name):
-                return _cached, (value.__wrapped__, value.cache_parameters())
+            if isinstance(value, CACHED_FUNCTION) and value.__module__ in ("__main__", module_name):
+                return reduce_cached(value)
             return super().reducer_override(value)
 
     module_name = getattr(getattr(read, "func", read), "__module__", None) or "__main__"
@@ -107,7 +106,3 @@ def _code_of(name: str, read: Callable[[Path], Any]) -> bytes:
         for module in modules:
             cloudpickle.unregister_pickle_by_value(module)
     return code.getvalue()
-
-
-def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
-    return functools.lru_cache(**parameters)(function)

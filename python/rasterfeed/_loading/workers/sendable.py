@@ -20,12 +20,12 @@ from typing import Any, BinaryIO, NoReturn
 import cloudpickle
 import numpy as np
 
+from ..._cached_functions import CACHED_FUNCTION, reduce_cached
 from ..._data.datasets import Dataset
 from .arrays import address_of, is_dense_on_cpu
 
 ADVICE = 'give the DataLoader multiprocessing_context="fork" or num_workers=0'
 _LOCKS = type(threading.Lock()), type(threading.RLock())
-_CACHED_FUNCTION = type(functools.lru_cache(len))
 # The files behind torch's `share_memory_()` and multiprocessing's RawValue and RawArray. They are deleted, but open.
 _SHARED_MEMORY = re.compile(r".*/(torch_\d|pym-\d)[^/]* \(deleted\)")
 
@@ -94,8 +94,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _new_lock, (kind is _LOCKS[1],)
         if kind is threading.local:
             return threading.local, ()
-        if kind is _CACHED_FUNCTION and value.__module__ == "__main__":  # It would be pickled as its name.
-            return _cached, (value.__wrapped__, value.cache_parameters())
+        if kind is CACHED_FUNCTION and value.__module__ == "__main__":  # It would be pickled as its name.
+            return reduce_cached(value)
         if kind is types.ModuleType:
             self._check_module(value.__name__)
         elif issubclass(kind, Dataset):
@@ -224,10 +224,6 @@ def _array_in_file(kind: Any, shape: Any, dtype: Any, file: Any, offset: int, st
 
 def _ctypes_over(kind: Any, raw: Any) -> Any:
     return kind.from_buffer(raw)
-
-
-def _cached(function: Any, parameters: dict[str, Any]) -> Any:
-    return functools.lru_cache(**parameters)(function)
 
 
 def _new_lock(is_reentrant: bool) -> Any:
